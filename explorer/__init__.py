@@ -1,0 +1,3 @@
+"""A debugger for model compilers that lives in a Jupyter cell."""
+
+from explorer import dialects as dialects

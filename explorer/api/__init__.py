@@ -1,0 +1,1 @@
+"""The public names: thin facades over the layers below."""

@@ -1,0 +1,6 @@
+"""One package a format. Importing this module registers them all, without importing any."""
+
+from explorer.ir.plugins import Dialect, register_dialect
+
+register_dialect(Dialect("onnx", "ONNX", f"{__name__}.onnx", (".onnx",), ("onnx",)))
+register_dialect(Dialect("openvino", "OpenVINO IR", f"{__name__}.openvino", (".xml",), ("openvino",)))

@@ -1,0 +1,88 @@
+"""Choosing the reader or writer for a model."""
+
+import os
+from pathlib import Path
+from typing import Protocol, cast
+
+from explorer.ir.bulk import collector_paused
+from explorer.ir.errors import ModelError
+from explorer.ir.graph import Graph
+from explorer.ir.plugins import DIALECTS, Dialect, dialect_part
+
+
+class Reader(Protocol):
+    """A dialect's `reader` module. It never infers."""
+
+    def read_file(self, path: Path) -> Graph: ...
+
+    def read_object(self, model: object) -> Graph: ...
+
+
+class Writer(Protocol):
+    """A dialect's `writer` module."""
+
+    def write_file(self, graph: Graph, path: Path) -> None: ...
+
+
+def read_model(source: object) -> Graph:
+    """Read a file, a folder that holds one model, or a framework's in-memory model."""
+    with collector_paused():
+        if not isinstance(source, str | os.PathLike):
+            return _reader(_dialect_of_object(source)).read_object(source)
+        path = Path(source).expanduser().absolute()
+        try:
+            if path.is_dir():
+                path = _only_model_in(path)
+            if not path.exists():
+                raise ModelError(f"{path}: no such file")
+            dialect = dialect_of_file(path)
+            if dialect is None:
+                raise ModelError(f"{path}: not a model file that can be read (expected {_known_suffixes()})")
+            return _reader(dialect).read_file(path)
+        except OSError as error:
+            raise ModelError(f"{path}: {error.strerror or error}") from error
+
+
+def write_model(graph: Graph, target: str | os.PathLike[str]) -> None:
+    path = Path(target).expanduser().absolute()
+    writer = cast(Writer | None, dialect_part(graph.header.dialect, "writer"))
+    if writer is None:
+        raise ModelError(f"{path}: a graph of the {graph.header.dialect} dialect cannot be saved")
+    try:
+        with collector_paused():
+            writer.write_file(graph, path)
+    except OSError as error:
+        raise ModelError(f"{path}: cannot be saved: {error.strerror or error}") from error
+
+
+def dialect_of_file(path: Path) -> Dialect | None:
+    name = path.name.lower()
+    return next((dialect for dialect in DIALECTS.values() if name.endswith(dialect.suffixes)), None)
+
+
+def _reader(dialect: Dialect) -> Reader:
+    return cast(Reader, dialect_part(dialect.name, "reader"))
+
+
+def _dialect_of_object(model: object) -> Dialect:
+    # Protobuf classes report a bare module name, so their schema's package counts too.
+    schema = getattr(getattr(model, "DESCRIPTOR", None), "full_name", "")
+    origins = {type(model).__module__.partition(".")[0], str(schema).partition(".")[0]}
+    for dialect in DIALECTS.values():
+        if origins.intersection(dialect.object_modules):
+            return dialect
+    raise ModelError(f"cannot read a {type(model).__name__}: expected a path, a Graph or a model object")
+
+
+def _only_model_in(folder: Path) -> Path:
+    models = sorted(path for path in folder.iterdir() if path.is_file() and dialect_of_file(path))
+    if not models:
+        raise ModelError(f"{folder}: the folder holds no model ({_known_suffixes()})")
+    if len(models) > 1:
+        names = ", ".join(path.name for path in models[:8])
+        raise ModelError(f"{folder}: the folder holds {len(models)} models ({names}); name one")
+    return models[0]
+
+
+def _known_suffixes() -> str:
+    return ", ".join(suffix for dialect in DIALECTS.values() for suffix in dialect.suffixes)

@@ -1,0 +1,1 @@
+"""OpenVINO IR, versions 10 and 11."""

@@ -1,0 +1,1 @@
+"""The immutable IR. It knows no file format."""

@@ -1,0 +1,88 @@
+"""What differs between two graphs of one lineage. The cost follows the change, not the graph."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from explorer.ir.graph import Graph
+from explorer.ir.records import Node, NodeId, ValueId
+from explorer.ir.tensor import Tensor
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Diff:
+    before: Graph
+    after: Graph
+    added: tuple[NodeId, ...] = ()
+    removed: tuple[NodeId, ...] = ()
+    changed: tuple[NodeId, ...] = ()  # In op, attributes, ports or weights.
+    retyped: tuple[ValueId, ...] = ()
+    added_initializers: tuple[ValueId, ...] = ()
+    removed_initializers: tuple[ValueId, ...] = ()
+
+    @property
+    def interface_changed(self) -> bool:
+        old, new = self.before.main, self.after.main
+        return (old.inputs, old.outputs) != (new.inputs, new.outputs)
+
+    def __bool__(self) -> bool:
+        edits = self.added, self.removed, self.changed, self.retyped
+        return any((*edits, self.added_initializers, self.removed_initializers, self.interface_changed))
+
+
+def diff_graphs(before: Graph, after: Graph) -> Diff:
+    assert before.lineage is after.lineage, "ids mean nothing across lineages"
+    added, removed, changed = [], [], set()
+    for key in before.nodes.changed_keys(after.nodes):
+        old, new = before.nodes.get(key), after.nodes.get(key)
+        if old is None:
+            added.append(key)
+        elif new is None:
+            removed.append(key)
+        elif not _same_node(old, new):
+            changed.add(key)
+
+    touched = list(before.values.changed_keys(after.values))
+    added_initializers: list[ValueId] = []
+    removed_initializers: list[ValueId] = []
+    for key in touched:
+        was, now = before.values.get(key), after.values.get(key)
+        if was is None or now is None:
+            only = was or now
+            if only is not None and only.producer is None and only.tensor is not None:
+                (added_initializers if was is None else removed_initializers).append(key)
+        elif was.tensor is not None and now.tensor is not None and not was.tensor.same_content(now.tensor):
+            holders = after.users(key) if now.producer is None else (now.producer,)
+            changed.update(node for node in holders if node in before.nodes)
+
+    retyped = [
+        key
+        for key in sorted({*touched, *before.facts.changed_keys(after.facts)})
+        if key in before.values and key in after.values and before.type(key) != after.type(key)
+    ]
+    parts = added, removed, sorted(changed), retyped, added_initializers, removed_initializers
+    return Diff(before, after, *map(tuple, parts))
+
+
+def same_attribute(a: Any, b: Any) -> bool:
+    """Strict: 1 is not 1.0, 0.0 is not -0.0, and a NaN equals itself."""
+    if a is b:
+        return True
+    if type(a) is not type(b):
+        return False
+    if isinstance(a, Tensor):
+        return a.same_content(b)
+    if isinstance(a, float):
+        return repr(a) == repr(b)
+    if isinstance(a, tuple):
+        return len(a) == len(b) and all(map(same_attribute, a, b))
+    return bool(a == b)
+
+
+def same_attributes(a: Mapping[str, Any], b: Mapping[str, Any]) -> bool:
+    return a is b or (a.keys() == b.keys() and all(same_attribute(a[name], b[name]) for name in a))
+
+
+def _same_node(a: Node, b: Node) -> bool:
+    same_wiring = (a.kind, a.inputs, a.outputs, a.controls) == (b.kind, b.inputs, b.outputs, b.controls)
+    return same_wiring and same_attributes(a.attrs, b.attrs)

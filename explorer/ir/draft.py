@@ -1,0 +1,94 @@
+"""A graph being edited. It keeps the index of readers true; meaning is the caller's concern."""
+
+from collections.abc import Collection
+
+from explorer.ir.facts import Fact
+from explorer.ir.graph import Graph, GraphReader
+from explorer.ir.records import Block, BlockId, Node, NodeId, Value, ValueId
+from explorer.ir.table import TableDraft
+
+
+class Draft(GraphReader):
+    nodes: TableDraft[Node]
+    values: TableDraft[Value]
+    blocks: TableDraft[Block]
+    facts: TableDraft[Fact]
+
+    def __init__(self, base: Graph) -> None:
+        self.header = base.header
+        self.lineage = base.lineage
+        self.problems = base.problems
+        self.inference = base.inference
+        self.nodes = TableDraft(base.nodes)
+        self.values = TableDraft(base.values)
+        self.blocks = TableDraft(base.blocks)
+        self.facts = TableDraft(base.facts)
+        self._uses = TableDraft(base.uses)
+        # Sets while editing: a tuple for a value with thousands of readers would make edits quadratic.
+        self._edited_uses: dict[ValueId, dict[NodeId, None]] = {}
+        self._output_counts = base.output_counts.copy()
+
+    def users(self, value: ValueId) -> Collection[NodeId]:
+        """A live collection: copy it before editing the nodes in it."""
+        edited = self._edited_uses.get(value)
+        return (self._uses.get(value) or ()) if edited is None else edited
+
+    def is_output(self, value: ValueId) -> bool:
+        return self._output_counts.get(value, 0) > 0
+
+    def put_node(self, key: NodeId, node: Node | None) -> None:
+        """Add or replace a node, or remove it with None."""
+        old = self.nodes.get(key)
+        before, after = old.inputs if old else (), node.inputs if node else ()
+        if before != after:
+            for value in before:
+                if value is not None:
+                    self._readers(value).pop(key, None)
+            for value in after:
+                if value is not None:
+                    self._readers(value)[key] = None
+        self.nodes.put(key, node)
+
+    def put_value(self, key: ValueId, value: Value | None) -> None:
+        self.values.put(key, value)
+        if value is None and key in self.facts:
+            self.facts.put(key, None)
+
+    def put_fact(self, key: ValueId, fact: Fact | None) -> None:
+        self.facts.put(key, fact)
+
+    def put_block(self, key: BlockId, block: Block | None) -> None:
+        if (old := self.blocks.get(key)) is not None:
+            self._output_counts.subtract(old.outputs)
+        if block is not None:
+            self._output_counts.update(block.outputs)
+        self.blocks.put(key, block)
+
+    def freeze(self) -> Graph:
+        """The graph as it is now. Editing can go on."""
+        for value, readers in self._edited_uses.items():
+            self._uses.put(value, tuple(readers))
+        self._edited_uses = {}
+        problems = tuple(
+            problem
+            for problem in self.problems
+            if (problem.node is None or problem.node in self.nodes)
+            and (problem.value is None or problem.value in self.values)
+        )
+        return Graph(
+            self.header,
+            self.nodes.freeze(),
+            self.values.freeze(),
+            self.blocks.freeze(),
+            self.lineage,
+            self.facts.freeze(),
+            problems,
+            self.inference,
+            self._uses.freeze(),
+        )
+
+    def _readers(self, value: ValueId) -> dict[NodeId, None]:
+        readers = self._edited_uses.get(value)
+        if readers is None:
+            readers = self._edited_uses[value] = dict.fromkeys(self._uses.get(value) or ())
+        return readers

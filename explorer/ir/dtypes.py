@@ -1,0 +1,43 @@
+"""Element types: numpy dtypes, with ml_dtypes for the narrow ones.
+
+numpy holds that `dtype("f8") == None`. Test for an unknown dtype with `is None`, never with `==`.
+"""
+
+from functools import cache
+from typing import Any, TypeAlias
+
+import ml_dtypes
+import numpy as np
+from numpy.typing import NDArray
+
+DType: TypeAlias = np.dtype[Any]
+Array: TypeAlias = NDArray[Any]
+
+STRING: DType = np.dtype(object)
+
+
+def opaque_dtype(name: str) -> DType:
+    """A type numpy lacks (nf4, u3): one code a byte, equal to no arithmetic type."""
+    return np.dtype([(name, np.uint8)])
+
+
+def same_dtype(a: DType | None, b: DType | None) -> bool:
+    return a is b or (a is not None and b is not None and a == b)
+
+
+@cache
+def is_float(dtype: DType) -> bool:
+    return dtype.kind == "f" or (dtype.type.__module__ == ml_dtypes.__name__ and "float" in dtype.name)
+
+
+@cache
+def dtype_name(dtype: DType) -> str:
+    """The short spelling used on screen: f32, i64, bf16, bool."""
+    if dtype.names:
+        return dtype.names[0]
+    if dtype.kind in "OSUT":
+        return "string"
+    for long, short in ("bfloat", "bf"), ("float", "f"), ("uint", "u"), ("int", "i"), ("complex", "c"):
+        if dtype.name.startswith(long):
+            return short + dtype.name.removeprefix(long).replace("_", "")
+    return dtype.name

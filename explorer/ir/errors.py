@@ -1,0 +1,20 @@
+"""Errors that bad input causes."""
+
+
+class ExplorerError(Exception):
+    """Base of every error that bad input causes. Its message names the file, place and cause."""
+
+
+class ModelError(ExplorerError):
+    """A model cannot be read or written."""
+
+
+class WeightsError(ExplorerError):
+    """A tensor's data is missing, or its file has changed."""
+
+
+class UnknownNameError(ExplorerError, KeyError):
+    """No value, node, variable or pass has the name asked for."""
+
+    def __str__(self) -> str:
+        return str(self.args[0])  # KeyError would wrap the sentence in quotes.

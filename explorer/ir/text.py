@@ -1,0 +1,88 @@
+"""The readable text form of nodes, graphs and diffs."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from itertools import islice
+
+from explorer.ir.diff import Diff
+from explorer.ir.graph import Graph, GraphReader
+from explorer.ir.records import MAIN, BlockId, Node, ValueId
+from explorer.ir.types import UNKNOWN_TYPE
+
+_PLAIN_NAME = re.compile(r"[\w./:\-]+")
+_ATTRIBUTE_WIDTH = 60
+
+
+def value_text(graph: GraphReader, value: ValueId | None, typed: bool = False) -> str:
+    if value is None:
+        return "_"
+    name = graph.values[value].name
+    text = "%" + (name if _PLAIN_NAME.fullmatch(name) else json.dumps(name, ensure_ascii=False))
+    return f"{text}: {graph.type(value)}" if typed and graph.type(value) != UNKNOWN_TYPE else text
+
+
+def attribute_text(attribute: object) -> str:
+    text = f"[{', '.join(map(repr, attribute))}]" if type(attribute) is tuple else repr(attribute)
+    return text if len(text) <= _ATTRIBUTE_WIDTH else text[: _ATTRIBUTE_WIDTH - 1] + "…"
+
+
+def node_text(graph: GraphReader, node: Node) -> str:
+    """`%y: f32[2] = Op(%x, name=value)`"""
+    operands = [value_text(graph, value) for value in node.inputs]
+    operands += [f"{name}={attribute_text(attribute)}" for name, attribute in node.attrs.items()]
+    call = f"{node.kind.domain}{'.' if node.kind.domain else ''}{node.op}({', '.join(operands)})"
+    results = ", ".join(value_text(graph, value, typed=True) for value in node.outputs)
+    return f"{results} = {call}" if results else call
+
+
+def graph_text(graph: Graph, limit: int | None = None) -> str:
+    """The whole graph, or its first `limit` lines."""
+    initializers: dict[BlockId, list[str]] = {}
+    for value in graph.values:
+        if value.producer is None and value.tensor is not None and limit is None:
+            initializers.setdefault(value.block, []).append(f"{value_text(graph, value.id)} = {value.tensor}")
+
+    def block_lines(title: str, key: BlockId, indent: str) -> Iterator[str]:
+        block = graph.blocks[key]
+        yield f"{indent}{title}({', '.join(value_text(graph, value, True) for value in block.inputs)}):"
+        yield from (f"{indent}  {line}" for line in initializers.get(key, ()))
+        for node in graph.order(key):
+            yield f"{indent}  {node_text(graph, node)}"
+            for name, body in node.bodies.items():
+                yield from block_lines(name, body, indent + "    ")
+        yield f"{indent}  return {', '.join(value_text(graph, value) for value in block.outputs)}"
+
+    roots = {"graph": MAIN} | {f"function {name}": key for (_, name), key in graph.header.functions.items()}
+    return _join((line for title, key in roots.items() for line in block_lines(title, key, "")), limit)
+
+
+def diff_summary(diff: Diff) -> str:
+    """`−3 +1 ~2, 40 retyped`"""
+    counts = zip("−+~", (diff.removed, diff.added, diff.changed), strict=True)
+    parts = [" ".join(f"{mark}{len(nodes):,}" for mark, nodes in counts if nodes)]
+    if diff.retyped:
+        parts.append(f"{len(diff.retyped):,} retyped")
+    if diff.removed_initializers and not parts[0]:
+        parts.append(f"{len(diff.removed_initializers):,} constants removed")
+    return ", ".join(filter(None, parts)) or ("changed" if diff else "no change")
+
+
+def diff_text(diff: Diff, limit: int | None = None) -> str:
+    before, after = diff.before, diff.after
+
+    def lines() -> Iterator[str]:
+        yield from (f"- {node_text(before, before.nodes[node])}" for node in diff.removed)
+        yield from (f"+ {node_text(after, after.nodes[node])}" for node in diff.added)
+        for node in diff.changed:
+            yield f"~ {node_text(before, before.nodes[node])}"
+            yield f"→ {node_text(after, after.nodes[node])}"
+        for value in diff.retyped:
+            yield f": {value_text(after, value)}: {before.type(value)} → {after.type(value)}"
+
+    return _join(lines(), limit) or diff_summary(diff)
+
+
+def _join(lines: Iterable[str], limit: int | None) -> str:
+    shown = list(islice(lines, None if limit is None else limit + 1))
+    return "\n".join(shown if limit is None or len(shown) <= limit else [*shown[:limit], "…"])

@@ -1,0 +1,1 @@
+"""What operations mean, whatever the format: traits, shape rules and numpy kernels."""

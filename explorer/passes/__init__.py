@@ -1,0 +1,1 @@
+"""The pass protocol, the rewriter and the passes that every dialect shares."""

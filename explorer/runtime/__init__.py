@@ -1,0 +1,1 @@
+"""Running graphs in a worker process, and the state of their variables."""

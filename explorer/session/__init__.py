@@ -1,0 +1,1 @@
+"""History, verification and traces."""

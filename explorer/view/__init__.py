@@ -1,0 +1,1 @@
+"""Groups, layout, scenes and export. Knows nothing of Jupyter."""
