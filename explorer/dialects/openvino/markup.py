@@ -1,0 +1,42 @@
+"""The little XML that the reader and writer share."""
+
+import re
+from collections.abc import Mapping
+
+from lxml import etree
+
+_ESCAPES = {ord(character): f"&#{ord(character)};" for character in "\t\n\r"} | str.maketrans(
+    {"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;"}
+)
+_FORBIDDEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+_SPECIAL = re.compile('[\x00-\x1f&<>"\ud800-\udfff\ufffe\uffff]')
+
+
+def integer(element: etree._Element, attribute: str) -> int:
+    try:
+        return int(element.get(attribute, ""))
+    except ValueError:
+        text = element.get(attribute)
+        found = "is missing" if text is None else f"is '{text[:40]}', not a whole number"
+        raise ValueError(f"{attribute} of <{element.tag}> on line {element.sourceline} {found}") from None
+
+
+def attributes_of(element: etree._Element) -> list[tuple[str, str]]:
+    return element.items()  # type: ignore[return-value]  # The stubs allow bytes, which lxml never gives.
+
+
+def source_text(element: etree._Element) -> str:
+    return etree.tostring(element, encoding="unicode", with_tail=False)
+
+
+def quoted(text: str) -> str:
+    if _SPECIAL.search(text):
+        if _FORBIDDEN.search(text):
+            raise ValueError(f"{text!r} holds a character that XML cannot store")
+        text = text.translate(_ESCAPES)
+    return f'"{text}"'
+
+
+def tag(name: str, attributes: Mapping[str, object]) -> str:
+    """An opening tag, without its `>` or `/>`."""
+    return f"<{name}" + "".join([f" {key}={quoted(str(value))}" for key, value in attributes.items()])
