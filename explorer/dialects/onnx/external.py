@@ -1,0 +1,68 @@
+"""The files that a model names as its external data."""
+
+import os
+from pathlib import Path, PureWindowsPath
+
+from onnx import TensorProto
+
+from explorer.dialects.onnx.types import text
+from explorer.ir.errors import ModelError
+from explorer.ir.tensor import Stored
+from explorer.ir.weight_file import WeightFile
+
+
+class ExternalFiles:
+    def __init__(self, model: Path | None) -> None:
+        self._model = model
+        self._by_location: dict[str, WeightFile] = {}
+        self._by_target: dict[Path, WeightFile] = {}
+
+    def locate(self, proto: TensorProto, size: int) -> Stored:
+        """Where the `size` bytes of an external tensor lie. The file may be missing."""
+        entries = {entry.key: text(entry.value) for entry in proto.external_data}
+        location = entries.get("location", "")
+        if location not in self._by_location:
+            self._by_location[location] = self._open(location)
+        file = self._by_location[location]
+        offset, length = _count(entries, "offset"), _count(entries, "length")
+        if length and length < size:
+            raise ModelError(f"its shape needs {size:,} bytes, but its external data has {length:,}")
+        if not file.missing and offset + size > file.size:
+            raise ModelError(
+                f"it needs bytes {offset:,} to {offset + size:,} of '{location}', "
+                f"which is too short ({file.size:,} bytes)"
+            )
+        return Stored(file, offset, size)
+
+    def _open(self, location: str) -> WeightFile:
+        # Windows' rules take both separators, so a path is judged alike on every system.
+        relative = PureWindowsPath(location)
+        if not relative.parts or "\0" in location:
+            raise ModelError("its external data names no file")
+        if relative.anchor or PureWindowsPath(os.path.normpath("/".join(relative.parts))).parts[:1] == (
+            "..",
+        ):
+            raise ModelError(f"its external data '{location}' lies outside the model's folder")
+        if self._model is None:
+            absent = WeightFile(Path())  # A model in memory has no folder to look in.
+            absent.path = Path(location)
+            return absent
+        path = self._model.parent.joinpath(*relative.parts)
+        target = Path(os.path.realpath(path))
+        folders = self._model.parent.resolve(), self._model.resolve().parent
+        if not any(target.is_relative_to(folder) for folder in folders):
+            raise ModelError(
+                f"its external data '{location}' is a link that leads outside the model's folder"
+            )
+        if not path.exists() and folders[0] != folders[1]:
+            return ExternalFiles(self._model.resolve())._open(location)  # Only the model was linked.
+        if target not in self._by_target:
+            self._by_target[target] = WeightFile(path)
+        return self._by_target[target]
+
+
+def _count(entries: dict[str, str], key: str) -> int:
+    written = entries.get(key, "").strip() or "0"
+    if not written.isdecimal() or len(written) > 19:
+        raise ModelError(f"the {key} of its external data is '{written[:40]}', not a number of bytes")
+    return int(written)

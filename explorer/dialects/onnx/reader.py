@@ -1,0 +1,347 @@
+"""Reading an ONNX model.
+
+Each record keeps the proto that it came from as `meta`, so the writer can hand back every field that the
+IR has no place for. Those protos are never changed once the model is read.
+"""
+
+from collections.abc import Iterable, Mapping
+from graphlib import CycleError, TopologicalSorter
+from pathlib import Path
+from types import MappingProxyType
+from typing import Any, NamedTuple
+
+from google.protobuf.message import DecodeError
+from onnx import FunctionProto, GraphProto, ModelProto, NodeProto, OperatorSetIdProto, ValueInfoProto
+
+from explorer.dialects.onnx.attributes import constant_tensor, field_of, holds_graphs, read_attribute
+from explorer.dialects.onnx.skim import DAMAGED, MAX_NESTING, TOO_DEEP, skim
+from explorer.dialects.onnx.tensors import TensorReader
+from explorer.dialects.onnx.types import TypeReader, text
+from explorer.ir.errors import ModelError
+from explorer.ir.graph import Graph
+from explorer.ir.records import EMPTY, Block, BlockId, Header, Node, NodeId, OpKind, Problem, Value, ValueId
+from explorer.ir.tensor import Tensor
+from explorer.ir.types import UNKNOWN_TYPE, Type
+from explorer.ir.validate import check_acyclic, refuse_non_model
+from explorer.ir.weight_file import WeightFile
+
+# From this IR version on, an initializer need not be an input, and one that is can be overridden.
+OVERRIDABLE_SINCE = 4
+
+
+class BlockOrigin(NamedTuple):
+    """The `meta` of a block."""
+
+    proto: GraphProto | FunctionProto
+    defaults: Mapping[str, Any] = EMPTY  # Of a function's attributes.
+
+
+def read_file(path: Path) -> Graph:
+    refuse_non_model(path)
+    file = WeightFile(path)
+    try:
+        model = ModelProto.FromString(skim(file))
+    except DecodeError as error:
+        cause = TOO_DEEP if "depth" in str(error).lower() else f"{DAMAGED}: it is not valid protobuf"
+        raise ModelError(f"{path}: {cause}") from error
+    except ModelError as error:
+        raise ModelError(f"{path}: {error}") from None
+    return _read(model, file)
+
+
+def read_object(model: object) -> Graph:
+    if not isinstance(model, ModelProto):
+        raise ModelError(f"cannot read a {type(model).__name__}: expected an onnx.ModelProto")
+    own = ModelProto()  # The caller may go on editing theirs.
+    own.CopyFrom(model)
+    return _read(own, None)
+
+
+def domain_key(domain: str, overload: str = "") -> str:
+    """An `OpKind.domain`. The overloads of a function are told apart by a suffix."""
+    key = "" if domain == "ai.onnx" else text(domain)
+    return f"{key}:{text(overload)}" if overload else key
+
+
+def read_opsets(imports: Iterable[OperatorSetIdProto]) -> dict[str, int]:
+    return {domain_key(entry.domain): entry.version for entry in imports}
+
+
+def _read(model: ModelProto, file: WeightFile | None) -> Graph:
+    try:
+        if not model.HasField("graph"):
+            raise ModelError(f"{DAMAGED}: it holds no graph")
+        if model.ir_version >= 3 and not model.opset_import:
+            raise ModelError("the model imports no opset; the file may be truncated")
+        reader = _ModelReader(model, file)
+        graph = reader.read()
+    except ModelError as error:
+        raise ModelError(f"{file.path if file else text(model.graph.name) or 'model'}: {error}") from None
+    if reader.may_have_cycle:
+        check_acyclic(graph)
+    return graph
+
+
+class _Scope(NamedTuple):
+    block: BlockId
+    names: dict[str, ValueId | None]
+    outer: "_Scope | None"
+    depth: int
+    opsets: Mapping[str, int]
+    kinds: dict[tuple[str, ...], OpKind]
+
+
+_Declarations = dict[str, tuple[Type, ValueInfoProto | None]]
+_UNDECLARED = (UNKNOWN_TYPE, None)
+
+
+class _ModelReader:
+    def __init__(self, model: ModelProto, file: WeightFile | None) -> None:
+        self._model = model
+        self._path = file.path if file else None
+        self._tensors = TensorReader(file)
+        self._types = TypeReader()
+        self._nodes: list[Node] = []
+        self._values: list[Value] = []
+        self._blocks: list[Block] = []
+        self._attribute_sets: dict[tuple[bytes, ...], Mapping[str, Any]] = {}
+        self._has_overloads = any(function.overload for function in model.functions)
+        self.may_have_cycle = False
+
+    def read(self) -> Graph:
+        model = self._model
+        opsets = read_opsets(model.opset_import) or {"": 1}
+        self._read_block(model.graph, None, None, opsets)
+        functions: dict[tuple[str, str], BlockId] = {}
+        for function in model.functions:
+            key = domain_key(function.domain, function.overload), text(function.name)
+            if key in functions:
+                raise ModelError(f"function '{key[1]}' is defined twice")
+            own_opsets = opsets | read_opsets(function.opset_import)
+            functions[key] = self._read_block(function, None, None, own_opsets)
+        self._decode_names()
+        header = Header(
+            "onnx",
+            text(model.graph.name),
+            self._path,
+            MappingProxyType(opsets),
+            MappingProxyType(functions),
+            _properties(model),
+            model,
+        )
+        graph = Graph.build(header, self._nodes, self._values, self._blocks, self._problems())
+        _refuse_recursion(graph)
+        return graph
+
+    def _read_block(
+        self,
+        proto: GraphProto | FunctionProto,
+        owner: NodeId | None,
+        outer: _Scope | None,
+        opsets: Mapping[str, int],
+    ) -> BlockId:
+        key = len(self._blocks)
+        self._blocks.append(Block(key))
+        scope = _Scope(key, {"": None}, outer, outer.depth + 1 if outer else 0, opsets, {})
+        if scope.depth > MAX_NESTING:
+            raise ModelError(TOO_DEEP)
+        declared = self._declarations(proto.value_info)
+        defaults = EMPTY
+        if isinstance(proto, GraphProto):
+            declared |= self._declarations(proto.output)
+            inputs = self._read_sources(proto, scope)
+            output_names = [entry.name for entry in proto.output]
+        else:
+            inputs = [self._add_source(name, scope, *declared.get(name, _UNDECLARED)) for name in proto.input]
+            output_names = proto.output[:]
+            plain = [entry for entry in proto.attribute_proto if not holds_graphs(entry)]
+            defaults = {text(entry.name): read_attribute(entry, self._tensors) for entry in plain}
+        self._read_nodes(proto.node, scope, declared)
+        outputs = []
+        for name in output_names:
+            if (value := self._find(name, scope)) is None:
+                raise ModelError(f"nothing produces '{text(name)}', an output of '{text(proto.name)}'")
+            outputs.append(value)
+        origin = BlockOrigin(proto, defaults)
+        self._blocks[key] = Block(key, text(proto.name), tuple(inputs), tuple(outputs), owner, origin)
+        return key
+
+    def _declarations(self, entries: Iterable[ValueInfoProto]) -> _Declarations:
+        return {entry.name: (self._types(entry.type), entry) for entry in entries if entry.HasField("type")}
+
+    def _read_sources(self, proto: GraphProto, scope: _Scope) -> list[ValueId]:
+        """Add the graph's inputs and initializers, and return the inputs."""
+        values, names, block = self._values, scope.names, scope.block
+        listed = [
+            self._add_source(entry.name, scope, self._types(entry.type), entry) for entry in proto.input
+        ]
+        overridable = self._model.ir_version >= OVERRIDABLE_SINCE
+        read, new = self._tensors.read, tuple.__new__
+        initializers = [(entry.name, read(entry)) for entry in proto.initializer]
+        initializers += [(e.values.name, self._tensors.read_sparse(e)) for e in proto.sparse_initializer]
+        for name, (tensor, type_) in initializers:
+            if name not in names:
+                names[name] = key = len(values)
+                values.append(new(Value, (key, name, None, block, type_, tensor, False, (), None)))
+            elif (known := names[name]) is None:
+                raise ModelError(f"an initializer of '{text(proto.name)}' has no name")
+            elif (earlier := values[known].tensor) is None:
+                values[known] = values[known]._replace(tensor=tensor, overridable=overridable)
+            elif not earlier.same_content(tensor):  # Some converters write a shared weight twice.
+                raise ModelError(f"two different initializers are named '{text(name)}'")
+        return [key for key in listed if overridable or values[key].tensor is None]
+
+    def _add_source(self, name: str, scope: _Scope, type_: Type, entry: ValueInfoProto | None) -> ValueId:
+        if name in scope.names:
+            raise ModelError(f"two inputs are named '{text(name)}'" if name else "an input has no name")
+        scope.names[name] = key = len(self._values)
+        self._values.append(Value(key, name, None, scope.block, type_, meta=entry))
+        return key
+
+    def _read_nodes(self, protos: Iterable[NodeProto], scope: _Scope, declared: _Declarations) -> None:
+        # The hot loop. Each read of a protobuf field costs as much as a call, so none is read twice;
+        # slicing is the fast way through a repeated field, and `tuple.__new__` past a record's defaults.
+        nodes, values, names, kinds, block = self._nodes, self._values, scope.names, scope.kinds, scope.block
+        attribute_sets, has_overloads = self._attribute_sets, self._has_overloads
+        new, look_up, declaration = tuple.__new__, names.__getitem__, declared.get
+        unresolved: list[NodeId] = []
+        owners: list[NodeId] = []
+        for position, proto in enumerate(protos):
+            key, op = len(nodes), proto.op_type
+            spelling = (op, proto.domain, proto.overload if has_overloads else "")
+            kind = kinds.get(spelling) or _new_kind(scope, spelling, position)
+            attrs, tensor = EMPTY, None
+            if attributes := proto.attribute:
+                encoded = tuple([attribute.SerializeToString() for attribute in attributes[:]])
+                attrs = attribute_sets.get(encoded, EMPTY)
+                if attrs is EMPTY:
+                    attrs = self._read_attributes(
+                        proto, Node(key, text(proto.name), kind, (), (), position=position)
+                    )
+                    if len(attrs) == len(encoded):
+                        attribute_sets[encoded] = attrs
+                    else:
+                        owners.append(key)
+                if op == "Constant" and not kind.domain:
+                    tensor = constant_tensor(attrs)
+            try:
+                inputs = tuple(map(look_up, proto.input[:]))
+            except KeyError:
+                inputs = ()
+                unresolved.append(key)
+            outputs: tuple[ValueId | None, ...] = ()
+            for name in proto.output[:]:
+                if name not in names:
+                    names[name] = value = len(values)
+                    type_, entry = declaration(name, _UNDECLARED)
+                    if tensor is not None and entry is None:
+                        type_ = tensor.type
+                    values.append(new(Value, (value, name, key, block, type_, tensor, False, (), entry)))
+                    outputs += (value,)
+                elif name:
+                    label = Node(key, text(proto.name), kind, (), (), position=position).label
+                    raise ModelError(f"{label} produces '{text(name)}', which is already defined")
+                else:
+                    outputs += (None,)
+            nodes.append(
+                new(Node, (key, proto.name, kind, inputs, outputs, attrs, block, position, EMPTY, (), proto))
+            )
+        for key in unresolved:
+            nodes[key] = nodes[key]._replace(inputs=self._resolve_inputs(nodes[key], scope))
+        for key in owners:
+            nodes[key] = nodes[key]._replace(bodies=self._read_bodies(nodes[key], scope))
+        self.may_have_cycle |= bool(unresolved or owners)
+
+    def _read_attributes(self, proto: NodeProto, node: Node) -> Mapping[str, Any]:
+        try:
+            return MappingProxyType(
+                {
+                    text(entry.name): read_attribute(entry, self._tensors)
+                    for entry in proto.attribute
+                    if not holds_graphs(entry)
+                }
+            )
+        except ModelError as error:
+            raise ModelError(f"{node.label}: {error}") from None
+
+    def _read_bodies(self, node: Node, scope: _Scope) -> Mapping[str, BlockId]:
+        graphs: dict[str, GraphProto] = {}
+        for entry in filter(holds_graphs, node.meta.attribute):
+            if field_of(entry) == "g":
+                graphs[text(entry.name)] = entry.g
+            else:
+                graphs |= {f"{text(entry.name)}[{index}]": body for index, body in enumerate(entry.graphs)}
+        return MappingProxyType(
+            {name: self._read_block(body, node.id, scope, scope.opsets) for name, body in graphs.items()}
+        )
+
+    def _resolve_inputs(self, node: Node, scope: _Scope) -> tuple[ValueId | None, ...]:
+        """For a node that reads a later node's output, or a value of an outer block."""
+        inputs = []
+        for name in node.meta.input[:]:
+            inputs.append(self._find(name, scope))
+            if name and inputs[-1] is None:
+                raise ModelError(f"{node.label} reads '{text(name)}', which nothing produces")
+        return tuple(inputs)
+
+    @staticmethod
+    def _find(name: str, scope: _Scope | None) -> ValueId | None:
+        while scope is not None and name not in scope.names:
+            scope = scope.outer
+        return None if scope is None else scope.names[name]
+
+    def _decode_names(self) -> None:
+        for node in [node for node in self._nodes if type(node.name) is not str]:
+            self._nodes[node.id] = node._replace(name=text(node.name))
+        for value in [value for value in self._values if type(value.name) is not str]:
+            self._values[value.id] = value._replace(name=text(value.name))
+
+    def _problems(self) -> list[Problem]:
+        by_file: dict[Path, list[Tensor]] = {}
+        for tensor in self._tensors.missing:
+            assert tensor.stored is not None
+            by_file.setdefault(tensor.stored.file.path, []).append(tensor)
+        advice = "" if self._path else "; open the model by its path, or load it with its external data"
+        return [
+            Problem(
+                "weights",
+                f"the weight file {path} is missing ({len(tensors):,} tensor{'s' * (len(tensors) > 1)}), "
+                f"so the model cannot be run{advice}",
+            )
+            for path, tensors in by_file.items()
+        ]
+
+
+def _new_kind(scope: _Scope, spelling: tuple[str, str, str], position: int) -> OpKind:
+    op, domain, overload = spelling
+    if not op:
+        raise ModelError(f"node #{position} has no op type")
+    version = scope.opsets.get(domain_key(domain), 0)
+    scope.kinds[spelling] = kind = OpKind("onnx", text(op), domain_key(domain, overload), version)
+    return kind
+
+
+def _refuse_recursion(graph: Graph) -> None:
+    functions = graph.header.functions
+    calls = {
+        key: {(node.kind.domain, node.op) for node in graph.walk(block)} & functions.keys()
+        for key, block in functions.items()
+    }
+    try:
+        TopologicalSorter(calls).prepare()
+    except CycleError as error:
+        raise ModelError(f"function '{error.args[1][0][1]}' calls itself") from None
+
+
+def _properties(model: ModelProto) -> Mapping[str, str]:
+    stated = {
+        "producer": f"{text(model.producer_name)} {text(model.producer_version)}".strip(),
+        "IR version": str(model.ir_version),
+        "domain": text(model.domain),
+        "model version": str(model.model_version or ""),
+        "description": text(model.doc_string),
+    }
+    properties = {key: value for key, value in stated.items() if value}
+    for entry in model.metadata_props:
+        properties.setdefault(text(entry.key), text(entry.value))
+    return MappingProxyType(properties)

@@ -1,0 +1,278 @@
+"""TensorProto to Tensor and back.
+
+A tensor that was read keeps its proto as `meta`, and `stored`, when set, is in the layout of `raw_data`.
+"""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from google.protobuf.message import DecodeError
+from onnx import SparseTensorProto, TensorProto, helper, numpy_helper
+
+from explorer.dialects.onnx.external import ExternalFiles
+from explorer.dialects.onnx.skim import MARK, MAX_PROTO_BYTES, NOTE, RAW_DATA, field_header
+from explorer.dialects.onnx.types import DTYPES, code_of, text
+from explorer.ir.dtypes import Array, DType
+from explorer.ir.errors import ModelError, WeightsError
+from explorer.ir.tensor import SMALL_BYTES, Stored, Tensor
+from explorer.ir.types import Shape, Type
+from explorer.ir.weight_file import WeightFile
+
+_NARROW_BITS = {
+    code: bits
+    for code, dtype in DTYPES.items()
+    for bits in (2, 4, 6)
+    if dtype.name.partition("_")[0] in (f"int{bits}", f"uint{bits}", f"float{bits}")
+}
+_RAW_LAYOUT_FIELDS = frozenset({"raw_data", "float_data", "double_data"})
+_MAX_RANK = 64  # numpy's.
+_MAX_ELEMENTS = 2**48
+_CHUNK_BYTES = 1 << 24
+
+
+class Sparse(NamedTuple):
+    """The `meta` of a sparse tensor, which the IR sees as dense."""
+
+    values: Tensor
+    indices: Tensor
+
+
+class _Layout(NamedTuple):
+    dtype: DType
+    shape: tuple[int, ...]
+    nbytes: int
+    type: Type
+
+
+class _FieldOnDisk(NamedTuple):
+    """Decodes a large tensor whose elements are stored as varints."""
+
+    number: int
+    place: Stored
+
+    def __call__(self, tensor: Tensor) -> Array:
+        return _to_array(self.proto(tensor))
+
+    def proto(self, tensor: Tensor) -> TensorProto:
+        proto = TensorProto(data_type=code_of(tensor.dtype), dims=tensor.shape)
+        try:
+            proto.MergeFromString(field_header(self.number, self.place.size) + self.place.read())
+        except DecodeError as error:
+            raise WeightsError(f"{self.place.file.path}: the data of a {tensor.type} is damaged") from error
+        return proto
+
+
+class TensorReader:
+    def __init__(self, file: WeightFile | None) -> None:
+        self._file = file
+        self._external = ExternalFiles(file.path if file else None)
+        self._layouts: dict[tuple[int, ...], _Layout] = {}
+        self.missing: list[Tensor] = []
+
+    def read(self, proto: TensorProto) -> tuple[Tensor, Type]:
+        try:
+            key = (proto.data_type, *proto.dims[:])
+            layout = self._layouts.get(key)
+            if layout is None:
+                layout = self._layouts[key] = _layout(key[0], key[1:])
+            dtype, shape, nbytes, type_ = layout
+            raw = proto.raw_data
+            if proto.data_location:
+                return self._read_external(proto, layout), type_
+            if len(raw) == NOTE.size and raw.startswith(MARK):
+                return self._read_skipped(proto, layout), type_
+            if not raw or len(raw) != nbytes or key[0] == TensorProto.STRING:
+                _check_data(proto, layout)
+            return Tensor(dtype, shape, _decode_inline, None, proto), type_
+        except ModelError as error:
+            name = f"tensor '{text(proto.name)}'" if proto.name else "a tensor"
+            raise ModelError(f"{name}: {error}") from None
+
+    def read_sparse(self, proto: SparseTensorProto) -> tuple[Tensor, Type]:
+        (values, _), (indices, _) = self.read(proto.values), self.read(proto.indices)
+        layout = _layout(proto.values.data_type, tuple(proto.dims))
+        # It is missing, like a dense tensor, if either part is.
+        absent = next((part.stored for part in (values, indices) if part.missing), None)
+        return Tensor(layout.dtype, layout.shape, _densify, absent, Sparse(values, indices)), layout.type
+
+    def _read_external(self, proto: TensorProto, layout: _Layout) -> Tensor:
+        if layout.dtype.hasobject:
+            raise ModelError("strings cannot be stored as external data")
+        tensor = _stored_tensor(proto, layout, self._external.locate(proto, layout.nbytes))
+        if tensor.missing:
+            self.missing.append(tensor)
+        elif layout.nbytes <= SMALL_BYTES:
+            tensor.array()
+        return tensor
+
+    def _read_skipped(self, proto: TensorProto, layout: _Layout) -> Tensor:
+        assert self._file is not None
+        _, number, offset, size = NOTE.unpack(proto.raw_data)
+        field = TensorProto.DESCRIPTOR.fields_by_number[number].name
+        if layout.dtype.hasobject or field not in ("raw_data", helper.tensor_dtype_to_field(proto.data_type)):
+            raise ModelError(f"a {layout.type} cannot be stored in {field}")
+        place = Stored(self._file, offset, size)
+        if field in _RAW_LAYOUT_FIELDS:
+            _check_amount(layout, layout.nbytes, size, "bytes")
+            return _stored_tensor(proto, layout, place)
+        if size < (count := _entry_count(proto.data_type, layout)):
+            raise ModelError(f"{layout.type} needs {count:,} entries, but has only {size:,} bytes")
+        decode = _FieldOnDisk(number, place)
+        return Tensor(layout.dtype, layout.shape, decode, None, proto)
+
+
+def is_external(tensor: Tensor) -> bool:
+    """Whether the tensor was read from external data."""
+    return isinstance(tensor.meta, TensorProto) and tensor.meta.data_location == TensorProto.EXTERNAL
+
+
+def raw_size(tensor: Tensor) -> int:
+    return _packed_size(code_of(tensor.dtype), tensor.size)
+
+
+def raw_chunks(tensor: Tensor) -> Iterator[bytes]:
+    """The tensor's data in the layout of `raw_data`, a piece at a time."""
+    stored, narrow = tensor.stored, code_of(tensor.dtype) in _NARROW_BITS
+    if stored is not None and isinstance(tensor.meta, TensorProto) and stored.size > SMALL_BYTES:
+        for start in range(0, stored.size, _CHUNK_BYTES):
+            yield stored.file.read(stored.offset + start, min(_CHUNK_BYTES, stored.size - start))
+    elif narrow:
+        yield numpy_helper.from_array(tensor.array()).raw_data
+    else:
+        flat = tensor.array().reshape(-1)
+        step = _CHUNK_BYTES // flat.itemsize
+        yield from (flat[start : start + step].tobytes() for start in range(0, flat.size, step))
+
+
+def write_header(proto: TensorProto, tensor: Tensor) -> None:
+    """Everything but the data and where it lies."""
+    if isinstance(tensor.meta, TensorProto):
+        proto.CopyFrom(tensor.meta)
+        for field in ("raw_data", helper.tensor_dtype_to_field(proto.data_type), "external_data"):
+            proto.ClearField(field)
+        if proto.data_location:
+            proto.ClearField("data_location")
+    else:
+        proto.data_type = code_of(tensor.dtype)
+        proto.dims.extend(tensor.shape)
+
+
+def write_tensor(proto: TensorProto, tensor: Tensor) -> None:
+    """The tensor with its data inline or, if that is missing, with the reference that it came with."""
+    original = tensor.meta if isinstance(tensor.meta, TensorProto) else None
+    if original is not None and (tensor.missing or not (original.data_location or skipped_field(tensor))):
+        proto.CopyFrom(original)
+        return
+    write_header(proto, tensor)
+    if tensor.dtype.hasobject:
+        proto.string_data.extend(s if isinstance(s, bytes) else str(s).encode() for s in tensor.array().flat)
+    elif skipped_field(tensor) in (None, RAW_DATA):
+        proto.raw_data = b"".join(raw_chunks(tensor))
+    else:
+        field = helper.tensor_dtype_to_field(proto.data_type)
+        getattr(proto, field).MergeFrom(getattr(_typed_data(tensor), field))
+
+
+def skipped_field(tensor: Tensor) -> int | None:
+    """The number of the field that holds the tensor's data in the model file, if it was left there."""
+    if isinstance(tensor.meta, TensorProto) and len(raw := tensor.meta.raw_data) == NOTE.size:
+        mark, number, _, _ = NOTE.unpack(raw)
+        return int(number) if mark == MARK else None
+    return None
+
+
+def _typed_data(tensor: Tensor) -> TensorProto:
+    number = skipped_field(tensor)
+    field = _FieldOnDisk(number, tensor.stored) if number and tensor.stored else tensor._decode
+    assert isinstance(field, _FieldOnDisk)
+    return field.proto(tensor)
+
+
+def _layout(code: int, shape: tuple[int, ...]) -> _Layout:
+    if code not in DTYPES:
+        raise ModelError(f"element type {code} is undefined, or newer than the installed onnx package")
+    if len(shape) > _MAX_RANK:
+        raise ModelError(f"its rank of {len(shape)} is above the limit of {_MAX_RANK}")
+    if min(shape, default=0) < 0 or math.prod(filter(None, shape)) > _MAX_ELEMENTS:
+        raise ModelError(f"its declared size {list(shape)} is impossible")
+    dtype = DTYPES[code]
+    return _Layout(dtype, shape, _packed_size(code, math.prod(shape)), Type(dtype, Shape(shape)))
+
+
+def _packed_size(code: int, count: int) -> int:
+    return -(-count * _NARROW_BITS.get(code, 8 * DTYPES[code].itemsize) // 8)
+
+
+def _entry_count(code: int, layout: _Layout) -> int:
+    if _NARROW_BITS.get(code) in (2, 4):
+        return layout.nbytes
+    return math.prod(layout.shape) * (2 if layout.dtype.kind == "c" else 1)
+
+
+def _check_data(proto: TensorProto, layout: _Layout) -> None:
+    if proto.raw_data and not layout.dtype.hasobject:
+        _check_amount(layout, layout.nbytes, len(proto.raw_data), "bytes")
+    else:
+        entries = getattr(proto, helper.tensor_dtype_to_field(proto.data_type))
+        _check_amount(layout, _entry_count(proto.data_type, layout), len(entries), "entries")
+        if entries and not layout.dtype.hasobject:
+            proto.ClearField("raw_data")  # An empty one would hide the entries.
+
+
+def _check_amount(layout: _Layout, needed: int, present: int, unit: str) -> None:
+    if needed != present:
+        raise ModelError(f"{layout.type} needs {needed:,} {unit}, but has {present:,}")
+
+
+def _stored_tensor(proto: TensorProto, layout: _Layout, stored: Stored) -> Tensor:
+    decode = _decode_narrow if proto.data_type in _NARROW_BITS else None
+    return Tensor(layout.dtype, layout.shape, decode, stored, proto)
+
+
+def _decode_narrow(tensor: Tensor) -> Array:
+    assert tensor.stored is not None
+    return _to_array(
+        TensorProto(data_type=code_of(tensor.dtype), dims=tensor.shape, raw_data=tensor.stored.read())
+    )
+
+
+def _decode_inline(tensor: Tensor) -> Array:
+    proto = tensor.meta
+    assert isinstance(proto, TensorProto)
+    if tensor.dtype.hasobject:
+        return np.array([text_or_bytes(entry) for entry in proto.string_data], object).reshape(tensor.shape)
+    if (raw := proto.raw_data) and proto.data_type not in _NARROW_BITS:
+        return np.frombuffer(raw, tensor.dtype).reshape(tensor.shape)
+    return _to_array(proto)
+
+
+def text_or_bytes(data: bytes) -> str | bytes:
+    try:
+        return data.decode()
+    except UnicodeDecodeError:
+        return data
+
+
+def _to_array(proto: TensorProto) -> Array:
+    try:
+        return numpy_helper.to_array(proto)
+    except ValueError as error:
+        raise WeightsError(f"the data of tensor '{text(proto.name)}' cannot be read: {error}") from error
+
+
+def _densify(tensor: Tensor) -> Array:
+    assert isinstance(tensor.meta, Sparse)
+    values, indices = (part.array() for part in tensor.meta)
+    if tensor.size * tensor.dtype.itemsize > MAX_PROTO_BYTES:
+        raise WeightsError(f"a sparse {tensor.type} would take more than 2 GB when made dense")
+    dense = (
+        np.full(tensor.size, "", object) if tensor.dtype.hasobject else np.zeros(tensor.size, tensor.dtype)
+    )
+    try:
+        by_axis = tuple(indices.T) if indices.ndim == 2 else (indices,)
+        dense[np.ravel_multi_index(by_axis, tensor.shape if indices.ndim == 2 else (tensor.size,))] = values
+    except (ValueError, TypeError) as error:
+        raise WeightsError(f"the indices of a sparse {tensor.type} do not fit it") from error
+    return dense.reshape(tensor.shape)
