@@ -18,3 +18,11 @@ class UnknownNameError(ExplorerError, KeyError):
 
     def __str__(self) -> str:
         return str(self.args[0])  # KeyError would wrap the sentence in quotes.
+
+
+class PassError(ExplorerError):
+    """A pass cannot be set up, raised, or left an invalid graph. The session is as it was."""
+
+
+class Cancelled(ExplorerError):
+    """The user stopped a long job."""

@@ -1,0 +1,98 @@
+"""What a pass is."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, NamedTuple
+
+from explorer.ir.errors import PassError
+from explorer.ir.graph import Graph
+
+# Takes a Rewriter and keyword options. It edits through the rewriter, or returns a whole new graph.
+PassFunction = Callable[..., Graph | None]
+
+
+class Condition(NamedTuple):
+    """Checked just before a pass runs, on the graph and the pass's options."""
+
+    holds: Callable[[Graph, Mapping[str, Any]], bool]
+    otherwise: str  # Why the pass is skipped.
+
+
+@dataclass(frozen=True)
+class Phase:
+    """How neighbouring passes of a pipeline repeat.
+
+    "saturate" sweeps them until a sweep changes nothing. "restart" returns to the first after any
+    change. Either gives up after `bound` returns.
+    """
+
+    name: str
+    mode: Literal["once", "saturate", "restart"] = "once"
+    bound: int = 20
+
+    def __post_init__(self) -> None:
+        if self.mode not in ("once", "saturate", "restart"):
+            raise PassError(f"phase '{self.name}': mode is once, saturate or restart, not {self.mode!r}")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Pass:
+    name: str
+    function: PassFunction
+    doc: str = ""
+    defaults: Mapping[str, Any] = field(default_factory=dict)  # Every option that it takes.
+    options: Mapping[str, Any] = field(default_factory=dict)  # Those that were set.
+    enabled: bool = True
+    conditions: tuple[Condition, ...] = ()
+    run_after: tuple[str, ...] = ()  # Names of passes or anchors.
+    run_before: tuple[str, ...] = ()
+    stage: Literal["Load", "Front", "Middle", "Back"] | None = None  # Keeps it between that pair of anchors.
+    phase: Phase | None = None
+    dialects: tuple[str, ...] = ()  # Empty for all.
+    needs_shapes: bool = False  # Inference is brought up to date first.
+    changes_results: bool | Callable[[Mapping[str, Any]], bool] = False  # Verification starts afresh.
+    built_in: bool = True
+
+    @property
+    def summary(self) -> str:
+        return self.doc.partition("\n\n")[0].replace("\n", " ")
+
+    @property
+    def starts_baseline(self) -> bool:
+        return self.changes_results(self.options) if callable(self.changes_results) else self.changes_results
+
+    def with_options(self, **options: Any) -> "Pass":
+        for name in options:
+            if name not in self.defaults:
+                known = ", ".join(self.defaults) or "none"
+                raise PassError(f"pass '{self.name}' has no option '{name}' (its options: {known})")
+        return replace(self, options={**self.options, **options}) if options else self
+
+    def switched(self, enabled: bool) -> "Pass":
+        return replace(self, enabled=enabled)
+
+    def within(self, phase: Phase | None) -> "Pass":
+        return replace(self, phase=phase)
+
+    def skip_reason(self, graph: Graph) -> str | None:
+        if not self.enabled:
+            return "it is switched off"
+        if self.dialects and graph.header.dialect not in self.dialects:
+            return f"it is for {' and '.join(self.dialects)} graphs"
+        options = {**self.defaults, **self.options}
+        return next((check.otherwise for check in self.conditions if not check.holds(graph, options)), None)
+
+    def __repr__(self) -> str:
+        options = ", ".join(f"{name}={value!r}" for name, value in self.options.items())
+        return f"{self.name}({options})" if options else self.name
+
+
+def graph_pass(name: str | None = None, **declared: Any) -> Callable[[PassFunction], Pass]:
+    """Make a pass of a function. Its keyword-only parameters are the options, and all need defaults."""
+
+    def make(function: PassFunction) -> Pass:
+        defaults = function.__kwdefaults__ or {}
+        return Pass(name or function.__name__, function, inspect.getdoc(function) or "", defaults, **declared)
+
+    return make

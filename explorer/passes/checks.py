@@ -1,0 +1,89 @@
+"""Checking that a pass left a valid graph, at a cost that follows what it changed."""
+
+from collections.abc import Iterable, Iterator
+from graphlib import CycleError, TopologicalSorter
+from weakref import WeakSet
+
+from explorer.ir.graph import Graph
+from explorer.ir.records import MAIN, Node, NodeId
+
+# Graphs in which no edge runs back to an earlier position. There, only level edges can form a cycle.
+_running_forward: WeakSet[Graph] = WeakSet()
+
+
+def find_fault(before: Graph, after: Graph, look_for_cycles: bool) -> str | None:
+    touched = [node for key in before.nodes.changed_keys(after.nodes) if (node := after.nodes.get(key))]
+    for key in before.values.changed_keys(after.values):
+        value = after.values.get(key)
+        if value is None:
+            name = before.values[key].name
+            for reader in after.users(key):
+                return f"{after.nodes[reader].label} reads '{name}', which no longer exists"
+            if after.is_output(key):
+                return f"the output '{name}' no longer exists"
+        elif value.producer is not None:
+            producer = after.nodes.get(value.producer)
+            if producer is None or key not in producer.outputs:
+                return f"nothing produces '{value.name}'"
+    for node in touched:
+        for read in node.inputs:
+            if read is None:
+                continue
+            if (value := after.values.get(read)) is None:
+                return f"{node.label} reads a value that does not exist"
+            if value.block != node.block and value.block not in after.enclosing(node.block):
+                return f"{node.label} reads '{value.name}', which belongs to another body"
+    if look_for_cycles and (cycle := _new_cycle(before, after, touched)):
+        return f"{' → '.join(after.nodes[key].label for key in cycle[:8])} form a cycle"
+    return None
+
+
+def _new_cycle(before: Graph, after: Graph, touched: list[Node]) -> list[NodeId] | None:
+    if before not in _running_forward and _runs_forward(before, before.nodes):
+        _running_forward.add(before)
+    readers = [
+        after.nodes[key]
+        for node in touched
+        for out in node.outputs
+        if out is not None
+        for key in after.users(out)
+    ]
+    local = all(node.block == MAIN for node in (*touched, *readers))
+    if local and before in _running_forward and _runs_forward(after, (*touched, *readers)):
+        _running_forward.add(after)
+        return _cycle(after, touched, level_only=True)
+    cycle = _cycle(after, touched, level_only=False)
+    return None if cycle is None or _cycle(before, before.nodes, level_only=False) else cycle
+
+
+def _sources(graph: Graph, node: Node) -> Iterator[Node]:
+    """The producers that the node waits for, but for those with no inputs, which no cycle can hold."""
+    for value in (*node.inputs, *(graph.captures(node.id) if node.bodies else ())):
+        if (
+            (source := graph.producer(value))
+            and (source.inputs or source.bodies)
+            and source.block == node.block
+        ):
+            yield source
+
+
+def _runs_forward(graph: Graph, nodes: Iterable[Node]) -> bool:
+    return all(source.position <= node.position for node in nodes for source in _sources(graph, node))
+
+
+def _cycle(graph: Graph, starts: Iterable[Node], level_only: bool) -> list[NodeId] | None:
+    needs: dict[NodeId, list[NodeId]] = {}
+    waiting = list(starts)
+    while waiting:
+        node = waiting.pop()
+        if node.id not in needs:
+            sources = [
+                each for each in _sources(graph, node) if not level_only or each.position == node.position
+            ]
+            needs[node.id] = [each.id for each in sources]
+            waiting += sources
+    try:
+        TopologicalSorter(needs).prepare()
+    except CycleError as error:
+        return list(error.args[1])
+    return None

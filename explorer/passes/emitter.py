@@ -1,0 +1,41 @@
+"""How a shared pass writes nodes in a dialect's own words."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple, Protocol, cast
+
+from explorer.ir.dtypes import Array
+from explorer.ir.graph import GraphReader
+from explorer.ir.plugins import dialect_part
+from explorer.ir.records import EMPTY, OpKind, ValueId
+from explorer.ir.tensor import Tensor
+
+Operand = ValueId | Array | Tensor | None  # An array or tensor becomes a new constant.
+
+
+class Spelling(NamedTuple):
+    kind: OpKind
+    attrs: Mapping[str, Any] = EMPTY
+    extra_inputs: tuple[Operand, ...] = ()  # Parameters that this dialect takes as inputs.
+
+
+class Emitter(Protocol):
+    """A dialect's `emit` module."""
+
+    def kind(self, graph: GraphReader, op: str, domain: str) -> OpKind:
+        """The op of this name, in the version that the model uses."""
+        ...
+
+    def constant(self, graph: GraphReader, tensor: Tensor) -> Spelling | None:
+        """The node that holds a constant; None where constants need no node."""
+        ...
+
+    def spell(self, graph: GraphReader, family: str, parameters: Mapping[str, Any]) -> Spelling | None:
+        """An op of a format-free family; None where the model's opset has none.
+
+        The families "input" (with `type`) and "output" are the nodes that mark the interface.
+        """
+        ...
+
+
+def emitter(graph: GraphReader) -> Emitter:
+    return cast(Emitter, dialect_part(graph.header.dialect, "emit"))

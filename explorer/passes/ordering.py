@@ -1,0 +1,75 @@
+"""Putting passes in the order that they declare."""
+
+import heapq
+from collections.abc import Sequence
+from graphlib import CycleError, TopologicalSorter
+from itertools import pairwise
+
+from explorer.ir.errors import PassError
+from explorer.passes.base import Pass
+
+ANCHORS = (
+    "LoadFinish",
+    "FrontStart",
+    "FrontFinish",
+    "PreMiddleStart",
+    "MiddleStart",
+    "MiddleFinish",
+    "PostMiddleStart",
+    "BackStart",
+    "BackFinish",
+)
+
+
+def constraints(passes: Sequence[Pass], as_listed: bool = False) -> list[tuple[int, int]]:
+    """Pairs of (earlier, later), as indices into the passes followed by the anchors.
+
+    With `as_listed`, built-in passes declare nothing, so that a user can put them in any order.
+    """
+    places: dict[str, list[int]] = {}
+    for index, name in enumerate((*(each.name for each in passes), *ANCHORS)):
+        places.setdefault(name, []).append(index)
+    pairs = list(pairwise(range(len(passes), len(passes) + len(ANCHORS))))
+    for index, each in enumerate(passes):
+        if as_listed and each.built_in:
+            continue
+        after, before = each.run_after, each.run_before
+        if each.stage:
+            after, before = (*after, f"{each.stage}Start"), (*before, f"{each.stage}Finish")
+        # A named pass that this pipeline lacks constrains nothing.
+        pairs += [(other, index) for name in after for other in places.get(name, ())]
+        pairs += [(index, other) for name in before for other in places.get(name, ())]
+    return pairs
+
+
+def order_passes(passes: Sequence[Pass], as_listed: bool = False) -> list[Pass]:
+    """Where the declarations leave a choice, the given order decides.
+
+    A user's pass that joins a default pipeline runs as soon after its `run_after` as it can.
+    """
+    count = len(passes)
+    sorter: TopologicalSorter[int] = TopologicalSorter(dict.fromkeys(range(count), ()))
+    for earlier, later in constraints(passes, as_listed):
+        sorter.add(later, earlier)
+    try:
+        sorter.prepare()
+    except CycleError as error:
+        names = [*(each.name for each in passes), *ANCHORS]
+        cycle = " → ".join(names[index] for index in error.args[1])
+        raise PassError(f"these passes must each run before the next, which is a cycle: {cycle}") from None
+
+    def is_eager(index: int) -> bool:
+        if index >= count:
+            return as_listed
+        return not (as_listed or passes[index].built_in) and bool(passes[index].run_after)
+
+    ready: list[tuple[bool, int]] = []
+    ordered = []
+    while sorter.is_active():
+        for index in sorter.get_ready():
+            heapq.heappush(ready, (not is_eager(index), index))
+        _, index = heapq.heappop(ready)
+        sorter.done(index)
+        if index < count:
+            ordered.append(passes[index])
+    return ordered

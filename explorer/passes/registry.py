@@ -1,0 +1,125 @@
+"""Finding passes by name: the dialects' own, those of installed packages, and the user's."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from difflib import get_close_matches
+from functools import cache
+from importlib.metadata import entry_points
+from typing import Protocol, cast
+
+from explorer.ir.errors import PassError, UnknownNameError
+from explorer.ir.graph import Graph
+from explorer.ir.plugins import DIALECTS, dialect_part
+from explorer.passes.base import Pass
+from explorer.passes.ordering import ANCHORS, order_passes
+
+ENTRY_POINT_GROUP = "explorer.passes"
+
+
+class DialectPasses(Protocol):
+    """A dialect's `passes` module."""
+
+    DEFAULT: Sequence[Pass]  # The default pipeline; the passes' declarations settle the order.
+    OTHERS: Sequence[Pass]  # Run only when asked for.
+
+
+_added: dict[str, Pass] = {}
+_families: dict[str, Callable[[str], Pass]] = {}
+
+
+def register(new: Pass) -> Pass:
+    """Offer a pass in every session, replacing an earlier one of its name."""
+    _added[new.name] = new
+    return new
+
+
+def unregister(name: str) -> None:
+    _added.pop(name, None)
+
+
+def register_family(prefix: str, make: Callable[[str], Pass]) -> None:
+    """Let `make` supply the passes named `prefix.something`, such as another tool's."""
+    _families[prefix] = make
+
+
+def available(dialect: str | None = None) -> dict[str, Pass]:
+    """The passes that suit a dialect, or all."""
+    _load_entry_points()
+    found: dict[str, Pass] = {}
+    for name in [dialect] if dialect else DIALECTS:
+        if (own := _own(name)) is not None:
+            for each in (*own.DEFAULT, *own.OTHERS):
+                found.setdefault(each.name, replace(each, phase=None) if each.phase else each)
+    return found | {name: each for name, each in _added.items() if _suits(each, dialect)}
+
+
+def find(wanted: str | Pass, dialect: str | None = None) -> Pass:
+    if isinstance(wanted, Pass):
+        return latest(wanted)
+    if not isinstance(wanted, str):
+        raise PassError(f"expected a pass or its name, not {wanted!r}")
+    prefix, dot, rest = wanted.partition(".")
+    if dot and prefix in _families:
+        return _families[prefix](rest)
+    found = available(dialect).get(wanted) or available().get(wanted)
+    if found is None:
+        close = get_close_matches(wanted, available(dialect), 1)
+        hint = f"did you mean '{close[0]}'?" if close else "`explorer passes` lists them"
+        raise UnknownNameError(f"there is no pass named '{wanted}'; {hint}")
+    return found
+
+
+def latest(known: Pass) -> Pass:
+    """A user's pass as its cell last defined it, with the options and switches that it was given."""
+    newest = None if known.built_in else _added.get(known.name)
+    if newest is None or newest.function is known.function:
+        return known
+    options = {name: value for name, value in known.options.items() if name in newest.defaults}
+    return replace(newest, options=options, enabled=known.enabled, phase=known.phase)
+
+
+def default_pipeline(graph: Graph) -> list[Pass]:
+    """The dialect's passes, and every added pass that says where it runs."""
+    _load_entry_points()
+    dialect = graph.header.dialect
+    own = _own(dialect)
+    passes = {each.name: each for each in (own.DEFAULT if own else ())}
+    for each in _added.values():
+        if _suits(each, dialect) and (each.run_after or each.run_before or each.stage):
+            _check_neighbours(each)
+            passes[each.name] = each
+    return order_passes(list(passes.values()))
+
+
+def listed_pipeline(wanted: Iterable[str | Pass | Iterable[Pass]], dialect: str) -> list[Pass]:
+    """The passes as listed, but for users' passes that declare otherwise."""
+    items = [wanted] if isinstance(wanted, str | Pass) else wanted
+    flat = [each for item in items for each in (item if isinstance(item, list | tuple) else (item,))]
+    return order_passes([find(cast(str | Pass, each), dialect) for each in flat], as_listed=True)
+
+
+def _own(dialect: str) -> DialectPasses | None:
+    return cast(DialectPasses | None, dialect_part(dialect, "passes"))
+
+
+def _suits(each: Pass, dialect: str | None) -> bool:
+    return dialect is None or not each.dialects or dialect in each.dialects
+
+
+def _check_neighbours(each: Pass) -> None:
+    for name in (*each.run_after, *each.run_before):
+        if name not in ANCHORS and name not in available():
+            raise PassError(f"pass '{each.name}' is ordered against '{name}', which is no pass or anchor")
+
+
+@cache
+def _load_entry_points() -> None:
+    for entry in entry_points(group=ENTRY_POINT_GROUP):
+        try:
+            loaded = entry.load()
+        except Exception as error:
+            raise PassError(
+                f"the installed pass '{entry.name}' ({entry.value}) failed to load: {error}"
+            ) from error
+        if isinstance(loaded, Pass):
+            _added.setdefault(loaded.name, loaded)

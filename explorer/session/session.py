@@ -1,0 +1,269 @@
+"""A tree of steps, the current place in it, and the moves that a user can make."""
+
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from explorer.ir.diff import Diff, diff_graphs
+from explorer.ir.errors import Cancelled, ExplorerError
+from explorer.ir.graph import Graph
+from explorer.ir.records import NodeId
+from explorer.passes import registry
+from explorer.passes.base import Pass
+from explorer.passes.plan import Plan
+from explorer.passes.record import Rewrite
+from explorer.passes.running import run_pass
+from explorer.session.step import Step
+
+if TYPE_CHECKING:
+    from explorer.runtime.runner import Runner
+
+
+class Progress(NamedTuple):
+    label: str
+    done: int
+    total: int | None = None
+
+
+class Session:
+    """Every method holds `lock`: some JupyterLab versions handle clicks on another thread."""
+
+    def __init__(
+        self,
+        graph: Graph,
+        pipeline: Sequence[Pass] | None = None,
+        *,
+        name: str = "load",
+        seconds: float = 0.0,
+        runner_options: Mapping[str, Any] | None = None,
+    ) -> None:
+        passes = tuple(registry.default_pipeline(graph) if pipeline is None else pipeline)
+        self.lock = threading.RLock()
+        self.steps = [Step(name, graph, seconds=seconds, plan=Plan(passes))]  # The current branch.
+        self.index = 0
+        self.runner_options = dict(runner_options or {})
+        self.opening: str | None = None  # Python that remakes the steps that no pass of ours made.
+        self.on_progress: list[Callable[[Progress], None]] = []
+        self._tips = [self.steps[0]]
+        self._observers: list[Callable[[], None]] = []
+        self._runner: Runner | None = None
+        self._cancel = threading.Event()
+        self._depth = 0
+
+    # Where we are
+
+    @property
+    def current(self) -> Step:
+        return self.steps[self.index]
+
+    @property
+    def graph(self) -> Graph:
+        return self.current.graph
+
+    @property
+    def pipeline(self) -> tuple[Pass, ...]:
+        return self.steps[-1].plan.passes
+
+    @property
+    def upcoming(self) -> tuple[Pass, ...]:
+        """The passes that follow the branch's last step. One that is half done is still among them."""
+        return self.steps[-1].plan.upcoming
+
+    @property
+    def branches(self) -> list[list[Step]]:
+        """Every line of history, oldest first."""
+        return [tip.line() for tip in self._tips]
+
+    @property
+    def branch(self) -> int:
+        return self._tips.index(self.steps[-1])
+
+    def diff(self, before: int | Step, after: int | Step) -> Diff:
+        """Between indices of the current branch, or steps of any."""
+        old, new = (
+            end if isinstance(end, Step) else self.steps[self._checked(end)] for end in (before, after)
+        )
+        if old.graph.lineage is not new.graph.lineage:
+            raise ExplorerError("these steps belong to different sessions; use explorer.compare for that")
+        return diff_graphs(old.graph, new.graph)
+
+    def origin(self, node: NodeId) -> tuple[int, Rewrite | None]:
+        """The index of the step that made a node, and the rewrite within it."""
+        steps = self.steps
+        index = next((index for index, step in enumerate(steps) if node in step.graph.nodes), 0)
+        made_it = (each for each in steps[index].rewrites if node in each.node_changes())
+        return index, next(made_it, None)
+
+    # Moving
+
+    def step(self) -> Step | None:
+        """Redo, finish a half-done pass, or apply the pipeline's next one."""
+        with self.changing():
+            if self.index < len(self.steps) - 1:
+                return self.redo()
+            if self.current.shown is not None and self._is_leaf(self.current):
+                return self._finish(self.current)
+            if not self.upcoming:
+                return None
+            return self._finish(self.record(self._run(self.upcoming[0], from_pipeline=True)))
+
+    def step_rewrite(self) -> Step | None:
+        """Make one rewrite. After an undo, it goes through the undone pass again on a new branch."""
+        with self.changing():
+            step = self.current
+            if step.shown is not None and step.outcome and self._is_leaf(step):
+                if step.shown < len(step.outcome.rewrites):
+                    step.show(step.shown + 1)
+                    return step
+                self._finish(step)
+            if self.index < len(self.steps) - 1:
+                undone = self.steps[self.index + 1]
+                if undone.shown is not None or len(undone.rewrites) < 2:
+                    return self.redo()
+                step = Step(
+                    undone.name,
+                    step.graph,
+                    step,
+                    undone.seconds,
+                    undone.outcome,
+                    step.plan,
+                    undone.from_pipeline,
+                )
+            elif self.upcoming:
+                step = self._run(self.upcoming[0], from_pipeline=True)
+            else:
+                return None
+            self.record(step)
+            if not step.rewrites:
+                return self._finish(step)
+            step.show(1)
+            return step
+
+    def apply(self, wanted: str | Pass, /, **options: Any) -> Step:
+        """Run any pass here. After an undo it starts a branch; the pipeline is not consumed."""
+        with self.changing():
+            applied = registry.find(wanted, self.graph.header.dialect).with_options(**options)
+            return self.record(self._run(applied))
+
+    def run(self) -> None:
+        with self.changing():
+            self.index = len(self.steps) - 1
+            while self.step() is not None:
+                pass
+
+    def undo(self) -> Step | None:
+        with self.changing():
+            return self.goto(self.index - 1) if self.index else None
+
+    def redo(self) -> Step | None:
+        with self.changing():
+            return self.goto(self.index + 1) if self.index < len(self.steps) - 1 else None
+
+    def goto(self, index: int) -> Step:
+        with self.changing():
+            self.index = self._checked(index)
+            return self.current
+
+    def switch(self, branch: int) -> None:
+        """Make another branch current, at its last step."""
+        with self.changing():
+            if not -len(self._tips) <= branch < len(self._tips):
+                raise ExplorerError(f"there is no branch {branch}: the session has {len(self._tips)}")
+            self.steps = self._tips[branch].line()
+            self.index = len(self.steps) - 1
+
+    def plan(self, upcoming: Iterable[str | Pass]) -> None:
+        """Set the passes that follow the branch's last step."""
+        with self.changing():
+            tip = self.steps[-1]
+            passes = tuple(registry.find(each, tip.graph.header.dialect) for each in upcoming)
+            if tip.shown is not None and (not passes or passes[0] is not self.upcoming[0]):
+                tip.from_pipeline = False  # Finishing it must not consume another pass.
+            tip.plan = tip.plan.followed_by(passes)
+
+    def record(self, step: Step) -> Step:
+        """Add a step whose parent is the current one, and go to it."""
+        with self.changing():
+            assert step.parent is self.current
+            if step.parent in self._tips:
+                self._tips[self._tips.index(step.parent)] = step
+            else:
+                self._tips.append(step)
+            self.steps = [*self.steps[: self.index + 1], step]
+            self.index += 1
+            return step
+
+    # Running the model
+
+    @property
+    def runner(self) -> "Runner":
+        """A runner that follows the current step."""
+        from explorer.runtime.runner import Runner
+
+        with self.lock:
+            if self._runner is None:
+                self._runner = Runner(self.graph, **self.runner_options)
+            return self._runner
+
+    # Watching and stopping
+
+    def observe(self, callback: Callable[[], None]) -> Callable[[], None]:
+        """Call back after every change, once a command. Returns the function that stops it."""
+        self._observers.append(callback)
+        return lambda: self._observers.remove(callback)
+
+    def cancel(self) -> None:
+        """From another thread: stop the job under way. Finished steps are kept."""
+        if self._depth:
+            self._cancel.set()
+
+    def report(self, label: str, done: int, total: int | None = None) -> None:
+        """Long jobs call this often. It raises Cancelled when they are to stop."""
+        if self._cancel.is_set():
+            raise Cancelled(f"{label} was cancelled")
+        for listener in self.on_progress:
+            listener(Progress(label, done, total))
+
+    @contextmanager
+    def changing(self) -> Iterator[None]:
+        """Hold the lock, and tell observers when the outermost change ends."""
+        with self.lock:
+            self._depth += 1
+            try:
+                yield
+            finally:
+                self._depth -= 1
+                if not self._depth:
+                    self._cancel.clear()
+                    for observer in list(self._observers):
+                        observer()
+
+    def _run(self, wanted: Pass, from_pipeline: bool = False) -> Step:
+        applied, parent = registry.latest(wanted), self.current
+        self.report(applied.name, 0)
+        started = time.perf_counter()
+        outcome = run_pass(applied, parent.graph, None, lambda done: self.report(applied.name, done))
+        seconds = time.perf_counter() - started
+        return Step(applied.name, outcome.graph, parent, seconds, outcome, parent.plan, from_pipeline)
+
+    def _finish(self, step: Step) -> Step:
+        assert step.outcome is not None
+        if step.graph is not step.outcome.graph:
+            step.graph, step.verdict = step.outcome.graph, None
+        step.shown = None
+        if step.from_pipeline:
+            step.plan = step.plan.advanced(
+                changed=step.plan.upcoming[0].phase is not None and bool(step.diff)
+            )
+            step.note = step.plan.gave_up
+        return step
+
+    def _is_leaf(self, step: Step) -> bool:
+        return step in self._tips
+
+    def _checked(self, index: int) -> int:
+        if not -len(self.steps) <= index < len(self.steps):
+            raise ExplorerError(f"there is no step {index}: this branch has steps 0 to {len(self.steps) - 1}")
+        return index % len(self.steps)
