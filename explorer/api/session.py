@@ -9,8 +9,9 @@ from explorer.api.graph import Diff, Graph, Node, load
 from explorer.passes import registry
 from explorer.passes.base import Pass
 from explorer.passes.record import Declined, Rewrite
-from explorer.session import session, step
 from explorer.session.script import to_python
+from explorer.session.session import Session as History
+from explorer.session.step import Step as Point
 
 if TYPE_CHECKING:
     from explorer.widget.widget import ExplorerWidget
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 class Step:
     """The graph after one pass, and what the pass did."""
 
-    def __init__(self, ir: step.Step) -> None:
+    def __init__(self, ir: Point) -> None:
         self.ir = ir
         self._graph = Graph(ir.graph)
 
@@ -79,7 +80,7 @@ class Origin(NamedTuple):
 class Branch(Sequence[Step]):
     """A line of history, from the loaded graph to a last step."""
 
-    def __init__(self, owner: "Session", line: list[step.Step]) -> None:
+    def __init__(self, owner: "Session", line: list[Point]) -> None:
         self._owner, self._steps = owner, [owner._wrap(each) for each in line]
 
     def __getitem__(self, index: Any) -> Any:
@@ -100,9 +101,9 @@ class Branch(Sequence[Step]):
 class Session:
     """A model's history under passes. As a cell's last line it shows the widget."""
 
-    def __init__(self, ir: session.Session) -> None:
+    def __init__(self, ir: History) -> None:
         self.ir = ir
-        self._steps: dict[step.Step, Step] = {}
+        self._steps: dict[Point, Step] = {}
         self._widget: ExplorerWidget | None = None
 
     @property
@@ -204,12 +205,12 @@ class Session:
         lines += [f"{'●' if n == ir.index else '✓'} {n} {each!r}" for n, each in enumerate(self.steps)]
         return "\n".join(lines + [f"○ {each!r}" for each in ir.upcoming])
 
-    def _wrap(self, ir: step.Step) -> Step:
+    def _wrap(self, ir: Point) -> Step:
         if ir not in self._steps:
             self._steps[ir] = Step(ir)
         return self._steps[ir]
 
-    def _wrap_any(self, ir: step.Step | None) -> Step | None:
+    def _wrap_any(self, ir: Point | None) -> Step | None:
         return None if ir is None else self._wrap(ir)
 
 
@@ -222,4 +223,4 @@ def explore(model: object, pipeline: Iterable[str | Pass] | None = None, **runne
     graph = load(model).ir
     seconds = time.perf_counter() - started
     passes = None if pipeline is None else registry.listed_pipeline(pipeline, graph.header.dialect)
-    return Session(session.Session(graph, passes, seconds=seconds, runner_options=runner_options))
+    return Session(History(graph, passes, seconds=seconds, runner_options=runner_options))
