@@ -35,6 +35,7 @@ class GraphReader:
     values: Table[Value]
     blocks: Table[Block]
     facts: Table[Fact]
+    lineage: Lineage
 
     def users(self, value: ValueId) -> Collection[NodeId]:
         """The nodes, in any block, that read the value; each once."""

@@ -4,7 +4,7 @@ A value keeps its id when its producer is replaced. Its readers then need no edi
 verification knows which tensors to compare.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from operator import attrgetter
 from typing import Any
 
@@ -191,18 +191,28 @@ class Rewriter(Journal):
         elif (tensor := graph.constant(new)) is not None:
             self.make_constant(old, tensor)
         else:
-            self._detach(old)
-            source = graph.producer(new)
-            assert source is not None
-            outputs = tuple(old if each == new else each for each in source.outputs)
-            self.put_node(source.id, source._replace(outputs=outputs))
-            self.put_value(old, graph.values[old]._replace(producer=source.id))
-            self.redirect(new, old)
-            self.put_value(new, None)
+            self.take_over(old, new)
 
-    def redirect(self, old: ValueId, new: ValueId) -> None:
+    def take_over(self, old: ValueId, new: ValueId) -> None:
+        """Let the producer of `new` give `old` in its stead."""
+        self._detach(old)
+        source = self.graph.producer(new)
+        assert source is not None
+        outputs = tuple(old if each == new else each for each in source.outputs)
+        self.put_node(source.id, source._replace(outputs=outputs))
+        self.put_value(old, self.graph.values[old]._replace(producer=source.id, tensor=None))
+        self.redirect(new, old)
+        self.put_value(new, None)
+
+    def interpose(self, value: ValueId, readers: Collection[NodeId]) -> None:
+        """Part a value from its producer, which goes on feeding only these readers."""
+        spare = self._detach(value, "before")
+        assert spare is not None
+        self.redirect(value, spare, readers)
+
+    def redirect(self, old: ValueId, new: ValueId, only: Collection[NodeId] | None = None) -> None:
         """Rewire the nodes that read `old`. Blocks that return it still do."""
-        for key in list(self.graph.users(old)):
+        for key in [key for key in self.graph.users(old) if only is None or key in only]:
             reader = self.graph.nodes[key]
             inputs = tuple([new if each == old else each for each in reader.inputs])
             self.put_node(key, reader._replace(inputs=inputs))
@@ -269,16 +279,19 @@ class Rewriter(Journal):
         declared = record.declared if self.graph.is_output(value) else tensor.type
         self.put_value(value, record._replace(producer=key, tensor=tensor, declared=declared))
 
-    def _detach(self, value: ValueId) -> None:
+    def _detach(self, value: ValueId, suffix: str = "unused") -> ValueId | None:
         """Take a value from its producer, which gets a spare in its place and goes if nothing needs it."""
         record = self.graph.values[value]
         producer = None if record.producer is None else self.graph.nodes.get(record.producer)
         if producer is None or value not in producer.outputs:
-            return
+            return None
         spare = next(self.graph.lineage.value_ids)
-        self.put_value(spare, record._replace(id=spare, name=f"{record.name}_unused", aliases=(), meta=None))
+        self.put_value(
+            spare, record._replace(id=spare, name=f"{record.name}_{suffix}", aliases=(), meta=None)
+        )
         outputs = tuple([spare if each == value else each for each in producer.outputs])
         self.put_node(producer.id, producer._replace(outputs=outputs))
+        return spare
 
     def _settle(self, prune: bool) -> None:
         if not prune:

@@ -1,0 +1,209 @@
+"""Graphs built in code."""
+
+import copy
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+from explorer.api.graph import Graph
+from explorer.api.typed import ShapeLike, to_attribute, to_constant, to_dtype, to_shape
+from explorer.dialects.openvino.elements import type_name
+from explorer.ir import graph as ir
+from explorer.ir.draft import Draft
+from explorer.ir.errors import ExplorerError
+from explorer.ir.records import MAIN, Block, Header, Node, OpKind, Value
+from explorer.ir.types import UNKNOWN_TYPE, Type
+from explorer.passes.emitter import emitter
+
+_OPSETS = {"onnx": 18, "openvino": 13}
+PASSTHROUGH_DOMAIN = "explorer"
+
+
+class Port(NamedTuple):
+    """A value of the graph being built."""
+
+    id: int
+    lineage: ir.Lineage
+
+
+class GraphBuilder:
+    """Ops are named as in the dialect's files. Arrays, numbers and lists given as inputs become constants.
+
+    >>> b = GraphBuilder()
+    >>> b.output(b.op("Relu", b.input("x", "f32", ["batch", 4])), "y")
+    >>> [node.op for node in b.build().nodes]
+    ['Relu']
+    """
+
+    def __init__(self, dialect: str = "onnx", name: str = "model", opset: int | None = None) -> None:
+        if dialect not in _OPSETS:
+            raise ExplorerError(f"graphs can be built in {' or '.join(_OPSETS)}, not in {dialect!r}")
+        header = Header(dialect, name, opsets={"": opset or _OPSETS[dialect]})
+        self._draft = Draft(ir.Graph.build(header, [], [], [Block(MAIN, name)]))
+        self._emit = emitter(self._draft)
+        self._block = MAIN
+        self._scopes: list[str] = []
+        self._names: Counter[str] = Counter()
+
+    def input(self, name: str, dtype: Any = "f32", shape: ShapeLike = None) -> Port:
+        """`shape` holds integers, names of symbols, and None for unknown dims."""
+        declared = Type(to_dtype(dtype), to_shape(shape))
+        marker = self._emit.spell(self._draft, "input", {"type": declared})
+        if marker is None:
+            port = self._value(name, declared=declared)
+        else:
+            (port,) = self._node(marker.kind, (), marker.attrs, name, [declared])
+        block = self._draft.blocks[self._block]
+        self._draft.put_block(block.id, block._replace(inputs=(*block.inputs, port.id)))
+        return port
+
+    def constant(self, data: Any, name: str | None = None) -> Port:
+        tensor = to_constant(data, None)
+        name = self._unique(name or "constant")
+        holder = self._emit.constant(self._draft, tensor)
+        if holder is None:
+            return self._value(name, declared=tensor.type, tensor=tensor)
+        (port,) = self._node(holder.kind, (), holder.attrs, name, [tensor.type])
+        self._draft.put_value(port.id, self._draft.values[port.id]._replace(tensor=tensor))
+        return port
+
+    def op(
+        self,
+        op: str,
+        /,
+        *inputs: Any,
+        name: str | None = None,
+        outputs: int = 1,
+        domain: str = "",
+        version: int | None = None,
+        **attrs: Any,
+    ) -> Any:
+        """The op's output, or a tuple of them. An attribute that is a `body()` becomes a body."""
+        if domain:
+            self._import(domain, version or 1)
+        kind = self._emit.kind(self._draft, op, domain)
+        kind = kind._replace(version=version or kind.version)
+        ports = self._node(kind, inputs, attrs, self._unique(name or op), [UNKNOWN_TYPE] * outputs)
+        return ports[0] if outputs == 1 else tuple(ports)
+
+    def read_value(
+        self,
+        variable: str,
+        initial: Any = None,
+        *,
+        dtype: Any = None,
+        shape: ShapeLike = None,
+        opset: int = 6,
+    ) -> Port:
+        """What `assign` stored in the last inference; in the first, `initial` or else zeros."""
+        attrs: dict[str, Any] = {"variable_id": variable}
+        declared = Type(to_dtype(dtype), to_shape(shape))
+        if opset >= 6 and declared != UNKNOWN_TYPE:
+            attrs |= {"variable_type": type_name(declared.dtype), "variable_shape": declared.shape}
+        inputs = () if initial is None else (initial,)
+        kind = OpKind("openvino", "ReadValue", "", opset)
+        return self._node(kind, inputs, attrs, self._unique(f"read_{variable}"), [declared])[0]
+
+    def assign(self, variable: str, value: Port, *, opset: int = 6) -> None:
+        """Store a value for the next inference."""
+        kind = OpKind("openvino", "Assign", "", opset)
+        self._node(
+            kind, [value], {"variable_id": variable}, self._unique(f"assign_{variable}"), [UNKNOWN_TYPE]
+        )
+
+    def passthrough(
+        self,
+        *inputs: Any,
+        logical_type: str,
+        outputs: Sequence[tuple[Any, ShapeLike]],
+        language: str = "",
+        function: str = "",
+        name: str | None = None,
+    ) -> Any:
+        """An opaque op whose outputs, each a (dtype, shape), are taken on trust."""
+        self._import(PASSTHROUGH_DOMAIN, 1)
+        kind = self._emit.kind(self._draft, "Passthrough", PASSTHROUGH_DOMAIN)
+        attrs = {"logical_type": logical_type, "language": language, "function": function}
+        types = [Type(to_dtype(dtype), to_shape(shape)) for dtype, shape in outputs]
+        ports = self._node(kind, inputs, attrs, self._unique(name or logical_type), types)
+        return ports[0] if len(ports) == 1 else tuple(ports)
+
+    def output(
+        self, value: Port, name: str | None = None, dtype: Any = None, shape: ShapeLike = None
+    ) -> None:
+        draft = self._draft
+        record = draft.values[self._id(value, "")]
+        if name is not None and name != record.name:
+            if draft.is_output(record.id) or record.id in draft.blocks[record.block].inputs:
+                raise ExplorerError(
+                    f"'{record.name}' is already an input or output, so it cannot be named '{name}'"
+                )
+            record = record._replace(name=name)
+        if dtype is not None or shape is not None:
+            record = record._replace(declared=Type(to_dtype(dtype), to_shape(shape)))
+        draft.put_value(record.id, record)
+        if (marker := self._emit.spell(draft, "output", {})) is not None:
+            self._node(marker.kind, [value], marker.attrs, f"{record.name}/result", [])
+        block = draft.blocks[self._block]
+        draft.put_block(block.id, block._replace(outputs=(*block.outputs, record.id)))
+
+    def body(self) -> "GraphBuilder":
+        """A builder for a branch or loop body. Its ops may read this builder's values."""
+        inner = copy.copy(self)
+        inner._block = next(self._draft.lineage.block_ids)
+        self._draft.put_block(inner._block, Block(inner._block, self._unique("body")))
+        return inner
+
+    @contextmanager
+    def scope(self, name: str) -> Iterator[None]:
+        """Prefix the names of nodes made inside. The viewer draws a scope as a group."""
+        self._scopes.append(name)
+        try:
+            yield
+        finally:
+            self._scopes.pop()
+
+    def build(self) -> Graph:
+        return Graph(self._draft.freeze())
+
+    def _unique(self, name: str) -> str:
+        full = "/".join([*self._scopes, name])
+        self._names[full] += 1
+        return full if self._names[full] == 1 else f"{full}_{self._names[full] - 1}"
+
+    def _import(self, domain: str, version: int) -> None:
+        header = self._draft.header
+        self._draft.header = header._replace(opsets={domain: version, **header.opsets})
+
+    def _id(self, given: Any, name: str) -> int:
+        if not isinstance(given, Port):
+            return self.constant(given, name).id
+        if given.lineage is not self._draft.lineage:
+            raise ExplorerError("this value belongs to another GraphBuilder")
+        return given.id
+
+    def _value(self, name: str, **fields: Any) -> Port:
+        key = next(self._draft.lineage.value_ids)
+        self._draft.put_value(key, Value(key, name, block=self._block, **fields))
+        return Port(key, self._draft.lineage)
+
+    def _node(
+        self, kind: OpKind, inputs: Sequence[Any], attrs: Any, name: str, types: Sequence[Type]
+    ) -> list[Port]:
+        draft, stem = self._draft, name.rpartition("/")[2]
+        reads = tuple(
+            None if each is None else self._id(each, f"{stem}_in{n}") for n, each in enumerate(inputs)
+        )
+        key = next(draft.lineage.node_ids)
+        names = [name] if len(types) == 1 else [f"{name}:{port}" for port in range(len(types))]
+        ports = [
+            self._value(each, producer=key, declared=type_) for each, type_ in zip(names, types, strict=True)
+        ]
+        bodies = {label: each._block for label, each in attrs.items() if isinstance(each, GraphBuilder)}
+        for block in bodies.values():
+            draft.put_block(block, draft.blocks[block]._replace(owner=key))
+        plain = {label: to_attribute(each) for label, each in attrs.items() if label not in bodies}
+        outputs = tuple(port.id for port in ports)
+        draft.put_node(key, Node(key, name, kind, reads, outputs, plain, self._block, key, bodies))
+        return ports

@@ -1,0 +1,61 @@
+"""Reading what users type: shapes, dtypes and attribute values."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+
+from explorer.ir import dims
+from explorer.ir.dtypes import STRING, DType, dtype_name
+from explorer.ir.errors import ExplorerError
+from explorer.ir.tensor import Tensor
+from explorer.ir.types import Shape
+
+_COMMON = (*map(np.dtype, "?bBhHiIqQefd"), np.dtype(ml_dtypes.bfloat16), STRING)
+_SHORT_NAMES = {dtype_name(dtype): dtype for dtype in _COMMON}
+
+ShapeLike = Iterable[int | str | dims.Dim | None] | None
+
+
+def to_dtype(given: Any) -> DType | None:
+    """As numpy reads it, but for the short names shown on screen: "i8" has 8 bits, not 8 bytes."""
+    if given is None or (isinstance(given, str) and given in _SHORT_NAMES):
+        return _SHORT_NAMES.get(given)
+    try:
+        return np.dtype(given)
+    except TypeError:
+        raise ExplorerError(f"{given!r} is not an element type; try 'f32' or a numpy dtype") from None
+
+
+def to_shape(given: ShapeLike) -> Shape | None:
+    """None, -1 and "?" are unknown dims; other text names a symbol."""
+    return None if given is None else Shape(map(_to_dim, given))
+
+
+def to_attribute(given: Any) -> Any:
+    if isinstance(given, np.ndarray):
+        return Tensor.of(given)
+    if isinstance(given, np.generic):
+        return given.item()
+    return tuple(map(to_attribute, given)) if type(given) in (list, tuple, range) else given
+
+
+def to_constant(given: Any, beside: DType | None) -> Tensor:
+    """Numbers and lists take the float type of the tensor beside them, or else f32 or i64."""
+    if isinstance(given, np.ndarray | np.generic):
+        return Tensor.of(given)
+    array = np.array(given)
+    if array.dtype.kind == "f":
+        return Tensor.of(array, beside if beside is not None and beside.kind == "f" else np.dtype(np.float32))
+    if array.dtype.kind not in "ibU":
+        raise ExplorerError(f"{given!r} is neither a value of the graph nor a constant")
+    return Tensor.of(array)
+
+
+def _to_dim(given: int | str | dims.Dim | None) -> dims.Dim:
+    if given is None or given in ("?", -1):
+        return dims.UNKNOWN_DIM
+    if isinstance(given, str):
+        return dims.symbol(given)
+    return int(given) if isinstance(given, np.integer) else given

@@ -1,0 +1,62 @@
+"""How shared passes spell their ops in OpenVINO IR."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from explorer.dialects.openvino.elements import type_name
+from explorer.dialects.openvino.records import DIALECT
+from explorer.ir.graph import GraphReader
+from explorer.ir.records import OpKind
+from explorer.ir.tensor import Tensor
+from explorer.passes.emitter import Spelling
+
+# An opset holds the newest form of every op up to it, so one number serves for ops named by users.
+_OPSET = 13
+
+
+def kind(graph: GraphReader, op: str, domain: str = "") -> OpKind:
+    return OpKind(DIALECT, op, domain, 0 if domain else graph.header.opsets.get("") or _OPSET)
+
+
+def constant(graph: GraphReader, tensor: Tensor) -> Spelling | None:
+    return _op("Const", 1, value=tensor)
+
+
+def spell(graph: GraphReader, family: str, parameters: Mapping[str, Any]) -> Spelling | None:
+    match family:
+        case "input":
+            declared = parameters["type"]
+            return _op("Parameter", 1, shape=declared.shape, element_type=type_name(declared.dtype))
+        case "output":
+            return _op("Result", 1)
+        case "shape_of":
+            return _op("ShapeOf", 3, output_type="i64")
+        case "reshape":
+            return _op("Reshape", 1, special_zero=True)
+        case "add" | "multiply":
+            return _op(family.title(), 1, auto_broadcast="numpy")
+        case "transpose":
+            return _op("Transpose", 1, parameters["perm"])
+        case "cast":
+            return _op("Convert", 1, destination_type=type_name(parameters["to"]))
+        case "concat":
+            return _op("Concat", 1, axis=parameters["axis"])
+        case "gather":
+            return _op("Gather", 8, parameters["axis"], batch_dims=0)
+        case "squeeze" | "unsqueeze":
+            return _op(family.title(), 1, parameters["axes"])
+        case "slice":
+            return _op("Slice", 8, *(parameters[name] for name in ("starts", "ends", "steps", "axes")))
+        case "normalize":
+            mode = {"normalize_variance": True, "eps": parameters["epsilon"], "eps_mode": "INSIDE_SQRT"}
+            return _op("MVN", 6, parameters["axes"], **mode)
+        case "gelu":
+            return _op("Gelu", 7, approximation_mode="TANH" if parameters["approximate"] == "tanh" else "ERF")
+    return None
+
+
+def _op(name: str, opset: int, *extra_inputs: Any, **attrs: Any) -> Spelling:
+    constants = tuple(np.array(each, np.int64) for each in extra_inputs)
+    return Spelling(OpKind(DIALECT, name, "", opset), attrs, constants)
