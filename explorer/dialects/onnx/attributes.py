@@ -4,18 +4,21 @@ An attribute is an int, a float, a str (bytes if not UTF-8), a Tensor, a Type, a
 or, inside a function, an AttributeRef. Graphs are not attributes but `Node.bodies`.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
-from onnx import AttributeProto
+from onnx import AttributeProto, defs
 
-from explorer.dialects.onnx.tensors import TensorReader, text_or_bytes
-from explorer.dialects.onnx.types import read_type, text
+from explorer.dialects.onnx.tensors import Sparse, TensorReader, TensorWriter, text_or_bytes
+from explorer.dialects.onnx.types import code_of, read_type, text, write_type
 from explorer.ir.dtypes import STRING
 from explorer.ir.errors import ModelError
+from explorer.ir.records import OpKind
 from explorer.ir.tensor import Tensor
+from explorer.ir.types import Type
 
 FIELDS: dict[int, str] = {
     AttributeProto.FLOAT: "f",
@@ -45,6 +48,11 @@ LIST_FIELDS = {
 }
 ITEM_FIELDS = {plural: single for single, plural in LIST_FIELDS.items()}
 
+_PLAIN: dict[str, Callable[[Any], Any]] = {
+    "i": int,
+    "f": float,
+    "s": lambda string: string.encode() if isinstance(string, str) else string,
+}
 _CONSTANT_DTYPES = {
     "value_int": np.dtype(np.int64),
     "value_float": np.dtype(np.float32),
@@ -100,6 +108,80 @@ def constant_tensor(attrs: Mapping[str, Any]) -> Tensor | None:
     if dtype is None or not all(isinstance(item, wanted[dtype.kind]) for item in items):
         return None
     return Tensor.of(content, dtype)
+
+
+def write_attribute(proto: AttributeProto, content: Any, kind: OpKind, tensors: TensorWriter) -> None:
+    """Set the value of `proto`, which has its name and may be a copy of what the file held."""
+    if isinstance(content, AttributeRef):
+        if proto.ref_attr_name != content.name:
+            _clear_value(proto)
+            proto.ref_attr_name, proto.type = content.name, content.type  # type: ignore[assignment]
+        return
+    if isinstance(content, np.ndarray):
+        content = Tensor.of(content)
+    listed = isinstance(content, tuple | list)
+    items = [
+        code_of(item) if isinstance(item, np.dtype) else item for item in (content if listed else [content])
+    ]
+    field = _item_field(proto, items, kind)
+    if _already_says(proto, field, listed, items):
+        return
+    _clear_value(proto)
+    proto.type = CODES[LIST_FIELDS[field] if listed else field]  # type: ignore[assignment]
+    if field in _PLAIN:
+        plain = list(map(_PLAIN[field], items))
+        if listed:
+            getattr(proto, LIST_FIELDS[field]).extend(plain)
+        else:
+            setattr(proto, field, plain[0])
+        return
+    for item in items:
+        target = getattr(proto, LIST_FIELDS[field]).add() if listed else getattr(proto, field)
+        if field == "tp":
+            write_type(target, item)
+        elif field == "t":
+            tensors.write(target, item)
+        else:
+            tensors.write_sparse(target, item)
+
+
+def _clear_value(proto: AttributeProto) -> None:
+    for field, _ in proto.ListFields():
+        if field.name in CODES or field.name == "ref_attr_name":
+            proto.ClearField(field.name)  # type: ignore[arg-type]
+
+
+def _already_says(proto: AttributeProto, field: str, listed: bool, items: list[Any]) -> bool:
+    """Spares what a plain value does not carry: a type's denotations, or a zero that is left out."""
+    if proto.ref_attr_name or FIELDS.get(proto.type) != (LIST_FIELDS[field] if listed else field):
+        return False
+    stored = getattr(proto, FIELDS[proto.type])
+    if field == "tp":
+        return [read_type(item) for item in (stored if listed else [stored])] == items
+    return not listed and field in _PLAIN and repr(stored) == repr(_PLAIN[field](items[0]))
+
+
+def _item_field(proto: AttributeProto, items: list[Any], kind: OpKind) -> str:
+    if all(isinstance(item, Integral | np.bool_) for item in items):
+        # Python's 1 may be meant as a float, and an empty tuple as a list of anything.
+        expected = FIELDS.get(proto.type or _schema_type(kind, proto.name), "i")
+        expected = ITEM_FIELDS.get(expected, expected)
+        return expected if expected == "f" or not items else "i"
+    for field, classes in ("f", Real), ("s", str | bytes), ("tp", Type), ("t", Tensor):
+        if all(isinstance(item, classes) for item in items):
+            sparse = field == "t" and all(isinstance(item.meta, Sparse) for item in items)
+            return "sparse_tensor" if sparse and proto.name != "value" else field
+    raise ModelError(f"attribute '{proto.name}' holds a {type(items[0]).__name__}, which ONNX cannot store")
+
+
+def _schema_type(kind: OpKind, name: str) -> int:
+    try:
+        attribute = defs.get_schema(
+            kind.name, kind.version or defs.onnx_opset_version(), kind.domain
+        ).attributes.get(name)
+    except defs.SchemaError:
+        return AttributeProto.UNDEFINED
+    return AttributeProto.UNDEFINED if attribute is None else attribute.type.value
 
 
 def _read_item(field: str, stored: Any, tensors: TensorReader) -> Any:

@@ -12,7 +12,7 @@ from google.protobuf.message import DecodeError
 from onnx import SparseTensorProto, TensorProto, helper, numpy_helper
 
 from explorer.dialects.onnx.external import ExternalFiles
-from explorer.dialects.onnx.skim import MARK, MAX_PROTO_BYTES, NOTE, RAW_DATA, field_header
+from explorer.dialects.onnx.skim import MARK, MAX_PROTO_BYTES, NOTE, field_header
 from explorer.dialects.onnx.types import DTYPES, code_of, text
 from explorer.ir.dtypes import Array, DType
 from explorer.ir.errors import ModelError, WeightsError
@@ -46,22 +46,25 @@ class _Layout(NamedTuple):
     type: Type
 
 
-class _FieldOnDisk(NamedTuple):
-    """Decodes a large tensor whose elements are stored as varints."""
+class TypedTensor(Tensor):
+    """A large tensor left on disk in one of the typed fields, such as `int32_data`."""
 
-    number: int
-    place: Stored
+    __slots__ = ("field", "place")
 
-    def __call__(self, tensor: Tensor) -> Array:
-        return _to_array(self.proto(tensor))
+    def __init__(self, proto: TensorProto, layout: _Layout, field: str, place: Stored) -> None:
+        if field in _RAW_LAYOUT_FIELDS:
+            super().__init__(layout.dtype, layout.shape, None, place, proto)
+        else:
+            super().__init__(layout.dtype, layout.shape, _decode_varints, None, proto)
+        self.field = field
+        self.place = place
 
-    def proto(self, tensor: Tensor) -> TensorProto:
-        proto = TensorProto(data_type=code_of(tensor.dtype), dims=tensor.shape)
+    def merge_into(self, proto: TensorProto) -> None:
+        number = TensorProto.DESCRIPTOR.fields_by_name[self.field].number
         try:
-            proto.MergeFromString(field_header(self.number, self.place.size) + self.place.read())
+            proto.MergeFromString(field_header(number, self.place.size) + self.place.read())
         except DecodeError as error:
-            raise WeightsError(f"{self.place.file.path}: the data of a {tensor.type} is damaged") from error
-        return proto
+            raise WeightsError(f"{self.place.file.path}: the data of a {self.type} is damaged") from error
 
 
 class TensorReader:
@@ -116,11 +119,11 @@ class TensorReader:
         place = Stored(self._file, offset, size)
         if field in _RAW_LAYOUT_FIELDS:
             _check_amount(layout, layout.nbytes, size, "bytes")
-            return _stored_tensor(proto, layout, place)
-        if size < (count := _entry_count(proto.data_type, layout)):
+        elif size < (count := _entry_count(proto.data_type, layout)):
             raise ModelError(f"{layout.type} needs {count:,} entries, but has only {size:,} bytes")
-        decode = _FieldOnDisk(number, place)
-        return Tensor(layout.dtype, layout.shape, decode, None, proto)
+        if field == "raw_data":
+            return _stored_tensor(proto, layout, place)
+        return TypedTensor(proto, layout, field, place)
 
 
 def is_external(tensor: Tensor) -> bool:
@@ -159,35 +162,48 @@ def write_header(proto: TensorProto, tensor: Tensor) -> None:
         proto.dims.extend(tensor.shape)
 
 
-def write_tensor(proto: TensorProto, tensor: Tensor) -> None:
-    """The tensor with its data inline or, if that is missing, with the reference that it came with."""
-    original = tensor.meta if isinstance(tensor.meta, TensorProto) else None
-    if original is not None and (tensor.missing or not (original.data_location or skipped_field(tensor))):
-        proto.CopyFrom(original)
-        return
-    write_header(proto, tensor)
-    if tensor.dtype.hasobject:
+def write_data(proto: TensorProto, tensor: Tensor) -> None:
+    """Add the data to what `write_header` wrote, in the field that it came from."""
+    if isinstance(tensor, TypedTensor):
+        tensor.merge_into(proto)
+    elif tensor.stored is None and isinstance(tensor.meta, TensorProto):
+        name = proto.name
+        proto.CopyFrom(tensor.meta)
+        if proto.name != name:
+            proto.name = name
+    elif tensor.dtype.hasobject:
         proto.string_data.extend(s if isinstance(s, bytes) else str(s).encode() for s in tensor.array().flat)
-    elif skipped_field(tensor) in (None, RAW_DATA):
-        proto.raw_data = b"".join(raw_chunks(tensor))
     else:
-        field = helper.tensor_dtype_to_field(proto.data_type)
-        getattr(proto, field).MergeFrom(getattr(_typed_data(tensor), field))
+        proto.raw_data = b"".join(raw_chunks(tensor))
 
 
-def skipped_field(tensor: Tensor) -> int | None:
-    """The number of the field that holds the tensor's data in the model file, if it was left there."""
-    if isinstance(tensor.meta, TensorProto) and len(raw := tensor.meta.raw_data) == NOTE.size:
-        mark, number, _, _ = NOTE.unpack(raw)
-        return int(number) if mark == MARK else None
-    return None
+class TensorWriter:
+    """Writes small tensors at once, and lists the large ones, whose data is still to be placed."""
 
+    def __init__(self) -> None:
+        self.pending: list[tuple[TensorProto, Tensor]] = []
+        self.missing: list[Tensor] = []
 
-def _typed_data(tensor: Tensor) -> TensorProto:
-    number = skipped_field(tensor)
-    field = _FieldOnDisk(number, tensor.stored) if number and tensor.stored else tensor._decode
-    assert isinstance(field, _FieldOnDisk)
-    return field.proto(tensor)
+    def write(self, proto: TensorProto, tensor: Tensor) -> None:
+        original = tensor.meta if isinstance(tensor.meta, TensorProto) else None
+        large = tensor.nbytes > SMALL_BYTES and not tensor.dtype.hasobject
+        if original is not None and tensor.missing:
+            proto.CopyFrom(original)  # The reference, and no invented values.
+            self.missing.append(tensor)
+        elif original is not None and not (large or tensor.stored or isinstance(tensor, TypedTensor)):
+            proto.CopyFrom(original)
+        else:
+            write_header(proto, tensor)
+            if large:
+                self.pending.append((proto, tensor))
+            else:
+                write_data(proto, tensor)
+
+    def write_sparse(self, proto: SparseTensorProto, tensor: Tensor) -> None:
+        assert isinstance(tensor.meta, Sparse)
+        proto.dims.extend(tensor.shape)
+        self.write(proto.values, tensor.meta.values)
+        self.write(proto.indices, tensor.meta.indices)
 
 
 def _layout(code: int, shape: tuple[int, ...]) -> _Layout:
@@ -238,6 +254,13 @@ def _decode_narrow(tensor: Tensor) -> Array:
     )
 
 
+def _decode_varints(tensor: Tensor) -> Array:
+    assert isinstance(tensor, TypedTensor)
+    proto = TensorProto(data_type=code_of(tensor.dtype), dims=tensor.shape)
+    tensor.merge_into(proto)
+    return _to_array(proto)
+
+
 def _decode_inline(tensor: Tensor) -> Array:
     proto = tensor.meta
     assert isinstance(proto, TensorProto)
@@ -259,7 +282,7 @@ def _to_array(proto: TensorProto) -> Array:
     try:
         return numpy_helper.to_array(proto)
     except ValueError as error:
-        raise WeightsError(f"the data of tensor '{text(proto.name)}' cannot be read: {error}") from error
+        raise WeightsError(f"the data of a tensor of shape {proto.dims[:]} is damaged: {error}") from error
 
 
 def _densify(tensor: Tensor) -> Array:

@@ -1,0 +1,357 @@
+"""A graph as a ModelProto. Each proto starts as a copy of the one that was read, if there was one."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+
+from google.protobuf.internal.containers import RepeatedCompositeFieldContainer as Repeated
+from onnx import (
+    AttributeProto,
+    FunctionProto,
+    GraphProto,
+    ModelProto,
+    NodeProto,
+    OperatorSetIdProto,
+    ValueInfoProto,
+    defs,
+    helper,
+)
+
+from explorer.dialects.onnx.attributes import holds_graphs, write_attribute
+from explorer.dialects.onnx.names import FreshNames, ValueNames, origin_of
+from explorer.dialects.onnx.reader import OVERRIDABLE_SINCE, domain_key
+from explorer.dialects.onnx.tensors import Sparse, TensorWriter
+from explorer.dialects.onnx.types import text
+from explorer.dialects.onnx.value_info import SavedTypes, is_statable
+from explorer.ir.errors import ModelError
+from explorer.ir.graph import Graph
+from explorer.ir.records import MAIN, Block, BlockId, Node, OpKind, Value
+from explorer.ir.types import Type
+
+_FUNCTIONS_SINCE = 8
+
+
+def serialize(graph: Graph, tensors: TensorWriter) -> ModelProto:
+    """The model, except for the data of the tensors left pending in `tensors`."""
+    return _Serializer(graph, tensors).model()
+
+
+class _Serializer:
+    def __init__(self, graph: Graph, tensors: TensorWriter) -> None:
+        self._graph = graph
+        self._tensors = tensors
+        self._names = ValueNames(graph)
+        self._types = SavedTypes(graph)
+        self._members: dict[BlockId, list[Value]] = {block.id: [] for block in graph.blocks}
+        for value in graph.values:
+            self._members[value.block].append(value)
+        self._original = graph.header.meta if isinstance(graph.header.meta, ModelProto) else None
+        self._lists_initializers = self._keeps_old_ir()
+        self._used_opsets: dict[str, int] = {}
+        self._attribute_sets: dict[tuple[int, OpKind], Sequence[AttributeProto]] = {}
+        self._overloads = {
+            domain: (origin.domain, origin.overload)
+            for (domain, _), block in graph.header.functions.items()
+            if isinstance(origin := origin_of(graph.blocks[block]), FunctionProto) and origin.overload
+        }
+
+    def model(self) -> ModelProto:
+        header, model = self._graph.header, ModelProto()
+        if self._original is not None:
+            model.CopyFrom(self._original)
+            del model.functions[:]
+        self._write_graph(model.graph, self._graph.main)
+        opsets = self._used_opsets
+        for (domain, name), block in header.functions.items():
+            self._write_function(model.functions.add(), self._graph.blocks[block], domain, name)
+        if self._original is None or self._original.opset_import:
+            _write_opsets(model.opset_import, {**(opsets or {"": self._default_opset}), **header.opsets})
+        if self._original is None:
+            model.producer_name = "ir-explorer"
+            needed = helper.find_min_ir_version_for(model.opset_import, ignore_unknown=True)
+            model.ir_version = max(needed, _FUNCTIONS_SINCE if header.functions else OVERRIDABLE_SINCE)
+        elif model.ir_version < OVERRIDABLE_SINCE and not self._lists_initializers:
+            model.ir_version = OVERRIDABLE_SINCE
+            _write_opsets(model.opset_import, {**opsets, **header.opsets})
+        return model
+
+    def _keeps_old_ir(self) -> bool:
+        """Before IR version 4 each initializer is listed as an input, which a body has no room for."""
+        if self._original is None or self._original.ir_version >= OVERRIDABLE_SINCE:
+            return False
+        return not any(
+            value.overridable or value.block != MAIN
+            for value in self._graph.values
+            if value.producer is None and value.tensor is not None
+        )
+
+    @property
+    def _default_opset(self) -> int:
+        return self._graph.header.opsets.get("") or defs.onnx_opset_version()
+
+    @cached_property
+    def _fresh_node_names(self) -> FreshNames:
+        return FreshNames(node.name for node in self._graph.nodes)
+
+    def _write_graph(self, proto: GraphProto, block: Block) -> None:
+        origin = origin_of(block)
+        if not isinstance(origin, GraphProto):
+            origin = GraphProto(name=block.name or ("main" if block.id == MAIN else "body"))
+        proto.CopyFrom(origin)
+        for field in "node", "initializer", "sparse_initializer", "input", "output", "value_info":
+            proto.ClearField(field)  # type: ignore[arg-type]
+        if block.name and block.name != text(origin.name):
+            proto.name = block.name
+        scope = self._names.assign(block, self._members[block.id])
+        names, values, types = self._names.of, self._graph.values, self._types
+        initializers = self._initializers(block)
+        for value in initializers:
+            self._write_initializer(proto, value)
+        inputs = [values[key] for key in block.inputs]
+        if self._lists_initializers:
+            inputs = _in_file_order(inputs, initializers, origin)
+        in_file = _by_name(origin.input)
+        for value in inputs:
+            type_ = types.of_interface(value, block.id == MAIN)
+            if value.tensor is not None and not value.overridable and not _fits(value):
+                type_ = value.tensor.type
+            self._describe(proto.input, in_file.get(value.name), names[value.id], value, type_)
+        self._write_nodes(proto.node, block)
+        in_file = _by_name(origin.output)
+        returned = self._write_returns(proto.node, block, [entry.name for entry in origin.output])
+        for key, name in zip(block.outputs, returned, strict=True):
+            value = values[key]
+            self._describe(proto.output, in_file.get(value.name), name, value, types.of_interface(value))
+        self._write_value_info(proto.value_info, origin.value_info, block, scope, True)
+        for index in reversed(range(len(proto.quantization_annotation))):
+            name = proto.quantization_annotation[index].tensor_name
+            if name not in scope and name in self._names.in_file(block):
+                del proto.quantization_annotation[index]
+
+    def _write_function(self, proto: FunctionProto, block: Block, domain: str, name: str) -> None:
+        origin = origin_of(block)
+        if not isinstance(origin, FunctionProto):
+            origin = FunctionProto(domain=domain, name=name)
+        proto.CopyFrom(origin)
+        for field in "node", "input", "output", "value_info":
+            proto.ClearField(field)  # type: ignore[arg-type]
+        scope = self._names.assign(block, self._members[block.id])
+        self._used_opsets = {}
+        proto.input.extend(self._names.of[key] for key in block.inputs)
+        for value in self._initializers(block):  # A function has none, only Constant nodes.
+            node = self._add_standard_node(proto.node, "Constant", [], self._names.of[value.id])
+            write_attribute(
+                node.attribute.add(name="value"), value.tensor, OpKind("onnx", "Constant"), self._tensors
+            )
+        self._write_nodes(proto.node, block)
+        proto.output.extend(self._write_returns(proto.node, block, ()))
+        self._write_value_info(proto.value_info, origin.value_info, block, scope, False)
+        for entry in proto.attribute_proto:
+            if not holds_graphs(entry):
+                write_attribute(
+                    entry, block.meta.defaults[text(entry.name)], OpKind("onnx", name), self._tensors
+                )
+        imported = {domain_key(entry.domain): entry.version for entry in proto.opset_import}
+        _write_opsets(proto.opset_import, self._used_opsets | imported)
+
+    def _initializers(self, block: Block) -> list[Value]:
+        found = [value for value in self._members[block.id] if value.producer is None and value.tensor]
+        origin = origin_of(block)
+        if isinstance(origin, GraphProto) and any(value.meta for value in found):
+            # Those that are inputs too took their ids from the order of the inputs.
+            ranks = {entry.name: rank for rank, entry in enumerate(origin.initializer)}
+            found.sort(key=lambda value: ranks.get(value.name, len(ranks)))
+        return found
+
+    def _write_initializer(self, graph: GraphProto, value: Value) -> None:
+        assert value.tensor is not None
+        if isinstance(value.tensor.meta, Sparse) and not self._lists_initializers:
+            self._tensors.write_sparse(sparse := graph.sparse_initializer.add(), value.tensor)
+            proto = sparse.values
+        else:
+            self._tensors.write(proto := graph.initializer.add(), value.tensor)
+        proto.name = self._names.of[value.id]
+
+    def _write_nodes(self, protos: "Repeated[NodeProto]", block: Block) -> None:
+        name_of = self._names.of.__getitem__
+        taken: set[str] = set()
+        domains: dict[OpKind, tuple[str, str]] = {}
+        for node in self._graph.order(block.id):
+            proto, name, kind = protos.add(), node.name, node.kind
+            if kind not in domains:
+                domains[kind] = self._use_kind(node)
+            if isinstance(node.meta, NodeProto):
+                proto.CopyFrom(node.meta)
+            if name and name in taken:  # onnxruntime refuses two nodes of one name.
+                name = self._fresh_node_names.make(name)
+            taken.add(name)
+            if proto.name != name:
+                proto.name = name
+            proto.op_type = kind.name
+            domain, overload = domains[kind]
+            if proto.domain != domain and domain_key(proto.domain) != domain:
+                proto.domain = domain
+            if self._overloads and proto.overload != overload:
+                proto.overload = overload
+            if proto.input[:] != (inputs := list(map(name_of, node.inputs))):
+                proto.input[:] = inputs
+            if proto.output[:] != (outputs := list(map(name_of, node.outputs))):
+                proto.output[:] = outputs
+            if node.attrs or node.bodies:
+                self._write_attributes(proto, node)
+            else:
+                proto.ClearField("attribute")
+
+    def _use_kind(self, node: Node) -> tuple[str, str]:
+        """Note the opset that the node needs, and return its domain and overload."""
+        kind = node.kind
+        if kind.dialect != "onnx":
+            if kind.name in ("ReadValue", "Assign"):
+                raise ModelError(
+                    f"ONNX has no variables, and the graph holds {node.label}; apply the pass make_stateless first"
+                )
+            raise ModelError(f"{node.label} is an op of the {kind.dialect} dialect, which ONNX lacks")
+        domain, overload = self._overloads.get(kind.domain, (kind.domain, ""))
+        if kind.version or node.meta is None:
+            self._used_opsets.setdefault(domain, kind.version or (1 if domain else self._default_opset))
+        return domain, overload
+
+    def _write_attributes(self, proto: NodeProto, node: Node) -> None:
+        proto.ClearField("attribute")
+        key = id(node.attrs), node.kind
+        if not node.bodies and key in self._attribute_sets:
+            proto.attribute.extend(self._attribute_sets[key])
+            return
+        originals = {text(e.name): e for e in node.meta.attribute} if isinstance(node.meta, NodeProto) else {}
+        bodies = _group_bodies(node.bodies)
+        pending = len(self._tensors.pending)
+        for name in dict.fromkeys((*originals, *node.attrs, *bodies)):
+            original = originals.get(name)
+            no_graphs = original is not None and original.type == original.GRAPHS and not original.graphs
+            if name not in node.attrs and name not in bodies and not no_graphs:
+                continue
+            entry = proto.attribute.add(name=name)
+            if original is not None:
+                entry.CopyFrom(original)
+            if name in bodies:
+                self._write_bodies(entry, bodies[name])
+            elif name in node.attrs:
+                try:
+                    write_attribute(entry, node.attrs[name], node.kind, self._tensors)
+                except (ModelError, ValueError) as error:
+                    raise ModelError(f"{node.label}: {error}") from error
+        if not bodies and pending == len(self._tensors.pending):
+            self._attribute_sets[key] = proto.attribute[:]
+
+    def _write_bodies(self, entry: AttributeProto, bodies: BlockId | list[BlockId]) -> None:
+        entry.type = entry.GRAPHS if isinstance(bodies, list) else entry.GRAPH
+        entry.ClearField("graphs")
+        for body in bodies if isinstance(bodies, list) else [bodies]:
+            self._write_graph(
+                entry.graphs.add() if isinstance(bodies, list) else entry.g, self._graph.blocks[body]
+            )
+
+    def _write_returns(self, nodes: "Repeated[NodeProto]", block: Block, in_file: Sequence[str]) -> list[str]:
+        """The names of the block's outputs. One that it does not define, or repeats, gets an Identity."""
+        names = [self._names.of[key] for key in block.outputs]
+        may_repeat = block.id == MAIN and names == in_file
+        unusable = set() if block.id == MAIN or block.owner is not None else set(block.inputs)
+        for index, key in enumerate(block.outputs):
+            if key in unusable or self._graph.values[key].block != block.id:
+                copy = self._names.fresh.make(names[index])
+                self._add_standard_node(nodes, "Identity", [names[index]], copy)
+                names[index] = copy
+            elif not may_repeat:
+                unusable.add(key)
+        return names
+
+    def _add_standard_node(
+        self, nodes: "Repeated[NodeProto]", op: str, inputs: list[str], output: str
+    ) -> NodeProto:
+        self._used_opsets.setdefault("", self._default_opset)
+        return nodes.add(op_type=op, input=inputs, output=[output])
+
+    def _write_value_info(
+        self,
+        entries: "Repeated[ValueInfoProto]",
+        originals: Iterable[ValueInfoProto],
+        block: Block,
+        scope: Mapping[str, Value],
+        typed_interface: bool,
+    ) -> None:
+        types = self._types
+        interface = {*block.inputs, *block.outputs} if typed_interface else set()
+        inputs = set(block.inputs) if block.id == MAIN else set()
+        described = set()
+        for original in originals:
+            name = text(original.name)
+            if (value := scope.get(name)) is not None:
+                type_ = (
+                    types.of_interface(value, value.id in inputs)
+                    if value.id in interface
+                    else types.of_inner(value)
+                )
+                if is_statable(type_) or value.meta is not None or not original.HasField("type"):
+                    self._describe(entries, original, name, value, type_)
+                described.add(name)
+            elif name not in self._names.in_file(block) and not types.is_stale(block.id):
+                entries.append(original)  # It speaks of an outer value, or of none.
+        for name, value in scope.items():
+            if value.tensor is None and name not in described and value.id not in interface:
+                if is_statable(type_ := types.of_inner(value)):
+                    self._describe(entries, None, name, value, type_)
+
+    def _describe(
+        self,
+        entries: "Repeated[ValueInfoProto]",
+        original: ValueInfoProto | None,
+        name: str,
+        value: Value,
+        type_: Type,
+    ) -> None:
+        entry = entries.add()
+        if original is not None:
+            entry.CopyFrom(original)
+        self._types.describe(entry, name, value, type_)
+
+
+def _by_name(entries: Iterable[ValueInfoProto]) -> dict[str, ValueInfoProto]:
+    return {entry.name: entry for entry in entries}
+
+
+def _fits(value: Value) -> bool:
+    """Whether the declared type still describes the value's tensor."""
+    tensor, shape = value.tensor, value.declared.shape
+    assert tensor is not None
+    if shape is None or len(shape) != len(tensor.shape) or value.declared.dtype != tensor.dtype:
+        return False
+    return all(dim == size for dim, size in zip(shape, tensor.shape, strict=True) if isinstance(dim, int))
+
+
+def _in_file_order(inputs: list[Value], initializers: list[Value], origin: GraphProto) -> list[Value]:
+    """Both, interleaved as the file had them unless that would reorder the inputs."""
+    ranks = {entry.name: rank for rank, entry in enumerate(origin.input)}
+    listed = inputs + initializers
+    merged = sorted(listed, key=lambda value: ranks.get(value.name, len(ranks)))
+    return merged if [value for value in merged if value.tensor is None] == inputs else listed
+
+
+def _group_bodies(bodies: Mapping[str, BlockId]) -> dict[str, BlockId | list[BlockId]]:
+    """By attribute: the bodies `name[0]`, `name[1]`, ... are one list of graphs."""
+    lists: dict[str, list[BlockId]] = {}
+    single: dict[str, BlockId | list[BlockId]] = {}
+    for name, block in bodies.items():
+        if listed := re.fullmatch(r"(.*)\[\d+\]", name):
+            lists.setdefault(listed[1], []).append(block)
+        else:
+            single[name] = block
+    return single | lists
+
+
+def _write_opsets(imports: "Repeated[OperatorSetIdProto]", opsets: Mapping[str, int]) -> None:
+    present = {domain_key(entry.domain): entry for entry in imports}
+    for domain, version in opsets.items():
+        if domain not in present:
+            imports.add(domain=domain, version=version)
+        elif present[domain].version != version:
+            present[domain].version = version
