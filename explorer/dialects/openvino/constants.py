@@ -7,8 +7,8 @@ from itertools import accumulate, pairwise
 
 import numpy as np
 
-from explorer.dialects.openvino.elements import Element, element_of, type_name
-from explorer.ir.dtypes import Array, DType
+from explorer.dialects.openvino.elements import Element, element_of
+from explorer.ir.dtypes import Array
 from explorer.ir.errors import ModelError, WeightsError
 from explorer.ir.tensor import SMALL_BYTES, Stored, Tensor
 from explorer.ir.weight_file import WeightFile
@@ -23,10 +23,9 @@ class _Encoding(Enum):
 
 
 def stored_tensor(
-    dtype: DType, shape: tuple[int, ...], weights: WeightFile, offset: int, size: int
+    element: Element, shape: tuple[int, ...], weights: WeightFile, offset: int, size: int
 ) -> Tensor:
     """Raises ValueError if the bytes cannot be those of such a tensor."""
-    element = element_of(dtype)
     _check_size(element, shape, size)
     if offset < 0:
         raise ValueError(f"its offset is {offset}")
@@ -35,18 +34,17 @@ def stored_tensor(
             f"it needs bytes {offset:,} to {offset + size:,}, but {weights.path.name} has only "
             f"{weights.size:,}: the file is cut short, is a Git LFS pointer or belongs to another model"
         )
-    plain = element is not None and element.bits >= 8
     stored = Stored(weights, offset if size else 0, size)
-    tensor = Tensor(dtype, shape, None if plain else _decode_stored, stored, _Encoding.BIN)
-    if size <= SMALL_BYTES and element is not None and not weights.missing:
+    tensor = Tensor(
+        element.dtype, shape, None if element.bits >= 8 else _decode_stored, stored, _Encoding.BIN
+    )
+    if size <= SMALL_BYTES and not weights.missing:
         tensor.array()
     return tensor
 
 
-def inline_tensor(dtype: DType, shape: tuple[int, ...], text: str) -> Tensor:
-    data, element = base64.b64decode(text), element_of(dtype)
-    if element is None:
-        raise ValueError(f"its element type {type_name(dtype)} is unknown")
+def inline_tensor(element: Element, shape: tuple[int, ...], text: str) -> Tensor:
+    data = base64.b64decode(text)
     _check_size(element, shape, len(data))
     return Tensor.of(_decode(element, shape, data))
 
@@ -78,23 +76,21 @@ def encoded(tensor: Tensor) -> bytes:
     return np.packbits(bits, bitorder="big" if element.bits == 1 else "little").tobytes()
 
 
-def _check_size(element: Element | None, shape: tuple[int, ...], size: int) -> None:
+def _check_size(element: Element, shape: tuple[int, ...], size: int) -> None:
     if len(shape) > MAX_RANK or math.prod(filter(None, shape)) >= 2**59:
         raise ValueError("its shape is too large for any tensor")
-    needed = -(-math.prod(shape) * (element.bits if element else 0) // 8)
+    needed = -(-math.prod(shape) * element.bits // 8)
     if size < needed:
         raise ValueError(f"its shape {list(shape)} needs {needed:,} bytes, but its size is {size:,}")
 
 
 def _decode_stored(tensor: Tensor) -> Array:
-    assert tensor.stored is not None
-    element, path = element_of(tensor.dtype), tensor.stored.file.path
-    if element is None:
-        raise WeightsError(f"{path}: elements of type {type_name(tensor.dtype)} cannot be decoded")
+    element = element_of(tensor.dtype)
+    assert element is not None and tensor.stored is not None
     try:
         return _decode(element, tensor.shape, tensor.stored.read())
     except ValueError as error:
-        raise WeightsError(f"{path}: at byte {tensor.stored.offset:,}: {error}") from error
+        raise WeightsError(f"{tensor.stored.file.path}: at byte {tensor.stored.offset:,}: {error}") from error
 
 
 def _decode(element: Element, shape: tuple[int, ...], data: bytes) -> Array:

@@ -11,9 +11,9 @@ from explorer.dialects.openvino.port_maps import Interface, port_map_lines
 from explorer.dialects.openvino.records import (
     DIALECT,
     PORT_MAPS,
+    BlockMeta,
     Data,
     LayerMeta,
-    NetMeta,
     PortMeta,
     op_kind,
     version_text,
@@ -35,12 +35,11 @@ class Document:
         self._port_texts: dict[tuple[Type, str], tuple[str, str]] = {}
 
     def text(self) -> str:
-        header = self._graph.header
-        meta = header.meta if isinstance(header.meta, NetMeta) else NetMeta({"version": "11"}, "")
-        net = tag("net", {"name": "", **meta.attributes} | {"name": header.name})
+        meta = self._graph.main.meta
+        stated = meta.attributes if isinstance(meta, BlockMeta) else {"name": "", "version": "11"}
+        net = tag("net", {**stated, "name": self._graph.header.name})
         lines, _ = self._block_lines(MAIN, "\t")
-        extras = [f"\t{meta.extras}"] if meta.extras else []
-        return "\n".join(['<?xml version="1.0"?>', f"{net}>", *lines, *extras, "</net>", ""])
+        return "\n".join(['<?xml version="1.0"?>', f"{net}>", *lines, "</net>", ""])
 
     def _block_lines(self, block: BlockId, indent: str) -> tuple[list[str], Interface]:
         nodes = self._layers(block)
@@ -65,7 +64,9 @@ class Document:
         interface = Interface(
             *([ids[node.id] for node in nodes if node.op == op] for op in ("Parameter", "Result"))
         )
-        return [*layers, f"{indent}</layers>", *edges, f"{indent}</edges>"], interface
+        meta = self._graph.blocks[block].meta
+        extras = [indent + meta.extras] if isinstance(meta, BlockMeta) and meta.extras else []
+        return [*layers, f"{indent}</layers>", *edges, f"{indent}</edges>", *extras], interface
 
     def _layers(self, key: BlockId) -> list[Node]:
         """The block's nodes, with one Parameter an input and one Result an output, in the block's order."""

@@ -7,10 +7,18 @@ from typing import Any, NamedTuple, cast
 from lxml.etree import _Element
 
 from explorer.dialects.openvino import attributes, constants
-from explorer.dialects.openvino.elements import dtype_of
+from explorer.dialects.openvino.elements import dtype_of, element_of
 from explorer.dialects.openvino.markup import attributes_of, integer, source_text
 from explorer.dialects.openvino.port_maps import Interface, read_port_maps
-from explorer.dialects.openvino.records import PORT_MAPS, Data, LayerMeta, PortMeta, default_name, op_kind
+from explorer.dialects.openvino.records import (
+    PORT_MAPS,
+    BlockMeta,
+    Data,
+    LayerMeta,
+    PortMeta,
+    default_name,
+    op_kind,
+)
 from explorer.ir.errors import ModelError
 from explorer.ir.records import EMPTY, Block, BlockId, Node, NodeId, OpKind, Value, ValueId
 from explorer.ir.tensor import Tensor
@@ -18,7 +26,7 @@ from explorer.ir.types import Shape, Type
 from explorer.ir.weight_file import WeightFile
 
 _NO_DATA = Data(EMPTY, EMPTY)
-_NAMED, _UNNAMED = PortMeta(True), PortMeta(False)
+_UNNAMED = PortMeta(())
 _LAYER_FIELDS = frozenset({"id", "name", "type", "version"})
 _STRUCTURE = frozenset({*PORT_MAPS, *PORT_MAPS.values(), "back_edges"})
 _CONST_FIELDS = frozenset({"element_type", "shape", "offset", "size", constants.INLINE_ATTRIBUTE})
@@ -88,7 +96,9 @@ class LayerReader:
             self._name_output(result)
         fed = tuple(value for node in parameters for value in node.outputs if value is not None)
         outputs = tuple(value for node in results for value in node.inputs if value is not None)
-        self.blocks[block] = Block(block, name, fed, outputs, owner)
+        extras = "".join(source_text(child) for child in element if child.tag not in ("layers", "edges"))
+        meta = BlockMeta(dict(attributes_of(element)), extras)
+        self.blocks[block] = Block(block, name, fed, outputs, owner, meta)
         return block, Interface([node.meta.id for node in parameters], [node.meta.id for node in results])
 
     def _read_layer(self, element: _Element, node: NodeId, block: BlockId) -> _Layer:
@@ -158,12 +168,15 @@ class LayerReader:
     def _read_tensor(self, data: _Element) -> Tensor:
         dtype, shape = dtype_of(data.get("element_type")), attributes.parse_shape(data.get("shape", "..."))
         sizes = tuple(dim for dim in shape or () if isinstance(dim, int))
-        if dtype is None or shape is None or len(sizes) < len(shape):
-            raise ValueError("a constant needs an element_type and a static shape")
+        element = None if dtype is None else element_of(dtype)
+        if element is None:
+            raise ValueError(f"'{data.get('element_type', '')[:40]}' is no element type for a constant")
+        if shape is None or len(sizes) < len(shape):
+            raise ValueError("a constant needs a static shape")
         if (text := data.get(constants.INLINE_ATTRIBUTE)) is not None:
-            return constants.inline_tensor(dtype, sizes, text)
+            return constants.inline_tensor(element, sizes, text)
         return constants.stored_tensor(
-            dtype, sizes, self._weights, integer(data, "offset"), integer(data, "size")
+            element, sizes, self._weights, integer(data, "offset"), integer(data, "size")
         )
 
     def _read_value(
@@ -187,7 +200,7 @@ class LayerReader:
                 dtype = dtype_of(attrs["element_type"]) if "element_type" in attrs else declared.dtype
                 declared = Type(dtype, attrs.get("shape", declared.shape))
         names = attributes.parse_names(port.get("names", ""))
-        meta = PortMeta(bool(names), extras) if extras else _NAMED if names else _UNNAMED
+        meta = PortMeta(names, extras) if names or extras else _UNNAMED
         if len(names) > 1 and name in names:
             names = (name, *(other for other in names if other != name))
         self.values.append(
@@ -265,14 +278,14 @@ class LayerReader:
         assert result.inputs[0] is not None
         value = self.values[result.inputs[0]]
         stated = attributes.parse_names(result.meta.attributes.get("output_names", ""))
-        known = (value.name, *value.aliases) if value.meta.named else ()
+        known = (value.name, *value.aliases) if value.meta.names else ()
         wanted = [name for name in stated if name != result.name] or stated
         wanted = wanted or [name for name in known if name == result.name.partition("/sink_port_")[0]]
         names = list(dict.fromkeys((*wanted[:1], *known, *stated)))
         if names and self.nodes[value.producer or 0].op == "Parameter":
             names = list(dict.fromkeys((value.name, *names)))
         if names:
-            meta = value.meta._replace(named=True)
+            meta = value.meta._replace(names=value.meta.names or tuple(names))
             self.values[value.id] = value._replace(name=names[0], aliases=tuple(names[1:]), meta=meta)
 
     def _refusal(self, layer: _Element, cause: object) -> ModelError:

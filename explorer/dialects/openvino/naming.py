@@ -40,7 +40,9 @@ def tensor_names(
             value = graph.values[output]
             found[output] = tuple(filter(None, dict.fromkeys((value.name, *value.aliases))))
             from_file = isinstance(value.meta, PortMeta)
-            if from_file and value.meta.named:
+            if from_file and value.meta.names:
+                if len(found[output]) > 1 and set(found[output]) == set(value.meta.names):
+                    found[output] = value.meta.names
                 continue
             if from_file and found[output] == (default_name(layers[node.id], index, len(node.outputs)),):
                 found[output] = ()  # Reading the file gives it the same name again.

@@ -11,17 +11,18 @@ from types import MappingProxyType
 from lxml import etree
 
 from explorer.dialects.openvino.layers import LayerReader
-from explorer.dialects.openvino.markup import attributes_of, source_text
-from explorer.dialects.openvino.records import DIALECT, NetMeta
+from explorer.dialects.openvino.records import DIALECT
 from explorer.ir.errors import ModelError
 from explorer.ir.graph import Graph
 from explorer.ir.records import Header, Problem
+from explorer.ir.validate import check_acyclic, refuse_non_model
 from explorer.ir.weight_file import WeightFile
 
 _VERSIONS = ("10", "11")
 
 
 def read_file(path: Path) -> Graph:
+    refuse_non_model(path)
     return _read_net(_parse(path), WeightFile(_weights_path(path)), path)
 
 
@@ -79,16 +80,17 @@ def _read_net(root: etree._Element, weights: WeightFile, path: Path | None) -> G
     reader.read_block(root, name, None)
     extras = [child for child in root if child.tag not in ("layers", "edges")]
     properties = {"IR version": root.get("version", ""), **dict(_properties(extras))}
-    meta = NetMeta(dict(attributes_of(root)), "\n\t".join(map(source_text, extras)))
     opset = max((node.kind.version for node in reader.nodes), default=0)
     header = Header(
-        DIALECT, name, path, MappingProxyType({"": opset}), properties=MappingProxyType(properties), meta=meta
+        DIALECT, name, path, MappingProxyType({"": opset}), properties=MappingProxyType(properties)
     )
     problems = []
     if weights.missing and any(value.tensor and value.tensor.missing for value in reader.values):
         message = f"{weights.path.name} is missing: the constants have types and shapes, but no values"
         problems.append(Problem("weights", message))
-    return Graph.build(header, reader.nodes, reader.values, reader.blocks, problems)
+    graph = Graph.build(header, reader.nodes, reader.values, reader.blocks, problems)
+    check_acyclic(graph)
+    return graph
 
 
 def _properties(sections: list[etree._Element]) -> Iterator[tuple[str, str]]:

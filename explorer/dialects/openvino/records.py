@@ -60,13 +60,13 @@ class LayerMeta(NamedTuple):
 
 
 class PortMeta(NamedTuple):
-    named: bool  # Whether the file names the tensor.
+    names: tuple[str, ...]  # In the file's order; none for an unnamed tensor.
     extras: str = ""
 
 
-class NetMeta(NamedTuple):
-    attributes: Mapping[str, str]  # Those of `<net>`, with the IR version.
-    extras: str
+class BlockMeta(NamedTuple):
+    attributes: Mapping[str, str]  # Those of `<net>`, with the IR version, or of a body's element.
+    extras: str  # XML of `<rt_info>`, `<meta_data>` and the like.
 
 
 @cache

@@ -1,6 +1,7 @@
 """Writes OpenVINO IR: an XML file and, unless the weights are missing, a .bin file of the same name."""
 
 import hashlib
+import math
 from collections.abc import Callable
 from pathlib import Path
 from typing import BinaryIO
@@ -72,6 +73,8 @@ class _Packer:
         data = encoded(tensor) if stored is None else b""
         key = stored or hashlib.sha256(data).digest()
         if key not in self._places:
+            # OpenVINO maps the file and uses the elements in place, so they are aligned.
+            self._file.write(bytes(-self._file.tell() % math.gcd(8, stored.size if stored else len(data))))
             start = self._file.tell()
             self._file.write(data)
             if stored is not None:
