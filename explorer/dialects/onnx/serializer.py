@@ -1,7 +1,7 @@
 """A graph as a ModelProto. Each proto starts as a copy of the one that was read, if there was one."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 from google.protobuf.internal.containers import RepeatedCompositeFieldContainer as Repeated
@@ -12,7 +12,6 @@ from onnx import (
     ModelProto,
     NodeProto,
     OperatorSetIdProto,
-    ValueInfoProto,
     defs,
     helper,
 )
@@ -22,11 +21,10 @@ from explorer.dialects.onnx.names import FreshNames, ValueNames, origin_of
 from explorer.dialects.onnx.reader import OVERRIDABLE_SINCE, domain_key
 from explorer.dialects.onnx.tensors import Sparse, TensorWriter
 from explorer.dialects.onnx.types import text
-from explorer.dialects.onnx.value_info import SavedTypes, is_statable
+from explorer.dialects.onnx.value_info import ValueInfoWriter
 from explorer.ir.errors import ModelError
 from explorer.ir.graph import Graph
 from explorer.ir.records import MAIN, Block, BlockId, Node, OpKind, Value
-from explorer.ir.types import Type
 
 _FUNCTIONS_SINCE = 8
 
@@ -41,7 +39,7 @@ class _Serializer:
         self._graph = graph
         self._tensors = tensors
         self._names = ValueNames(graph)
-        self._types = SavedTypes(graph)
+        self._types = ValueInfoWriter(graph, self._names)
         self._members: dict[BlockId, list[Value]] = {block.id: [] for block in graph.blocks}
         for value in graph.values:
             self._members[value.block].append(value)
@@ -99,7 +97,7 @@ class _Serializer:
             origin = GraphProto(name=block.name or ("main" if block.id == MAIN else "body"))
         proto.CopyFrom(origin)
         for field in "node", "initializer", "sparse_initializer", "input", "output", "value_info":
-            proto.ClearField(field)  # type: ignore[arg-type]
+            proto.ClearField(field)
         if block.name and block.name != text(origin.name):
             proto.name = block.name
         scope = self._names.assign(block, self._members[block.id])
@@ -110,19 +108,12 @@ class _Serializer:
         inputs = [values[key] for key in block.inputs]
         if self._lists_initializers:
             inputs = _in_file_order(inputs, initializers, origin)
-        in_file = _by_name(origin.input)
-        for value in inputs:
-            type_ = types.of_interface(value, block.id == MAIN)
-            if value.tensor is not None and not value.overridable and not _fits(value):
-                type_ = value.tensor.type
-            self._describe(proto.input, in_file.get(value.name), names[value.id], value, type_)
+        types.write_ports(proto.input, origin.input, block.id, ((value, names[value.id]) for value in inputs))
         self._write_nodes(proto.node, block)
-        in_file = _by_name(origin.output)
         returned = self._write_returns(proto.node, block, [entry.name for entry in origin.output])
-        for key, name in zip(block.outputs, returned, strict=True):
-            value = values[key]
-            self._describe(proto.output, in_file.get(value.name), name, value, types.of_interface(value))
-        self._write_value_info(proto.value_info, origin.value_info, block, scope, True)
+        outputs = zip((values[key] for key in block.outputs), returned, strict=True)
+        types.write_ports(proto.output, origin.output, block.id, outputs)
+        types.write_inner(proto.value_info, origin.value_info, block, scope)
         for index in reversed(range(len(proto.quantization_annotation))):
             name = proto.quantization_annotation[index].tensor_name
             if name not in scope and name in self._names.in_file(block):
@@ -134,7 +125,7 @@ class _Serializer:
             origin = FunctionProto(domain=domain, name=name)
         proto.CopyFrom(origin)
         for field in "node", "input", "output", "value_info":
-            proto.ClearField(field)  # type: ignore[arg-type]
+            proto.ClearField(field)
         scope = self._names.assign(block, self._members[block.id])
         self._used_opsets = {}
         proto.input.extend(self._names.of[key] for key in block.inputs)
@@ -145,7 +136,7 @@ class _Serializer:
             )
         self._write_nodes(proto.node, block)
         proto.output.extend(self._write_returns(proto.node, block, ()))
-        self._write_value_info(proto.value_info, origin.value_info, block, scope, False)
+        self._types.write_inner(proto.value_info, origin.value_info, block, scope)
         for entry in proto.attribute_proto:
             if not holds_graphs(entry):
                 write_attribute(
@@ -208,7 +199,8 @@ class _Serializer:
         if kind.dialect != "onnx":
             if kind.name in ("ReadValue", "Assign"):
                 raise ModelError(
-                    f"ONNX has no variables, and the graph holds {node.label}; apply the pass make_stateless first"
+                    f"ONNX has no variables, and the graph holds {node.label}; "
+                    "apply the pass make_stateless first"
                 )
             raise ModelError(f"{node.label} is an op of the {kind.dialect} dialect, which ONNX lacks")
         domain, overload = self._overloads.get(kind.domain, (kind.domain, ""))
@@ -270,62 +262,6 @@ class _Serializer:
     ) -> NodeProto:
         self._used_opsets.setdefault("", self._default_opset)
         return nodes.add(op_type=op, input=inputs, output=[output])
-
-    def _write_value_info(
-        self,
-        entries: "Repeated[ValueInfoProto]",
-        originals: Iterable[ValueInfoProto],
-        block: Block,
-        scope: Mapping[str, Value],
-        typed_interface: bool,
-    ) -> None:
-        types = self._types
-        interface = {*block.inputs, *block.outputs} if typed_interface else set()
-        inputs = set(block.inputs) if block.id == MAIN else set()
-        described = set()
-        for original in originals:
-            name = text(original.name)
-            if (value := scope.get(name)) is not None:
-                type_ = (
-                    types.of_interface(value, value.id in inputs)
-                    if value.id in interface
-                    else types.of_inner(value)
-                )
-                if is_statable(type_) or value.meta is not None or not original.HasField("type"):
-                    self._describe(entries, original, name, value, type_)
-                described.add(name)
-            elif name not in self._names.in_file(block) and not types.is_stale(block.id):
-                entries.append(original)  # It speaks of an outer value, or of none.
-        for name, value in scope.items():
-            if value.tensor is None and name not in described and value.id not in interface:
-                if is_statable(type_ := types.of_inner(value)):
-                    self._describe(entries, None, name, value, type_)
-
-    def _describe(
-        self,
-        entries: "Repeated[ValueInfoProto]",
-        original: ValueInfoProto | None,
-        name: str,
-        value: Value,
-        type_: Type,
-    ) -> None:
-        entry = entries.add()
-        if original is not None:
-            entry.CopyFrom(original)
-        self._types.describe(entry, name, value, type_)
-
-
-def _by_name(entries: Iterable[ValueInfoProto]) -> dict[str, ValueInfoProto]:
-    return {entry.name: entry for entry in entries}
-
-
-def _fits(value: Value) -> bool:
-    """Whether the declared type still describes the value's tensor."""
-    tensor, shape = value.tensor, value.declared.shape
-    assert tensor is not None
-    if shape is None or len(shape) != len(tensor.shape) or value.declared.dtype != tensor.dtype:
-        return False
-    return all(dim == size for dim, size in zip(shape, tensor.shape, strict=True) if isinstance(dim, int))
 
 
 def _in_file_order(inputs: list[Value], initializers: list[Value], origin: GraphProto) -> list[Value]:

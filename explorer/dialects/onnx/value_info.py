@@ -1,98 +1,159 @@
 """The types that values are saved with: what the file declared, and what inference adds for any run."""
 
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TypeAlias
+
+from google.protobuf.internal.containers import RepeatedCompositeFieldContainer
 from onnx import ValueInfoProto
 
-from explorer.dialects.onnx.types import DTYPES, TypeReader, write_type
+from explorer.dialects.onnx.names import ValueNames
+from explorer.dialects.onnx.types import DTYPES, TypeReader, text, write_type
 from explorer.ir import dims
-from explorer.ir.dims import Dim
+from explorer.ir.dims import UNKNOWN_DIM, Dim
+from explorer.ir.dtypes import same_dtype
 from explorer.ir.graph import Graph
-from explorer.ir.records import MAIN, BlockId, Value
+from explorer.ir.records import MAIN, Block, BlockId, Value
+from explorer.ir.tensor import Tensor
 from explorer.ir.types import UNKNOWN_TYPE, Shape, Type
+
+Entries: TypeAlias = "RepeatedCompositeFieldContainer[ValueInfoProto]"
 
 _ONNX_DTYPES = frozenset(DTYPES.values())
 
 
-class SavedTypes:
-    def __init__(self, graph: Graph) -> None:
+class ValueInfoWriter:
+    def __init__(self, graph: Graph, names: ValueNames) -> None:
         self._graph = graph
+        self._names = names
         self._read = TypeReader()
-        self._given = frozenset(getattr(graph.inference, "inputs", ()))
+        self._given = graph.inference.inputs if graph.inference else {}
         # A function serves every call, so what inference found at one of them is not saved.
         self._inferred = {block.id for block in graph.blocks if MAIN in graph.enclosing(block.id)}
+        self._inputs = {key: self._input_type(graph.values[key]) for key in graph.main.inputs}
         # The only symbols that mean anything to another reader are those that the inputs bind.
-        shapes = (self.of_interface(graph.values[key], True).shape or () for key in graph.main.inputs)
-        self._symbols = {dim for shape in shapes for dim in shape if not isinstance(dim, int)}
-        self._stated: dict[tuple[Type, Type], Type] = {}
+        self._symbols = {
+            dim for type_ in self._inputs.values() for dim in type_.shape or () if not dims.is_anonymous(dim)
+        }
+        self._merged: dict[tuple[Type, Type, Type], Type] = {}
 
-    def is_stale(self, block: BlockId) -> bool:
+    def write_ports(
+        self,
+        entries: Entries,
+        originals: Iterable[ValueInfoProto],
+        block: BlockId,
+        ports: Iterable[tuple[Value, str]],
+    ) -> None:
+        """A graph's inputs or its outputs, each given with the name that it is saved under."""
+        in_file = {text(entry.name): entry for entry in originals}
+        for value, name in ports:
+            original = in_file.get(value.name)
+            if original is not None and value.declared == UNKNOWN_TYPE and value.id not in self._inputs:
+                value = value._replace(declared=self._read(original.type))
+            self._add(entries, original, name, value, self._port_type(value, block))
+
+    def write_inner(
+        self, entries: Entries, originals: Sequence[ValueInfoProto], block: Block, scope: Mapping[str, Value]
+    ) -> None:
+        """A block's `value_info`: the file's entries in their order, then those that are new."""
+        is_function = block.id != MAIN and block.owner is None
+        ports = set() if is_function else {*block.inputs, *block.outputs}
+        described = set()
+        for original in originals:
+            name = text(original.name)
+            described.add(name)
+            if (value := scope.get(name)) is None:
+                if name not in self._names.in_file(block) and not self._is_stale(block.id):
+                    entries.append(original)  # It speaks of an outer value, or of none.
+            elif value.tensor is not None and _fits(self._read(original.type), value.tensor):
+                entries.append(original)
+            else:
+                type_ = self._port_type(value, block.id) if value.id in ports else self._inner_type(value)
+                if _is_statable(type_) or value.meta is not None or not original.HasField("type"):
+                    self._add(entries, original, name, value, type_)
+        for name, value in scope.items():
+            is_new = value.tensor is None and name not in described and value.id not in ports
+            if is_new and _is_statable(type_ := self._inner_type(value)):
+                self._add(entries, None, name, value, type_)
+
+    def _add(
+        self, entries: Entries, original: ValueInfoProto | None, name: str, value: Value, type_: Type
+    ) -> None:
+        entry = entries.add()
+        own = value.meta if isinstance(value.meta, ValueInfoProto) else None
+        if (template := original or own) is not None:
+            entry.CopyFrom(template)
+        if entry.name != name:
+            entry.name = name
+        as_read = own is not None and type_ is value.declared and self._read(own.type) == type_
+        if not as_read and _is_statable(type_) and self._read(entry.type) != type_:
+            write_type(entry.type, type_)
+
+    def _is_stale(self, block: BlockId) -> bool:
         """Whether the shapes that the block declares were set aside by new input shapes."""
         return bool(self._given) and block in self._inferred
 
-    def of_interface(self, value: Value, main_input: bool = False) -> Type:
+    def _input_type(self, value: Value) -> Type:
+        undeclared = value.id in self._given or value.declared == UNKNOWN_TYPE
+        return self._graph.type(value.id) if undeclared else value.declared
+
+    def _port_type(self, value: Value, block: BlockId) -> Type:
         declared = value.declared
-        if main_input:
-            if value.id in self._given or declared == UNKNOWN_TYPE:
-                return self._graph.type(value.id)
+        if value.id in self._inputs:
+            return self._inputs[value.id]
+        if value.tensor is not None and not value.overridable:
+            return declared if _fits(declared, value.tensor) else value.tensor.type
+        if declared != UNKNOWN_TYPE and not self._is_stale(block):
             return declared
-        if declared != UNKNOWN_TYPE and not self.is_stale(value.block):
-            return declared
-        if value.block == MAIN and value.producer is None and value.id in self._graph.main.inputs:
-            return self.of_interface(value, True)
-        known = self.of_inner(value)
-        if known.shape is None and declared.shape is not None and value.block == MAIN:
+        known = self._inner_type(value)
+        if known.shape is None and declared.shape is not None and block == MAIN:
             # ONNX demands a rank of the model's outputs.
-            return Type(known.dtype, Shape([dims.UNKNOWN_DIM] * len(declared.shape)), known.containers)
+            return Type(known.dtype, Shape([UNKNOWN_DIM] * len(declared.shape)), known.containers)
         return known
 
-    def of_inner(self, value: Value) -> Type:
-        declared = value.declared
-        fact = self._graph.facts.get(value.id) if value.block in self._inferred else None
+    def _inner_type(self, value: Value) -> Type:
         if value.tensor is not None and not value.overridable:
-            return (
-                declared if value.meta and fact is None and value.producer is not None else value.tensor.type
-            )
-        if self.is_stale(value.block):
+            return value.tensor.type
+        declared = value.declared
+        if self._is_stale(value.block):
             declared = Type(declared.dtype, None, declared.containers)
+        fact = self._graph.facts.get(value.id) if value.block in self._inferred else None
         if fact is None:
             return declared
-        key = fact.type, declared
-        if (stated := self._stated.get(key)) is None:
-            stated = self._stated[key] = self._state(*key)
-        return stated
+        key = declared, fact.type, (fact.proven or fact).type
+        if (merged := self._merged.get(key)) is None:
+            merged = self._merged[key] = self._merge(*key)
+        return merged
 
-    def describe(self, entry: ValueInfoProto, name: str, value: Value, type_: Type) -> None:
-        """Fill in `entry`, which is empty or a copy of what the file said of the value."""
-        if entry.name != name:
-            fresh = not entry.name
-            if fresh and isinstance(value.meta, ValueInfoProto):
-                entry.CopyFrom(value.meta)
-            entry.name = name
-        elif type_ is value.declared and self._as_read(value) and not self.is_stale(value.block):
-            return
-        if is_statable(type_) and self._read(entry.type) != type_:
-            write_type(entry.type, type_)
-
-    def _as_read(self, value: Value) -> bool:
-        return isinstance(value.meta, ValueInfoProto) and self._read(value.meta.type) == value.declared
-
-    def _state(self, inferred: Type, declared: Type) -> Type:
-        if not is_statable(inferred):
+    def _merge(self, declared: Type, believed: Type, proven: Type) -> Type:
+        """What is proven, filled in from what the file declared of this very value."""
+        if not _is_statable(believed):
             return declared
-        if inferred.shape is None:
-            return (
-                declared if declared.containers == inferred.containers and is_statable(declared) else inferred
-            )
-        fallback = declared.shape
-        if fallback is None or len(fallback) != len(inferred.shape):
-            fallback = Shape([dims.UNKNOWN_DIM] * len(inferred.shape))
-        return Type(inferred.dtype, Shape(map(self._dim, inferred.shape, fallback)), inferred.containers)
+        shapes = declared.shape, believed.shape, proven.shape
+        if believed.shape is None or (proven.shape is None and declared.shape is None):
+            return Type(believed.dtype, declared.shape, believed.containers)
+        unknown = (UNKNOWN_DIM,) * len(believed.shape)
+        ranked = (shape if shape is not None and len(shape) == len(unknown) else unknown for shape in shapes)
+        return Type(believed.dtype, Shape(map(self._merge_dim, *ranked)), believed.containers)
 
-    def _dim(self, inferred: Dim, declared: Dim) -> Dim:
-        if isinstance(inferred, int) or (inferred in self._symbols and not dims.is_anonymous(inferred)):
-            return inferred
-        return dims.UNKNOWN_DIM if isinstance(declared, int) else declared
+    def _merge_dim(self, declared: Dim, believed: Dim, proven: Dim) -> Dim:
+        if isinstance(proven, int) or proven in self._symbols:
+            return proven
+        return UNKNOWN_DIM if isinstance(declared, int) and declared != believed else declared
 
 
-def is_statable(type_: Type) -> bool:
+def _is_statable(type_: Type) -> bool:
     """ONNX cannot give a shape without an element type."""
     return type_.dtype is not None and type_.dtype in _ONNX_DTYPES
+
+
+def _fits(declared: Type, tensor: Tensor) -> bool:
+    if not same_dtype(declared.dtype, tensor.dtype):
+        return False
+    return declared.shape is None or (
+        len(declared.shape) == len(tensor.shape)
+        and all(
+            dim == size
+            for dim, size in zip(declared.shape, tensor.shape, strict=True)
+            if isinstance(dim, int)
+        )
+    )
