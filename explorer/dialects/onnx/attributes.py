@@ -14,7 +14,7 @@ from onnx import AttributeProto, defs
 
 from explorer.dialects.onnx.tensors import Sparse, TensorReader, TensorWriter, text_or_bytes
 from explorer.dialects.onnx.types import code_of, read_type, text, write_type
-from explorer.ir.dtypes import STRING
+from explorer.ir.dtypes import STRING, DType
 from explorer.ir.errors import ModelError
 from explorer.ir.records import OpKind
 from explorer.ir.tensor import Tensor
@@ -53,7 +53,7 @@ _PLAIN: dict[str, Callable[[Any], Any]] = {
     "f": float,
     "s": lambda string: string.encode() if isinstance(string, str) else string,
 }
-_CONSTANT_DTYPES = {
+_CONSTANT_DTYPES: dict[str, DType] = {
     "value_int": np.dtype(np.int64),
     "value_float": np.dtype(np.float32),
     "value_string": STRING,
@@ -120,7 +120,7 @@ def write_attribute(proto: AttributeProto, content: Any, kind: OpKind, tensors: 
     if isinstance(content, np.ndarray):
         content = Tensor.of(content)
     listed = isinstance(content, tuple | list)
-    items = [
+    items: list[Any] = [
         code_of(item) if isinstance(item, np.dtype) else item for item in (content if listed else [content])
     ]
     field = _item_field(proto, items, kind)
@@ -148,7 +148,7 @@ def write_attribute(proto: AttributeProto, content: Any, kind: OpKind, tensors: 
 def _clear_value(proto: AttributeProto) -> None:
     for field, _ in proto.ListFields():
         if field.name in CODES or field.name == "ref_attr_name":
-            proto.ClearField(field.name)  # type: ignore[arg-type]
+            proto.ClearField(field.name)
 
 
 def _already_says(proto: AttributeProto, field: str, listed: bool, items: list[Any]) -> bool:
@@ -181,7 +181,7 @@ def _schema_type(kind: OpKind, name: str) -> int:
         ).attributes.get(name)
     except defs.SchemaError:
         return AttributeProto.UNDEFINED
-    return AttributeProto.UNDEFINED if attribute is None else attribute.type.value
+    return AttributeProto.UNDEFINED if attribute is None else int(attribute.type)
 
 
 def _read_item(field: str, stored: Any, tensors: TensorReader) -> Any:

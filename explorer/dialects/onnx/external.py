@@ -1,6 +1,7 @@
 """The files that a model names as its external data."""
 
 import os
+import sys
 from pathlib import Path, PureWindowsPath
 
 from onnx import TensorProto
@@ -9,6 +10,8 @@ from explorer.dialects.onnx.types import text
 from explorer.ir.errors import ModelError
 from explorer.ir.tensor import Stored
 from explorer.ir.weight_file import WeightFile
+
+_MANY_FILES, _OPEN_FILES = 64, 10_240
 
 
 class ExternalFiles:
@@ -57,8 +60,21 @@ class ExternalFiles:
         if not path.exists() and folders[0] != folders[1]:
             return ExternalFiles(self._model.resolve())._open(location)  # Only the model was linked.
         if target not in self._by_target:
+            if len(self._by_target) == _MANY_FILES:
+                _allow_more_open_files()
             self._by_target[target] = WeightFile(path)
         return self._by_target[target]
+
+
+def _allow_more_open_files() -> None:
+    """Exporters may write a file a tensor, each is held open, and a process starts with as few as 256."""
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        wanted = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, _OPEN_FILES)
+        if 0 <= soft < wanted:
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
 def _count(entries: dict[str, str], key: str) -> int:

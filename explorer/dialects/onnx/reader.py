@@ -116,7 +116,9 @@ class _ModelReader:
         for function in model.functions:
             key = domain_key(function.domain, function.overload), text(function.name)
             if key in functions:
-                raise ModelError(f"function '{key[1]}' is defined twice")
+                if self._blocks[functions[key]].meta.proto == function:
+                    continue
+                raise ModelError(f"function '{key[1]}' has two different definitions")
             own_opsets = opsets | read_opsets(function.opset_import)
             functions[key] = self._read_block(function, None, None, own_opsets)
         self._decode_names()
@@ -148,8 +150,9 @@ class _ModelReader:
         declared = self._declarations(proto.value_info)
         defaults = EMPTY
         if isinstance(proto, GraphProto):
-            declared |= self._declarations(proto.output)
-            inputs = self._read_sources(proto, scope)
+            returned = self._declarations(proto.output)
+            declared |= returned
+            inputs = self._read_sources(proto, scope, returned)
             output_names = [entry.name for entry in proto.output]
         else:
             inputs = [self._add_source(name, scope, *declared.get(name, _UNDECLARED)) for name in proto.input]
@@ -169,7 +172,7 @@ class _ModelReader:
     def _declarations(self, entries: Iterable[ValueInfoProto]) -> _Declarations:
         return {entry.name: (self._types(entry.type), entry) for entry in entries if entry.HasField("type")}
 
-    def _read_sources(self, proto: GraphProto, scope: _Scope) -> list[ValueId]:
+    def _read_sources(self, proto: GraphProto, scope: _Scope, returned: _Declarations) -> list[ValueId]:
         """Add the graph's inputs and initializers, and return the inputs."""
         values, names, block = self._values, scope.names, scope.block
         listed = [
@@ -182,7 +185,8 @@ class _ModelReader:
         for name, (tensor, type_) in initializers:
             if name not in names:
                 names[name] = key = len(values)
-                values.append(new(Value, (key, name, None, block, type_, tensor, False, (), None)))
+                type_, entry = returned.get(name, (type_, None))
+                values.append(new(Value, (key, name, None, block, type_, tensor, False, (), entry)))
             elif (known := names[name]) is None:
                 raise ModelError(f"an initializer of '{text(proto.name)}' has no name")
             elif (earlier := values[known].tensor) is None:
