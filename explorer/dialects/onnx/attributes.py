@@ -181,7 +181,7 @@ def _schema_type(kind: OpKind, name: str) -> int:
         ).attributes.get(name)
     except defs.SchemaError:
         return AttributeProto.UNDEFINED
-    return AttributeProto.UNDEFINED if attribute is None else int(attribute.type)
+    return AttributeProto.UNDEFINED if attribute is None else int(attribute.type)  # type: ignore[call-overload]
 
 
 def _read_item(field: str, stored: Any, tensors: TensorReader) -> Any:

@@ -50,15 +50,15 @@ class ExternalFiles:
             absent = WeightFile(Path())  # A model in memory has no folder to look in.
             absent.path = Path(location)
             return absent
-        path = self._model.parent.joinpath(*relative.parts)
+        folders = self._model.parent, self._model.resolve().parent
+        # If only the model was linked, its data lies beside what the link leads to.
+        paths = [folder.joinpath(*relative.parts) for folder in folders]
+        path = next(filter(os.path.lexists, paths), paths[0])
         target = Path(os.path.realpath(path))
-        folders = self._model.parent.resolve(), self._model.resolve().parent
-        if not any(target.is_relative_to(folder) for folder in folders):
+        if not any(target.is_relative_to(folder.resolve()) for folder in folders):
             raise ModelError(
                 f"its external data '{location}' is a link that leads outside the model's folder"
             )
-        if not path.exists() and folders[0] != folders[1]:
-            return ExternalFiles(self._model.resolve())._open(location)  # Only the model was linked.
         if target not in self._by_target:
             if len(self._by_target) == _MANY_FILES:
                 _allow_more_open_files()

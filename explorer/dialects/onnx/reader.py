@@ -6,12 +6,21 @@ IR has no place for. Those protos are never changed once the model is read.
 
 from collections.abc import Iterable, Mapping
 from graphlib import CycleError, TopologicalSorter
+from itertools import filterfalse
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from google.protobuf.message import DecodeError
-from onnx import FunctionProto, GraphProto, ModelProto, NodeProto, OperatorSetIdProto, ValueInfoProto
+from onnx import (
+    AttributeProto,
+    FunctionProto,
+    GraphProto,
+    ModelProto,
+    NodeProto,
+    OperatorSetIdProto,
+    ValueInfoProto,
+)
 
 from explorer.dialects.onnx.attributes import constant_tensor, field_of, holds_graphs, read_attribute
 from explorer.dialects.onnx.skim import DAMAGED, MAX_NESTING, TOO_DEEP, skim
@@ -95,6 +104,17 @@ _Declarations = dict[str, tuple[Type, ValueInfoProto | None]]
 _UNDECLARED = (UNKNOWN_TYPE, None)
 
 
+class _Attributes(NamedTuple):
+    """What follows from a node's op and attributes alone. Nodes that agree in both share it."""
+
+    attrs: Mapping[str, Any] = EMPTY
+    constant: Tensor | None = None
+    undeclared: tuple[Type, ValueInfoProto | None] = _UNDECLARED  # For an output that has no value_info.
+
+
+_NO_ATTRIBUTES = _Attributes()
+
+
 class _ModelReader:
     def __init__(self, model: ModelProto, file: WeightFile | None) -> None:
         self._model = model
@@ -104,7 +124,7 @@ class _ModelReader:
         self._nodes: list[Node] = []
         self._values: list[Value] = []
         self._blocks: list[Block] = []
-        self._attribute_sets: dict[tuple[bytes, ...], Mapping[str, Any]] = {}
+        self._attribute_sets: dict[tuple[object, ...], _Attributes] = {}
         self._has_overloads = any(function.overload for function in model.functions)
         self.may_have_cycle = False
 
@@ -159,7 +179,7 @@ class _ModelReader:
             output_names = proto.output[:]
             plain = [entry for entry in proto.attribute_proto if not holds_graphs(entry)]
             defaults = {text(entry.name): read_attribute(entry, self._tensors) for entry in plain}
-        self._read_nodes(proto.node, scope, declared)
+        self._read_nodes(proto.node[:], scope, declared)
         outputs = []
         for name in output_names:
             if (value := self._find(name, scope)) is None:
@@ -180,7 +200,7 @@ class _ModelReader:
         ]
         overridable = self._model.ir_version >= OVERRIDABLE_SINCE
         read, new = self._tensors.read, tuple.__new__
-        initializers = [(entry.name, read(entry)) for entry in proto.initializer]
+        initializers = [(entry.name, read(entry)) for entry in proto.initializer[:]]
         initializers += [(e.values.name, self._tensors.read_sparse(e)) for e in proto.sparse_initializer]
         for name, (tensor, type_) in initializers:
             if name not in names:
@@ -208,26 +228,23 @@ class _ModelReader:
         nodes, values, names, kinds, block = self._nodes, self._values, scope.names, scope.kinds, scope.block
         attribute_sets, has_overloads = self._attribute_sets, self._has_overloads
         new, look_up, declaration = tuple.__new__, names.__getitem__, declared.get
+        encode = AttributeProto.SerializeToString
         unresolved: list[NodeId] = []
         owners: list[NodeId] = []
         for position, proto in enumerate(protos):
-            key, op = len(nodes), proto.op_type
-            spelling = (op, proto.domain, proto.overload if has_overloads else "")
+            key = len(nodes)
+            spelling = (proto.op_type, proto.domain, proto.overload if has_overloads else "")
             kind = kinds.get(spelling) or _new_kind(scope, spelling, position)
-            attrs, tensor = EMPTY, None
+            attrs, tensor, undeclared = _NO_ATTRIBUTES
             if attributes := proto.attribute:
-                encoded = tuple([attribute.SerializeToString() for attribute in attributes[:]])
-                attrs = attribute_sets.get(encoded, EMPTY)
-                if attrs is EMPTY:
-                    attrs = self._read_attributes(
-                        proto, Node(key, text(proto.name), kind, (), (), position=position)
-                    )
-                    if len(attrs) == len(encoded):
-                        attribute_sets[encoded] = attrs
+                encoded = (kind, *map(encode, attributes[:]))
+                if (known := attribute_sets.get(encoded)) is None:
+                    known = self._read_attributes(proto, kind, position)
+                    if len(known.attrs) == len(attributes):
+                        attribute_sets[encoded] = known
                     else:
                         owners.append(key)
-                if op == "Constant" and not kind.domain:
-                    tensor = constant_tensor(attrs)
+                attrs, tensor, undeclared = known
             try:
                 inputs = tuple(map(look_up, proto.input[:]))
             except KeyError:
@@ -237,13 +254,11 @@ class _ModelReader:
             for name in proto.output[:]:
                 if name not in names:
                     names[name] = value = len(values)
-                    type_, entry = declaration(name, _UNDECLARED)
-                    if tensor is not None and entry is None:
-                        type_ = tensor.type
+                    type_, entry = declaration(name, undeclared)
                     values.append(new(Value, (value, name, key, block, type_, tensor, False, (), entry)))
                     outputs += (value,)
                 elif name:
-                    label = Node(key, text(proto.name), kind, (), (), position=position).label
+                    label = _label(proto, kind, position)
                     raise ModelError(f"{label} produces '{text(name)}', which is already defined")
                 else:
                     outputs += (None,)
@@ -256,17 +271,17 @@ class _ModelReader:
             nodes[key] = nodes[key]._replace(bodies=self._read_bodies(nodes[key], scope))
         self.may_have_cycle |= bool(unresolved or owners)
 
-    def _read_attributes(self, proto: NodeProto, node: Node) -> Mapping[str, Any]:
+    def _read_attributes(self, proto: NodeProto, kind: OpKind, position: int) -> _Attributes:
         try:
-            return MappingProxyType(
-                {
-                    text(entry.name): read_attribute(entry, self._tensors)
-                    for entry in proto.attribute
-                    if not holds_graphs(entry)
-                }
+            plain = filterfalse(holds_graphs, proto.attribute[:])
+            attrs = MappingProxyType(
+                {text(entry.name): read_attribute(entry, self._tensors) for entry in plain}
             )
         except ModelError as error:
-            raise ModelError(f"{node.label}: {error}") from None
+            raise ModelError(f"{_label(proto, kind, position)}: {error}") from None
+        if kind.name == "Constant" and not kind.domain and (tensor := constant_tensor(attrs)) is not None:
+            return _Attributes(attrs, tensor, (tensor.type, None))
+        return _Attributes(attrs)
 
     def _read_bodies(self, node: Node, scope: _Scope) -> Mapping[str, BlockId]:
         graphs: dict[str, GraphProto] = {}
@@ -314,6 +329,10 @@ class _ModelReader:
             )
             for path, tensors in by_file.items()
         ]
+
+
+def _label(proto: NodeProto, kind: OpKind, position: int) -> str:
+    return Node(0, text(proto.name), kind, (), (), position=position).label
 
 
 def _new_kind(scope: _Scope, spelling: tuple[str, str, str], position: int) -> OpKind:

@@ -188,10 +188,8 @@ class _Serializer:
                 proto.input[:] = inputs
             if proto.output[:] != (outputs := list(map(name_of, node.outputs))):
                 proto.output[:] = outputs
-            if node.attrs or node.bodies:
+            if node.attrs or node.bodies or proto.attribute:
                 self._write_attributes(proto, node)
-            else:
-                proto.ClearField("attribute")
 
     def _use_kind(self, node: Node) -> tuple[str, str]:
         """Note the opset that the node needs, and return its domain and overload."""

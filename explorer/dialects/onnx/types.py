@@ -1,7 +1,9 @@
 """ONNX's element types and TypeProto, to and from the IR's."""
 
+from functools import lru_cache
+
 import numpy as np
-from onnx import TensorProto, TypeProto, helper
+from onnx import TensorProto, TensorShapeProto, TypeProto, helper
 
 from explorer.ir import dims
 from explorer.ir.dtypes import DType, dtype_name
@@ -53,10 +55,7 @@ def read_type(proto: TypeProto) -> Type:
     tensor = getattr(proto, kind)
     shape = None
     if tensor.HasField("shape"):
-        shape = Shape(
-            dim.dim_value if dim.HasField("dim_value") and dim.dim_value >= 0 else _named(text(dim.dim_param))
-            for dim in tensor.shape.dim
-        )
+        shape = Shape(map(_read_dim, tensor.shape.dim[:]))
     return Type(dtype_of(tensor.elem_type), shape, tuple(containers))
 
 
@@ -105,5 +104,11 @@ class TypeReader:
         return known
 
 
+def _read_dim(proto: TensorShapeProto.Dimension) -> dims.Dim:
+    size = proto.dim_value
+    return size if size > 0 or (size == 0 and proto.HasField("dim_value")) else _named(text(proto.dim_param))
+
+
+@lru_cache(maxsize=4096)
 def _named(name: str) -> dims.Dim:
     return dims.UNKNOWN_DIM if name in _NO_NAME else dims.symbol(name)
