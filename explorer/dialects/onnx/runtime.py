@@ -1,0 +1,74 @@
+"""Hands an ONNX graph to onnxruntime, leaving its weights where they lie."""
+
+import os
+from pathlib import Path
+from typing import BinaryIO
+
+import onnx
+
+from explorer.dialects.onnx.tensors import raw_chunks
+from explorer.dialects.onnx.writer import to_proto
+from explorer.ir.graph import Graph
+from explorer.ir.tensor import Tensor
+from explorer.ir.weight_file import WeightFile
+from explorer.runtime.program import Staged
+
+SCRIPT = Path(__file__).with_name("runtime_script.py")
+EXTRA = "run"
+
+_ALIGNMENT = 64
+
+
+def stage(graph: Graph, folder: Path) -> Staged:
+    spare = (folder / "weights").resolve()
+    with spare.open("wb") as file:
+        weights = _Weights(spare, file)
+        proto = to_proto(graph, weights.place)
+    _loosen(proto.graph)
+    model = {
+        "proto": proto.SerializeToString(),
+        "root": spare.anchor,
+        "inputs": [(port.name, port.type.tensor_type.elem_type) for port in proto.graph.input][
+            : len(graph.main.inputs)
+        ],
+        "outputs": [port.name for port in proto.graph.output],
+    }
+    return Staged(model, [file for file, location in weights.locations.items() if location])
+
+
+class _Weights:
+    """onnxruntime reads external data under one folder only, so that is the root of the file system."""
+
+    def __init__(self, spare: Path, file: BinaryIO) -> None:
+        self._spare, self._file = spare, file
+        self.locations: dict[WeightFile, str | None] = {}
+
+    def place(self, tensor: Tensor) -> tuple[str, int, int]:
+        stored = tensor.stored
+        if stored is not None:
+            if stored.file not in self.locations:
+                self.locations[stored.file] = self._location(stored.file)
+            if location := self.locations[stored.file]:
+                return location, stored.offset, stored.size
+        offset = self._file.seek(-self._file.tell() % _ALIGNMENT, os.SEEK_CUR)
+        return self._relative(self._spare), offset, sum(map(self._file.write, raw_chunks(tensor)))
+
+    def _location(self, file: WeightFile) -> str | None:
+        path = file.path.resolve()
+        usable = file.is_at_path() and path.anchor == self._spare.anchor and str(path).isprintable()
+        return self._relative(path) if usable else None
+
+    def _relative(self, path: Path) -> str:
+        return path.relative_to(path.anchor).as_posix()
+
+
+def _loosen(graph: onnx.GraphProto) -> None:
+    """Drop what onnxruntime would only trip over: stored types, which may be stale, and repeated names."""
+    del graph.value_info[:]
+    for output in graph.output:
+        output.ClearField("type")
+    seen = set()
+    for node in graph.node:
+        if node.name in seen:
+            node.ClearField("name")
+        seen.add(node.name)

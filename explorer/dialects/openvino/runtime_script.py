@@ -1,0 +1,117 @@
+"""Runs in the worker: OpenVINO IR on OpenVINO."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+import numpy as np
+import openvino
+
+from explorer.runtime.remote.wire import disguised
+
+# Types that numpy lacks: OpenVINO's name, with ml_dtypes' name and the width.
+_NARROW = {
+    "bf16": ("bfloat16", 2),
+    "f8e4m3": ("float8_e4m3fn", 1),
+    "f8e5m2": ("float8_e5m2", 1),
+    "f8e8m0": ("float8_e8m0fnu", 1),
+}
+# OpenVINO's messages are mostly a trail of source locations.
+_NOISE = re.compile(r"^(Exception from|Check '.*' failed at) \S+:\d+:?\s*", re.MULTILINE)
+
+
+def version() -> str:
+    return f"OpenVINO {openvino.get_version().partition('-')[0]}"
+
+
+def load(model: dict[str, Any], settings: dict[str, Any]) -> Callable[[list[Any]], list[Any]]:
+    with _plain_errors():
+        core = _core(tuple(settings["extensions"]))
+        path = model["weights"]
+        weights = np.memmap(path, np.uint8, "c") if os.path.getsize(path) else np.zeros(1, np.uint8)
+        network = core.read_model(model["xml"], openvino.Tensor(weights, shared_memory=True))
+        if not network.inputs and (folded := _evaluate(network)) is not None:
+            return lambda _: folded
+        device = settings["device"].upper()
+        compiled = core.compile_model(network, device, _configuration(core, device, settings["precision"]))
+        request = compiled.create_infer_request()
+        types = [port.get_element_type() for port in compiled.inputs]
+        count = len(compiled.outputs)
+
+    def run(inputs: list[Any], _mapped: object = weights) -> list[Any]:
+        with _plain_errors():
+            for index, array in enumerate(inputs):
+                request.set_input_tensor(index, _tensor(array, types[index]))
+            request.infer(share_outputs=True)
+            return [_array(request.get_output_tensor(index)) for index in range(count)]
+
+    return run
+
+
+@cache
+def _core(extensions: tuple[str, ...]) -> Any:
+    core = openvino.Core()
+    for library in extensions:
+        core.add_extension(library)
+    return core
+
+
+def _configuration(core: Any, device: str, precision: str) -> dict[str, object]:
+    """By default OpenVINO picks narrower types wherever the processor has them."""
+    wanted = {"INFERENCE_PRECISION_HINT": precision}
+    if precision == "f32":
+        wanted |= {"KV_CACHE_PRECISION": "f32", "DYNAMIC_QUANTIZATION_GROUP_SIZE": "0"}
+    supported = core.get_property(device, "SUPPORTED_PROPERTIES")
+    return {name: value for name, value in wanted.items() if name in supported}
+
+
+def _evaluate(network: Any) -> list[Any] | None:
+    """A constant graph's results from the reference kernels, which keep all 64 bits where devices do not."""
+    if not all(port.get_partial_shape().is_static for port in network.outputs):
+        return None
+    tensors = [openvino.Tensor(port.get_element_type(), port.get_shape()) for port in network.outputs]
+    try:
+        if not network.evaluate(tensors, []):
+            return None
+    except RuntimeError:  # An op has no reference kernel.
+        return None
+    return [_array(tensor).copy() for tensor in tensors]
+
+
+def _tensor(array: Any, element: Any) -> Any:
+    if array.dtype.hasobject:
+        texts = [each if isinstance(each, bytes) else each.encode() for each in array.flat]
+        return openvino.Tensor(np.array(texts, bytes).reshape(array.shape))
+    _check_width(element)
+    if array.size == 0:
+        return openvino.Tensor(element, openvino.Shape(array.shape))
+    return openvino.Tensor(array.reshape(-1).view(np.uint8), openvino.Shape(array.shape), element)
+
+
+def _array(tensor: Any) -> Any:
+    element = tensor.get_element_type()
+    if element == openvino.Type.string:
+        return tensor.str_data
+    _check_width(element)
+    narrow = _NARROW.get(element.get_type_name())
+    return (
+        tensor.data if narrow is None else tensor.data.view(disguised(*narrow)).reshape(tuple(tensor.shape))
+    )
+
+
+def _check_width(element: Any) -> None:
+    if element.bitwidth < 8:
+        raise ValueError(f"a tensor of type {element.get_type_name()} cannot be passed to or from OpenVINO")
+
+
+@contextmanager
+def _plain_errors() -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:
+        raise RuntimeError(" ".join(_NOISE.sub("", str(error)).split())) from error

@@ -1,0 +1,222 @@
+"""Turning inputs and outputs that carry state into variables, and back."""
+
+import re
+from collections.abc import Mapping
+from typing import Any, cast
+
+from explorer.ir import dims
+from explorer.ir.dtypes import same_dtype
+from explorer.ir.errors import PassError
+from explorer.ir.graph import Graph, GraphReader
+from explorer.ir.plugins import dialect_part
+from explorer.ir.records import MAIN, Node, OpKind, ValueId
+from explorer.ir.types import Shape, Type
+from explorer.ir.variables import Variable, variable_type, variables
+from explorer.ops.meaning import meaning
+from explorer.passes.base import Condition, graph_pass
+from explorer.passes.emitter import Operand
+from explorer.passes.rewriter import Rewriter
+
+# Every dialect borrows OpenVINO's two ops for its variables.
+READ_VALUE = OpKind("openvino", "ReadValue", "", 6)
+ASSIGN = OpKind("openvino", "Assign", "", 6)
+
+_PAST = re.compile(r"past(_key_values?(?![a-z]))?", re.IGNORECASE)
+_PRESENT = re.compile(r"presents?(_key_values?(?![a-z]))?", re.IGNORECASE)
+
+
+def find_pairs(graph: GraphReader) -> dict[str, str]:
+    """Inputs and outputs whose names differ only by past and present."""
+
+    def by_rest(keys: tuple[ValueId, ...], word: re.Pattern[str]) -> dict[str, str]:
+        names = [name for key in keys for name in (*graph.values[key].aliases, graph.values[key].name)]
+        return {word.sub("*", name, 1): name for name in names if word.search(name)}
+
+    pasts, presents = by_rest(graph.main.inputs, _PAST), by_rest(graph.main.outputs, _PRESENT)
+    return {name: presents[rest] for rest, name in pasts.items() if rest in presents}
+
+
+@graph_pass(
+    conditions=(
+        Condition(
+            lambda graph, options: bool(options["pairs"] or find_pairs(graph)),
+            "no input and output are named past and present; give pairs={input: output}",
+        ),
+    )
+)
+def make_stateful(rewriter: Rewriter, *, pairs: Mapping[str, str] | None = None) -> None:
+    """Keep in a variable each output that is fed back as an input.
+
+    The input becomes a ReadValue with no initial value, and the output an Assign. Without `pairs`
+    (input name to output name), names that differ only by "past" and "present" are paired.
+    """
+    graph, start = rewriter.graph, rewriter.start
+    if pairs is not None and not isinstance(pairs, Mapping):
+        raise PassError(f"pairs is a dict from input names to output names, not {pairs!r}")
+    taken = set(variables(start))
+    for past, present in (pairs or find_pairs(start)).items():
+        read, written = _port(start, past, "input"), _port(start, present, "output")
+        name = past + present  # As OpenVINO names it.
+        if read not in graph.main.inputs or name in taken:
+            raise PassError(f"'{past}' and '{present}' would make the same variable twice")
+        taken.add(name)
+        held = _held_type(start, read, written)
+        marks = [mark for mark in (graph.producer(read), *_results(graph, written)) if mark is not None]
+        with rewriter.rewrite(
+            f"'{present}' is kept in a variable, and read back as '{past}'", *marks, prune=False
+        ):
+            for mark in marks:
+                rewriter.put_node(mark.id, None)
+            inputs = tuple(key for key in graph.main.inputs if key != read)
+            outputs = tuple(key for key in graph.main.outputs if key != written)
+            rewriter.put_block(MAIN, graph.main._replace(inputs=inputs, outputs=outputs))
+            rewriter.put_value(read, graph.values[read]._replace(overridable=False))
+            default = graph.values[read].tensor
+            reader = min(
+                (graph.nodes[key] for key in graph.users(read)), key=lambda node: node.position, default=None
+            )
+            add_read(rewriter, name, held, default, _place(graph, reader), read)
+            add_write(rewriter, name, written, _place(graph, graph.producer(written)))
+
+
+@graph_pass(conditions=(Condition(lambda graph, _: bool(variables(graph)), "the graph has no variables"),))
+def make_stateless(rewriter: Rewriter) -> None:
+    """Turn each variable into an input and an output, which the caller feeds back.
+
+    The caller also supplies the initial value, so what computed it goes.
+    """
+    for variable in variables(rewriter.start).values():
+        nodes = [rewriter.graph.nodes[key] for key in (*variable.readers, *variable.writers)]
+        if inner := [node for node in nodes if node.block != MAIN]:
+            raise PassError(f"the variable '{variable.id}' is used inside a body, by {inner[0].label}")
+        with rewriter.rewrite(f"the variable '{variable.id}' becomes an input and an output", *nodes):
+            _expose_reads(rewriter, variable)
+            _expose_writes(rewriter, variable)
+
+
+def add_read(
+    rewriter: Rewriter, name: str, held: Type, initial: Operand, near: Node, output: ValueId | None = None
+) -> ValueId:
+    """A ReadValue of the variable `name`. It takes over `output`, if that is given."""
+    spell = cast(Any, dialect_part(READ_VALUE.dialect, "elements")).type_name
+    attrs = {"variable_id": name, "variable_type": spell(held.dtype), "variable_shape": held.shape}
+    label = name if output is None else rewriter.graph.values[output].name
+    inputs = () if initial is None else (initial,)
+    node = rewriter.add_node(
+        READ_VALUE, inputs, attrs, near=near, outputs=1 if output is None else [output], name=label
+    )
+    assert node.outputs[0] is not None
+    return node.outputs[0]
+
+
+def add_write(rewriter: Rewriter, name: str, value: ValueId, near: Node) -> None:
+    label = f"{near.name or rewriter.graph.values[value].name}_Assign"
+    rewriter.add_node(ASSIGN, [value], {"variable_id": name}, near=near, name=label)
+
+
+def _port(graph: Graph, name: str, role: str) -> ValueId:
+    ports = [graph.values[key] for key in (graph.main.inputs if role == "input" else graph.main.outputs)]
+    for port in ports:
+        if name == port.name or name in port.aliases:
+            return port.id
+    names = ", ".join(port.name for port in ports[:8]) + (", ..." if len(ports) > 8 else "")
+    raise PassError(f"{name!r} is not an {role} of the model (its {role}s: {names})")
+
+
+def _held_type(graph: Graph, read: ValueId, written: ValueId) -> Type:
+    held, stored = graph.type(read), graph.type(written)
+    clash = bool(held.containers or stored.containers)
+    if held.dtype is not None and stored.dtype is not None:
+        clash |= not same_dtype(held.dtype, stored.dtype)
+    if held.shape is not None and stored.shape is not None:
+        pairs = zip(held.shape, stored.shape, strict=False)
+        clash |= len(held.shape) != len(stored.shape)
+        clash |= any(isinstance(a, int) and isinstance(b, int) and a != b for a, b in pairs)
+    if clash:
+        names = graph.values[read].name, graph.values[written].name
+        raise PassError(
+            f"no variable can be both '{names[0]}', which is {held}, and '{names[1]}', which is {stored}"
+        )
+    # Symbols that inference made up for the input's nameless dims go with the input.
+    stated = graph.values[read].declared.shape or ()
+    if held.shape is None or held.shape == stated:
+        return held
+    return Type(
+        held.dtype, Shape(dim if dim in stated else dims.interval(*dims.bounds(dim)) for dim in held.shape)
+    )
+
+
+def _results(graph: GraphReader, value: ValueId) -> list[Node]:
+    """The nodes that mark the value as an output, in formats that have such nodes."""
+    readers = [graph.nodes[key] for key in graph.users(value)]
+    return [node for node in readers if meaning(node.kind).category == "interface"]
+
+
+def _place(graph: GraphReader, node: Node | None) -> Node:
+    """Where in the main block a node goes that belongs beside `node`."""
+    while node is not None and (owner := graph.blocks[node.block].owner) is not None:
+        node = graph.nodes[owner]
+    return node or Node(-1, "", READ_VALUE, (), ())
+
+
+def _expose_reads(rewriter: Rewriter, variable: Variable) -> None:
+    graph, first = rewriter.graph, None
+    held = variable.declared
+    if held.dtype is None or held.shape is None:
+        held = variable_type(rewriter.start, variable)
+    for node in [graph.nodes[key] for key in variable.readers]:
+        read = node.outputs[0]
+        assert read is not None
+        if first is not None:
+            _pass_on(rewriter, node, first)
+            continue
+        first = read
+        rewriter.put_node(node.id, None)
+        rewriter.put_value(read, graph.values[read]._replace(producer=None, declared=held, meta=None))
+        if mark := rewriter.emit.spell(graph, "input", {"type": held}):
+            rewriter.add_node(
+                mark.kind, (), mark.attrs, near=node, outputs=[read], name=graph.values[read].name
+            )
+        rewriter.put_block(MAIN, graph.main._replace(inputs=(*graph.main.inputs, read)))
+
+
+def _expose_writes(rewriter: Rewriter, variable: Variable) -> None:
+    graph = rewriter.graph
+    for key in variable.writers:
+        node = graph.nodes[key]
+        written = node.inputs[0]
+        assert written is not None
+        _pass_on(rewriter, node, written)
+        if written in graph.main.outputs:
+            continue
+        value = graph.values[written]
+        if value.declared.dtype is None:  # ONNX wants a type on every output, and dims may grow.
+            held = variable.declared
+            shape = held.shape and Shape(
+                dim if isinstance(dim, int) else dims.UNKNOWN_DIM for dim in held.shape
+            )
+            value = value._replace(declared=Type(held.dtype, shape))
+        rewriter.put_value(written, value._replace(meta=None))
+        if mark := rewriter.emit.spell(graph, "output", {}):
+            rewriter.add_node(mark.kind, [written], mark.attrs, near=node, outputs=0)
+        rewriter.put_block(MAIN, graph.main._replace(outputs=(*graph.main.outputs, written)))
+
+
+def _pass_on(rewriter: Rewriter, node: Node, source: ValueId) -> None:
+    """Remove a node whose output equals `source`."""
+    for output in node.outputs:
+        if output is not None and rewriter.graph.is_output(output):
+            copy_into(rewriter, source, output, node)
+        elif output is not None:
+            rewriter.redirect(output, source)
+    rewriter.remove(node)
+
+
+def copy_into(rewriter: Rewriter, source: ValueId, output: ValueId, near: Node) -> None:
+    """Give `output` a producer of its own that copies `source`. Not every dialect has an Identity."""
+    known = [rewriter.graph.type(key).dtype for key in (source, output)]
+    dtype = next((each for each in known if each is not None), None)
+    if dtype is None:
+        raise PassError(f"the element type of '{rewriter.graph.values[output].name}' is unknown")
+    kind, attrs, _ = rewriter.spell("cast", {"to": dtype})
+    rewriter.add_node(kind, [source], attrs, near=near, outputs=[output])

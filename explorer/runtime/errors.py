@@ -1,0 +1,23 @@
+"""What can go wrong when a model is run."""
+
+from explorer.ir.errors import ExplorerError
+
+
+class RunError(ExplorerError):
+    """A model cannot be run."""
+
+
+class InputError(RunError):
+    """An input, or a value given to a variable, does not fit the model."""
+
+
+class CompileError(RunError):
+    """The runtime refuses the model, whatever its inputs."""
+
+
+class MissingRuntimeError(RunError):
+    """The worker's Python lacks the runtime."""
+
+
+class WorkerCrashError(RunError):
+    """The worker process ended without answering."""

@@ -1,0 +1,139 @@
+"""One inference of a graph: from inputs and state to outputs and the next state. It keeps no state itself."""
+
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from explorer.ir import dims
+from explorer.ir.dtypes import Array
+from explorer.ir.graph import Graph
+from explorer.ir.records import ValueId
+from explorer.ir.types import Shape, Type
+from explorer.runtime.errors import CompileError, RunError
+from explorer.runtime.inputs import Feed, bind_sizes, fits, type_of
+from explorer.runtime.program import Program, Settings, stops
+from explorer.runtime.slots import Slot, bypass_writers, find_slots
+
+_KEPT_PROGRAMS = 3  # One for initial values, one plain and one that watches.
+
+
+class Turn(NamedTuple):
+    values: dict[
+        ValueId, Array
+    ]  # What was fed, read and written, the outputs, and whatever else was asked for.
+    read: dict[str, Array]
+    written: dict[str, Array]
+
+
+class Machine:
+    def __init__(self, graph: Graph, settings: Settings, carried: Mapping[str, Slot] | None = None) -> None:
+        """`carried` are inputs to treat as variables, fed from an output of the inference before."""
+        self.graph = graph
+        self.slots = {**find_slots(graph), **(carried or {})}
+        self.runtime: str | None = None
+        self._settings = settings
+        self._read_types = {key: slot.type for slot in self.slots.values() for key in slot.reads}
+        self._programs: dict[object, Program] = {}
+
+    def infer(self, feed: Feed, state: Mapping[str, Array], also: Iterable[ValueId] = ()) -> Turn:
+        """`feed` may hold any value of the main graph, in place of computing it."""
+        known = dict(feed)
+        unset: dict[ValueId, ValueId] = {}
+        for name, slot in self.slots.items():
+            for key, initial in slot.reads.items():
+                if name in state:
+                    known[key] = state[name]
+                elif initial is None:
+                    known[key] = self._zeros(name, key, feed)
+                else:
+                    unset[key] = initial
+        self._initialize(unset, known)
+        writes = {name: slot.written for name, slot in self.slots.items() if slot.written is not None}
+        known |= self.compute(known, (*self.graph.main.outputs, *writes.values(), *also))
+        for name, key in writes.items():
+            if not fits(known[key], self.slots[name].type):
+                raise RunError(
+                    f"{self.graph.header.title}: the variable '{name}' is {self.slots[name].type}, "
+                    f"so it cannot store '{self.graph.values[key].name}', which is {type_of(known[key])}"
+                )
+        read = {name: known[next(iter(slot.reads))] for name, slot in self.slots.items() if slot.reads}
+        return Turn(known, read, {name: known[key] for name, key in writes.items()})
+
+    def compute(self, known: Feed, wanted: Iterable[ValueId]) -> dict[ValueId, Array]:
+        graph, passed_on = self._runnable
+        sources = {key: passed_on.get(key, key) for key in wanted}
+        types = {key: self._port_type(key, array) for key, array in known.items()}
+        signature = tuple(sorted(types.items(), key=lambda item: item[0])), frozenset(sources.values())
+        program = self._programs.pop(signature, None) or Program(
+            graph, types, sources.values(), self._settings
+        )
+        self._programs[signature] = program
+        if len(self._programs) > _KEPT_PROGRAMS:
+            self._programs.pop(next(iter(self._programs))).close()
+        results = program.run(known)
+        self.runtime = program.runtime or self.runtime
+        return {key: results[source] for key, source in sources.items()}
+
+    def close(self) -> None:
+        while self._programs:
+            self._programs.popitem()[1].close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @cached_property
+    def _runnable(self) -> tuple[Graph, dict[ValueId, ValueId]]:
+        return bypass_writers(self.graph)
+
+    def _port_type(self, key: ValueId, array: Array) -> Type:
+        """Runtimes need a dtype and a rank. Where the model gives none, the data does."""
+        stated = self._read_types.get(key) or self.graph.type(key)
+        if not isinstance(array, np.ndarray) or (stated.dtype is not None and stated.shape is not None):
+            return stated
+        shape = Shape([dims.UNKNOWN_DIM] * array.ndim) if stated.shape is None else stated.shape
+        return Type(array.dtype, shape, stated.containers)
+
+    def _initialize(self, unset: dict[ValueId, ValueId], known: Feed) -> None:
+        """Initial values come from a small program of their own, so the large one is compiled only once."""
+        graph = self._runnable[0]
+        while unset:
+            ready = unset
+            if stops(graph, unset.values(), unset):  # Some start from what others read.
+                ready = {key: first for key, first in unset.items() if not stops(graph, [first], unset)}
+            values = self.compute(known, ready.values())
+            known |= {key: values[first] for key, first in ready.items()}
+            unset = {key: first for key, first in unset.items() if key not in ready}
+
+    def _zeros(self, name: str, read: ValueId, feed: Feed) -> Array:
+        slot = self.slots[name]
+        dtype, shape = slot.type.dtype, slot.type.shape
+        if dtype is None or shape is None:
+            raise CompileError(
+                f"{self.graph.header.title}: the variable '{name}' has no initial value and is only known "
+                f"to be {slot.type}; give it a value first"
+            )
+        lowest = [dims.bounds(dim)[0] for dim in shape]
+        if shape.is_static:
+            return np.zeros(lowest, dtype)
+        graph = self._inferred
+        inputs = [key for key in graph.main.inputs if isinstance(feed.get(key), np.ndarray)]
+        types = [(key, each) for key in inputs for each in (graph.type(key), self.graph.type(key))]
+        sizes = bind_sizes((each.shape, feed[key].shape) for key, each in types)
+        # A dim that the written value takes from the inputs alone, such as the batch, is the variable's too.
+        shapes = [shape, *(graph.type(key).shape for key in (read, slot.written) if key is not None)]
+        options = [each.evaluate(sizes) for each in shapes if each is not None and len(each) == len(shape)]
+        return np.zeros(
+            [next(size for size in axis if size is not None) for axis in zip(*options, lowest, strict=True)],
+            dtype,
+        )
+
+    @cached_property
+    def _inferred(self) -> Graph:
+        from explorer.shapes.infer import infer  # Late: most models run without the shape rules.
+
+        return self.graph if self.graph.inference is not None else infer(self.graph)

@@ -1,0 +1,98 @@
+"""The worker's main loop: run functions of stand-alone scripts, one call at a time."""
+
+from __future__ import annotations
+
+import importlib.util
+import os
+import queue
+import shutil
+import sys
+import threading
+import time
+import traceback
+from functools import cache
+from pathlib import Path
+from types import ModuleType
+from typing import IO, NoReturn
+
+from explorer.runtime.remote.wire import Arena, Decoder, Encoder, read_frame, write_frame
+
+
+class _Parent:
+    def __init__(self, pid: int, requests: IO[bytes], replies: IO[bytes]) -> None:
+        self.folder = Path.cwd()
+        self.requests, self.replies = Arena(requests), Arena(replies)
+        self.inbox: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+        # Runtimes print, and may read. The pipes move out of their way.
+        self._incoming, self._outgoing = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        os.dup2(2, 1)
+        threading.Thread(target=self._listen, daemon=True).start()
+        if os.name == "posix":
+            threading.Thread(target=self._outlive, args=(pid,), daemon=True).start()
+
+    def send(self, message: bytes) -> None:
+        try:
+            write_frame(self._outgoing, message)
+        except OSError:
+            self._leave()
+
+    def _listen(self) -> None:
+        while (message := read_frame(self._incoming)) is not None:
+            self.inbox.put(message)
+        self._leave()
+
+    def _outlive(self, pid: int) -> None:
+        """A fork of the kernel keeps the pipe open after the kernel itself has died."""
+        try:
+            while True:
+                time.sleep(1)
+                os.kill(pid, 0)
+        except OSError:
+            self._leave()
+
+    def _leave(self) -> NoReturn:
+        # Windows removes neither open files nor a working folder.
+        for descriptor in 1, 2:
+            os.dup2(0, descriptor)
+        os.chdir(self.folder.parent)
+        shutil.rmtree(self.folder, ignore_errors=True)
+        os._exit(0)
+
+
+_parent: _Parent
+
+
+def emit(event: object) -> None:
+    """Hand `event` to the caller's `on_event`, and wait until that has returned."""
+    _parent.send(Encoder(_parent.replies).encode(("event", event)))
+    _parent.inbox.get()
+
+
+@cache
+def script(path: str) -> ModuleType:
+    spec = importlib.util.spec_from_file_location(f"script_{len(sys.modules)}", path)
+    assert spec is not None and spec.loader is not None
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def main(pid: str, *arenas: str) -> NoReturn:
+    global _parent
+    sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]  # Some versions ignore the opt-out.
+    requests, replies = (open(int(name) if name.isdigit() else name, "r+b") for name in arenas)  # noqa: SIM115
+    _parent = _Parent(int(pid), requests, replies)
+    while True:
+        _parent.send(_answer(_parent.inbox.get()))
+
+
+def _answer(request: bytes) -> bytes:
+    try:
+        path, function, arguments = Decoder(request, _parent.requests).load()
+        result = getattr(script(path), function)(*arguments)
+        return Encoder(_parent.replies).encode(("result", result))
+    except Exception as error:
+        missing = error.name if isinstance(error, ModuleNotFoundError) else None
+        failure = str(error).strip() or type(error).__name__, missing, traceback.format_exc()
+        return Encoder(None).encode(("error", failure))

@@ -1,0 +1,278 @@
+"""Running a graph inference after inference. The state lives here, so it outlives the worker."""
+
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMapping
+from types import MappingProxyType
+from typing import Any, Self
+
+import numpy as np
+
+from explorer.ir.dtypes import Array
+from explorer.ir.errors import UnknownNameError
+from explorer.ir.graph import Graph
+from explorer.ir.records import MAIN, ValueId
+from explorer.runtime.errors import InputError, RunError
+from explorer.runtime.generate import RECIPES, Recipe, generate_inputs
+from explorer.runtime.history import History
+from explorer.runtime.inputs import (
+    Inputs,
+    conform,
+    fits,
+    input_names,
+    listing,
+    make_feed,
+    named_inputs,
+    type_of,
+)
+from explorer.runtime.machine import Machine
+from explorer.runtime.program import PathLike, Settings
+
+DEFAULT_BUDGET = 512 << 20
+
+
+class Runner:
+    """Runs a graph on its dialect's real runtime, in a worker process, and records every inference."""
+
+    def __init__(
+        self,
+        graph: Graph,
+        *,
+        device: str | None = None,
+        precision: str | None = None,
+        extensions: PathLike | Iterable[PathLike] = (),
+        python: PathLike | None = None,
+        budget: int = DEFAULT_BUDGET,
+    ) -> None:
+        """`budget` is the memory, in bytes, in which the history keeps full values."""
+        if not isinstance(budget, int | float) or budget < 0:
+            raise InputError(f"budget is a number of bytes, not {budget!r}")
+        self.settings = Settings(device, precision, extensions, python)
+        self.history = History(int(budget))
+        self.runtime: str | None = None  # Its name and version, once it has run.
+        self._graph = graph
+        self._built: Machine | None = None
+        self._held: dict[str, Array] = {}  # Replaced, never edited, so that other threads can read it.
+        self._given: dict[str, Any] | None = None  # The last inputs, unless they were generated.
+        self._recipe: Recipe | None = None
+        self._observers: list[Callable[[], object]] = []
+        self._lock = threading.RLock()
+
+    @property
+    def graph(self) -> Graph:
+        return self._graph
+
+    @property
+    def state(self) -> "State":
+        return State(self)
+
+    def infer(self, inputs: Inputs | None = None, *, watch: str | Iterable[str] = ()) -> dict[str, Array]:
+        """Run once, on generated inputs if none are given. If it fails, the state stays as it was.
+
+        Returns the outputs by name, and after them the values named in `watch`.
+        """
+        with self._lock:
+            watched = {name: self._watched(name) for name in ([watch] if isinstance(watch, str) else watch)}
+            if inputs is None:
+                results = self._infer_generated(watched)
+                self._given = None
+            else:
+                given = named_inputs(self._graph, inputs)
+                results = self._infer(given, watched)
+                self._given = given
+        self._notify()
+        return results
+
+    def repeat(self, *, watch: str | Iterable[str] = ()) -> dict[str, Array]:
+        """Run once more: on the inputs last given, or else on generated ones."""
+        return self.infer(self._given, watch=watch)
+
+    def generate_inputs(self, seed: int = 0) -> dict[str, Array]:
+        """Plausible inputs for the next inference."""
+        return self._generate(self._recipe or RECIPES[1], seed)
+
+    def reset(self, *variables: str) -> None:
+        """Empty these variables, or all, so that their next read yields the initial value."""
+        self._assign(dict.fromkeys(variables or self._held))
+
+    def snapshot(self) -> Mapping[str, Array | None]:
+        """The state as it is now. It copies nothing."""
+        return MappingProxyType(dict(self.state))
+
+    def restore(self, snapshot: Mapping[str, Any]) -> None:
+        """Make the state that of a snapshot. Variables that it does not name are emptied."""
+        self._assign({**dict.fromkeys(self._held), **snapshot})
+
+    def rewind(self, count: int = 1) -> None:
+        """Take back the last inferences: their records go, and the state is what the first of them found."""
+        with self._lock:
+            if not 0 < count <= len(self.history):
+                raise InputError(f"cannot rewind {count} inferences: {len(self.history):,} have run")
+            record, held = self.history[-count], {}
+            for name, exchange in record.variables.items():
+                if not exchange.was_unset:
+                    if (array := exchange.read.array) is None:
+                        raise InputError(
+                            f"cannot rewind to inference {record.index:,}: the value of '{name}' has been "
+                            f"dropped to stay within the budget of {self.history.budget:,} bytes"
+                        )
+                    held[name] = array
+            self._held = self._fitting(held)
+            self.history.truncate(record.index)
+        self._notify()
+
+    def switch(self, graph: Graph) -> None:
+        """Run another graph from now on, keeping the variables that still fit."""
+        with self._lock:
+            if graph is self._graph:
+                return
+            self.close()
+            if input_names(graph).keys() != input_names(self._graph).keys():
+                self._given = None
+            self._graph, self._built, self._recipe = graph, None, None
+            self._held = self._fitting(self._held)
+        self._notify()
+
+    def observe(self, callback: Callable[[], object]) -> Callable[[], None]:
+        """Call `callback` after every change. Returns the function that ends that."""
+        self._observers.append(callback)
+        return lambda: self._observers.remove(callback) if callback in self._observers else None
+
+    def close(self) -> None:
+        """Free the compiled model. State and history stay, and running again compiles again."""
+        with self._lock:
+            if self._built is not None:
+                self._built.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"Runner of {self._graph.header.title}: {len(self.state):,} variables, {self.history!r}"
+
+    @property
+    def _machine(self) -> Machine:
+        machine = self._built
+        if machine is None or machine.graph is not self._graph:
+            machine = self._built = Machine(self._graph, self.settings)
+        return machine
+
+    def _infer(self, given: Mapping[str, Any], watched: Mapping[str, ValueId]) -> dict[str, Array]:
+        graph, machine, start = self._graph, self._machine, time.perf_counter()
+        feed = make_feed(graph, given)
+        turn = machine.infer(feed, self._held, watched.values())
+        seconds = time.perf_counter() - start
+        # An array can be an input, an output and a variable at once. The caller's must not be ours.
+        exposed = {id(turn.values[key]) for key in (*feed, *graph.main.outputs, *watched.values())}
+        read, written = (
+            {
+                name: array if array is self._held.get(name) else _frozen(array, id(array) in exposed)
+                for name, array in group.items()
+            }
+            for group in (turn.read, turn.written)
+        )
+        inputs = {graph.values[key].name: array for key, array in feed.items()}
+        outputs = {graph.values[key].name: _writable(turn.values[key]) for key in graph.main.outputs}
+        extras = {name: _writable(turn.values[key]) for name, key in watched.items()}
+        self.history.add(seconds, (inputs, outputs, extras), self._held, read, written)
+        self._held = {**self._held, **written}
+        self.runtime = machine.runtime
+        return outputs | extras
+
+    def _infer_generated(self, watched: Mapping[str, ValueId]) -> dict[str, Array]:
+        failures: list[RunError] = []
+        for recipe in [self._recipe] if self._recipe else RECIPES[1:]:
+            try:
+                results = self._infer(self._generate(recipe, len(self.history)), watched)
+            except RunError as error:
+                if type(error) is not RunError and not failures:
+                    raise  # Other sizes would fare no better.
+                failures.append(error)
+            else:
+                self._recipe = recipe
+                return results
+        raise RunError(f"{failures[0]} (the inputs were generated; try real ones)") from failures[0]
+
+    def _generate(self, recipe: Recipe, seed: int) -> dict[str, Array]:
+        return generate_inputs(
+            self._graph, np.random.default_rng(seed), recipe, self._machine.slots, self._held
+        )
+
+    def _watched(self, name: str) -> ValueId:
+        value = self._graph.find_value(name)
+        if value.block != MAIN:
+            raise InputError(
+                f"{self._graph.header.title}: '{name}' is inside a body, where it cannot be watched"
+            )
+        return value.id
+
+    def _assign(self, values: Mapping[str, Any]) -> None:
+        with self._lock:
+            held = dict(self._held)
+            for name, data in values.items():
+                self._check_name(name)
+                if data is None:
+                    held.pop(name, None)
+                else:
+                    what = f"{self._graph.header.title}: the variable '{name}'"
+                    held[name] = _frozen(conform(data, self._machine.slots[name].type, what), copy=True)
+            self._held = held
+        self._notify()
+
+    def _check_name(self, name: str) -> None:
+        if name not in self._machine.slots:
+            title, known = self._graph.header.title, listing(self._machine.slots)
+            raise UnknownNameError(f"{title} has no variable {name!r}; its variables: {known}")
+
+    def _fitting(self, held: Mapping[str, Array]) -> dict[str, Array]:
+        slots = self._machine.slots if held else {}
+        return {
+            name: array for name, array in held.items() if name in slots and fits(array, slots[name].type)
+        }
+
+    def _notify(self) -> None:
+        for callback in list(self._observers):
+            callback()
+
+
+class State(MutableMapping[str, Array | None]):
+    """What each variable holds: a read-only array, or None before its first write. Assign to replace it."""
+
+    def __init__(self, runner: Runner) -> None:
+        self._runner = runner
+
+    def __getitem__(self, name: str) -> Array | None:
+        self._runner._check_name(name)
+        return self._runner._held.get(name)
+
+    def __setitem__(self, name: str, data: Any) -> None:
+        self._runner._assign({name: data})
+
+    def __delitem__(self, name: str) -> None:
+        self._runner.reset(name)
+
+    def clear(self) -> None:
+        self._runner.reset()
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._runner._machine.slots)
+
+    def __len__(self) -> int:
+        return len(self._runner._machine.slots)
+
+    def __repr__(self) -> str:
+        lines = [f"{name}: {None if array is None else type_of(array)}" for name, array in self.items()]
+        return "\n".join(lines) or "no variables"
+
+
+def _frozen(array: Array, copy: bool) -> Array:
+    array = array.copy() if copy else array
+    array.flags.writeable = False
+    return array
+
+
+def _writable(array: Array) -> Array:
+    return array.copy() if isinstance(array, np.ndarray) and not array.flags.writeable else array

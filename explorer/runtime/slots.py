@@ -1,0 +1,58 @@
+"""A graph's variables as extra inputs and outputs, which is how every runtime is given them."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from explorer.ir.draft import Draft
+from explorer.ir.graph import Graph
+from explorer.ir.records import MAIN, ValueId
+from explorer.ir.types import Type
+from explorer.ir.variables import Variable, variable_type, variables
+from explorer.runtime.errors import CompileError
+
+
+class Slot(NamedTuple):
+    type: Type
+    reads: Mapping[ValueId, ValueId | None]  # What each reader yields, with its initial value.
+    written: ValueId | None
+
+
+def find_slots(graph: Graph) -> dict[str, Slot]:
+    return {name: _slot(graph, variable) for name, variable in variables(graph).items()}
+
+
+def _slot(graph: Graph, variable: Variable) -> Slot:
+    readers = [graph.nodes[key] for key in variable.readers]
+    reads = {node.outputs[0]: next(iter(node.inputs), None) for node in readers if node.outputs}
+    written = next((value for key in variable.writers for value in graph.nodes[key].inputs[:1]), None)
+    # What is declared is the contract. Inference only fills its gaps.
+    declared, inferred = variable.declared, variable_type(graph, variable)
+    dtype = inferred.dtype if declared.dtype is None else declared.dtype
+    shape = inferred.shape if declared.shape is None else declared.shape
+    return Slot(Type(dtype, shape), {key: first for key, first in reads.items() if key is not None}, written)
+
+
+def bypass_writers(graph: Graph) -> tuple[Graph, dict[ValueId, ValueId]]:
+    """A writer passes its input on. Returns a graph in which no node reads one, and what each passes."""
+    passed_on: dict[ValueId, ValueId] = {}
+    for variable in variables(graph).values():
+        cannot = f"{graph.header.title} cannot be run: the variable '{variable.id}'"
+        writers = [graph.nodes[key] for key in variable.writers]
+        if inner := [key for key in (*variable.readers, *variable.writers) if graph.nodes[key].block != MAIN]:
+            raise CompileError(f"{cannot} is used inside a body, by {graph.nodes[inner[0]].label}")
+        if len({node.inputs for node in writers}) > 1:
+            raise CompileError(f"{cannot} is written by {' and '.join(node.label for node in writers[:4])}")
+        for node in writers:
+            if node.inputs and node.inputs[0] is not None:
+                passed_on |= {key: node.inputs[0] for key in node.outputs if key is not None}
+    for key in passed_on:
+        while passed_on[key] in passed_on:
+            passed_on[key] = passed_on[passed_on[key]]
+    readers = [graph.nodes[reader] for key in passed_on for reader in graph.users(key)]
+    if not readers:
+        return graph, passed_on
+    draft = Draft(graph)
+    for node in readers:
+        inputs = tuple(None if key is None else passed_on.get(key, key) for key in node.inputs)
+        draft.put_node(node.id, node._replace(inputs=inputs))
+    return draft.freeze(), passed_on
