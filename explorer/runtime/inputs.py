@@ -3,7 +3,7 @@
 import os
 import zipfile
 import zlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -44,9 +44,9 @@ def input_names(graph: Graph) -> dict[str, ValueId]:
     return names | {value.name: value.id for value in values}
 
 
-def make_feed(graph: Graph, given: Mapping[str, Any]) -> Feed:
+def make_feed(graph: Graph, given: Mapping[str, Any], optional: Collection[ValueId] = ()) -> Feed:
     names, title = input_names(graph), graph.header.title
-    required = {key: graph.values[key].name for key in graph.required_inputs}
+    required = {key: graph.values[key].name for key in graph.required_inputs if key not in optional}
     feed: Feed = {}
     for name, data in given.items():
         key = names.get(name)

@@ -1,0 +1,133 @@
+"""Running both sides of a changed region on the same captured inputs.
+
+Rounding that the rest of a model would amplify has no room to grow here, and a wrong rewrite shows at once.
+"""
+
+from collections.abc import Collection, Sequence
+from functools import reduce
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from explorer.ir import dims
+from explorer.ir.graph import Graph
+from explorer.ir.records import ValueId
+from explorer.ir.types import Shape, Type
+from explorer.runtime.inputs import Feed
+from explorer.runtime.program import Program, Settings
+from explorer.session.verification.region import Pair, Region, is_source
+from explorer.session.verification.tolerance import Tolerance, identical
+
+Captured = Sequence[Feed]  # Values of a graph, for each inference.
+
+
+class Mismatch(NamedTuple):
+    tensor: str
+    how: str
+
+    @property
+    def is_numeric(self) -> bool:
+        """Whether only elements differ, and not types or the interface."""
+        return self.how.startswith("differs")
+
+    def __str__(self) -> str:
+        return f"'{self.tensor}' {self.how}"
+
+
+class Finding(NamedTuple):
+    mismatch: Mismatch | None
+    exact: bool
+    captured: Captured  # Those values that still hold after the change.
+
+
+def check_region(
+    region: Region, captured: Captured, tolerances: Sequence[Tolerance], settings: Settings
+) -> Finding:
+    """Raises RunError if a side cannot be run."""
+    sides = _Sides(region, captured, tolerances, settings)
+    sides.measure(region.pairs)
+    failed = [pair for pair in region.pairs if sides.differences[pair]]
+    if failed:
+        # An op that is merely rewired may amplify rounding in what it reads. Then compare that instead.
+        inner, waiting = dict[Pair, None](), failed.copy()
+        while waiting:
+            parts = region.unproven(region.parts(waiting.pop()) or ())
+            waiting += [part for part in parts if part not in inner]
+            inner |= dict.fromkeys(parts)
+        sides.measure([pair for pair in inner if pair not in sides.differences])
+        failed = region.unproven(failed, lambda pair: not sides.differences.get(pair, "unmeasured"))
+    if failed:
+        name = region.before.values[failed[0][0]].name
+        return Finding(Mismatch(name, sides.differences[failed[0]] or ""), False, ())
+    # A value that the region kept for itself may have a new meaning under its old id.
+    stale = region.touched - {old for (old, new), how in sides.differences.items() if old == new and not how}
+    stale -= {key for key in stale if _comes_from_source(region.after, key)}
+    kept = [{key: array for key, array in values.items() if key not in stale} for values in sides.captured]
+    return Finding(None, sides.exact, kept)
+
+
+def _comes_from_source(graph: Graph, key: ValueId) -> bool:
+    node = graph.producer(key) if key in graph.values else None
+    return node is not None and is_source(node)
+
+
+class _Sides:
+    def __init__(
+        self, region: Region, captured: Captured, tolerances: Sequence[Tolerance], settings: Settings
+    ) -> None:
+        self.captured = captured
+        self.differences: dict[Pair, str | None] = {}
+        self.exact = True
+        self._region, self._tolerances, self._settings = region, tolerances, settings
+
+    def measure(self, pairs: Sequence[Pair]) -> None:
+        if not pairs:
+            return
+        region = self._region
+        olds, news = [old for old, _ in pairs], [new for _, new in pairs]
+        borders = region.border(region.before, olds), region.border(region.after, news)
+        self._capture(borders[0] | borders[1])
+        self.differences |= dict.fromkeys(pairs)
+        with (
+            self._program(region.before, borders[0], olds) as before,
+            self._program(region.after, borders[1], news) as after,
+        ):
+            for values in self.captured if any(borders) else self.captured[:1]:
+                was, now = (
+                    program.run({key: values[key] for key in border if key in values})
+                    for program, border in zip((before, after), borders, strict=True)
+                )
+                for pair in pairs:
+                    if not (self.differences[pair] or identical(was[pair[0]], now[pair[1]])):
+                        self.exact = False
+                        found = (each.difference(was[pair[0]], now[pair[1]]) for each in self._tolerances)
+                        self.differences[pair] = next(filter(None, found), None)
+
+    def _capture(self, wanted: set[ValueId]) -> None:
+        """Compute, from what was captured, the inputs that were not."""
+        graph, known = self._region.before, self.captured[0]
+        missing = [
+            key for key in wanted - known.keys() if key in graph.values and not graph.values[key].tensor
+        ]
+        if missing:
+            with self._program(graph, known, missing) as program:
+                self.captured = [values | program.run(values) for values in self.captured]
+
+    def _program(self, graph: Graph, inputs: Collection[ValueId], outputs: Sequence[ValueId]) -> Program:
+        keys = [key for key in inputs if key in graph.values and key in self.captured[0]]
+        types = {
+            key: _common_type(graph.type(key), [values[key] for values in self.captured]) for key in keys
+        }
+        return Program(graph, types, outputs, self._settings)
+
+
+def _common_type(stated: Type, seen: list[Any]) -> Type:
+    """Sizes are taken from the data: inference is among the things being checked."""
+    if not all(isinstance(each, np.ndarray) for each in seen):
+        items = [item for each in seen if isinstance(each, list) for item in each]
+        return Type(items[0].dtype, None, stated.containers or ("sequence",)) if items else stated
+    if len({each.ndim for each in seen}) > 1:
+        return Type(seen[0].dtype)
+    axes = zip(*(each.shape for each in seen), strict=True)
+    sizes = (reduce(lambda a, b: a if a == b else dims.UNKNOWN_DIM, axis) for axis in axes)
+    return Type(seen[0].dtype, Shape(sizes), stated.containers)

@@ -1,0 +1,287 @@
+"""Giving each step from one baseline to the next its verdict.
+
+One run of the baseline captures what the changed regions read. A step whose regions agree on those
+values needs no run of its own. The whole graph is run where they do not, and at the end.
+"""
+
+from bisect import bisect_left
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+from explorer.ir.errors import WeightsError
+from explorer.ir.graph import Graph
+from explorer.ir.records import ValueId
+from explorer.runtime.errors import InputError, RunError
+from explorer.runtime.generate import RECIPES
+from explorer.runtime.program import Settings
+from explorer.runtime.worker import check_cancelled
+from explorer.session.step import Step
+from explorer.session.verification.local import Captured, Finding, Mismatch, check_region
+from explorer.session.verification.region import Region, find_region
+from explorer.session.verification.report import StepVerdict
+from explorer.session.verification.tolerance import Tolerance
+from explorer.session.verification.trial import Run, Trial, compare_draws, compare_runs
+
+_CANNOT_RUN = RunError, WeightsError
+_MOST_SUSPECTS = 8  # Each rewrite that is suspected and then cleared costs a run of the whole graph.
+
+
+class Verifier:
+    def __init__(
+        self,
+        steps: Mapping[int, Step],
+        tolerance: Tolerance,
+        settings: Settings,
+        settle: Callable[[StepVerdict], None],
+    ) -> None:
+        """`steps` are by index, the baseline first. `settle` may hear of a step again, with a later word."""
+        self.runtimes: dict[str, None] = {}
+        self._steps, self._settings, self._settle = steps, settings, settle
+        self._tolerance = tolerance._replace(forgives_noise=True)
+        # A loose tolerance is for outputs. Inside, it would pass off a real error as rounding.
+        self._strict = list(dict.fromkeys([Tolerance(precision=tolerance.precision), tolerance]))
+        self._trial = Trial([step.graph for step in steps.values()], settings)
+        graphs = {index: step.graph for index, step in steps.items()}
+        self._regions = {
+            index: _region(graphs[index - 1], graph) for index, graph in graphs.items() if index - 1 in graphs
+        }
+        self._anchor: Run  # The last run of a whole graph.
+        self._graph: Graph  # The last that is known to run, and whose values are captured.
+        self._captured: Captured = ()
+        self._pending: dict[int, bool] = {}  # Steps since the anchor, and whether each may round differently.
+
+    def verify(self, inputs: Sequence[Mapping[str, Any]] | None, seed: int) -> None:
+        started, failure = False, ""
+        for index in self._steps:
+            check_cancelled()
+            region = self._regions.get(index)
+            if failure and region is not None and not region.nodes and not region.pairs:
+                self._say(index, "undecided", failure)
+                continue
+            try:
+                if started:
+                    self._check(index)
+                else:
+                    self._start(index, inputs, seed)
+                    started = True
+                failure = ""
+            except _CANNOT_RUN as error:
+                if isinstance(error, InputError) and inputs is not None and index == 0:
+                    raise
+                failure = str(error)
+                self._say(index, "undecided", failure)
+        if started:
+            self._confirm(max(self._steps))
+
+    def _start(self, index: int, inputs: Sequence[Mapping[str, Any]] | None, seed: int) -> None:
+        graph, wanted = self._steps[index].graph, self._wanted(index)
+        run = self._trial.start(graph, inputs, wanted) if inputs else self._generated(graph, seed, wanted)
+        self._rest_on(run)
+        if run.is_blind:
+            raise RunError("every output is NaN on these inputs, so there is nothing to compare")
+        if index != min(self._steps):
+            self._say(index, "undecided", "no step before it could be run")
+        else:
+            self._say(index, "baseline", "meant to change results" if index else "later steps start from it")
+
+    def _generated(self, graph: Graph, seed: int, wanted: set[ValueId]) -> Run:
+        """The first recipe that runs, unless a timid one gets rid of its NaNs."""
+        fallback: Run | None = None
+        failures: list[RunError] = []
+        for recipe in RECIPES:
+            if fallback is not None and not recipe.timid:
+                continue
+            try:
+                run = self._trial.start(graph, (recipe, seed), wanted)
+            except RunError as error:
+                if type(error) is not RunError and not (failures or fallback):
+                    raise  # Other sizes would fare no better.
+                failures.append(error)
+                continue
+            if not run.has_nans:
+                return run
+            if fallback is not None:
+                return run if fallback.is_blind else fallback
+            fallback = run
+        if fallback is None:
+            raise RunError(f"{failures[0]} (the inputs were generated; try real ones)")
+        return fallback
+
+    def _check(self, index: int) -> None:
+        graph, planned = self._steps[index].graph, self._regions[index]
+        region = planned if planned and planned.before is self._graph else _region(self._graph, graph)
+        finding = self._locally(region, self._captured)
+        if region is None or finding is None or finding.mismatch is not None:
+            self._check_whole(index, finding and finding.mismatch)
+            return
+        wanted = self._wanted(index) | self._roots
+        self._captured = [
+            {key: values[key] for key in wanted if key in values} for values in finding.captured
+        ]
+        self._graph = graph
+        if not region.nodes and not region.pairs:
+            reason = "no computation changed"
+        elif not region.pairs:
+            reason = "the same ops compute the same values"
+        else:
+            count = len(region.pairs)
+            reason = f"{count:,} changed tensors agree" if count > 1 else "1 changed tensor agrees"
+            reason += " exactly" if finding.exact else " up to rounding"
+        if region.nodes or region.pairs or self._pending:
+            # Runtimes pack constant weights, which changes the order of sums.
+            folds = any(graph.constant(new) and not region.before.constant(old) for old, new in region.pairs)
+            self._pending[index] = folds or not finding.exact
+        self._say(index, "equal", reason)
+
+    def _check_whole(self, index: int, inside: Mismatch | None) -> None:
+        step, captured = self._steps[index], self._captured
+        old = self._confirm(index - 1)
+        new = self._trial.follow(step.graph, old, self._wanted(index))
+        self._rest_on(new)
+        outside = compare_runs(old, new, self._tolerance)
+        fresh = [node for node in new.draws if node.id not in new.replayed]
+        if outside is None:
+            self._excuse(index, old, new, inside)
+        elif fresh:
+            self._say(index, "undecided", f"{outside}, but the draws of {fresh[0].label} cannot be replayed")
+        elif inside is None and outside.is_numeric and self._is_chaotic(old):
+            self._say(index, "undecided", f"{outside}, but rounding in the inputs changes the outputs too")
+        else:
+            self._blame(index, old, captured, inside or outside, outside)
+
+    def _is_chaotic(self, run: Run) -> bool:
+        return compare_runs(run, self._trial.nudge(run), self._tolerance) is not None
+
+    def _excuse(self, index: int, old: Run, new: Run, inside: Mismatch | None) -> None:
+        """The outputs agree. That settles it, unless they could not have shown a difference."""
+        if hidden := compare_draws(old, new, self._tolerance):
+            self._say(index, "undecided", f"{hidden}, and a random op reads it", hidden.tensor)
+        elif inside and (faint := compare_runs(old, new, self._tolerance._replace(forgives_noise=False))):
+            self._say(
+                index, "undecided", f"{faint}: too small to tell from rounding; give atol=", faint.tensor
+            )
+        else:
+            self._say(
+                index, "equal", f"the outputs agree, though {inside}" if inside else "the outputs agree"
+            )
+
+    def _blame(self, index: int, old: Run, captured: Captured, inside: Mismatch, outside: Mismatch) -> None:
+        """Bisect the step's rewrites for one that is wrong on its own and changes the outputs."""
+        step, count, done = self._steps[index], len(self._steps[index].rewrites), 0
+        follows = self._steps[index - 1].graph is old.graph
+        for _ in range(_MOST_SUSPECTS if count and follows else 0):
+            try:
+                suspect = bisect_left(
+                    range(count + 1), True, done + 1, key=partial(self._fails, step, old, captured)
+                )
+                if suspect > count:
+                    self._say(index, "equal", "each rewrite agrees up to rounding, which the model amplifies")
+                    return
+                before, after = step.graph_after(suspect - 1), step.graph_after(suspect)
+                region = _region(before, after)
+                wanted = self._wanted(index - 1) | (region.inputs if region else set())
+                if suspect > done + 1:
+                    old = self._trial.follow(before, old, wanted)
+                    captured = old.values
+                alone = self._locally(region, captured)
+                new = self._anchor if suspect == count else self._trial.follow(after, old, wanted)
+            except _CANNOT_RUN:
+                break
+            if (alone is None or alone.mismatch) and (shown := compare_runs(old, new, self._tolerance)):
+                wrong, rewrite = (alone and alone.mismatch) or shown, step.rewrites[suspect - 1]
+                matched = [before.nodes[key].label for key in rewrite.matched[:1] if key in before.nodes]
+                rule = " at ".join([f'"{rewrite.reason}"', *matched])
+                reason = (
+                    f"rewrite {suspect:,} of {count:,}, {rule} ({rewrite.source}): {_chain(wrong, shown)}"
+                )
+                self._settle(
+                    StepVerdict(index, step.name, "different", reason, wrong.tensor, rewrite, suspect - 1)
+                )
+                return
+            old, captured, done = new, new.values, suspect
+        gap = "" if follows else " (since the last step that could be run)"
+        self._say(index, "different", _chain(inside, outside) + gap, inside.tensor)
+
+    def _fails(self, step: Step, start: Run, captured: Captured, rewrites: int) -> bool:
+        graph = step.graph_after(rewrites)
+        if finding := self._locally(_region(start.graph, graph), captured):
+            return finding.mismatch is not None
+        return compare_runs(start, self._trial.follow(graph, start), self._tolerance) is not None
+
+    def _confirm(self, index: int) -> Run:
+        """Run the whole of the graph that the pending steps led to."""
+        old, pending = self._anchor, list(self._pending)
+        if not pending:
+            old.graph = self._graph  # The same computation, perhaps with other facts.
+            return old
+        rounding = [each for each in pending if self._pending[each]]
+        self._pending = {}
+        try:
+            new = self._trial.follow(self._graph, old)
+        except _CANNOT_RUN as error:
+            broken = bisect_left(
+                pending, True, hi=len(pending) - 1, key=lambda each: not self._runs(each, old)
+            )
+            for each in pending[broken:]:
+                self._say(each, "undecided", str(error))
+            self._rest_on(old)
+            return old
+        self._anchor = new
+        outside = compare_runs(old, new, self._tolerance)
+        if outside is not None and rounding:
+            reason = f"it agrees up to rounding, which the model amplifies: by step {index}, {outside}"
+            self._say(rounding[0], "equal", reason)
+        elif outside is not None:
+            for each in pending:
+                self._say(each, "undecided", f"what it changed agrees exactly, yet by step {index} {outside}")
+        return new
+
+    def _runs(self, index: int, reference: Run) -> bool:
+        try:
+            self._trial.follow(self._steps[index].graph, reference)
+        except _CANNOT_RUN:
+            return False
+        return True
+
+    def _locally(self, region: Region | None, captured: Captured) -> Finding | None:
+        """None where a region cannot be run on its own."""
+        try:
+            return check_region(region, captured, self._strict, self._settings) if region else None
+        except _CANNOT_RUN:
+            return None
+
+    def _rest_on(self, run: Run) -> None:
+        self._anchor, self._graph, self._pending = run, run.graph, {}
+        self._captured = run.values
+        if run.runtime is not None:
+            self.runtimes[run.runtime] = None
+
+    @property
+    def _roots(self) -> set[ValueId]:
+        """The captured values from which any other can be computed."""
+        run = self._anchor
+        drawn = {key for node in run.draws for key in node.outputs if key is not None}
+        return {*run.graph.main.inputs, *drawn, *(key for slot in run.slots.values() for key in slot.reads)}
+
+    def _wanted(self, index: int) -> set[ValueId]:
+        """What the steps after `index` read, as far as the first that needs a run of its own."""
+        wanted: set[ValueId] = set()
+        while (index := index + 1) in self._regions and (region := self._regions[index]) is not None:
+            wanted |= region.inputs
+        return wanted
+
+    def _say(self, index: int, verdict: Any, reason: str, tensor: str | None = None) -> None:
+        self._settle(StepVerdict(index, self._steps[index].name, verdict, reason, tensor))
+
+
+def _region(before: Graph, after: Graph) -> Region | None:
+    try:
+        region = find_region(before, after)
+        return region if region and region.inputs is not None else None
+    except WeightsError:  # Comparing constants reads them. Running the graph will say what is wrong.
+        return None
+
+
+def _chain(cause: Mismatch, effect: Mismatch) -> str:
+    return str(effect) if cause.tensor == effect.tensor else f"{cause}, and so {effect}"
