@@ -1,19 +1,58 @@
 """What inference has learnt about a graph."""
 
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
+from explorer.ir.dims import SymbolicDim
 from explorer.ir.dtypes import Array
-from explorer.ir.types import Type
+from explorer.ir.table import Table
+from explorer.ir.types import UNKNOWN_TYPE, Type
 
 
 class Fact(NamedTuple):
-    """The inferred type of one value and, for small tensors, its elements."""
+    """The inferred type of one value and, for small tensors, its elements. Compare with `same_fact`."""
 
     type: Type
     content: Array | None = None  # A plain array if every element is known, else an object array of dims.
+    items: tuple[Type, ...] | None = None  # Of a sequence whose length is known.
+    proven: "Fact | None" = None  # Set if this rests on a stored shape: what holds even if the file is wrong.
 
 
-@dataclass(frozen=True, slots=True)
+UNKNOWN_FACT = Fact(UNKNOWN_TYPE)
+
+
+def same_fact(a: Fact | None, b: Fact | None) -> bool:
+    if a is b or a is None or b is None:
+        return a is b
+    if a.type != b.type or a.items != b.items or not same_fact(a.proven, b.proven):
+        return False
+    if a.content is None or b.content is None or a.content.dtype != b.content.dtype:
+        return a.content is b.content
+    if a.content.dtype.hasobject:
+        return bool(a.content.tolist() == b.content.tolist())
+    return a.content.tobytes() == b.content.tobytes()
+
+
+class Origin(NamedTuple):
+    """Where a made-up symbol, or an unknown rank, first appears."""
+
+    value: int
+    axis: int | None  # None for an unknown rank.
+    symbol: SymbolicDim | None
+    reason: str
+
+
+@dataclass(frozen=True, slots=True, eq=False)
 class Inference:
-    """What the last inference left for the next one and for its explanations."""
+    """What the last inference left for the next one and for its explanations. Keys are ids of values."""
+
+    inputs: Mapping[int, Type] = field(default_factory=dict)  # The what-if shapes, which persist.
+    variable_rule: str = "relax"
+    pinned: Mapping[int, Type] = field(default_factory=dict)  # Types settled from outside: those of state.
+    origins: Mapping[int, tuple[Origin, ...]] = field(default_factory=dict)
+    state_nodes: frozenset[int] = frozenset()
+    cyclic: bool = False
+    seeds: Mapping[int, Type] = field(default_factory=dict)  # The types that the inputs were given.
+    # The graph's nodes, values, blocks and facts as they were, to find what has changed since.
+    tables: tuple[Table[Any], Table[Any], Table[Any], Table[Fact]] | None = None

@@ -21,6 +21,10 @@ class Shape(tuple[Dim, ...]):
         """The dims once symbols take these sizes; None where that cannot be told."""
         return tuple(dims.evaluate(dim, sizes) for dim in self)
 
+    def same(self, other: "Shape | None") -> bool:
+        """Whether the two are proven equal in every run."""
+        return self == other and not any(map(dims.is_anonymous, self))
+
     def __str__(self) -> str:
         texts = map(str, self)
         return "×".join(f"({text})" if " " in text else text for text in texts) or "scalar"
@@ -47,6 +51,40 @@ class Type:
 
     def __hash__(self) -> int:
         return hash((self.dtype, self.shape, self.containers))
+
+    def merge(self, other: "Type") -> "Type | None":
+        """All that the two say of one value together. None if they contradict each other."""
+        if UNKNOWN_TYPE in (self, other):
+            return other if self == UNKNOWN_TYPE else self
+        dtype = other.dtype if self.dtype is None else self.dtype
+        if self.containers != other.containers or not (other.dtype is None or other.dtype == dtype):
+            return None
+        if self.shape is None or other.shape is None:
+            return Type(dtype, other.shape if self.shape is None else self.shape, self.containers)
+        merged = [dim for dim in map(dims.merge, self.shape, other.shape) if dim is not None]
+        fits = len(merged) == len(self.shape) == len(other.shape)
+        return Type(dtype, Shape(merged), self.containers) if fits else None
+
+    def compatible(self, other: "Type") -> bool:
+        return self.merge(other) is not None
+
+    def relaxes(self, other: "Type") -> bool:
+        """Whether every value of the other type is one of this type too."""
+        if self.containers != other.containers:
+            return self == UNKNOWN_TYPE
+        if self.dtype is not None and not same_dtype(self.dtype, other.dtype):
+            return False
+        if self.shape is None or other.shape is None:
+            return self.shape is None
+        return len(self.shape) == len(other.shape) and all(map(dims.relaxes, self.shape, other.shape))
+
+    def join(self, other: "Type") -> "Type":
+        """A type that holds whichever of the two turns out true."""
+        if self.containers != other.containers:
+            return UNKNOWN_TYPE
+        a, b = self.shape, other.shape
+        shape = None if a is None or b is None or len(a) != len(b) else Shape(map(dims.join, a, b))
+        return Type(self.dtype if same_dtype(self.dtype, other.dtype) else None, shape, self.containers)
 
     def __repr__(self) -> str:
         text = "?" if self.dtype is None else dtype_name(self.dtype)

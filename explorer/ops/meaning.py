@@ -1,12 +1,17 @@
 """What an operation means, whatever its format calls it."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from enum import Flag, auto
 from functools import cache
-from typing import Literal, Protocol, TypeAlias, cast
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, TypeAlias, cast
 
+from explorer.ir.dtypes import DType
 from explorer.ir.plugins import dialect_part
 from explorer.ir.records import OpKind
+
+if TYPE_CHECKING:
+    from explorer.ops.op import Kernel, Op, Rule
 
 Category: TypeAlias = Literal[
     "interface", "constant", "layer", "activation", "normalization", "pool", "math", "reduce",
@@ -23,12 +28,48 @@ class Trait(Flag):
     COMMUTATIVE = auto()
 
 
-@dataclass(frozen=True, slots=True)
+class Input(NamedTuple):
+    """A parameter given as the node's input or, where that is absent, as an attribute of its own name."""
+
+    port: int
+
+
+class Attribute(NamedTuple):
+    name: str
+    default: Any = None
+
+
+class Fixed(NamedTuple):
+    value: Any
+
+
+Source: TypeAlias = "Input | Attribute | Fixed | Callable[[Op], Any]"
+
+# An output's element type: that of an operand, that which a parameter names, or a fixed one.
+DTypeSource: TypeAlias = int | str | DType
+
+
+@dataclass(frozen=True, slots=True, eq=False)
 class Meaning:
     family: str  # The format-free name that passes match: "reshape", "convolution". Empty if it has none.
     category: Category
     traits: Trait = Trait.PURE
-    inputs: tuple[str, ...] = ()  # Port names, for people.
+    inputs: Sequence[str] = ()  # Port names, for people.
+    rule: "Rule | None" = None  # Without one, the stored types of its outputs are taken.
+    kernel: "Kernel | None" = None
+    symbolic: bool = False  # The kernel also takes object arrays of dims.
+    dtypes: tuple[DTypeSource, ...] = (0,)  # By output; the last serves for the rest.
+    defaults: Mapping[str, Any] = field(default_factory=dict)  # Of parameters.
+    sources: Mapping[str, Source] = field(default_factory=dict)  # Any other is the attribute of its name.
+    operands: slice | tuple[int, ...] | None = None  # The inputs that hold data, in the rule's order.
+    sized_by_data: bool = False  # Its output's size depends on its input's elements: NonZero.
+
+    def reading(self, **sources: Source) -> "Meaning":
+        """This meaning, for a format that keeps these parameters in these places."""
+        return replace(self, sources={**self.sources, **sources})
+
+    def but(self, **changes: Any) -> "Meaning":
+        return replace(self, **changes)
 
 
 # An op with no row: its declared output types are trusted, and no pass touches it unasked.
@@ -36,7 +77,11 @@ UNKNOWN_OP = Meaning("", "unknown", Trait.NONE)
 
 
 class OpTable(Protocol):
-    """A dialect's `ops` module."""
+    """A dialect's `ops` module.
+
+    It may also have `documentation(kind) -> str | None` and, if its functions take attributes,
+    `bound_attributes(graph, call, node)`: those of `node` inside the function that `call` calls.
+    """
 
     def meaning(self, kind: OpKind) -> Meaning | None: ...
 
@@ -45,3 +90,9 @@ class OpTable(Protocol):
 def meaning(kind: OpKind) -> Meaning:
     table = cast(OpTable | None, dialect_part(kind.dialect, "ops"))
     return (table and table.meaning(kind)) or UNKNOWN_OP
+
+
+def documentation(kind: OpKind) -> str | None:
+    """What the format says of the op, as plain text or Markdown."""
+    describe = getattr(dialect_part(kind.dialect, "ops"), "documentation", None)
+    return None if describe is None else cast(str | None, describe(kind))

@@ -1,0 +1,105 @@
+"""What the onnx package knows of an operator. Its registry takes a while to fill, so it is asked late."""
+
+import inspect
+from collections.abc import Sequence
+from functools import cache, cached_property
+from typing import Any
+
+import onnx
+from onnx import defs, helper, numpy_helper, shape_inference
+
+from explorer.dialects.onnx.types import read_type, write_type
+from explorer.ir import dims
+from explorer.ir.dims import Dim
+from explorer.ir.errors import ExplorerError
+from explorer.ir.records import OpKind
+from explorer.ir.tensor import Tensor
+from explorer.ir.types import Shape, Type
+from explorer.ops.op import Each, Op, Undecided, is_symbolic
+
+
+@cache
+def schema_of(kind: OpKind) -> defs.OpSchema | None:
+    if kind.domain and not kind.domain.startswith("ai.onnx"):
+        return None
+    try:
+        return defs.get_schema(kind.name, min(kind.version, 1 << 30), kind.domain)
+    except (defs.SchemaError, TypeError):
+        return None
+
+
+def documentation(kind: OpKind) -> str | None:
+    schema = schema_of(kind)
+    return inspect.cleandoc(schema.doc) if schema and schema.doc else None
+
+
+class PortNames(Sequence[str]):
+    def __init__(self, kind: OpKind) -> None:
+        self._kind = kind
+
+    @cached_property
+    def _names(self) -> tuple[str, ...]:
+        schema = schema_of(self._kind)
+        return tuple(port.name for port in schema.inputs) if schema else ()
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._names[index]
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+
+def infer_with_onnx(op: Op) -> Each:
+    """A rule for rare ops: ONNX's own inference, on a model of one node."""
+    node = op.node
+    if node.bodies or any(fact is not None and fact.type.dtype is None for fact in op.inputs):
+        raise Undecided
+    names: dict[Dim, Dim] = {}
+    try:
+        model = shape_inference.infer_shapes(_model_of(op, names), strict_mode=True)
+    except (shape_inference.InferenceError, onnx.checker.ValidationError, RuntimeError, ExplorerError):
+        raise Undecided from None  # It also objects to what it merely cannot tell.
+    meanings = {stand_in: dim for dim, stand_in in names.items()}
+    found = {value.name: read_type(value.type) for value in model.graph.value_info}
+
+    def restored(type_: Type) -> Type:
+        shape = type_.shape and Shape(
+            dim if isinstance(dim, int) else meanings.get(dim, dims.UNKNOWN_DIM) for dim in type_.shape
+        )
+        return Type(type_.dtype, shape, type_.containers)
+
+    return Each([restored(found.get(f"out{port}", Type())) for port in range(len(node.outputs))])
+
+
+def _model_of(op: Op, names: dict[Dim, Dim]) -> onnx.ModelProto:
+    kind = op.node.kind
+    model = onnx.ModelProto(ir_version=onnx.IR_VERSION)
+    opsets = {"": op.graph.header.opsets.get("", defs.onnx_opset_version()), kind.domain: kind.version}
+    model.opset_import.extend(helper.make_opsetid(domain, version) for domain, version in opsets.items())
+    proto = model.graph.node.add(op_type=kind.name, domain=kind.domain)
+    proto.output.extend(f"out{port}" for port in range(len(op.node.outputs)))
+    for name, value in op.node.attrs.items():
+        if value != ():
+            proto.attribute.append(helper.make_attribute(name, _as_proto(value)))
+    for port, fact in enumerate(op.inputs):
+        proto.input.append("" if fact is None else f"in{port}")
+        if fact is not None and fact.content is not None and not is_symbolic(fact):
+            model.graph.initializer.append(numpy_helper.from_array(fact.content, f"in{port}"))
+        elif fact is not None:
+            shape = fact.type.shape and Shape(
+                names.setdefault(dim, dims.symbol(f"dim{len(names)}")) if dims.symbols(dim) else dim
+                for dim in fact.type.shape
+            )
+            write_type(
+                model.graph.input.add(name=f"in{port}").type,
+                Type(fact.type.dtype, shape, fact.type.containers),
+            )
+    return model
+
+
+def _as_proto(value: Any) -> Any:
+    if isinstance(value, Tensor):
+        if value.missing:
+            raise Undecided
+        return numpy_helper.from_array(value.array())
+    return value

@@ -1,0 +1,157 @@
+"""Rules for the operators that only ONNX has in this form."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from explorer.dialects.onnx.ops.parameters import FLOAT, UINT8, WINDOW, element_type
+from explorer.ir import dims
+from explorer.ir.dims import Dim
+from explorer.ops import creation, windows
+from explorer.ops.elementwise import INT64
+from explorer.ops.linear import split_heads
+from explorer.ops.meaning import Attribute, Category, Input, Meaning, Source
+from explorer.ops.op import Each, Op, Rule, Undecided, normal_axis, replaced, unknown_dims
+
+
+def batch_norm_trains(op: Op) -> bool:
+    if 0 < op.node.kind.version < 7 and not op.param("is_test"):
+        return True
+    return bool(op.param("training_mode")) or any(value is not None for value in op.node.outputs[1:])
+
+
+def dropout_trains(op: Op) -> bool:
+    return 0 < op.node.kind.version < 7 and not op.param("is_test")
+
+
+def multinomial(op: Op) -> list[Dim]:
+    return [op.shape(0, 2)[0], op.node.attrs.get("sample_size", 1)]
+
+
+def _attention(op: Op) -> Each:
+    batch, heads, length, _ = split_heads(op.shape(0), op.param("q_num_heads"))
+    _, kv_heads, added, key_size = split_heads(op.shape(1), op.param("kv_num_heads"))
+    value_size = split_heads(op.shape(2), op.param("kv_num_heads"))[3]
+    total = added + (op.shape(4, 4)[2] if op.has(4) else 0)
+    if dims.is_anonymous(total):
+        total = op.fresh()
+    packed = len(op.shape(0)) == 3
+    return Each([
+        [batch, length, heads * value_size] if packed else [batch, heads, length, value_size],
+        [batch, kv_heads, total, key_size],
+        [batch, kv_heads, total, value_size],
+        [batch, heads, length, total],
+    ])  # fmt: skip
+
+
+def _affine_grid(op: Op) -> list[Dim]:
+    batch, _, *spatial = op.dims("size")
+    return [batch, *spatial, len(spatial)]
+
+
+def _grid_sample(op: Op) -> list[Dim]:
+    grid = op.shape(1)
+    return [*op.shape(0, len(grid))[:2], *grid[1:-1]]
+
+
+def _center_crop_pad(op: Op) -> list[Dim]:
+    shape = list(op.shape())
+    for axis, size in zip(op.axes(len(shape)) or range(len(shape)), op.dims("shape"), strict=True):
+        shape[axis] = size
+    return shape
+
+
+def _col2im(op: Op) -> list[Dim]:
+    batch, columns, _ = op.shape(0, 3)
+    return [batch, dims.floor_divide(columns, dims.product(op.dims("block_shape"))), *op.dims("image_shape")]
+
+
+def _max_unpool(op: Op) -> Sequence[Dim]:
+    if op.has(2):
+        return op.dims("output_shape")
+    kernel = op.ints("kernel_shape")
+    batch, channels, spatial = windows.image(op, len(kernel))
+    sizes = zip(spatial, windows.windows(op, kernel), strict=True)
+    return [batch, channels, *((size - 1) * w.stride + w.reach - w.before - w.after for size, w in sizes)]
+
+
+def _roi_align(op: Op) -> list[Dim]:
+    return [
+        op.shape(1, 2)[0],
+        op.shape(0, 4)[1],
+        op.param("output_height") or 1,
+        op.param("output_width") or 1,
+    ]
+
+
+def _max_roi_pool(op: Op) -> list[Dim]:
+    return [op.shape(1, 2)[0], op.shape(0, 4)[1], *op.ints("pooled_shape")]
+
+
+def _half_spectrum(length: Dim) -> Dim:
+    return dims.floor_divide(length, 2) + 1
+
+
+def _dft(op: Op) -> list[Dim]:
+    shape = op.shape()
+    inverse, onesided = op.param("inverse"), op.param("onesided")
+    parts = 1 if inverse and onesided else 2
+    try:
+        given = op.integer("axis") if op.param("axis") is not None else 1 if op.node.kind.version < 20 else -2
+    except Undecided:
+        return [*(unknown_dims(len(shape) - 1) if onesided or op.has(1) else shape[:-1]), parts]
+    axis = normal_axis(given, len(shape))
+    length = op.dim("length") if op.has(1) else 2 * (shape[axis] - 1) if parts == 1 else shape[axis]
+    return replaced(
+        [*shape[:-1], parts], axis, _half_spectrum(length) if onesided and not inverse else length
+    )
+
+
+def _stft(op: Op) -> list[Dim]:
+    batch, samples = op.shape()[:2]
+    length = op.dim("frame_length") if op.has(3) else op.shape(2, 1)[0] if op.has(2) else samples
+    frames = dims.floor_divide(samples - length, op.dim("frame_step")) + 1
+    return [batch, frames, _half_spectrum(length) if op.param("onesided") else length, 2]
+
+
+def _op(category: Category, rule: Rule, dtypes: tuple[Any, ...] = (0,), **sources: Source) -> Meaning:
+    return Meaning("", category, rule=rule, dtypes=dtypes, sources=sources)
+
+
+_OUTPUT_TYPE = element_type("output_datatype", FLOAT)
+_WINDOW_FUNCTION = _op(
+    "math",
+    creation.given_shape,
+    ("dtype",),
+    shape=lambda op: op.dim("size"),
+    size=Input(0),
+    dtype=_OUTPUT_TYPE,
+)
+
+OPS: dict[str, Meaning] = {
+    "Attention": _op("layer", _attention, (0, 1, 2, 0)).but(family="attention"),
+    "AffineGrid": _op("layer", _affine_grid, size=Input(1)),
+    "GridSample": _op("layer", _grid_sample),
+    "CenterCropPad": _op("data", _center_crop_pad, shape=Input(1)),
+    "Col2Im": _op("layout", _col2im, image_shape=Input(1), block_shape=Input(2)),
+    "MaxUnpool": _op("pool", _max_unpool, output_shape=Input(2), **WINDOW),
+    "RoiAlign": _op("pool", _roi_align),
+    "MaxRoiPool": _op("pool", _max_roi_pool),
+    "Det": _op("math", lambda op: op.shape()[:-2]),
+    "DFT": _op("math", _dft, length=Input(1), axis=Input(2)),
+    "STFT": _op("math", _stft, frame_step=Input(1), frame_length=Input(3), onesided=Attribute("onesided", 1)),
+    "HannWindow": _WINDOW_FUNCTION,
+    "HammingWindow": _WINDOW_FUNCTION,
+    "BlackmanWindow": _WINDOW_FUNCTION,
+    "MelWeightMatrix": _op(
+        "math",
+        lambda op: [_half_spectrum(op.dim("length")), op.dim("bins")],
+        ("dtype",),
+        bins=Input(0),
+        length=Input(1),
+        dtype=_OUTPUT_TYPE,
+    ),
+    "DynamicQuantizeLinear": _op(
+        "quantize", lambda op: Each([op.fact().type.shape, (), ()]), (UINT8, FLOAT, UINT8)
+    ),
+    "NonMaxSuppression": _op("data", lambda op: [dims.UNKNOWN_DIM, 3], (INT64,)).but(sized_by_data=True),
+}

@@ -1,0 +1,141 @@
+"""Branches and loops."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from explorer.ir import dims
+from explorer.ir.dims import Dim
+from explorer.ir.facts import Fact, same_fact
+from explorer.ir.types import Shape, Type
+from explorer.ops.elementwise import BOOL, INT64
+from explorer.ops.meaning import Meaning
+from explorer.ops.op import Conflict, Each, Op, agree, is_symbolic, normal_axis
+
+_EXACT_ROUNDS = 3
+
+
+def truth(fact: Fact | None) -> bool | None:
+    """The value of a condition, if it is known."""
+    if fact is None or fact.content is None or fact.content.size != 1 or is_symbolic(fact):
+        return None
+    return bool(fact.content.item())
+
+
+def either(a: Fact, b: Fact) -> Fact:
+    """What holds whichever of the two a value turns out to be."""
+    a, b = a._replace(proven=None), b._replace(proven=None)
+    if same_fact(a, b):
+        return a
+    for empty, other in (a, b), (b, a):
+        if empty.items == () and other.type.containers == empty.type.containers:
+            return Fact(other.type)
+    return Fact(a.type.join(b.type))
+
+
+def branch(
+    op: Op, condition: Fact, then: tuple[str, Sequence[Fact]], otherwise: tuple[str, Sequence[Fact]]
+) -> Each:
+    """The outputs of an If, given each body's name and inputs."""
+    taken = truth(condition)
+    first, second = (
+        op.run_body(*then, live=taken is not False),
+        op.run_body(*otherwise, live=taken is not True),
+    )
+    if taken is not None:
+        return Each(first if taken else second)
+    return Each([either(a, b) for a, b in zip(first, second, strict=True)])
+
+
+def settle(carried: Sequence[Fact], iterate: Callable[[Sequence[Fact]], Sequence[Fact]]) -> list[Fact]:
+    """What holds of a loop's carried values at every iteration. `iterate` gives their next facts."""
+    current, rounds = list(carried), 0
+    while True:
+        widened = [either(old, new) for old, new in zip(current, iterate(current), strict=True)]
+        rounds += 1
+        if rounds > _EXACT_ROUNDS:
+            widened = [_unbounded(old, new) for old, new in zip(current, widened, strict=True)]
+        if all(same_fact(old._replace(proven=None), new) for old, new in zip(current, widened, strict=True)):
+            return widened
+        current = widened
+
+
+def _unbounded(old: Fact, new: Fact) -> Fact:
+    """Bounds that still move are given up, or a growing size would never settle."""
+    if old.type.shape is None or new.type.shape is None or old.type == new.type:
+        return new
+    shape = Shape(
+        a if a == b else dims.UNKNOWN_DIM for a, b in zip(old.type.shape, new.type.shape, strict=True)
+    )
+    return Fact(Type(new.type.dtype, shape, new.type.containers))
+
+
+def stacked(fact: Fact, count: Dim, axis: int = 0) -> Type:
+    shape = fact.type.shape
+    if shape is None:
+        return Type(fact.type.dtype)
+    axis = normal_axis(axis, len(shape) + 1)
+    return Type(fact.type.dtype, Shape([*shape[:axis], count, *shape[axis:]]))
+
+
+def _if(op: Op) -> Each:
+    return branch(op, op.fact(), (op.param("then_body"), ()), (op.param("else_body"), ()))
+
+
+def _loop(op: Op) -> Each:
+    """Operands: the most iterations, a condition, the carried values. The body also counts, and scans."""
+    initial = [op.fact(index) for index in range(2, len(op.operands))]
+    # Runtimes give these two as scalars or as vectors of one, whichever the body declares.
+    ports = op.graph.blocks[op.node.bodies["body"]].inputs[:2]
+    counting, checking = ([1] if op.graph.values[port].declared.shape else [] for port in ports)
+    counter = Fact(Type(INT64, Shape(counting)))
+    starts = truth(op.fact(1)) if op.has(1) else True
+    going = Fact(Type(BOOL, Shape(checking)), np.full(checking, True) if starts else None)
+    results: list[Fact] = []
+
+    def iterate(carried: Sequence[Fact]) -> Sequence[Fact]:
+        results[:] = op.run_body("body", [counter, *carried])
+        return [carried[0] if truth(results[0]) else Fact(carried[0].type), *results[1 : len(carried)]]
+
+    going, *final = settle([going, *initial], iterate)
+    limit: Any = op.dim("limit") if op.has(0) else dims.ANY_INTEGER
+    if truth(going) and not dims.is_anonymous(limit):
+        count = dims.maximum(limit, 0)
+    else:
+        count = op.fresh(0, None if dims.is_anonymous(limit) else limit)
+    return Each([*final, *(stacked(fact, count) for fact in results[len(initial) + 1 :])])
+
+
+def _scan(op: Op) -> Each:
+    scanned = op.integer("num_scan_inputs")
+    states = len(op.operands) - scanned
+    if states < 0:
+        raise Conflict(f"scans {scanned} of its {len(op.operands)} inputs")
+    count: Dim = dims.UNKNOWN_DIM
+    slices, results = [], []
+    for index, axis in enumerate(op.ints("scan_input_axes") or [0] * scanned, states):
+        shape = op.fact(index).type.shape
+        if shape is not None:
+            axis = normal_axis(axis, len(shape))
+            count = agree(count, shape[axis], "the scanned lengths")
+            shape = Shape(shape[:axis] + shape[axis + 1 :])
+        slices.append(Fact(Type(op.dtype(index), shape)))
+
+    def iterate(carried: Sequence[Fact]) -> Sequence[Fact]:
+        results[:] = op.run_body("body", [*carried, *slices])
+        return results[:states]
+
+    final = settle([op.fact(index) for index in range(states)], iterate)
+    axes = op.ints("scan_output_axes") or [0] * (len(results) - states)
+    return Each(
+        [*final, *(stacked(fact, count, axis) for fact, axis in zip(results[states:], axes, strict=True))]
+    )
+
+
+# Operand: the condition. Parameters: then_body and else_body, the names of bodies that take no inputs.
+IF = Meaning("if", "control", rule=_if, dtypes=("",))
+# Parameter: limit.
+LOOP = Meaning("loop", "control", rule=_loop, dtypes=("",))
+# Operands: states, then scanned tensors. Parameters: num_scan_inputs, scan_input_axes, scan_output_axes.
+SCAN = Meaning("scan", "control", rule=_scan, dtypes=("",))

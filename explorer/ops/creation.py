@@ -1,0 +1,168 @@
+"""Ops that make a tensor from sizes, or sizes from a tensor."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from explorer.ir import dims
+from explorer.ir.dims import Dim
+from explorer.ir.dtypes import Array
+from explorer.ops import elements
+from explorer.ops.elementwise import INT64, same_shape
+from explorer.ops.meaning import Meaning, Trait
+from explorer.ops.op import Conflict, Each, Op, Undecided, replaced
+from explorer.ops.reshaping import result_shape
+
+
+def _measured(op: Op) -> tuple[Dim, ...]:
+    return op.shape()[op.param("start") : op.param("end")]
+
+
+def _shape_of(op: Op) -> list[Dim]:
+    return [dims.UNKNOWN_DIM if op.fact().type.shape is None else len(_measured(op))]
+
+
+def _of_dims(op: Op, found: Any) -> Array:
+    array = np.array(found, object)
+    if not op.partial and not all(isinstance(dim, int) for dim in array.flat):
+        raise Undecided
+    return array
+
+
+def given_shape(op: Op) -> list[Dim]:
+    return list(op.dims("shape"))
+
+
+def _filled(op: Op) -> Array:
+    (value,) = op.dims("value")
+    return np.full(
+        result_shape(op), value, object if isinstance(value, dims.SymbolicDim) else op.results[0].dtype
+    )
+
+
+def _range_limits(op: Op) -> list[Any]:
+    return [op.dim(name) for name in ("start", "stop", "step")]
+
+
+def _range(op: Op) -> list[Dim]:
+    limits = _range_limits(op)
+    if limits[2] == 0:
+        raise Conflict("has a step of 0")
+    if all(isinstance(limit, int | float) for limit in limits) and float in map(type, limits):
+        # Runtimes count in single or in double precision, which may round to different sides.
+        with np.errstate(all="ignore"):
+            start, stop, step = np.array(limits, np.float32)
+            counts = [
+                (limits[1] - limits[0]) / limits[2],
+                (stop - start) / step,
+                float(stop - start) / limits[2],
+            ]
+        sure = all(map(math.isfinite, counts)) and len(set(map(math.ceil, counts))) == 1
+        return [max(math.ceil(counts[0]), 0) if sure else dims.UNKNOWN_DIM]
+    try:
+        (a, b), (c, d), (e, f) = map(elements.fraction, limits)
+    except Undecided:
+        return [dims.UNKNOWN_DIM]
+    distance, stride = (c * b - a * d) * f, e * b * d
+    if dims.highest(stride) <= 0:
+        distance, stride = -distance, -stride
+    if dims.lowest(stride) < 0:
+        return [dims.UNKNOWN_DIM]
+    return [dims.maximum(dims.ceil_divide(distance, stride), 0)]
+
+
+def _counted(op: Op) -> Array:
+    start, _, step = _range_limits(op)
+    (count,) = result_shape(op)
+    if not all(isinstance(limit, Dim) for limit in (start, step)):
+        # Runtimes add the step again and again, which only whole numbers survive unrounded.
+        if start % 1 or step % 1 or abs(start) + count * abs(step) > 1 << 24 or op.results[0].dtype == "f2":
+            raise Undecided
+        start, step = int(start), int(step)
+    if isinstance(start, int) and isinstance(step, int):
+        return np.arange(count) * step + start
+    return _of_dims(op, [start + index * step for index in range(count)])
+
+
+def count_of(shape: Any) -> Dim:
+    """Any number up to the size of `shape`."""
+    return dims.interval(0, dims.bounds(dims.product(shape))[1]) if shape is not None else dims.UNKNOWN_DIM
+
+
+def _non_zero(op: Op) -> list[Dim]:
+    fact = op.fact()
+    shape, content = fact.type.shape, fact.content
+    plain = content is not None and content.dtype.kind in "iufb"
+    count = int(np.count_nonzero(content)) if plain and content is not None else count_of(shape)
+    # For a scalar, runtimes differ on whether there is one row or none.
+    return [dims.UNKNOWN_DIM if shape is None else len(shape) or dims.interval(0, 1), count]
+
+
+def _non_zero_indices(op: Op) -> Array:
+    if op.array().dtype.kind not in "iufb":
+        raise Undecided
+    return np.array(np.nonzero(op.array()))
+
+
+def _compress(op: Op) -> list[Dim]:
+    mask = op.fact(1)
+    count = count_of(mask.type.shape)
+    shape = op.shape() if op.param("axis") is not None else op.fact().type.shape
+    if shape is not None and op.param("axis") is None:
+        shape = type(shape)([dims.product(shape)])
+    if shape is None:
+        return [count]
+    axis = 0 if op.param("axis") is None else op.axis(len(shape))
+    if (
+        mask.content is not None
+        and mask.content.dtype.kind == "b"
+        and dims.at_least(shape[axis], mask.content.size)
+    ):
+        count = int(mask.content.sum())
+    return replaced(shape, axis, count)
+
+
+def _unique(op: Op) -> Each:
+    if op.param("axis") is None:
+        found = op.fact().type.shape
+        shape, axis = [dims.UNKNOWN_DIM if found is None else dims.product(found)], 0
+    else:
+        shape, axis = list(op.shape()), op.axis(len(op.shape()))
+    count = op.fresh(min(dims.bounds(shape[axis])[0], 1), shape[axis])
+    return Each([replaced(shape, axis, count), [count], [shape[axis]], [count]])
+
+
+# The outputs of these come from the graph: `Value.tensor`, and the inputs of the block.
+CONSTANT = Meaning("constant", "constant")
+INPUT = Meaning("input", "interface", Trait.NONE)
+OUTPUT = Meaning("output", "interface", Trait.SINK)
+
+# Parameters: start, end.
+SHAPE_OF = Meaning(
+    "shape_of",
+    "shape",
+    rule=_shape_of,
+    kernel=lambda op: _of_dims(op, _measured(op)),
+    symbolic=True,
+    dtypes=(INT64,),
+)
+SIZE_OF = SHAPE_OF.but(
+    family="size_of", rule=lambda op: (), kernel=lambda op: _of_dims(op, dims.product(op.shape()))
+)
+RANK_OF = SIZE_OF.but(family="rank_of", kernel=lambda op: len(op.shape()))
+# Parameters: shape, value, dtype.
+FILL = Meaning("fill", "shape", rule=given_shape, kernel=_filled, symbolic=True, dtypes=("dtype",))
+# Parameters: start, stop, step.
+RANGE = Meaning("range", "shape", rule=_range, kernel=_counted, symbolic=True)
+# Parameters: dtype and, for the first, shape.
+RANDOM = Meaning("random", "data", Trait.RANDOM, rule=given_shape, dtypes=("dtype",))
+RANDOM_LIKE = RANDOM.but(rule=same_shape)
+
+NON_ZERO = Meaning(
+    "non_zero", "data", rule=_non_zero, kernel=_non_zero_indices, dtypes=(INT64,), sized_by_data=True
+)
+# Parameter: axis, absent to flatten.
+COMPRESS = Meaning("compress", "data", rule=_compress, sized_by_data=True)
+# Parameter: axis, absent to flatten. Outputs: elements, first indices, inverse indices, counts.
+UNIQUE = Meaning("unique", "data", rule=_unique, dtypes=(0, INT64), sized_by_data=True)

@@ -1,0 +1,238 @@
+"""Ops that pick, join, cut and pad."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from explorer.ir import dims
+from explorer.ir.dims import Dim
+from explorer.ir.dtypes import Array
+from explorer.ops.elementwise import INT64, check_dtypes, same_shape
+from explorer.ops.meaning import Meaning
+from explorer.ops.op import Conflict, Each, Op, Undecided, agree, replaced, unknown_dims
+from explorer.ops.reshaping import result_shape
+
+# Exporters write "to the end" as the largest 32-bit or 64-bit integer.
+_FAR = (1 << 31) - 1
+
+
+def _concat(op: Op) -> list[Dim]:
+    check_dtypes(op)
+    shapes = [op.fact(index).type.shape for index in range(len(op.operands))]
+    known = [(index, shape) for index, shape in enumerate(shapes) if shape is not None]
+    if not known:
+        raise Undecided
+    rank = len(known[0][1])
+    axis = op.axis(rank)
+    # onnxruntime lets an empty input be of any shape, so the full ones have the say.
+    known = [(index, shape) for index, shape in known if 0 not in shape] or known
+    result = list(known[0][1])
+    for index, _ in known[1:]:
+        for at, dim in enumerate(op.shape(index, rank)):
+            if at != axis:
+                result[at] = agree(result[at], dim, f"the sizes of axis {at}", known[0][0], index)
+    return replaced(result, axis, sum(op.shape(index, rank)[axis] for index in range(len(shapes))))
+
+
+def _joined(op: Op) -> Array:
+    arrays = [op.array(index) for index in range(len(op.operands))]
+    return np.concatenate(arrays, op.integer("axis"))
+
+
+def _split(op: Op) -> Each:
+    shape, count = op.shape(), len(op.node.outputs)
+    try:
+        axis = op.axis(len(shape))
+    except Undecided:
+        return Each([unknown_dims(len(shape))] * count)
+    total = shape[axis]
+    try:
+        sizes = list(op.dims("sizes"))
+    except Undecided:
+        sizes = [dims.UNKNOWN_DIM] * count
+    if not sizes and op.param("uneven"):
+        sizes = [*[dims.ceil_divide(total, count)] * (count - 1), -1]
+    elif not sizes:
+        if isinstance(total, int) and total % count:
+            raise Conflict(f"cannot split {total} into {count} equal parts")
+        return Each([replaced(shape, axis, dims.floor_divide(total, count))] * count)
+    if len(sizes) != count:
+        raise Conflict(f"has {len(sizes)} sizes for {count} outputs")
+    if -1 in sizes:
+        sizes[sizes.index(-1)] = total - sum(size for size in sizes if size != -1)
+    agree(total, sum(sizes), "the axis and the sum of its parts")
+    return Each([replaced(shape, axis, size) for size in sizes])
+
+
+def _parts(op: Op) -> list[Array]:
+    axis = op.integer("axis")
+    sizes = [result_shape(op, index)[axis] for index in range(len(op.results))]
+    return np.split(op.array(), np.cumsum(sizes)[:-1], axis)
+
+
+def slice_span(
+    size: Dim, start: Dim, end: Dim, step: int, sizes: Sequence[Dim] = (), keeps_first: bool = False
+) -> tuple[Dim, Dim]:
+    """The first index and the length of `[start:end:step]` on an axis of `size`.
+
+    `sizes` are dims known not to be negative. With `keeps_first`, as in ONNX but not in Python, a
+    backward slice that starts before the axis starts at its first element.
+    """
+
+    def larger(a: Dim, b: Dim) -> Dim:
+        return a if dims.at_least(a, b, sizes) else b if dims.at_least(b, a, sizes) else dims.maximum(a, b)
+
+    def smaller(a: Dim, b: Dim) -> Dim:
+        return b if dims.at_least(a, b, sizes) else a if dims.at_least(b, a, sizes) else dims.minimum(a, b)
+
+    def place(index: Dim, low: int, high: Dim) -> Dim:
+        if isinstance(index, int) and abs(index) >= _FAR and not isinstance(size, int):
+            return high if index > 0 else smaller(low, high)
+        if dims.at_least(index, 0, sizes):
+            return smaller(index, high)
+        from_end = larger(index + size, low)
+        return dims.choose(
+            -index, smaller(from_end, high) if low == 0 > step else from_end, smaller(index, high)
+        )
+
+    if step == 0:
+        raise Conflict("has a step of 0")
+    if step > 0:
+        first, last = place(start, 0, size), place(end, 0, size)
+        distance = last - first
+    else:
+        first, last = place(start, 0 if keeps_first else -1, size - 1), place(end, -1, size - 1)
+        distance = first - last
+    if not (step > 0 and (first == 0 or dims.same(last, size))):
+        distance = larger(distance, 0)
+    length = dims.ceil_divide(distance, abs(step))
+    return first, dims.interval(0, dims.bounds(size)[1]) if dims.is_anonymous(length) else length
+
+
+def slice_spans(op: Op) -> dict[int, tuple[Dim, Dim, Dim]]:
+    """By axis: the first index, the length and the step."""
+    shape, starts, ends = op.shape(), op.dims("starts"), op.dims("ends")
+    axes = op.axes(len(shape)) or range(len(starts))
+    steps = op.dims("steps") or (1,) * len(starts)
+    keeps_first = bool(op.param("keeps_first"))
+    spans: dict[int, tuple[Dim, Dim, Dim]] = {}
+    for axis, start, end, step in zip(axes, starts, ends, steps, strict=True):
+        # Backwards to the largest integer is nothing in ONNX's words, and everything in onnxruntime.
+        if isinstance(step, int) and not (keeps_first and step < 0 and end in (_FAR, (1 << 63) - 1)):
+            spans[axis] = (*slice_span(shape[axis], start, end, step, shape, keeps_first), step)
+        else:
+            spans[axis] = dims.UNKNOWN_DIM, dims.interval(0, dims.bounds(shape[axis])[1]), step
+    return spans
+
+
+def _slice(op: Op) -> list[Dim]:
+    shape = op.shape()
+    try:
+        spans = slice_spans(op)
+    except Undecided:
+        return [dims.interval(0, dims.bounds(dim)[1]) for dim in shape]
+    return [spans[axis][1] if axis in spans else dim for axis, dim in enumerate(shape)]
+
+
+def _sliced(op: Op) -> Array:
+    array = op.array()
+    for axis, (first, length, step) in slice_spans(op).items():
+        if not (isinstance(first, int) and isinstance(length, int) and isinstance(step, int)):
+            raise Undecided
+        array = array[(slice(None),) * axis + (slice(max(first, 0), None, step),)]
+        array = array[(slice(None),) * axis + (slice(length),)]
+    return array
+
+
+def _gather(op: Op) -> list[Dim]:
+    data, indices = op.shape(0), op.shape(1)
+    batch = op.integer("batch_dims")
+    batch += len(indices) if batch < 0 else 0
+    try:
+        axis = op.axis(len(data))
+    except Undecided:
+        return unknown_dims(len(data) + len(indices) - 1 - batch)
+    shared = [agree(a, b, "the batch dims") for a, b in zip(data[:batch], indices[:batch], strict=True)]
+    return [*shared, *data[batch:axis], *indices[batch:], *data[axis + 1 :]]
+
+
+def _gathered(op: Op) -> Any:
+    indices = op.array(1)
+    if op.param("batch_dims") or indices.dtype.kind not in "iu":
+        raise Undecided
+    return op.array(0).take(indices, op.integer("axis"))
+
+
+def _gather_nd(op: Op) -> list[Dim]:
+    data, indices, batch = op.shape(0), op.shape(1), op.integer("batch_dims")
+    depth = indices[-1]
+    if not isinstance(depth, int):
+        raise Undecided
+    if batch + depth > len(data):
+        raise Conflict(f"has indices of {depth} axes for rank {len(data)}")
+    return [*indices[:-1], *data[batch + depth :]]
+
+
+def _pad(op: Op) -> list[Dim]:
+    try:
+        before, after = op.dims("pads_begin"), op.dims("pads_end")
+    except Undecided:
+        return unknown_dims(len(op.shape()))
+    return [dim + a + b for dim, a, b in zip(op.shape(0, len(before)), before, after, strict=True)]
+
+
+def _padded(op: Op) -> Array:
+    array, before = op.array(), op.ints("pads_begin")
+    if op.param("mode") != "constant" or min(before + op.ints("pads_end")) < 0:
+        raise Undecided
+    (value,) = op.dims("value")
+    result = np.full(result_shape(op), value, array.dtype)
+    result[tuple(slice(at, at + size) for at, size in zip(before, array.shape, strict=True))] = array
+    return result
+
+
+def _top_k(op: Op) -> list[Dim]:
+    shape, k = op.shape(), op.dim("k")
+    axis = op.axis(len(shape))
+    if dims.is_anonymous(k):
+        k = op.fresh(0, shape[axis])
+    return replaced(shape, axis, dims.minimum(k, shape[axis]) if op.param("clamps") else k)
+
+
+def _one_hot(op: Op) -> list[Dim]:
+    shape, depth = op.shape(), op.dim("depth")
+    axis = op.axis(len(shape) + 1)
+    size = int(depth) if isinstance(depth, float) else depth
+    return [*shape[:axis], size if isinstance(size, Dim) else dims.UNKNOWN_DIM, *shape[axis:]]
+
+
+def _triangle(op: Op) -> Array:
+    array = op.array()
+    rows, columns = np.indices(array.shape[-2:], sparse=True)
+    offset = op.integer("k")
+    kept = columns - rows >= offset if op.param("upper") else columns - rows <= offset
+    return np.where(kept, array, np.zeros((), array.dtype))
+
+
+def _data(family: str, rule: Any, kernel: Any = None, **defaults: Any) -> Meaning:
+    return Meaning(family, "data", rule=rule, kernel=kernel, symbolic=True, defaults=defaults)
+
+
+# Parameter: axis.
+CONCAT = _data("concat", _concat, _joined)
+# Parameters: axis; sizes, where one may be -1; uneven, if without sizes the last part may be short.
+SPLIT = _data("split", _split, _parts, axis=0)
+# Parameters: starts, ends, axes, steps; keeps_first, as in `slice_span`.
+SLICE = _data("slice", _slice, _sliced)
+GATHER = _data("gather", _gather, _gathered, axis=0, batch_dims=0)
+GATHER_ELEMENTS = _data("gather_elements", lambda op: op.shape(1), axis=0)
+GATHER_ND = _data("gather_nd", _gather_nd, batch_dims=0)
+SCATTER = _data("", same_shape)
+# Parameters: pads_begin and pads_end, for every axis; mode; value.
+PAD = _data("pad", _pad, _padded, mode="constant", value=0)
+# Parameters: k; axis; clamps, if k may exceed the axis.
+TOP_K = _data("top_k", _top_k, axis=-1).but(dtypes=(0, INT64))
+# Parameters: depth, axis.
+ONE_HOT = _data("one_hot", _one_hot, axis=-1)
+TRIANGLE = _data("triangle", same_shape, _triangle, k=0, upper=1).but(symbolic=False)

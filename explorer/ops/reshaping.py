@@ -1,0 +1,232 @@
+"""Ops that keep their elements and change how they are laid out."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from explorer.ir import dims
+from explorer.ir.dims import Dim
+from explorer.ir.dtypes import Array
+from explorer.ir.polynomial import of_atom, terms_of
+from explorer.ir.types import Shape
+from explorer.ops.elementwise import broadcast_shapes
+from explorer.ops.meaning import Meaning
+from explorer.ops.op import Conflict, Op, Rule, Undecided, agree, unknown_dims
+
+
+def result_shape(op: Op, output: int = 0) -> Any:
+    """For a kernel: the shape that the rule found."""
+    shape = op.results[output].shape
+    if shape is None or not shape.is_static:
+        raise Undecided
+    return shape
+
+
+def _reshaped(op: Op) -> Array:
+    return op.array().reshape(result_shape(op))
+
+
+def _reshape(op: Op) -> list[Dim]:
+    target, source = op.dims("shape"), op.fact().type.shape
+    if target.count(-1) > 1 or any(dims.highest(dim) < -1 for dim in target):
+        raise Conflict(f"has the impossible target {Shape(target)!r}")
+    sizes, result = source or (), list(target)
+    for axis, dim in enumerate(target):
+        if dim == -1:
+            continue
+        if not (-1 in target or dims.at_least(dim, 0, sizes) or _same_size(source, target)):
+            result[axis] = dims.UNKNOWN_DIM  # It may turn out to be the -1.
+        elif not op.param("allowzero") and not dims.at_least(dim, 1, sizes):
+            result[axis] = _unless_zero(target, axis, source)
+    open_axes = [axis for axis, dim in enumerate(result) if dims.is_anonymous(dim) or dim == -1]
+    if source is not None and len(open_axes) == 1:
+        others = [dim for axis, dim in enumerate(result) if axis != open_axes[0]]
+        # With a zero among the others any size would do, except for a -1, which is then refused.
+        if result[open_axes[0]] == -1 or all(dims.at_least(dim, 1, sizes) for dim in others):
+            result[open_axes[0]] = _remainder(source, others, target)
+    elif (
+        source is not None
+        and not open_axes
+        and dims.merge(dims.product(source), dims.product(result)) is None
+    ):
+        raise Conflict(f"cannot reshape {source!r} to {Shape(result)!r}")
+    return [dims.UNKNOWN_DIM if dim == -1 else dim for dim in result]
+
+
+def _same_size(source: Shape | None, target: Sequence[Dim]) -> bool:
+    return source is not None and dims.same(dims.product(source), dims.product(target))
+
+
+def _remainder(source: Shape, others: list[Dim], target: Sequence[Dim]) -> Dim:
+    """What is left of the source's size once the other dims of the result are taken out."""
+    left, divisor = list(source), []
+    for dim in others:
+        if dim in left and not dims.is_anonymous(dim) and dim != 0:
+            left.remove(dim)
+        else:
+            divisor.append(dim)
+    total, taken = dims.product(left), dims.product(divisor)
+    if taken == 0:
+        return dims.UNKNOWN_DIM
+    if isinstance(total, int) and isinstance(taken, int) and total % taken and Shape(source).is_static:
+        raise Conflict(f"cannot reshape {source!r} to {Shape(target)!r}")
+    return dims.floor_divide(total, taken)
+
+
+def _unless_zero(target: Sequence[Dim], axis: int, source: Shape | None) -> Dim:
+    """A target dim that may be 0, which would copy the source's dim instead."""
+    dim = target[axis]
+    if source is None:
+        return dims.UNKNOWN_DIM
+    if axis >= len(source):
+        if dim == 0:
+            raise Conflict(f"copies dim {axis} of {source!r}, which has none")
+        return dim
+    copied = source[axis]
+    if dim == 0:
+        return copied
+    if dims.is_anonymous(dim):
+        return dims.UNKNOWN_DIM
+    for cause in _zero_causes(dim, source):
+        if _vanishes(copied, cause):
+            continue
+        # The source is empty but the copy is not, so the node fails unless another dim empties the result.
+        if -1 not in target and _vanishes(dims.product(source), cause):
+            others = (
+                other
+                for at, other in enumerate(target)
+                if at != axis
+                and (at >= len(source) or not _vanishes(other, cause) or _vanishes(source[at], cause))
+            )
+            if not any(_vanishes(other, cause) for other in others):
+                continue
+        return dims.choose(dim, dim, copied)
+    return dim
+
+
+def _zero_causes(dim: Dim, sizes: Shape) -> list[Dim]:
+    """The factors of `dim` that can be 0."""
+    monomials = list(terms_of(dim))
+    factors = [of_atom(part) for part in dict.fromkeys(monomials[0]) if all(part in m for m in monomials)]
+    rest = dims.exact_quotient(dim, dims.product(factors)) if len(monomials) > 1 else 1
+    return [each for each in (*factors, dim if rest is None else rest) if not dims.at_least(each, 1, sizes)]
+
+
+def _vanishes(dim: Dim, cause: Dim) -> bool:
+    """Whether `dim` is 0 whenever `cause` is."""
+    if dim == cause or dims.exact_quotient(dim, cause) is not None:
+        return True
+    solved = dims.solve(cause, 0)
+    return solved is not None and dims.substitute(dim, solved) == 0
+
+
+def _squeeze(op: Op) -> list[Dim]:
+    shape = op.shape()
+    if axes := op.axes(len(shape)):
+        for axis in axes:
+            agree(shape[axis], 1, f"dim {axis} and 1", 0)
+        return [dim for axis, dim in enumerate(shape) if axis not in axes]
+    if op.param("axes") is not None and 1 in shape and not op.param("empty_means_all"):
+        raise Undecided  # Runtimes and their versions differ on an empty list.
+    if any(dim != 1 and dims.merge(dim, 1) is not None for dim in shape):
+        raise Undecided
+    return [dim for dim in shape if dim != 1]
+
+
+def _unsqueeze(op: Op) -> list[Dim]:
+    shape, given = list(op.shape()), op.dims("axes")
+    rank = len(shape) + len(given)
+    if not all(isinstance(axis, int) for axis in given):
+        return [1] * rank if all(dim == 1 for dim in shape) else unknown_dims(rank)
+    axes = sorted(set(op.axes(rank)))
+    if len(axes) != len(given):
+        raise Conflict("names an axis twice")
+    for axis in axes:
+        shape.insert(axis, 1)
+    return shape
+
+
+def _flatten(op: Op) -> list[Dim]:
+    shape, axis = op.fact().type.shape, op.integer("axis")
+    if shape is None:
+        return [1 if axis == 0 else dims.UNKNOWN_DIM, dims.UNKNOWN_DIM]
+    if abs(axis) > len(shape):
+        raise Conflict(f"has axis {axis}, which is out of range for rank {len(shape)}")
+    return [dims.product(shape[:axis]), dims.product(shape[axis:])]
+
+
+def permutation(op: Op) -> list[int]:
+    """A transpose's order of axes, spelt out."""
+    if given := op.ints("perm"):
+        order = op.axes(len(given), "perm")
+        if len(set(order)) != len(order):
+            raise Conflict(f"has the order {list(given)}, which is no permutation")
+        return order
+    return list(reversed(range(len(op.shape()))))
+
+
+def _transpose(op: Op) -> list[Dim]:
+    try:
+        order = permutation(op)
+    except Undecided:
+        return unknown_dims(len(op.shape()))
+    shape = op.shape(0, len(order))
+    return [shape[axis] for axis in order]
+
+
+def _expand(op: Op) -> Sequence[Dim]:
+    target = [dims.interval(*dims.bounds(dim)) if dims.is_anonymous(dim) else dim for dim in op.dims("shape")]
+    return broadcast_shapes(op.shape(), target)
+
+
+def _tile(op: Op) -> list[Dim]:
+    shape = op.shape()
+    try:
+        repeats = op.dims("repeats")
+    except Undecided:
+        if op.param("pads_rank"):
+            raise
+        return unknown_dims(len(shape))
+    extra = len(repeats) - len(shape)
+    if extra and not op.param("pads_rank"):
+        raise Conflict(f"has {len(repeats)} repeats for rank {len(shape)}")
+    return [a * b for a, b in zip((*[1] * extra, *shape), (*[1] * -extra, *repeats), strict=True)]
+
+
+def _blocks(into_space: bool) -> Rule:
+    def rule(op: Op) -> list[Dim]:
+        shape = op.fact().type.shape or op.shape(0, op.param("rank") or len(op.shape()))
+        size, last = op.integer("blocksize"), op.param("channels_last")
+        channels, spatial = (shape[-1], shape[1:-1]) if last else (shape[1], shape[2:])
+        volume = size ** len(spatial)
+        for dim, divisor in [(channels, volume)] if into_space else [(dim, size) for dim in spatial]:
+            if isinstance(dim, int) and dim % divisor:
+                raise Conflict(f"cannot divide a dim of {dim} by {divisor}")
+        depth = dims.floor_divide(channels, volume) if into_space else channels * volume
+        sizes = [dim * size if into_space else dims.floor_divide(dim, size) for dim in spatial]
+        return [shape[0], *sizes, depth] if last else [shape[0], depth, *sizes]
+
+    return rule
+
+
+def _layout(family: str, rule: Rule, kernel: Any = _reshaped, **defaults: Any) -> Meaning:
+    return Meaning(family, "layout", rule=rule, kernel=kernel, symbolic=True, defaults=defaults)
+
+
+# Parameters: shape; allowzero, if a 0 is a size rather than a copy of the input's dim.
+RESHAPE = _layout("reshape", _reshape, allowzero=0)
+# Parameters: axes, absent for all that are 1; empty_means_all.
+SQUEEZE = _layout("squeeze", _squeeze)
+# Parameter: axes.
+UNSQUEEZE = _layout("unsqueeze", _unsqueeze)
+FLATTEN = _layout("flatten", _flatten, axis=1)
+# Parameter: perm, absent or empty to reverse the axes.
+TRANSPOSE = _layout("transpose", _transpose, lambda op: op.array().transpose(permutation(op)))
+# Parameter: shape, which is broadcast with the input's.
+EXPAND = _layout("expand", _expand, lambda op: np.broadcast_to(op.array(), result_shape(op)))
+# Parameters: repeats; pads_rank, if the shorter of it and the shape is padded with ones.
+TILE = _layout("tile", _tile, lambda op: np.tile(op.array(), op.ints("repeats")))
+# Parameters of these two: blocksize, channels_last, and rank where the format fixes it.
+DEPTH_TO_SPACE = _layout("depth_to_space", _blocks(into_space=True), None)
+SPACE_TO_DEPTH = _layout("space_to_depth", _blocks(into_space=False), None)

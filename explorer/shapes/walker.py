@@ -1,0 +1,270 @@
+"""Works out the facts of nodes one at a time, through their bodies and the functions that they call."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from explorer.ir.dims import Dim
+from explorer.ir.facts import UNKNOWN_FACT, Fact, Inference, Origin
+from explorer.ir.graph import Graph
+from explorer.ir.plugins import dialect_part
+from explorer.ir.polynomial import Atom
+from explorer.ir.records import BlockId, Node, NodeId, Problem, ValueId
+from explorer.ir.table import Table
+from explorer.ir.types import UNKNOWN_TYPE, Type
+from explorer.ops.apply import apply_rule, forget
+from explorer.ops.meaning import UNKNOWN_OP, Meaning, meaning
+from explorer.ops.op import Op
+from explorer.shapes import messages, stored
+from explorer.shapes.naming import Namer, is_open
+from explorer.shapes.outcomes import Outcome, Outcomes
+
+# Bodies and calls nested deeper than this, or run for longer than this, are left unknown.
+MAX_DEPTH = 48
+MAX_INNER_VISITS = 1_000_000
+
+
+@dataclass(slots=True)
+class Context:
+    """What the walkers of one inference share."""
+
+    graph: Graph
+    settings: Inference
+    names: Mapping[str, Dim]
+    outcomes: Outcomes = field(default_factory=Outcomes)
+    agreeing: set[tuple[int, int]] = field(default_factory=set)  # Ids of shared facts and stored types.
+    calls: dict[tuple[object, ...], tuple[list[Fact], list[str], object]] = field(default_factory=dict)
+    depth: int = 0
+    visits: int = 0
+
+
+class Facts(dict[ValueId | None, Fact | None]):
+    """The facts found in this run. Others are looked up as they are asked for."""
+
+    def __init__(self, context: Context, earlier: Table[Fact]) -> None:
+        super().__init__({None: None})
+        self._context, self._earlier = context, earlier
+        self.read_too_early = False  # As happens in a cycle.
+
+    def __missing__(self, value: ValueId) -> Fact:
+        record = self._context.graph.values[value]
+        if record.tensor is not None and not record.overridable:
+            fact = self[value] = self._context.outcomes.constant(record.tensor)
+            return fact
+        known = self._earlier.get(value)
+        self.read_too_early |= known is None and record.producer is not None
+        return known or UNKNOWN_FACT
+
+
+class Walker:
+    def __init__(self, context: Context, earlier: Table[Fact], call: Node | None = None) -> None:
+        """With `call`, it walks the function that the node calls."""
+        self.context, self.graph = context, context.graph
+        self.facts = Facts(context, earlier)
+        self.namer = Namer({} if call else context.settings.origins, context.names)
+        self.problems: dict[NodeId, list[Problem]] = {}
+        self.state_nodes: set[NodeId] = set()
+        self.given: set[ValueId | None] = set()  # Inputs of blocks, which may have nodes of their own.
+        self.omitted: set[ValueId] = set()  # Inputs of the function that this call leaves out.
+        self._call = call
+        self._live = True
+        self._pinned = context.settings.pinned
+        self._uses_stored = not (context.settings.inputs or call)
+
+    def visit(self, nodes: Sequence[Node]) -> None:
+        facts, known, values = self.facts, self.context.outcomes.known, self.graph.values
+        agreeing, checks = self.context.agreeing, self._uses_stored
+        for node in nodes:
+            if self._call is not None:
+                node = self._bound(node, self._call)
+            outputs = node.outputs
+            if not node.inputs and outputs and self._is_source(node):
+                continue
+            inputs = [facts[value] for value in node.inputs]
+            key = (node.kind, id(node.attrs) if node.attrs else 0, len(outputs), *map(id, inputs))
+            outcome = None if node.bodies else known.get(key)
+            if outcome is None:
+                outcome = self._work_out(node, inputs, key)
+            if not outcome.is_final or (outputs and outputs[0] in self._pinned):
+                self._finish(node, inputs, outcome)
+                continue
+            for value, fact in zip(outputs, outcome.facts, strict=True):
+                if value is not None:
+                    facts[value] = fact
+                    declared = values[value].declared
+                    if declared is not UNKNOWN_TYPE and checks and (id(fact), id(declared)) not in agreeing:
+                        if self._check_stored(node, value, fact.type):
+                            agreeing.add((id(fact), id(declared)))
+
+    def _is_source(self, node: Node) -> bool:
+        value = node.outputs[0]
+        if value in self.given:
+            return True
+        tensor = self.graph.constant(value)
+        if tensor is not None:
+            self.facts[value] = self.context.outcomes.constant(tensor)
+        return tensor is not None
+
+    def _work_out(self, node: Node, inputs: list[Fact | None], key: tuple[object, ...]) -> Outcome:
+        about = meaning(node.kind)
+        function = self.graph.header.functions.get((node.kind.domain, node.kind.name))
+        if function is not None and about is UNKNOWN_OP:
+            return self._run_function(node, function, inputs, key)
+        if node.bodies:
+            return self._run_bodies(node, about, inputs)
+        outcomes = self.context.outcomes
+        outcome = outcomes.known[key] = outcomes.work_out(Op(self.graph, node, about, inputs))
+        return outcome
+
+    def _finish(self, node: Node, inputs: list[Fact | None], outcome: Outcome) -> None:
+        """The slow way: reports conflicts, fills gaps from stored types, and names what is left."""
+        about = meaning(node.kind)
+        if about.category == "state":
+            self.state_nodes.add(node.id)
+        if outcome.conflict is not None:
+            self._report(messages.conflict_problem(Op(self.graph, node, about, inputs), outcome.conflict))
+        is_call = (node.kind.domain, node.kind.name) in self.graph.header.functions
+        trusted = about.rule is None and not is_call
+        shared: dict[Atom, Dim] = {}
+        for value, fact in zip(node.outputs, outcome.facts, strict=True):
+            if value is None:
+                continue
+            if value in self._pinned:
+                fact = Fact(self._pinned[value])
+            elif trusted or (self._uses_stored and self._check_stored(node, value, fact.type)):
+                fact = fact if about.sized_by_data else self._completed(value, fact, trusted)
+            if trusted or is_open(fact.type):
+                if outcome.conflict is not None:
+                    reason = "the node has a conflict"
+                elif is_call:
+                    reason = "it arises inside the function"
+                else:
+                    reason = messages.unknown_reason(self.graph, node, about, inputs)
+                inherited = (
+                    any(each is not None and each.type.shape is None for each in inputs) and not trusted
+                )
+                fact = self._named(value, fact, node.op, reason, shared, inherited)
+            self.facts[value] = self.context.outcomes.shared(fact)
+
+    def _check_stored(self, node: Node, value: ValueId, inferred: Type) -> bool:
+        if stored.contradicts(self.graph.values[value].declared, inferred, self.context.names):
+            self._report(messages.stored_problem(self.graph, node, value, inferred))
+            return False
+        return True
+
+    def _completed(self, value: ValueId, fact: Fact, trusted: bool) -> Fact:
+        declared = self.graph.values[value].declared
+        if declared is UNKNOWN_TYPE or not (fact.type.dtype is None or is_open(fact.type)):
+            return fact
+        type_ = stored.completed(fact.type, declared, self.context.names, trusted)
+        if type_ == fact.type:
+            return fact
+        return fact._replace(type=type_, proven=fact.proven or forget(fact, lambda origin: origin < 0))
+
+    def _named(
+        self,
+        value: ValueId,
+        fact: Fact,
+        stem: str,
+        reason: str,
+        shared: dict[Atom, Dim],
+        inherited: bool = False,
+    ) -> Fact:
+        type_ = fact.type
+        if type_.containers:
+            return forget(fact, lambda origin: origin < 0)  # The sizes of its elements may all differ.
+        if type_.shape is None:
+            self.namer.origins[value] = () if inherited else (Origin(value, None, None, reason),)
+            return fact
+        shape = self.namer.name(
+            value, type_.shape, stem, reason, self.graph.values[value].declared.shape, shared
+        )
+        return fact._replace(type=Type(type_.dtype, shape))
+
+    def _report(self, problem: Problem) -> None:
+        if self._live and problem.node is not None:
+            self.problems.setdefault(problem.node, []).append(problem)
+
+    def _run_bodies(self, node: Node, about: Meaning, inputs: list[Fact | None]) -> Outcome:
+        rests_on_stored = any(fact is not None and fact.proven is not None for fact in inputs)
+        idle = dict(node.bodies)
+
+        def run(name: str, given: Sequence[Fact], live: bool) -> list[Fact]:
+            nonlocal rests_on_stored
+            idle.pop(name, None)
+            results = self._run_block(
+                node.bodies[name], [*map(_doubted, given)] if rests_on_stored else given, live
+            )
+            if not rests_on_stored and any(fact.proven for fact in results):
+                rests_on_stored = True
+                return run(name, given, live) if given else results  # They may be fed back.
+            return results
+
+        facts, conflict = apply_rule(Op(self.graph, node, about, inputs, run))
+        for name in list(idle):
+            run(name, (), True)
+        return Outcome([*map(_doubted, facts)] if rests_on_stored else facts, conflict)
+
+    def _run_block(self, key: BlockId, given: Sequence[Fact], live: bool) -> list[Fact]:
+        context, block, nodes = self.context, self.graph.blocks[key], self.graph.order(key)
+        context.visits += len(nodes) + 1
+        if context.depth >= MAX_DEPTH or context.visits > MAX_INNER_VISITS:
+            self._give_up(key)
+            return [UNKNOWN_FACT] * len(block.outputs)
+        for node in nodes:
+            self.problems.pop(node.id, None)
+        was_live, self._live = self._live, self._live and live
+        context.depth += 1
+        self.given.update(block.inputs)
+        for index, value in enumerate(block.inputs):
+            fact = given[index] if index < len(given) else UNKNOWN_FACT
+            if self._uses_stored or index >= len(given):
+                fact = self._completed(value, fact, trusted=False)
+            if is_open(fact.type) and self._call is None:
+                fact = self._named(value, fact, "loop", "it changes from one iteration to the next", {})
+            self.facts[value] = context.outcomes.shared(fact)
+        self.visit(nodes)
+        context.depth -= 1
+        self._live = was_live
+
+        def is_inner(origin: int) -> bool:
+            record = self.graph.values.get(origin) if origin >= 0 else None
+            return origin < 0 or (record is not None and record.block == key)
+
+        return [forget(self.facts[value] or UNKNOWN_FACT, is_inner) for value in block.outputs]
+
+    def _give_up(self, key: BlockId) -> None:
+        """What an earlier round found in the block need not hold of a later one."""
+        values: list[ValueId | None] = [*self.graph.blocks[key].inputs]
+        for node in self.graph.walk(key) if self._call is None else ():
+            values += node.outputs
+            values += (value for body in node.bodies.values() for value in self.graph.blocks[body].inputs)
+        self.facts.update({value: UNKNOWN_FACT for value in values if value is not None})
+
+    def _run_function(
+        self, node: Node, function: BlockId, inputs: list[Fact | None], key: tuple[object, ...]
+    ) -> Outcome:
+        """A function's own values get no facts, since each call gives them others."""
+        if key not in self.context.calls:
+            inner = Walker(self.context, Table(), node)
+            ports = self.graph.blocks[function].inputs
+            inner.omitted = {
+                port for port, fact in zip(ports, [*inputs, *[None] * len(ports)], strict=False) if not fact
+            }
+            results = inner._run_block(function, [fact or UNKNOWN_FACT for fact in inputs], True)
+            found = [problem.message for problems in inner.problems.values() for problem in problems]
+            self.context.calls[key] = results, found[:1], (node, inputs)
+        results, found, _ = self.context.calls[key]
+        for message in found:
+            self._report(Problem("conflict", f"in {node.label}: {message}", node.id))
+        return Outcome([*results, *[UNKNOWN_FACT] * len(node.outputs)][: len(node.outputs)])
+
+    def _bound(self, node: Node, call: Node) -> Node:
+        """A function's node, as it is in this call."""
+        bind = getattr(dialect_part(node.kind.dialect, "ops"), "bound_attributes", None)
+        attrs = node.attrs if bind is None else bind(self.graph, call, node)
+        inputs = tuple(None if value in self.omitted else value for value in node.inputs)
+        return node._replace(inputs=inputs, attrs=attrs)
+
+
+def _doubted(fact: Fact) -> Fact:
+    return fact._replace(proven=Fact(Type(fact.type.dtype, None, fact.type.containers)))
