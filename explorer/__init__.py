@@ -2,8 +2,10 @@
 
 from explorer import examples
 from explorer.api.builder import GraphBuilder
-from explorer.api.graph import Diff, Graph, Node, Value, load
+from explorer.api.graph import Diff, Graph, Node, Value, Variable, load
+from explorer.api.passes import draw_order, get_pass, list_passes, remove_pass
 from explorer.api.rewrite import Match, rewrite
+from explorer.api.runner import Runner
 from explorer.api.session import Session, Step, explore
 from explorer.ir.errors import ExplorerError
 from explorer.passes.base import Pass, Phase
@@ -17,11 +19,17 @@ __all__ = [
     "Node",
     "Pass",
     "Phase",
+    "Runner",
     "Session",
     "Step",
     "Value",
+    "Variable",
+    "draw_order",
     "examples",
     "explore",
+    "get_pass",
+    "list_passes",
     "load",
+    "remove_pass",
     "rewrite",
 ]

@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from explorer.dialects.files import read_model, write_model
 from explorer.ir import diff, graph, records, text
@@ -12,6 +12,8 @@ from explorer.ir.dtypes import Array, DType
 from explorer.ir.errors import ExplorerError, UnknownNameError
 from explorer.ir.plugins import DIALECTS
 from explorer.ir.types import Shape, Type
+from explorer.ir.variables import variable_type, variables
+from explorer.shapes.infer import infer
 
 if TYPE_CHECKING:
     import networkx
@@ -137,9 +139,7 @@ class Node:
     @property
     def bodies(self) -> dict[str, "Body"]:
         if not isinstance(self._graph, graph.Graph):
-            raise ExplorerError(
-                "bodies cannot be listed during a rewrite; their nodes are matched like any other"
-            )
+            raise ExplorerError("a rewrite cannot list bodies; their nodes are matched like any other")
         return {name: Body(self._graph, block) for name, block in self._record.bodies.items()}
 
     def _values(self, keys: Sequence[records.ValueId | None]) -> tuple[Value | None, ...]:
@@ -153,6 +153,20 @@ class Node:
 
     def __repr__(self) -> str:
         return text.node_text(self._graph, self._record)
+
+
+class Variable(NamedTuple):
+    """State that lasts from one inference to the next."""
+
+    id: str
+    dtype: DType | None
+    shape: Shape | None  # The latest known.
+    declared: Type
+    readers: tuple[Node, ...]
+    writers: tuple[Node, ...]
+
+    def __repr__(self) -> str:
+        return f"{self.id!r}: {Type(self.dtype, self.shape)}"
 
 
 class Body:
@@ -200,6 +214,23 @@ class Graph(Body):
     @property
     def functions(self) -> dict[str, Body]:
         return {name: Body(self.ir, block) for (_, name), block in self.ir.header.functions.items()}
+
+    @cached_property
+    def variables(self) -> Mapping[str, Variable]:
+        found = {}
+        for name, each in variables(self.ir).items():
+            known = variable_type(self.ir, each)
+            readers, writers = (
+                tuple(_node(self.ir, key) for key in keys) for keys in (each.readers, each.writers)
+            )
+            found[name] = Variable(name, known.dtype, known.shape, each.declared, readers, writers)
+        return MappingProxyType(found)
+
+    def infer_shapes(
+        self, inputs: Mapping[str, Any] | None = None, variable_rule: str | None = None
+    ) -> "Graph":
+        """A new graph with every type inferred. `inputs` gives inputs other shapes, as in {"x": [1, "n"]}."""
+        return Graph(infer(self.ir, inputs, variable_rule))
 
     def value(self, name: str) -> Value:
         """The value with this name or alias."""

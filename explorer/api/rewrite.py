@@ -28,7 +28,7 @@ class Match:
     def __init__(self, rewriter: Rewriter, found: Found) -> None:
         self._rewriter, self._root = rewriter, found.nodes[0]
         self.nodes = tuple(Node(rewriter.graph, each) for each in found.nodes)
-        self.node = self.nodes[0]  # The outermost op of the pattern, whose outputs are replaced.
+        self.node = self.nodes[0]  # The pattern's outermost op.
         self._made: list[records.Node] = []
 
     def op(self, op: str, /, *inputs: Any, outputs: int = 1, domain: str = "", **attrs: Any) -> Any:
@@ -94,7 +94,7 @@ class Match:
         rewriter, graph = self._rewriter, self._rewriter.graph
         made = {each.id for each in self._made}
         if any(reader in made for reader in graph.users(old)):
-            # The rule put nodes after the matched one: they read its result, and give the value's readers theirs.
+            # The rule put nodes after the matched one: they read its result under another id.
             rewriter.interpose(old, made)
         if graph.values[new].producer in made and not graph.is_output(new):
             rewriter.take_over(old, new)

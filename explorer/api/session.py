@@ -9,9 +9,11 @@ from explorer.api.graph import Diff, Graph, Node, load
 from explorer.passes import registry
 from explorer.passes.base import Pass
 from explorer.passes.record import Declined, Rewrite
+from explorer.runtime.runner import Runner
 from explorer.session.script import to_python
 from explorer.session.session import Session as History
 from explorer.session.step import Step as Point
+from explorer.session.verification import Report
 
 if TYPE_CHECKING:
     from explorer.widget.widget import ExplorerWidget
@@ -167,6 +169,19 @@ class Session:
         """Between two indices of `steps`, or two steps of any branches. `after` defaults to the current."""
         ends = before, self.index if after is None else after
         return Diff(self.ir.diff(*(each.ir if isinstance(each, Step) else each for each in ends)))
+
+    def verify(self, inputs: Any = None, **options: Any) -> Report:
+        """Check on a real runtime that each step of the branch keeps the model's results.
+
+        `inputs` is a dict, an .npz path, or a list of those for a sequence; without it they are generated.
+        The options are `rtol`, `atol` and `seed`, and those of Runner.
+        """
+        return self.ir.verify(inputs, **options)
+
+    @property
+    def runner(self) -> Runner:
+        """Runs the current step's graph. The widget shows its state and history."""
+        return self.ir.runner
 
     def origin(self, node: Node | str) -> Origin:
         """The step and rewrite that made a node."""

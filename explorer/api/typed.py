@@ -20,12 +20,13 @@ ShapeLike = Iterable[int | str | dims.Dim | None] | None
 
 def to_dtype(given: Any) -> DType | None:
     """As numpy reads it, but for the short names shown on screen: "i8" has 8 bits, not 8 bytes."""
-    if given is None or (isinstance(given, str) and given in _SHORT_NAMES):
-        return _SHORT_NAMES.get(given)
+    if given is None:
+        return None
     try:
-        return np.dtype(given)
+        dtype: DType = np.dtype(_SHORT_NAMES.get(given, given))
     except TypeError:
         raise ExplorerError(f"{given!r} is not an element type; try 'f32' or a numpy dtype") from None
+    return dtype
 
 
 def to_shape(given: ShapeLike) -> Shape | None:

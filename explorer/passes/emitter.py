@@ -1,13 +1,14 @@
 """How a shared pass writes nodes in a dialect's own words."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Protocol, cast
 
 from explorer.ir.dtypes import Array
 from explorer.ir.graph import GraphReader
 from explorer.ir.plugins import dialect_part
-from explorer.ir.records import EMPTY, OpKind, ValueId
+from explorer.ir.records import EMPTY, BlockId, Node, OpKind, ValueId
 from explorer.ir.tensor import Tensor
+from explorer.passes.journal import Journal
 
 Operand = ValueId | Array | Tensor | None  # An array or tensor becomes a new constant.
 
@@ -34,6 +35,16 @@ class Emitter(Protocol):
 
         The families "input" (with `type`) and "output" are the nodes that mark the interface.
         """
+        ...
+
+    def branch(
+        self, graph: GraphReader, node: Node, taken: bool
+    ) -> tuple[str, Sequence[ValueId | None], Sequence[int]]:
+        """For a dialect with an If: the body's name, what it is fed, and its output for each of the node's."""
+        ...
+
+    def bind(self, journal: Journal, inner: Node, call: Node, function: BlockId) -> Node:
+        """For a dialect with functions: a copy of a function's node, made to stand at this call."""
         ...
 
 

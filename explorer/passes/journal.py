@@ -41,6 +41,11 @@ class Journal:
             self.at = matched[0]
         return self
 
+    def also_matched(self, node: Node) -> None:
+        assert self._open is not None
+        reason, matched, source, prune = self._open
+        self._open = reason, (*matched, node), source, prune
+
     def decline(self, node: Node, reason: str) -> None:
         """Say why a node that nearly matched was left alone."""
         self.declined.append(Declined(node, reason, _caller()))

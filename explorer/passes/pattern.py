@@ -21,7 +21,7 @@ from typing import Any, NamedTuple
 import ml_dtypes
 import numpy as np
 
-from explorer.ir.dtypes import is_float
+from explorer.ir.dtypes import DType, is_float
 from explorer.ir.errors import PassError
 from explorer.ir.graph import GraphReader
 from explorer.ir.records import Node, OpKind, ValueId
@@ -110,12 +110,12 @@ def holds_only(graph: GraphReader, value: ValueId | None, number: float) -> bool
     if not is_float(tensor.dtype):
         return tensor.dtype.kind in "iub" and bool((tensor.array() == number).all())
     # Whole numbers are exact in every type. Exporters round the others, like sqrt(2), in various ways.
-    slack = (
-        0.0
-        if float(number).is_integer()
-        else abs(number) * max(float(ml_dtypes.finfo(tensor.dtype).eps), 1e-7)
-    )
+    slack = 0.0 if float(number).is_integer() else abs(number) * max(_epsilon(tensor.dtype), 1e-7)
     return bool((abs(tensor.array().astype(np.float64) - number) <= slack).all())
+
+
+def _epsilon(dtype: DType) -> float:
+    return float(ml_dtypes.finfo(dtype).eps)
 
 
 def _anything(graph: GraphReader, value: ValueId | None, found: Found) -> Iterator[Found]:

@@ -73,6 +73,10 @@ class Rewriter(Journal):
     def is_used(self, value: ValueId | None) -> bool:
         return value is not None and bool(self.graph.users(value) or self.graph.is_output(value))
 
+    def is_pure(self, node: Node) -> bool:
+        """Whether its results depend on its inputs alone, so that it can be folded or merged."""
+        return Trait.PURE in meaning(node.kind).traits and not node.bodies
+
     def is_droppable(self, node: Node) -> bool:
         """Whether nothing but its outputs would miss it."""
         about = meaning(node.kind)
@@ -236,9 +240,8 @@ class Rewriter(Journal):
 
     def remove_block(self, block: BlockId) -> None:
         """Remove a block whose nodes are gone, with its inputs and initializers."""
-        for value in self._sourceless().get(block, ()):
-            if (record := self.graph.values.get(value)) is not None and record.block == block:
-                self.put_value(value, None)
+        for value in self.sourceless(block):
+            self.put_value(value, None)
         self.put_block(block, None)
 
     def put_node(self, key: NodeId, node: Node | None) -> None:
@@ -251,13 +254,15 @@ class Rewriter(Journal):
         if value is not None and value.producer is None and self._loose is not None:
             self._loose.setdefault(value.block, []).append(key)
 
-    def _sourceless(self) -> dict[BlockId, list[ValueId]]:
+    def sourceless(self, block: BlockId) -> list[ValueId]:
+        """The block's initializers, and its inputs that are no nodes."""
         if self._loose is None:
             self._loose = {}
             for value in self.graph.values:
                 if value.producer is None:
                     self._loose.setdefault(value.block, []).append(value.id)
-        return self._loose
+        found = map(self.graph.values.get, dict.fromkeys(self._loose.get(block, ())))
+        return [value.id for value in found if value is not None and value.producer is None]
 
     def _stem(self, node: Node) -> str:
         named = (self.graph.values.get(each) for each in node.outputs if each is not None)

@@ -15,6 +15,7 @@ from explorer.passes.base import Pass
 from explorer.passes.checks import find_fault
 from explorer.passes.record import Declined, Edit, Place, Rewrite, Source, replay
 from explorer.passes.rewriter import Rewriter
+from explorer.shapes.infer import infer
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +80,7 @@ def run_pass(
         with collector_paused():
             if (reason := applied.skip_reason(graph)) is not None:
                 return Outcome(applied, graph, graph, (), skipped=reason)
-            start = _inferred(graph) if applied.needs_shapes else graph
+            start = infer(graph) if applied.needs_shapes else graph
             rewriter = Rewriter(start, evaluator, tick)
             whole = applied.function(rewriter, **applied.options)
             rewriter.at = None
@@ -89,7 +90,7 @@ def run_pass(
             if fault := find_fault(start, result, look_for_cycles=not applied.built_in):
                 raise ExplorerError(f"it left an invalid graph: {fault}")
             if result.inference is not None and result.nodes is not start.nodes:
-                result = _inferred(result)
+                result = infer(result)
             return Outcome(
                 applied, start, result, rewriter.rewrites if whole is None else None, rewriter.declined
             )
@@ -99,9 +100,3 @@ def run_pass(
         place = f" at {rewriter.at.label}" if rewriter and rewriter.at else ""
         cause = str(error) if isinstance(error, ExplorerError) else f"{type(error).__name__}: {error}"
         raise PassError(f"{graph.header.title}: pass '{applied.name}' failed{place}: {cause}") from error
-
-
-def _inferred(graph: Graph) -> Graph:
-    from explorer.shapes.infer import infer  # Late: opening a model needs no shape rules.
-
-    return infer(graph)

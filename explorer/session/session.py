@@ -4,21 +4,22 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from explorer.ir.diff import Diff, diff_graphs
 from explorer.ir.errors import Cancelled, ExplorerError
 from explorer.ir.graph import Graph
-from explorer.ir.records import NodeId
+from explorer.ir.records import EMPTY, NodeId
 from explorer.passes import registry
 from explorer.passes.base import Pass
 from explorer.passes.plan import Plan
 from explorer.passes.record import Rewrite
 from explorer.passes.running import run_pass
+from explorer.runtime.evaluator import WorkerEvaluator
+from explorer.runtime.runner import Runner
+from explorer.runtime.worker import cancellable
 from explorer.session.step import Step
-
-if TYPE_CHECKING:
-    from explorer.runtime.runner import Runner
+from explorer.session.verification import Report, StepVerdict, verify
 
 
 class Progress(NamedTuple):
@@ -37,19 +38,19 @@ class Session:
         *,
         name: str = "load",
         seconds: float = 0.0,
-        runner_options: Mapping[str, Any] | None = None,
+        runner_options: Mapping[str, Any] = EMPTY,
     ) -> None:
         passes = tuple(registry.default_pipeline(graph) if pipeline is None else pipeline)
         self.lock = threading.RLock()
         self.steps = [Step(name, graph, seconds=seconds, plan=Plan(passes))]  # The current branch.
         self.index = 0
-        self.runner_options = dict(runner_options or {})
+        self._runtime_options = {name: each for name, each in runner_options.items() if name != "budget"}
         self.opening: str | None = None  # Python that remakes the steps that no pass of ours made.
         self.on_progress: list[Callable[[Progress], None]] = []
         self._tips = [self.steps[0]]
         self._observers: list[Callable[[], None]] = []
-        self._runner: Runner | None = None
-        self._cancel = threading.Event()
+        self.runner = Runner(graph, **runner_options)  # It follows the current step.
+        self.cancelled = threading.Event()
         self._depth = 0
 
     # Where we are
@@ -195,17 +196,20 @@ class Session:
             self.index += 1
             return step
 
-    # Running the model
+    def verify(self, inputs: Any = None, **options: Any) -> Report:
+        """Run the branch's steps against each other, and mark each with its verdict."""
+        with self.changing():
+            steps, settled = self.steps, set()
 
-    @property
-    def runner(self) -> "Runner":
-        """A runner that follows the current step."""
-        from explorer.runtime.runner import Runner
+            def mark(found: StepVerdict) -> None:
+                step = steps[found.index]
+                step.verdict, step.verdict_reason = found.verdict, found.reason
+                settled.add(found.index)
+                self.report("verify", len(settled), len(steps))
 
-        with self.lock:
-            if self._runner is None:
-                self._runner = Runner(self.graph, **self.runner_options)
-            return self._runner
+            self.report("verify", 0, len(steps))
+            chosen = {**self._runtime_options, **options}
+            return verify(steps, inputs, progress=mark, cancel=self.cancelled, **chosen)
 
     # Watching and stopping
 
@@ -217,11 +221,11 @@ class Session:
     def cancel(self) -> None:
         """From another thread: stop the job under way. Finished steps are kept."""
         if self._depth:
-            self._cancel.set()
+            self.cancelled.set()
 
     def report(self, label: str, done: int, total: int | None = None) -> None:
         """Long jobs call this often. It raises Cancelled when they are to stop."""
-        if self._cancel.is_set():
+        if self.cancelled.is_set():
             raise Cancelled(f"{label} was cancelled")
         for listener in self.on_progress:
             listener(Progress(label, done, total))
@@ -236,7 +240,9 @@ class Session:
             finally:
                 self._depth -= 1
                 if not self._depth:
-                    self._cancel.clear()
+                    self.cancelled.clear()
+                    if self.runner.graph is not self.graph:
+                        self.runner.switch(self.graph)
                     for observer in list(self._observers):
                         observer()
 
@@ -244,7 +250,9 @@ class Session:
         applied, parent = registry.latest(wanted), self.current
         self.report(applied.name, 0)
         started = time.perf_counter()
-        outcome = run_pass(applied, parent.graph, None, lambda done: self.report(applied.name, done))
+        evaluator = WorkerEvaluator(self.runner.settings)
+        with cancellable(self.cancelled):
+            outcome = run_pass(applied, parent.graph, evaluator, lambda done: self.report(applied.name, done))
         seconds = time.perf_counter() - started
         return Step(applied.name, outcome.graph, parent, seconds, outcome, parent.plan, from_pipeline)
 

@@ -24,7 +24,7 @@ class Step:
     from_pipeline: bool = False
     shown: int | None = None  # While it is stepped rewrite by rewrite, how many have been made.
     note: str | None = None
-    verdict: Literal["equal", "different", "undecided"] | None = None
+    verdict: Literal["equal", "different", "undecided", "baseline"] | None = None
     verdict_reason: str = ""
     _diff: Diff | None = None
 

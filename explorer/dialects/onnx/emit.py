@@ -1,15 +1,17 @@
 """How shared passes spell their ops in ONNX, within the opset that the model already has."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from explorer.dialects.onnx.attributes import AttributeRef, constant_tensor
 from explorer.dialects.onnx.types import code_of
 from explorer.ir.graph import GraphReader
-from explorer.ir.records import OpKind
+from explorer.ir.records import BlockId, Node, OpKind, ValueId
 from explorer.ir.tensor import Tensor
 from explorer.passes.emitter import Spelling
+from explorer.passes.journal import Journal
 
 # Families with nothing to spell but a name, and the first opset in which they broadcast as today.
 _PLAIN = {
@@ -18,7 +20,9 @@ _PLAIN = {
     "reshape": ("Reshape", 5),
     "add": ("Add", 7),
     "multiply": ("Mul", 7),
-    "convolution": ("Conv", 1),
+    "biased_convolution": ("Conv", 1),
+    "expand": ("Expand", 8),
+    "linear": ("Gemm", 7),
 }
 
 
@@ -50,10 +54,37 @@ def spell(graph: GraphReader, family: str, parameters: Mapping[str, Any]) -> Spe
             return op(family.title(), axes) if opset >= 13 else op(family.title(), axes=axes)
         case "slice" if opset >= 10:
             return op("Slice", *(parameters[name] for name in ("starts", "ends", "axes", "steps")))
-        case "linear" if opset >= 7:
-            return op("Gemm")
+        case "padded_convolution":
+            attrs = {name: each for name, each in parameters["like"].attrs.items() if name != "auto_pad"}
+            return op("Conv", **attrs | {"pads": parameters["pads_begin"] + parameters["pads_end"]})
         case "layer_norm" if opset >= 17:
             return op("LayerNormalization", axis=parameters["axis"], epsilon=parameters["epsilon"])
         case "gelu" if opset >= 20:
             return op("Gelu", approximate=parameters["approximate"])
     return None
+
+
+def branch(
+    graph: GraphReader, node: Node, taken: bool
+) -> tuple[str, Sequence[ValueId | None], Sequence[int]]:
+    return "then_branch" if taken else "else_branch", (), range(len(node.outputs))
+
+
+def bind(journal: Journal, inner: Node, call: Node, function: BlockId) -> Node:
+    graph = journal.graph
+    domain, version = inner.kind.domain.partition(":")[0], inner.kind.version
+    imported = graph.header.opsets.get(domain)
+    if imported is None:
+        journal.put_header(graph.header._replace(opsets={**graph.header.opsets, domain: version}))
+    elif imported != version:
+        # A valid model's function imports an opset in which its ops mean what they do in the model's.
+        inner = inner._replace(kind=inner.kind._replace(version=imported))
+    given = {**graph.blocks[function].meta.defaults, **call.attrs}
+    bound = {
+        name: given.get(each.name) if isinstance(each, AttributeRef) else each
+        for name, each in inner.attrs.items()
+    }
+    attrs = {name: each for name, each in bound.items() if each is not None}
+    if (inner.kind.domain, inner.op) == ("", "Constant") and (output := inner.outputs[0]) is not None:
+        journal.put_value(output, graph.values[output]._replace(tensor=constant_tensor(attrs)))
+    return inner._replace(attrs=attrs)

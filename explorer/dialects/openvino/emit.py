@@ -1,16 +1,17 @@
 """How shared passes spell their ops in OpenVINO IR."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from explorer.dialects.openvino.elements import type_name
-from explorer.dialects.openvino.records import DIALECT
+from explorer.dialects.openvino.records import DIALECT, PORT_MAPS
 from explorer.ir.graph import GraphReader
-from explorer.ir.records import OpKind
+from explorer.ir.records import Node, OpKind, ValueId
 from explorer.ir.tensor import Tensor
 from explorer.passes.emitter import Spelling
+from explorer.passes.journal import Decline
 
 # An opset holds the newest form of every op up to it, so one number serves for ops named by users.
 _OPSET = 13
@@ -37,6 +38,11 @@ def spell(graph: GraphReader, family: str, parameters: Mapping[str, Any]) -> Spe
             return _op("Reshape", 1, special_zero=True)
         case "add" | "multiply":
             return _op(family.title(), 1, auto_broadcast="numpy")
+        case "identity":
+            return _op("Identity", 16)
+        case "padded_convolution":
+            like, pads = parameters["like"], {name: parameters[name] for name in ("pads_begin", "pads_end")}
+            return Spelling(like.kind, {**like.attrs, **pads, "auto_pad": "explicit"})
         case "transpose":
             return _op("Transpose", 1, parameters["perm"])
         case "cast":
@@ -55,6 +61,19 @@ def spell(graph: GraphReader, family: str, parameters: Mapping[str, Any]) -> Spe
         case "gelu":
             return _op("Gelu", 7, approximation_mode="TANH" if parameters["approximate"] == "tanh" else "ERF")
     return None
+
+
+def branch(
+    graph: GraphReader, node: Node, taken: bool
+) -> tuple[str, Sequence[ValueId | None], Sequence[int]]:
+    body = "then_body" if taken else "else_body"
+    links = node.attrs[PORT_MAPS[body]]
+    fed = {link.inner: node.inputs[link.outer] for link in links.inputs}
+    returned = {link.outer: link.inner for link in links.outputs}
+    if len(returned) != len(node.outputs):
+        raise Decline("its port map leaves an output out")
+    inputs = range(len(graph.blocks[node.bodies[body]].inputs))
+    return body, [fed.get(index) for index in inputs], [returned[index] for index in range(len(node.outputs))]
 
 
 def _op(name: str, opset: int, *extra_inputs: Any, **attrs: Any) -> Spelling:

@@ -1,0 +1,52 @@
+"""Finding and ordering passes."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from explorer.passes import registry
+from explorer.passes.base import Pass
+from explorer.passes.ordering import ANCHORS, constraints
+
+
+class Drawing(NamedTuple):
+    """DOT source that shows as a picture in a notebook, with no system Graphviz."""
+
+    source: str
+
+    def _repr_svg_(self) -> str:
+        import pygraphviz
+
+        return bytes(pygraphviz.AGraph(string=self.source).draw(format="svg", prog="dot")).decode()
+
+
+def list_passes(dialect: str | None = None) -> dict[str, Pass]:
+    """Every pass by name, or those that suit one dialect."""
+    return registry.available(dialect)
+
+
+def get_pass(name: str) -> Pass:
+    return registry.find(name)
+
+
+def remove_pass(wanted: str | Pass) -> None:
+    """Take a pass made by `rewrite` off the list. Steps that it made stay."""
+    registry.unregister(wanted.name if isinstance(wanted, Pass) else wanted)
+
+
+def draw_order(pipeline: Iterable[Pass]) -> Drawing:
+    """The declarations that order a pipeline, without those that follow from others."""
+    import graphviz
+    import networkx
+
+    listed = list(pipeline)
+    order = networkx.transitive_reduction(networkx.DiGraph(constraints(listed)))
+    picture = graphviz.Digraph(
+        node_attr={"fontname": "Helvetica", "fontsize": "11", "shape": "box", "style": "rounded"}
+    )
+    picture.attr(rankdir="LR")
+    for index, each in enumerate(listed):
+        picture.node(str(index), graphviz.escape(f"{index + 1}. {each.name}"))
+    for index, anchor in enumerate(ANCHORS, len(listed)):
+        picture.node(str(index), anchor, shape="plaintext", fontcolor="gray40")
+    picture.edges((str(earlier), str(later)) for earlier, later in sorted(order.edges))
+    return Drawing(picture.source)

@@ -1,0 +1,17 @@
+"""Running a model from Python."""
+
+from typing import Any
+
+from explorer.api.graph import load
+from explorer.runtime import runner
+
+
+class Runner(runner.Runner):
+    """Runs a model on its format's real runtime, in a worker process, and records every inference."""
+
+    def __init__(self, model: object, **options: Any) -> None:
+        """`model` is a Graph or anything that `load` takes.
+
+        The options are `device`, `precision`, `extensions`, `python` and `budget`.
+        """
+        super().__init__(load(model).ir, **options)

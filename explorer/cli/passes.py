@@ -1,0 +1,47 @@
+"""`explorer passes` and `explorer run`"""
+
+import argparse
+
+from explorer.api.session import explore
+from explorer.cli.common import EXIT_CODES, Commands, add_command, print_table
+from explorer.ir.plugins import DIALECTS
+from explorer.passes import registry
+
+
+def add_commands(commands: Commands) -> None:
+    parser = add_command(commands, "passes", list_passes)
+    parser.add_argument("--dialect", choices=DIALECTS, help="only the passes for this format")
+
+    parser = add_command(commands, "run", run)
+    parser.add_argument("model")
+    parser.add_argument("--passes", metavar="A,B", help="in place of the default pipeline")
+    parser.add_argument("--verify", action="store_true", help="check that results stay the same")
+    parser.add_argument("--inputs", metavar="DATA.npz", help="verify on these inputs, not generated ones")
+    parser.add_argument("-o", "--output", metavar="OUT", help="save the result, unless it is found different")
+
+
+def list_passes(options: argparse.Namespace) -> None:
+    """List the passes and their options."""
+    rows = []
+    for name, each in registry.available(options.dialect).items():
+        rows.append([name, each.summary])
+        rows += [["", f"  {option}={default!r}"] for option, default in each.defaults.items()]
+    print_table(rows)
+
+
+def run(options: argparse.Namespace) -> int:
+    """Apply passes to a model, and optionally verify and save it."""
+    names = None if options.passes is None else filter(None, map(str.strip, options.passes.split(",")))
+    session = explore(options.model, names).run()
+    print_table([[step.name, f"{step.seconds:.2f} s", step.ir.summary] for step in session.steps])
+    print(f"{len(session.graph.nodes):,} nodes left")
+    verdict = "equal"
+    if options.verify or options.inputs:
+        report = session.verify(options.inputs)
+        print(report)
+        verdict = report.verdict
+    if options.output and verdict == "different":
+        print(f"{options.output} was not written")
+    elif options.output:
+        session.graph.save(options.output)
+    return EXIT_CODES[verdict]

@@ -1,0 +1,1 @@
+"""The passes that dialects share, each written once on op families."""

@@ -1,0 +1,91 @@
+"""Removing what nothing needs."""
+
+from explorer.ir.records import MAIN, BlockId, Node, NodeId
+from explorer.passes.base import graph_pass
+from explorer.passes.rewriter import Rewriter
+
+
+@graph_pass(stage="Back")
+def eliminate_dead_code(rewriter: Rewriter) -> None:
+    """Remove nodes, constants and functions that no output or variable needs.
+
+    Inputs, Assigns and ops of unknown meaning stay, with all that they read.
+    """
+    graph = rewriter.graph
+    live = _live_nodes(rewriter)
+    dead = [node for node in graph.nodes if node.id not in live and MAIN in graph.enclosing(node.block)]
+    for node in sorted(dead, key=lambda node: -node.position):
+        if node.id in graph.nodes:
+            with rewriter.rewrite("nothing reads its result", node):
+                for each in _with_readers(rewriter, node):
+                    if each.id in graph.nodes:
+                        rewriter.remove(each)
+    for value in graph.values:
+        if (
+            value.producer is None
+            and value.tensor
+            and not value.overridable
+            and not rewriter.is_used(value.id)
+        ):
+            with rewriter.rewrite(f"nothing reads the constant '{value.name}'"):
+                rewriter.remove_initializer(value)
+    remove_unused_functions(rewriter)
+
+
+def remove_unused_functions(rewriter: Rewriter) -> None:
+    graph = rewriter.graph
+    while graph.header.functions:
+        called = {(node.kind.domain, node.op) for node in graph.nodes}
+        unused = {key: block for key, block in graph.header.functions.items() if key not in called}
+        if not unused:
+            return
+        for key, block in unused.items():
+            with rewriter.rewrite(f"nothing calls the function '{key[1]}'", prune=False):
+                for node in rewriter.members(block):
+                    rewriter.remove(node)
+                rewriter.remove_block(block)
+                kept = {name: each for name, each in graph.header.functions.items() if name != key}
+                rewriter.put_header(graph.header._replace(functions=kept))
+
+
+def _live_nodes(rewriter: Rewriter) -> set[NodeId]:
+    """Marking from the roots, rather than counting readers, also finds dead cycles."""
+    graph = rewriter.graph
+    live: set[NodeId] = set()
+    waiting: list[NodeId | None] = []
+
+    def enter(block: BlockId) -> None:
+        waiting.extend(graph.values[value].producer for value in graph.blocks[block].outputs)
+        waiting.extend(node.id for node in rewriter.members(block) if not rewriter.is_droppable(node))
+
+    enter(MAIN)
+    while waiting:
+        key = waiting.pop()
+        if key is not None and key not in live:
+            live.add(key)
+            node = graph.nodes[key]
+            waiting += [graph.values[value].producer for value in node.inputs if value is not None]
+            waiting += node.controls
+            for body in node.bodies.values():
+                enter(body)
+    return live
+
+
+def _with_readers(rewriter: Rewriter, node: Node) -> list[Node]:
+    """A dead node and those after it, which must go together for the graph to stay whole."""
+    graph, found, waiting = rewriter.graph, {node.id: node}, [node]
+    while waiting:
+        source = waiting.pop()
+        for key in [key for value in source.outputs if value is not None for key in graph.users(value)]:
+            if key not in found:
+                found[key] = graph.nodes[key]
+                waiting.append(found[key])
+        owner = graph.blocks[source.block].owner
+        if (
+            owner is not None
+            and owner not in found
+            and any(v is not None and graph.is_output(v) for v in source.outputs)
+        ):
+            found[owner] = graph.nodes[owner]
+            waiting.append(found[owner])
+    return list(found.values())

@@ -1,0 +1,99 @@
+"""Merging what is computed or stored twice."""
+
+from collections.abc import Hashable, Mapping
+from typing import Any
+
+from explorer.ir.records import MAIN, Node, Value, ValueId
+from explorer.ir.tensor import SMALL_BYTES, Tensor
+from explorer.ops.meaning import Trait, meaning
+from explorer.passes.base import graph_pass
+from explorer.passes.rewriter import Rewriter
+
+_SAMPLE_BYTES = 256
+
+
+@graph_pass(stage="Back")
+def merge_duplicate_constants(rewriter: Rewriter) -> None:
+    """Keep one of each set of constants that are equal bit for bit.
+
+    Large ones are read in full only when their first bytes agree.
+    """
+    graph = rewriter.graph
+    seen: dict[Hashable, list[Value]] = {}
+    for value in graph.values:
+        tensor = graph.constant(value.id)
+        if tensor is None or tensor.missing or not graph.users(value.id) or graph.is_output(value.id):
+            continue
+        scopes = list(graph.enclosing(value.block))
+        producer = graph.producer(value.id)
+        if scopes[-1] != MAIN or (producer and (producer.controls or not rewriter.is_droppable(producer))):
+            continue
+        alike = seen.setdefault((value.block, _fingerprint(tensor)), [])
+        first = next((each for each in alike if each.tensor and each.tensor.same_content(tensor)), None)
+        if first is None:
+            alike.append(value)
+            continue
+        with rewriter.rewrite(f"it equals '{first.name}'", *filter(None, [producer])):
+            rewriter.forward(value.id, first.id)
+
+
+@graph_pass(stage="Back", run_after=("merge_duplicate_constants",), run_before=("eliminate_dead_code",))
+def eliminate_common_subexpressions(rewriter: Rewriter) -> None:
+    """Merge nodes that apply the same op to the same inputs.
+
+    Random ops, state, control flow and ops of unknown meaning are left alone.
+    """
+    graph = rewriter.graph
+    seen: dict[Hashable, Node] = {}
+    attribute_keys: dict[int, tuple[Mapping[str, Any], Hashable]] = {}  # Readers share equal attribute sets.
+
+    def input_key(value: ValueId | None) -> Hashable:
+        tensor = graph.constant(value)
+        return (
+            value if tensor is None or tensor.missing or tensor.nbytes > SMALL_BYTES else _fingerprint(tensor)
+        )
+
+    for node in rewriter.nodes():
+        about = meaning(node.kind)
+        if not node.inputs or node.bodies or node.controls or not rewriter.is_pure(node):
+            continue
+        inputs = tuple(map(input_key, node.inputs))
+        if id(node.attrs) not in attribute_keys:
+            attribute_keys[id(node.attrs)] = node.attrs, _attribute_key(tuple(sorted(node.attrs.items())))
+        swappable = Trait.COMMUTATIVE in about.traits and len(inputs) == 2
+        key = (
+            node.kind,
+            frozenset(inputs) if swappable else inputs,
+            attribute_keys[id(node.attrs)][1],
+            tuple([output is None for output in node.outputs]),
+        )
+        known = (seen.get((block, key)) for block in graph.enclosing(node.block))
+        first = next((graph.nodes.get(each.id) for each in known if each), None)
+        if first is None:
+            seen[node.block, key] = node
+            continue
+        with rewriter.rewrite(f"{first.label} computes the same", node, first):
+            for old, new in zip(node.outputs, first.outputs, strict=True):
+                if old is not None and new is not None:
+                    rewriter.forward(old, new)
+
+
+def _fingerprint(tensor: Tensor) -> Hashable:
+    """Equal for equal tensors. For small ones, only for those."""
+    if tensor.dtype.hasobject:
+        sample = tensor.digest()
+    elif tensor.nbytes <= SMALL_BYTES:
+        sample = tensor.array().tobytes()
+    elif tensor.stored is not None and tensor.stored.size == tensor.size * tensor.dtype.itemsize:
+        sample = tensor.stored.file.read(tensor.stored.offset, _SAMPLE_BYTES)
+    else:
+        sample = tensor.array().reshape(-1).view("u1")[:_SAMPLE_BYTES].tobytes()
+    return tensor.dtype, tensor.shape, sample
+
+
+def _attribute_key(attribute: Any) -> Hashable:
+    if isinstance(attribute, tuple):
+        return tuple(map(_attribute_key, attribute))
+    if isinstance(attribute, Tensor):
+        return attribute if attribute.missing else (attribute.dtype, attribute.shape, attribute.digest())
+    return repr(attribute)  # Tells 1 from 1.0 and 0.0 from -0.0.

@@ -1,0 +1,138 @@
+"""Removing nodes that hand their input on unchanged."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from explorer.ir.dtypes import same_dtype
+from explorer.ir.graph import GraphReader
+from explorer.ir.records import Node, ValueId
+from explorer.ops.apply import op_of
+from explorer.ops.indexing import slice_spans
+from explorer.ops.op import Conflict, Op, Undecided
+from explorer.ops.reshaping import permutation
+from explorer.passes.base import graph_pass
+from explorer.passes.journal import Decline
+from explorer.passes.library.proofs import data, dtype_of, known, result, same_shape, shape_of
+from explorer.passes.pattern import holds_only
+from explorer.passes.rewriter import Rewriter
+
+
+def _keeps_shape(op: Op, operand: int = 0) -> bool:
+    return same_shape(op.shape(operand), shape_of(op.graph, result(op.node)))
+
+
+def _keeps_dtype(op: Op, operand: int = 0) -> bool:
+    return op.dtype(operand) is not None and same_dtype(
+        op.dtype(operand), dtype_of(op.graph, result(op.node))
+    )
+
+
+def _only_if(test: Callable[[Op], bool]) -> Callable[[Op], int | None]:
+    return lambda op: 0 if test(op) else None
+
+
+def _takes_all(op: Op) -> bool:
+    return _keeps_shape(op) and all(step == 1 for _, _, step in slice_spans(op).values())
+
+
+def _sole_part(op: Op) -> int | None:
+    if len(op.operands) == 1:
+        return 0
+    shapes = [op.shape(index) for index in range(len(op.operands))]
+    filled = [index for index, shape in enumerate(shapes) if shape[op.axis(len(shape))] != 0]
+    return filled[0] if len(filled) == 1 and _keeps_shape(op, filled[0]) else None
+
+
+def _beside(neutral: int, *sides: int) -> Callable[[Op], int | None]:
+    """The operand whose partner, on one of these sides, is the op's neutral element."""
+
+    def find(op: Op) -> int | None:
+        for side in sides if len(op.operands) == 2 else ():
+            if holds_only(op.graph, data(op.node, side), neutral) and _keeps_dtype(op, 1 - side):
+                # Adding 0.0 turns -0.0 into 0.0, which a later division or Atan2 can tell apart.
+                if op.meaning.family == "add" and np.dtype(op.dtype(side)).kind not in "iu":
+                    continue
+                if op.shape(side) == () or _keeps_shape(op, 1 - side):
+                    return 1 - side
+        return None
+
+    return find
+
+
+# By family: which operand the node hands on, if any, and why.
+_RULES: dict[str, tuple[Callable[[Op], int | None], str]] = {
+    "identity": (lambda op: 0, "it copies its input"),
+    "cast": (_only_if(_keeps_dtype), "its input already has that type"),
+    **dict.fromkeys(
+        ("reshape", "flatten", "squeeze", "unsqueeze", "expand", "tile"),
+        (_only_if(_keeps_shape), "its input already has that shape"),
+    ),
+    "slice": (_only_if(_takes_all), "it takes every element, in order"),
+    "pad": (_only_if(lambda op: not any(op.ints("pads_begin") + op.ints("pads_end"))), "it pads by nothing"),
+    "transpose": (
+        _only_if(lambda op: permutation(op) == sorted(permutation(op))),
+        "it keeps the order of axes",
+    ),
+    "concat": (_sole_part, "there is only one part to join"),
+    "split": (_only_if(lambda op: len(op.node.outputs) == 1), "it splits into one part"),
+    "add": (_beside(0, 1, 0), "it adds 0"),
+    "subtract": (_beside(0, 1), "it subtracts 0"),
+    "multiply": (_beside(1, 1, 0), "it multiplies by 1"),
+    "divide": (_beside(1, 1), "it divides by 1"),
+    "power": (_beside(1, 1), "it raises to the power of 1"),
+}
+
+
+@graph_pass(stage="Middle", needs_shapes=True, run_after=("fold_constants",))
+def eliminate_identities(rewriter: Rewriter) -> None:
+    """Remove Identity, and every cast, reshape, slice, pad or arithmetic op that is proven to do nothing."""
+    for node in rewriter.nodes(*_RULES):
+        remove_if_idle(rewriter, node)
+
+
+def remove_if_idle(rewriter: Rewriter, node: Node) -> bool:
+    found = _handed_on(rewriter.graph, node)
+    if found is None or node.controls:
+        return False
+    with rewriter.rewrite(found[1], node):
+        rewriter.forward(result(node), found[0])
+    return node.id not in rewriter.graph.nodes
+
+
+def _handed_on(graph: GraphReader, node: Node) -> tuple[ValueId, str] | None:
+    op = op_of(graph, node)
+    find, reason = _RULES[op.meaning.family]
+    try:
+        operand = find(op)
+        return None if operand is None else (data(node, operand), reason)
+    except (Undecided, Conflict, Decline, IndexError):
+        return None
+
+
+@graph_pass(stage="Middle", needs_shapes=True, run_after=("fold_constants",))
+def eliminate_dropout(rewriter: Rewriter) -> None:
+    """Remove Dropout that is not training. A mask that is read becomes all true."""
+    graph = rewriter.graph
+    for node in rewriter.nodes("dropout"):
+        with (
+            rewriter.rewrite("outside training, dropout passes its data through", node),
+            known(graph, node) as op,
+        ):
+            if op.integer("training"):
+                raise Decline("it is in training mode")
+            for mask in node.outputs[1:]:
+                if mask is not None and rewriter.is_used(mask):
+                    _fill_mask(rewriter, node, mask)
+            if rewriter.can_forward(result(node), data(node)):
+                rewriter.forward(result(node), data(node))
+            else:
+                rewriter.replace(node, "identity", [data(node)])
+
+
+def _fill_mask(rewriter: Rewriter, node: Node, mask: ValueId) -> None:
+    dtype = dtype_of(rewriter.graph, mask)
+    if dtype is None or dtype.kind != "b":
+        raise Decline("its mask is read, and runtimes differ on what this opset's mask holds")
+    size = rewriter.build("shape_of", [data(node)], node)
+    rewriter.take_over(mask, rewriter.build("expand", [np.array(True), size], node))

@@ -1,0 +1,87 @@
+"""What passes may take as true in every run. Shapes that a file merely stores are no proof."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+import numpy as np
+
+from explorer.ir import dims
+from explorer.ir.dims import Dim
+from explorer.ir.dtypes import Array, DType
+from explorer.ir.graph import GraphReader
+from explorer.ir.records import Node, ValueId
+from explorer.ir.types import Shape
+from explorer.ops.apply import op_of, proven_fact
+from explorer.ops.meaning import meaning
+from explorer.ops.op import Conflict, Op, Undecided
+from explorer.passes.journal import Decline
+
+
+def shape_of(graph: GraphReader, value: ValueId | None) -> Shape | None:
+    if value is None:
+        return None
+    known = proven_fact(graph, value).type
+    return None if known.containers else known.shape
+
+
+def dtype_of(graph: GraphReader, value: ValueId | None) -> DType | None:
+    return None if value is None else proven_fact(graph, value).type.dtype
+
+
+def same_shape(a: Sequence[Dim] | None, b: Sequence[Dim] | None) -> bool:
+    return a is not None and b is not None and len(a) == len(b) and all(map(dims.same, a, b))
+
+
+def result(node: Node) -> ValueId:
+    """The node's first output."""
+    value = node.outputs[0] if node.outputs else None
+    if value is None:
+        raise Decline
+    return value
+
+
+def data(node: Node, operand: int = 0) -> ValueId:
+    """One of the inputs that hold the node's data."""
+    chosen = meaning(node.kind).operands
+    ports = range(len(node.inputs))
+    listed = ports if chosen is None else ports[chosen] if isinstance(chosen, slice) else chosen
+    value = node.inputs[listed[operand]] if operand < len(listed) and listed[operand] in ports else None
+    if value is None:
+        raise Decline
+    return value
+
+
+def source(graph: GraphReader, value: ValueId | None, *families: str) -> Node | None:
+    """The node of one of these families whose first output the value is."""
+    node = graph.producer(value)
+    return node if node and node.outputs[0] == value and meaning(node.kind).family in families else None
+
+
+def has_one_reader(graph: GraphReader, value: ValueId) -> bool:
+    return len(graph.users(value)) == 1 and not graph.is_output(value)
+
+
+def weights(graph: GraphReader, value: ValueId, what: str) -> Array:
+    """A constant's data, or else the rewrite is declined."""
+    tensor = graph.constant(value)
+    if tensor is None or tensor.missing:
+        raise Decline(f"{what} is {'missing from disk' if tensor else 'not constant'}")
+    return tensor.array()
+
+
+def is_lossless(before: DType, after: DType) -> bool:
+    """Whether every value survives the cast. numpy's "safe" lets int64 into float64."""
+    if before.kind not in "biuf" or after.kind not in "biuf":
+        return before == after
+    if before.kind in "iu" and after.kind == "f":
+        return 8 * before.itemsize <= np.finfo(after).nmant + 1
+    return bool(np.can_cast(before, after, "safe"))
+
+
+@contextmanager
+def known(graph: GraphReader, node: Node) -> Iterator[Op]:
+    """The node's parameters. Inside a rewrite, asking for one that is not known declines it."""
+    try:
+        yield op_of(graph, node)
+    except (Undecided, Conflict):
+        raise Decline from None

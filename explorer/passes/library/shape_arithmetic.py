@@ -1,0 +1,191 @@
+"""Simplifying the integer arithmetic that exporters write to carry dynamic sizes around."""
+
+from collections.abc import Hashable, Sequence
+
+import numpy as np
+
+from explorer.ir import dims
+from explorer.ir.dims import Dim
+from explorer.ir.graph import GraphReader
+from explorer.ir.records import BlockId, Node, ValueId
+from explorer.ops.apply import proven_fact
+from explorer.ops.elementwise import broadcast_shapes
+from explorer.ops.meaning import Trait, meaning
+from explorer.ops.op import Conflict, is_symbolic
+from explorer.passes.base import graph_pass
+from explorer.passes.library.proofs import data, same_shape, shape_of
+from explorer.passes.rewriter import Rewriter
+
+_INT64 = np.dtype(np.int64)
+
+
+@graph_pass(stage="Middle", needs_shapes=True, run_after=("eliminate_identities",))
+def simplify_shapes(rewriter: Rewriter) -> None:
+    """Cut down shape arithmetic by what symbolic dims prove.
+
+    A Reshape gets a constant target where 0 and -1 can say it. An Expand goes if its readers broadcast
+    anyway. Sizes that are computed twice are computed once, and picked from a shape in one step.
+    """
+    graph = rewriter.graph
+    for node in rewriter.nodes("reshape"):
+        if len(node.inputs) == 2 and graph.constant(node.inputs[1]) is None:
+            target = constant_target(shape_of(graph, node.inputs[0]), node, graph)
+            if target is not None:
+                with rewriter.rewrite(f"its target can be written as {target}", node):
+                    rewriter.replace(node, "reshape", [data(node), np.array(target, _INT64)])
+    for node in rewriter.nodes("expand"):
+        _drop_expand(rewriter, node)
+    _Sizes(rewriter).share()
+
+
+def constant_target(before: Sequence[Dim] | None, node: Node, graph: GraphReader) -> list[int] | None:
+    """A target that turns a tensor of shape `before` into the node's result at every size, 0 included."""
+    after = shape_of(graph, node.outputs[0])
+    if after is None:
+        return None
+    target = []
+    for axis, dim in enumerate(after):
+        if isinstance(dim, int) and dim > 0:
+            target.append(dim)
+        elif before is not None and axis < len(before) and dims.same(dim, before[axis]):
+            target.append(0)
+        else:
+            target.append(-1)
+    if -1 not in target:
+        return target
+    if target.count(-1) > 1:
+        return None
+    # A -1 beside a dim that is 0 is refused at run time, so the node must have had no such run either.
+    others = [dim for dim, written in zip(after, target, strict=True) if written != -1]
+    return (
+        target
+        if _had_wildcard(graph, node, target.index(-1)) or all(dims.at_least(dim, 1, after) for dim in others)
+        else None
+    )
+
+
+def _had_wildcard(graph: GraphReader, node: Node, axis: int) -> bool:
+    if meaning(node.kind).family != "reshape" or len(node.inputs) != 2 or node.inputs[1] is None:
+        return False
+    written = proven_fact(graph, node.inputs[1]).content
+    return written is not None and written.ndim == 1 and axis < len(written) and bool(written[axis] == -1)
+
+
+def _drop_expand(rewriter: Rewriter, node: Node) -> None:
+    graph = rewriter.graph
+    expanded = node.outputs[0]
+    if expanded is None or len(node.inputs) != 2 or (small := node.inputs[0]) is None:
+        return
+    for key in list(graph.users(expanded)):
+        reader = graph.nodes.get(key)
+        if reader is None or len(reader.inputs) < 2 or not _broadcasts(reader):
+            continue
+        inputs = [small if each == expanded else each for each in reader.inputs]
+        shapes = [shape for each in inputs if (shape := shape_of(graph, each)) is not None]
+        try:
+            without = broadcast_shapes(*shapes) if len(shapes) == len(inputs) else None
+        except Conflict:
+            continue
+        if same_shape(without, shape_of(graph, reader.outputs[0])):
+            with rewriter.rewrite(f"{reader.label} broadcasts to that shape by itself", node, reader):
+                rewriter.update(reader, inputs)
+
+
+def _broadcasts(node: Node) -> bool:
+    about = meaning(node.kind)
+    if about.family not in _BROADCASTING or Trait.ELEMENTWISE not in about.traits:
+        return False
+    return str(node.attrs.get("auto_broadcast", "numpy")).lower() == "numpy" and "broadcast" not in node.attrs
+
+
+_BROADCASTING = frozenset(
+    [
+        "add",
+        "subtract",
+        "multiply",
+        "divide",
+        "power",
+        "select",
+        "equal",
+        "not_equal",
+        "less",
+        "less_equal",
+        "greater",
+        "greater_equal",
+        "and",
+        "or",
+        "xor",
+    ]
+)
+
+
+class _Sizes:
+    """The tensors of sizes met so far, by what they hold."""
+
+    def __init__(self, rewriter: Rewriter) -> None:
+        self._rewriter = rewriter
+        self._holding: dict[tuple[BlockId, Hashable], ValueId] = {}
+        self._containing: dict[tuple[BlockId, Dim], list[tuple[ValueId, list[Dim]]]] = {}
+
+    def share(self) -> None:
+        rewriter = self._rewriter
+        graph = rewriter.graph
+        for node in rewriter.nodes():
+            if len(node.outputs) != 1 or (value := node.outputs[0]) is None or node.controls:
+                continue
+            fact = proven_fact(graph, value)
+            if fact.content is None or not is_symbolic(fact) or not rewriter.is_pure(node):
+                continue
+            elements = fact.content.ravel().tolist()
+            if not all(isinstance(each, Dim) and not dims.is_anonymous(each) for each in elements):
+                continue
+            key = fact.type, tuple(elements)
+            scopes = list(graph.enclosing(node.block))
+            earlier = (self._holding.get((block, key)) for block in scopes)
+            first = next((each for each in earlier if each is not None and each in graph.values), None)
+            if first is not None and rewriter.can_forward(value, first):
+                with rewriter.rewrite(f"'{graph.values[first].name}' already holds {_text(elements)}", node):
+                    rewriter.forward(value, first)
+                continue
+            self._holding[node.block, key] = value
+            if fact.type.dtype == _INT64 and fact.content.ndim <= 1:
+                self._pick(node, elements, fact.content.ndim, scopes)
+                for element in dict.fromkeys(elements) if fact.content.ndim else ():
+                    self._containing.setdefault((node.block, element), []).append((value, elements))
+
+    def _pick(self, node: Node, elements: list[Dim], rank: int, scopes: list[BlockId]) -> None:
+        """Take the elements from an earlier vector with one Gather, if that spares a node."""
+        rewriter = self._rewriter
+        graph = rewriter.graph
+        if meaning(node.kind).family == "shape_of":
+            return
+        private = {
+            each
+            for each in node.inputs
+            if each is not None and graph.constant(each) is None and len(graph.users(each)) == 1
+        }
+        if not private:
+            return
+        sought = next(each for each in elements if not isinstance(each, int))
+        for block in scopes:
+            for vector, held in self._containing.get((block, sought), ())[:_CANDIDATES]:
+                if (
+                    vector in graph.values
+                    and vector not in private
+                    and all(each in held for each in elements)
+                ):
+                    indices = np.array([held.index(each) for each in elements], _INT64)
+                    with rewriter.rewrite(
+                        f"{_text(elements)} can be picked from '{graph.values[vector].name}'", node
+                    ):
+                        rewriter.replace(
+                            node, "gather", [vector, indices if rank else indices.reshape(())], axis=0
+                        )
+                    return
+
+
+_CANDIDATES = 16  # Bounds the search in models with thousands of shapes that share a dim.
+
+
+def _text(elements: Sequence[Dim]) -> str:
+    return f"[{', '.join(map(str, elements))}]"
