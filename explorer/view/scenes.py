@@ -1,0 +1,182 @@
+"""A scene is the inside of one group, laid out with every child closed. The page makes room for open ones."""
+
+import heapq
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from functools import reduce
+from operator import or_
+from typing import NotRequired, TypedDict
+
+from explorer.ir.records import ValueId
+from explorer.view.boxes import Box, add_stub, group_box, item_box, measure, port_box, type_label
+from explorer.view.frame import Frame
+from explorer.view.groups import OUTSIDE, Group, Signal
+from explorer.view.layout import Columns, Rows, choose_columns, choose_rows
+from explorer.view.style import SIZE
+from explorer.view.wiring import CONTROL, Sides
+
+_SEPARATE_PORTS = 5
+_MOST_PORTS = 12
+_FIRST_HEIGHT = 820  # What a cell shows at a readable zoom.
+_FIRST_BOXES = 6
+_FIRST_TRIES = 8
+
+
+class Net(TypedDict):
+    """Values that go from one box to the same others, drawn as one edge that branches."""
+
+    source: int
+    readers: list[int]
+    sides: list[Sides]  # One a reader.
+    values: list[ValueId]
+    lanes: list[int]
+    label: str
+    was: NotRequired[str]  # The label before the step, if a type changed.
+    stubs: NotRequired[int]  # How many more readers show it as a stub.
+
+
+class Scene(TypedDict):
+    boxes: list[Box]
+    nets: list[Net]
+
+
+def build_scene(frame: Frame, group: Group, sizes: Mapping[str, tuple[int, int]] | None = None) -> Scene:
+    """`sizes` gives children, by key, another size than their closed one."""
+    group.subgroups  # noqa: B018 - tells the children what they export.
+    boxes = [
+        group_box(frame, child) if isinstance(child, Group) else item_box(frame, child, group.depth)
+        for child in group.children
+    ]
+    bundles = _bundles(frame, group, boxes)
+    top, bottom = (frozenset(filter(lambda at: test(boxes[at]), range(len(boxes)))) for test in _PINS)
+    wanted = tuple((source, tuple(readers)) for source, readers, _ in bundles)
+    sources = {source for source, _ in wanted}
+    fed = {reader for _, readers in wanted for reader in readers}
+    rows = choose_rows(len(boxes), wanted, (top & sources) - fed, bottom)
+
+    nets = []
+    for (source, readers, signals), (_, drawn) in zip(bundles, rows.drawn, strict=True):
+        values = list(dict.fromkeys(value for _, value in signals))
+        net = _net(frame, source, {reader: readers[reader] for reader in drawn}, values)
+        for reader in readers.keys() - drawn:
+            net["stubs"] = net.get("stubs", 0) + 1
+            if boxes[reader]["kind"] != "out":
+                add_stub(frame, boxes[reader], signals, readers[reader])
+        nets.append(net)
+    for box in boxes:
+        measure(box)
+        if sizes and box.get("group") in sizes:
+            box["w"], box["h"] = sizes[box["group"]]
+    minor = frozenset(at for at, box in enumerate(boxes) if box.get("category") == "shape")
+    return _placed(boxes, nets, rows, choose_columns(tuple(box["w"] for box in boxes), minor, rows))
+
+
+_PINS: tuple[Callable[[Box], bool], ...] = (
+    lambda box: box["kind"] in ("in", "terminal"),
+    lambda box: box["kind"] == "out",
+)
+
+
+def _placed(boxes: list[Box], nets: list[Net], rows: Rows, columns: Columns) -> Scene:
+    for box, row, x in zip(boxes, rows.of_box, columns.of_box, strict=True):
+        box["row"], box["x"] = row, x
+    for net, lanes in zip(nets, columns.lanes, strict=True):
+        net["lanes"] = list(lanes)
+    return {"boxes": boxes, "nets": nets}
+
+
+def _bundles(
+    frame: Frame, group: Group, boxes: list[Box]
+) -> list[tuple[int, dict[int, Sides], list[Signal]]]:
+    """Add a port for each way over the border, and gather the signals that join the same boxes."""
+    flows = group.flows
+    entry: dict[Signal, int] = {}
+    leaving: dict[Signal, int] = {}
+    arriving = [signal for signal, (start, _) in flows.items() if start == OUTSIDE]
+    for signals in _share_ports(arriving, lambda signal: tuple(flows[signal][1])):
+        entry |= dict.fromkeys(signals, len(boxes))
+        sides = reduce(or_, (side for signal in signals for side in flows[signal][1].values()))
+        boxes.append(port_box(frame, "in", signals, sides))
+    for signals in _share_ports(list(group.exports), lambda signal: flows[signal][0]):
+        leaving |= dict.fromkeys(signals, len(boxes))
+        boxes.append(port_box(frame, "out", signals, reduce(or_, map(group.exports.__getitem__, signals))))
+
+    bundles: dict[Hashable, tuple[int, dict[int, Sides], list[Signal]]] = {}
+    for signal, (start, found) in flows.items():
+        readers = {leaving[signal] if reader == OUTSIDE else reader: side for reader, side in found.items()}
+        key = entry[signal] if start == OUTSIDE else (start, signal[1] == CONTROL, *sorted(readers.items()))
+        _, known, signals = bundles.setdefault(key, (entry.get(signal, start), {}, []))
+        known |= {reader: side | known.get(reader, 0) for reader, side in readers.items()}
+        signals.append(signal)
+    return list(bundles.values())
+
+
+def _share_ports(signals: list[Signal], alike: Callable[[Signal], Hashable]) -> list[list[Signal]]:
+    """One port a value while they are few."""
+    ports: dict[Hashable, list[Signal]] = {}
+    for signal in signals:
+        ports.setdefault(signal[1] if len(signals) <= _SEPARATE_PORTS else alike(signal), []).append(signal)
+    listed = list(ports.values())
+    if len(listed) > _MOST_PORTS:
+        listed[_MOST_PORTS - 1 :] = [[signal for port in listed[_MOST_PORTS - 1 :] for signal in port]]
+    return listed
+
+
+def _net(frame: Frame, source: int, readers: dict[int, Sides], values: list[ValueId]) -> Net:
+    net: Net = {
+        "source": source,
+        "readers": list(readers),
+        "sides": list(readers.values()),
+        "values": values,
+        "lanes": [],
+        "label": f"{len(values):,} values" if len(values) > 1 else "",
+    }
+    if len(values) == 1 and (value := values[0]) != CONTROL:
+        types = [graph.type(value) for graph in (frame.before, frame.after) if value in graph.values]
+        net["label"] = type_label(types[-1])
+        if types[0] != types[-1] and type_label(types[0]) != net["label"]:
+            net["was"] = type_label(types[0])
+    return net
+
+
+def row_heights(scene: Scene) -> list[int]:
+    heights = [0] * (1 + max((box["row"] for box in scene["boxes"]), default=-1))
+    for box in scene["boxes"]:
+        heights[box["row"]] = max(heights[box["row"]], box["h"])
+    return heights
+
+
+def first_scenes(frame: Frame) -> dict[str, Scene]:
+    """The root and the groups to show open at first: the largest that fit, and never too few boxes."""
+    scenes: dict[str, Scene] = {}
+    closed = [(0, "", frame.root)]
+    height = shown = tries = 0
+    while closed and tries < _FIRST_TRIES:
+        _, key, group = heapq.heappop(closed)
+        scarce = shown < _FIRST_BOXES
+        if not scarce and height + _least_height(group) > _FIRST_HEIGHT:
+            tries += 1
+            continue
+        scene = build_scene(frame, group)
+        needed = sum(row + SIZE["rowGap"] for row in row_heights(scene))
+        if not scarce and height + needed > _FIRST_HEIGHT:
+            tries += 2
+            continue
+        scenes[key] = scene
+        height += needed - SIZE["groupHeader"]
+        shown += sum(box["kind"] in ("op", "group") for box in scene["boxes"]) - bool(key)
+        for inner in group.subgroups.values():
+            heapq.heappush(closed, (-len(inner.members), inner.key, inner))
+    return scenes
+
+
+def _least_height(group: Group) -> int:
+    """A guess that spares laying out a group that will not fit."""
+    return (SIZE["header"] + SIZE["rowGap"]) * (1 + len(group.children) // 2)
+
+
+def all_groups(frame: Frame, group: Group | None = None) -> Iterator[Group]:
+    """The group and every one inside it, outermost first."""
+    groups = [group or frame.root]
+    for each in groups:
+        groups += each.subgroups.values()
+        yield each

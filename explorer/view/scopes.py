@@ -1,0 +1,85 @@
+"""The nesting that names imply: `/model/layers.3/mlp/Add` lies in model › layers.3 › mlp."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from typing import TypeAlias
+
+from explorer.view.wiring import Item, Link
+
+Scope: TypeAlias = tuple[str, ...]
+
+_DEEPEST = 16
+_LIKE_NAMED_TERMINALS = 5
+_DOT_BEFORE_WORD = re.compile(r"\.(?=\D)")
+_LEADING_WORD = re.compile(r"[^\d./:]*")
+
+
+def name_scope(name: str) -> Scope | None:
+    """None if the name says nothing of where its node belongs."""
+    folder, slash, _ = name.rpartition("/")
+    return _folder_scope(folder) if slash else _levels(name)[:-1][:_DEEPEST] or None
+
+
+@lru_cache(maxsize=1024)
+def _folder_scope(folder: str) -> Scope:
+    return sum(map(_levels, folder.split("/")[:_DEEPEST]), ())[:_DEEPEST]
+
+
+@lru_cache(maxsize=1024)
+def _levels(part: str) -> Scope:
+    if "::" in part:  # The framework op that was traced (aten::add), not a module.
+        return ()
+    return tuple(filter(None, _DOT_BEFORE_WORD.split(part.removeprefix("__module."))))
+
+
+def shared_scope(scopes: Sequence[Scope]) -> Scope:
+    first, last = min(scopes, default=()), max(scopes, default=())
+    return first[: next((at for at, level in enumerate(first) if level != last[at]), len(first))]
+
+
+def block_scopes(
+    names: Mapping[Item, str], terminals: Mapping[Item, str], links: Mapping[Item, list[Link]]
+) -> dict[Item, Scope]:
+    """A scope for each node and terminal of a block. `names` is in dataflow order."""
+    found = {item: name_scope(name) for item, name in names.items()}
+    scopes = {item: scope for item, scope in found.items() if scope is not None}
+    if scopes and len(scopes) < len(found):
+        _adopt_nameless(found, scopes, terminals, links)
+    outermost = len(shared_scope(list(scopes.values())))
+    placed = {item: scopes.get(item, ())[outermost:] for item in found}
+    return placed | _terminal_scopes(terminals)
+
+
+def _adopt_nameless(
+    found: Mapping[Item, Scope | None],
+    scopes: dict[Item, Scope],
+    terminals: Mapping[Item, str],
+    links: Mapping[Item, list[Link]],
+) -> None:
+    """A nameless node joins its consumers or, with none (Assign), its producers."""
+    readers: dict[Item, list[Item]] = {item: [] for item, scope in found.items() if scope is None}
+    for item in (*found, *terminals):
+        for source, _, _ in links[item]:
+            if source in readers:
+                readers[source].append(item)
+    for item in reversed(readers):
+        if near := [scopes[reader] for reader in readers[item] if reader in scopes]:
+            scopes[item] = shared_scope(near)
+    for item in readers:
+        if item not in scopes:
+            near = [scopes[source] for source, _, _ in links[item] if source in scopes]
+            returned = any(reader in terminals for reader in readers[item])
+            if near and not returned:
+                scopes[item] = shared_scope(near)
+
+
+def _terminal_scopes(terminals: Mapping[Item, str]) -> dict[Item, Scope]:
+    """Inputs and outputs stay in view, except long families such as `past_key_values.N.key`."""
+    words = {item: _LEADING_WORD.findall(name)[0].rstrip("_") for item, name in terminals.items()}
+    counts = Counter(words.values())
+    return {
+        item: (f"{word}*",) if word and counts[word] >= _LIKE_NAMED_TERMINALS else ()
+        for item, word in words.items()
+    }

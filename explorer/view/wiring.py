@@ -1,0 +1,160 @@
+"""What gets a box and what joins the boxes, in one graph or in the union of two.
+
+An item is a node's id, or a negative number for a block's input or output that is no node.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from itertools import chain
+from typing import TypeAlias
+
+from explorer.ir.graph import Graph
+from explorer.ir.records import BlockId, Node, NodeId, ValueId
+from explorer.ops.meaning import meaning
+
+Item: TypeAlias = int
+Sides: TypeAlias = int  # Which of the two graphs hold something.
+Link: TypeAlias = tuple[Item, ValueId, Sides]  # Source first.
+
+BEFORE, AFTER, BOTH = 1, 2, 3
+CONTROL: ValueId = -1  # What a control edge carries.
+
+_BLOCK_BITS = 30
+_CONVERSIONS = {"cast", "cast_like", "dequantize"}
+# How compressed weights are unpacked, once converted.
+_UNPACKING = {"subtract", "multiply", "reshape"}
+
+
+def input_item(value: ValueId) -> Item:
+    return -1 - 2 * value
+
+
+def output_item(block: BlockId, value: ValueId) -> Item:
+    return -2 - 2 * (block << _BLOCK_BITS | value)
+
+
+def is_input(item: Item) -> bool:
+    return item < 0 and item % 2 == 1
+
+
+def item_value(item: Item) -> ValueId:
+    return (-1 - item) // 2 % (1 << _BLOCK_BITS)
+
+
+def postorder(roots: Iterable[int], needs: Callable[[int], Iterable[int]]) -> list[int]:
+    """Everything that the roots reach, each after what it needs, as far as cycles allow."""
+    seen: set[int] = set()
+    ordered: list[int] = []
+    stack = [(0, iter(roots))]
+    while stack:
+        for needed in stack[-1][1]:
+            if needed not in seen:
+                seen.add(needed)
+                stack.append((needed, iter(needs(needed))))
+                break
+        else:
+            ordered.append(stack.pop()[0])
+    return ordered[:-1]
+
+
+@dataclass(frozen=True, eq=False)
+class Wiring:
+    members: dict[BlockId, list[Item]]  # In dataflow order.
+    links: dict[Item, list[Link]]
+    inlined: dict[ValueId, ValueId]  # A value shown as a row in its readers, and the constant it comes from.
+    hosted: dict[Item, list[NodeId]]  # The nodes behind an item's rows. A shared one goes to one reader.
+    sides: dict[Item, Sides] = field(default_factory=dict)  # Only of items that one graph lacks.
+
+
+def wire(graph: Graph) -> Wiring:
+    inlined, hidden = _find_inlined(graph)
+    members: dict[BlockId, list[Item]] = {block.id: [] for block in graph.blocks}
+    links: dict[Item, list[Link]] = {}
+    hosted: dict[Item, list[NodeId]] = {}
+    arriving: dict[ValueId | None, Link] = {}
+    for value in graph.values:
+        if value.id not in inlined:
+            source = value.producer
+            if source is None:
+                source = input_item(value.id)
+                members[value.block].append(source)
+                links[source] = []
+            arriving[value.id] = source, value.id, BOTH
+
+    unhosted = {node.outputs[0]: node for node in hidden.values()}
+
+    def connect(item: Item, reads: Iterable[ValueId | None]) -> None:
+        links[item] = found = []
+        for value in reads:
+            if (link := arriving.get(value)) is not None:
+                found.append(link)
+            elif value in unhosted:
+                pending = [value]
+                while pending:
+                    if (node := unhosted.pop(pending.pop(), None)) is not None:
+                        hosted.setdefault(item, []).append(node.id)
+                        pending += node.inputs
+
+    for block in graph.blocks:
+        listed = members[block.id]
+        unmarked = dict.fromkeys(block.outputs)
+        for node in graph.order(block.id):
+            if node.id in hidden:
+                continue
+            listed.append(node.id)
+            connect(node.id, (*node.inputs, *graph.captures(node.id)) if node.bodies else node.inputs)
+            if node.controls:
+                links[node.id] += [(first, CONTROL, BOTH) for first in node.controls if first not in hidden]
+            if node.inputs and node.inputs[0] in unmarked and meaning(node.kind).category == "interface":
+                unmarked.pop(node.inputs[0])
+        for returned in unmarked:
+            listed.append(output_item(block.id, returned))
+            connect(listed[-1], (returned,))
+    return Wiring(members, links, inlined, hosted)
+
+
+def _find_inlined(graph: Graph) -> tuple[dict[ValueId, ValueId], dict[NodeId, Node]]:
+    """Constants and what only converts them, with the nodes that need no box on that account."""
+    inlined = {value.id: value.id for value in graph.values if value.tensor and value.producer is None}
+    hidden: dict[NodeId, Node] = {}
+    read = set(chain.from_iterable(node.inputs for node in graph.nodes))
+    for node in chain.from_iterable(graph.order(block.id) for block in graph.blocks):
+        if node.inputs and node.inputs[0] not in inlined:
+            continue
+        output = node.outputs[0] if len(node.outputs) == 1 else None
+        if output is None or output not in read or graph.is_output(output):
+            continue
+        if graph.values[output].tensor is not None:
+            inlined[output], hidden[node.id] = output, node
+        elif node.inputs and (first := node.inputs[0]) is not None:
+            family = meaning(node.kind).family
+            converts = family in _CONVERSIONS or (family in _UNPACKING and inlined[first] != first)
+            if converts and all(value is None or value in inlined for value in node.inputs):
+                inlined[output], hidden[node.id] = inlined[first], node
+    return inlined, hidden
+
+
+def unite(before: Wiring, after: Wiring) -> Wiring:
+    """Everything in either graph, marked with where it is."""
+    sides = dict.fromkeys(before.links.keys() - after.links.keys(), BEFORE)
+    sides |= dict.fromkeys(after.links.keys() - before.links.keys(), AFTER)
+    links = before.links | after.links
+    for item in links:
+        old, new = before.links.get(item, []), after.links.get(item, [])
+        if old != new:
+            was, now = set(old), set(new)
+            links[item] = [
+                (*link[:2], (link in was) * BEFORE | (link in now) * AFTER)
+                for link in dict.fromkeys(new + old)
+            ]
+
+    def in_order(block: BlockId) -> list[Item]:
+        listed = dict.fromkeys(before.members.get(block, []) + after.members.get(block, []))
+        return postorder(listed, lambda item: [link[0] for link in links[item] if link[0] in listed])
+
+    hosted = {item: list(nodes) for item, nodes in after.hosted.items()}
+    placed = set(chain(links, *hosted.values()))
+    for item, nodes in before.hosted.items():
+        hosted.setdefault(item, []).extend(node for node in nodes if node not in placed)
+    members = {block: in_order(block) for block in before.members | after.members}
+    return Wiring(members, links, after.inlined, hosted, sides)

@@ -1,0 +1,234 @@
+/** The state that the parts of the page share, and the commands that change it. */
+
+import { h } from "./dom";
+import type { History } from "./history";
+import type { Params, Source, Target } from "./source";
+
+export type Mode = "before" | "diff" | "after";
+
+/** Nodes and values to mark on the graph. Closed groups count those inside them. */
+export interface Lit {
+  nodes?: number[];
+  values?: number[];
+  /** Fade everything else. */
+  dim?: boolean;
+  /** Shown in a chip that puts the light out. */
+  label?: string;
+}
+
+export interface Action {
+  /** Its `aria-label`, and its line on the help card. */
+  label: string;
+  /** As in `KeyboardEvent.key`; named keys may follow "Shift+". */
+  keys?: string[];
+  run(key: string): void;
+}
+
+export interface Panel {
+  title: string;
+  side: "left" | "right";
+  css?: string;
+  /** Called once, when the panel is first shown. */
+  mount(host: HTMLElement, app: App): void;
+  /** Called at start-up, for what must work while the panel is hidden, such as keys. */
+  setup?(app: App): void;
+}
+
+interface Events {
+  /** The session changed in any way. */
+  history: History;
+  /** `before` or `after` changed: another pair of graphs is to be shown. */
+  frame: undefined;
+  select: Target | null;
+  /** Only how the graph is drawn changed. */
+  look: undefined;
+  reveal: Target[];
+  /** The right-hand panel with this title is to be shown. */
+  panel: string;
+  message: string;
+  /** The page is now this wide. */
+  width: number;
+  close: undefined;
+}
+
+export class App {
+  readonly root = h("div.explorer", {
+    tabIndex: 0,
+    "aria-busy": true,
+    "data-lm-suppress-shortcuts": true,
+    "data-jp-suppress-context-menu": true,
+  });
+  readonly actions: Action[] = [];
+  readonly live: boolean;
+  history: History;
+  mode: Mode = "diff";
+  selection: Target | null = null;
+  lit: Lit | null = null;
+  /** The step that the current one is compared with; null for the one before it. */
+  base: number | null = null;
+  /** A part of the current graph that is shown alone. */
+  region: { graph: number; label: string } | null = null;
+
+  private readonly listeners = new Map<string, ((data: never) => void)[]>();
+  private jobs = 0;
+  private moves = 0;
+  private latest: History;
+
+  constructor(private readonly source: Source) {
+    this.live = source.live;
+    this.history = this.latest = source.history;
+  }
+
+  /** Start to hear the source, once every part listens. */
+  connect(): void {
+    this.source.listen((event, data) => {
+      if (event === "history") this.receive(data as History);
+      else if (event === "target") this.follow(data as Target | null);
+      else this.fire(`kernel ${event}`, data);
+    });
+  }
+
+  /** The numbers of the two graphs on screen. */
+  get after(): number {
+    return this.region?.graph ?? this.history.steps[this.history.index].graph;
+  }
+
+  get before(): number {
+    const { steps, index } = this.history;
+    return this.region?.graph ?? steps[this.base ?? Math.max(index - 1, 0)].graph;
+  }
+
+  on<Name extends keyof Events>(name: Name, listener: (data: Events[Name]) => void): void {
+    this.listeners.set(name, [...(this.listeners.get(name) ?? []), listener]);
+  }
+
+  /** Hear what a handler sends with `viewer.emit(event, data)`. */
+  onKernel<Data>(event: string, listener: (data: Data) => void): void {
+    this.on(`kernel ${event}` as never, listener as never);
+  }
+
+  emit<Name extends keyof Events>(name: Name, data?: Events[Name]): void {
+    this.fire(name, data);
+  }
+
+  private fire(name: string, data: unknown): void {
+    for (const listener of this.listeners.get(name) ?? []) listener(data as never);
+  }
+
+  /** A question that changes nothing. It rejects with the handler's message. */
+  ask<Answer>(method: string, params: Params = {}): Promise<Answer> {
+    return this.source.ask(method, params);
+  }
+
+  /** A request that may change the session. A failure is shown, and gives undefined. */
+  command<Answer>(method: string, params: Params = {}): Promise<Answer | undefined> {
+    return this.busy(this.source.ask<Answer>(method, params, true));
+  }
+
+  /** Keep `aria-busy` true until the job ends. A failure is shown, and gives undefined. */
+  async busy<Result>(job: Promise<Result>): Promise<Result | undefined> {
+    this.jobs++;
+    this.root.ariaBusy = "true";
+    try {
+      return await job;
+    } catch (error) {
+      this.emit("message", (error as Error).message);
+    } finally {
+      this.root.ariaBusy = String(--this.jobs > 0);
+    }
+  }
+
+  /** A recorded step is shown at once, even while the kernel is busy. */
+  async goto(index: number): Promise<void> {
+    if (index < 0 || index >= this.history.steps.length || index === this.history.index) return;
+    this.adopt({ ...this.history, index });
+    if (!this.live) return;
+    this.moves++;
+    await this.command("goto", { index });
+    this.moves--;
+    this.receive(this.latest);
+  }
+
+  next(): void {
+    const { index, steps } = this.history;
+    if (index < steps.length - 1) this.goto(index + 1);
+    else if (this.live) this.command("step");
+  }
+
+  /** Compare the current step with another, or with null, the one before it. Needs a kernel. */
+  compare(base: number | null): void {
+    this.reframe(() => {
+      this.base = base;
+    });
+  }
+
+  isolate(region: App["region"]): void {
+    this.reframe(() => {
+      this.region = region;
+    });
+  }
+
+  setMode(mode: Mode): void {
+    this.mode = mode;
+    this.emit("look");
+  }
+
+  select(target: Target | null): void {
+    this.selection = target;
+    this.source.select(target);
+    this.emit("select", target);
+  }
+
+  /** Open the groups around these, and move the camera to them. */
+  reveal(...targets: Target[]): void {
+    this.emit("reveal", targets);
+  }
+
+  /** Select and reveal. */
+  show(target: Target): void {
+    this.select(target);
+    this.reveal(target);
+  }
+
+  light(lit: Lit | null): void {
+    this.lit = lit;
+    this.emit("look");
+  }
+
+  /** Bind an action's keys, and list it on the help card. */
+  action(action: Action): Action {
+    this.actions.push(action);
+    return action;
+  }
+
+  private follow(target: Target | null): void {
+    if (JSON.stringify(target) === JSON.stringify(this.selection)) return;
+    this.selection = target;
+    this.emit("select", target);
+    if (target) this.reveal(target);
+  }
+
+  /** While moves are on their way to the kernel, what it says of its place is out of date. */
+  private receive(history: History): void {
+    if (history.revision > this.latest.revision) this.latest = history;
+    if (!this.moves && this.latest !== this.history) this.adopt(this.latest);
+  }
+
+  private adopt(history: History): void {
+    const { index, steps } = this.history;
+    const moved = history.index !== index || history.steps[index].graph !== steps[index].graph;
+    this.reframe(() => {
+      this.history = history;
+      if (moved) this.region = null;
+      if (moved || (this.base ?? 0) >= history.steps.length) this.base = null;
+    });
+    this.emit("history", history);
+  }
+
+  private reframe(change: () => void): void {
+    const place = () => `${this.before} ${this.after} ${this.history.index}`;
+    const old = place();
+    change();
+    if (place() !== old) this.emit("frame");
+  }
+}

@@ -1,0 +1,64 @@
+/** Building elements. Strings always become text, never markup. */
+
+export type Child = Node | string | null | undefined | false;
+
+/** `h("button.chip.wide", { title, onclick }, "text")`. Keys with a dash, and `role`, are attributes. */
+export function h<Tag extends keyof HTMLElementTagNameMap>(
+  selector: Tag | `${Tag}.${string}`,
+  props: Record<string, unknown> = {},
+  ...children: (Child | Child[])[]
+): HTMLElementTagNameMap[Tag] {
+  const [tag, ...classes] = selector.split(".");
+  const element = document.createElement(tag as Tag);
+  element.classList.add(...classes);
+  for (const [key, value] of Object.entries(props)) {
+    if (value === undefined) continue;
+    if (key.includes("-") || key === "role") element.setAttribute(key, String(value));
+    else Object.assign(element, { [key]: value });
+  }
+  fill(element, ...children);
+  return element;
+}
+
+/** Replace an element's children. */
+export function fill(element: Element, ...children: (Child | Child[])[]): void {
+  element.replaceChildren(...children.flat().filter((child): child is Node | string => !!child));
+}
+
+/** An icon from path data on a 16 × 16 grid. */
+export function icon(path: string): SVGElement {
+  const namespace = "http://www.w3.org/2000/svg";
+  const svg = document.createElementNS(namespace, "svg");
+  svg.setAttribute("viewBox", "0 0 16 16");
+  svg.setAttribute("aria-hidden", "true");
+  svg.appendChild(document.createElementNS(namespace, "path")).setAttribute("d", path);
+  return svg;
+}
+
+export function iconButton(label: string, path: string, onclick: () => void): HTMLButtonElement {
+  return h("button.icon", { "aria-label": label, title: label, onclick }, icon(path));
+}
+
+export const CLOSE_ICON = "M4 4l8 8M12 4l-8 8";
+
+export const count = (number: number): string => number.toLocaleString("en-US");
+
+export const plural = (number: number, noun: string): string =>
+  `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
+
+/** 1234567 as "1.23 M", or as "1.23 MB" with the unit "B". */
+export function quantity(number: number, unit = ""): string {
+  const power = Math.min(5, Math.max(0, Math.floor(Math.log10(Math.abs(number) || 1) / 3)));
+  const digits = Number((number / 1000 ** power).toPrecision(3));
+  return `${digits} ${["", "k", "M", "G", "T", "P"][power]}${unit}`.trim();
+}
+
+/** A heading and its content, or nothing if there is no content. */
+export function section(title: string, content: Child[]): Child[] {
+  return content.some(Boolean) ? [h("h4", {}, title), ...content] : [];
+}
+
+/** A table of names and values. Those with no value are left out. */
+export function facts(rows: [name: string, value: Child | Child[]][]): HTMLElement {
+  return h("dl", {}, ...rows.map(([name, value]) => value && [h("dt", {}, name), h("dd", {}, value)]));
+}

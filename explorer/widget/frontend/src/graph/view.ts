@@ -1,0 +1,360 @@
+/** The graph on screen: which scenes it shows, which groups are open, and keeping the user's place. */
+
+import type { App } from "../app";
+import type { Target } from "../source";
+import { palette } from "../theme";
+import { arrange, type Placed, type PlacedBox, type Rect } from "./arrange";
+import { centre, collect, findGroup, findItem, findSame, nearest } from "./locate";
+import { type Heat, Light } from "./marks";
+import { overlaps, Painter } from "./paint";
+import type { Look } from "./paint-box";
+import { type Box, itemTarget, parentKey, type Scene, Scenes } from "./scene";
+import { Viewport } from "./viewport";
+
+const READABLE_ZOOM = 0.72;
+const KEPT_FRAMES = 8;
+const MOST_REVEALED = 12;
+const MOST_OPEN = 60000;
+// Scenes are fetched ahead while all is quiet, so that a busy kernel makes no difference later.
+const QUIET_MS = 600;
+const MOST_FETCHED_AHEAD = 1500;
+
+export class GraphView {
+  readonly viewport = new Viewport(() => this.repaint());
+  readonly afterPaint: (() => void)[] = [];
+  root: Placed | null = null;
+  sideways = false;
+  dimShapes = false;
+  heat: Heat | null = null;
+  variables: Record<string, string> = {};
+  hovered: { box?: Box; values?: number[] } = {};
+  /** The group that the keyboard is on. Groups cannot be selected. */
+  cursor: string | null = null;
+  /** The visible boxes that read or write variables. */
+  variableEnds: PlacedBox[] = [];
+
+  private scenes: Scenes;
+  private readonly frames = new Map<string, Scenes>();
+  private open = new Set<string>();
+  private allOpen = false;
+  private readonly placed = new Map<string, Placed>();
+  private light: Light | null = null;
+  private shownStep = 0;
+  private queue: Promise<unknown>;
+  private repaintDue = 0;
+  private fetchAheadDue = 0;
+
+  constructor(private readonly app: App) {
+    this.scenes = this.wantedScenes();
+    // Changes wait for the first size, and for each other.
+    this.queue = new Promise((sized) => {
+      const observer = new ResizeObserver(([{ contentRect }]) => {
+        if (!contentRect.width || !contentRect.height) return;
+        this.resize(contentRect.width, contentRect.height);
+        sized(undefined);
+      });
+      observer.observe(this.viewport.canvas);
+      app.on("close", () => observer.disconnect());
+    });
+    app.on("close", () => clearTimeout(this.fetchAheadDue));
+    app.on("frame", () => this.showFrame());
+    app.on("look", () => this.repaint());
+    app.on("reveal", (targets) => this.reveal(targets));
+    app.on("select", () => {
+      this.cursor = null;
+      this.repaint();
+    });
+    this.showFrame();
+  }
+
+  private change(job: () => Promise<void> | void): Promise<unknown> {
+    clearTimeout(this.fetchAheadDue);
+    this.queue = this.app.busy(this.queue.then(job));
+    const mine = this.queue;
+    mine.then(() => {
+      if (this.queue === mine) this.fetchAheadDue = setTimeout(() => this.fetchAhead(mine), QUIET_MS);
+    });
+    return mine;
+  }
+
+  private wantedScenes(): Scenes {
+    const { before, after } = this.app;
+    const key = `${before} ${after}`;
+    const scenes = this.frames.get(key) ?? new Scenes(this.app, { before, after });
+    this.frames.delete(key);
+    this.frames.set(key, scenes);
+    if (this.frames.size > KEPT_FRAMES) this.frames.delete([...this.frames.keys()][0]);
+    return scenes;
+  }
+
+  private showFrame(): void {
+    this.change(async () => {
+      const [scenes, step, { region }] = [this.wantedScenes(), this.app.history.index, this.app];
+      const fresh = !this.root || (region && scenes !== this.scenes);
+      if (fresh) {
+        const first = await this.app.ask<Record<string, Scene>>("opening", scenes.graphs);
+        scenes.add(first);
+        for (const key of Object.keys(first)) this.open.add(key);
+        this.viewport.moved = false;
+      }
+      await scenes.fetch(["", ...this.open]);
+      if (this.allOpen) await this.openEverything(scenes);
+      const anchors = fresh ? [] : this.anchors();
+      // Groups are cut anew when a graph changes: follow the node that the user was looking at.
+      const followed = anchors[0]?.box;
+      if (followed?.item !== undefined && !followed.group) await this.openAround(scenes, followed.item);
+      if (scenes !== this.scenes) this.placed.clear();
+      [this.scenes, this.shownStep] = [scenes, step];
+      this.rearrange(this.viewport.moved || this.selectedBox() ? anchors : []);
+    });
+  }
+
+  /** Boxes to keep still through a change, best first. */
+  private anchors(): PlacedBox[] {
+    if (!this.root) return [];
+    const { area } = this.viewport;
+    const selected = this.selectedBox();
+    const near = nearest(this.root, area).slice(0, 40);
+    const lasting = near.filter(({ box }) => box.mark !== "removed");
+    return [...(selected && overlaps(selected, area) ? [selected] : []), ...lasting, ...near];
+  }
+
+  /** Place everything again, hold the first anchor that is still there, and draw. With none, go to the start. */
+  private rearrange(anchors: PlacedBox[]): void {
+    const { viewport } = this;
+    if (this.root) viewport.crossfade();
+    const root = this.place("");
+    this.root = viewport.extent = root;
+    this.variableEnds = collect(root, ({ box, inner }) => !!(inner || box.variable)).filter(
+      ({ inner }) => !inner,
+    );
+    const held = anchors.find((old) => findSame(root, old.box));
+    const now = held && findSame(root, held.box);
+    if (held && now) {
+      // Along the flow its start stays put, and across the flow its middle.
+      const [dx, dy] = this.sideways
+        ? [held.x - now.x, centre(held)[1] - centre(now)[1]]
+        : [centre(held)[0] - centre(now)[0], held.y - now.y];
+      viewport.pan(dx * viewport.zoom, dy * viewport.zoom);
+    } else this.toStart();
+    this.paint();
+  }
+
+  private place(key: string, owner?: Box): Placed {
+    let placed = this.placed.get(key);
+    if (!placed) {
+      const scene = this.scenes.get(key) as Scene;
+      const inners = scene.boxes.map((box) =>
+        box.group && this.open.has(box.group) && this.scenes.get(box.group)
+          ? this.place(box.group, box)
+          : undefined,
+      );
+      placed = arrange(scene, inners, this.sideways, owner);
+      this.placed.set(key, placed);
+    }
+    return placed;
+  }
+
+  private setOpen(key: string, open: boolean): void {
+    if (this.open.has(key) === open) return;
+    if (open) this.open.add(key);
+    else this.open.delete(key);
+    for (let outer = key; outer; ) {
+      outer = parentKey(outer);
+      this.placed.delete(outer);
+    }
+  }
+
+  private async openAround(scenes: Scenes, item: number): Promise<void> {
+    for (const key of (await scenes.pathTo(item)) ?? []) this.setOpen(key, true);
+  }
+
+  private async openEverything(scenes: Scenes): Promise<void> {
+    for (let level = [""]; level.length && this.open.size < MOST_OPEN; ) {
+      await scenes.fetch(level);
+      for (const key of level) this.setOpen(key, true);
+      level = level.flatMap((key) => scenes.inside(key));
+    }
+  }
+
+  private async fetchAhead(since: Promise<unknown>): Promise<void> {
+    const { scenes } = this;
+    while (this.app.live && this.queue === since && this.app.root.isConnected) {
+      const outer = scenes.size < MOST_FETCHED_AHEAD ? [...scenes.keys()] : [];
+      const missing = outer.flatMap((key) => scenes.inside(key)).filter((key) => !scenes.has(key));
+      if (!missing.length || this.app.root.ariaBusy === "true") return;
+      // What fails here fails again, with a message, if it is ever opened.
+      if (await scenes.fetchSome(missing, 0.03).catch(() => true)) return;
+    }
+  }
+
+  toggle(key: string): void {
+    this.change(async () => {
+      const opening = !this.open.has(key);
+      if (opening)
+        await this.scenes.fetch([key, ...[...this.open].filter((each) => each.startsWith(`${key}/`))]);
+      else this.allOpen = false;
+      const old = this.root && findGroup(this.root, key);
+      this.setOpen(key, opening);
+      this.rearrange(old ? [old] : []);
+      const now = findGroup(this.root as Placed, key);
+      if (now) await this.bringIntoView(now);
+    });
+  }
+
+  expandAll(): void {
+    this.change(async () => {
+      this.allOpen = true;
+      await this.openEverything(this.scenes);
+      this.rearrange(this.viewport.moved ? this.anchors() : []);
+    });
+  }
+
+  collapseAll(): void {
+    this.change(() => {
+      [this.open, this.allOpen] = [new Set(), false];
+      this.placed.clear();
+      this.rearrange([]);
+    });
+  }
+
+  turn(): void {
+    this.change(() => {
+      const anchors = this.selectedBox() ? this.anchors() : [];
+      this.sideways = !this.sideways;
+      this.placed.clear();
+      this.rearrange(anchors);
+    });
+  }
+
+  /** Show the whole graph, or one group. */
+  fit(key = ""): void {
+    this.change(async () => {
+      const rect = this.root && (key ? findGroup(this.root, key) : { x: 0, y: 0, ...this.viewport.extent });
+      if (rect) await this.viewport.fly(this.viewport.framing(rect, 0, 1.2));
+    });
+  }
+
+  /** A readable view of where the graph begins. */
+  toStart(): void {
+    const { viewport, root, sideways } = this;
+    if (!root) return;
+    const camera = viewport.framing({ x: 0, y: 0, w: root.w, h: root.h }, READABLE_ZOOM, 1.15, sideways);
+    viewport.set(camera);
+    // In a graph wider than the view, the middle may be empty: go to where the first boxes are.
+    const { area } = viewport;
+    if (sideways ? root.h > area.h : root.w > area.w) {
+      const band = sideways ? { ...area, y: 0, h: root.h } : { ...area, x: 0, w: root.w };
+      const places = nearest(root, band).map((each) => centre(each)[sideways ? 1 : 0]);
+      const [room, size] = sideways ? [area.h, root.h] : [area.w, root.w];
+      const middle = places.sort((a, b) => a - b)[places.length >> 1] ?? size / 2;
+      const shift = (size / 2 - Math.max(room / 2, Math.min(size - room / 2, middle))) * camera.zoom;
+      viewport.pan(sideways ? 0 : shift, sideways ? shift : 0);
+    }
+    viewport.moved = false;
+  }
+
+  /** Move as little as shows the box, or the start of one too large to show. */
+  async bringIntoView(rect: Rect): Promise<void> {
+    const { viewport } = this;
+    const { area, zoom } = viewport;
+    const margin = 36 / zoom;
+    const shift = (start: number, size: number, from: number, room: number, flow: boolean) => {
+      const [under, over] = [from + margin - start, from + room - margin - start - size];
+      if (size > room - 2 * margin) return flow ? under : 0;
+      return under > 0 ? under : Math.min(over, 0);
+    };
+    const dx = shift(rect.x, rect.w, area.x, area.w, this.sideways) * zoom;
+    const dy = shift(rect.y, rect.h, area.y, area.h, !this.sideways) * zoom;
+    if (dx || dy) await viewport.fly({ x: viewport.x + dx, y: viewport.y + dy, zoom });
+  }
+
+  private reveal(targets: Target[]): void {
+    this.change(async () => {
+      const found = await Promise.all(targets.slice(0, MOST_REVEALED).map((target) => this.itemOf(target)));
+      const items = found.filter((item) => item !== undefined);
+      for (const item of items) await this.openAround(this.scenes, item);
+      if (!this.placed.has("")) this.rearrange(this.anchors());
+      const boxes = items.flatMap((item) => findItem(this.root as Placed, item) ?? []);
+      if (!boxes.length) return;
+      const { viewport } = this;
+      const [x, y] = [Math.min(...boxes.map((box) => box.x)), Math.min(...boxes.map((box) => box.y))];
+      const w = Math.max(...boxes.map((box) => box.x + box.w)) - x;
+      const h = Math.max(...boxes.map((box) => box.y + box.h)) - y;
+      const rect = viewport.fitting({ w, h }) > 0.4 ? { x, y, w, h } : boxes[0];
+      const zoom = viewport.zoom < READABLE_ZOOM ? 1 : viewport.zoom;
+      if (zoom === viewport.zoom && overlaps(rect, viewport.area) && viewport.fitting(rect) > zoom)
+        await this.bringIntoView(rect);
+      else await viewport.fly(viewport.framing(rect, 0.4, zoom, this.sideways));
+    });
+  }
+
+  private async itemOf(target: Target): Promise<number | undefined> {
+    if ("node" in target) return target.node;
+    for (const graph of [this.app.after, this.app.before]) {
+      const found = await this.app.ask<{ item: number | null } | null>("value_details", { graph, ...target });
+      if (found) return found.item ?? undefined;
+    }
+  }
+
+  /** The box that the keyboard is on, or that shows the selection. */
+  selectedBox(): PlacedBox | undefined {
+    const { root, cursor } = this;
+    const { selection } = this.app;
+    if (!root) return;
+    if (cursor) return findGroup(root, cursor);
+    if (selection && "node" in selection) return findItem(root, selection.node);
+    const terminals = root.boxes.filter(({ box }) => box.kind === "terminal");
+    return terminals.find(
+      ({ box }) => JSON.stringify(itemTarget(box.item ?? 0)) === JSON.stringify(selection),
+    );
+  }
+
+  private resize(width: number, height: number): void {
+    const { viewport } = this;
+    const [dx, moved] = [(width - viewport.width) / 2, viewport.moved];
+    Object.assign(viewport, { width, height });
+    if (!moved && !this.app.selection) this.toStart();
+    else viewport.pan(dx, 0);
+    this.paint();
+  }
+
+  repaint(): void {
+    this.repaintDue ||= requestAnimationFrame(() => this.paint());
+  }
+
+  get look(): Look {
+    const { app, hovered } = this;
+    if (app.lit !== (this.light?.lit ?? null)) this.light = app.lit && new Light(app.lit);
+    const selectedValue = app.selection && "value" in app.selection ? [app.selection.value] : [];
+    return {
+      colours: palette(app),
+      mode: app.mode,
+      sideways: this.sideways,
+      dimShapes: this.dimShapes,
+      light: this.light,
+      heat: this.heat,
+      variables: this.variables,
+      selected: this.selectedBox()?.box ?? null,
+      hovered: hovered.box ?? null,
+      hotValues: [...selectedValue, ...(hovered.values?.slice(0, 20) ?? [])].filter((value) => value >= 0),
+    };
+  }
+
+  private paint(): void {
+    cancelAnimationFrame(this.repaintDue);
+    this.repaintDue = 0;
+    const { root, viewport } = this;
+    if (!root) return;
+    const { canvas } = viewport;
+    const [width, height] = [viewport.width, viewport.height].map((size) =>
+      Math.round(size * devicePixelRatio),
+    );
+    if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
+    const ctx = canvas.getContext("2d") as CanvasRenderingContext2D;
+    new Painter(ctx, this.look, viewport, devicePixelRatio).paint(root, this.variableEnds);
+    if (this.app.root.dataset.painted !== String(this.shownStep))
+      this.app.root.dataset.painted = String(this.shownStep);
+    for (const listener of this.afterPaint) listener();
+  }
+}

@@ -1,0 +1,99 @@
+/** The canvas and the camera on it. */
+
+import { h } from "../dom";
+import type { Rect } from "./arrange";
+import type { Camera } from "./paint";
+
+const MARGIN = 20;
+const FLIGHT_MS = 220;
+const FADE_MS = 160;
+const MOST_ZOOM = 4;
+
+const calm = () => matchMedia("(prefers-reduced-motion: reduce)").matches;
+
+export class Viewport implements Camera {
+  readonly canvas = h("canvas.graph", { role: "img", "aria-label": "Graph" });
+  /** The last picture, fading out over the new one. */
+  readonly ghost = h("canvas.ghost", { width: 0, height: 0 });
+  x = 0;
+  y = 0;
+  zoom = 1;
+  width = 0;
+  height = 0;
+  /** Whether anyone has moved the camera since it was last put at the start. */
+  moved = false;
+  /** The size of the whole graph. */
+  extent = { w: 1, h: 1 };
+  private flights = 0;
+
+  constructor(private readonly changed: () => void) {}
+
+  /** What is in view, in the graph's coordinates. */
+  get area(): Rect {
+    const { x, y, zoom } = this;
+    return { x: -x / zoom, y: -y / zoom, w: this.width / zoom, h: this.height / zoom };
+  }
+
+  toGraph(x: number, y: number): [number, number] {
+    return [(x - this.x) / this.zoom, (y - this.y) / this.zoom];
+  }
+
+  /** The zoom at which something of this size just fits. */
+  fitting({ w, h }: { w: number; h: number }): number {
+    return Math.min((this.width - 2 * MARGIN) / w, (this.height - 2 * MARGIN) / h);
+  }
+
+  /** The camera that shows `rect`, or where that would be too small to read, its start. */
+  framing(rect: Rect, least: number, most: number, sideways = false): Camera {
+    const zoom = Math.max(least, Math.min(most, this.fitting(rect)));
+    const place = (start: number, size: number, room: number, fromStart: boolean) =>
+      (fromStart && size * zoom > room - 2 * MARGIN ? 1.5 * MARGIN : (room - size * zoom) / 2) - start * zoom;
+    return {
+      x: place(rect.x, rect.w, this.width, sideways),
+      y: place(rect.y, rect.h, this.height, !sideways),
+      zoom,
+    };
+  }
+
+  set({ x, y, zoom }: Camera): void {
+    this.flights++;
+    Object.assign(this, { x, y, zoom, moved: true });
+    this.changed();
+  }
+
+  pan(dx: number, dy: number): void {
+    this.set({ x: this.x + dx, y: this.y + dy, zoom: this.zoom });
+  }
+
+  zoomBy(factor: number, x = this.width / 2, y = this.height / 2): void {
+    const least = Math.min(this.zoom, 0.2, this.fitting(this.extent) / 2);
+    const zoom = Math.max(least, Math.min(MOST_ZOOM, this.zoom * factor));
+    const [u, v] = this.toGraph(x, y);
+    this.set({ x: x - u * zoom, y: y - v * zoom, zoom });
+  }
+
+  /** Move smoothly, unless something else moves the camera meanwhile. */
+  async fly(to: Camera): Promise<void> {
+    const [from, start] = [{ x: this.x, y: this.y, zoom: this.zoom }, performance.now()];
+    for (let share = 0; share < 1; ) {
+      share = calm() ? 1 : Math.min(1, (performance.now() - start + 16) / FLIGHT_MS);
+      const between = (a: number, b: number) => b + (a - b) * (1 - share) ** 3;
+      this.set({ x: between(from.x, to.x), y: between(from.y, to.y), zoom: between(from.zoom, to.zoom) });
+      const flight = this.flights;
+      await new Promise(requestAnimationFrame);
+      if (flight !== this.flights) return;
+    }
+  }
+
+  /** Let what is on the canvas now fade into whatever is drawn next. */
+  crossfade(): void {
+    const { canvas, ghost } = this;
+    if (calm() || !canvas.width || !canvas.height) return;
+    Object.assign(ghost, { width: canvas.width, height: canvas.height });
+    ghost.getContext("2d")?.drawImage(canvas, 0, 0);
+    for (const running of ghost.getAnimations()) running.cancel();
+    ghost.animate({ opacity: [0.8, 0] }, { duration: FADE_MS, easing: "ease-out" }).onfinish = () => {
+      ghost.width = 0;
+    };
+  }
+}

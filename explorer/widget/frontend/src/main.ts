@@ -1,0 +1,62 @@
+/** Puts the page together, in a notebook or in an exported file. */
+
+import { App } from "./app";
+import { h } from "./dom";
+import { GraphView } from "./graph/view";
+import { handleKeys } from "./keys";
+import { PANELS } from "./panels";
+import { RecordedSource } from "./recording";
+import { side } from "./sides";
+import { KernelSource, type Model, type Source } from "./source";
+import { stage } from "./stage";
+import css from "./style.css";
+import { followTheme } from "./theme";
+import { stepTools, viewTools } from "./toolbar";
+
+function mount(host: HTMLElement, source: Source): () => void {
+  const app = new App(source);
+  // Observed before the canvas is, so that the sides have their place when the graph is first sized.
+  const observer = new ResizeObserver(
+    ([{ contentRect }]) => contentRect.width && app.emit("width", contentRect.width),
+  );
+  observer.observe(app.root);
+  const view = new GraphView(app);
+  const stepping = stepTools(app);
+  const tools = viewTools(app, view);
+  const [[left, leftToggle], [right, rightToggle]] = (["left", "right"] as const).map((which) =>
+    side(
+      app,
+      which,
+      PANELS.filter((panel) => panel.side === which),
+    ),
+  );
+  const graph = stage(app, view);
+  for (const panel of PANELS) panel.setup?.(app);
+  const [help, helpToggle] = handleKeys(app);
+  app.root.append(
+    h("style", {}, [css, ...PANELS.map((panel) => panel.css ?? "")].join("")),
+    h("header", {}, leftToggle, stepping, tools, helpToggle, rightToggle),
+    h("div.middle", {}, left, graph, right, help),
+  );
+  followTheme(app);
+  host.classList.add("explorer-host");
+  host.append(app.root);
+  app.connect();
+  return () => {
+    observer.disconnect();
+    app.emit("close");
+  };
+}
+
+const recording = document.getElementById("explorer-recording");
+if (recording) {
+  const host = document.body.appendChild(h("div", { style: "height: 100vh; resize: none" }));
+  RecordedSource.unpack(recording.textContent ?? "").then((source) => {
+    mount(host, source);
+    host.querySelector<HTMLElement>(".explorer")?.focus();
+  });
+}
+
+export default {
+  render: ({ model, el }: { model: Model; el: HTMLElement }) => mount(el, new KernelSource(model)),
+};

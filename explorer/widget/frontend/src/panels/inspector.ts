@@ -1,0 +1,165 @@
+/** The Node panel: the selected node or value, or with none, the model. Mirrors view/details.py. */
+
+import type { App, Panel } from "../app";
+import { type Child, facts, fill, h, section } from "../dom";
+import { categoryColour } from "../theme";
+import css from "./inspector.css";
+
+type Peer = [node: number, op: string];
+
+interface Port {
+  port: string;
+  value: number;
+  name: string;
+  type: string;
+  constant?: string;
+  peers: Peer[];
+}
+
+export interface NodeDetails {
+  kind: [dialect: string, op: string, domain: string, version: number];
+  name: string;
+  category: string;
+  attrs: Record<string, string>;
+  inputs: Port[];
+  outputs: Port[];
+  controls: Peer[];
+  problems: string[];
+}
+
+interface ValueDetails {
+  role: string;
+  name: string;
+  aliases: string[];
+  type: string;
+  declared: string | null;
+  constant: boolean;
+  producers: Peer[];
+  readers: Peer[];
+  problems: string[];
+}
+
+export const inspector: Panel = {
+  title: "Node",
+  side: "right",
+  css,
+  mount(host, app) {
+    let asked = 0;
+    const update = async () => {
+      const mine = ++asked;
+      const content = await app.busy(describe(app));
+      if (mine === asked) fill(host, content);
+    };
+    app.on("select", update);
+    app.on("frame", update);
+    update();
+  },
+};
+
+async function describe(app: App): Promise<Child[]> {
+  const { selection } = app;
+  if (!selection) return [];
+  const both = <Details>(method: string) => {
+    const ask = (graph: number) => app.ask<Details | null>(method, { graph, ...selection });
+    return Promise.all([app.before === app.after ? undefined : ask(app.before), ask(app.after)]);
+  };
+  const absent = [h("p.muted", {}, "The selection is not in this step.")];
+  if ("node" in selection) {
+    const [old, now] = await both<NodeDetails>("node_details");
+    const shown = now ?? old;
+    return shown ? describeNode(app, shown, old ?? shown, status(old, now)) : absent;
+  }
+  const [old, now] = await both<ValueDetails>("value_details");
+  const shown = now ?? old;
+  return shown ? describeValue(app, shown, old ?? shown, status(old, now)) : absent;
+}
+
+/** `old` is undefined when no two graphs are compared. */
+function status(old: unknown, now: unknown): Child {
+  return (
+    (!now && h("span.tag.removed", {}, "− removed")) || (old === null && h("span.tag.added", {}, "+ added"))
+  );
+}
+
+/** A value, after the one that it replaces if they differ. */
+function changed(old: string | undefined, now: string | undefined): Child[] {
+  if (old === now) return [now];
+  return [old !== undefined && h("del", {}, old), now !== undefined && h("ins", {}, now)];
+}
+
+const peerLinks = (app: App, arrow: string, peers: Peer[]) =>
+  peers.map(([node, op]) => h("button.link", { onclick: () => app.show({ node }) }, `${arrow} ${op}`));
+
+const problems = (messages: string[]) => messages.map((message) => h("p.problem", {}, message));
+
+function describeNode(app: App, node: NodeDetails, old: NodeDetails, tag: Child): Child[] {
+  const [, op, domain, version] = node.kind;
+  const attributes = Object.keys({ ...old.attrs, ...node.attrs });
+  const ports = (title: string, arrow: string, now: Port[], before: Port[]) =>
+    section(
+      title,
+      [...now, ...before.filter(({ port }) => !now.some((each) => each.port === port))].map((port) => {
+        const [was, is] = [before, now].map((listed) => listed.find((each) => each.port === port.port));
+        const onclick = () => app.select({ value: port.value });
+        return h(
+          "div.port",
+          {},
+          h("span.muted", {}, port.port),
+          h("button.link.name", { onclick, title: port.name }, changed(was?.name, is?.name)),
+          h(
+            "code",
+            {},
+            changed(was?.type, is?.type),
+            port.constant && !/×/.test(port.constant) && ` = ${port.constant}`,
+          ),
+          h("div.peers", {}, port.constant === undefined && peerLinks(app, arrow, port.peers)),
+        );
+      }),
+    );
+  return [
+    h(
+      "h3",
+      {},
+      h("i.swatch", { style: `background: ${categoryColour(node.category)}` }),
+      changed(old.kind[1], op),
+      h("small", {}, [domain, version ? `opset ${version}` : ""].join(" ")),
+      tag,
+    ),
+    node.name && h("p.name", {}, node.name),
+    ...problems(node.problems),
+    ...section(
+      "Attributes",
+      attributes.length
+        ? [facts(attributes.map((name) => [name, changed(old.attrs[name], node.attrs[name])]))]
+        : [],
+    ),
+    ...ports("Inputs", "←", node.inputs, old.inputs),
+    ...ports("Outputs", "→", node.outputs, old.outputs),
+    ...section("Runs after", peerLinks(app, "←", node.controls)),
+    documentation(app, node.kind),
+  ];
+}
+
+function documentation(app: App, kind: NodeDetails["kind"]): HTMLElement {
+  const element = h("details", { hidden: true }, h("summary", {}, `About ${kind[1]}`));
+  app.ask<string | null>("documentation", { kind }).then((text) => {
+    element.hidden = !text;
+    element.append(h("p.doc", {}, text?.trim()));
+  });
+  return element;
+}
+
+function describeValue(app: App, value: ValueDetails, old: ValueDetails, tag: Child): Child[] {
+  return [
+    h("h3", {}, value.role, tag),
+    h("p.name", {}, value.name),
+    ...problems(value.problems),
+    facts([
+      ["type", changed(old.type, value.type)],
+      ["in the file", value.declared],
+      ["also named", value.aliases.join(", ")],
+    ]),
+    ...section("Made by", peerLinks(app, "←", value.producers)),
+    ...section("Read by", peerLinks(app, "→", value.readers)),
+  ];
+}

@@ -1,0 +1,47 @@
+"""A self-contained HTML page: the widget's front end, with recorded answers in place of a kernel."""
+
+import base64
+import gzip
+import html
+import json
+from pathlib import Path
+
+from explorer.ir.bulk import collector_paused
+from explorer.session.session import Session
+from explorer.widget.panels.history import history_state
+from explorer.widget.protocol import RECORDERS, encode
+from explorer.widget.viewer import Viewer
+
+_TEMPLATE = """<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy"
+  content="default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data: blob:">
+<title>{title}</title>
+<body style="margin: 0">
+<script type="application/gzip" id="explorer-recording">{recording}</script>
+<script type="module">{code}</script>
+</html>
+"""
+
+
+def page_html(session: Session, weights: bool = False) -> str:
+    viewer = Viewer(session)
+    answers: dict[str, int] = {}  # Most steps leave most answers as they were, so each is kept once.
+    requests: dict[str, int] = {}
+    with session.lock, collector_paused():
+        history = history_state(viewer) | {"revision": 0}
+        for record in RECORDERS:
+            for method, params, answer in record(viewer, weights):
+                listed = [params[name] for name in sorted(params)]
+                key = method + json.dumps(listed, separators=(",", ":"), ensure_ascii=False)
+                requests[key] = answers.setdefault(encode(answer), len(answers))
+    viewer.close()
+    # One line each, so that the page parses only the answers that it uses.
+    lines = "\n".join([encode({"history": history, "requests": requests}), *answers])
+    return _TEMPLATE.format(
+        title=html.escape(session.graph.header.title),
+        recording=base64.b64encode(gzip.compress(lines.encode(), 6, mtime=0)).decode(),
+        code=Path(__file__).with_name("page.js").read_text(encoding="utf-8"),
+    )

@@ -1,0 +1,85 @@
+"""What the graph itself needs: scenes, and the values that variables hold."""
+
+import time
+from collections.abc import Iterator
+from typing import Any
+
+from explorer.ir.bulk import collector_paused
+from explorer.ir.dtypes import Array
+from explorer.ir.types import Shape, Type
+from explorer.ir.variables import variables
+from explorer.view.boxes import element_text, type_label
+from explorer.view.scenes import Scene, all_groups, build_scene, first_scenes
+from explorer.widget.protocol import Recorded, answered, recorder, request
+from explorer.widget.viewer import Viewer
+
+_LISTED_ELEMENTS = 4
+_SECONDS_BETWEEN_EVENTS = 0.1  # The server drops messages past 1,000 a second.
+
+
+@request
+def opening(viewer: Viewer, before: int, after: int) -> dict[str, Scene]:
+    with viewer.lock, collector_paused():
+        return first_scenes(viewer.frame(viewer.graph(after), viewer.graph(before)))
+
+
+@request
+def scenes(
+    viewer: Viewer, before: int, after: int, keys: list[str], seconds: float
+) -> dict[str, Scene | None]:
+    """As many as there is time for, so that a click never waits long. None for a group that is not there."""
+    found: dict[str, Scene | None] = {}
+    with viewer.lock, collector_paused():
+        frame = viewer.frame(viewer.graph(after), viewer.graph(before))
+        deadline = time.perf_counter() + seconds
+        for key in keys:
+            group = frame.root.find(key)
+            found[key] = None if group is None else build_scene(frame, group)
+            if time.perf_counter() > deadline:
+                break
+    return found
+
+
+@request
+def variable_values(viewer: Viewer) -> dict[str, str]:
+    """From the first call on, the page also gets them as a "runner" event whenever the runner changes."""
+    runner = viewer.session.runner
+
+    def current() -> dict[str, str]:
+        return {name: _state_text(array) for name, array in runner.state.items()}
+
+    def changed() -> None:
+        if time.monotonic() - viewer.kept["runner event"] > _SECONDS_BETWEEN_EVENTS:
+            viewer.kept["runner event"] = time.monotonic()
+            viewer.emit("runner", current())
+
+    if "runner event" not in viewer.kept:
+        viewer.on_close.append(runner.observe(changed))
+    # The page asks again after each event, and so learns of the changes that were too quick to send.
+    viewer.kept["runner event"] = 0.0
+    return current()
+
+
+def _state_text(array: Array | None) -> str:
+    if array is None:
+        return "not written yet"
+    if 0 < array.size <= _LISTED_ELEMENTS:
+        listed = ", ".join(map(element_text, array.reshape(-1).tolist()))
+        return f"[{listed}]" if array.ndim else listed
+    return type_label(Type(array.dtype, Shape(array.shape)))
+
+
+@recorder
+def record(viewer: Viewer, weights: bool) -> Iterator[Recorded]:
+    steps = viewer.session.steps
+    numbers = [viewer.number(step.graph) for step in steps]
+    pairs = dict.fromkeys([*zip([numbers[0], *numbers], numbers, strict=False), (numbers[-1], numbers[-1])])
+    for before, after in pairs:
+        frame = viewer.frame(viewer.graph(after), viewer.graph(before))
+        for group in all_groups(frame):
+            params: dict[str, Any] = {"before": before, "after": after, "key": group.key}
+            yield Recorded("scene", params, build_scene(frame, group))
+    index = viewer.session.index
+    yield answered(viewer, opening, before=numbers[max(index - 1, 0)], after=numbers[index])
+    if variables(viewer.session.graph):
+        yield answered(viewer, variable_values)

@@ -1,0 +1,43 @@
+"""The requests that a page can make, and those whose answers an exported page carries."""
+
+import json
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple, TypeAlias, TypeVar
+
+from explorer.widget.viewer import Viewer
+
+
+class Recorded(NamedTuple):
+    """A request as the page will make it, and its answer."""
+
+    method: str
+    params: dict[str, Any]
+    answer: Any
+
+
+Handler = TypeVar("Handler", bound=Callable[..., Any])
+Recorder: TypeAlias = Callable[[Viewer, bool], Iterable[Recorded]]
+
+HANDLERS: dict[str, Callable[..., Any]] = {}
+RECORDERS: list[Recorder] = []
+
+
+def request(handler: Handler) -> Handler:
+    """Let the page call `handler(viewer, **params)` by its name. It returns what JSON can hold."""
+    HANDLERS[handler.__name__] = handler
+    return handler
+
+
+def recorder(record: Recorder) -> Recorder:
+    """Have `record(viewer, weights)` supply answers to exported pages; `weights` allows large data."""
+    RECORDERS.append(record)
+    return record
+
+
+def answered(viewer: Viewer, handler: Callable[..., Any], **params: Any) -> Recorded:
+    return Recorded(handler.__name__, params, handler(viewer, **params))
+
+
+def encode(data: Any) -> str:
+    """NaN and infinity are not JSON: handlers send them as text."""
+    return json.dumps(data, separators=(",", ":"), allow_nan=False, check_circular=False)
