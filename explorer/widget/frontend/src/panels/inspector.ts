@@ -39,6 +39,12 @@ interface ValueDetails {
   problems: string[];
 }
 
+type Extra = (app: App, id: number) => Child | Promise<Child>;
+
+/** Other panels add to what is said of a node or a value. */
+export const nodeExtras: Extra[] = [];
+export const valueExtras: Extra[] = [];
+
 export const inspector: Panel = {
   title: "Node",
   side: "right",
@@ -64,14 +70,26 @@ async function describe(app: App): Promise<Child[]> {
     return Promise.all([app.before === app.after ? undefined : ask(app.before), ask(app.after)]);
   };
   const absent = [h("p.muted", {}, "The selection is not in this step.")];
+  const extras = (listed: Extra[], id: number) => Promise.all(listed.map((extra) => extra(app, id)));
   if ("node" in selection) {
-    const [old, now] = await both<NodeDetails>("node_details");
+    const [[old, now], more] = await Promise.all([
+      both<NodeDetails>("node_details"),
+      extras(nodeExtras, selection.node),
+    ]);
     const shown = now ?? old;
-    return shown ? describeNode(app, shown, old ?? shown, status(old, now)) : absent;
+    if (!shown) return absent;
+    return [
+      ...describeNode(app, shown, old ?? shown, status(old, now)),
+      ...more,
+      documentation(app, shown.kind),
+    ];
   }
-  const [old, now] = await both<ValueDetails>("value_details");
+  const [[old, now], more] = await Promise.all([
+    both<ValueDetails>("value_details"),
+    extras(valueExtras, selection.value),
+  ]);
   const shown = now ?? old;
-  return shown ? describeValue(app, shown, old ?? shown, status(old, now)) : absent;
+  return shown ? [...describeValue(app, shown, old ?? shown, status(old, now)), ...more] : absent;
 }
 
 /** `old` is undefined when no two graphs are compared. */
@@ -136,7 +154,6 @@ function describeNode(app: App, node: NodeDetails, old: NodeDetails, tag: Child)
     ...ports("Inputs", "←", node.inputs, old.inputs),
     ...ports("Outputs", "→", node.outputs, old.outputs),
     ...section("Runs after", peerLinks(app, "←", node.controls)),
-    documentation(app, node.kind),
   ];
 }
 
