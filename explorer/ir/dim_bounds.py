@@ -56,7 +56,7 @@ def _follows(claim: SymbolicDim, given: SymbolicDim) -> bool:
 
 def _shifted(dim: SymbolicDim, offsets: dict[Atom, int]) -> Dim:
     return sum(
-        math.prod((of_atom(part) + offsets.get(part, 0) for part in monomial), start=factor)  # type: ignore[type-var]
+        math.prod((of_atom(part) + offsets.get(part, 0) for part in monomial), start=factor)
         for monomial, factor in dim.terms.items()
     )
 

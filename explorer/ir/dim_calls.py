@@ -182,7 +182,7 @@ def broadcast(a: Dim, b: Dim) -> Dim | None:
 def _broadcast(a: Dim, b: Dim) -> Dim | None:
     if not _may_be_one(a) and not _may_be_one(b):
         return merge(a, b)
-    for fixed, other in (a, b), (b, a):
+    for fixed in a, b:
         if not _may_be_one(fixed):
             return fixed
     kept = _unbeaten("broadcast", a, b, _absorbs)

@@ -52,7 +52,7 @@ class Atom:
 
 
 class SymbolicDim:
-    """A polynomial or, with no terms, an anonymous interval. Two anonymous dims need not be equal in a run."""
+    """A polynomial or, with no terms, an anonymous interval. Anonymous dims are never proven equal."""
 
     __slots__ = ("__weakref__", "_text", "high", "low", "terms", "weight")
 

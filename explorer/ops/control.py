@@ -113,7 +113,8 @@ def _scan(op: Op) -> Each:
     if states < 0:
         raise Conflict(f"scans {scanned} of its {len(op.operands)} inputs")
     count: Dim = dims.UNKNOWN_DIM
-    slices, results = [], []
+    slices: list[Fact] = []
+    results: list[Fact] = []
     for index, axis in enumerate(op.ints("scan_input_axes") or [0] * scanned, states):
         shape = op.fact(index).type.shape
         if shape is not None:

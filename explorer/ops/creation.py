@@ -72,7 +72,7 @@ def _range(op: Op) -> list[Dim]:
     return [dims.maximum(dims.ceil_divide(distance, stride), 0)]
 
 
-def _counted(op: Op) -> Array:
+def _counted(op: Op) -> Any:
     start, _, step = _range_limits(op)
     (count,) = result_shape(op)
     if not all(isinstance(limit, Dim) for limit in (start, step)):

@@ -186,7 +186,7 @@ def _clip(op: Op) -> Array:
             if array.dtype.hasobject or not isinstance(limit, int | float):
                 if (dtype := op.dtype()) is None or dtype.kind != "i" or not op.partial:
                     raise Undecided
-                array = np.asarray(np.frompyfunc(whole, 2, 1)(array, limit), object)
+                array = np.asarray(np.frompyfunc(whole, 2, 1)(array, np.array(limit, object)), object)
             elif array.dtype.kind in "iuf":
                 array = _without_nans(numeric)(array, np.array(limit, array.dtype))
             else:

@@ -209,7 +209,7 @@ def _one_hot(op: Op) -> list[Dim]:
 
 def _triangle(op: Op) -> Array:
     array = op.array()
-    rows, columns = np.indices(array.shape[-2:], sparse=True)
+    rows, columns = np.arange(array.shape[-2])[:, None], np.arange(array.shape[-1])
     offset = op.integer("k")
     kept = columns - rows >= offset if op.param("upper") else columns - rows <= offset
     return np.where(kept, array, np.zeros((), array.dtype))

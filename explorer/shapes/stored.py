@@ -1,4 +1,4 @@
-"""The types that a file stores for intermediates: checked against inference, and used where it has nothing."""
+"""The types that a file stores for intermediates: checked against inference, and filling its gaps."""
 
 from collections.abc import Mapping
 

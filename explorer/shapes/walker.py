@@ -91,9 +91,10 @@ class Walker:
                 if value is not None:
                     facts[value] = fact
                     declared = values[value].declared
-                    if declared is not UNKNOWN_TYPE and checks and (id(fact), id(declared)) not in agreeing:
-                        if self._check_stored(node, value, fact.type):
-                            agreeing.add((id(fact), id(declared)))
+                    if declared is UNKNOWN_TYPE or not checks or (id(fact), id(declared)) in agreeing:
+                        continue
+                    if self._check_stored(node, value, fact.type):
+                        agreeing.add((id(fact), id(declared)))
 
     def _is_source(self, node: Node) -> bool:
         value = node.outputs[0]

@@ -133,7 +133,7 @@ OPS: dict[str, Meaning] = {
     "GridSample": _op("layer", _grid_sample),
     "CenterCropPad": _op("data", _center_crop_pad, shape=Input(1)),
     "Col2Im": _op("layout", _col2im, image_shape=Input(1), block_shape=Input(2)),
-    "MaxUnpool": _op("pool", _max_unpool, output_shape=Input(2), **WINDOW),
+    "MaxUnpool": _op("pool", _max_unpool, output_shape=Input(2)).reading(**WINDOW),
     "RoiAlign": _op("pool", _roi_align),
     "MaxRoiPool": _op("pool", _max_roi_pool),
     "Det": _op("math", lambda op: op.shape()[:-2]),

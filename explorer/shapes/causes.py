@@ -1,0 +1,131 @@
+"""Which dims and elements of a node's inputs make one dim or element of its output.
+
+Inference records none of this. It is found on demand, by asking the node's rule again with a probe in
+the place of each candidate.
+"""
+
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+from explorer.ir import dims
+from explorer.ir.facts import Fact
+from explorer.ir.graph import Graph
+from explorer.ir.polynomial import Atom
+from explorer.ir.records import MAIN, Node, ValueId
+from explorer.ir.types import Shape, Type
+from explorer.ops.apply import apply_rule
+from explorer.ops.elements import Ratio
+from explorer.ops.meaning import meaning
+from explorer.ops.op import Op
+
+_PROBE = dims.symbol("?probe", 2)
+_MAX_PROBES = 48
+
+
+class Place(NamedTuple):
+    """A dim of a value, an element of it, or with neither its rank."""
+
+    value: ValueId
+    axis: int | None = None
+    element: int | None = None  # A flat index.
+
+
+def size_at(fact: Fact, place: Place) -> Any:
+    if place.element is not None:
+        content = fact.content
+        return None if content is None or place.element >= content.size else content.item(place.element)
+    shape = fact.type.shape
+    return None if shape is None or place.axis is None or place.axis >= len(shape) else shape[place.axis]
+
+
+def fact_of(graph: Graph, value: ValueId) -> Fact:
+    return graph.facts.get(value) or Fact(graph.type(value))
+
+
+def causes(graph: Graph, place: Place) -> list[Place]:
+    node = graph.producer(place.value)
+    block = graph.blocks[graph.values[place.value].block]
+    if place.value in block.inputs:
+        node = None
+        sources = () if block.id == MAIN or block.owner is None else graph.nodes[block.owner].inputs
+    else:
+        results = (
+            (value for body in node.bodies.values() for value in graph.blocks[body].outputs) if node else ()
+        )
+        sources = (*results, *node.inputs) if node else ()
+    values = [value for value in dict.fromkeys(sources) if value is not None]
+    size = size_at(fact_of(graph, place.value), place)
+    if size is None:
+        return [Place(value) for value in values if graph.type(value).shape is None][:1]
+
+    wanted = _atoms(size)
+    sizes = {
+        candidate: found
+        for value in sorted(values, key=lambda value: _distance(graph, value))
+        for candidate, found in _places(fact_of(graph, value), value)
+        if (wanted & _atoms(found) if wanted else isinstance(found, int) and found > 0)
+    }
+    if node is not None and not node.bodies and len(sizes) <= _MAX_PROBES:
+        answers = {candidate: _probed(graph, node, candidate, place) for candidate in sizes}
+        copied = [each for each, answer in answers.items() if answer == _PROBE and sizes[each] == size]
+        felt = [each for each, answer in answers.items() if dims.symbol_atoms(_PROBE) <= _atoms(answer)]
+        if copied or felt:
+            return copied[:1] or (_covering(felt, sizes, size) if wanted else felt)
+        if not wanted and place.element is None and meaning(node.kind).category in ("shape", "reduce"):
+            return []
+    aligned = sorted(sizes, key=lambda each: _from_end(graph, each) != _from_end(graph, place))
+    if wanted:
+        return _covering(aligned, sizes, size)
+    equal = [each for each in aligned if sizes[each] == size][:1]
+    # Ones are everywhere, so another 1 explains nothing unless it is in the same place.
+    return [each for each in equal if size != 1 or _from_end(graph, each) == _from_end(graph, place)]
+
+
+def _covering(candidates: Iterable[Place], sizes: dict[Place, Any], size: Any) -> list[Place]:
+    """As few as account for every symbol of the size."""
+    missing, chosen = set(_atoms(size)), []
+    for candidate in sorted(candidates, key=lambda each: sizes[each] != size):
+        if missing & _atoms(sizes[candidate]):
+            missing -= _atoms(sizes[candidate])
+            chosen.append(candidate)
+    return chosen
+
+
+def _distance(graph: Graph, value: ValueId) -> int:
+    """Of equal causes the earliest is taken, which follows skip connections and keeps the chain short."""
+    producer = graph.producer(value)
+    return -1 if producer is None else producer.position
+
+
+def _from_end(graph: Graph, place: Place) -> int | None:
+    return None if place.axis is None else len(graph.type(place.value).shape or ()) - place.axis
+
+
+def _atoms(size: Any) -> frozenset[Atom]:
+    dim = size.numerator if isinstance(size, Ratio) else size
+    return dims.symbol_atoms(dim) if isinstance(dim, dims.SymbolicDim) else frozenset()
+
+
+def _places(fact: Fact, value: ValueId) -> Iterator[tuple[Place, Any]]:
+    if fact.content is not None and fact.content.dtype.kind in "iuO":
+        yield from ((Place(value, None, at), size) for at, size in enumerate(fact.content.ravel().tolist()))
+    yield from ((Place(value, axis), dim) for axis, dim in enumerate(fact.type.shape or ()))
+
+
+def _probed(graph: Graph, node: Node, candidate: Place, place: Place) -> Any:
+    fact = fact_of(graph, candidate.value)
+    if fact.content is not None and candidate.element is not None:
+        content = fact.content.astype(object)
+        content.flat[candidate.element] = _PROBE
+        fact = Fact(fact.type, content)
+    else:
+        shape = Shape(
+            _PROBE if axis == candidate.axis else dim for axis, dim in enumerate(fact.type.shape or ())
+        )
+        fact = Fact(Type(fact.type.dtype, shape, fact.type.containers))
+    inputs = [
+        None if value is None else fact if value == candidate.value else fact_of(graph, value)
+        for value in node.inputs
+    ]
+    facts, _ = apply_rule(Op(graph, node, meaning(node.kind), inputs))
+    return size_at(facts[node.outputs.index(place.value)], place)

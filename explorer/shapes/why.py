@@ -1,0 +1,124 @@
+"""Why a dim is what it is: the chain of nodes that produced it."""
+
+from dataclasses import dataclass
+from itertools import groupby
+from typing import NamedTuple
+
+from explorer.ir import dims
+from explorer.ir.errors import ExplorerError
+from explorer.ir.graph import Graph
+from explorer.ir.records import MAIN, NodeId, ValueId
+from explorer.shapes.causes import Place, causes, fact_of, size_at
+from explorer.shapes.infer import infer
+
+
+class Link(NamedTuple):
+    value: ValueId
+    axis: int | None  # Or else `element`, a flat index, while the size travels as data; or neither, the rank.
+    element: int | None
+    node: NodeId | None  # None for an input that is no node, and for an initializer.
+    size: str
+    text: str  # One line on what happened here.
+    is_key: bool  # The size arises or changes here, rather than being passed on.
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class Explanation:
+    """The links run from the origins to the dim asked about, which is last."""
+
+    title: str
+    links: tuple[Link, ...]
+
+    @property
+    def nodes(self) -> tuple[NodeId, ...]:
+        return tuple(dict.fromkeys(link.node for link in self.links if link.node is not None))
+
+    @property
+    def values(self) -> tuple[ValueId, ...]:
+        return tuple(dict.fromkeys(link.value for link in self.links))
+
+    def __repr__(self) -> str:
+        lines = [self.title]
+        for is_key, group in groupby(self.links, lambda link: link.is_key or link is self.links[-1]):
+            texts = [link.text for link in group]
+            lines += texts if is_key or len(texts) < 3 else [f"… passed on through {len(texts):,} tensors"]
+        return "\n  ".join(lines)
+
+
+def why(graph: Graph, value: ValueId, axis: int | None = None) -> Explanation:
+    """Explains one axis; by default the most obscure, or the rank if that is unknown."""
+    graph = graph if graph.inference is not None else infer(graph)
+    name, shape = graph.values[value].name, graph.type(value).shape
+    if shape is None:
+        title, axis = f"The rank of '{name}' is unknown", None
+    elif not shape and axis is None:
+        return Explanation(f"'{name}' is a scalar", ())
+    else:
+        if axis is None:
+            axis = min(
+                range(len(shape)), key=lambda at: (dims.is_resolved(shape[at]), isinstance(shape[at], int))
+            )
+        if not isinstance(axis, int) or not -len(shape) <= axis < len(shape):
+            raise ExplorerError(f"'{name}' is {graph.type(value)}, which has no axis {axis!r}")
+        axis %= len(shape)
+        title = f"Axis {axis} of '{name}' is {shape[axis]}"
+
+    links: list[Link] = []
+    found: dict[Place, list[Place]] = {}
+    stack: list[tuple[Place, bool]] = [(Place(value, axis), False)]
+    while stack:
+        place, is_ready = stack.pop()
+        if is_ready:
+            links.append(_link(graph, place, found[place]))
+        elif place not in found:
+            found[place] = (
+                [] if _reason(graph, place) and not _is_mixed(graph, place) else causes(graph, place)
+            )
+            stack += [(place, True), *((cause, False) for cause in reversed(found[place]))]
+    return Explanation(title, tuple(links))
+
+
+def _reason(graph: Graph, place: Place) -> str | None:
+    """Why the size is unknown, if this is where it arises."""
+    assert graph.inference is not None
+    origins = graph.inference.origins.get(place.value, ()) if place.element is None else ()
+    return next((origin.reason for origin in origins if origin.axis == place.axis), None)
+
+
+def _is_mixed(graph: Graph, place: Place) -> bool:
+    size = size_at(fact_of(graph, place.value), place)
+    return size is not None and len(dims.symbols(size)) > 1
+
+
+def _link(graph: Graph, place: Place, sources: list[Place]) -> Link:
+    record, producer, fact = (
+        graph.values[place.value],
+        graph.producer(place.value),
+        fact_of(graph, place.value),
+    )
+    size = size_at(fact, place)
+    before = [size_at(fact_of(graph, source.value), source) for source in sources]
+    if place.element is not None:
+        what = f"{'the value' if fact.type.shape == () else f'element {place.element}'} is {size}"
+    else:
+        what = "the rank is unknown" if size is None else f"axis {place.axis} is {size}"
+
+    is_input = record.block == MAIN and place.value in graph.main.inputs
+    if is_input:
+        assert graph.inference is not None
+        as_declared = (
+            size == size_at(fact._replace(type=record.declared), place) or not graph.inference.inputs
+        )
+        who, note = f"input '{record.name}'", "" if as_declared else ", as asked for"
+    elif graph.constant(place.value) is not None:
+        who, note = f"constant '{record.name}'", ""
+    else:
+        who = f"body input '{record.name}'" if producer is None else producer.label
+        if reason := _reason(graph, place):
+            note = f", because {reason}"
+        elif sources:
+            note = "" if before == [size] else f", from {' and '.join(map(str, before))}"
+        else:
+            note = ", as the file stores it" if fact.proven is not None else ", set by the op itself"
+    text = f"{who}: {what}{note}"
+    return Link(*place, producer and producer.id, "?" if size is None else str(size), text, before != [size])
