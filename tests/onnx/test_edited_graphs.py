@@ -18,6 +18,7 @@ from explorer.ir.records import Block, Header, Node, OpKind, Value
 from explorer.ir.tensor import Tensor
 from explorer.ir.types import Shape, Type
 from explorer.ir.validate import validate
+from explorer.shapes.infer import infer
 from tests.onnx.models import branching, parse, run
 
 X = np.float32([1, -2])
@@ -152,6 +153,26 @@ def test_input_shapes_set_by_the_user_reach_the_interface():
     model = to_proto(replace(graph, inference=Inference(inputs={graph.main.inputs[0]: floats(2)})))
     assert types_in(model) == {"x": "f32[2]", "b": "f32[...]", "y": "f32[2]"}
     assert run(model, x=X)[0].tolist() == [0, 2]
+
+
+def test_a_size_given_to_a_symbol_reaches_every_input():
+    graph = read_model(
+        parse("g (float[n] x, float[n, ?] z) => (float[?, n] y) { t = Transpose(z) y = Add(x, t) }")
+    )
+    types = types_in(to_proto(infer(graph, {"x": [2]})))
+    assert types == {"x": "f32[2]", "z": "f32[2, ?]", "t": "f32[?, 2]", "y": "f32[?, 2]"}
+
+
+@pytest.mark.parametrize(("kernel", "shape"), [(1, "f32[...]"), (3, "f32[1, 1, 2]")])
+def test_shapes_that_the_checker_miscounts_are_left_out(kernel, shape):
+    model = parse(f"""g (float[1, 1, 4] x) => (float[?, ?, ?] y) {{
+        p = MaxPool <kernel_shape = [{kernel}], strides = [2], ceil_mode = 1> (x)
+        a = Neg(p)
+        y = Abs(a)
+    }}""")
+    model = to_proto(infer(read_model(model)))
+    assert types_in(model)["a"] == shape
+    assert run(model, x=np.ones((1, 1, 4), "f4"))[0].shape == (1, 1, 2)
 
 
 def test_variables_are_refused():

@@ -1,6 +1,7 @@
 """The types that values are saved with: what the file declared, and what inference adds for any run."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import repeat
 from typing import TypeAlias
 
 from google.protobuf.internal.containers import RepeatedCompositeFieldContainer
@@ -12,7 +13,7 @@ from explorer.ir import dims
 from explorer.ir.dims import UNKNOWN_DIM, Dim
 from explorer.ir.dtypes import same_dtype
 from explorer.ir.graph import Graph
-from explorer.ir.records import MAIN, Block, BlockId, Value
+from explorer.ir.records import MAIN, Block, BlockId, Node, Value, ValueId
 from explorer.ir.tensor import Tensor
 from explorer.ir.types import UNKNOWN_TYPE, Shape, Type
 
@@ -34,6 +35,7 @@ class ValueInfoWriter:
         self._symbols = {
             dim for type_ in self._inputs.values() for dim in type_.shape or () if not dims.is_anonymous(dim)
         }
+        self._disputed = _disputed_values(graph)
         self._merged: dict[tuple[Type, Type, Type], Type] = {}
 
     def write_ports(
@@ -93,8 +95,15 @@ class ValueInfoWriter:
         return bool(self._given) and block in self._inferred
 
     def _input_type(self, value: Value) -> Type:
-        undeclared = value.id in self._given or value.declared == UNKNOWN_TYPE
-        return self._graph.type(value.id) if undeclared else value.declared
+        declared, latest = value.declared, self._graph.type(value.id)
+        if value.id in self._given or declared == UNKNOWN_TYPE:
+            return latest
+        if self._given and declared.shape and latest.shape and len(declared.shape) == len(latest.shape):
+            # A size given to a symbol of another input holds here too.
+            pairs = zip(declared.shape, latest.shape, strict=True)
+            shape = Shape(old if dims.is_anonymous(old) else new for old, new in pairs)
+            return declared if shape == declared.shape else Type(declared.dtype, shape, declared.containers)
+        return declared
 
     def _port_type(self, value: Value, block: BlockId) -> Type:
         declared = value.declared
@@ -119,6 +128,8 @@ class ValueInfoWriter:
         fact = self._graph.facts.get(value.id) if value.block in self._inferred else None
         if fact is None:
             return declared
+        if value.id in self._disputed:
+            return Type(fact.type.dtype, declared.shape, fact.type.containers)
         key = declared, fact.type, (fact.proven or fact).type
         if (merged := self._merged.get(key)) is None:
             merged = self._merged[key] = self._merge(*key)
@@ -139,6 +150,39 @@ class ValueInfoWriter:
         if isinstance(proven, int) or proven in self._symbols:
             return proven
         return UNKNOWN_DIM if isinstance(declared, int) and declared != believed else declared
+
+
+def _disputed_values(graph: Graph) -> set[ValueId]:
+    """Values whose true shape ONNX's checker may reject: all that follow a pool which it miscounts."""
+    waiting = [node for node in graph.nodes if node.attrs.get("ceil_mode") and _may_drop_a_window(node)]
+    if not waiting:
+        return set()
+    seen, disputed = {node.id for node in waiting}, set()
+    while waiting:
+        node = waiting.pop()
+        inner = (value for body in node.bodies.values() for value in graph.blocks[body].inputs)
+        values = [value for value in (*node.outputs, *inner) if value is not None]
+        disputed.update(values)
+        following = {user for value in values for user in graph.users(value)}
+        if (owner := graph.blocks[node.block].owner) is not None:
+            following.add(owner)
+        waiting.extend(graph.nodes[key] for key in following - seen)
+        seen |= following
+    return disputed
+
+
+def _may_drop_a_window(pool: Node) -> bool:
+    """Runtimes drop a last window that starts in the padding. Before opset 22, ONNX's inference counts it."""
+    kernel, strides, pads = (pool.attrs.get(name, ()) for name in ("kernel_shape", "strides", "pads"))
+    if pool.kind.version >= 22 or not all(map(_is_ints, (kernel, strides, pads))):
+        return False
+    ends = pads[len(kernel) :]
+    axes = zip(kernel, strides or repeat(1), ends or repeat(0), strict=False)
+    return any(end + stride > size for size, stride, end in axes)
+
+
+def _is_ints(attribute: object) -> bool:
+    return isinstance(attribute, tuple) and all(isinstance(item, int) for item in attribute)
 
 
 def _is_statable(type_: Type) -> bool:
