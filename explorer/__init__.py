@@ -1,5 +1,7 @@
 """A debugger for model compilers that lives in a Jupyter cell."""
 
+import sys
+
 from explorer import examples
 from explorer.api.builder import GraphBuilder
 from explorer.api.graph import Diff, Graph, Node, Value, Variable, load
@@ -33,3 +35,7 @@ __all__ = [
     "remove_pass",
     "rewrite",
 ]
+
+if "ipykernel" in sys.modules:
+    # In a notebook a picture is sure to be asked for, and its imports take longer than drawing a small model.
+    import explorer.widget.widget as _widget  # noqa: F401

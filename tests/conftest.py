@@ -1,7 +1,10 @@
 import os
 import sys
 
+import pytest
 from hypothesis import settings
+
+import explorer
 
 # Tests import the runtimes themselves, as independent truth. Both would send telemetry.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -9,3 +12,11 @@ sys.modules["openvino_telemetry"] = None
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def forget_user_passes():
+    yield
+    for each in explorer.list_passes().values():
+        if not each.built_in:
+            explorer.remove_pass(each)

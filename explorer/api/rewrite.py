@@ -10,7 +10,7 @@ from explorer.ir import graph as ir
 from explorer.ir import records
 from explorer.ir.errors import ExplorerError, PassError
 from explorer.ir.tensor import Tensor
-from explorer.ops.meaning import Trait, meaning
+from explorer.ops.meaning import UNKNOWN_OP, Trait, meaning
 from explorer.passes import registry
 from explorer.passes.base import Condition, Pass, Phase
 from explorer.passes.journal import Decline
@@ -31,12 +31,16 @@ class Match:
         self.node = self.nodes[0]  # The pattern's outermost op.
         self._made: list[records.Node] = []
 
-    def op(self, op: str, /, *inputs: Any, outputs: int = 1, domain: str = "", **attrs: Any) -> Any:
-        """A new node's output, or a tuple of them. Arrays and numbers among its inputs become constants."""
+    def op(self, op: str, /, *inputs: Any, outputs: int = 1, domain: str | None = None, **attrs: Any) -> Any:
+        """A new node's output, or a tuple of them. Arrays and numbers become constants."""
         rewriter, graph = self._rewriter, self._rewriter.graph
         if domain and domain not in graph.header.opsets:
             rewriter.put_header(graph.header._replace(opsets={**graph.header.opsets, domain: 1}))
-        kind = rewriter.emit.kind(graph, op, domain)
+        kind = rewriter.emit.kind(graph, op, domain or "")
+        if domain is None and meaning(kind) is UNKNOWN_OP:
+            raise ExplorerError(
+                f"no op named '{op}' is known in this opset; to add it anyway, give its domain="
+            )
         operands = self._operands(inputs, Trait.ELEMENTWISE in meaning(kind).traits)
         plain = {name: to_attribute(each) for name, each in attrs.items()}
         node = rewriter.add_node(kind, operands, plain, near=self._root, outputs=outputs)

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from explorer.api.graph import Diff, Graph, Node, load
+from explorer.ir.errors import ExplorerError
 from explorer.passes import registry
 from explorer.passes.base import Pass
 from explorer.passes.record import Declined, Rewrite
@@ -163,7 +164,10 @@ class Session:
 
     def switch(self, branch: int | Branch) -> None:
         """Make one of `branches` current."""
-        (branch if isinstance(branch, Branch) else self.branches[branch]).activate()
+        if isinstance(branch, Branch):
+            branch.activate()
+        else:
+            self.ir.switch(branch)
 
     def diff(self, before: int | Step = 0, after: int | Step | None = None) -> Diff:
         """Between two indices of `steps`, or two steps of any branches. `after` defaults to the current."""
@@ -234,6 +238,8 @@ def explore(model: object, pipeline: Iterable[str | Pass] | None = None, **runne
 
     `pipeline` replaces the dialect's default passes. Other keywords go to the session's Runner.
     """
+    for name in runner_options.keys() - (Runner.__init__.__kwdefaults__ or {}).keys():
+        raise ExplorerError(f"explore() has no option '{name}'")
     started = time.perf_counter()
     graph = load(model).ir
     seconds = time.perf_counter() - started

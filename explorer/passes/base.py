@@ -3,13 +3,23 @@
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from numbers import Integral, Real
 from typing import Any, Literal, NamedTuple
+
+import numpy as np
 
 from explorer.ir.errors import PassError
 from explorer.ir.graph import Graph
 
 # Takes a Rewriter and keyword options. It edits through the rewriter, or returns a whole new graph.
 PassFunction = Callable[..., Graph | None]
+
+# By the type of an option's default: what else it takes.
+_OPTION_KINDS: dict[type, tuple[Any, str]] = {
+    bool: (Integral | np.bool_, "True or False"),
+    int: (Real, "a number"),
+    float: (Real, "a number"),
+}
 
 
 class Condition(NamedTuple):
@@ -63,10 +73,13 @@ class Pass:
         return self.changes_results(self.options) if callable(self.changes_results) else self.changes_results
 
     def with_options(self, **options: Any) -> "Pass":
-        for name in options:
+        for name, given in options.items():
             if name not in self.defaults:
                 known = ", ".join(self.defaults) or "none"
                 raise PassError(f"pass '{self.name}' has no option '{name}' (its options: {known})")
+            kind, words = _OPTION_KINDS.get(type(self.defaults[name]), (object, ""))
+            if not isinstance(given, kind):
+                raise PassError(f"pass '{self.name}': {name} is {words}, not {given!r}")
         return replace(self, options={**self.options, **options}) if options else self
 
     def switched(self, enabled: bool) -> "Pass":

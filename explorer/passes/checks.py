@@ -6,6 +6,7 @@ from weakref import WeakSet
 
 from explorer.ir.graph import Graph
 from explorer.ir.records import MAIN, Node, NodeId
+from explorer.ops.apply import apply_rule, op_of
 
 # Graphs in which no edge runs back to an earlier position. There, only level edges can form a cycle.
 _running_forward: WeakSet[Graph] = WeakSet()
@@ -35,6 +36,17 @@ def find_fault(before: Graph, after: Graph, look_for_cycles: bool) -> str | None
                 return f"{node.label} reads '{value.name}', which belongs to another body"
     if look_for_cycles and (cycle := _new_cycle(before, after, touched)):
         return f"{' → '.join(after.nodes[key].label for key in cycle[:8])} form a cycle"
+    return None
+
+
+def find_conflict(before: Graph, after: Graph) -> str | None:
+    """A node that can no longer run. A stored shape that no longer fits is left to verification."""
+    known = {problem.node for problem in before.problems}
+    for problem in after.problems:
+        if problem.kind == "conflict" and problem.node is not None and problem.node not in known:
+            _, conflict = apply_rule(op_of(after, after.nodes[problem.node]))
+            if conflict is not None:
+                return problem.message
     return None
 
 

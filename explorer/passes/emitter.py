@@ -40,7 +40,7 @@ class Emitter(Protocol):
     def branch(
         self, graph: GraphReader, node: Node, taken: bool
     ) -> tuple[str, Sequence[ValueId | None], Sequence[int]]:
-        """For a dialect with an If: the body's name, what it is fed, and its output for each of the node's."""
+        """Of an If: the body's name, what it is fed, and its output for each of the node's."""
         ...
 
     def bind(self, journal: Journal, inner: Node, call: Node, function: BlockId) -> Node:

@@ -12,7 +12,7 @@ from explorer.ir.records import Node
 from explorer.ir.table import Table
 from explorer.ops.evaluator import Evaluator
 from explorer.passes.base import Pass
-from explorer.passes.checks import find_fault
+from explorer.passes.checks import find_conflict, find_fault
 from explorer.passes.record import Declined, Edit, Place, Rewrite, Source, replay
 from explorer.passes.rewriter import Rewriter
 from explorer.shapes.infer import infer
@@ -91,6 +91,8 @@ def run_pass(
                 raise ExplorerError(f"it left an invalid graph: {fault}")
             if result.inference is not None and result.nodes is not start.nodes:
                 result = infer(result)
+            if not (applied.built_in or applied.starts_baseline) and (fault := find_conflict(start, result)):
+                raise ExplorerError(f"it left an invalid graph: {fault}")
             return Outcome(
                 applied, start, result, rewriter.rewrites if whole is None else None, rewriter.declined
             )

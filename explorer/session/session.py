@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from numbers import Integral
 from typing import Any, NamedTuple
 
 from explorer.ir.diff import Diff, diff_graphs
@@ -272,6 +273,8 @@ class Session:
         return step in self._tips
 
     def _checked(self, index: int) -> int:
-        if not -len(self.steps) <= index < len(self.steps):
-            raise ExplorerError(f"there is no step {index}: this branch has steps 0 to {len(self.steps) - 1}")
-        return index % len(self.steps)
+        if not isinstance(index, Integral) or not -len(self.steps) <= index < len(self.steps):
+            raise ExplorerError(
+                f"there is no step {index!r}: this branch has steps 0 to {len(self.steps) - 1}"
+            )
+        return int(index) % len(self.steps)

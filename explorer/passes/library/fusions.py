@@ -9,7 +9,9 @@ from explorer.ir import dims
 from explorer.ir.graph import GraphReader
 from explorer.ir.records import Node, ValueId
 from explorer.ops.apply import op_of
+from explorer.ops.reduction import reduced_axes
 from explorer.passes.base import graph_pass
+from explorer.passes.emitter import Operand
 from explorer.passes.journal import Decline
 from explorer.passes.library.proofs import (
     dtype_of,
@@ -114,7 +116,7 @@ def _kept_axes(graph: GraphReader, mean: ValueId, rank: int) -> list[int]:
     node = graph.producer(mean)
     assert node is not None
     with known(graph, node) as op:
-        axes = sorted(op.axes(rank))
+        axes = sorted(reduced_axes(op))
         if not axes or len(shape_of(graph, mean) or ()) != rank:
             raise Decline("it does not keep the axes that it averages")
         return axes
@@ -128,7 +130,7 @@ def _fuse_affine(
     fixed = [size for size in sizes if isinstance(size, int)]
     if len(fixed) != len(sizes):
         raise Decline("the normalised axes have no fixed size")
-    affine = []
+    affine: list[Operand] = []
     for family in "multiply", "add":
         value = result(node)
         reader = graph.nodes[next(iter(graph.users(value)))] if has_one_reader(graph, value) else None

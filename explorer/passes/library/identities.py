@@ -7,7 +7,7 @@ import numpy as np
 from explorer.ir.dtypes import same_dtype
 from explorer.ir.graph import GraphReader
 from explorer.ir.records import Node, ValueId
-from explorer.ops.apply import op_of
+from explorer.ops.apply import MALFORMED, op_of
 from explorer.ops.indexing import slice_spans
 from explorer.ops.op import Conflict, Op, Undecided
 from explorer.ops.reshaping import permutation
@@ -106,7 +106,7 @@ def _handed_on(graph: GraphReader, node: Node) -> tuple[ValueId, str] | None:
     try:
         operand = find(op)
         return None if operand is None else (data(node, operand), reason)
-    except (Undecided, Conflict, Decline, IndexError):
+    except (Undecided, Conflict, Decline, *MALFORMED):
         return None
 
 

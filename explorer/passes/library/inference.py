@@ -15,6 +15,7 @@ def infer_shapes(
 ) -> Graph:
     """Work out every shape and element type that can be known.
 
-    `inputs` sets the shapes of inputs, by name. `variable_rule="merge"` types variables as nGraph did in 2021.
+    `inputs` sets the shapes of inputs, by name.
+    `variable_rule="merge"` types variables as nGraph did in 2021.
     """
     return infer(rewriter.start, inputs, variable_rule)

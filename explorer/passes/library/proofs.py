@@ -11,7 +11,7 @@ from explorer.ir.dtypes import Array, DType
 from explorer.ir.graph import GraphReader
 from explorer.ir.records import Node, ValueId
 from explorer.ir.types import Shape
-from explorer.ops.apply import op_of, proven_fact
+from explorer.ops.apply import MALFORMED, op_of, proven_fact
 from explorer.ops.meaning import meaning
 from explorer.ops.op import Conflict, Op, Undecided
 from explorer.passes.journal import Decline
@@ -80,8 +80,8 @@ def is_lossless(before: DType, after: DType) -> bool:
 
 @contextmanager
 def known(graph: GraphReader, node: Node) -> Iterator[Op]:
-    """The node's parameters. Inside a rewrite, asking for one that is not known declines it."""
+    """The node's parameters. Inside a rewrite, one that is unknown or makes no sense declines it."""
     try:
         yield op_of(graph, node)
-    except (Undecided, Conflict):
+    except (Undecided, Conflict, *MALFORMED):
         raise Decline from None
