@@ -1,0 +1,119 @@
+"""The plane of a tensor that a heatmap shows. `heatmap.ts` mirrors it."""
+
+import base64
+from collections.abc import Sequence
+from typing import TypedDict
+
+import numpy as np
+
+from explorer.ir.dtypes import Array, dtype_name
+from explorer.view.style import shorten
+
+_MOST_CELLS = 128  # Along each side.
+_MOST_TEXTS = 16
+_LONGEST_TEXT = 200
+
+
+class View(TypedDict):
+    rows: int | None  # The axis that runs down.
+    columns: int | None
+    at: list[int]  # The index on each other axis; on those two, where the plane starts.
+    span: int | None  # When zoomed in, the most elements along each side.
+
+
+class Cells(TypedDict):
+    dtype: str
+    shape: Sequence[int]
+    view: View
+    data: str | list[str]  # Strings as they are, numbers in base 64.
+    wide: bool  # The numbers are f64, not f32.
+
+
+class Slice(Cells):
+    height: int
+    width: int
+    steps: tuple[int, int]  # The elements in a cell, down and across.
+
+
+def default_view(shape: Sequence[int]) -> View:
+    """The last two axes that are longer than 1, where there are that many."""
+    axes = sorted(sorted(range(len(shape)), key=lambda axis: shape[axis] > 1)[-2:])
+    rows, columns = [None, None, *axes][-2:]
+    return {"rows": rows, "columns": columns, "at": [0] * len(shape), "span": None}
+
+
+def array_slice(array: Array, view: View | None = None, minus: Array | None = None) -> Slice:
+    """A cell that covers several elements shows the one farthest from 0, so no NaN or outlier is hidden.
+
+    `minus` is subtracted, and counts as 0 where it is smaller than `array`.
+    """
+    if view is None or len(view["at"]) != array.ndim:
+        view = default_view(array.shape)
+    at = [max(min(index, size - 1), 0) for index, size in zip(view["at"], array.shape, strict=True)]
+    view = {**view, "at": at}
+    plane = _plane(array, view)
+    if array.dtype.kind in "OSUT":
+        plane, steps = plane[:_MOST_TEXTS, :_MOST_TEXTS], (1, 1)
+    else:
+        if minus is not None:
+            plane = _difference(plane, _plane(minus, view))
+        plane, steps = _pooled(plane)
+    height, width = plane.shape
+    return {**_cells(array, view, plane), "height": height, "width": width, "steps": steps}
+
+
+def whole_array(array: Array) -> Cells:
+    """Every element, for an exported page to slice by itself."""
+    return _cells(array, default_view(array.shape), array)
+
+
+def _plane(array: Array, view: View) -> Array:
+    shown, span = [view["rows"], view["columns"]], view["span"]
+    ends = [(span and index + span) if axis in shown else index + 1 for axis, index in enumerate(view["at"])]
+    part = array[(*map(slice, view["at"], ends), ...)]
+    if not part.size:
+        return part.reshape(0, 0)
+    axes = [axis for axis in shown if axis is not None]
+    sizes = [1 if axis is None else part.shape[axis] for axis in shown]
+    return np.moveaxis(part, axes, range(len(axes))).reshape(sizes)
+
+
+def _numbers(array: Array) -> Array:
+    """As f32 if that loses nothing. Complex numbers give their magnitude, and opaque types their codes."""
+    if array.dtype.names:
+        array = array[array.dtype.names[0]]
+    if array.dtype.kind == "c":
+        array = np.abs(array)
+    return array.astype("<f4" if array.itemsize < 4 or array.dtype == np.float32 else "<f8", copy=False)
+
+
+def _difference(plane: Array, minus: Array) -> Array:
+    result = _numbers(plane).astype("<f8")
+    corner = tuple(slice(min(sizes)) for sizes in zip(plane.shape, minus.shape, strict=True))
+    with np.errstate(invalid="ignore", over="ignore"):
+        result[corner] -= _numbers(minus[corner])
+    return result
+
+
+def _pooled(plane: Array) -> tuple[Array, tuple[int, int]]:
+    down, across = (max(-(-size // _MOST_CELLS), 1) for size in plane.shape)
+    if down == across == 1:
+        return plane, (1, 1)
+    starts, rows = np.arange(0, plane.shape[1], across), []
+    for top in range(0, len(plane), down):  # A band at a time, since weights can be large.
+        band = _numbers(plane[top : top + down])
+        low = np.minimum.reduceat(band.min(axis=0), starts)
+        high = np.maximum.reduceat(band.max(axis=0), starts)
+        rows.append(np.where(-low > high, low, high))
+    return np.stack(rows), (down, across)
+
+
+def _cells(array: Array, view: View, shown: Array) -> Cells:
+    data: str | list[str]
+    if shown.dtype.kind in "OSUT":
+        data = [shorten(str(element), _LONGEST_TEXT) for element in shown.flat]
+    else:
+        shown = _numbers(shown)
+        data = base64.b64encode(shown.tobytes()).decode()
+    dtype = dtype_name(array.dtype)
+    return {"dtype": dtype, "shape": array.shape, "view": view, "data": data, "wide": shown.itemsize == 8}
