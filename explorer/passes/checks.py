@@ -7,6 +7,7 @@ from weakref import WeakSet
 from explorer.ir.graph import Graph
 from explorer.ir.records import MAIN, Node, NodeId
 from explorer.ops.apply import apply_rule, op_of
+from explorer.ops.passthrough import is_passthrough
 
 # Graphs in which no edge runs back to an earlier position. There, only level edges can form a cycle.
 _running_forward: WeakSet[Graph] = WeakSet()
@@ -27,6 +28,9 @@ def find_fault(before: Graph, after: Graph, look_for_cycles: bool) -> str | None
             if producer is None or key not in producer.outputs:
                 return f"nothing produces '{value.name}'"
     for node in touched:
+        old = before.nodes.get(node.id) if is_passthrough(node) else None
+        if old is not None and len(old.inputs) != len(node.inputs):
+            return f"{node.label} takes {len(old.inputs)} inputs, so it cannot be given {len(node.inputs)}"
         for read in node.inputs:
             if read is None:
                 continue

@@ -46,7 +46,7 @@ class Journal:
         reason, matched, source, prune = self._open
         self._open = reason, (*matched, node), source, prune
 
-    def decline(self, node: Node, reason: str) -> None:
+    def decline(self, node: Node | None, reason: str) -> None:
         """Say why a node that nearly matched was left alone."""
         self.declined.append(Declined(node, reason, _caller()))
 

@@ -57,12 +57,12 @@ class Rewrite:
 class Declined(NamedTuple):
     """A rewrite that nearly matched."""
 
-    node: Node
+    node: Node | None  # None where the reason concerns no one node.
     reason: str
     source: Source
 
     def __repr__(self) -> str:
-        return f"{self.node.label}: {self.reason}"
+        return f"{self.node.label}: {self.reason}" if self.node else self.reason
 
 
 def put(draft: Draft, place: Place, key: int, record: Any) -> None:

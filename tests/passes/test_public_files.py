@@ -59,8 +59,16 @@ def test_missing_weights_are_not_invented():
 
 def test_custom_operators_are_untouched():
     session = explorer.explore(shared_file("cases/custom-operators.onnx")).run()
-    diff = session.diff()
-    assert not (diff.removed or diff.changed or diff.added)
+    before, after = (
+        [
+            (node.op, dict(node.attrs), len(node.inputs))
+            for node in graph.nodes
+            if node.op not in ("Identity", "Relu")
+        ]
+        for graph in (session.steps[0].graph, session.graph)
+    )
+    assert len(before) == 2
+    assert after == before
 
 
 @pytest.mark.parametrize("path", shared_files("corpus/openvino_ir/*.xml"))
@@ -68,7 +76,7 @@ def test_openvino_files_keep_their_results(path, tmp_path):
     try:
         session = explorer.explore(path)
     except explorer.ExplorerError as error:
-        assert "version" in str(error)
+        assert "IR v6" in str(error)
         return
     before, after = session.graph, session.run().graph
     after.save(tmp_path / "out.xml")

@@ -216,7 +216,8 @@ def test_an_if_on_a_known_size_is_decided():
             size = Shape <start = 1> (x)
             wide = Equal(size, three)
             y, z = If (wide) <
-                then_branch = a () => (float[n, 3] p, float[n, 3] q) <float two = {2}> { p = Mul(x, two) q = Neg(p) },
+                then_branch = a () => (float[n, 3] p, float[n, 3] q) <float two = {2}> {
+                    p = Mul(x, two) q = Neg(p) },
                 else_branch = b () => (float[n, 3] r, float[n, 3] s) { r = Abs(x) s = Exp(x) }>
         }"""
     assert ops(check_text(text, "decide_ifs", {"x": normal(2, 3)})) == ["Mul", "Neg"]
@@ -226,7 +227,8 @@ def test_functions_are_inlined_with_their_attributes():
     text = """<ir_version: 9, opset_import: ["": 18, "my": 1]>
         g (float[3] x) => (float[3] y) { t = my.Outer <slope = 0.5> (x)  y = my.Outer(t) }
         <domain: "my", opset_import: ["": 18, "my": 1]>
-        Outer <slope: float = 0.25> (a) => (b) { c = my.Inner <gain: float = @slope> (a)  b = LeakyRelu <alpha: float = @slope> (c) }
+        Outer <slope: float = 0.25> (a) => (b) {
+            c = my.Inner <gain: float = @slope> (a)  b = LeakyRelu <alpha: float = @slope> (c) }
         <domain: "my", opset_import: ["": 18]>
         Inner <gain> (a) => (b) { k = Constant <value_float: float = @gain> ()  b = Mul(a, k) }"""
     graph = check_text(text, "inline_functions", {"x": np.array([-4, 1, -2], np.float32)})

@@ -3,10 +3,9 @@
 from collections.abc import Mapping, Sequence
 
 from explorer.ir.records import Block, BlockId, Node, ValueId
-from explorer.ops.apply import op_of
-from explorer.ops.control import truth
 from explorer.ops.meaning import meaning
 from explorer.passes.base import graph_pass
+from explorer.passes.branches import condition
 from explorer.passes.journal import Decline
 from explorer.passes.library.dead_code import remove_unused_functions
 from explorer.passes.rewriter import Rewriter
@@ -22,9 +21,7 @@ def decide_ifs(rewriter: Rewriter) -> None:
     waiting = list(rewriter.nodes("if"))
     for stale in reversed(waiting):  # Inner ones first: copying a branch leaves its nodes without facts.
         node = graph.nodes.get(stale.id)
-        taken = (
-            truth(op_of(graph, node).fact()) if node and node.inputs and node.inputs[0] is not None else None
-        )
+        taken = condition(graph, node) if node else None
         if node is None or taken is None:
             continue
         with rewriter.rewrite(f"its condition is always {str(taken).lower()}", node):

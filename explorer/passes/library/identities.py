@@ -92,7 +92,7 @@ def eliminate_identities(rewriter: Rewriter) -> None:
 
 
 def remove_if_idle(rewriter: Rewriter, node: Node) -> bool:
-    found = _handed_on(rewriter.graph, node)
+    found = _handed_on(rewriter.graph, node) if node.id in rewriter.graph.nodes else None
     if found is None or node.controls:
         return False
     with rewriter.rewrite(found[1], node):

@@ -1,6 +1,7 @@
 """Simplifying the integer arithmetic that exporters write to carry dynamic sizes around."""
 
 from collections.abc import Hashable, Sequence
+from functools import reduce
 
 import numpy as np
 
@@ -81,9 +82,11 @@ def _drop_expand(rewriter: Rewriter, node: Node) -> None:
         if reader is None or len(reader.inputs) < 2 or not _broadcasts(reader):
             continue
         inputs = [small if each == expanded else each for each in reader.inputs]
-        shapes = [shape for each in inputs if (shape := shape_of(graph, each)) is not None]
+        shapes: list[Sequence[Dim]] = [
+            shape for each in inputs if (shape := shape_of(graph, each)) is not None
+        ]
         try:
-            without = broadcast_shapes(*shapes) if len(shapes) == len(inputs) else None
+            without = reduce(broadcast_shapes, shapes) if len(shapes) == len(inputs) else None
         except Conflict:
             continue
         if same_shape(without, shape_of(graph, reader.outputs[0])):

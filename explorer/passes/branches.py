@@ -1,0 +1,25 @@
+"""Which branch an If takes."""
+
+from explorer.ir.graph import GraphReader
+from explorer.ir.records import BlockId, Node
+from explorer.ops.apply import op_of
+from explorer.ops.control import truth
+from explorer.ops.meaning import meaning
+
+
+def condition(graph: GraphReader, node: Node) -> bool | None:
+    """The value of an If's condition, if it is the same in every run. None for any other node."""
+    if meaning(node.kind).family != "if":
+        return None
+    op = op_of(graph, node)
+    return truth(op.fact()) if op.has(0) else None
+
+
+def never_runs(graph: GraphReader, block: BlockId) -> bool:
+    for inner in graph.enclosing(block):
+        owner = graph.blocks[inner].owner
+        if owner is not None and (taken := condition(graph, node := graph.nodes[owner])) is not None:
+            skipped = op_of(graph, node).param("else_body" if taken else "then_body")
+            if node.bodies.get(skipped) == inner:
+                return True
+    return False
