@@ -128,8 +128,10 @@ def _parsed(tree: ast.expr, names: Mapping[str, Dim]) -> Dim:
             return names[name]
         case ast.UnaryOp(op=ast.USub(), operand=operand):
             return -_parsed(operand, names)
-        case ast.BinOp(left=left, op=ast.Pow(), right=ast.Constant(value=int(power))) if 0 <= power <= 4:
-            return product([_parsed(left, names)] * power)
+        case ast.BinOp(left=ast.Name(id=name), op=ast.Pow(), right=ast.Constant(value=int(power))) if (
+            power < 5
+        ):
+            return product([names[name]] * power)
         case ast.BinOp(left=left, op=op, right=right):
             return _OPERATORS[type(op)](_parsed(left, names), _parsed(right, names))
         case ast.IfExp(test=ast.Compare(left=left, ops=[ast.Gt()], comparators=[right])):

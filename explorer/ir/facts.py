@@ -53,6 +53,7 @@ class Inference:
     origins: Mapping[int, tuple[Origin, ...]] = field(default_factory=dict)
     state_nodes: frozenset[int] = frozenset()
     cyclic: bool = False
+    languages: object = None  # The Passthrough handlers that were in force.
     seeds: Mapping[int, Type] = field(default_factory=dict)  # The types that the inputs were given.
     # The graph's nodes, values, blocks and facts as they were, to find what has changed since.
     tables: tuple[Table[Any], Table[Any], Table[Any], Table[Fact]] | None = None

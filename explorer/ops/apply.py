@@ -24,7 +24,7 @@ from explorer.ops.op import (
     Op,
     Output,
     Undecided,
-    static_size,
+    is_small,
 )
 
 # What a rule or kernel raises on attributes and inputs of the wrong type or length.
@@ -99,15 +99,21 @@ def apply_rule(op: Op) -> tuple[list[Fact], Conflict | None]:
     facts, conflict = _rule_facts(op)
     if op.meaning.kernel is None or conflict:
         return facts, conflict
-    for fact in facts:
-        size, dtype = static_size(fact.type), fact.type.dtype
-        if size is None or size > MAX_CONTENT or dtype is None or dtype.kind not in "iufb":
-            return facts, None
+    if not all(_is_followed(fact.type) for fact in facts):
+        return facts, None
     op.partial = op.meaning.symbolic
     arrays = _run_kernel(op, facts)
     if arrays is None:
         return facts, None
     return [Fact(fact.type, _if_telling(array)) for fact, array in zip(facts, arrays, strict=True)], None
+
+
+def _is_followed(type_: Type) -> bool:
+    dtype = type_.dtype
+    if not is_small(type_, MAX_CONTENT) or dtype is None:
+        return False
+    # Between nodes, runtimes keep more precision than a narrow float has.
+    return dtype.kind in "iub" or (dtype.kind == "f" and dtype.itemsize >= 4)
 
 
 def _rule_facts(op: Op) -> tuple[list[Fact], Conflict | None]:

@@ -59,6 +59,12 @@ def broadcast_alike(op: Op) -> Sequence[Dim]:
     return broadcast_all(op)
 
 
+def _pair(op: Op) -> Sequence[Dim]:
+    if len(op.operands) != 2:
+        raise Conflict(f"needs 2 inputs, not {len(op.operands)}")
+    return broadcast_alike(op)
+
+
 def kernel(numeric: Function, whole: Function | None = None, real: Function | None = None) -> Kernel:
     """A kernel from a numpy function and its like for dims in integer (`whole`) and float tensors."""
 
@@ -84,6 +90,9 @@ def kernel(numeric: Function, whole: Function | None = None, real: Function | No
 def fitted(array: Array, dtype: DType | None) -> Array:
     """Dims as elements of this type, unless they might wrap. Sizes are taken to fit in 32 bits."""
     if dtype is None or (dtype.kind == "f" and dtype.itemsize < 4):
+        raise Undecided
+    most = 1 << (8 * dtype.itemsize - 1 if dtype.kind != "f" else 24)
+    if any(isinstance(number, int) and not -most <= number < most for number in array.flat):
         raise Undecided
     if dtype.kind == "u" or (dtype.kind == "i" and dtype.itemsize < 4):
         limits = np.iinfo(dtype)
@@ -113,7 +122,11 @@ def binary(
 ) -> Meaning:
     traits = POINTWISE | Trait.COMMUTATIVE if commutes else POINTWISE
     run = numeric and kernel(numeric, whole, real)
-    return Meaning(family, "math", traits, rule=broadcast_alike, kernel=run, symbolic=whole is not None)
+    return Meaning(family, "math", traits, rule=_pair, kernel=run, symbolic=whole is not None)
+
+
+def variadic(family: str, numeric: Function | None = None, whole: Function | None = None) -> Meaning:
+    return binary(family, numeric, whole).but(rule=broadcast_alike)
 
 
 def _predicate(family: str, numeric: Function, whole: Function, commutes: bool = False) -> Meaning:
@@ -260,9 +273,9 @@ MODULO = binary("modulo").but(
     ),
 )
 POWER = binary("power", _power, elements.power).but(rule=broadcast_all)
-SUM = binary("sum", _folding(np.add), _folding(operator.add))
-MINIMUM = binary("minimum", _without_nans(_folding(np.minimum)), _folding(dims.minimum))
-MAXIMUM = binary("maximum", _without_nans(_folding(np.maximum)), _folding(dims.maximum))
+SUM = variadic("sum", _folding(np.add), _folding(operator.add))
+MINIMUM = variadic("minimum", _without_nans(_folding(np.minimum)), _folding(dims.minimum))
+MAXIMUM = variadic("maximum", _without_nans(_folding(np.maximum)), _folding(dims.maximum))
 SELECT = binary("select", np.where, dims.choose).but(rule=_select, dtypes=(1,))
 
 EQUAL = _predicate("equal", np.equal, elements.equal, commutes=True)

@@ -86,26 +86,29 @@ def slice_span(
     def smaller(a: Dim, b: Dim) -> Dim:
         return b if dims.at_least(a, b, sizes) else a if dims.at_least(b, a, sizes) else dims.minimum(a, b)
 
-    def place(index: Dim, low: int, high: Dim) -> Dim:
+    def place(index: Dim, low: int, high: Dim, clamps: bool = True) -> Dim:
         if isinstance(index, int) and abs(index) >= _FAR and not isinstance(size, int):
             return high if index > 0 else smaller(low, high)
+        from_start = smaller(index, high) if clamps else index
         if dims.at_least(index, 0, sizes):
-            return smaller(index, high)
+            return from_start
         from_end = larger(index + size, low)
-        return dims.choose(
-            -index, smaller(from_end, high) if low == 0 > step else from_end, smaller(index, high)
-        )
+        return dims.choose(-index, smaller(from_end, high) if low == 0 > step else from_end, from_start)
 
     if step == 0:
         raise Conflict("has a step of 0")
-    if step > 0:
-        first, last = place(start, 0, size), place(end, 0, size)
-        distance = last - first
+    if step < 0:
+        first = place(start, 0 if keeps_first else -1, size - 1)
+        distance = larger(first - place(end, -1, size - 1), 0)
     else:
-        first, last = place(start, 0 if keeps_first else -1, size - 1), place(end, -1, size - 1)
-        distance = first - last
-    if not (step > 0 and (first == 0 or dims.same(last, size))):
-        distance = larger(distance, 0)
+        # A start past the end needs no clamping, and the length reads better without.
+        first, last = place(start, 0, size, clamps=False), place(end, 0, size)
+        if first == 0:
+            distance = last
+        elif dims.same(last, size) and dims.at_least(-1, start, sizes):
+            distance = smaller(size, -start)
+        else:
+            distance = larger(last - first, 0)
     length = dims.ceil_divide(distance, abs(step))
     return first, dims.interval(0, dims.bounds(size)[1]) if dims.is_anonymous(length) else length
 

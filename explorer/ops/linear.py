@@ -25,9 +25,10 @@ def _matmul(op: Op) -> list[Dim]:
 
 
 def _gemm(op: Op) -> list[Dim]:
-    a, b = _matrix(op.shape(0, 2), op.param("transpose_a")), _matrix(op.shape(1, 2), op.param("transpose_b"))
-    agree(a[1], b[0], "the inner dims", 0, 1)
-    result = [a[0], b[1]]
+    a = _matrix(op.shape(0, None if op.param("any_rank") else 2), op.param("transpose_a"))
+    b = _matrix(op.shape(1, 2), op.param("transpose_b"))
+    agree(a[-1], b[0], "the inner dims", 0, 1)
+    result = [*a[:-1], b[1]]
     if op.has(2):
         broadcast_shapes(result, op.fact(2).type.shape or ())
     return result
@@ -91,7 +92,7 @@ def split_heads(shape: Shape, heads: int | None) -> list[Dim]:
     return [shape[0], heads, shape[1], dims.floor_divide(shape[2], heads)]
 
 
-# Parameters of these two: transpose_a, transpose_b.
+# Parameters of these two: transpose_a, transpose_b. Of the second: any_rank, for its first operand.
 MATMUL = Meaning("matmul", "layer", rule=_matmul)
 GEMM = Meaning("gemm", "layer", rule=_gemm, defaults={"alpha": 1.0, "beta": 1.0})
 # Parameter: equation.

@@ -88,6 +88,10 @@ class OpTable(Protocol):
 
 @cache
 def meaning(kind: OpKind) -> Meaning:
+    from explorer.ops import passthrough  # It builds on this module.
+
+    if kind.domain == passthrough.DOMAIN:
+        return passthrough.meaning(kind)
     table = cast(OpTable | None, dialect_part(kind.dialect, "ops"))
     return (table and table.meaning(kind)) or UNKNOWN_OP
 

@@ -153,13 +153,13 @@ class Op:
         found: tuple[Any, ...] = self.dims(name)
         for element in found:
             if not isinstance(element, int):
-                raise Undecided
+                raise _not_integer(name, element)
         return found
 
     def integer(self, name: str) -> int:
         found = self.dim(name)
         if not isinstance(found, int):
-            raise Undecided
+            raise _not_integer(name, found)
         return found
 
     def axis(self, rank: int, name: str = "axis") -> int:
@@ -188,6 +188,12 @@ class Op:
         return self._bodies(name, inputs, live)
 
 
+def _not_integer(name: str, found: object) -> Exception:
+    if isinstance(found, dims.SymbolicDim):
+        return Undecided()
+    return Conflict(f"needs a whole number for '{name}', not {found!r}")
+
+
 def is_symbolic(fact: Fact) -> bool:
     """Whether the fact's content holds dims. Strings too are kept in object arrays."""
     dtype = fact.type.dtype
@@ -198,26 +204,24 @@ def is_symbolic(fact: Fact) -> bool:
 
 def _blank(type_: Type, limit: int) -> Array | None:
     """The elements of a small integer tensor, when none is known. Those of an empty tensor all are."""
-    size = static_size(type_)
-    if size is None or size > limit or type_.dtype is None or type_.containers:
-        return None
     shape: Any = type_.shape
-    if size == 0:
-        return np.empty(shape, type_.dtype) if max(shape) <= limit else None
+    if not is_small(type_, limit) or type_.dtype is None or type_.containers:
+        return None
+    if 0 in shape:
+        return np.empty(shape, type_.dtype)
     if type_.dtype.kind not in "iub":
         return None
     return np.full(shape, dims.interval(0, 1) if type_.dtype.kind == "b" else dims.ANY_INTEGER, object)
 
 
-def static_size(type_: Type) -> int | None:
-    if type_.shape is None:
-        return None
+def is_small(type_: Type, limit: int) -> bool:
+    """Whether the shape is static with at most `limit` elements, and no longer axis even if it is empty."""
     size = 1
-    for dim in type_.shape:
-        if not isinstance(dim, int):
-            return None
+    for dim in type_.shape or ():
+        if not isinstance(dim, int) or dim > limit:
+            return False
         size *= dim
-    return size
+    return type_.shape is not None and size <= limit
 
 
 def normal_axis(axis: int, rank: int) -> int:

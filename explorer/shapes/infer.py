@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from explorer.ir.facts import Inference
 from explorer.ir.graph import Graph
-from explorer.shapes.propagation import propagate
 from explorer.shapes.seeds import ShapeRequest, requested_types
+from explorer.shapes.variables import propagate_with_state
 
 
 def infer(
@@ -25,4 +25,4 @@ def infer(
         )
     if variable_rule is not None:
         settings = replace(settings, variable_rule=variable_rule)
-    return propagate(graph, settings)
+    return propagate_with_state(graph, settings)

@@ -11,6 +11,7 @@ from explorer.ops.meaning import Meaning
 from explorer.ops.op import Conflict, Op, is_symbolic
 
 _LISTED = 4
+from explorer.ops.passthrough import is_taken_on_trust
 
 
 def source_of(graph: GraphReader, value: ValueId) -> str:
@@ -45,7 +46,7 @@ def unknown_reason(graph: GraphReader, node: Node, about: Meaning, inputs: Seque
         return "it is state, which changes from one inference to the next"
     if about.sized_by_data:
         return "it depends on the data"
-    if about.rule is None:
+    if about.rule is None or is_taken_on_trust(node):
         return "the op has no shape rule" if about.category == "unknown" else "it is known only at run time"
     if node.bodies:
         return "it depends on the branch taken" if about.family == "if" else "it depends on how its body runs"

@@ -12,6 +12,7 @@ from explorer.ir.graph import Graph
 from explorer.ir.records import MAIN, BlockId, Node, NodeId, ValueId
 from explorer.ir.table import Table, TableDraft
 from explorer.ir.types import Type
+from explorer.ops.passthrough import languages
 from explorer.shapes.seeds import seed
 from explorer.shapes.walker import Context, Walker
 
@@ -33,10 +34,11 @@ def propagate(
         if value in graph.values
     }
     seeds = seed(graph, inputs)
-    settings = replace(settings, inputs=inputs, pinned=pinned, seeds=seeds.types)
+    settings = replace(settings, inputs=inputs, pinned=pinned, seeds=seeds.types, languages=languages())
     context = Context(graph, settings, seeds.names)
     with collector_paused():
-        if before.tables and not before.cyclic and (before.seeds, before.inputs) == (seeds.types, inputs):
+        same_start = (before.seeds, before.inputs, before.languages) == (seeds.types, inputs, languages())
+        if before.tables and not before.cyclic and same_start:
             update = _Update(context, before)
             if update.run():
                 return _graph_of(context, update.walker, update.visited)

@@ -14,6 +14,7 @@ from explorer.ir.types import UNKNOWN_TYPE, Type
 from explorer.ops.apply import apply_rule, forget
 from explorer.ops.meaning import UNKNOWN_OP, Meaning, meaning
 from explorer.ops.op import Op
+from explorer.ops.passthrough import is_taken_on_trust
 from explorer.shapes import messages, stored
 from explorer.shapes.naming import Namer, is_open
 from explorer.shapes.outcomes import Outcome, Outcomes
@@ -124,13 +125,15 @@ class Walker:
         if outcome.conflict is not None:
             self._report(messages.conflict_problem(Op(self.graph, node, about, inputs), outcome.conflict))
         is_call = (node.kind.domain, node.kind.name) in self.graph.header.functions
-        trusted = about.rule is None and not is_call
+        trusted = (about.rule is None or is_taken_on_trust(node)) and not is_call
         shared: dict[Atom, Dim] = {}
         for value, fact in zip(node.outputs, outcome.facts, strict=True):
             if value is None:
                 continue
             if value in self._pinned:
                 fact = Fact(self._pinned[value])
+                if self.context.settings.variable_rule == "merge":
+                    fact = _doubted(fact)  # That rule describes the first inference only.
             elif trusted or (self._uses_stored and self._check_stored(node, value, fact.type)):
                 fact = fact if about.sized_by_data else self._completed(value, fact, trusted)
             if trusted or is_open(fact.type):
