@@ -1,11 +1,12 @@
 """The state that a graph keeps between inferences, derived from the nodes that read and write it."""
 
+from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple, Protocol, cast
 
-from explorer.ir.graph import GraphReader
+from explorer.ir.graph import Graph, GraphReader
 from explorer.ir.plugins import dialect_part
-from explorer.ir.records import Node, NodeId
-from explorer.ir.types import UNKNOWN_TYPE, Type
+from explorer.ir.records import Node, NodeId, Problem, ValueId
+from explorer.ir.types import UNKNOWN_TYPE, Shape, Type
 
 
 class Access(NamedTuple):
@@ -13,7 +14,19 @@ class Access(NamedTuple):
 
     variable: str
     role: Literal["read", "write"]
-    declared: Type = UNKNOWN_TYPE  # What the node says of the variable's type.
+    declared: Type = UNKNOWN_TYPE  # What the file says of the variable's type.
+    stated: Type = UNKNOWN_TYPE  # The part of that which binds, whatever shapes the inputs are given.
+    value: ValueId | None = None  # A reader's initial value, or what a writer stores.
+
+
+class Variable(NamedTuple):
+    id: str
+    declared: Type  # These two come from the first node that says anything.
+    readers: tuple[NodeId, ...]
+    writers: tuple[NodeId, ...]
+    stated: Type = UNKNOWN_TYPE
+    initial: tuple[ValueId, ...] = ()
+    written: tuple[ValueId, ...] = ()
 
 
 class VariableAccess(Protocol):
@@ -23,40 +36,28 @@ class VariableAccess(Protocol):
 
     def access(self, graph: GraphReader, node: Node) -> Access | None: ...
 
-
-class Variable(NamedTuple):
-    id: str
-    declared: Type  # What the file says, on the first node that says anything.
-    readers: tuple[NodeId, ...]
-    writers: tuple[NodeId, ...]
+    def faults(self, graph: Graph, variable: Variable, node: Node) -> Iterable[str]:
+        """What is wrong with one of its nodes in an inferred graph; each completes the node's name."""
+        ...
 
 
-def variables(graph: GraphReader) -> dict[str, Variable]:
-    """Every variable by id, bodies included, in the order of the nodes that first mention them."""
-    nodes = list(graph.nodes)
+def variables(graph: GraphReader, among: Iterable[NodeId] | None = None) -> dict[str, Variable]:
+    """Every variable by id, in the order of the nodes that first mention them, bodies included.
+
+    `among` spares the search where the nodes that touch state are known.
+    """
+    nodes = list(graph.nodes) if among is None else [graph.nodes[key] for key in among]
     parts = {
         kind: part
         for kind in {node.kind for node in nodes}
-        if (part := cast(VariableAccess | None, dialect_part(kind.dialect, "variables")))
-        and kind.name in part.OPS
+        if (part := _part(kind.dialect)) and kind.name in part.OPS
     }
-    if not parts:
-        return {}
+    touching = [node for node in nodes if node.kind in parts] if parts else []
     uses: dict[str, list[tuple[NodeId, Access]]] = {}
-    for node in sorted(
-        (node for node in nodes if node.kind in parts), key=lambda node: (node.block, node.position)
-    ):
+    for node in sorted(touching, key=lambda node: (node.block, node.position, node.id)):
         if (access := parts[node.kind].access(graph, node)) is not None:
             uses.setdefault(access.variable, []).append((node.id, access))
-    return {
-        name: Variable(
-            name,
-            next((access.declared for _, access in found if access.declared != UNKNOWN_TYPE), UNKNOWN_TYPE),
-            tuple(node for node, access in found if access.role == "read"),
-            tuple(node for node, access in found if access.role == "write"),
-        )
-        for name, found in uses.items()
-    }
+    return {name: _variable(name, found) for name, found in uses.items()}
 
 
 def variable_type(graph: GraphReader, variable: Variable) -> Type:
@@ -64,5 +65,41 @@ def variable_type(graph: GraphReader, variable: Variable) -> Type:
     for reader in variable.readers:
         for output in graph.nodes[reader].outputs[:1]:
             if output is not None and (output in graph.facts or variable.declared == UNKNOWN_TYPE):
-                return graph.type(output)
+                return _within(graph.type(output), variable.stated)
     return variable.declared
+
+
+def variable_problems(graph: Graph, found: Iterable[Variable]) -> Iterator[Problem]:
+    for variable in found:
+        for node in map(graph.nodes.__getitem__, (*variable.readers, *variable.writers)):
+            part = _part(node.kind.dialect)
+            for fault in part.faults(graph, variable, node) if part else ():
+                yield Problem("variable", f"{node.label} {fault}", node.id)
+
+
+def _part(dialect: str) -> VariableAccess | None:
+    return cast(VariableAccess | None, dialect_part(dialect, "variables"))
+
+
+def _variable(name: str, uses: list[tuple[NodeId, Access]]) -> Variable:
+    reads, writes = ([use for use in uses if use[1].role == role] for role in ("read", "write"))
+    typed = next((access for _, access in uses if access.declared != UNKNOWN_TYPE), uses[0][1])
+    return Variable(
+        name,
+        typed.declared,
+        tuple(node for node, _ in reads),
+        tuple(node for node, _ in writes),
+        typed.stated,
+        tuple(access.value for _, access in reads if access.value is not None),
+        tuple(access.value for _, access in writes if access.value is not None),
+    )
+
+
+def _within(read: Type, stated: Type) -> Type:
+    """Under the merge rule a reader yields its initial value, which may be vaguer than the variable."""
+    if read.shape is None or stated.shape is None or len(read.shape) != len(stated.shape):
+        return read
+    return Type(
+        read.dtype,
+        Shape(b if isinstance(b, int) else a for a, b in zip(read.shape, stated.shape, strict=True)),
+    )

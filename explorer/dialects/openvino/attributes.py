@@ -12,7 +12,9 @@ from explorer.ir.types import Shape
 
 SHAPES = frozenset({"shape", "variable_shape"})
 
-_TEXTS = frozenset({"variable_id", "equation", "element_type", "variable_type"})
+_TEXTS = frozenset(
+    {"variable_id", "equation", "element_type", "variable_type", "logical_type", "language", "function"}
+)
 # One element must still be a tuple, and none an empty one.
 _LISTS = frozenset(
     """activations activations_alpha activations_beta aspect_ratio axes begin_mask density dilations

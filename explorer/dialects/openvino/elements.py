@@ -34,8 +34,10 @@ _ELEMENTS = [
     Element("u6", "U6", opaque_dtype("u6"), 6),
     Element("nf4", "NF4", opaque_dtype("nf4"), 4),
 ]
+# OpenVINO's plugins give an absent operand, such as a bias, an empty constant with no type.
+UNTYPED = Element("dynamic", "UNSPECIFIED", opaque_dtype("dynamic"), 8)
 _BY_SPELLING = {text.lower(): element for element in _ELEMENTS for text in (element.name, element.precision)}
-_BY_DTYPE = {element.dtype: element for element in _ELEMENTS}
+_BY_DTYPE = {element.dtype: element for element in (*_ELEMENTS, UNTYPED)}
 _UNKNOWN = frozenset({"", "dynamic", "undefined", "unspecified"})
 
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, cast
 from lxml.etree import _Element
 
 from explorer.dialects.openvino import attributes, constants
-from explorer.dialects.openvino.elements import dtype_of, element_of
+from explorer.dialects.openvino.elements import UNTYPED, dtype_of, element_of
 from explorer.dialects.openvino.markup import attributes_of, integer, source_text
 from explorer.dialects.openvino.port_maps import Interface, read_port_maps
 from explorer.dialects.openvino.records import (
@@ -168,7 +168,7 @@ class LayerReader:
     def _read_tensor(self, data: _Element) -> Tensor:
         dtype, shape = dtype_of(data.get("element_type")), attributes.parse_shape(data.get("shape", "..."))
         sizes = tuple(dim for dim in shape or () if isinstance(dim, int))
-        element = None if dtype is None else element_of(dtype)
+        element = element_of(dtype) if dtype is not None else UNTYPED if 0 in sizes else None
         if element is None:
             raise ValueError(f"'{data.get('element_type', '')[:40]}' is no element type for a constant")
         if shape is None or len(sizes) < len(shape):

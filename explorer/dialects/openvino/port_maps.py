@@ -48,15 +48,21 @@ def port_map_lines(attrs: Mapping[str, Any], bodies: Mapping[str, Interface], in
     """For a layer whose ports are numbered from 0, inputs first."""
     for body, (parameters, results) in bodies.items():
         name = PORT_MAPS[body]
+        links = attrs.get(name) or PortMap(_in_order(len(parameters)), _in_order(len(results)))
         yield f"<{name}>"
-        yield from (_link_line("input", link, 0, parameters) for link in attrs[name].inputs)
-        yield from (_link_line("output", link, inputs, results) for link in attrs[name].outputs)
+        yield from (_link_line("input", link, 0, parameters) for link in links.inputs)
+        yield from (_link_line("output", link, inputs, results) for link in links.outputs)
         yield f"</{name}>"
         if body == "body":
             yield "<back_edges>"
             for result, parameter in attrs.get("back_edges", ()):
                 yield f'\t<edge from-layer="{results[result]}" to-layer="{parameters[parameter]}" />'
             yield "</back_edges>"
+
+
+def _in_order(count: int) -> tuple[PortLink, ...]:
+    """The links of a body that has no map: the sub-graph that a config replaced."""
+    return tuple(PortLink(index, index) for index in range(count))
 
 
 def _read_link(entry: _Element, outer: Mapping[int, int], inner: Mapping[int, int], op: str) -> PortLink:

@@ -1,0 +1,153 @@
+"""Rows for the interface, variables, and the ops that have bodies."""
+
+from collections.abc import Sequence
+
+from explorer.dialects.openvino.ops.rows import row
+from explorer.dialects.openvino.records import PORT_MAPS, PortLink, Slicing
+from explorer.dialects.openvino.variables import stated_type
+from explorer.ir import dims
+from explorer.ir.dims import Dim
+from explorer.ir.facts import UNKNOWN_FACT, Fact
+from explorer.ir.types import Shape, Type
+from explorer.ops import control, creation
+from explorer.ops.meaning import Meaning, Trait
+from explorer.ops.op import Conflict, Each, Op, normal_axis, replaced
+
+
+def _links(op: Op, body: str) -> tuple[Sequence[PortLink], Sequence[PortLink]]:
+    if body not in op.node.bodies:
+        raise Conflict(f"lacks its body '{body}'")
+    entering, leaving = op.node.attrs[PORT_MAPS[body]]
+    return entering, leaving
+
+
+def _resized(fact: Fact, axis: int, size: Dim) -> Fact:
+    shape = fact.type.shape
+    shape = shape and Shape(replaced(shape, normal_axis(axis, len(shape)), size))
+    return Fact(Type(fact.type.dtype, shape))
+
+
+def _first_inputs(op: Op, body: str) -> list[Fact]:
+    """What a body is given when it first runs."""
+    parameters = op.graph.blocks[op.node.bodies[body]].inputs
+    facts = [UNKNOWN_FACT] * len(parameters)
+    for outer, inner, slicing, _ in _links(op, body)[0]:
+        if outer is None:
+            facts[inner] = Fact(op.graph.values[parameters[inner]].declared)
+        else:
+            facts[inner] = (
+                _resized(op.fact(outer), slicing.axis, slicing.part_size) if slicing else op.fact(outer)
+            )
+    return facts
+
+
+def _if(op: Op) -> Each:
+    taken, branches = control.truth(op.fact()), []
+    for body, when in ("then_body", True), ("else_body", False):
+        leaving, live = _links(op, body)[1], taken in (None, when)
+        results = op.run_body(body, _first_inputs(op, body), live)
+        if live:
+            by_port = {link.outer: results[link.inner] for link in leaving}
+            branches.append([by_port.get(port, UNKNOWN_FACT) for port in range(len(op.node.outputs))])
+    return Each(branches[0] if len(branches) == 1 else list(map(control.either, *branches)))
+
+
+def _covers_axis(slicing: Slicing) -> bool:
+    """Whether it takes all of the axis once. OpenVINO's core and plugins count other ranges differently."""
+    _, start, end, stride, part = slicing
+    return part > 0 and (start, end, stride) in ((0, -1, part), (-1, 0, -part))
+
+
+def _parts(op: Op) -> list[Dim]:
+    """For each sliced input, how many parts it has."""
+    counts: list[Dim] = []
+    for outer, _, slicing, _ in _links(op, "body")[0]:
+        if outer is not None and slicing is not None:
+            shape = op.fact(outer).type.shape
+            size = shape[normal_axis(slicing.axis, len(shape))] if shape else dims.UNKNOWN_DIM
+            counts.append(
+                dims.floor_divide(size, slicing.part_size) if _covers_axis(slicing) else dims.UNKNOWN_DIM
+            )
+    return counts
+
+
+def _iterate(op: Op) -> list[Fact]:
+    """What holds of the body's outputs at every iteration."""
+    _links(op, "body")
+    first, edges = _first_inputs(op, "body"), op.node.attrs["back_edges"]
+    results: list[Fact] = []
+
+    def step(carried: Sequence[Fact]) -> list[Fact]:
+        given = first.copy()
+        for edge, fact in zip(edges, carried, strict=True):
+            given[edge.parameter] = fact
+        results[:] = op.run_body("body", given)
+        return [results[edge.result] for edge in edges]
+
+    control.settle([first[edge.parameter] for edge in edges], step)
+    return results
+
+
+def _outputs(op: Op, results: Sequence[Fact], count: Dim, may_skip: bool) -> Each:
+    first = _first_inputs(op, "body")
+    initial = {edge.result: first[edge.parameter] for edge in op.node.attrs["back_edges"]}
+    outputs = [UNKNOWN_FACT] * len(op.node.outputs)
+    for outer, inner, slicing, _ in _links(op, "body")[1]:
+        fact, shape = results[inner], results[inner].type.shape
+        if may_skip and inner in initial and slicing is None:
+            fact = control.either(initial[inner], fact)
+        elif may_skip:  # With no iteration, OpenVINO makes 0 of the sizes that only a run would tell.
+            shape = shape and Shape(
+                dim if isinstance(dim, int) else dims.choose(count, dim, 0) for dim in shape
+            )
+            fact = Fact(Type(fact.type.dtype, shape))
+        if slicing is not None:
+            part = shape[normal_axis(slicing.axis, len(shape))] if shape else dims.UNKNOWN_DIM
+            fact = _resized(fact, slicing.axis, part * count)
+        if outer is not None:
+            outputs[outer] = fact
+    return Each(outputs)
+
+
+def _tensor_iterator(op: Op) -> Each:
+    known = [count for count in _parts(op) if not dims.is_anonymous(count)]
+    return _outputs(op, _iterate(op), known[0] if known else op.fresh(), may_skip=False)
+
+
+def _loop(op: Op) -> Each:
+    results, limit = _iterate(op), op.dim("limit")
+    conditions = [
+        results[link.inner] for link in _links(op, "body")[1] if link.purpose == "execution_condition"
+    ]
+    starts = control.truth(op.fact(1))
+    # A limit of -1 is none.
+    limited = not dims.is_anonymous(limit) and dims.lowest(limit) >= 0
+    if (
+        limited
+        and starts
+        and all(map(control.truth, conditions))
+        and all(part == limit for part in _parts(op))
+    ):
+        count = limit
+    else:
+        enters = starts and (dims.lowest(limit) > 0 or limit == -1)
+        count = 0 if starts is False else op.fresh(1 if enters else 0, limit if limited else None)
+    return _outputs(op, results, count, may_skip=dims.lowest(count) < 1)
+
+
+def _read_value(op: Op) -> Type:
+    """What one node can tell. The whole graph is needed to see what later inferences read."""
+    stated = stated_type(op.node)
+    return Type(op.dtype() if stated.dtype is None and op.has(0) else stated.dtype, stated.shape)
+
+
+ROWS: dict[str, Meaning] = {
+    "Parameter": creation.INPUT,
+    "Result": row(creation.OUTPUT, "data"),
+    "Const": creation.CONSTANT,
+    "ReadValue": Meaning("read_value", "state", Trait.NONE, ("initial",), _read_value),
+    "Assign": Meaning("assign", "state", Trait.SINK, ("new_value",), lambda op: op.fact().type),
+    "If": row(control.IF.but(rule=_if, defaults={name: name for name in PORT_MAPS}), "condition"),
+    "Loop": row(control.LOOP.but(rule=_loop), "trip_count condition").reading(limit=lambda op: op.input(0)),
+    "TensorIterator": control.SCAN.but(rule=_tensor_iterator),
+}

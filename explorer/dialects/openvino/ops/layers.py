@@ -1,0 +1,234 @@
+"""Rows for convolutions, pools, products, normalisations, recurrent layers and transforms."""
+
+import math
+from collections.abc import Sequence
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from explorer.dialects.openvino.ops.rows import named_type, own, row, word
+from explorer.ir import dims
+from explorer.ir.dims import Dim
+from explorer.ops import linear, windows
+from explorer.ops.elementwise import broadcast_shapes
+from explorer.ops.meaning import Attribute, Fixed, Meaning
+from explorer.ops.op import Conflict, Each, Op, Undecided, agree, normal_axis, unknown_dims
+
+_PADDINGS = {"notset": "explicit", "auto": "same_upper"}
+_SCALE_NUDGE = np.float32(1e-6)  # OpenVINO adds this to a scale, so that 3 × (1/3) comes to 1.
+
+
+def _auto_pad(op: Op) -> str:
+    padding = word(op, "auto_pad", "explicit")
+    return _PADDINGS.get(padding, padding)
+
+
+def _backprop_pad(op: Op) -> str:
+    """With no output shape to aim for, automatic padding adds none."""
+    return "explicit" if _auto_pad(op) == "explicit" else "valid"
+
+
+def _pool(base: Meaning) -> Meaning:
+    return row(
+        base.but(rule=_pooled, dtypes=(0, "index")),
+        "data",
+        auto_pad=_auto_pad,
+        kernel_shape=Attribute("kernel"),
+        rounding=lambda op: word(op, "rounding_type", "floor").replace("ceil_torch", "ceil_inside"),
+        index=named_type("index_element_type", "i64"),
+    )
+
+
+def _pooled(op: Op) -> list[Dim]:
+    kernel = op.ints("kernel_shape")
+    batch, channels, spatial = windows.image(op, len(kernel))
+    return [batch, channels, *windows.slide(op, spatial, kernel)]
+
+
+def _adaptive_pool(op: Op) -> list[Dim]:
+    sizes = op.dims("output_shape")
+    return [*op.shape(0, len(sizes) + 2)[:2], *sizes]
+
+
+def _deformable_convolution(op: Op) -> list[Dim]:
+    data, weights = op.shape(0, 4), op.shape(2, 4)
+    return [data[0], weights[0], *windows.slide(op, data[2:], weights[2:])]
+
+
+def _patches(op: Op) -> list[Dim]:
+    batch, channels, spatial = windows.image(op, 2)
+    kernel = op.ints("sizes")
+    return [batch, channels * math.prod(kernel), *windows.slide(op, spatial, kernel)]
+
+
+def _scaled(size: Dim, scale: Any) -> Dim:
+    if not isinstance(scale, int | float) or not 0 < scale < math.inf:
+        return dims.UNKNOWN_DIM
+    if isinstance(size, int):
+        return size if scale == 1 else int(np.float32(size) * (np.float32(scale) + _SCALE_NUDGE))
+    meant = Fraction(scale).limit_denominator(16)
+    if np.float32(float(meant)) != np.float32(scale):
+        return dims.UNKNOWN_DIM
+    return dims.floor_divide(size * meant.numerator, meant.denominator)
+
+
+def _interpolate(op: Op) -> list[Dim]:
+    shape = list(op.shape())
+    for side in "pads_begin", "pads_end":
+        for axis, pad in enumerate(op.ints(side)[: len(shape)]):
+            shape[axis] += pad
+    try:
+        axes = op.axes(len(shape)) or range(len(shape))
+    except Undecided:
+        return unknown_dims(len(shape))
+    by_scale = word(op, "shape_calculation_mode") == "scales"
+    try:
+        given: Sequence[Any] = op.dims("scales" if by_scale else "sizes")
+    except Undecided:
+        given = unknown_dims(len(axes))
+    for axis, number in zip(axes, given, strict=False):
+        shape[axis] = _scaled(shape[axis], number) if by_scale else number
+    return shape
+
+
+def _attention(op: Op) -> list[Dim]:
+    query, key, value = op.shape(0), op.shape(1), op.shape(2)
+    agree(query[-1], key[-1], "the head sizes of query and key", 0, 1)
+    agree(key[-2], value[-2], "the lengths of key and value", 1, 2)
+    batch = broadcast_shapes(broadcast_shapes(query[:-2], key[:-2]), value[:-2])
+    return [*batch, query[-2], value[-1]]
+
+
+def _hidden_size(op: Op) -> Dim:
+    return agree(
+        op.shape(1)[-1] if op.fact(1).type.shape else dims.UNKNOWN_DIM,
+        op.dim("hidden_size"),
+        "the hidden sizes",
+        1,
+    )
+
+
+def _cell(op: Op) -> list[Dim]:
+    return [agree(op.shape(0, 2)[0], op.shape(1, 2)[0], "the batches", 0, 1), _hidden_size(op)]
+
+
+def _sequence(op: Op) -> Each:
+    batch, length, _ = op.shape(0, 3)
+    state = [batch, 2 if word(op, "direction") == "bidirectional" else 1, _hidden_size(op)]
+    return Each([[*state[:2], length, state[2]], state, state])
+
+
+def _fourier(complex_in: bool, complex_out: bool) -> Meaning:
+    """Complex numbers take a last axis of 2. A real signal's spectrum is kept only up to its middle."""
+
+    def rule(op: Op) -> list[Dim]:
+        shape = list(op.shape()[:-1] if complex_in else op.shape())
+        try:
+            axes = [normal_axis(axis, len(shape)) for axis in op.ints("axes")]
+            sizes = op.dims("signal_size") or (-1,) * len(axes)
+        except Undecided:
+            return [*unknown_dims(len(shape)), *[2] * complex_out]
+        if not complex_out:
+            shape[axes[-1]] = 2 * (shape[axes[-1]] - 1)
+        for axis, size in zip(axes, sizes, strict=True):
+            shape[axis] = dims.choose(-size, shape[axis], size)
+        if not complex_in:
+            shape[axes[-1]] = dims.floor_divide(shape[axes[-1]], 2) + 1
+        return [*shape, *[2] * complex_out]
+
+    return own("math", rule, "data axes= signal_size=")
+
+
+def _stft(op: Op) -> list[Dim]:
+    *batch, length = op.shape()
+    size, step = op.dim("frame_size"), op.dim("frame_step")
+    if step == 0:
+        raise Conflict("has a frame step of 0")
+    axes = [dims.floor_divide(length - size, step) + 1, dims.floor_divide(size, 2) + 1]
+    return [*batch, *(reversed(axes) if op.param("transpose_frames") else axes), 2]
+
+
+def _col2im(op: Op) -> list[Dim]:
+    *batch, columns, _ = op.shape()
+    return [*batch, dims.floor_divide(columns, dims.product(op.dims("kernel_size"))), *op.dims("output_size")]
+
+
+def _from_yuv(op: Op) -> list[Dim]:
+    batch, rows, columns, _ = op.shape(0, 4)
+    return [batch, rows if len(op.operands) > 1 else dims.floor_divide(2 * rows, 3), columns, 3]
+
+
+def _ctc_decode(op: Op) -> Each:
+    batch, length, _ = op.shape(0, 3)
+    return Each([[batch, length], [batch]])
+
+
+_CONVOLUTION = row(windows.CONVOLUTION, "data weights", auto_pad=_auto_pad)
+_BACKPROP = row(windows.TRANSPOSED_CONVOLUTION, "data weights output_shape=", auto_pad=_backprop_pad)
+_BATCH_NORM = row(linear.BATCH_NORM, "data gamma beta mean variance")
+_INDEX = named_type("index_element_type", "i64")
+
+ROWS: dict[str, Meaning] = {
+    "Convolution": _CONVOLUTION,
+    "GroupConvolution": _CONVOLUTION.reading(weights=Fixed("GOI")),
+    "BinaryConvolution": _CONVOLUTION.but(family=""),
+    "ConvolutionBackpropData": _BACKPROP,
+    "GroupConvolutionBackpropData": _BACKPROP.reading(weights=Fixed("GOI")),
+    "DeformableConvolution": own(
+        "layer", _deformable_convolution, "data offsets weights mask", auto_pad=_auto_pad
+    ),
+    "MaxPool": _pool(windows.MAX_POOL),
+    "AvgPool": _pool(windows.AVERAGE_POOL),
+    "AdaptiveAvgPool": own("pool", _adaptive_pool, "data output_shape="),
+    "AdaptiveMaxPool": own("pool", _adaptive_pool, "data output_shape=", 0, "index", index=_INDEX),
+    "ExtractImagePatches": own("pool", _patches, "data", auto_pad=_auto_pad, dilations=Attribute("rates")),
+    "Col2Im": own("layout", _col2im, "data output_size= kernel_size="),
+    "Interpolate": own("layer", _interpolate, "data sizes="),
+    "Interpolate-4": own("layer", _interpolate, "data sizes= scales= axes="),
+    "Interpolate-11": own(
+        "layer", _interpolate, "data scales_or_sizes=sizes axes=", scales=lambda op: op.input(1)
+    ),
+    "GridSample": own("layer", lambda op: [*op.shape(0, 4)[:2], *op.shape(1, 4)[1:3]], "data grid"),
+    "MatMul": row(linear.MATMUL, "a b"),
+    "GroupedMatMul": own("layer", None, "a b offsets"),
+    "Einsum": linear.EINSUM,
+    "ScaledDotProductAttention": row(
+        Meaning("dot_product_attention", "layer", rule=_attention),
+        "query key value attention_mask scale sink",
+    ),
+    "SoftMax": row(linear.SOFTMAX.but(defaults={"axis": 1}), "data"),
+    "LogSoftmax": row(linear.SOFTMAX.but(family=""), "data"),
+    # The first version takes its data third.
+    "BatchNormInference": _BATCH_NORM.but(
+        inputs=("gamma", "beta", "data", "mean", "variance"), operands=(2, 0, 1, 3, 4)
+    ),
+    "BatchNormInference-5": _BATCH_NORM,
+    "GroupNormalization": row(linear.NORMALIZATION, "data scale bias"),
+    "GRN": row(linear.NORMALIZATION, "data"),
+    **dict.fromkeys(["MVN", "LRN", "NormalizeL2"], row(linear.NORMALIZATION, "data axes")),
+    "LSTMCell": own("layer", _cell, "X H C W R B P"),
+    **dict.fromkeys(["GRUCell", "RNNCell"], own("layer", _cell, "X H W R B")),
+    "LSTMSequence": own("layer", _sequence, "X H C sequence_lengths W R B P"),
+    **dict.fromkeys(["GRUSequence", "RNNSequence"], own("layer", _sequence, "X H sequence_lengths W R B")),
+    **dict.fromkeys(["DFT", "IDFT"], _fourier(complex_in=True, complex_out=True)),
+    "RDFT": _fourier(complex_in=False, complex_out=True),
+    "IRDFT": _fourier(complex_in=True, complex_out=False),
+    "STFT": own("math", _stft, "signal window frame_size= frame_step="),
+    "ISTFT": own("math", None, "data window frame_size frame_step signal_length"),
+    **dict.fromkeys(["NV12toRGB", "NV12toBGR"], own("data", _from_yuv, "Y UV")),
+    **dict.fromkeys(["I420toRGB", "I420toBGR"], own("data", _from_yuv, "Y U V")),
+    **dict.fromkeys(["RGBtoNV12", "BGRtoNV12"], own("data", None, "image")),
+    "CTCGreedyDecoder": own("data", lambda op: [op.shape(0, 3)[1], op.shape(0, 3)[0], 1, 1], "data mask"),
+    "CTCGreedyDecoderSeqLen": own(
+        "data",
+        _ctc_decode,
+        "data sequence_length blank_index",
+        *("classes", "lengths"),
+        classes=named_type("classes_index_type", "i32"),
+        lengths=named_type("sequence_length_type", "i32"),
+    ),
+    "CTCLoss": own(
+        "reduce", lambda op: op.shape(0, 3)[:1], "logits logit_length labels label_length blank_index"
+    ),
+}

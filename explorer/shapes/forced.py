@@ -1,0 +1,66 @@
+"""Sizes that have to be equal for a graph to run at all, though no expression says so."""
+
+from collections.abc import Collection, Iterator
+
+from explorer.ir import dims
+from explorer.ir.dims import Dim
+from explorer.ir.graph import Graph
+from explorer.ir.records import MAIN, Node, ValueId
+from explorer.ir.types import Shape
+from explorer.ops.apply import proven_fact
+from explorer.ops.meaning import meaning
+
+
+def joined_sizes(
+    graph: Graph, value: ValueId, rank: int, inputs: Collection[str]
+) -> Iterator[tuple[int, Dim]]:
+    """By axis, sizes in the symbols of the `inputs` that the value needs, to be concatenated as it is."""
+    for node in map(graph.nodes.__getitem__, graph.users(value)):
+        along = node.attrs.get("axis")
+        if meaning(node.kind).family != "concat" or node.block != MAIN or not isinstance(along, int):
+            continue
+        for shape in (_shape(graph, other) for other in node.inputs if other != value):
+            for axis, dim in enumerate(shape if len(shape) == rank else ()):
+                if axis != along % rank and dims.is_resolved(dim) and dims.symbols(dim).issubset(inputs):
+                    yield axis, dim
+
+
+class ContractedSizes:
+    """Classes of sizes that a product sums over together, such as the lengths of keys and of values."""
+
+    def __init__(self, graph: Graph) -> None:
+        self._parents: dict[Dim, Dim] = {}
+        nodes = list(graph.nodes)
+        kinds = {kind for kind in {node.kind for node in nodes} if meaning(kind).family in _PRODUCTS}
+        for node in [node for node in nodes if node.kind in kinds and node.block == MAIN]:
+            pair = _contracted(graph, node)
+            if pair and not any(map(dims.is_anonymous, pair)):
+                first, second = map(self.representative, pair)
+                if first != second:
+                    self._parents[second] = first
+
+    def representative(self, dim: Dim) -> Dim:
+        while dim in self._parents:
+            dim = self._parents[dim]
+        return dim
+
+
+# The two inputs, and for each its axis; a transposed matrix has the other of its last two.
+_PRODUCTS = {
+    "matmul": ((0, -1, "transpose_a"), (1, -2, "transpose_b")),
+    "dot_product_attention": ((1, -2, ""), (2, -2, "")),
+}
+
+
+def _contracted(graph: Graph, node: Node) -> list[Dim]:
+    pair = []
+    for port, axis, flag in _PRODUCTS[meaning(node.kind).family]:
+        shape = _shape(graph, node.inputs[port] if port < len(node.inputs) else None)
+        if len(shape) < 2:
+            return []
+        pair.append(shape[-3 - axis if node.attrs.get(flag) else axis])
+    return pair
+
+
+def _shape(graph: Graph, value: ValueId | None) -> Shape:
+    return (None if value is None else proven_fact(graph, value).type.shape) or Shape()
