@@ -2,10 +2,13 @@
 
 import re
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any, cast
 
+import numpy as np
+
 from explorer.ir import dims
-from explorer.ir.dtypes import same_dtype
+from explorer.ir.dtypes import DType, same_dtype
 from explorer.ir.errors import PassError
 from explorer.ir.graph import Graph, GraphReader
 from explorer.ir.plugins import dialect_part
@@ -16,10 +19,12 @@ from explorer.ops.meaning import meaning
 from explorer.passes.base import Condition, graph_pass
 from explorer.passes.emitter import Operand
 from explorer.passes.rewriter import Rewriter
+from explorer.runtime.slots import inferred, size_sources
 
 # Every dialect borrows OpenVINO's two ops for its variables.
 READ_VALUE = OpKind("openvino", "ReadValue", "", 6)
 ASSIGN = OpKind("openvino", "Assign", "", 6)
+_BROADCAST = OpKind("openvino", "Broadcast", "", 3)
 
 _PAST = re.compile(r"past(_key_values?(?![a-z]))?", re.IGNORECASE)
 _PRESENT = re.compile(r"presents?(_key_values?(?![a-z]))?", re.IGNORECASE)
@@ -47,36 +52,73 @@ def find_pairs(graph: GraphReader) -> dict[str, str]:
 def make_stateful(rewriter: Rewriter, *, pairs: Mapping[str, str] | None = None) -> None:
     """Keep in a variable each output that is fed back as an input.
 
-    The input becomes a ReadValue with no initial value, and the output an Assign. Without `pairs`
+    The input becomes a ReadValue that starts from zeros, and the output an Assign. Without `pairs`
     (input name to output name), names that differ only by "past" and "present" are paired.
     """
     graph, start = rewriter.graph, rewriter.start
     if pairs is not None and not isinstance(pairs, Mapping):
         raise PassError(f"pairs is a dict from input names to output names, not {pairs!r}")
+    named = pairs or find_pairs(start)
+    ports = {past: (_port(start, past, "input"), _port(start, named[past], "output")) for past in named}
+    carried = {read for read, _ in ports.values()}
+    zeros = _Zeros(rewriter, [key for key in start.required_inputs if key not in carried])
     taken = set(variables(start))
-    for past, present in (pairs or find_pairs(start)).items():
-        read, written = _port(start, past, "input"), _port(start, present, "output")
-        name = past + present  # As OpenVINO names it.
+    for past, (read, written) in ports.items():
+        name = past + named[past]  # As OpenVINO names it.
         if read not in graph.main.inputs or name in taken:
-            raise PassError(f"'{past}' and '{present}' would make the same variable twice")
+            raise PassError(f"'{past}' and '{named[past]}' would make the same variable twice")
         taken.add(name)
         held = _held_type(start, read, written)
         marks = [mark for mark in (graph.producer(read), *_results(graph, written)) if mark is not None]
-        with rewriter.rewrite(
-            f"'{present}' is kept in a variable, and read back as '{past}'", *marks, prune=False
-        ):
+        readers = (graph.nodes[key] for key in graph.users(read))
+        near = _place(graph, min(readers, key=lambda node: node.position, default=None))
+        reason = f"'{named[past]}' is kept in a variable, and read back as '{past}'"
+        with rewriter.rewrite(reason, *marks, prune=False):
             for mark in marks:
                 rewriter.put_node(mark.id, None)
             inputs = tuple(key for key in graph.main.inputs if key != read)
             outputs = tuple(key for key in graph.main.outputs if key != written)
             rewriter.put_block(MAIN, graph.main._replace(inputs=inputs, outputs=outputs))
             rewriter.put_value(read, graph.values[read]._replace(overridable=False))
-            default = graph.values[read].tensor
-            reader = min(
-                (graph.nodes[key] for key in graph.users(read)), key=lambda node: node.position, default=None
-            )
-            add_read(rewriter, name, held, default, _place(graph, reader), read)
+            initial = graph.values[read].tensor or zeros.build(held, read, written, near)
+            add_read(rewriter, name, held, initial, near, read)
             add_write(rewriter, name, written, _place(graph, graph.producer(written)))
+
+
+class _Zeros:
+    """Initial values for variables whose batch follows an input.
+
+    Given none, OpenVINO starts every dynamic dim at 0, and then fails or crashes on the batch.
+    """
+
+    def __init__(self, rewriter: Rewriter, inputs: list[ValueId]) -> None:
+        self._rewriter, self._inputs = rewriter, inputs
+        self._sizes: dict[tuple[ValueId, int], ValueId] = {}
+
+    @cached_property
+    def _inferred(self) -> Graph:
+        return inferred(self._rewriter.start)
+
+    def build(self, held: Type, read: ValueId, written: ValueId, near: Node) -> ValueId | None:
+        rewriter, shape = self._rewriter, held.shape
+        if rewriter.start.header.dialect != READ_VALUE.dialect or held.dtype is None or shape is None:
+            return None
+        sources = (
+            {} if shape.is_static else size_sources(self._inferred, shape, (read, written), self._inputs)
+        )
+        if not sources:
+            return None
+        sizes = [
+            self._size(*sources[axis], near) if axis in sources else np.array([dims.bounds(dim)[0]], np.int64)
+            for axis, dim in enumerate(shape)
+        ]
+        return add_zeros(rewriter, held.dtype, rewriter.build("concat", sizes, near, axis=0), near)
+
+    def _size(self, source: ValueId, axis: int, near: Node) -> ValueId:
+        if (source, axis) not in self._sizes:
+            operands = self._rewriter.build("shape_of", [source], near), np.array([axis], np.int64)
+            self._sizes[source, axis] = self._rewriter.build("gather", operands, near, axis=0)
+        return self._sizes[source, axis]
 
 
 @graph_pass(conditions=(Condition(lambda graph, _: bool(variables(graph)), "the graph has no variables"),))
@@ -107,6 +149,12 @@ def add_read(
     )
     assert node.outputs[0] is not None
     return node.outputs[0]
+
+
+def add_zeros(rewriter: Rewriter, dtype: DType, shape: ValueId, near: Node) -> ValueId | None:
+    return rewriter.add_node(_BROADCAST, (np.zeros((), dtype), shape), {"mode": "numpy"}, near=near).outputs[
+        0
+    ]
 
 
 def add_write(rewriter: Rewriter, name: str, value: ValueId, near: Node) -> None:

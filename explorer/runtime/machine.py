@@ -14,7 +14,7 @@ from explorer.ir.types import Shape, Type
 from explorer.runtime.errors import CompileError, RunError
 from explorer.runtime.inputs import Feed, bind_sizes, fits, type_of
 from explorer.runtime.program import Program, Settings, stops
-from explorer.runtime.slots import Slot, bypass_writers, find_slots
+from explorer.runtime.slots import Slot, bypass_writers, find_slots, inferred, size_sources
 
 _KEPT_PROGRAMS = 3  # One for initial values, one plain and one that watches.
 
@@ -117,23 +117,22 @@ class Machine:
                 f"{self.graph.header.title}: the variable '{name}' has no initial value and is only known "
                 f"to be {slot.type}; give it a value first"
             )
-        lowest = [dims.bounds(dim)[0] for dim in shape]
-        if shape.is_static:
-            return np.zeros(lowest, dtype)
-        graph = self._inferred
-        inputs = [key for key in graph.main.inputs if isinstance(feed.get(key), np.ndarray)]
-        types = [(key, each) for key in inputs for each in (graph.type(key), self.graph.type(key))]
-        sizes = bind_sizes((each.shape, feed[key].shape) for key, each in types)
-        # A dim that the written value takes from the inputs alone, such as the batch, is the variable's too.
-        shapes = [shape, *(graph.type(key).shape for key in (read, slot.written) if key is not None)]
-        options = [each.evaluate(sizes) for each in shapes if each is not None and len(each) == len(shape)]
+        arrays = {key: feed[key] for key in self.graph.main.inputs if isinstance(feed.get(key), np.ndarray)}
+        sizes = list(
+            shape.evaluate(
+                bind_sizes((self.graph.type(key).shape, array.shape) for key, array in arrays.items())
+            )
+        )
+        if None in sizes:
+            for axis, (key, place) in size_sources(
+                self._inferred, shape, (read, slot.written), arrays
+            ).items():
+                sizes[axis] = arrays[key].shape[place] if sizes[axis] is None else sizes[axis]
         return np.zeros(
-            [next(size for size in axis if size is not None) for axis in zip(*options, lowest, strict=True)],
+            [dims.bounds(dim)[0] if size is None else size for dim, size in zip(shape, sizes, strict=True)],
             dtype,
         )
 
     @cached_property
     def _inferred(self) -> Graph:
-        from explorer.shapes.infer import infer  # Late: most models run without the shape rules.
-
-        return self.graph if self.graph.inference is not None else infer(self.graph)
+        return inferred(self.graph)

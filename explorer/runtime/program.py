@@ -7,6 +7,7 @@ import weakref
 from collections import defaultdict
 from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, Self, cast
@@ -21,7 +22,10 @@ from explorer.ir.plugins import dialect_part
 from explorer.ir.records import MAIN, ValueId
 from explorer.ir.types import Type
 from explorer.ir.weight_file import WeightFile
+from explorer.ops.passthrough import is_passthrough
 from explorer.runtime.errors import CompileError, RunError
+from explorer.runtime.relay import Relay
+from explorer.runtime.unwrap import unwrapped
 from explorer.runtime.worker import REMOTE, Worker, shared_worker
 
 _PROGRAMS = REMOTE / "programs.py"
@@ -86,11 +90,15 @@ class Program:
         self, graph: Graph, inputs: Mapping[ValueId, Type], outputs: Iterable[ValueId], settings: Settings
     ) -> None:
         self.runtime: str | None = None  # Its name and version, once compiled.
+        graph = unwrapped(graph)
         self._graph, self._settings = graph, settings
         self._outputs = tuple(dict.fromkeys(outputs))
         self._computed = [key for key in self._outputs if key not in inputs and not graph.values[key].tensor]
         with collector_paused():
             self._part = _cut(graph, inputs, self._computed)
+        self._relay: Relay | None = None
+        if any(map(is_passthrough, self._part.nodes)):
+            self._relay = Relay(self._part, partial(Program, settings=settings))
         self._files: list[WeightFile] = []
         self._home: tuple[Worker, Path] | None = None
         self._release: weakref.finalize[..., Program] | None = None
@@ -111,6 +119,8 @@ class Program:
 
     def close(self) -> None:
         home, self._home = self._home, None
+        if self._relay is not None:
+            self._relay.close()
         if self._release is not None:
             self._release()
         if home is not None:
@@ -123,6 +133,10 @@ class Program:
         self.close()
 
     def _compute(self, feed: Mapping[ValueId, Array]) -> dict[ValueId, Array]:
+        if self._relay is not None:
+            results = self._relay.run(feed)
+            self.runtime = self._relay.runtime
+            return results
         worker = shared_worker(self._settings.python)
         with worker.turn():
             self._check_weights()

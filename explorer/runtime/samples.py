@@ -141,8 +141,8 @@ class Store:
         grown = [
             axis for axis, (old, new) in enumerate(zip(was.shape, now.shape, strict=False)) if old != new
         ]
-        alike = was.dtype == now.dtype and was.ndim == now.ndim and len(grown) <= 1
-        if not alike or not _same_bits(was, now[_corner(was.shape)]):
+        alike = was.ndim == now.ndim and len(grown) <= 1
+        if not alike or not identical(was, now[_corner(was.shape)]):
             return self.sample(now, copy=False)
         if not grown:
             return earlier
@@ -178,7 +178,12 @@ def _corner(shape: tuple[int, ...]) -> tuple[slice | EllipsisType, ...]:
     return *map(slice, shape), ...
 
 
-def _same_bits(a: Array, b: Array) -> bool:
+def identical(a: Array, b: Array) -> bool:
+    """The same type, shape and bits: a NaN equals itself, and 0.0 is not -0.0."""
+    if not (
+        isinstance(a, np.ndarray) and isinstance(b, np.ndarray) and a.dtype == b.dtype and a.shape == b.shape
+    ):
+        return False
     if not a.dtype.hasobject and a.itemsize <= 8:
         a, b = a.view(f"u{a.itemsize}"), b.view(f"u{b.itemsize}")
-    return a.shape == b.shape and bool((a == b).all())
+    return bool(np.all(a == b))

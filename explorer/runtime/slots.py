@@ -1,12 +1,13 @@
 """A graph's variables as extra inputs and outputs, which is how every runtime is given them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
+from explorer.ir import dims
 from explorer.ir.draft import Draft
 from explorer.ir.graph import Graph
 from explorer.ir.records import MAIN, ValueId
-from explorer.ir.types import Type
+from explorer.ir.types import Shape, Type
 from explorer.ir.variables import Variable, variable_type, variables
 from explorer.runtime.errors import CompileError
 
@@ -56,3 +57,35 @@ def bypass_writers(graph: Graph) -> tuple[Graph, dict[ValueId, ValueId]]:
         inputs = tuple(None if key is None else passed_on.get(key, key) for key in node.inputs)
         draft.put_node(node.id, node._replace(inputs=inputs))
     return draft.freeze(), passed_on
+
+
+def inferred(graph: Graph) -> Graph:
+    from explorer.shapes.infer import infer  # Late: most models run without the shape rules.
+
+    return infer(graph)
+
+
+def size_sources(
+    graph: Graph, shape: Shape, ends: Iterable[ValueId | None], inputs: Iterable[ValueId]
+) -> dict[int, tuple[ValueId, int]]:
+    """For each dynamic axis of an empty variable that follows an input, that input and its axis.
+
+    `graph` is inferred, and `ends` are the values read and written. An axis that grows follows none.
+    """
+    offered = [(dim, key, axis) for key in inputs for axis, dim in enumerate(graph.type(key).shape or ())]
+    dynamic = [axis for axis, dim in enumerate(shape) if not isinstance(dim, int)]
+    shapes = [
+        each
+        for key in ends
+        if key is not None and (each := graph.type(key).shape) and len(each) == len(shape)
+    ]
+    sources: dict[int, tuple[ValueId, int]] = {}
+    for axis in dynamic:
+        for dim, key, place in offered:
+            if any(dims.same(dim, each[axis]) for each in shapes):
+                sources.setdefault(axis, (key, place))
+    # While another axis is 0 there are no elements to get wrong, so the first can be taken for the batch.
+    batches = [(key, 0) for dim, key, place in offered if place == 0 and not isinstance(dim, int)]
+    if batches and 0 in dynamic and any(axis not in sources for axis in dynamic[1:]):
+        sources.setdefault(0, batches[0])
+    return sources

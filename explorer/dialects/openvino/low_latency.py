@@ -1,8 +1,10 @@
 """OpenVINO's LowLatency2: a recurrence goes on from one inference to the next."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from explorer.dialects.openvino.records import BackEdge, PortLink, PortMap, op_kind
+from explorer.dialects.openvino.records import BackEdge, PortLink, PortMap
 from explorer.ir import dims
 from explorer.ir.errors import PassError
 from explorer.ir.graph import GraphReader
@@ -10,16 +12,19 @@ from explorer.ir.records import MAIN, Node, Value, ValueId
 from explorer.ir.types import Shape, Type
 from explorer.passes.base import Condition, graph_pass
 from explorer.passes.rewriter import Rewriter
-from explorer.passes.stateful import add_read, add_write, copy_into
+from explorer.passes.stateful import add_read, add_write, add_zeros, copy_into
 
 _LOOPS = "TensorIterator", "Loop"
+# Ops that loop over a sequence themselves, with their number of states. State n is input and output n + 1.
+_SEQUENCES = {"LSTMSequence": 2, "GRUSequence": 1, "RNNSequence": 1}
 
 
-def _recurrent_loops(graph: GraphReader) -> list[Node]:
+def _recurrent(graph: GraphReader) -> list[Node]:
+    nodes = [node for node in graph.nodes if node.block == MAIN]
     return [
         node
-        for node in graph.nodes
-        if node.op in _LOOPS and node.block == MAIN and node.attrs.get("back_edges")
+        for node in nodes
+        if node.op in _SEQUENCES or (node.op in _LOOPS and node.attrs.get("back_edges"))
     ]
 
 
@@ -27,36 +32,60 @@ def _recurrent_loops(graph: GraphReader) -> list[Node]:
     dialects=("openvino",),
     changes_results=True,
     conditions=(
-        Condition(
-            lambda graph, _: bool(_recurrent_loops(graph)), "no TensorIterator or Loop has a back edge"
-        ),
+        Condition(lambda graph, _: bool(_recurrent(graph)), "no loop or sequence op carries a state"),
     ),
 )
 def low_latency(rewriter: Rewriter, *, use_const_initializer: bool = True) -> None:
-    """Keep what a TensorIterator or Loop carries between iterations in variables, across inferences.
+    """Keep what a TensorIterator, Loop or sequence op carries between iterations, across inferences too.
 
-    Each variable starts from zeros: shaped like the old initial value or, without
-    `use_const_initializer`, like the variable. A loop of one iteration is replaced by its body.
+    Each variable starts from zeros or, without `use_const_initializer`, from the old initial value.
+    A loop of one iteration is replaced by its body.
     """
     graph = rewriter.graph
-    for key in [node.id for node in _recurrent_loops(graph)]:
-        loop = graph.nodes[key]
-        edges = {edge.parameter: edge for edge in loop.attrs["back_edges"]}
-        carried = [(index, link) for index, link in enumerate(_fed_links(loop)) if link.inner in edges]
-        sources = [graph.producer(_outer_input(loop, link)) for _, link in carried]
+    for key in [node.id for node in _recurrent(graph)]:
+        node = graph.nodes[key]
+        states = _states(graph, node)
+        sources = [graph.producer(_input(node, state.port)) for state in states]
         if any(source is not None and source.op == "ReadValue" for source in sources):
-            rewriter.decline(loop, "it already reads a variable")
+            rewriter.decline(node, "it already reads a variable")
             continue
-        once = _runs_once(graph, loop)
-        for index, link in carried:
-            parameter = graph.producer(graph.blocks[loop.bodies["body"]].inputs[link.inner])
-            name = f"{loop.name}/{parameter.name if parameter else link.inner}/variable_{index}"
-            with rewriter.rewrite(f"a back edge becomes the variable '{name}'", loop):
-                _read_variable(rewriter, graph.nodes[key], link, name, use_const_initializer)
-                add_write(rewriter, name, _last_value(rewriter, graph.nodes[key], edges[link.inner]), loop)
+        once = node.op in _LOOPS and _runs_once(graph, node)
+        for state in states:
+            with rewriter.rewrite(f"a state is kept in the variable '{state.name}'", node):
+                _read_variable(rewriter, graph.nodes[key], state, use_const_initializer)
+                last = (
+                    _last_value(rewriter, graph.nodes[key], state.edge)
+                    if state.edge
+                    else node.outputs[state.port]
+                )
+                assert last is not None
+                add_write(rewriter, state.name, last, node)
         if once:
-            with rewriter.rewrite("a loop of one iteration is its body", loop):
+            with rewriter.rewrite("a loop of one iteration is its body", node):
                 _unroll(rewriter, graph.nodes[key])
+
+
+class _State(NamedTuple):
+    name: str  # Of its variable, as OpenVINO names it.
+    port: int  # The input that gives its initial value.
+    type: Type
+    edge: BackEdge | None = None
+
+
+def _states(graph: GraphReader, node: Node) -> list[_State]:
+    if node.op in _SEQUENCES:
+        ports = range(1, _SEQUENCES[node.op] + 1)
+        return [
+            _State(f"{node.name}/variable_{port - 1}", port, graph.type(_input(node, port))) for port in ports
+        ]
+    edges = {edge.parameter: edge for edge in node.attrs["back_edges"]}
+    states = []
+    for index, link in enumerate(_fed_links(node)):
+        if link.inner in edges and link.outer is not None:
+            inner = graph.blocks[node.bodies["body"]].inputs[link.inner]
+            name = f"{node.name}/{(graph.producer(inner) or graph.values[inner]).name}/variable_{index}"
+            states.append(_State(name, link.outer, graph.type(inner), edges[link.inner]))
+    return states
 
 
 def _fed_links(loop: Node) -> list[PortLink]:
@@ -64,30 +93,26 @@ def _fed_links(loop: Node) -> list[PortLink]:
     return sorted(links, key=lambda link: link.outer)
 
 
-def _outer_input(loop: Node, link: PortLink) -> ValueId:
-    assert link.outer is not None
-    value = loop.inputs[link.outer]
+def _input(node: Node, port: int | None) -> ValueId:
+    value = node.inputs[port] if port is not None and port < len(node.inputs) else None
     if value is None:
-        raise PassError(f"its input {link.outer} is not connected")
+        raise PassError(f"input {port} of {node.label} is not connected")
     return value
 
 
-def _read_variable(rewriter: Rewriter, loop: Node, link: PortLink, name: str, with_initializer: bool) -> None:
-    graph, first = rewriter.graph, _outer_input(loop, link)
-    outer, inner = graph.type(first), graph.type(graph.blocks[loop.bodies["body"]].inputs[link.inner])
-    dtype = outer.dtype if inner.dtype is None else inner.dtype
+def _read_variable(rewriter: Rewriter, node: Node, state: _State, from_zeros: bool) -> None:
+    first = _input(node, state.port)
+    outer = rewriter.graph.type(first)
+    dtype = outer.dtype if state.type.dtype is None else state.type.dtype
     if dtype is None:
-        raise PassError(f"the element type of '{graph.values[first].name}' is unknown")
-    shape = outer.shape if inner.shape is None else inner.shape
+        raise PassError(f"the element type of '{rewriter.graph.values[first].name}' is unknown")
+    shape = outer.shape if state.type.shape is None else state.type.shape
     held = Type(dtype, shape and Shape(dims.interval(*dims.bounds(dim)) for dim in shape))
-    zeros = None
-    if with_initializer:
-        operands = np.zeros((), dtype), rewriter.build("shape_of", [first], loop)
-        zeros = rewriter.add_node(
-            op_kind("Broadcast", "opset3"), operands, {"mode": "numpy"}, near=loop
-        ).outputs[0]
-    read = add_read(rewriter, name, held, zeros, loop)
-    rewriter.update(loop, [read if port == link.outer else each for port, each in enumerate(loop.inputs)])
+    initial = (
+        add_zeros(rewriter, dtype, rewriter.build("shape_of", [first], node), node) if from_zeros else first
+    )
+    read = add_read(rewriter, state.name, held, initial, node)
+    rewriter.update(node, [read if port == state.port else each for port, each in enumerate(node.inputs)])
 
 
 def _last_value(rewriter: Rewriter, loop: Node, edge: BackEdge) -> ValueId:
@@ -108,7 +133,7 @@ def _last_value(rewriter: Rewriter, loop: Node, edge: BackEdge) -> ValueId:
 
 def _runs_once(graph: GraphReader, loop: Node) -> bool:
     sliced = [
-        (link.slicing, graph.type(_outer_input(loop, link)).shape)
+        (link.slicing, graph.type(_input(loop, link.outer)).shape)
         for link in _fed_links(loop)
         if link.slicing
     ]
@@ -137,7 +162,7 @@ def _unroll(rewriter: Rewriter, loop: Node) -> None:
             )
             sources[inner] = rewriter.operand(zero, loop, graph.values[inner].name)
         else:
-            sources[inner] = _outer_input(loop, link)
+            sources[inner] = _input(loop, link.outer)
     for node in rewriter.members(body.id):
         if node.op in ("Parameter", "Result"):
             rewriter.remove(node)

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 import openvino
+from openvino import passes
 
 from explorer.runtime.remote.wire import disguised
 
@@ -35,20 +36,23 @@ def load(model: dict[str, Any], settings: dict[str, Any]) -> Callable[[list[Any]
         path = model["weights"]
         weights = np.memmap(path, np.uint8, "c") if os.path.getsize(path) else np.zeros(1, np.uint8)
         network = core.read_model(model["xml"], openvino.Tensor(weights, shared_memory=True))
-        if not network.inputs and (folded := _evaluate(network)) is not None:
-            return lambda _: folded
+        folded = {} if network.inputs else _fold(network)
+        count = len(network.outputs)
+        if len(folded) == count:
+            return lambda _: list(folded.values())
         device = settings["device"].upper()
         compiled = core.compile_model(network, device, _configuration(core, device, settings["precision"]))
         request = compiled.create_infer_request()
         types = [port.get_element_type() for port in compiled.inputs]
-        count = len(compiled.outputs)
 
     def run(inputs: list[Any], _mapped: object = weights) -> list[Any]:
         with _plain_errors():
             for index, array in enumerate(inputs):
                 request.set_input_tensor(index, _tensor(array, types[index]))
             request.infer(share_outputs=True)
-            return [_array(request.get_output_tensor(index)) for index in range(count)]
+            return [
+                folded[at] if at in folded else _array(request.get_output_tensor(at)) for at in range(count)
+            ]
 
     return run
 
@@ -70,17 +74,17 @@ def _configuration(core: Any, device: str, precision: str) -> dict[str, object]:
     return {name: value for name, value in wanted.items() if name in supported}
 
 
-def _evaluate(network: Any) -> list[Any] | None:
-    """A constant graph's results from the reference kernels, which keep all 64 bits where devices do not."""
-    if not all(port.get_partial_shape().is_static for port in network.outputs):
-        return None
-    tensors = [openvino.Tensor(port.get_element_type(), port.get_shape()) for port in network.outputs]
-    try:
-        if not network.evaluate(tensors, []):
-            return None
-    except RuntimeError:  # An op has no reference kernel.
-        return None
-    return [_array(tensor).copy() for tensor in tensors]
+def _fold(network: Any) -> dict[int, Any]:
+    """The outputs that the reference kernels can compute. They keep all 64 bits, which devices do not."""
+    manager = passes.Manager()
+    manager.register_pass(passes.ConstantFolding())
+    manager.run_passes(network)
+    sources = [result.input_value(0).get_node() for result in network.get_results()]
+    return {
+        index: _array(node.get_tensor_view()).copy()
+        for index, node in enumerate(sources)
+        if node.get_type_name() == "Constant"
+    }
 
 
 def _tensor(array: Any, element: Any) -> Any:

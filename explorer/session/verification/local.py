@@ -3,7 +3,7 @@
 Rounding that the rest of a model would amplify has no room to grow here, and a wrong rewrite shows at once.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import reduce
 from typing import Any, NamedTuple
 
@@ -15,8 +15,9 @@ from explorer.ir.records import ValueId
 from explorer.ir.types import Shape, Type
 from explorer.runtime.inputs import Feed
 from explorer.runtime.program import Program, Settings
+from explorer.runtime.samples import identical
 from explorer.session.verification.region import Pair, Region, is_source
-from explorer.session.verification.tolerance import Tolerance, identical
+from explorer.session.verification.tolerance import Tolerance
 
 Captured = Sequence[Feed]  # Values of a graph, for each inference.
 
@@ -36,7 +37,7 @@ class Mismatch(NamedTuple):
 
 class Finding(NamedTuple):
     mismatch: Mismatch | None
-    exact: bool
+    rounded: Mapping[Pair, Type]  # Those that agree, but not exactly.
     captured: Captured  # Those values that still hold after the change.
 
 
@@ -58,12 +59,12 @@ def check_region(
         failed = region.unproven(failed, lambda pair: not sides.differences.get(pair, "unmeasured"))
     if failed:
         name = region.before.values[failed[0][0]].name
-        return Finding(Mismatch(name, sides.differences[failed[0]] or ""), False, ())
+        return Finding(Mismatch(name, sides.differences[failed[0]] or ""), {}, ())
     # A value that the region kept for itself may have a new meaning under its old id.
     stale = region.touched - {old for (old, new), how in sides.differences.items() if old == new and not how}
     stale -= {key for key in stale if _comes_from_source(region.after, key)}
     kept = [{key: array for key, array in values.items() if key not in stale} for values in sides.captured]
-    return Finding(None, sides.exact, kept)
+    return Finding(None, sides.rounded, kept)
 
 
 def _comes_from_source(graph: Graph, key: ValueId) -> bool:
@@ -77,7 +78,7 @@ class _Sides:
     ) -> None:
         self.captured = captured
         self.differences: dict[Pair, str | None] = {}
-        self.exact = True
+        self.rounded: dict[Pair, Type] = {}
         self._region, self._tolerances, self._settings = region, tolerances, settings
 
     def measure(self, pairs: Sequence[Pair]) -> None:
@@ -87,21 +88,20 @@ class _Sides:
         olds, news = [old for old, _ in pairs], [new for _, new in pairs]
         borders = region.border(region.before, olds), region.border(region.after, news)
         self._capture(borders[0] | borders[1])
-        self.differences |= dict.fromkeys(pairs)
         with (
             self._program(region.before, borders[0], olds) as before,
             self._program(region.after, borders[1], news) as after,
         ):
-            for values in self.captured if any(borders) else self.captured[:1]:
-                was, now = (
-                    program.run({key: values[key] for key in border if key in values})
-                    for program, border in zip((before, after), borders, strict=True)
-                )
-                for pair in pairs:
-                    if not (self.differences[pair] or identical(was[pair[0]], now[pair[1]])):
-                        self.exact = False
-                        found = (each.difference(was[pair[0]], now[pair[1]]) for each in self._tolerances)
-                        self.differences[pair] = next(filter(None, found), None)
+            runs = [
+                (before.run(_only(values, borders[0])), after.run(_only(values, borders[1])))
+                for values in (self.captured if any(borders) else self.captured[:1])
+            ]
+        for old, new in pairs:
+            arrays = [(was[old], now[new]) for was, now in runs if not identical(was[old], now[new])]
+            found = (each.difference(*both) for both in arrays for each in self._tolerances)
+            self.differences[old, new] = next(filter(None, found), None)
+            if arrays:
+                self.rounded[old, new] = _common_type(region.before.type(old), [was[old] for was, _ in runs])
 
     def _capture(self, wanted: set[ValueId]) -> None:
         """Compute, from what was captured, the inputs that were not."""
@@ -119,6 +119,10 @@ class _Sides:
             key: _common_type(graph.type(key), [values[key] for values in self.captured]) for key in keys
         }
         return Program(graph, types, outputs, self._settings)
+
+
+def _only(values: Feed, keys: Collection[ValueId]) -> Feed:
+    return {key: values[key] for key in keys if key in values}
 
 
 def _common_type(stated: Type, seen: list[Any]) -> Type:

@@ -6,6 +6,7 @@ import numpy as np
 
 from explorer.ir.dtypes import Array, DType, dtype_name, is_float
 from explorer.runtime.inputs import type_of
+from explorer.runtime.samples import identical
 
 # Relative tolerances: about a thousand roundings of f32, and a few of the narrower types.
 _RELATIVE = {"f64": 1e-6, "c128": 1e-6, "f32": 1e-4, "c64": 1e-4, "f16": 1e-2, "bf16": 5e-2}
@@ -63,10 +64,6 @@ class Tolerance(NamedTuple):
             return f"has {len(new)} items, not {len(old)}"
         found = ((index, self.difference(*pair)) for index, pair in enumerate(zip(old, new, strict=True)))
         return next((f"has an item {index} that {how}" for index, how in found if how), None)
-
-
-def identical(old: Any, new: Any) -> bool:
-    return old is new or (isinstance(old, np.ndarray) and np.array_equal(old, new))
 
 
 def _relative(dtype: DType) -> float:

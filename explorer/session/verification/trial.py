@@ -16,10 +16,11 @@ from explorer.runtime.generate import Recipe, generate_inputs
 from explorer.runtime.inputs import Feed, conform, input_names, make_feed
 from explorer.runtime.machine import Machine, Turn
 from explorer.runtime.program import Settings
+from explorer.runtime.samples import identical
 from explorer.runtime.slots import Slot, find_slots
 from explorer.session.verification.local import Mismatch
 from explorer.session.verification.region import find_region, reads
-from explorer.session.verification.tolerance import Tolerance, identical
+from explorer.session.verification.tolerance import Tolerance
 
 _INFERENCES = 3  # With variables: one from the initial state, and two that read what was written.
 
@@ -80,14 +81,15 @@ class Trial:
         """Run the baseline on the given inputs, or on those that a recipe and seed generate."""
         return self._run(graph, inputs, None, wanted)
 
-    def follow(self, graph: Graph, reference: Run, wanted: Collection[ValueId] = ()) -> Run:
-        """Run a graph on what the reference was run on."""
-        return self._run(graph, reference.inputs, reference, wanted)
-
-    def nudge(self, reference: Run) -> Run:
-        """Run the reference again, with its float inputs off by a few roundings."""
-        inputs = [{name: _nudged(data) for name, data in given.items()} for given in reference.inputs]
-        return self._run(reference.graph, inputs, reference, ())
+    def follow(
+        self,
+        graph: Graph,
+        reference: Run,
+        wanted: Collection[ValueId] = (),
+        inputs: Sequence[Mapping[str, Any]] = (),
+    ) -> Run:
+        """Run a graph with the reference's draws and, unless others are given, its inputs."""
+        return self._run(graph, inputs or reference.inputs, reference, wanted)
 
     def _run(
         self,
@@ -153,8 +155,8 @@ class Trial:
         }
 
 
-def compare_runs(old: Run, new: Run, tolerance: Tolerance) -> Mismatch | None:
-    """The first difference in outputs or stored state."""
+def paired_outputs(old: Run, new: Run) -> list[tuple[str, ValueId, ValueId | None]]:
+    """Each output and stored value of the old run, by name, with its counterpart if there is one."""
     pairs = []
     stored = [slot.written for slot in new.slots.values() if slot.written is not None]
     offered = _names(new.graph, (*stored, *new.graph.main.outputs))
@@ -163,15 +165,16 @@ def compare_runs(old: Run, new: Run, tolerance: Tolerance) -> Mismatch | None:
         match = next((offered[name] for name in (value.name, *value.aliases) if name in offered), None)
         if match is None and len(old.graph.main.outputs) == len(new.graph.main.outputs):
             match = new.graph.main.outputs[index]
-        if match is None:
-            return Mismatch(value.name, "is no longer an output")
         pairs.append((value.name, key, match))
     for name, slot in old.slots.items():
         if slot.written is not None and name in new.slots:
-            if (match := new.slots[name].written) is None:
-                return Mismatch(name, "is no longer written")
-            pairs.append((old.graph.values[slot.written].name, slot.written, match))
-    return _first_mismatch(old, new, list(dict.fromkeys(pairs)), tolerance)
+            pairs.append((old.graph.values[slot.written].name, slot.written, new.slots[name].written))
+    return list(dict.fromkeys(pairs))
+
+
+def compare_runs(old: Run, new: Run, tolerance: Tolerance) -> Mismatch | None:
+    """The first difference in outputs or stored state."""
+    return _first_mismatch(old, new, paired_outputs(old, new), tolerance)
 
 
 def compare_draws(old: Run, new: Run, tolerance: Tolerance) -> Mismatch | None:
@@ -185,10 +188,12 @@ def compare_draws(old: Run, new: Run, tolerance: Tolerance) -> Mismatch | None:
 
 
 def _first_mismatch(
-    old: Run, new: Run, pairs: Sequence[tuple[str, ValueId, ValueId]], tolerance: Tolerance
+    old: Run, new: Run, pairs: Sequence[tuple[str, ValueId, ValueId | None]], tolerance: Tolerance
 ) -> Mismatch | None:
     for index, (before, after) in enumerate(zip(old.turns, new.turns, strict=True)):
         for name, was, now in pairs:
+            if now is None:
+                return Mismatch(name, "is no longer returned or stored")
             if how := tolerance.difference(before.values[was], after.values[now]):
                 return Mismatch(name, f"{how} in inference {index}" if len(old.turns) > 1 else how)
     return None
@@ -298,9 +303,3 @@ def _passes_through(node: Node, turns: Sequence[Turn]) -> bool:
 def _nan_share(data: Any) -> float:
     floats = isinstance(data, np.ndarray) and is_float(data.dtype) and data.size
     return float(np.isnan(data).mean()) if floats else 0.0
-
-
-def _nudged(data: Any) -> Any:
-    if not isinstance(data, np.ndarray) or data.dtype.kind != "f":
-        return data
-    return np.asarray(data * data.dtype.type(1 + 2 * np.finfo(data.dtype).eps))

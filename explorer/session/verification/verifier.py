@@ -12,13 +12,15 @@ from typing import Any
 from explorer.ir.errors import WeightsError
 from explorer.ir.graph import Graph
 from explorer.ir.records import ValueId
+from explorer.ir.types import Type
 from explorer.runtime.errors import InputError, RunError
 from explorer.runtime.generate import RECIPES
 from explorer.runtime.program import Settings
 from explorer.runtime.worker import check_cancelled
 from explorer.session.step import Step
 from explorer.session.verification.local import Captured, Finding, Mismatch, check_region
-from explorer.session.verification.region import Region, find_region
+from explorer.session.verification.noise import rounding_explains
+from explorer.session.verification.region import Pair, Region, find_region
 from explorer.session.verification.report import StepVerdict
 from explorer.session.verification.tolerance import Tolerance
 from explorer.session.verification.trial import Run, Trial, compare_draws, compare_runs
@@ -49,7 +51,8 @@ class Verifier:
         self._anchor: Run  # The last run of a whole graph.
         self._graph: Graph  # The last that is known to run, and whose values are captured.
         self._captured: Captured = ()
-        self._pending: dict[int, bool] = {}  # Steps since the anchor, and whether each may round differently.
+        # The steps since the anchor, with the tensors that each rounds differently.
+        self._pending: dict[int, Mapping[Pair, Type]] = {}
 
     def verify(self, inputs: Sequence[Mapping[str, Any]] | None, seed: int) -> None:
         started, failure = False, ""
@@ -72,7 +75,7 @@ class Verifier:
                 failure = str(error)
                 self._say(index, "undecided", failure)
         if started:
-            self._confirm(max(self._steps))
+            self._confirm()
 
     def _start(self, index: int, inputs: Sequence[Mapping[str, Any]] | None, seed: int) -> None:
         graph, wanted = self._steps[index].graph, self._wanted(index)
@@ -127,16 +130,14 @@ class Verifier:
         else:
             count = len(region.pairs)
             reason = f"{count:,} changed tensors agree" if count > 1 else "1 changed tensor agrees"
-            reason += " exactly" if finding.exact else " up to rounding"
+            reason += " exactly" if not finding.rounded else " up to rounding"
         if region.nodes or region.pairs or self._pending:
-            # Runtimes pack constant weights, which changes the order of sums.
-            folds = any(graph.constant(new) and not region.before.constant(old) for old, new in region.pairs)
-            self._pending[index] = folds or not finding.exact
+            self._pending[index] = finding.rounded
         self._say(index, "equal", reason)
 
     def _check_whole(self, index: int, inside: Mismatch | None) -> None:
         step, captured = self._steps[index], self._captured
-        old = self._confirm(index - 1)
+        old = self._confirm()
         new = self._trial.follow(step.graph, old, self._wanted(index))
         self._rest_on(new)
         outside = compare_runs(old, new, self._tolerance)
@@ -145,13 +146,14 @@ class Verifier:
             self._excuse(index, old, new, inside)
         elif fresh:
             self._say(index, "undecided", f"{outside}, but the draws of {fresh[0].label} cannot be replayed")
-        elif inside is None and outside.is_numeric and self._is_chaotic(old):
-            self._say(index, "undecided", f"{outside}, but rounding in the inputs changes the outputs too")
+        elif (
+            inside is None
+            and outside.is_numeric
+            and rounding_explains(self._trial, old, new, outside.tensor, {})
+        ):
+            self._say(index, "undecided", f"{outside}, but rounding in the inputs changes it as much")
         else:
             self._blame(index, old, captured, inside or outside, outside)
-
-    def _is_chaotic(self, run: Run) -> bool:
-        return compare_runs(run, self._trial.nudge(run), self._tolerance) is not None
 
     def _excuse(self, index: int, old: Run, new: Run, inside: Mismatch | None) -> None:
         """The outputs agree. That settles it, unless they could not have shown a difference."""
@@ -189,19 +191,10 @@ class Verifier:
             except _CANNOT_RUN:
                 break
             if (alone is None or alone.mismatch) and (shown := compare_runs(old, new, self._tolerance)):
-                wrong, rewrite = (alone and alone.mismatch) or shown, step.rewrites[suspect - 1]
-                matched = [before.nodes[key].label for key in rewrite.matched[:1] if key in before.nodes]
-                rule = " at ".join([f'"{rewrite.reason}"', *matched])
-                reason = (
-                    f"rewrite {suspect:,} of {count:,}, {rule} ({rewrite.source}): {_chain(wrong, shown)}"
-                )
-                self._settle(
-                    StepVerdict(index, step.name, "different", reason, wrong.tensor, rewrite, suspect - 1)
-                )
+                self._convict(index, suspect, (alone and alone.mismatch) or shown, shown)
                 return
             old, captured, done = new, new.values, suspect
-        gap = "" if follows else " (since the last step that could be run)"
-        self._say(index, "different", _chain(inside, outside) + gap, inside.tensor)
+        self._convict(index, 0, inside, outside)
 
     def _fails(self, step: Step, start: Run, captured: Captured, rewrites: int) -> bool:
         graph = step.graph_after(rewrites)
@@ -209,33 +202,78 @@ class Verifier:
             return finding.mismatch is not None
         return compare_runs(start, self._trial.follow(graph, start), self._tolerance) is not None
 
-    def _confirm(self, index: int) -> Run:
+    def _confirm(self) -> Run:
         """Run the whole of the graph that the pending steps led to."""
-        old, pending = self._anchor, list(self._pending)
+        old, pending, self._pending = self._anchor, self._pending, {}
         if not pending:
             old.graph = self._graph  # The same computation, perhaps with other facts.
             return old
-        rounding = [each for each in pending if self._pending[each]]
-        self._pending = {}
+        indexes = list(pending)
         try:
-            new = self._trial.follow(self._graph, old)
+            new = self._anchor = self._trial.follow(self._graph, old)
+            if outside := compare_runs(old, new, self._tolerance):
+                self._account_for(outside, old, new, pending)
         except _CANNOT_RUN as error:
             broken = bisect_left(
-                pending, True, hi=len(pending) - 1, key=lambda each: not self._runs(each, old)
+                indexes, True, hi=len(indexes) - 1, key=lambda each: not self._runs(each, old)
             )
-            for each in pending[broken:]:
+            for each in indexes[broken:]:
                 self._say(each, "undecided", str(error))
             self._rest_on(old)
             return old
-        self._anchor = new
-        outside = compare_runs(old, new, self._tolerance)
-        if outside is not None and rounding:
-            reason = f"it agrees up to rounding, which the model amplifies: by step {index}, {outside}"
-            self._say(rounding[0], "equal", reason)
-        elif outside is not None:
-            for each in pending:
-                self._say(each, "undecided", f"what it changed agrees exactly, yet by step {index} {outside}")
         return new
+
+    def _account_for(
+        self, outside: Mismatch, old: Run, new: Run, pending: Mapping[int, Mapping[Pair, Type]]
+    ) -> None:
+        """Every region agreed, yet the outputs do not."""
+        sites = {key: type_ for rounded in pending.values() for (_, key), type_ in rounded.items()}
+        amplified = "it agrees up to rounding, which the model amplifies: {}"
+        if sites and rounding_explains(self._trial, new, old, outside.tensor, sites):
+            self._say(next(index for index in pending if pending[index]), "equal", amplified.format(outside))
+            return
+
+        def differs(graph: Graph, reference: Run) -> Mismatch | None:
+            return compare_runs(reference, self._trial.follow(graph, reference), self._tolerance)
+
+        indexes = list(pending)
+        index = indexes[
+            bisect_left(
+                indexes,
+                True,
+                hi=len(indexes) - 1,
+                key=lambda each: bool(differs(self._steps[each].graph, old)),
+            )
+        ]
+        step = self._steps[index]
+        before = old if index == indexes[0] else self._trial.follow(self._steps[index - 1].graph, old)
+        after = self._trial.follow(step.graph, old)
+        shown = compare_runs(before, after, self._tolerance)
+        sites = {key: type_ for (key, _), type_ in pending[index].items()}
+        if shown is None or rounding_explains(self._trial, before, after, shown.tensor, sites):
+            self._say(index, "equal", amplified.format(outside))
+        elif not sites:  # The runtime itself may round differently: it packs constant weights, and fuses.
+            self._say(index, "undecided", f"what it changed agrees exactly, yet {shown}")
+        else:
+            count = len(step.rewrites)
+            suspect = bisect_left(
+                range(count), True, 1, key=lambda made: bool(differs(step.graph_after(made), before))
+            )
+            cause = Mismatch(before.graph.values[next(iter(sites))].name, "changes very little")
+            self._convict(index, min(suspect, count), cause if len(sites) == 1 else shown, shown)
+
+    def _convict(self, index: int, number: int, cause: Mismatch, effect: Mismatch) -> None:
+        """`number` counts the step's rewrites from 1. It is 0 if none can be singled out."""
+        step = self._steps[index]
+        reason = str(effect) if cause.tensor == effect.tensor else f"{cause}, and so {effect}"
+        verdict = StepVerdict(index, step.name, "different", reason, cause.tensor)
+        if number:
+            rewrite, before = step.rewrites[number - 1], step.graph_after(number - 1)
+            matched = [before.nodes[key].label for key in rewrite.matched[:1] if key in before.nodes]
+            rule = " at ".join([f'"{rewrite.reason}"', *matched])
+            reason = f"rewrite {number:,} of {len(step.rewrites):,}, {rule} ({rewrite.source}): {reason}"
+            verdict = verdict._replace(reason=reason, rewrite=rewrite, rewrite_index=number - 1)
+        self._settle(verdict)
 
     def _runs(self, index: int, reference: Run) -> bool:
         try:
@@ -281,7 +319,3 @@ def _region(before: Graph, after: Graph) -> Region | None:
         return region if region and region.inputs is not None else None
     except WeightsError:  # Comparing constants reads them. Running the graph will say what is wrong.
         return None
-
-
-def _chain(cause: Mismatch, effect: Mismatch) -> str:
-    return str(effect) if cause.tensor == effect.tensor else f"{cause}, and so {effect}"

@@ -1,0 +1,123 @@
+"""Running a graph that holds Passthrough nodes: the runtime and the user's handlers take turns."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Protocol
+
+from explorer.ir import dims
+from explorer.ir.dtypes import Array
+from explorer.ir.graph import Graph
+from explorer.ir.records import MAIN, Node, ValueId
+from explorer.ir.types import Shape, Type
+from explorer.ops.passthrough import function_of, handler_of, is_passthrough
+from explorer.runtime.errors import CompileError, RunError
+
+
+class Leg(Protocol):
+    """A part of the graph that the runtime can run."""
+
+    runtime: str | None
+
+    def run(self, feed: Mapping[ValueId, Array]) -> dict[ValueId, Array]: ...
+
+    def close(self) -> None: ...
+
+
+MakeLeg = Callable[[Graph, Mapping[ValueId, Type], Sequence[ValueId]], Leg]
+
+
+class Relay:
+    """Each node runs once: leg `n` holds those that come after `n` handlers in a row."""
+
+    def __init__(self, graph: Graph, make_leg: MakeLeg) -> None:
+        self._graph, self._make_leg = graph, make_leg
+        self._legs: dict[int, tuple[dict[ValueId, Type], Leg]] = {}
+        self._handled: dict[int, list[Node]] = {}
+        self._needs: dict[int, dict[ValueId, None]] = {}  # What each leg takes from before it.
+        self._gives: dict[int, dict[ValueId, None]] = {}
+        depth: dict[ValueId | None, int] = {}
+        computed: set[ValueId | None] = set()
+        for node in graph.order():
+            reads = [key for key in (*node.inputs, *graph.captures(node.id)) if key is not None]
+            reads = [key for key in reads if graph.constant(key) is None]
+            level, handled = max((depth.get(key, 0) for key in reads), default=0), is_passthrough(node)
+            for key in reads:
+                if key in computed and (handled or depth[key] < level):
+                    self._gives.setdefault(depth[key], {})[key] = None
+                if not handled and (key not in computed or depth[key] < level):
+                    self._needs.setdefault(level, {})[key] = None
+            depth |= dict.fromkeys(node.outputs, level + handled)
+            if handled:
+                self._handled.setdefault(level, []).append(node)
+            elif not set(node.outputs).intersection(graph.main.inputs):
+                computed.update(node.outputs)
+        for key in graph.main.outputs:
+            if key in computed:
+                self._gives.setdefault(depth[key], {})[key] = None
+
+    @property
+    def runtime(self) -> str | None:
+        return next((leg.runtime for _, leg in self._legs.values() if leg.runtime), None)
+
+    def run(self, feed: Mapping[ValueId, Array]) -> dict[ValueId, Array]:
+        graph, known = self._graph, dict(feed)
+        for node in filter(is_passthrough, graph.nodes):
+            if node.block != MAIN:
+                raise CompileError(f"{self._cannot(node)} is inside a body, where no handler can reach it")
+            if handler_of(node).compute is None:
+                raise CompileError(
+                    f"{self._cannot(node)} is written in '{node.attrs.get('language', '')}', and no handler "
+                    "computes that language; see explorer.register_language"
+                )
+        for level in range(len(self._handled) + 1):
+            if level in self._gives:
+                known |= self._leg(level, known).run(known)
+            for node in self._handled.get(level, ()):
+                known |= self._call(node, known)
+        return {key: known[key] for key in graph.main.outputs}
+
+    def close(self) -> None:
+        while self._legs:
+            self._legs.popitem()[1][1].close()
+
+    def _leg(self, level: int, known: Mapping[ValueId, Array]) -> Leg:
+        types = {
+            key: Type(known[key].dtype, Shape([dims.UNKNOWN_DIM] * known[key].ndim))
+            if key not in self._graph.main.inputs
+            else self._graph.type(key)
+            for key in self._needs.get(level, ())
+        }
+        if level in self._legs and self._legs[level][0] != types:
+            self._legs.pop(level)[1].close()
+        if level not in self._legs:
+            self._legs[level] = types, self._make_leg(self._graph, types, list(self._gives[level]))
+        return self._legs[level][1]
+
+    def _call(self, node: Node, known: Mapping[ValueId, Array]) -> dict[ValueId, Array]:
+        graph, compute = self._graph, handler_of(node).compute
+        assert compute is not None
+
+        def operand(key: ValueId) -> Array:
+            tensor = graph.constant(key)
+            return known[key].copy() if tensor is None else tensor.array()  # A handler may write in place.
+
+        arrays = [None if key is None else operand(key) for key in node.inputs]
+        try:
+            results = compute(function_of(node), arrays)
+        except Exception as error:
+            raise RunError(f"{self._cannot(node)} failed: {type(error).__name__}: {error}") from error
+        if len(results) != len(node.outputs):
+            raise RunError(
+                f"{self._cannot(node)} has {len(node.outputs)} outputs, but its handler gave {len(results)}"
+            )
+        made = {key: array for key, array in zip(node.outputs, results, strict=True) if key is not None}
+        for key, array in made.items():
+            actual, declared = Type(array.dtype, Shape(array.shape)), graph.values[key].declared
+            if not actual.compatible(declared):
+                raise RunError(
+                    f"{self._cannot(node)} declares '{graph.values[key].name}' as {declared}, "
+                    f"but its handler gave {actual}"
+                )
+        return made
+
+    def _cannot(self, node: Node) -> str:
+        return f"{self._graph.header.title} cannot be run: {node.label}"
