@@ -4,7 +4,11 @@ import sys
 
 from explorer import examples
 from explorer.api.builder import GraphBuilder
-from explorer.api.graph import Diff, Graph, Node, Value, Variable, load
+from explorer.api.config import config_entry, config_matches, replacement
+from explorer.api.diff import Diff
+from explorer.api.elements import Node, Value, Variable
+from explorer.api.graph import Graph, load
+from explorer.api.languages import register_language
 from explorer.api.passes import draw_order, get_pass, list_passes, remove_pass
 from explorer.api.rewrite import Match, rewrite
 from explorer.api.runner import Runner
@@ -26,13 +30,17 @@ __all__ = [
     "Step",
     "Value",
     "Variable",
+    "config_entry",
+    "config_matches",
     "draw_order",
     "examples",
     "explore",
     "get_pass",
     "list_passes",
     "load",
+    "register_language",
     "remove_pass",
+    "replacement",
     "rewrite",
 ]
 

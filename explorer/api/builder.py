@@ -14,10 +14,10 @@ from explorer.ir.draft import Draft
 from explorer.ir.errors import ExplorerError
 from explorer.ir.records import MAIN, Block, Header, Node, OpKind, Value
 from explorer.ir.types import UNKNOWN_TYPE, Type
+from explorer.ops.passthrough import DOMAIN as PASSTHROUGH_DOMAIN
 from explorer.passes.emitter import emitter
 
 _OPSETS = {"onnx": 18, "openvino": 13}
-PASSTHROUGH_DOMAIN = "explorer"
 
 
 class Port(NamedTuple):

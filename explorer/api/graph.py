@@ -1,198 +1,38 @@
-"""Graphs, nodes, values and diffs as users see them: objects in place of ids."""
+"""Graphs as users see them."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
+from explorer.api.elements import Body, Node, Value, Variable, node_of
 from explorer.dialects.files import read_model, write_model
-from explorer.ir import diff, graph, records, text
-from explorer.ir.dtypes import Array, DType
-from explorer.ir.errors import ExplorerError, UnknownNameError
+from explorer.ir import records, text
+from explorer.ir.errors import UnknownNameError
 from explorer.ir.plugins import DIALECTS
-from explorer.ir.types import Shape, Type
 from explorer.ir.variables import variable_type, variables
 from explorer.shapes.infer import infer
+from explorer.shapes.report import report_text
+from explorer.shapes.why import Explanation
+from explorer.view import tracing
+from explorer.view.search import search
+from explorer.view.summary import Summary, summarize
 
 if TYPE_CHECKING:
+    import graphviz
     import networkx
+
+__all__ = ["Graph", "Node", "Value", "load"]
 
 _REPR_LINES = 40
 
 
-class Value:
-    """A tensor that flows along edges."""
+class Text(str):
+    """Shows without quotes as a cell's last line."""
 
-    __slots__ = ("_graph", "_record")
-
-    def __init__(self, owner: graph.GraphReader, key: records.ValueId) -> None:
-        self._graph, self._record = owner, owner.values[key]
-
-    @property
-    def id(self) -> int:
-        """The same in every step that has this value."""
-        return self._record.id
-
-    @property
-    def name(self) -> str:
-        return self._record.name
-
-    @property
-    def aliases(self) -> tuple[str, ...]:
-        return self._record.aliases
-
-    @property
-    def type(self) -> Type:
-        """The latest known type."""
-        return self._graph.type(self.id)
-
-    @property
-    def dtype(self) -> DType | None:
-        return self.type.dtype
-
-    @property
-    def shape(self) -> Shape | None:
-        """None if the rank is unknown."""
-        return self.type.shape
-
-    @property
-    def declared(self) -> Type:
-        """What the file said."""
-        return self._record.declared
-
-    @property
-    def constant(self) -> Array | None:
-        """A constant's data, read-only; None for any other value."""
-        tensor = self._graph.constant(self.id)
-        return None if tensor is None else tensor.array()
-
-    @property
-    def producer(self) -> "Node | None":
-        record = self._graph.producer(self.id)
-        return None if record is None else Node(self._graph, record)
-
-    @property
-    def consumers(self) -> tuple["Node", ...]:
-        return tuple(Node(self._graph, self._graph.nodes[key]) for key in self._graph.users(self.id))
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Value) and self._record is other._record
-
-    def __hash__(self) -> int:
-        return self.id
-
-    def __repr__(self) -> str:
-        return text.value_text(self._graph, self.id, typed=True)
-
-
-class Node:
-    __slots__ = ("_graph", "_record")
-
-    def __init__(self, owner: graph.GraphReader, record: records.Node) -> None:
-        self._graph, self._record = owner, record
-
-    @property
-    def id(self) -> int:
-        """The same in every step that has this node."""
-        return self._record.id
-
-    @property
-    def name(self) -> str:
-        return self._record.name
-
-    @property
-    def op(self) -> str:
-        """The op's name in its own format."""
-        return self._record.op
-
-    @property
-    def domain(self) -> str:
-        return self._record.kind.domain
-
-    @property
-    def version(self) -> int:
-        return self._record.kind.version
-
-    @property
-    def dialect(self) -> str:
-        return self._record.kind.dialect
-
-    @property
-    def attrs(self) -> Mapping[str, Any]:
-        return MappingProxyType(self._record.attrs)
-
-    @property
-    def inputs(self) -> tuple[Value | None, ...]:
-        """An omitted input is None."""
-        return self._values(self._record.inputs)
-
-    @property
-    def outputs(self) -> tuple[Value | None, ...]:
-        return self._values(self._record.outputs)
-
-    @property
-    def controls(self) -> tuple["Node", ...]:
-        """Nodes that must run first, though no data comes from them."""
-        return tuple(Node(self._graph, self._graph.nodes[key]) for key in self._record.controls)
-
-    @property
-    def bodies(self) -> dict[str, "Body"]:
-        if not isinstance(self._graph, graph.Graph):
-            raise ExplorerError("a rewrite cannot list bodies; their nodes are matched like any other")
-        return {name: Body(self._graph, block) for name, block in self._record.bodies.items()}
-
-    def _values(self, keys: Sequence[records.ValueId | None]) -> tuple[Value | None, ...]:
-        return tuple(None if key is None else Value(self._graph, key) for key in keys)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Node) and self._record is other._record
-
-    def __hash__(self) -> int:
-        return self.id
-
-    def __repr__(self) -> str:
-        return text.node_text(self._graph, self._record)
-
-
-class Variable(NamedTuple):
-    """State that lasts from one inference to the next."""
-
-    id: str
-    dtype: DType | None
-    shape: Shape | None  # The latest known.
-    declared: Type
-    readers: tuple[Node, ...]
-    writers: tuple[Node, ...]
-
-    def __repr__(self) -> str:
-        return f"{self.id!r}: {Type(self.dtype, self.shape)}"
-
-
-class Body:
-    """The nodes and interface of a graph, a branch, a loop body or a function."""
-
-    def __init__(self, ir: graph.Graph, block: records.BlockId = records.MAIN) -> None:
-        self.ir = ir
-        self._block = block
-
-    @cached_property
-    def nodes(self) -> tuple[Node, ...]:
-        """In order, without the nodes of their bodies."""
-        return tuple(Node(self.ir, record) for record in self.ir.order(self._block))
-
-    @property
-    def inputs(self) -> tuple[Value, ...]:
-        """Those that must be fed: an input with a stored default is left out."""
-        keys = self.ir.blocks[self._block].inputs
-        return tuple(Value(self.ir, key) for key in keys if self.ir.values[key].tensor is None)
-
-    @property
-    def outputs(self) -> tuple[Value, ...]:
-        return tuple(Value(self.ir, key) for key in self.ir.blocks[self._block].outputs)
-
-    def __repr__(self) -> str:
-        return f"<body of {len(self.nodes):,} nodes>"
+    __slots__ = ()
+    __repr__ = str.__str__
 
 
 class Graph(Body):
@@ -221,7 +61,7 @@ class Graph(Body):
         for name, each in variables(self.ir).items():
             known = variable_type(self.ir, each)
             readers, writers = (
-                tuple(_node(self.ir, key) for key in keys) for keys in (each.readers, each.writers)
+                tuple(node_of(self.ir, key) for key in keys) for keys in (each.readers, each.writers)
             )
             found[name] = Variable(name, known.dtype, known.shape, each.declared, readers, writers)
         return MappingProxyType(found)
@@ -242,6 +82,34 @@ class Graph(Body):
         if record is None:
             raise UnknownNameError(f"{self.ir.header.title} has no node named '{name}'")
         return Node(self.ir, record)
+
+    def search(self, query: str) -> list[Node]:
+        """Nodes by the widget's query: words of a name, `op:Conv`, `dtype:f16`, `shape:1x3x*`, `dynamic`."""
+        return [Node(self.ir, each) for each in search(self.ir, query)]
+
+    def producers(self, node: Node | str, depth: int | None = None) -> list[Node]:
+        """The node and all that it depends on, nearest first."""
+        return [Node(self.ir, each) for each in tracing.producers(self.ir, self._id(node), depth)]
+
+    def consumers(self, node: Node | str, depth: int | None = None) -> list[Node]:
+        """The node and all that depends on it, nearest first."""
+        return [Node(self.ir, each) for each in tracing.consumers(self.ir, self._id(node), depth)]
+
+    def extract(self, nodes: Iterable[Node | str]) -> "Graph":
+        """These nodes as a model. What they read from elsewhere becomes an input."""
+        return Graph(tracing.region(infer(self.ir), map(self._id, nodes)))
+
+    def why(self, value: Value | str, axis: int | None = None) -> Explanation:
+        """The chain of nodes that produced a dim of this value."""
+        return self.value(value if isinstance(value, str) else value.name).why(axis)
+
+    def shape_report(self, everything: bool = False) -> Text:
+        """Conflicts and the origins of unknown dims, most affecting first; with `everything`, each value."""
+        return Text(report_text(infer(self.ir), everything))
+
+    def summary(self) -> Summary:
+        """The interface, op counts and parameters."""
+        return summarize(self.ir)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model in its own format. Saving over the source is safe."""
@@ -265,6 +133,20 @@ class Graph(Body):
             result.add_edges_from(((control, record.id) for control in record.controls), value=None)
         return result
 
+    def to_graphviz(self) -> "graphviz.Digraph":
+        from explorer.view.dot import to_graphviz
+
+        return to_graphviz(self.ir)
+
+    def _id(self, node: Node | str) -> records.NodeId:
+        if isinstance(node, str):
+            return self.node(node).id
+        if node._graph.lineage is not self.ir.lineage or node.id not in self.ir.nodes:
+            raise UnknownNameError(
+                f"{self.ir.header.title} does not hold the node '{node.name}' at this step"
+            )
+        return node.id
+
     def __str__(self) -> str:
         return self.to_text()
 
@@ -275,45 +157,6 @@ class Graph(Body):
         return "\n".join([*lines, text.graph_text(self.ir, _REPR_LINES)])
 
 
-class Diff:
-    """What differs between two steps. False when nothing does."""
-
-    def __init__(self, ir: diff.Diff) -> None:
-        self.ir = ir
-
-    @cached_property
-    def added(self) -> list[Node]:
-        return [_node(self.ir.after, key) for key in self.ir.added]
-
-    @cached_property
-    def removed(self) -> list[Node]:
-        return [_node(self.ir.before, key) for key in self.ir.removed]
-
-    @cached_property
-    def changed(self) -> list[tuple[Node, Node]]:
-        """Before and after, for nodes whose attributes, inputs or weights differ."""
-        return [(_node(self.ir.before, key), _node(self.ir.after, key)) for key in self.ir.changed]
-
-    @cached_property
-    def retyped(self) -> list[tuple[Value, Value]]:
-        return [(Value(self.ir.before, key), Value(self.ir.after, key)) for key in self.ir.retyped]
-
-    def __bool__(self) -> bool:
-        return bool(self.ir)
-
-    def __str__(self) -> str:
-        return text.diff_text(self.ir)
-
-    def __repr__(self) -> str:
-        return (
-            f"{text.diff_summary(self.ir)}\n{text.diff_text(self.ir, _REPR_LINES)}" if self else "no change"
-        )
-
-
 def load(model: object) -> Graph:
     """Read a path, or a framework's in-memory model. Weights stay on disk and nothing is inferred."""
     return model if isinstance(model, Graph) else Graph(read_model(model))
-
-
-def _node(owner: graph.Graph, key: records.NodeId) -> Node:
-    return Node(owner, owner.nodes[key])

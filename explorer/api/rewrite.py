@@ -38,7 +38,7 @@ class Match:
             rewriter.put_header(graph.header._replace(opsets={**graph.header.opsets, domain: 1}))
         kind = rewriter.emit.kind(graph, op, domain or "")
         if domain is None and meaning(kind) is UNKNOWN_OP:
-            raise ExplorerError(f"no op named '{op}' is in this opset; for a custom op, give domain=")
+            raise ExplorerError(f"no op named '{op}' in this opset; give a custom op its domain=")
         operands = self._operands(inputs, Trait.ELEMENTWISE in meaning(kind).traits)
         plain = {name: to_attribute(each) for name, each in attrs.items()}
         node = rewriter.add_node(kind, operands, plain, near=self._root, outputs=outputs)

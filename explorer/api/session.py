@@ -5,10 +5,13 @@ import time
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from explorer.api.graph import Diff, Graph, Node, load
+from explorer.api.diff import Diff
+from explorer.api.graph import Graph, Node, load
 from explorer.ir.errors import ExplorerError
 from explorer.passes import registry
 from explorer.passes.base import Pass
+from explorer.passes.config.entries import read_config
+from explorer.passes.config.transformations import transformations_config as CONFIG_PASS
 from explorer.passes.record import Declined, Rewrite
 from explorer.runtime.runner import Runner
 from explorer.session.script import to_python
@@ -233,15 +236,34 @@ class Session:
         return None if ir is None else self._wrap(ir)
 
 
-def explore(model: object, pipeline: Iterable[str | Pass] | None = None, **runner_options: Any) -> Session:
+def explore(
+    model: object,
+    pipeline: Iterable[str | Pass] | None = None,
+    *,
+    transformations_config: str | os.PathLike[str] | None = None,
+    **runner_options: Any,
+) -> Session:
     """Open a path, a Graph or a framework's in-memory model.
 
-    `pipeline` replaces the dialect's default passes. Other keywords go to the session's Runner.
+    `pipeline` replaces the dialect's default passes. `transformations_config` is a Model Optimizer
+    JSON file for the pass of that name. Other keywords go to the session's Runner.
     """
     for name in runner_options.keys() - (Runner.__init__.__kwdefaults__ or {}).keys():
         raise ExplorerError(f"explore() has no option '{name}'")
     started = time.perf_counter()
     graph = load(model).ir
     seconds = time.perf_counter() - started
-    passes = None if pipeline is None else registry.listed_pipeline(pipeline, graph.header.dialect)
+    if pipeline is None:
+        passes = registry.default_pipeline(graph)
+    else:
+        passes = registry.listed_pipeline(pipeline, graph.header.dialect)
+    if transformations_config is not None:
+        passes = _configured(passes, transformations_config)
     return Session(History(graph, passes, seconds=seconds, runner_options=runner_options))
+
+
+def _configured(passes: list[Pass], path: str | os.PathLike[str]) -> list[Pass]:
+    read_config(path)  # A bad file is reported now, not some steps later.
+    if all(each.name != CONFIG_PASS.name for each in passes):
+        passes = [CONFIG_PASS, *passes]
+    return [each.with_options(path=path) if each.name == CONFIG_PASS.name else each for each in passes]

@@ -26,3 +26,7 @@ def print_table(rows: Sequence[Sequence[object]]) -> None:
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for row in cells:
         print("  ".join(map(str.ljust, row, widths)).rstrip())
+
+
+def comma_list(text: str) -> list[str]:
+    return list(filter(None, map(str.strip, text.split(","))))

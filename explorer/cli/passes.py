@@ -3,7 +3,7 @@
 import argparse
 
 from explorer.api.session import explore
-from explorer.cli.common import EXIT_CODES, Commands, add_command, print_table
+from explorer.cli.common import EXIT_CODES, Commands, add_command, comma_list, print_table
 from explorer.ir.plugins import DIALECTS
 from explorer.passes import registry
 
@@ -14,7 +14,8 @@ def add_commands(commands: Commands) -> None:
 
     parser = add_command(commands, "run", run)
     parser.add_argument("model")
-    parser.add_argument("--passes", metavar="A,B", help="in place of the default pipeline")
+    parser.add_argument("--passes", type=comma_list, metavar="A,B", help="in place of the default pipeline")
+    parser.add_argument("--transformations-config", metavar="FILE.json", help="a Model Optimizer config")
     parser.add_argument("--verify", action="store_true", help="check that results stay the same")
     parser.add_argument("--inputs", metavar="DATA.npz", help="verify on these inputs, not generated ones")
     parser.add_argument("-o", "--output", metavar="OUT", help="save the result, unless it is found different")
@@ -31,8 +32,9 @@ def list_passes(options: argparse.Namespace) -> None:
 
 def run(options: argparse.Namespace) -> int:
     """Apply passes to a model, and optionally verify and save it."""
-    names = None if options.passes is None else filter(None, map(str.strip, options.passes.split(",")))
-    session = explore(options.model, names).run()
+    session = explore(
+        options.model, options.passes, transformations_config=options.transformations_config
+    ).run()
     print_table([[step.name, f"{step.seconds:.2f} s", step.ir.summary] for step in session.steps])
     print(f"{len(session.graph.nodes):,} nodes left")
     verdict = "equal"

@@ -62,6 +62,8 @@ class Step:
             return f"{len(self.graph.order()):,} nodes"
         if self.skipped:
             return f"skipped: {self.skipped}"
+        if not self.diff and (unplaced := [each.reason for each in self.declined if each.node is None]):
+            return f"no change: {unplaced[0]}"
         partly = (
             ""
             if self.shown is None or not self.outcome

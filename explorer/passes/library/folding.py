@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from functools import partial
 
+from explorer.ir import dims
 from explorer.ir.dtypes import Array
 from explorer.ir.graph import Graph
 from explorer.ir.records import Node, NodeId, ValueId
@@ -10,7 +11,7 @@ from explorer.ir.tensor import SMALL_BYTES, Tensor
 from explorer.ir.types import Type
 from explorer.ops.apply import compute, output_facts, proven_fact
 from explorer.ops.meaning import meaning
-from explorer.ops.op import is_symbolic, static_size
+from explorer.ops.op import is_symbolic
 from explorer.passes.base import graph_pass
 from explorer.passes.library.control_flow import decide_ifs
 from explorer.passes.rewriter import Rewriter
@@ -129,8 +130,8 @@ class _Folder:
 
 
 def _bytes(type_: Type) -> int | None:
-    size = static_size(type_)
-    return None if size is None or type_.dtype is None else size * type_.dtype.itemsize
+    size = None if type_.shape is None else dims.product(type_.shape)
+    return size * type_.dtype.itemsize if isinstance(size, int) and type_.dtype is not None else None
 
 
 def _compute_late(graph: Graph, node: Node, inputs: Mapping[ValueId, Tensor], _: Tensor) -> Array:

@@ -1,5 +1,6 @@
 """The shared passes that make up a default pipeline, in the order that breaks ties."""
 
+from explorer.passes.config.transformations import transformations_config
 from explorer.passes.library import chains, convolutions, duplicates, fusions, identities
 from explorer.passes.library.control_flow import decide_ifs, inline_functions
 from explorer.passes.library.dead_code import eliminate_dead_code
@@ -8,6 +9,7 @@ from explorer.passes.library.inference import infer_shapes
 from explorer.passes.library.shape_arithmetic import simplify_shapes
 
 STANDARD = (
+    transformations_config,
     inline_functions,
     infer_shapes,
     decide_ifs,

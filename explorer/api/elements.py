@@ -1,0 +1,199 @@
+"""The parts of a graph as users see them: objects in place of ids."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from types import MappingProxyType
+from typing import Any, NamedTuple
+
+from explorer.ir import graph, records, text
+from explorer.ir.draft import Draft
+from explorer.ir.dtypes import Array, DType
+from explorer.ir.types import Shape, Type
+from explorer.shapes.why import Explanation, why
+
+
+class Value:
+    """A tensor that flows along edges."""
+
+    __slots__ = ("_graph", "_record")
+
+    def __init__(self, owner: graph.GraphReader, key: records.ValueId) -> None:
+        self._graph, self._record = owner, owner.values[key]
+
+    @property
+    def id(self) -> int:
+        """The same in every step that has this value."""
+        return self._record.id
+
+    @property
+    def name(self) -> str:
+        return self._record.name
+
+    @property
+    def aliases(self) -> tuple[str, ...]:
+        return self._record.aliases
+
+    @property
+    def type(self) -> Type:
+        """The latest known type."""
+        return self._graph.type(self.id)
+
+    @property
+    def dtype(self) -> DType | None:
+        return self.type.dtype
+
+    @property
+    def shape(self) -> Shape | None:
+        """None if the rank is unknown."""
+        return self.type.shape
+
+    @property
+    def declared(self) -> Type:
+        """What the file said."""
+        return self._record.declared
+
+    @property
+    def constant(self) -> Array | None:
+        """A constant's data, read-only; None for any other value."""
+        tensor = self._graph.constant(self.id)
+        return None if tensor is None else tensor.array()
+
+    @property
+    def producer(self) -> "Node | None":
+        record = self._graph.producer(self.id)
+        return None if record is None else Node(self._graph, record)
+
+    @property
+    def consumers(self) -> tuple["Node", ...]:
+        return tuple(Node(self._graph, self._graph.nodes[key]) for key in self._graph.users(self.id))
+
+    def why(self, axis: int | None = None) -> Explanation:
+        """The chain of nodes that produced a dim: by default the most obscure, or an unknown rank."""
+        return why(_frozen(self._graph), self.id, axis)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Value) and self._record is other._record
+
+    def __hash__(self) -> int:
+        return self.id
+
+    def __repr__(self) -> str:
+        return text.value_text(self._graph, self.id, typed=True)
+
+
+class Node:
+    __slots__ = ("_graph", "_record")
+
+    def __init__(self, owner: graph.GraphReader, record: records.Node) -> None:
+        self._graph, self._record = owner, record
+
+    @property
+    def id(self) -> int:
+        """The same in every step that has this node."""
+        return self._record.id
+
+    @property
+    def name(self) -> str:
+        return self._record.name
+
+    @property
+    def op(self) -> str:
+        """The op's name in its own format."""
+        return self._record.op
+
+    @property
+    def domain(self) -> str:
+        return self._record.kind.domain
+
+    @property
+    def version(self) -> int:
+        return self._record.kind.version
+
+    @property
+    def dialect(self) -> str:
+        return self._record.kind.dialect
+
+    @property
+    def attrs(self) -> Mapping[str, Any]:
+        return MappingProxyType(self._record.attrs)
+
+    @property
+    def inputs(self) -> tuple[Value | None, ...]:
+        """An omitted input is None."""
+        return self._values(self._record.inputs)
+
+    @property
+    def outputs(self) -> tuple[Value | None, ...]:
+        return self._values(self._record.outputs)
+
+    @property
+    def controls(self) -> tuple["Node", ...]:
+        """Nodes that must run first, though no data comes from them."""
+        return tuple(Node(self._graph, self._graph.nodes[key]) for key in self._record.controls)
+
+    @property
+    def bodies(self) -> dict[str, "Body"]:
+        return {name: Body(_frozen(self._graph), block) for name, block in self._record.bodies.items()}
+
+    def _values(self, keys: Sequence[records.ValueId | None]) -> tuple[Value | None, ...]:
+        return tuple(None if key is None else Value(self._graph, key) for key in keys)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Node) and self._record is other._record
+
+    def __hash__(self) -> int:
+        return self.id
+
+    def __repr__(self) -> str:
+        return text.node_text(self._graph, self._record)
+
+
+class Variable(NamedTuple):
+    """State that lasts from one inference to the next."""
+
+    id: str
+    dtype: DType | None
+    shape: Shape | None  # The latest known.
+    declared: Type
+    readers: tuple[Node, ...]
+    writers: tuple[Node, ...]
+
+    def __repr__(self) -> str:
+        return f"{self.id!r}: {Type(self.dtype, self.shape)}"
+
+
+class Body:
+    """The nodes and interface of a graph, a branch, a loop body or a function."""
+
+    def __init__(self, ir: graph.Graph, block: records.BlockId = records.MAIN) -> None:
+        self.ir = ir
+        self._block = block
+
+    @cached_property
+    def nodes(self) -> tuple[Node, ...]:
+        """In order, without the nodes of their bodies."""
+        return tuple(Node(self.ir, record) for record in self.ir.order(self._block))
+
+    @property
+    def inputs(self) -> tuple[Value, ...]:
+        """Those that must be fed: an input with a stored default is left out."""
+        keys = self.ir.blocks[self._block].inputs
+        return tuple(Value(self.ir, key) for key in keys if self.ir.values[key].tensor is None)
+
+    @property
+    def outputs(self) -> tuple[Value, ...]:
+        return tuple(Value(self.ir, key) for key in self.ir.blocks[self._block].outputs)
+
+    def __repr__(self) -> str:
+        return f"<body of {len(self.nodes):,} nodes>"
+
+
+def node_of(owner: graph.GraphReader, key: records.NodeId) -> Node:
+    return Node(owner, owner.nodes[key])
+
+
+def _frozen(owner: graph.GraphReader) -> graph.Graph:
+    """Inside a rewrite, the graph as it is at this moment."""
+    frozen = owner.freeze() if isinstance(owner, Draft) else owner
+    assert isinstance(frozen, graph.Graph)
+    return frozen

@@ -1,0 +1,85 @@
+"""The commands that look at a model: `info`, `shapes` and `export`."""
+
+import argparse
+import json
+
+from explorer.api.graph import load
+from explorer.api.session import explore
+from explorer.cli.common import Commands, add_command, comma_list
+from explorer.shapes.report import report_json
+
+
+def add_commands(commands: Commands) -> None:
+    parser = add_command(commands, "info", info)
+    parser.add_argument("model")
+    parser.add_argument("--json", action="store_true")
+
+    parser = add_command(commands, "shapes", shapes)
+    parser.add_argument("model")
+    parser.add_argument(
+        "--input",
+        action="append",
+        default=[],
+        type=_named_shape,
+        metavar="x=1,3,h,w",
+        help="set an input's shape",
+    )
+    parser.add_argument("--all", action="store_true", help="list every value")
+    parser.add_argument("--why", metavar="VALUE", help="explain this value's shape")
+    parser.add_argument("--json", action="store_true")
+
+    parser = add_command(commands, "export", export)
+    parser.add_argument("model")
+    parser.add_argument("-o", "--output", required=True, metavar="FILE", help=".html, .svg, .png or .dot")
+    parser.add_argument(
+        "--passes",
+        type=comma_list,
+        metavar="A,B",
+        help="run these first (default: a page has the pipeline, a picture none)",
+    )
+    parser.add_argument(
+        "--weights", action="store_true", default=None, help="a page: include large constants"
+    )
+    parser.add_argument(
+        "--diff", action="store_const", const=0, help="a picture: mark what the passes changed"
+    )
+    parser.add_argument("--group", metavar="SCOPE", help="a picture: only this group")
+    parser.add_argument("--depth", type=int, help="a picture: how many levels of groups to open")
+    parser.add_argument("--theme", choices=("light", "dark"), help="a picture's colours")
+
+
+def info(options: argparse.Namespace) -> None:
+    """Summarise a model: its interface, ops and parameters."""
+    summary = load(options.model).summary()
+    ports = {
+        side: [{"name": each.name, "type": each.type} for each in getattr(summary, side)]
+        for side in ("inputs", "outputs")
+    }
+    print(json.dumps(summary._asdict() | ports, indent=2) if options.json else summary)
+
+
+def shapes(options: argparse.Namespace) -> None:
+    """Infer shapes, and show conflicts and where unknown dims come from."""
+    graph = load(options.model).infer_shapes(dict(options.input) or None)
+    if options.why:
+        print(graph.why(options.why))
+    elif options.json:
+        print(json.dumps(report_json(graph.ir), indent=2))
+    else:
+        print(graph.shape_report(options.all))
+
+
+def export(options: argparse.Namespace) -> None:
+    """Write an interactive page that needs no kernel, or a picture."""
+    is_page = options.output.lower().endswith((".html", ".htm"))
+    passes = options.passes if options.passes is not None or is_page or options.diff is not None else []
+    given = {name: getattr(options, name) for name in ("weights", "diff", "group", "depth", "theme")}
+    chosen = {name: each for name, each in given.items() if each is not None}
+    explore(options.model, passes).run().export(options.output, **chosen)
+
+
+def _named_shape(text: str) -> tuple[str, str]:
+    name, equals, shape = text.rpartition("=")
+    if not equals:
+        raise argparse.ArgumentTypeError(f"'{text}' is not NAME=SHAPE, as in x=1,3,224,224")
+    return name, shape
