@@ -25,17 +25,15 @@ _LONGEST_NAME = 30
 _WIDEST_SUBTITLE = 170
 _VARIABLE_WIDTH = 170  # Room for a value that is not known yet.
 # Which ops best tell what a group does.
-_TELLING = (
-    "state",
-    "control",
-    "layer",
-    "normalization",
-    "activation",
-    "pool",
-    "unknown",
-    "reduce",
-    "quantize",
-)
+_TELLING = {
+    "control": 0,
+    "layer": 1,
+    "state": 2,
+    "unknown": 2,
+    "normalization": 3,
+    "activation": 4,
+    "pool": 4,
+}
 
 
 class Row(TypedDict):
@@ -80,7 +78,7 @@ def type_label(known: Type) -> str:
     if known.shape is None:
         return ""
     dtype = "f32" if known.dtype is None else dtype_name(known.dtype)
-    return str(known.shape) if dtype == "f32" else f"{dtype} {known.shape}"
+    return str(known.shape) if dtype == "f32" else f"{dtype}[{known.shape if known.shape else ''}]"
 
 
 def constant_label(tensor: Tensor) -> str:
@@ -110,7 +108,8 @@ def item_box(frame: Frame, item: Item, depth: int) -> Box:
             box["sub"] = outline.nodes[item].op
     else:
         node = outline.nodes[item]
-        box = {"kind": "op", "title": shorten(node.op, 40), "category": meaning(node.kind).category}
+        category = "shape" if item in outline.shape_arithmetic else meaning(node.kind).category
+        box = {"kind": "op", "title": shorten(node.op, 40), "category": category}
         if scope := outline.scopes[item][depth:]:
             box["sub"] = shorten(scope[-1], 20)
         if (old := frame.before.nodes.get(item)) is not None and old.op != node.op:
@@ -218,14 +217,15 @@ def _end_ops(frame: Frame, members: Sequence[Item]) -> list[str]:
 
 def _op_summary(frame: Frame, members: Sequence[Item], repeats: int) -> str:
     nodes = frame.outline.nodes
-    kinds = Counter([nodes[item].kind for item in members if item >= 0])
+    ops = [item for item in members if item >= 0]
+    sizing = frame.outline.shape_arithmetic
+    kinds = Counter([nodes[item].kind for item in [item for item in ops if item not in sizing] or ops])
     if not kinds:
         return "inputs" if members and is_input(members[0]) else "outputs"
-    telling = [kind for kind in kinds if meaning(kind).category in _TELLING]
-    if len(kinds) <= 3 or not telling:
-        chosen = list(kinds) if len(kinds) <= 3 else [kind for kind, _ in kinds.most_common(3)]
-    else:
-        chosen = sorted(telling, key=lambda kind: (_TELLING.index(meaning(kind).category), -kinds[kind]))
+    chosen = list(kinds)  # In the order in which they run, while all fit.
+    if len(kinds) > 3:
+        rank = {kind: _TELLING.get(meaning(kind).category, len(_TELLING)) for kind in kinds}
+        chosen.sort(key=lambda kind: (rank[kind], -kinds[kind]))
     words: list[str] = []
     for kind in chosen[:3]:
         word = shorten(kind.name, 26) + (f" ×{kinds[kind]:,}" if kinds[kind] > 1 and repeats == 1 else "")

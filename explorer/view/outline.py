@@ -10,6 +10,8 @@ from explorer.ops.meaning import meaning
 from explorer.view.scopes import Scope, block_scopes
 from explorer.view.wiring import Item, Wiring, item_value
 
+_SIZED = ("fill", "range", "expand", "tile", "random")  # They turn a shape into data.
+
 
 class Outline:
     def __init__(self, before: Graph, after: Graph, wiring: Wiring) -> None:
@@ -48,6 +50,21 @@ class Outline:
             if (function := functions.get((node.kind.domain, node.op))) is not None:
                 inner[item] = {node.op: function}
         return inner
+
+    @cached_property
+    def shape_arithmetic(self) -> set[Item]:
+        """The nodes that only compute sizes: they read a shape, or nothing but such results and constants."""
+        kinds = {node.kind for node in self.nodes.values()}
+        seeds = {kind for kind in kinds if meaning(kind).family in ("shape_of", "size_of")}
+        found: set[Item] = set()
+        for item in chain.from_iterable(self.wiring.members.values()) if seeds else ():
+            links = self.wiring.links[item]
+            if item >= 0 and ((links and links[0][0] in found) or self.nodes[item].kind in seeds):
+                kind = self.nodes[item].kind
+                derived = all(link[0] in found for link in links) and meaning(kind).family not in _SIZED
+                if kind in seeds or (derived and meaning(kind).category not in ("state", "interface")):
+                    found.add(item)
+        return found
 
     def contents(self, members: Sequence[Item]) -> list[Item]:
         """The members, the nodes behind their rows, and everything in their bodies and functions."""

@@ -145,10 +145,11 @@ def row_heights(scene: Scene) -> list[int]:
     return heights
 
 
-def first_scenes(frame: Frame) -> dict[str, Scene]:
+def first_scenes(frame: Frame, top: Group | None = None) -> dict[str, Scene]:
     """The root and the groups to show open at first: the largest that fit, and never too few boxes."""
     scenes: dict[str, Scene] = {}
-    closed = [(0, "", frame.root)]
+    top = top or frame.root
+    closed = [(0, top.key, top)]
     height = shown = tries = 0
     while closed and tries < _FIRST_TRIES:
         _, key, group = heapq.heappop(closed)
@@ -163,7 +164,7 @@ def first_scenes(frame: Frame) -> dict[str, Scene]:
             continue
         scenes[key] = scene
         height += needed - SIZE["groupHeader"]
-        shown += sum(box["kind"] in ("op", "group") for box in scene["boxes"]) - bool(key)
+        shown += sum(box["kind"] in ("op", "group") for box in scene["boxes"]) - (group is not top)
         for inner in group.subgroups.values():
             heapq.heappush(closed, (-len(inner.members), inner.key, inner))
     return scenes

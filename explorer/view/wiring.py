@@ -67,7 +67,7 @@ class Wiring:
 
 
 def wire(graph: Graph) -> Wiring:
-    inlined, hidden = _find_inlined(graph)
+    inlined, hidden = find_inlined(graph)
     members: dict[BlockId, list[Item]] = {block.id: [] for block in graph.blocks}
     links: dict[Item, list[Link]] = {}
     hosted: dict[Item, list[NodeId]] = {}
@@ -113,7 +113,7 @@ def wire(graph: Graph) -> Wiring:
     return Wiring(members, links, inlined, hosted)
 
 
-def _find_inlined(graph: Graph) -> tuple[dict[ValueId, ValueId], dict[NodeId, Node]]:
+def find_inlined(graph: Graph) -> tuple[dict[ValueId, ValueId], dict[NodeId, Node]]:
     """Constants and what only converts them, with the nodes that need no box on that account."""
     inlined = {value.id: value.id for value in graph.values if value.tensor and value.producer is None}
     hidden: dict[NodeId, Node] = {}

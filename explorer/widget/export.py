@@ -1,15 +1,96 @@
-"""Writing a session as a page or a picture."""
+"""Writing a session as an interactive page or a still picture."""
 
+import math
 import os
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
+from explorer.ir.errors import ExplorerError
 from explorer.ir.saving import replacing
 from explorer.session.session import Session
+from explorer.view.dot import draw_dot
+from explorer.view.frame import Frame
+from explorer.view.groups import Group
+from explorer.view.picture import find_group, open_groups
+from explorer.view.scenes import all_groups
+from explorer.view.svg import Theme, draw_svg
 from explorer.widget.page import page_html
+
+_PICTURE_OPTIONS = ("step", "diff", "group", "depth", "theme")
+_OPTIONS = {
+    ".html": ("weights",),
+    ".svg": _PICTURE_OPTIONS,
+    ".png": _PICTURE_OPTIONS,
+    ".dot": _PICTURE_OPTIONS,
+}
+_SYNONYMS = {".htm": ".html", ".gv": ".dot"}
+# What image viewers will open.
+_MOST_PIXELS = 60e6
+_LONGEST_SIDE = 32_000
+_LEAST_PNG_ZOOM = 0.4
 
 
 def export(session: Session, path: str | os.PathLike[str], **options: Any) -> None:
-    content = page_html(session, **options).encode()
-    with replacing(Path(path).expanduser()) as (file,):
-        file.write(content)
+    """The format follows the suffix.
+
+    A page takes `weights=True`, to include large constants. A picture takes `step` (an index; the current
+    one by default), `diff` (True for what the step changed, or the index of the step to compare with),
+    `group` (a scope such as "encoder/layer.0"), `depth` (how many levels of groups to open) and `theme`.
+    """
+    target = Path(path).expanduser()
+    suffix = _SYNONYMS.get(target.suffix.lower(), target.suffix.lower())
+    if suffix not in _OPTIONS:
+        raise ExplorerError(f"{target}: cannot export to this kind of file; use {', '.join(_OPTIONS)}")
+    if strange := sorted(options.keys() - _OPTIONS[suffix]):
+        raise ExplorerError(
+            f"{target}: '{strange[0]}' is no option for {suffix}; it takes {', '.join(_OPTIONS[suffix])}"
+        )
+    try:
+        with replacing(target) as (file,):
+            file.write(
+                page_html(session, **options).encode()
+                if suffix == ".html"
+                else _picture(session, suffix, **options)
+            )
+    except OSError as error:
+        raise ExplorerError(f"{target}: cannot be written: {error.strerror or error}") from error
+
+
+def _picture(
+    session: Session,
+    suffix: str,
+    step: int | None = None,
+    diff: bool | int = False,
+    group: str | None = None,
+    depth: int | None = None,
+    theme: Theme = "light",
+) -> bytes:
+    if theme not in ("light", "dark"):
+        raise ExplorerError(f"there is no theme '{theme}': choose light or dark")
+    index = session.index if step is None else step
+    base = max(index % len(session.steps) - 1, 0) if diff is True else index if diff is False else diff
+    change = session.diff(base, index)
+    frame = Frame(change.after, change.before)
+    top = find_group(frame, group)
+    if suffix == ".dot" and depth is None:
+        opened = {each.key for each in all_groups(frame, top)}
+    else:
+        opened = open_groups(frame, top, depth)
+    return picture_bytes(frame, top, opened, suffix, theme)
+
+
+def picture_bytes(frame: Frame, top: Group, opened: Collection[str], suffix: str, theme: Theme) -> bytes:
+    if suffix == ".dot":
+        return str(draw_dot(frame, top, opened, theme).source).encode()
+    svg, width, height = draw_svg(frame, top, opened, theme)
+    if suffix == ".svg":
+        return svg.encode()
+    from resvg_py import svg_to_bytes
+
+    zoom = min(2, math.sqrt(_MOST_PIXELS / (width * height)), _LONGEST_SIDE / max(width, height))
+    if zoom < _LEAST_PNG_ZOOM:
+        raise ExplorerError(
+            f"{width:,} × {height:,} pixels is too large for a PNG: open fewer groups, or use SVG"
+        )
+    return bytes(svg_to_bytes(svg, zoom=zoom))

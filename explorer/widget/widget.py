@@ -1,20 +1,26 @@
 """The notebook widget: it carries requests between the page and a session."""
 
 import logging
-from contextlib import suppress
+import math
+from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import Future
+from contextvars import copy_context
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import traitlets
 from anywidget import AnyWidget
 
-from explorer.ir.errors import ExplorerError, UnknownNameError
-from explorer.ir.graph import Graph
+from explorer.ir.errors import ExplorerError
 from explorer.session.session import Session
+from explorer.view import overlays
 from explorer.widget.panels.canvas import opening
 from explorer.widget.panels.history import history_state
+from explorer.widget.panels.model import overlay_data
 from explorer.widget.protocol import HANDLERS, encode
+from explorer.widget.selection import named_target, node_ids, target_name
+from explorer.widget.still import still_bundle
 from explorer.widget.viewer import Viewer
 
 
@@ -33,6 +39,8 @@ class ExplorerWidget(AnyWidget):
     _history = traitlets.Unicode().tag(sync=True)
     _opening = traitlets.Unicode().tag(sync=True)  # The first picture, so that it needs no request.
     _target = traitlets.Any().tag(sync=True)  # The selection, by id.
+    _overlay = traitlets.Any().tag(sync=True)
+    _lit = traitlets.Any().tag(sync=True)
 
     def __init__(self, session: Session, **traits: Any) -> None:
         self.viewer = Viewer(session, self._emit)
@@ -41,11 +49,57 @@ class ExplorerWidget(AnyWidget):
         super().__init__(**{"step": session.index, **traits})
         with session.lock, self.hold_sync():
             self._session_changed()
-            frame = self.viewer.step_frame(session.index)
-            graphs = {"before": self.viewer.number(frame.before), "after": self.viewer.number(frame.after)}
-            self._opening = encode({**graphs, "scenes": opening(self.viewer, **graphs)})
+            self._prepare_opening()
             self.viewer.on_close.append(session.observe(self._session_changed))
         self.on_msg(self._answer)
+
+    def overlay(
+        self,
+        amounts: Mapping[Any, float] | str | None,
+        title: str = "Overlay",
+        *,
+        unit: str = "",
+        combine: Literal["sum", "max"] = "sum",
+        sizes: Mapping[str, int] | None = None,
+    ) -> None:
+        """Colour the graph by a number for each node (a Node or a name); None takes the colours off.
+
+        `combine` says what a closed group shows. "parameters", "flops" and "activations" are built in, and
+        `sizes` gives them the sizes of the inputs' symbols.
+        """
+        graph = self.viewer.session.graph
+        data: dict[str, Any] = {}
+        if isinstance(amounts, str):
+            taken = overlays.overlay(graph, amounts, sizes).sizes  # Bad requests fail here, not on the page.
+            data = {"kind": amounts, "sizes": taken}
+        elif amounts is not None:
+            if combine not in ("sum", "max"):
+                raise ExplorerError(f"an overlay combines by 'sum' or 'max', not by {combine!r}")
+            given = dict(zip(node_ids(graph, amounts), map(float, amounts.values()), strict=True))
+            finite = {node: amount for node, amount in given.items() if math.isfinite(amount)}
+            data = overlay_data(overlays.Overlay(title, finite, unit, combine, {}, len(given) - len(finite)))
+        self._overlay = data | {"revision": next(self._revisions)}
+
+    def highlight(self, nodes: Iterable[Any] | None, label: str = "Highlighted") -> None:
+        """Light these nodes (Nodes or names), as a search does; None puts the light out."""
+        lit = node_ids(self.viewer.session.graph, nodes or ())
+        self._lit = {"nodes": lit, "label": label, "revision": next(self._revisions)}
+
+    def _repr_mimebundle_(self, **options: Any) -> Any:
+        """A still picture and text go with the widget, for where no kernel runs."""
+        opened = self._prepare_opening()
+        data, metadata = super()._repr_mimebundle_(**options) or ({}, {})
+        return data | still_bundle(self.viewer, opened), metadata
+
+    def _prepare_opening(self) -> list[str]:
+        """Returns the keys of the groups that it has open."""
+        frame = self.viewer.step_frame(self.viewer.session.index)
+        graphs = {"before": self.viewer.number(frame.before), "after": self.viewer.number(frame.after)}
+        if self.viewer.kept.get("opening", (None,))[0] != graphs:
+            scenes = opening(self.viewer, **graphs)
+            self.viewer.kept["opening"] = graphs, list(scenes)
+            self._opening = encode({**graphs, "scenes": scenes})
+        return list(self.viewer.kept["opening"][1])
 
     def close(self) -> None:
         self.viewer.close()
@@ -71,46 +125,30 @@ class ExplorerWidget(AnyWidget):
     @traitlets.validate("selected")
     def _check_selected(self, proposal: dict[str, Any]) -> str | None:
         name: str | None = proposal["value"]
-        if name != self._name_of(self._target):
-            self._target = None if name is None else self._target_named(name)
+        if name != target_name(self.viewer.session, self._target):
+            self._target = None if name is None else named_target(self.viewer.session, name)
         return name
 
     @traitlets.observe("_target")
     def _target_set(self, change: dict[str, Any]) -> None:
-        self.selected = self._name_of(change["new"])
-
-    def _graphs(self) -> list[Graph]:
-        """The current graph, then the others: what a step removed is still on screen."""
-        session = self.viewer.session
-        return [session.graph, *(step.graph for step in reversed(session.steps))]
-
-    def _name_of(self, target: dict[str, int] | None) -> str | None:
-        for graph in self._graphs() if target else ():
-            assert target is not None
-            if "node" in target and (node := graph.nodes.get(target["node"])):
-                output = next((value for value in node.outputs if value is not None), None)
-                return node.name if node.name or output is None else graph.values[output].name
-            if "value" in target and (value := graph.values.get(target["value"])):
-                return value.name
-        return None
-
-    def _target_named(self, name: str) -> dict[str, int]:
-        for graph in self._graphs():
-            if (node := next((node for node in graph.nodes if node.name == name), None)) is not None:
-                return {"node": node.id}
-            with suppress(UnknownNameError):
-                return {"value": graph.find_value(name).id}
-        raise UnknownNameError(
-            f"{self.viewer.session.graph.header.title} has no node or value named '{name}'"
-        )
+        self.selected = target_name(self.viewer.session, change["new"])
 
     def _answer(self, _: object, message: dict[str, Any], buffers: list[memoryview]) -> None:
+        params = message["params"] | ({"data": bytes(buffers[0])} if buffers else {})
+        self._reply(message, lambda: HANDLERS[message["method"]](self.viewer, **params))
+
+    def _reply(self, message: dict[str, Any], work: Callable[[], Any]) -> None:
+        """A handler that returns a Future is answered for when that is done."""
         reply: dict[str, Any] = {"id": message["id"]}
         body = []
         try:
-            params = message["params"] | ({"data": bytes(buffers[0])} if buffers else {})
+            answer = work()
+            if isinstance(answer, Future):
+                context = copy_context()  # Some kernels can send from another thread only within it.
+                answer.add_done_callback(lambda done: context.run(self._reply, message, done.result))
+                return
             # As a buffer, which the kernel and the server pass on without looking inside.
-            body = [encode(HANDLERS[message["method"]](self.viewer, **params)).encode()]
+            body = [encode(answer).encode()]
         except ExplorerError as error:
             reply["error"] = str(error)
         except (Exception, KeyboardInterrupt) as error:  # The page must never be left waiting.

@@ -1,13 +1,21 @@
 """The Node panel."""
 
 from collections.abc import Iterator
+from typing import Any
 
+from explorer.ir.dtypes import Array
+from explorer.ir.errors import WeightsError
 from explorer.ir.graph import Graph
 from explorer.ir.records import NodeId, OpKind, ValueId
+from explorer.ir.tensor import Tensor
 from explorer.ops import meaning
 from explorer.view import details
+from explorer.view.slices import Slice, View, array_slice, whole_array
+from explorer.view.statistics import elements_text, statistics
 from explorer.widget.protocol import Recorded, answered, recorder, request
 from explorer.widget.viewer import Viewer
+
+_LISTED_ELEMENTS = 64  # More get a heatmap.
 
 
 @request
@@ -25,18 +33,61 @@ def documentation(viewer: Viewer, kind: tuple[str, str, str, int]) -> str | None
     return meaning.documentation(OpKind(*kind))
 
 
+@request
+def constant_details(viewer: Viewer, graph: int, value: ValueId) -> dict[str, Any] | None:
+    record = viewer.graph(graph).values.get(value)
+    if record is None or record.tensor is None:
+        return None
+    described = {"shape": record.tensor.shape, "bytes": record.tensor.nbytes}
+    try:
+        array = _array(viewer, record.tensor)
+    except WeightsError as error:
+        return described | {"absent": str(error)}
+    found = statistics(array)
+    elements = elements_text(array) if array.size <= _LISTED_ELEMENTS else None
+    return described | {"elements": elements, "statistics": found and found._asdict()}
+
+
+@request
+def constant_slice(viewer: Viewer, graph: int, value: ValueId, view: View | None) -> Slice:
+    tensor = viewer.graph(graph).values[value].tensor
+    assert tensor is not None
+    return array_slice(_array(viewer, tensor), view)
+
+
+def _array(viewer: Viewer, tensor: Tensor) -> Array:
+    """The last one read is kept, since the user goes on to slice it."""
+    if viewer.kept.get("constant", (None,))[0] is not tensor:
+        viewer.kept["constant"] = tensor, tensor.array()
+    array: Array = viewer.kept["constant"][1]
+    return array
+
+
 @recorder
 def record(viewer: Viewer, weights: bool) -> Iterator[Recorded]:
     """Details are recorded where they change: the page falls back on earlier graphs."""
-    earlier: Graph | None = None
     kinds: set[OpKind] = set()
-    for graph in dict.fromkeys(step.graph for step in viewer.session.steps):
-        nodes, values = _touched(earlier, graph)
-        number, earlier = viewer.number(graph), graph
+    tensors: dict[ValueId, Tensor] = {}
+    for graph, nodes, values in changes_by_step(viewer):
+        number = viewer.number(graph)
         yield from (answered(viewer, node_details, graph=number, node=node) for node in nodes)
         yield from (answered(viewer, value_details, graph=number, value=value) for value in values)
         kinds.update(graph.nodes[node].kind for node in nodes if node in graph.nodes)
+        for value in filter(None, map(graph.values.get, values)):
+            if value.tensor is not None and tensors.get(value.id) is not value.tensor:
+                tensors[value.id] = value.tensor
+                method, params, answer = answered(viewer, constant_details, graph=number, value=value.id)
+                if weights and value.tensor.size > _LISTED_ELEMENTS and "absent" not in answer:
+                    answer["whole"] = whole_array(_array(viewer, value.tensor))
+                yield Recorded(method, params, answer)
     yield from (answered(viewer, documentation, kind=kind) for kind in sorted(kinds))
+
+
+def changes_by_step(viewer: Viewer) -> Iterator[tuple[Graph, list[NodeId], list[ValueId]]]:
+    """Each distinct graph of the branch, with what is to be described anew."""
+    graphs = list(dict.fromkeys(step.graph for step in viewer.session.steps))
+    for earlier, graph in zip([None, *graphs], graphs, strict=False):
+        yield graph, *_touched(earlier, graph)
 
 
 def _touched(before: Graph | None, after: Graph) -> tuple[list[NodeId], list[ValueId]]:

@@ -16,6 +16,11 @@ export interface Lit {
   label?: string;
 }
 
+export interface NamedGraph {
+  graph: number;
+  label: string;
+}
+
 export interface Action {
   /** Its `aria-label`, and its line on the help card. */
   label: string;
@@ -45,11 +50,16 @@ interface Events {
   reveal: Target[];
   /** The right-hand panel with this title is to be shown. */
   panel: string;
+  /** Something went wrong. */
   message: string;
   /** The page is now this wide. */
   width: number;
+  /** This query is to be searched for. */
+  search: string;
   close: undefined;
 }
+
+const SETTLE_MS = 40;
 
 export class App {
   readonly root = h("div.explorer", {
@@ -64,10 +74,10 @@ export class App {
   mode: Mode = "diff";
   selection: Target | null = null;
   lit: Lit | null = null;
-  /** The step that the current one is compared with; null for the one before it. */
-  base: number | null = null;
+  /** The step, or any graph, that the current one is compared with; null for the step before it. */
+  base: number | NamedGraph | null = null;
   /** A part of the current graph that is shown alone. */
-  region: { graph: number; label: string } | null = null;
+  region: NamedGraph | null = null;
 
   private readonly listeners = new Map<string, ((data: never) => void)[]>();
   private jobs = 0;
@@ -84,6 +94,7 @@ export class App {
     this.source.listen((event, data) => {
       if (event === "history") this.receive(data as History);
       else if (event === "target") this.follow(data as Target | null);
+      else if (event === "lit") this.light((data as Lit).nodes?.length ? (data as Lit) : null);
       else this.fire(`kernel ${event}`, data);
     });
   }
@@ -95,7 +106,8 @@ export class App {
 
   get before(): number {
     const { steps, index } = this.history;
-    return this.region?.graph ?? steps[this.base ?? Math.max(index - 1, 0)].graph;
+    const base = this.base ?? Math.max(index - 1, 0);
+    return (this.region ?? (typeof base === "number" ? steps[base] : base)).graph;
   }
 
   on<Name extends keyof Events>(name: Name, listener: (data: Events[Name]) => void): void {
@@ -138,6 +150,12 @@ export class App {
     }
   }
 
+  /** Resolves once the picture is drawn. What is only nice to have waits for it, to keep the kernel free. */
+  async settled(): Promise<void> {
+    do await new Promise((later) => setTimeout(later, SETTLE_MS));
+    while (this.jobs && this.root.isConnected);
+  }
+
   /** A recorded step is shown at once, even while the kernel is busy. */
   async goto(index: number): Promise<void> {
     if (index < 0 || index >= this.history.steps.length || index === this.history.index) return;
@@ -156,7 +174,7 @@ export class App {
   }
 
   /** Compare the current step with another, or with null, the one before it. Needs a kernel. */
-  compare(base: number | null): void {
+  compare(base: App["base"]): void {
     this.reframe(() => {
       this.base = base;
     });
@@ -220,13 +238,13 @@ export class App {
     this.reframe(() => {
       this.history = history;
       if (moved) this.region = null;
-      if (moved || (this.base ?? 0) >= history.steps.length) this.base = null;
+      if (moved || (typeof this.base === "number" && this.base >= history.steps.length)) this.base = null;
     });
     this.emit("history", history);
   }
 
   private reframe(change: () => void): void {
-    const place = () => `${this.before} ${this.after} ${this.history.index}`;
+    const place = () => `${this.before} ${this.after} ${this.history.index} ${JSON.stringify(this.base)}`;
     const old = place();
     change();
     if (place() !== old) this.emit("frame");

@@ -62,3 +62,12 @@ export function section(title: string, content: Child[]): Child[] {
 export function facts(rows: [name: string, value: Child | Child[]][]): HTMLElement {
   return h("dl", {}, ...rows.map(([name, value]) => value && [h("dt", {}, name), h("dd", {}, value)]));
 }
+
+export const problems = (messages: string[]): Child[] => messages.map((text) => h("p.problem", {}, text));
+
+export function fromBase64(base64: string): Blob {
+  const text = atob(base64);
+  const bytes = new Uint8Array(text.length);
+  for (let at = 0; at < text.length; at++) bytes[at] = text.charCodeAt(at);
+  return new Blob([bytes]);
+}

@@ -2,13 +2,18 @@
 
 import { App } from "./app";
 import { h } from "./dom";
+import frameCss from "./frame.css";
 import { GraphView } from "./graph/view";
 import { handleKeys } from "./keys";
+import { overlays } from "./legend";
+import { exportMenu, viewMenu } from "./menus";
 import { PANELS } from "./panels";
 import { RecordedSource } from "./recording";
+import { searchBox } from "./search";
 import { side } from "./sides";
 import { KernelSource, type Model, type Source } from "./source";
 import { stage } from "./stage";
+import stageCss from "./stage.css";
 import css from "./style.css";
 import { followTheme } from "./theme";
 import { stepTools, viewTools } from "./toolbar";
@@ -30,12 +35,16 @@ function mount(host: HTMLElement, source: Source): () => void {
       PANELS.filter((panel) => panel.side === which),
     ),
   );
-  const graph = stage(app, view);
+  const [overlayMenu, legend] = overlays(app, view);
+  const [search, results] = searchBox(app);
+  const graph = stage(app, view, legend);
+  graph.append(results);
+  const bar = [search, overlayMenu, viewMenu(app, view), ...tools, app.live && exportMenu(app, view)];
   for (const panel of PANELS) panel.setup?.(app);
   const [help, helpToggle] = handleKeys(app);
   app.root.append(
-    h("style", {}, [css, ...PANELS.map((panel) => panel.css ?? "")].join("")),
-    h("header", {}, leftToggle, stepping, tools, helpToggle, rightToggle),
+    h("style", {}, [css, frameCss, stageCss, ...PANELS.map((panel) => panel.css ?? "")].join("")),
+    h("header", {}, leftToggle, stepping, bar, helpToggle, rightToggle),
     h("div.middle", {}, left, graph, right, help),
   );
   followTheme(app);

@@ -14,7 +14,7 @@ export interface Source {
   ask<Answer>(method: string, params: Params, command?: boolean): Promise<Answer>;
   /** Tell Python what was selected. */
   select(target: Target | null): void;
-  /** Events are "history", "target", "overlay", and whatever a handler emits. */
+  /** Events are "history", "target", "overlay", "lit", and whatever a handler emits. */
   listen(listener: (event: string, data: unknown) => void): void;
 }
 
@@ -67,7 +67,7 @@ export class KernelSource implements Source {
 
   listen(listener: (event: string, data: unknown) => void): void {
     this.model.on("change:_history", () => listener("history", this.history));
-    for (const event of ["target", "overlay"]) {
+    for (const event of ["target", "overlay", "lit"]) {
       const tell = () => listener(event, this.model.get(`_${event}`) ?? null);
       this.model.on(`change:_${event}`, tell);
       if (this.model.get(`_${event}`)) tell();

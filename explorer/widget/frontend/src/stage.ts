@@ -43,7 +43,7 @@ function breadcrumbs(app: App, view: GraphView): HTMLElement {
     const crumb = (title: string, key?: string) => h("button", { onclick: () => view.fit(key) }, title);
     fill(
       element,
-      crumb("model"),
+      crumb("graph"),
       groups.slice(-5).map((box) => crumb(box.title, box.group)),
     );
   });
@@ -57,11 +57,12 @@ function chips(app: App): HTMLElement {
     label && h("button.chip", { onclick, "aria-label": `Dismiss: ${label}` }, label, icon(CLOSE_ICON));
   const update = () => {
     const { base, history } = app;
+    const other = typeof base === "number" ? base !== history.index && `step ${base}` : base?.label;
     fill(
       element,
       chip(app.region?.label, () => app.isolate(null)),
       chip(app.lit?.label, () => app.light(null)),
-      chip(base !== null && base !== history.index && `Compared with step ${base}`, () => app.compare(null)),
+      chip(other && `Compared with ${other}`, () => app.compare(null)),
     );
   };
   app.on("look", update);
@@ -88,7 +89,7 @@ function modes(app: App): HTMLElement {
   const element = h("div.segments", { role: "group" }, buttons, tidy);
   const update = () => {
     const tidied = app.base === app.history.index;
-    element.hidden = !app.history.index || !!app.region;
+    element.hidden = (!app.history.index && app.base === null) || !!app.region;
     for (const [at, button] of buttons.entries())
       button.ariaPressed = String(!tidied && app.mode === MODES[at]);
     tidy.ariaPressed = String(tidied);

@@ -2,7 +2,7 @@
 
 import type { Mode } from "../app";
 import { SIZE } from "../theme";
-import type { Placed, PlacedBox, Rect, Wire } from "./arrange";
+import { labelWidth, type Placed, type PlacedBox, type Rect, type Wire } from "./arrange";
 import { overlaps } from "./paint";
 import { headerHeight, rowsShown } from "./paint-box";
 import { type Box, holds, type Net, type Row, shownIn } from "./scene";
@@ -75,8 +75,8 @@ export function hitAt(root: Placed, x: number, y: number, slack: number, mode: M
   const [u, v] = [x - origin.x, y - origin.y];
   const wire = wires.find((each) => shownIn(mode, each.sides) && passesNear(each, u, v, slack));
   const label = labels.find((each) => {
-    const w = Math.min(each.room, 6 * Math.max(each.net.label.length, each.net.stubs ? 4 : 0));
-    return overlaps({ x: each.x, y: each.y, w, h: 24 }, { x: u, y: v, w: 0, h: 0 });
+    const w = Math.min(each.room, labelWidth(each.net));
+    return overlaps({ x: each.x - (each.left ? w : 0), y: each.y, w, h: 24 }, { x: u, y: v, w: 0, h: 0 });
   });
   return { around, net: (wire ?? label)?.net };
 }

@@ -11,8 +11,8 @@ export interface Overlay {
   /** Sorted. */
   nodes: number[];
   amounts: number[];
-  /** What the numbers assume or leave out. */
-  note: string;
+  sizes: Record<string, number>;
+  unknown: number;
 }
 
 /** Amounts by item, combined over what each box stands for. */
@@ -55,6 +55,7 @@ export class Light extends Tally {
 export const HEAT = ["#fdf2c5", "#fbd786", "#f6ad55", "#e87f3f", "#c9533f", "#9a3350", "#63215a"];
 
 export class Heat extends Tally {
+  readonly total: number;
   readonly low: number;
   readonly high: number;
   readonly logarithmic: boolean;
@@ -63,6 +64,7 @@ export class Heat extends Tally {
     super(overlay.nodes, overlay.amounts, overlay.combine);
     const { amounts, combine } = overlay;
     const largest = amounts.reduce((a, b) => Math.max(a, b), amounts[0] ?? 0);
+    this.total = combine === "sum" ? amounts.reduce((a, b) => a + b, 0) : largest;
     const positive = amounts.filter((amount) => amount > 0);
     const smallest = amounts.reduce((a, b) => Math.min(a, b), largest);
     const leastPositive = positive.reduce((a, b) => Math.min(a, b), largest);

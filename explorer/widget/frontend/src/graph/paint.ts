@@ -200,12 +200,12 @@ export class Painter extends BoxPainter {
     ctx.fill();
   }
 
-  private label({ net, x, y, room }: Label, placed: Placed, view: Rect, ground: string): void {
+  private label({ net, x, y, room, left }: Label, placed: Placed, view: Rect, ground: string): void {
     const { ctx, look } = this;
     const { colours, mode, sideways } = look;
     const source = placed.boxes[net.source].box;
     const shown = net.stubs ? shownIn(mode, source.sides) : net.sides.some((sides) => shownIn(mode, sides));
-    if (!shown || !overlaps({ x, y: y - 24, w: room, h: 48 }, view)) return;
+    if (!shown || !overlaps({ x: x - room, y: y - 24, w: 2 * room, h: 48 }, view)) return;
     ctx.globalAlpha = this.isFaded(source) ? 0.3 : 1;
     if (net.stubs && !net.readers.length) {
       ctx.fillStyle = colours.accent;
@@ -223,8 +223,10 @@ export class Painter extends BoxPainter {
       const text = fittedShape(whole, SMALL, room);
       if (!text) continue;
       ctx.fillStyle = ground;
-      ctx.fillRect(x + 4, top - 5, widthOf(text, SMALL) + 2, 10);
-      this.text(text, x + 5, top, SMALL, colour, struck);
+      const width = widthOf(text, SMALL);
+      const start = left ? x - 5 - width : x + 5;
+      ctx.fillRect(start - 1, top - 5, width + 2, 10);
+      this.text(text, start, top, SMALL, colour, struck);
       top += sideways ? 15 : 11;
     }
     ctx.globalAlpha = 1;

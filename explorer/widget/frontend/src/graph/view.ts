@@ -35,7 +35,7 @@ export class GraphView {
 
   private scenes: Scenes;
   private readonly frames = new Map<string, Scenes>();
-  private open = new Set<string>();
+  open = new Set<string>();
   private allOpen = false;
   private readonly placed = new Map<string, Placed>();
   private light: Light | null = null;

@@ -1,9 +1,13 @@
 /** The Node panel: the selected node or value, or with none, the model. Mirrors view/details.py. */
 
 import type { App, Panel } from "../app";
-import { type Child, facts, fill, h, section } from "../dom";
+import { type Child, facts, fill, h, problems, section } from "../dom";
+import type { Target } from "../source";
 import { categoryColour } from "../theme";
 import css from "./inspector.css";
+import { describeModel } from "./model";
+import { describeConstant } from "./tensor";
+import { traceButtons, traceKeys } from "./trace";
 
 type Peer = [node: number, op: string];
 
@@ -49,11 +53,15 @@ export const inspector: Panel = {
   title: "Node",
   side: "right",
   css,
+  setup: traceKeys,
   mount(host, app) {
     let asked = 0;
     const update = async () => {
       const mine = ++asked;
-      const content = await app.busy(describe(app));
+      const { selection } = app;
+      if (!selection) await app.settled();
+      if (mine !== asked) return;
+      const content = await (selection ? app.busy(describe(app, selection)) : describeModel(app));
       if (mine === asked) fill(host, content);
     };
     app.on("select", update);
@@ -62,9 +70,7 @@ export const inspector: Panel = {
   },
 };
 
-async function describe(app: App): Promise<Child[]> {
-  const { selection } = app;
-  if (!selection) return [];
+async function describe(app: App, selection: Target): Promise<Child[]> {
   const both = <Details>(method: string) => {
     const ask = (graph: number) => app.ask<Details | null>(method, { graph, ...selection });
     return Promise.all([app.before === app.after ? undefined : ask(app.before), ask(app.after)]);
@@ -78,8 +84,11 @@ async function describe(app: App): Promise<Child[]> {
     ]);
     const shown = now ?? old;
     if (!shown) return absent;
+    const [own] = shown.inputs.length ? [] : shown.outputs.filter((port) => port.constant !== undefined);
     return [
       ...describeNode(app, shown, old ?? shown, status(old, now)),
+      own && describeConstant(app, now ? app.after : app.before, own.value, own.name),
+      ...section("Trace", [now && traceButtons(app, selection.node)]),
       ...more,
       documentation(app, shown.kind),
     ];
@@ -89,7 +98,10 @@ async function describe(app: App): Promise<Child[]> {
     extras(valueExtras, selection.value),
   ]);
   const shown = now ?? old;
-  return shown ? [...describeValue(app, shown, old ?? shown, status(old, now)), ...more] : absent;
+  if (!shown) return absent;
+  const elements =
+    shown.constant && describeConstant(app, now ? app.after : app.before, selection.value, shown.name);
+  return [...describeValue(app, shown, old ?? shown, status(old, now)), elements, ...more];
 }
 
 /** `old` is undefined when no two graphs are compared. */
@@ -107,8 +119,6 @@ function changed(old: string | undefined, now: string | undefined): Child[] {
 
 const peerLinks = (app: App, arrow: string, peers: Peer[]) =>
   peers.map(([node, op]) => h("button.link", { onclick: () => app.show({ node }) }, `${arrow} ${op}`));
-
-const problems = (messages: string[]) => messages.map((message) => h("p.problem", {}, message));
 
 function describeNode(app: App, node: NodeDetails, old: NodeDetails, tag: Child): Child[] {
   const [, op, domain, version] = node.kind;

@@ -1,0 +1,84 @@
+/** Choosing an overlay, and its legend. */
+
+import type { App } from "./app";
+import { CLOSE_ICON, fill, h, iconButton, plural, quantity } from "./dom";
+import { HEAT, Heat, type Overlay } from "./graph/marks";
+import type { GraphView } from "./graph/view";
+import { menu } from "./menus";
+
+const KINDS = { parameters: "Parameters", flops: "FLOPs", activations: "Activation size" };
+
+/** Returns the menu for the toolbar, and the legend. */
+export function overlays(app: App, view: GraphView): [HTMLElement, HTMLElement] {
+  const legend = h("div.legend", { hidden: true, role: "group", "aria-label": "Legend" });
+  let kind: string | null = null;
+  let sizes: Record<string, number> = {};
+
+  function show(overlay: Overlay | null): void {
+    const heat = overlay && new Heat(overlay);
+    view.heat = heat;
+    view.repaint();
+    legend.hidden = !heat;
+    if (!heat) return;
+    const { title, unit, combine, unknown } = heat.overlay;
+    const size = ([name, value]: [string, number]) => {
+      const input = h("input", { type: "number", min: 0, value, disabled: !app.live });
+      input.onchange = () => {
+        sizes = { ...heat.overlay.sizes, [name]: Math.max(0, Math.round(input.valueAsNumber) || 0) };
+        choose(kind);
+      };
+      return h("label", {}, h("span.muted", {}, name), input);
+    };
+    fill(
+      legend,
+      h(
+        "div",
+        {},
+        h("b", {}, `${title}: ${quantity(heat.total, unit)}${combine === "max" ? " at most" : ""}`),
+        iconButton("No overlay", CLOSE_ICON, () => choose(null)),
+      ),
+      h(
+        "div.ramp",
+        {},
+        HEAT.map((background) => h("i", { style: `background: ${background}` })),
+      ),
+      h(
+        "div.muted",
+        {},
+        h("span", {}, quantity(heat.low, unit)),
+        heat.logarithmic && h("span", {}, "log"),
+        h("span", {}, quantity(heat.high, unit)),
+      ),
+      Object.entries(heat.overlay.sizes).map(size),
+      unknown > 0 && h("small", {}, `Not measured: ${plural(unknown, "node")}`),
+    );
+  }
+
+  async function choose(wanted: string | null): Promise<void> {
+    kind = wanted;
+    const params = { graph: app.after, kind, sizes: Object.entries(sizes) };
+    const overlay = kind && (await app.busy(app.ask<Overlay>("overlay", params)));
+    if (!overlay) sizes = {};
+    if (kind === wanted) show(overlay || null);
+  }
+
+  app.on("frame", () => kind && choose(kind));
+  app.onKernel("overlay", (data: Overlay & { kind?: string }) => {
+    [kind, sizes] = [data.kind ?? null, data.kind ? data.sizes : {}];
+    if (data.nodes) show(data);
+    else choose(kind);
+  });
+  const cycle = [...Object.keys(KINDS), null];
+  app.action({
+    label: "Next overlay",
+    keys: ["o"],
+    run: () => choose(cycle[(cycle.indexOf(kind) + 1) % cycle.length]),
+  });
+  const choices = () =>
+    Object.entries(KINDS).map(([each, label]) => ({
+      label,
+      checked: each === kind,
+      run: () => choose(each === kind ? null : each),
+    }));
+  return [menu(app, "Overlay", "M8 2l6 3.5L8 9 2 5.5zM2 9.5 8 13l6-3.5", choices), legend];
+}

@@ -1,0 +1,78 @@
+/** A constant's elements: statistics, a histogram, and how to get them in Python. */
+
+import type { App } from "../app";
+import { type Child, count, facts, fill, h, problems, quantity, section } from "../dom";
+import { type Fetch, heatmap, numberText } from "./heatmap";
+import { type Cells, cut, type Slice } from "./slices";
+
+interface Statistics {
+  minimum: number;
+  maximum: number;
+  mean: number;
+  deviation: number;
+  zeros: number;
+  nans: number;
+  infinities: number;
+  histogram: number[];
+}
+
+interface Constant {
+  shape: number[];
+  bytes: number;
+  absent?: string;
+  elements?: string;
+  /** In an exported page that has the weights. */
+  whole?: Cells;
+  statistics?: Statistics | null;
+}
+
+/** It fills in when the data has been read, which can take a while. */
+export function describeConstant(app: App, graph: number, value: number, name: string): HTMLElement {
+  const element = h("div");
+  app.ask<Constant | null>("constant_details", { graph, value }).then((constant) => {
+    if (!constant) return;
+    const { absent, statistics, elements, shape, bytes, whole } = constant;
+    const slice: Fetch = async (view) =>
+      whole ? cut({ whole, shape }, view) : app.ask<Slice>("constant_slice", { graph, value, view });
+    const size = shape.reduce((a, b) => a * b, 1);
+    fill(
+      element,
+      problems(absent ? [absent] : []),
+      section("Elements", [
+        statistics && histogram(statistics),
+        statistics &&
+          facts([["count", `${count(size)} · ${quantity(bytes, "B")}`], ...moments(statistics, size)]),
+        elements ? h("pre", {}, elements) : !absent && (app.live || whole) && heatmap(app, slice),
+      ]),
+      section("In Python", [
+        app.live && !absent && h("pre.snippet", {}, `session.graph.value(${JSON.stringify(name)}).constant`),
+      ]),
+    );
+  });
+  return element;
+}
+
+function moments({ mean, deviation, zeros, nans, infinities }: Statistics, size: number): [string, Child][] {
+  return [
+    ["mean", numberText(mean)],
+    ["deviation", numberText(deviation)],
+    ["zeros", `${Number(((100 * zeros) / size).toPrecision(3))}%`],
+    ["NaN", nans > 0 && h("b.removed", {}, count(nans))],
+    ["infinite", infinities > 0 && h("b.removed", {}, count(infinities))],
+  ];
+}
+
+function histogram({ histogram: bins, minimum, maximum }: Statistics): HTMLElement {
+  const [most, step] = [Math.max(...bins), (maximum - minimum) / bins.length];
+  const bar = (number: number, at: number) =>
+    h("i", {
+      style: `height: ${number && 2 + (98 * number) / most}%`,
+      title: `${count(number)} from ${numberText(minimum + at * step)}`,
+    });
+  return h(
+    "div.histogram",
+    {},
+    h("div", { role: "img", "aria-label": "Histogram" }, bins.map(bar)),
+    h("small", {}, h("span", {}, numberText(minimum)), h("span", {}, numberText(maximum))),
+  );
+}

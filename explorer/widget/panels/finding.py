@@ -1,0 +1,65 @@
+"""Search, and tracing a node's producers and consumers."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, Literal
+
+from explorer.dialects.files import write_model
+from explorer.ir.errors import ExplorerError
+from explorer.ir.graph import Graph
+from explorer.ir.records import Node, NodeId
+from explorer.view import tracing
+from explorer.view.scopes import name_scope
+from explorer.view.search import search as find_nodes
+from explorer.view.search import search_lines
+from explorer.widget.panels.inspector import changes_by_step
+from explorer.widget.protocol import Recorded, recorder, request
+from explorer.widget.viewer import Viewer
+
+_MOST_LISTED = 1000
+
+
+@request
+def search(viewer: Viewer, graph: int, query: str) -> dict[str, Any]:
+    found = find_nodes(viewer.graph(graph), query)
+    return {"nodes": [node.id for node in found], "listed": [_hit(node) for node in found[:_MOST_LISTED]]}
+
+
+def _hit(node: Node) -> tuple[NodeId, str, str, tuple[str, ...]]:
+    return node.id, node.op, node.name.rpartition("/")[2], name_scope(node.name) or ()
+
+
+@request
+def trace(
+    viewer: Viewer, graph: int, node: NodeId, way: Literal["producers", "consumers"], depth: int | None
+) -> list[NodeId]:
+    follow = tracing.producers if way == "producers" else tracing.consumers
+    return [each.id for each in follow(viewer.graph(graph), node, depth)]
+
+
+@request
+def isolate(viewer: Viewer, graph: int, nodes: list[NodeId]) -> int:
+    """The number of a graph that holds only these nodes."""
+    region: Graph = tracing.region(viewer.graph(graph), nodes)
+    viewer.kept["region"] = region
+    return viewer.number(region)
+
+
+@request
+def save_region(viewer: Viewer, graph: int, nodes: list[NodeId], path: str) -> str:
+    target = Path(path).expanduser().absolute()
+    if target.exists():
+        raise ExplorerError(f"{target} exists already; choose another name")
+    write_model(tracing.region(viewer.graph(graph), nodes), target)
+    return str(target)
+
+
+@recorder
+def record(viewer: Viewer, weights: bool) -> Iterator[Recorded]:
+    """What `offline.ts` needs to search and trace: each step's changes to an index of the nodes."""
+    for graph, touched, _ in changes_by_step(viewer):
+        nodes = [graph.nodes[node] for node in touched if node in graph.nodes]
+        lines = search_lines(graph, nodes)
+        entries = [[_hit(node), lines[node.id], tracing.sources(graph, node)] for node in nodes]
+        gone = [node for node in touched if node not in graph.nodes]
+        yield Recorded("index_changes", {"of": viewer.number(graph)}, {"entries": entries, "gone": gone})

@@ -1,0 +1,55 @@
+"""Between the names that users give and the ids that the page uses."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import TypeAlias
+
+from explorer.ir.errors import UnknownNameError
+from explorer.ir.graph import Graph
+from explorer.ir.records import NodeId
+from explorer.session.session import Session
+
+Target: TypeAlias = dict[str, int]  # {"node": id} or {"value": id}
+
+
+def _graphs(session: Session) -> list[Graph]:
+    """The current graph, then the others: what a step removed is still on screen."""
+    return [session.graph, *(step.graph for step in reversed(session.steps))]
+
+
+def target_name(session: Session, target: Target | None) -> str | None:
+    """A nameless node goes by its first output."""
+    if target is None:
+        return None
+    for graph in _graphs(session):
+        if "node" in target and (node := graph.nodes.get(target["node"])):
+            output = next((value for value in node.outputs if value is not None), None)
+            return node.name if node.name or output is None else graph.values[output].name
+        if "value" in target and (value := graph.values.get(target["value"])):
+            return value.name
+    return None
+
+
+def named_target(session: Session, name: str) -> Target:
+    for graph in _graphs(session):
+        if (node := next((node for node in graph.nodes if node.name == name), None)) is not None:
+            return {"node": node.id}
+        with suppress(UnknownNameError):
+            return {"value": graph.find_value(name).id}
+    raise UnknownNameError(f"{session.graph.header.title} has no node or value named '{name}'")
+
+
+def node_ids(graph: Graph, nodes: Iterable[object]) -> list[NodeId]:
+    """Of nodes given as objects, by name, or by the name of an output."""
+    by_name = {node.name: node.id for node in graph.nodes}
+
+    def one(node: object) -> NodeId:
+        found = by_name.get(node) if isinstance(node, str) else getattr(node, "id", None)
+        if found is None and isinstance(node, str):
+            with suppress(UnknownNameError):
+                found = graph.find_value(node).producer
+        if found is None:
+            raise UnknownNameError(f"{graph.header.title} has no node {node!r}")
+        return found
+
+    return [one(node) for node in nodes]

@@ -1,0 +1,34 @@
+"""What a saved notebook shows in the widget's place."""
+
+import base64
+from collections.abc import Collection
+from html import escape
+
+from explorer.view.summary import format_title
+from explorer.view.svg import draw_svg
+from explorer.widget.viewer import Viewer
+
+_MOST_TERMINALS = 6
+_TALLEST = 640
+
+
+def still_bundle(viewer: Viewer, opened: Collection[str]) -> dict[str, str]:
+    """An untrusted notebook shows no SVG, but does show HTML that holds it as an image."""
+    session = viewer.session
+    graph = session.graph
+    caption = f"{graph.header.title} · {format_title(graph)} · {len(graph.order()):,} nodes"
+    lines = [caption]
+    for role, values in ("input", graph.required_inputs), ("output", graph.main.outputs):
+        lines += [f"{role} {graph.values[v].name}: {graph.type(v)}" for v in values[:_MOST_TERMINALS]]
+        lines += [f"and {len(values) - _MOST_TERMINALS:,} more {role}s"] * (len(values) > _MOST_TERMINALS)
+    steps = [f"{step.name}: {step.summary}" for step in session.steps[1 : session.index + 1]]
+    with viewer.lock:
+        frame = viewer.step_frame(session.index)
+        svg, width, height = draw_svg(frame, frame.root, opened)
+    shown_width = round(width * max(0.7, min(1, _TALLEST / height)))
+    html = (
+        f"<p>{escape(' · '.join([caption, *steps[-1:]]))}</p>"
+        f'<img alt="{escape(caption)}" width="{shown_width}"'
+        f' src="data:image/svg+xml;base64,{base64.b64encode(svg.encode()).decode()}">'
+    )
+    return {"text/plain": "\n".join(lines + steps), "text/html": html, "image/svg+xml": svg}
