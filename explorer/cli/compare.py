@@ -1,0 +1,111 @@
+"""`explorer diff` and `explorer trace`"""
+
+import argparse
+import sys
+from collections import Counter
+
+from explorer.api.compare import compare
+from explorer.api.session import Session
+from explorer.api.trace import Trace, trace
+from explorer.cli.common import EXIT_CODES, Commands, add_command, print_table
+from explorer.session.matching.changes import list_changes
+from explorer.session.session import Progress
+from explorer.session.tracing.recorder import TraceError
+from explorer.session.tracing.tools import TOOLS
+
+
+def add_commands(commands: Commands) -> None:
+    parser = add_command(commands, "diff", diff)
+    parser.add_argument("models", nargs="+", metavar="MODEL", help="two models, or a folder of dumps")
+    parser.add_argument("--summary", action="store_true", help="count the changes without listing them")
+    parser.add_argument("--errors", action="store_true", help="run both, and list where the error jumps")
+    _add_shared(parser)
+
+    parser = add_command(commands, "trace", trace_tool)
+    parser.add_argument("model")
+    parser.add_argument("tool", choices=TOOLS)
+    parser.add_argument("--idle", action="store_true", help="also list the passes that changed nothing")
+    parser.add_argument("--stage", choices=("offline", "cpu"), help="openvino: what to trace (offline)")
+    parser.add_argument("--level", help="onnxruntime: stop after basic, extended, layout or all")
+    parser.add_argument(
+        "--passes", metavar="A,B", help="onnxoptimizer, paddle: in place of the default passes"
+    )
+    parser.add_argument("--python", help="the interpreter that has the tool")
+    _add_shared(parser)
+
+
+def _add_shared(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--verify", action="store_true", help="check that results stay the same")
+    parser.add_argument("--inputs", metavar="DATA.npz", help="run on these inputs, not generated ones")
+    parser.add_argument(
+        "--reduce", metavar="FOLDER", help="verify, and save a small case of the first bad step"
+    )
+    parser.add_argument("--export", metavar="PAGE.html", help="also save the session as a page or picture")
+
+
+def diff(options: argparse.Namespace) -> int:
+    """List what differs between models. Renaming and reordering are no change."""
+    session = compare(*options.models)
+    for step in session.ir.steps[1:]:
+        changes = list_changes(step.diff)
+        counts = ", ".join(
+            f"{count:,} {kind}" for kind, count in Counter(each.kind for each in changes).items()
+        )
+        print(f"{step.parent and step.parent.name} → {step.name}: {counts or 'no change'}")
+        for line in (*filter(None, [step.note]), *(() if options.summary else changes)):
+            print(f"  {line}")
+    if options.errors:
+        print(session.errors(options.inputs, show=False))
+    code = _finish(session, options, bool(options.inputs) and not options.errors)
+    return int(any(step.diff for step in session.steps)) if code is None else code
+
+
+def trace_tool(options: argparse.Namespace) -> int:
+    """List what each of a real compiler's own passes does to a model."""
+    names = options.passes and [name.strip() for name in options.passes.split(",") if name.strip()]
+    given = {"stage": options.stage, "level": options.level, "passes": names, "python": options.python}
+    chosen = {name: value for name, value in given.items() if value is not None}
+    try:
+        session = trace(options.model, options.tool, progress=_show_progress, **chosen)
+    except TraceError as error:
+        _print_passes(vars(error)["session"], options.idle)
+        raise
+    _print_passes(session, options.idle)
+    return _finish(session, options, bool(options.inputs)) or 0
+
+
+def _show_progress(progress: Progress | None) -> None:
+    if sys.stderr.isatty():
+        text = f"{progress.done}/{progress.total or '?'} {progress.label}" if progress else ""
+        print(f"\r{text:70.70}\r", end="", file=sys.stderr, flush=True)
+
+
+def _print_passes(session: Trace, idle: bool) -> None:
+    _show_progress(None)
+    numbers = {step: number for number, step in enumerate(session.ir.steps)}
+    rows = [
+        [
+            numbers[each.step] if each.step else "",
+            each.name,
+            "" if each.seconds is None else f"{each.seconds * 1e3:,.1f} ms",
+            "; ".join(filter(None, [each.step.summary, each.step.note])) if each.step else "idle",
+        ]
+        for each in session.ir.passes
+        if each.step or idle
+    ]
+    print_table([[0, "load", "", session.ir.steps[0].summary], *rows])
+    print(f"{len(session.idle):,} of {len(session.passes):,} passes were idle")
+
+
+def _finish(session: Session, options: argparse.Namespace, verify: bool) -> int | None:
+    """The exit code of verification, if that was asked for."""
+    code = None
+    if verify or options.verify or options.reduce:
+        report = session.verify(options.inputs)
+        print(report)
+        if options.reduce and report.first_bad_step is not None:
+            print(session.reduce(options.reduce, report.first_bad_step, options.inputs))
+        code = EXIT_CODES[report.verdict]
+    if options.export:
+        session.export(options.export)
+    return code

@@ -1,0 +1,53 @@
+"""Running two steps on the same inputs, and keeping every tensor that both have."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+from explorer.ir.graph import Graph
+from explorer.ir.records import MAIN, ValueId
+from explorer.runtime.errors import InputError
+from explorer.runtime.inputs import Inputs, named_inputs
+from explorer.runtime.program import Settings
+from explorer.session.verification.region import Pair, is_source, reads
+from explorer.session.verification.trial import Run, Trial, paired_outputs
+
+GivenInputs: TypeAlias = Inputs | Sequence[Inputs] | None
+
+
+class Capture(NamedTuple):
+    old: Run
+    new: Run
+    pairs: list[Pair]  # The outputs come last.
+
+    def arrays(self, pair: Pair) -> list[tuple[Any, Any]]:
+        """For each inference."""
+        turns = zip(self.old.values, self.new.values, strict=True)
+        return [(was[pair[0]], now[pair[1]]) for was, now in turns]
+
+
+def capture(
+    before: Graph, after: Graph, inputs: GivenInputs, seed: int, settings: tuple[Settings, Settings]
+) -> Capture:
+    """Tensors made of constants alone are left out: unpacked weights would fill the memory."""
+    later = varying(after)
+    shared = [key for key in varying(before) if key in later]
+    first, second = (Trial([before, after], each) for each in settings)
+    if inputs is None:
+        old = first.generated(before, seed, shared)
+    elif listed := inputs if isinstance(inputs, list | tuple) else [inputs]:
+        old = first.start(before, [named_inputs(before, each) for each in listed], shared)
+    else:
+        raise InputError("the list of inputs is empty")
+    new = second.follow(after, old, shared)
+    outputs = [(was, now) for _, was, now in paired_outputs(old, new) if now is not None]
+    inner = [(key, key) for key in shared if key in old.values[0] and key in new.values[0]]
+    return Capture(old, new, [pair for pair in inner if pair not in outputs] + outputs)
+
+
+def varying(graph: Graph) -> dict[ValueId, None]:
+    """The values of the main block that depend on inputs, state or chance, in order."""
+    found = dict.fromkeys(graph.required_inputs)
+    for node in graph.order(MAIN):
+        if is_source(node) or any(key in found for key in reads(graph, node)):
+            found |= {key: None for key in node.outputs if key is not None}
+    return found

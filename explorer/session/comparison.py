@@ -1,0 +1,57 @@
+"""Histories made of models that were saved apart: two versions, or a folder of dumps."""
+
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from explorer.dialects.files import dialect_of_file
+from explorer.ir.errors import ModelError
+from explorer.ir.graph import Graph
+from explorer.session.matching import align
+from explorer.session.session import Session
+from explorer.session.step import Step
+
+# OpenVINO's dumps: the model's name changes along the way, and the counter after it does not restart.
+_COUNTED = re.compile(r"\D+\d+_(\d{3,})_.+")
+
+
+def append_model(session: Session, graph: Graph) -> Step:
+    step = Step(graph.header.title, align(session.graph, graph), session.current, plan=session.current.plan)
+    if any(problem.kind == "weights" for problem in (*session.graph.problems, *graph.problems)):
+        step.note = "weights are missing, so their values are not compared"
+    return session.record(step)
+
+
+def step_names(graphs: Sequence[Graph]) -> list[str]:
+    """As short as tells the models apart."""
+    titles = [graph.header.title for graph in graphs]
+    paths = [graph.header.path for graph in graphs]
+    folders = [f"{path.parent.name}/{path.name}" if path else "model" for path in paths]
+    numbered = [f"{title} ({number})" for number, title in enumerate(titles, 1)]
+    return next(names for names in (titles, folders, numbered) if len(set(names)) == len(names))
+
+
+def models_in(folder: Path) -> list[Path]:
+    """In natural order: 9 comes before 10."""
+    try:
+        paths = [path for path in folder.iterdir() if path.is_file() and dialect_of_file(path)]
+    except OSError as error:
+        raise ModelError(f"{folder}: {error.strerror}") from error
+    paths = sorted((path for path in paths if not path.name.startswith(".")), key=_natural)
+    counted = {path: int(found[1]) for path in paths if (found := _COUNTED.fullmatch(path.stem))}
+    return sorted(paths, key=counted.__getitem__) if len(set(counted.values())) == len(paths) else paths
+
+
+def is_dump_folder(source: object) -> bool:
+    """Whether it holds a numbered series of models, and not a model with its tokenizer, say."""
+    if not isinstance(source, str | os.PathLike) or not os.path.isdir(folder := Path(source).expanduser()):
+        return False
+    paths = models_in(folder)
+    return len(paths) > 1 and sum(not re.search(r"\d", path.stem) for path in paths) <= 1
+
+
+def _natural(path: Path) -> list[Any]:
+    parts = re.split(r"([0-9]+)", path.stem.casefold())
+    return [int(part) if index % 2 else part for index, part in enumerate(parts)]

@@ -1,0 +1,46 @@
+"""Giving a graph the ids of another that it shares none with, so that the two can be diffed."""
+
+from collections.abc import Callable
+
+from explorer.ir.bulk import collector_paused
+from explorer.ir.diff import diff_graphs
+from explorer.ir.graph import Graph
+from explorer.ir.tensor import Tensor
+from explorer.session.matching.names import pair_by_name
+from explorer.session.matching.pairing import Pairing, Side
+from explorer.session.matching.renumber import renumber
+from explorer.session.matching.structure import pair_by_structure
+from explorer.session.matching.values import complete
+
+__all__ = ["align"]
+
+_FEW = 100  # Among so few nodes, shuffled names can agree by chance.
+
+
+def align(before: Graph, after: Graph, keep: Callable[[Tensor], Tensor] = lambda tensor: tensor) -> Graph:
+    """`after`, in the lineage of `before`: what matches has the same id, and what is equal is shared.
+
+    `keep` replaces each tensor that is not shared.
+    """
+    with collector_paused():
+        old, new = Side(before), Side(after)
+
+        def finish(pairing: Pairing) -> Graph:
+            pair_by_structure(pairing)
+            return renumber(before, after, complete(pairing), keep)
+
+        named = Pairing(old, new, trusts_names=True)
+        pair_by_name(named)
+        size = min(len(old.vertices), len(new.vertices))
+        doubtful = 2 * len(named.old_of) < size
+        result = finish(named)
+        if not (doubtful or size < _FEW) or not (edits := _edits(before, result)):
+            return result
+        # Exporters number their nodes, so a name may well have passed to another node.
+        nameless = finish(Pairing(old, new, trusts_names=False))
+        return nameless if _edits(before, nameless) < (edits if doubtful else 1) else result
+
+
+def _edits(before: Graph, after: Graph) -> int:
+    diff = diff_graphs(before, after)
+    return len(diff.added) + len(diff.removed) + len(diff.changed) + diff.interface_changed

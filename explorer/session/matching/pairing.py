@@ -1,0 +1,99 @@
+"""The two graphs as the matcher sees them, and which of their vertices are paired so far."""
+
+from functools import cached_property
+
+from explorer.ir.graph import Graph
+from explorer.ir.records import MAIN, Node, NodeId, OpKind, Value, ValueId
+from explorer.ir.tensor import Tensor
+from explorer.session.matching.weights import fingerprint
+
+_INPUT, _OUTPUT = OpKind("", "input"), OpKind("", "output")
+
+Port = tuple[NodeId, int]
+
+
+class Side:
+    """A graph's vertices: its nodes in all blocks, plus a stand-in for each input and output.
+
+    The owner of a body also reads what the body returns. Constants are no vertices: they say
+    something about their readers, and are paired once those are.
+    """
+
+    def __init__(self, graph: Graph) -> None:
+        self.graph = graph
+        self.values: dict[ValueId | None, Value] = {value.id: value for value in graph.values}
+        self.tensors: dict[ValueId | None, Tensor] = {
+            key: value.tensor for key, value in self.values.items() if value.tensor is not None
+        }
+        self.vertices = {
+            node.id: node
+            for node in graph.nodes
+            if node.inputs or len(node.outputs) != 1 or node.outputs[0] not in self.tensors
+        }
+        self._fingerprints: dict[Tensor, int] = {}
+        functions = {block: name for name, block in graph.header.functions.items()}
+        for block in graph.blocks:
+            place = functions.get(block.id, block.id == MAIN)
+            fed = [key for key in block.inputs if key not in self.tensors]
+            for index, key in enumerate(fed):
+                if self.values[key].producer is None:
+                    self._stand_in(_INPUT, key, (place, index), block.id)
+            if block.owner is None:
+                for index, key in enumerate(block.outputs):
+                    self._stand_in(_OUTPUT, key, (place, index), block.id)
+        for owner in {block.owner for block in graph.blocks if block.owner is not None}:
+            node = self.vertices[owner]
+            returned = (key for _, body in sorted(node.bodies.items()) for key in graph.blocks[body].outputs)
+            self.vertices[owner] = node._replace(inputs=(*node.inputs, *returned))
+
+    def _stand_in(self, kind: OpKind, key: ValueId, place: object, block: int) -> None:
+        vertex = -1 - len(self.vertices)
+        reads, makes = ((), (key,)) if kind is _INPUT else ((key,), ())
+        self.vertices[vertex] = Node(
+            vertex, self.values[key].name, kind, reads, makes, {"place": place}, block
+        )
+
+    @cached_property
+    def makers(self) -> dict[ValueId | None, Port]:
+        return {
+            key: (node.id, port)
+            for node in self.vertices.values()
+            for port, key in enumerate(node.outputs)
+            if key is not None
+        }
+
+    @cached_property
+    def readers(self) -> dict[ValueId | None, list[Port]]:
+        found: dict[ValueId | None, list[Port]] = {key: [] for key in self.makers}
+        for node in self.vertices.values():
+            for port, key in enumerate(node.inputs):
+                if key in found:
+                    found[key].append((node.id, port))
+        return found
+
+    def fingerprint(self, tensor: Tensor) -> int:
+        known = self._fingerprints.get(tensor)
+        if known is None:
+            known = self._fingerprints[tensor] = fingerprint(tensor)
+        return known
+
+
+class Pairing:
+    def __init__(self, old: Side, new: Side, trusts_names: bool) -> None:
+        self.old, self.new, self.trusts_names = old, new, trusts_names
+        self.old_of: dict[NodeId, NodeId] = {}
+        self.new_of: dict[NodeId, NodeId] = {}
+
+    def pair(self, old: NodeId, new: NodeId) -> None:
+        self.old_of[new], self.new_of[old] = old, new
+
+    def unpaired(self) -> tuple[list[Node], list[Node]]:
+        return (
+            [node for key, node in self.old.vertices.items() if key not in self.new_of],
+            [node for key, node in self.new.vertices.items() if key not in self.old_of],
+        )
+
+
+def same_op(a: Node, b: Node) -> bool:
+    """A node stays itself in another opset, but not as another operation."""
+    return a.kind.name == b.kind.name and a.kind.dialect == b.kind.dialect

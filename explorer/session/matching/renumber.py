@@ -1,0 +1,180 @@
+"""Rebuilding a graph under the ids of the one that it was matched with."""
+
+from collections.abc import Callable, Iterator, Mapping
+from operator import attrgetter
+from types import MappingProxyType
+from typing import Any, TypeVar
+
+from explorer.dialects.openvino.records import LayerMeta
+from explorer.ir.diff import same_attributes
+from explorer.ir.facts import Fact
+from explorer.ir.graph import Graph
+from explorer.ir.records import MAIN, Block, Node, Value
+from explorer.ir.table import Table, TableDraft
+from explorer.ir.tensor import Tensor
+from explorer.session.matching.values import Match
+from explorer.session.matching.weights import same_data
+
+Record = TypeVar("Record", Node, Value, Block)
+_Ids = dict[Any, Any]  # None, an omitted port, stays None.
+
+
+def renumber(before: Graph, after: Graph, match: Match, keep: Callable[[Tensor], Tensor]) -> Graph:
+    return _Renumbering(before, after, match, keep).graph()
+
+
+class _Renumbering:
+    def __init__(self, before: Graph, after: Graph, match: Match, keep: Callable[[Tensor], Tensor]) -> None:
+        self._before, self._after, self._keep = before, after, keep
+        self._node_ids = _all_ids(after.nodes, match.nodes, before.lineage.node_ids)
+        self._value_ids = _all_ids(after.values, match.values, before.lineage.value_ids)
+        self._block_ids = _all_ids(after.blocks, match.blocks, before.lineage.block_ids)
+        self._same: dict[tuple[Tensor, Tensor], bool] = {}
+        self._kept: dict[Tensor, Tensor] = {}
+
+    def graph(self) -> Graph:
+        before, after = self._before, self._after
+        values = _table(before.values, list(self._values()))
+        facts: TableDraft[Fact] = TableDraft(Table())
+        for key, fact in enumerate(after.facts.flat()):
+            if fact is not None:
+                facts.put(self._value_ids[key], fact)
+        functions = {name: self._block_ids[block] for name, block in after.header.functions.items()}
+        return Graph(
+            after.header._replace(functions=MappingProxyType(functions)),
+            _table(before.nodes, list(self._nodes(values))),
+            values,
+            _table(before.blocks, list(self._blocks())),
+            before.lineage,
+            facts.freeze(),
+            tuple(
+                each._replace(node=self._node_ids[each.node], value=self._value_ids[each.value])
+                for each in after.problems
+            ),
+        )
+
+    def _values(self) -> Iterator[Value]:
+        earlier, new = self._before.values.get, tuple.__new__
+        value_ids, node_ids, block_ids = self._value_ids, self._node_ids, self._block_ids
+        for key, name, producer, block, declared, tensor, overridable, aliases, meta in self._after.values:
+            key = value_ids[key]
+            old = earlier(key)
+            if tensor is not None:
+                tensor = self._tensor(old.tensor if old else None, tensor)
+            record = (
+                key,
+                name,
+                node_ids[producer],
+                block_ids[block],
+                declared,
+                tensor,
+                overridable,
+                aliases,
+                meta,
+            )
+            value = new(Value, record)
+            yield old if old is not None and old == value else value
+
+    def _tensor(self, old: Tensor | None, new: Tensor) -> Tensor:
+        if old is not None:
+            if (same := self._same.get((old, new))) is None:
+                same = self._same[old, new] = same_data(old, new)
+            if same:
+                return old
+        if new not in self._kept:
+            self._kept[new] = self._keep(new)
+        return self._kept[new]
+
+    def _nodes(self, values: Table[Value]) -> Iterator[Node]:
+        """A matched node keeps its place, and a new one follows the node before it in its file."""
+        earlier, new, value_id = self._before.nodes.get, tuple.__new__, self._value_ids.__getitem__
+        node_ids, block_ids = self._node_ids, self._block_ids
+        equal_attrs: dict[tuple[int, int], bool] = {}
+        with_tensors: dict[int, bool] = {}
+        position = 0
+        for node in sorted(self._after.nodes, key=attrgetter("block", "position")):
+            key, name, kind, inputs, outputs, attrs, block, _, bodies, controls, meta = node
+            key, inputs, outputs = node_ids[key], tuple(map(value_id, inputs)), tuple(map(value_id, outputs))
+            old = earlier(key)
+            if (holds := with_tensors.get(id(attrs))) is None:
+                holds = with_tensors[id(attrs)] = any(isinstance(each, Tensor) for each in attrs.values())
+            if holds:
+                attrs = self._attrs(node, old, values)
+                if isinstance(meta, LayerMeta):  # It would hold the weight file open.
+                    meta = meta._replace(data=meta.data._replace(decoded=attrs))
+            if bodies:
+                bodies = MappingProxyType({name: block_ids[body] for name, body in bodies.items()})
+            if controls:
+                controls = tuple(map(node_ids.__getitem__, controls))
+            if old is not None:
+                position = old.position
+                if attrs is not old.attrs:
+                    pair = id(old.attrs), id(node.attrs)
+                    if (same := equal_attrs.get(pair)) is None:
+                        same = equal_attrs[pair] = same_attributes(old.attrs, attrs)
+                    attrs = old.attrs if same else attrs
+                if controls and set(controls) == set(old.controls):
+                    controls = old.controls
+                wiring = old.name, old.kind, old.inputs, old.outputs, old.bodies, old.controls
+                if attrs is old.attrs and wiring == (name, kind, inputs, outputs, bodies, controls):  # noqa: SIM102
+                    if _same_extras(old.meta, meta):
+                        yield old
+                        continue
+            block = block_ids[block]
+            yield new(
+                Node, (key, name, kind, inputs, outputs, attrs, block, position, bodies, controls, meta)
+            )
+
+    def _attrs(self, node: Node, old: Node | None, values: Table[Value]) -> Mapping[str, Any]:
+        """A constant node holds the very tensor that its value does."""
+        attrs, result = dict(node.attrs), next(iter(node.outputs), None)
+        for name, each in attrs.items():
+            if not isinstance(each, Tensor):
+                continue
+            if result is not None and self._after.values[result].tensor is each:
+                attrs[name] = values[self._value_ids[result]].tensor
+            else:
+                was = old.attrs.get(name) if old else None
+                attrs[name] = self._tensor(was if isinstance(was, Tensor) else None, each)
+        return MappingProxyType(attrs)
+
+    def _blocks(self) -> Iterator[Block]:
+        value_id = self._value_ids.__getitem__
+        for block in self._after.blocks:
+            new = block._replace(
+                id=self._block_ids[block.id],
+                inputs=tuple(map(value_id, block.inputs)),
+                outputs=tuple(map(value_id, block.outputs)),
+                owner=self._node_ids[block.owner],
+            )
+            old = self._before.blocks.get(new.id)
+            # A function's defaults are in its `meta`. That of a body only repeats its nodes.
+            if old is None or new.id == MAIN or old._replace(meta=new.meta) != new:
+                yield new
+            else:
+                yield old if new.owner is not None or old.meta == new.meta else new
+
+
+def _all_ids(table: Table[Record], matched: Mapping[int, int], fresh: Iterator[int]) -> _Ids:
+    return {None: None, **matched, **{each.id: next(fresh) for each in table if each.id not in matched}}
+
+
+def _table(base: Table[Record], records: list[Record]) -> Table[Record]:
+    """A table of the records, which shares with `base` every page that it can."""
+    draft, left = TableDraft(base), {each.id: each for each in base}
+    for record in records:
+        if left.pop(record.id, None) is not record:
+            draft.put(record.id, record)
+    for key in left:
+        draft.put(key, None)
+    return draft.freeze()
+
+
+def _same_extras(old: Any, new: Any) -> bool:
+    if isinstance(old, LayerMeta) and isinstance(new, LayerMeta):  # Layers are numbered anew in each file.
+        return (old.attributes, old.extras, old.input_extras) == (
+            new.attributes,
+            new.extras,
+            new.input_extras,
+        )
+    return bool(old == new)

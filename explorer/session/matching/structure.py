@@ -1,0 +1,184 @@
+"""Pairing nodes by what they are and how they are wired.
+
+Pairs spread along edges from those already made, the least doubtful first. A wrong guess across an
+edited edge therefore waits, and finds both of its nodes taken by the time that its turn comes.
+"""
+
+import heapq
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from itertools import count, islice
+
+from explorer.ir.records import Node, NodeId
+from explorer.session.matching.names import unique
+from explorer.session.matching.pairing import Pairing, Side, same_op
+from explorer.session.matching.signatures import Signature, describe
+
+_Key = Callable[[Signature], Hashable]
+
+# Ways to tell apart the readers of one value, and any two vertices; the most telling first.
+_AMONG_READERS: Sequence[_Key] = (
+    lambda each: (each.above, each.below),
+    lambda each: (each.label, each.near_above, each.near_below),
+    lambda each: (each.label, each.near_below),
+    lambda each: (each.label, each.near_above),
+    lambda each: each.label,
+    lambda each: each.near_below,
+    lambda each: each.form,
+    lambda each: None,
+)
+_ANYWHERE: Sequence[_Key] = (
+    lambda each: each.above,
+    lambda each: each.below,
+    lambda each: (each.label, each.near_above, each.near_below),
+    lambda each: each.label,
+)
+
+# Doubt that comes of how a pair was found.
+_UNCONNECTED, _PAST_A_NODE, _ONE_OF_SEVERAL = 1, 2, 6
+_EDGES_WEIGHED = 8
+
+
+def pair_by_structure(pairing: Pairing) -> None:
+    while True:
+        paired = len(pairing.old_of)
+        olds, news = pairing.unpaired()
+        if {node.kind.name for node in olds}.isdisjoint(node.kind.name for node in news):
+            return
+        _Round(pairing, olds, news).run()
+        if len(pairing.old_of) == paired:
+            return
+
+
+class _Round:
+    def __init__(self, pairing: Pairing, olds: list[Node], news: list[Node]) -> None:
+        self._pairing, self._old, self._new = pairing, pairing.old, pairing.new
+        identities = {old: hash((str(old),)) if old < 0 else old for old in pairing.new_of}
+        self._was = describe(self._old, olds, identities)
+        self._now = describe(self._new, news, {new: identities[old] for new, old in pairing.old_of.items()})
+        self._offers: list[tuple[int, int, NodeId, NodeId, int]] = []
+        self._turns = count()
+
+    def run(self) -> None:
+        pairing = self._pairing
+        twins = unique([(each, key) for key, each in self._was.items()])
+        for each, key in unique([(each, key) for key, each in self._now.items()]).items():
+            if each in twins and same_op(self._old.vertices[twins[each]], self._new.vertices[key]):
+                pairing.pair(twins[each], key)
+        olds, news = pairing.unpaired()
+        self._offer_anywhere(olds, news)
+        for key in dict.fromkeys(other for node in news for other in _neighbours(self._new, node)):
+            if key in pairing.old_of:
+                self._spread(pairing.old_of[key], key)
+        while self._offers:
+            expected, _, old, new, extra = heapq.heappop(self._offers)
+            doubt = self._doubt(old, new)
+            if doubt is not None and doubt + extra > expected:
+                self._offer(old, new, extra)
+            elif doubt is not None:
+                pairing.pair(old, new)
+                self._spread(old, new)
+
+    def _offer_anywhere(self, olds: list[Node], news: list[Node]) -> None:
+        for key in _ANYWHERE:
+            found = unique([(key(self._was[node.id]), node) for node in olds])
+            for mark, new in unique([(key(self._now[node.id]), node) for node in news]).items():
+                if mark in found:
+                    self._offer(found[mark].id, new.id, _UNCONNECTED)
+        self._offer_groups(olds, news, _AMONG_READERS[:1])
+        if self._pairing.trusts_names:
+            named = unique([(node.name, node) for node in olds if node.name])
+            for new in news:
+                if new.name in named:
+                    self._offer(named[new.name].id, new.id, _UNCONNECTED)
+
+    def _spread(self, old: NodeId, new: NodeId) -> None:
+        was, now, pairing = self._old.vertices[old], self._new.vertices[new], self._pairing
+        for a, b in zip(was.inputs, now.inputs, strict=False):
+            if a not in self._old.makers or b not in self._new.makers:
+                continue
+            old, new = self._old.makers[a][0], self._new.makers[b][0]
+            if old in pairing.new_of or new in pairing.old_of:
+                continue
+            self._offer(old, new, 0)
+            if self._was[old].near_above != self._now[new].near_above:  # One may be put in, or taken out.
+                olds, news = _above(self._old, old), _above(self._new, new)
+                for pair in (*((each, new) for each in olds), *((old, each) for each in news)):
+                    self._offer(*pair, _PAST_A_NODE)
+                if self._was[old].form != self._now[new].form:
+                    for pair in zip(olds, news, strict=False):
+                        self._offer(*pair, _PAST_A_NODE)
+        for a, b in zip(was.outputs, now.outputs, strict=False):
+            self._offer_groups(
+                _free(self._old, self._old.readers.get(a, ()), pairing.new_of),
+                _free(self._new, self._new.readers.get(b, ()), pairing.old_of),
+                _AMONG_READERS,
+            )
+
+    def _offer_groups(self, olds: list[Node], news: list[Node], keys: Sequence[_Key]) -> None:
+        for key in keys:
+            if not (olds and news):
+                return
+            groups: dict[Hashable, tuple[list[Node], list[Node]]] = {}
+            for end, (nodes, signatures) in enumerate(((olds, self._was), (news, self._now))):
+                for node in nodes:
+                    groups.setdefault((node.kind.name, key(signatures[node.id])), ([], []))[end].append(node)
+            olds, news = [], []
+            for ours, theirs in groups.values():
+                extra = 0 if len(ours) == len(theirs) == 1 else _ONE_OF_SEVERAL
+                for old, new in zip(ours, theirs, strict=False):
+                    self._offer(old.id, new.id, extra)
+                olds += ours[len(theirs) :]
+                news += theirs[len(ours) :]
+
+    def _offer(self, old: NodeId, new: NodeId, extra: int) -> None:
+        if (doubt := self._doubt(old, new)) is not None:
+            heapq.heappush(self._offers, (doubt + extra, next(self._turns), old, new, extra))
+
+    def _doubt(self, old: NodeId, new: NodeId) -> int | None:
+        """How much speaks against a pair. None rules it out."""
+        pairing, was, now = self._pairing, self._old.vertices[old], self._new.vertices[new]
+        if old in pairing.new_of or new in pairing.old_of or not same_op(was, now):
+            return None
+        a, b = self._was[old], self._now[new]
+        named = pairing.trusts_names and was.name == now.name != ""
+        edges = list(self._edges_agree(was, now))
+        if edges and not any(edges) and not (named or a.above == b.above or a.below == b.below):
+            return None
+        return (
+            2 * (a.form != b.form)
+            + 2 * (a.label != b.label)
+            + (a.near_above != b.near_above)
+            + (a.near_below != b.near_below)
+            + (a.above != b.above and a.below != b.below)
+            + 2 * min(edges.count(False), 2)
+            - min(edges.count(True), 2)
+            - 3 * named
+        )
+
+    def _edges_agree(self, was: Node, now: Node) -> Iterator[bool]:
+        """For each edge to a paired vertex, whether the other graph has it too."""
+        old, new, new_of, old_of = self._old, self._new, self._pairing.new_of, self._pairing.old_of
+        for a, b in islice(zip(was.inputs, now.inputs, strict=False), _EDGES_WEIGHED):
+            if a in old.makers and b in new.makers:
+                ours, theirs = old.makers[a][0], new.makers[b][0]
+                if ours in new_of or theirs in old_of:
+                    yield new_of.get(ours) == theirs
+        for a, b in islice(zip(was.outputs, now.outputs, strict=False), _EDGES_WEIGHED):
+            for reader, port in islice(old.readers.get(a, ()), _EDGES_WEIGHED):
+                if reader in new_of:
+                    yield new.vertices[new_of[reader]].inputs[port : port + 1] == (b,)
+
+
+def _above(side: Side, vertex: NodeId) -> list[NodeId]:
+    return [
+        side.makers[key][0] for key in side.vertices[vertex].inputs[:_EDGES_WEIGHED] if key in side.makers
+    ]
+
+
+def _neighbours(side: Side, node: Node) -> Iterator[NodeId]:
+    yield from (side.makers[key][0] for key in node.inputs if key in side.makers)
+    yield from (reader for key in node.outputs for reader, _ in side.readers.get(key, ()))
+
+
+def _free(side: Side, readers: Iterable[tuple[NodeId, int]], paired: dict[NodeId, NodeId]) -> list[Node]:
+    return list({key: side.vertices[key] for key, _ in readers if key not in paired}.values())

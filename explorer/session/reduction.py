@@ -1,0 +1,249 @@
+"""Cutting a bad step down to the smallest model that still shows the difference, for a bug report."""
+
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass, replace
+from itertools import islice
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from explorer.dialects.files import write_model
+from explorer.ir.draft import Draft
+from explorer.ir.errors import Cancelled, ExplorerError
+from explorer.ir.extract import extract
+from explorer.ir.graph import Graph
+from explorer.ir.plugins import DIALECTS
+from explorer.ir.records import ValueId
+from explorer.ir.saving import replacing
+from explorer.ir.table import Table
+from explorer.ir.types import Type
+from explorer.passes.running import run_pass
+from explorer.runtime.evaluator import WorkerEvaluator
+from explorer.runtime.inputs import type_of
+from explorer.runtime.program import Settings, stops
+from explorer.runtime.worker import cancellable
+from explorer.session.capture import Capture, GivenInputs, capture
+from explorer.session.session import Session
+from explorer.session.step import Step
+from explorer.session.tracing.recorder import TracedSession
+from explorer.session.verification.region import Pair, is_source
+from explorer.session.verification.tolerance import Tolerance
+from explorer.session.verification.trial import Trial, compare_runs, paired_outputs
+
+_SUSPECTS = 4  # How many wrong tensors are tried. Each try runs the pass again.
+
+Repeat = Callable[[Graph], Graph | None]
+
+
+class _Case(NamedTuple):
+    before: Graph
+    after: Graph
+    inputs: dict[str, Any]
+    difference: str
+
+
+@dataclass(frozen=True, repr=False)
+class Reduction:
+    step: str
+    before: Path
+    after: Path
+    inputs: Path
+    nodes: int  # In the model before.
+    difference: str
+    repeated: bool  # Whether `after` is what the pass makes of `before`, and not just cut from its result.
+
+    def __repr__(self) -> str:
+        made = (
+            f"what {self.step} makes of it"
+            if self.repeated
+            else f"the same part of the model after {self.step}, which was not run again on the part alone"
+        )
+        return (
+            f"{self.before.name}: {self.nodes:,} node{'s' * (self.nodes != 1)}\n{self.after.name}: {made}\n"
+            f"On {self.inputs.name}, {self.difference}."
+        )
+
+
+def reduce_step(
+    session: Session,
+    folder: Path,
+    index: int | None = None,
+    inputs: GivenInputs = None,
+    tolerance: Tolerance = Tolerance(),  # noqa: B008
+    seed: int = 0,
+) -> Reduction:
+    """`index` defaults to the first step that verification finds different."""
+    with session.changing(), cancellable(session.cancelled):
+        if index is None:
+            index = session.verify(inputs, rtol=tolerance.rtol, atol=tolerance.atol, seed=seed).first_bad_step
+            if index is None:
+                raise ExplorerError(
+                    f"{session.graph.header.title}: no step is different, so there is nothing to reduce"
+                )
+        step = session.steps[session._checked(index)]
+        if step.parent is None:
+            raise ExplorerError("step 0 is the loaded model; name a step that changed it")
+        # A step that cannot run is no reference; verification skips it too.
+        start = step.parent
+        while start.verdict == "undecided" and start.parent is not None and not _runs(start, session):
+            start = start.parent
+        settings = session.runner.settings
+        runs = capture(start.graph, step.graph, inputs, seed, (settings, settings))
+        search = _Search(runs, tolerance._replace(precision=settings.precision), settings, session)
+        repeat = _repeater(session, step)
+        case = search.smallest(repeat) if repeat else None
+        repeated = case is not None
+        if (case := case or search.smallest(None)) is None:
+            raise ExplorerError(
+                f"{step.graph.header.title}: step {index} ({step.name}) shows no difference on these inputs"
+            )
+        return _save(case, step.name, repeated, folder)
+
+
+def _runs(step: Step, session: Session) -> bool:
+    try:
+        Trial([step.graph], session.runner.settings).generated(step.graph, 0, ())
+    except Cancelled:
+        raise
+    except ExplorerError:
+        return False
+    return True
+
+
+def _repeater(session: Session, step: Step) -> Repeat | None:
+    if (applied := step.applied) is not None:
+        return lambda graph: run_pass(applied, graph, WorkerEvaluator(session.runner.settings)).graph
+    return session.repeater(step) if isinstance(session, TracedSession) and step in session.traced else None
+
+
+class _Search:
+    def __init__(self, runs: Capture, tolerance: Tolerance, settings: Settings, session: Session) -> None:
+        self._runs, self._tolerance, self._settings, self._session = runs, tolerance, settings, session
+        self._before, self._after = runs.old.graph, runs.new.graph
+        self._wrong: dict[Pair, int] = {}  # With the first inference in which each is.
+        for pair in runs.pairs:
+            turns = (turn for turn, both in enumerate(runs.arrays(pair)) if tolerance.difference(*both))
+            if (turn := next(turns, None)) is not None:
+                self._wrong[pair] = turn
+        self._tries = 0
+
+    def smallest(self, repeat: Repeat | None) -> _Case | None:
+        for pair in self._suspects():
+            for cut in self._cuts(pair):
+                self._session.report("reduce", self._tries)
+                self._tries += 1
+                try:
+                    if case := self._attempt(pair, cut, repeat):
+                        return case
+                except Cancelled:
+                    raise
+                except ExplorerError:  # The part does not run alone, or the tool refuses it.
+                    continue
+        return None
+
+    def _suspects(self) -> list[Pair]:
+        """Wrong tensors that lead to a wrong output, earliest first, and then that output."""
+        before, after = self._before, self._after
+        outputs = [(was, now) for _, was, now in paired_outputs(self._runs.old, self._runs.new)]
+        ends = [pair for pair in self._wrong if pair in outputs]
+        if not ends:
+            return []
+        end = min(ends, key=self._wrong.__getitem__)
+        right = {pair[0] for pair in self._runs.pairs if pair not in self._wrong}
+        part = extract(before, [end[0]], list(right))
+
+        def keeps_its_meaning(key: ValueId) -> bool:
+            """A pass may move a scale or a transpose along, but then it changes the readers too."""
+            readers = (before.nodes[each] for each in before.users(key) if each in after.nodes)
+            return any(node.inputs == after.nodes[node.id].inputs for node in readers)
+
+        inner = [pair for pair in self._wrong if pair[0] in part.values and pair != end]
+        inner.sort(key=self._wrong.__getitem__)
+        return [*islice((pair for pair in inner if keeps_its_meaning(pair[0])), _SUSPECTS), end]
+
+    def _cuts(self, pair: Pair) -> Iterator[Collection[ValueId]]:
+        """Each twice as far upstream as the last, since a pass may need to see more than it changes."""
+        before, after, turn = self._before, self._after, self._wrong[pair]
+        values = self._runs.old.values[turn]
+        fixed = {
+            key
+            for graph in (before, after)
+            for key in values
+            if key in graph.values and key != pair[0]
+            and (key in graph.required_inputs or ((node := graph.producer(key)) and is_source(node)))
+        }  # fmt: skip
+        free = {
+            old
+            for old, new in self._runs.pairs
+            if old == new and self._wrong.get((old, new), turn + 1) > turn
+        }
+        free -= fixed
+        depth, layers = 0, 1
+        while True:
+            cut = {*stops(before, [pair[0]], free | fixed), *stops(after, [pair[1]], free | fixed)}
+            if depth + 1 >= layers or not cut & free:
+                yield free | fixed
+                layers *= 2
+            if not cut & free:
+                return
+            free -= cut
+            depth += 1
+
+    def _attempt(self, pair: Pair, cut: Collection[ValueId], repeat: Repeat | None) -> _Case | None:
+        turn = self._wrong[pair]
+        values = self._runs.old.values[turn]
+        ends = (self._before, pair[0], values), (self._after, pair[1], self._runs.new.values[turn])
+        met = sorted({key for graph, end, _ in ends for key in stops(graph, [end], cut)})
+        before = _part(self._before, pair[0], met, values, ends[0][2][pair[0]])
+        after = repeat(before) if repeat else _part(self._after, pair[1], met, values, ends[1][2][pair[1]])
+        if after is None:
+            return None
+        inputs = {
+            graph.values[key].name: values[key]
+            for graph in (before, after)
+            for key in graph.required_inputs
+            if key in met
+        }
+        runs = []
+        for graph in before, after:
+            names = [graph.values[key].name for key in graph.required_inputs]
+            own = {name: inputs[name] for name in names if name in inputs}
+            runs.append(Trial([graph], self._settings).start(graph, [own], ()))
+        mismatch = compare_runs(runs[0], runs[1], self._tolerance)
+        return mismatch and _Case(before, after, inputs, str(mismatch))
+
+
+def _part(graph: Graph, end: ValueId, cut: list[ValueId], values: dict[ValueId, Any], result: Any) -> Graph:
+    """A model of its own. Where the graph does not know the type of an input, the data tells."""
+    draft = Draft(replace(extract(graph, [end], [key for key in cut if key in graph.values]), facts=Table()))
+    for key, data in ((end, result), *((key, values[key]) for key in draft.required_inputs)):
+        value = draft.values[key]
+        if isinstance(data, np.ndarray) and (value.declared.dtype is None or value.declared.shape is None):
+            known = Type(data.dtype) if key == end else type_of(data)
+            draft.put_value(key, value._replace(declared=known))
+    return draft.freeze()
+
+
+def _save(case: _Case, step: str, repeated: bool, folder: Path) -> Reduction:
+    paths = [
+        folder / f"{name}{DIALECTS[graph.header.dialect].suffixes[0]}"
+        for name, graph in (("before", case.before), ("after", case.after))
+    ]
+    report = Reduction(
+        step, paths[0], paths[1], folder / "inputs.npz", len(case.before.order()), case.difference, repeated
+    )
+    notes = folder / "report.txt"
+    for path in (*paths, report.inputs, notes):
+        if path.exists():
+            raise ExplorerError(f"{path} exists already; name another folder")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        write_model(case.before, report.before)
+        write_model(case.after, report.after)
+        with replacing(report.inputs, notes) as (arrays, text):
+            np.savez(arrays, **case.inputs)
+            text.write(f"{report}\n".encode())
+    except OSError as error:
+        raise ExplorerError(f"{folder}: {error.strerror or error}") from error
+    return report

@@ -1,0 +1,145 @@
+"""Running a tool in the worker, and making a step of each of its passes that acts."""
+
+import threading
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+from explorer.ir.diff import diff_graphs
+from explorer.ir.errors import ExplorerError, ModelError
+from explorer.ir.graph import Graph
+from explorer.ir.text import diff_summary
+from explorer.runtime.errors import MissingRuntimeError, RunError
+from explorer.runtime.worker import Worker, cancellable
+from explorer.session.session import Session
+from explorer.session.step import Step
+from explorer.session.tracing.tools import Tool, read_dump
+
+
+class TraceError(RunError):
+    """The traced tool failed or crashed."""
+
+
+class PassRun(NamedTuple):
+    """One turn of one of a tool's passes."""
+
+    name: str
+    seconds: float | None  # None where the tool does not say.
+    step: Step | None  # None if it was idle.
+
+
+class TracedSession(Session):
+    def __init__(
+        self, graph: Graph, tool: Tool, options: Mapping[str, Any], runner_options: Mapping[str, Any]
+    ) -> None:
+        for name in options.keys() - tool.defaults.keys():
+            known = ", ".join(tool.defaults) or "none"
+            raise ExplorerError(f"a trace of {tool.name} has no option '{name}' (its options: {known})")
+        tool.check(graph)
+        super().__init__(graph, [], runner_options=runner_options)
+        self.tool, self.options = tool, {**tool.defaults, **options}
+        self.passes: list[PassRun] = []
+        self.traced: list[Step] = []  # The tool's steps, whichever branch is current.
+        self.untraced: Step | None = None  # What the tool gives when left alone, if that could be had.
+        self._runner_options = runner_options
+
+    def trace(self, cancel: threading.Event | None = None) -> None:
+        """Whatever it raises, the steps so far stay."""
+        settings, recorder = self.runner.settings, _Recorder(self)
+        with self.changing(), cancellable(cancel or self.cancelled), Worker(settings.python) as worker:
+            try:
+                self.tool.call("trace", self.graph, worker, settings, self.options, recorder.hear)
+            except MissingRuntimeError:
+                raise
+            except (RunError, OSError) as error:
+                place = f" in {recorder.place}" if recorder.place else ""
+                cause = str(error).removesuffix("; the next call starts a new one")
+                message = f"{self.graph.header.title}: {self.tool.name} failed{place}: {cause}"
+                self.current.note = message
+                raise TraceError(message) from error
+            recorder.end()
+
+    def repeater(self, step: Step) -> Callable[[Graph], Graph | None]:
+        """Runs the tool on another graph, up to the last turn of the step's pass. None if it is idle."""
+
+        def repeat(graph: Graph) -> Graph | None:
+            again = TracedSession(graph, self.tool, self.options, self._runner_options)
+            again.trace()
+            return next((each.graph for each in reversed(again.traced) if each.name == step.name), None)
+
+        return repeat
+
+
+class _Recorder:
+    def __init__(self, session: TracedSession) -> None:
+        self.place = ""
+        self._session = session
+        self._total: int | None = None
+        self._unreadable: list[str] = []  # Passes since the last step that left no valid model.
+        self._why_unreadable = ""
+
+    def hear(self, event: tuple[Any, ...]) -> None:
+        getattr(self, f"_{event[0]}")(*event[1:])
+
+    def end(self) -> None:
+        if self._unreadable:
+            title, tool = self._session.graph.header.title, self._session.tool.name
+            raise TraceError(
+                f"{title}: {tool} left an invalid model in {self._unreadable[0]}: {self._why_unreadable}"
+            )
+
+    def _started(self, place: str, total: int | None) -> None:
+        self.place, self._total = place, total or self._total
+        done = len(self._session.passes)
+        self._session.report(place, done, self._total and max(done, self._total))
+
+    def _finished(self, name: str, seconds: float | None, dump: str | None, always: bool) -> None:
+        session, step = self._session, None
+        try:
+            graph = None if dump is None else read_dump(session.graph, dump)
+        except ModelError as error:  # Some passes leave the tidying up to the next.
+            self._why_unreadable = self._why_unreadable or str(error).removeprefix(f"{dump}: ")
+            self._unreadable.append(name)
+            return
+        if graph is not None:
+            step = Step(" + ".join([*self._unreadable, name]), graph, session.current, seconds or 0.0)
+            unseen = None if step.diff else _unseen_change(session.graph, graph)
+            step.note = (
+                self._why_unreadable and f"the model was invalid between these: {self._why_unreadable}"
+            )
+            step.note = step.note or unseen
+            if step.diff or unseen or always:
+                session.traced.append(session.record(step))
+            else:
+                step = None
+            session.passes += [PassRun(each, None, step) for each in self._unreadable]
+            self._unreadable, self._why_unreadable = [], ""
+        session.passes.append(PassRun(name, seconds, step))
+
+    def _untraced(self, dump: str) -> None:
+        """A different result becomes a second branch."""
+        session, last = self._session, self._session.current
+        if self._unreadable:
+            return
+        graph = read_dump(last.graph, dump)
+        session.untraced = Step(f"{session.tool.name}, untraced", graph, session.steps[0])
+        if diff := diff_graphs(last.graph, graph):
+            last.note = f"an untraced run ends otherwise ({diff_summary(diff)})"
+            if last is not session.steps[0]:
+                last.note += ": see the second branch"
+                session.goto(0)
+                session.record(session.untraced)
+                session.switch(0)
+
+
+def _unseen_change(before: Graph, after: Graph) -> str | None:
+    """What a diff leaves out, though the model has changed."""
+    renamed = sum(
+        key in old and key in new and old[key].name != new[key].name
+        for old, new in ((before.nodes, after.nodes), (before.values, after.values))
+        for key in old.changed_keys(new)  # type: ignore[arg-type]
+    )
+    if renamed:
+        return f"{renamed:,} renamed"
+    if before.header.dialect == "onnx" and before.header.opsets != after.header.opsets:
+        return "the imported opsets changed"
+    return None
