@@ -45,7 +45,16 @@ def branch(
     )
     if taken is not None:
         return Each(first if taken else second)
-    return Each([either(a, b) for a, b in zip(first, second, strict=True)])
+    return Each([_chosen(condition, a, b) for a, b in zip(first, second, strict=True)])
+
+
+def _chosen(condition: Fact, then: Fact, otherwise: Fact) -> Fact:
+    """A condition on sizes alone leaves a dim that differs between the branches an expression."""
+    joined, a, b = either(then, otherwise), then.type.shape, otherwise.type.shape
+    if condition.content is None or joined.type.containers or not (joined.type.shape and a and b):
+        return joined
+    shape = Shape(dims.choose(condition.content.item(), *pair) for pair in zip(a, b, strict=True))
+    return joined._replace(type=Type(joined.type.dtype, shape))
 
 
 def settle(carried: Sequence[Fact], iterate: Callable[[Sequence[Fact]], Sequence[Fact]]) -> list[Fact]:

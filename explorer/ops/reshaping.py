@@ -32,13 +32,15 @@ def _reshape(op: Op) -> list[Dim]:
     if target.count(-1) > 1 or any(dims.highest(dim) < -1 for dim in target):
         raise Conflict(f"has the impossible target {Shape(target)!r}")
     sizes, result = source or (), list(target)
+    # The axes that are the -1, or may turn out to be.
+    rest = [axis for axis, dim in enumerate(target) if not dims.at_least(dim, 0, sizes)]
+    if -1 in target or (rest and _same_size(source, target)):
+        rest = [axis for axis in rest if target[axis] == -1]
     for axis, dim in enumerate(target):
-        if dim == -1:
-            continue
-        if not (-1 in target or dims.at_least(dim, 0, sizes) or _same_size(source, target)):
-            result[axis] = dims.UNKNOWN_DIM  # It may turn out to be the -1.
+        if axis in rest:
+            result[axis] = -1 if dim == -1 else dims.UNKNOWN_DIM
         elif not op.param("allowzero") and not dims.at_least(dim, 1, sizes):
-            result[axis] = _unless_zero(target, axis, source)
+            result[axis] = _unless_zero(target, axis, source, bool(rest))
     open_axes = [axis for axis, dim in enumerate(result) if dims.is_anonymous(dim) or dim == -1]
     if source is not None and len(open_axes) == 1:
         others = [dim for axis, dim in enumerate(result) if axis != open_axes[0]]
@@ -74,7 +76,7 @@ def _remainder(source: Shape, others: list[Dim], target: Sequence[Dim]) -> Dim:
     return dims.floor_divide(total, taken)
 
 
-def _unless_zero(target: Sequence[Dim], axis: int, source: Shape | None) -> Dim:
+def _unless_zero(target: Sequence[Dim], axis: int, source: Shape | None, has_rest: bool) -> Dim:
     """A target dim that may be 0, which would copy the source's dim instead."""
     dim = target[axis]
     if source is None:
@@ -92,7 +94,7 @@ def _unless_zero(target: Sequence[Dim], axis: int, source: Shape | None) -> Dim:
         if _vanishes(copied, cause):
             continue
         # The source is empty but the copy is not, so the node fails unless another dim empties the result.
-        if -1 not in target and _vanishes(dims.product(source), cause):
+        if not has_rest and _vanishes(dims.product(source), cause):
             others = (
                 other
                 for at, other in enumerate(target)

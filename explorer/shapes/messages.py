@@ -9,9 +9,9 @@ from explorer.ir.records import Node, Problem, ValueId
 from explorer.ir.types import Type
 from explorer.ops.meaning import Meaning
 from explorer.ops.op import Conflict, Op, is_symbolic
+from explorer.ops.passthrough import is_taken_on_trust
 
 _LISTED = 4
-from explorer.ops.passthrough import is_taken_on_trust
 
 
 def source_of(graph: GraphReader, value: ValueId) -> str:

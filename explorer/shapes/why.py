@@ -64,18 +64,23 @@ def why(graph: Graph, value: ValueId, axis: int | None = None) -> Explanation:
         title = f"Axis {axis} of '{name}' is {shape[axis]}"
 
     links: list[Link] = []
-    found: dict[Place, list[Place]] = {}
-    stack: list[tuple[Place, bool]] = [(Place(value, axis), False)]
+    seen: set[Place] = set()
+    stack: list[Place | Link] = [Place(value, axis)]
     while stack:
-        place, is_ready = stack.pop()
-        if is_ready:
-            links.append(_link(graph, place, found[place]))
-        elif place not in found:
-            found[place] = (
-                [] if _reason(graph, place) and not _is_mixed(graph, place) else causes(graph, place)
-            )
-            stack += [(place, True), *((cause, False) for cause in reversed(found[place]))]
+        entry = stack.pop()
+        if isinstance(entry, Link):
+            links.append(entry)
+        elif entry not in seen:
+            seen.add(entry)
+            link, sources = link_at(graph, entry)
+            stack += [link, *reversed(sources)]
     return Explanation(title, tuple(links))
+
+
+def link_at(graph: Graph, place: Place) -> tuple[Link, list[Place]]:
+    """One link of a chain in an inferred graph, and the places that it comes from."""
+    sources = [] if _reason(graph, place) and not _is_mixed(graph, place) else causes(graph, place)
+    return _link(graph, place, sources), sources
 
 
 def _reason(graph: Graph, place: Place) -> str | None:

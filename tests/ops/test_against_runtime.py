@@ -61,9 +61,8 @@ class Case:
     def float_arithmetic(self):
         real = self.add(f"Cast<to=1>({self.size()})")
         for _ in range(2):
-            real = self.add(
-                f"{self.pick(['Mul', 'Div', 'Add'])}({real}, {self.floats(self.pick([0.5, 2, 3, 0.7, 1.25]))})"
-            )
+            number = self.floats(self.pick([0.5, 2, 3, 0.7, 1.25]))
+            real = self.add(f"{self.pick(['Mul', 'Div', 'Add'])}({real}, {number})")
         self.add(f"Cast<to=7>({self.add(self.pick(['Floor', 'Ceil', 'Identity']) + f'({real})')})")
 
     def slice(self):
@@ -110,9 +109,8 @@ class Case:
         pads = self.pick([pads, pads, 'auto_pad="SAME_UPPER"', 'auto_pad="VALID"'])
         common = f"kernel_shape=[{kernel}], strides=[{stride}], dilations=[{dilation}], {pads}"
         # A window larger than its input is not valid, though onnxruntime pools with it.
-        source = self.add(
-            f"Pad({self.add('Transpose<perm=[0, 2, 1]>(x)')}, {self.ints(0, 0, 0, 0, 0, (kernel - 1) * dilation + 1)})"
-        )
+        room = self.ints(0, 0, 0, 0, 0, (kernel - 1) * dilation + 1)
+        source = self.add(f"Pad({self.add('Transpose<perm=[0, 2, 1]>(x)')}, {room})")
         weights = self.add(f"ConstantOfShape({self.ints(6, 2, kernel)})")
         self.add(self.pick([
             f"MaxPool<{common}, ceil_mode={self.pick([0, 1])}>({source})",
@@ -123,13 +121,13 @@ class Case:
 
     def resize(self):
         source = self.add(f"Tile(x, {self.ints(1, 10, 1)})")
-        self.add(f"Resize({source}, , {self.floats(1, self.pick([0.5, 0.7, 0.1, 1 / 3, 1.5, 0.9, 2.3]), 2)})")
+        scale = self.pick([0.5, 0.7, 0.1, 1 / 3, 1.5, 0.9, 2.3])
+        self.add(f"Resize({source}, , {self.floats(1, scale, 2)})")
         self.add(f"Resize<axes=[1]>({source}, , , {self.add(f'Add(k, {self.ints(1)})')})")
 
     def by_data(self):
-        self.lines.append(
-            f"a, b, c, d = Unique{self.pick(['', '<axis=1>'])}({self.add(f'Pad(x, {self.ints(1, 1, 0, 0, 0, 0)})')})"
-        )
+        filled = self.add(f"Pad(x, {self.ints(1, 1, 0, 0, 0, 0)})")
+        self.lines.append(f"a, b, c, d = Unique{self.pick(['', '<axis=1>'])}({filled})")
         self.lines.append(f"e, f = TopK<axis=1>(x, {self.size()})")
         self.add(f"Compress{self.pick(['', '<axis=0>'])}(x, {self.add('Cast<to=9>(y)')})")
         self.add(f"Reshape({self.add('NonZero(x)')}, {self.ints(*self.pick([(-1, 3), (-1,), (0, -1, 1)]))})")
@@ -139,9 +137,10 @@ class Case:
         return parsed(f"g (float[N, M, 6] x, float[K] y) => (int64[1] k) {{ {body} }}")
 
 
-KINDS = (
-    ["arithmetic", "float_arithmetic", "slice", "reshape", "range", "broadcast", "pad_tile_split", "window", "resize", "by_data"]
-)
+KINDS = [
+    "arithmetic", "float_arithmetic", "slice", "reshape", "range", "broadcast", "pad_tile_split", "window",
+    "resize", "by_data",
+]  # fmt: skip
 
 
 def sweep(kind, seeds):

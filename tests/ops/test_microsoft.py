@@ -67,6 +67,7 @@ def test_shapes_are_right_and_resolved(inputs, call):
 @pytest.mark.parametrize("cached", [2, 8])
 def test_group_query_attention_grows_its_cache_only_when_it_is_full(cached):
     inputs = f"float[b,1,64] q; float[b,1,32] k; float[b,2,{cached},16] past; int32[b] last; int32 total"
-    call = "y, k2, v2 = com.microsoft.GroupQueryAttention<num_heads=4, kv_num_heads=2>(q, k, k, past, past, last, total)"
+    op = "com.microsoft.GroupQueryAttention<num_heads=4, kv_num_heads=2>"
+    call = f"y, k2, v2 = {op}(q, k, k, past, past, last, total)"
     graph = check(inputs, call, last=2, total=3)
     assert repr(graph.type(graph.main.outputs[0])) == "f32[b, 1, 64]"

@@ -1,8 +1,5 @@
 """ONNX's own node test cases, whose expected outputs are independent truth."""
 
-import warnings
-from functools import cache
-
 import numpy as np
 import onnx
 from onnx import numpy_helper
@@ -10,6 +7,7 @@ from onnx import numpy_helper
 from explorer.dialects.files import read_model
 from explorer.ops.apply import compute
 from explorer.shapes.infer import infer
+from tests.support.node_cases import node_cases
 from tests.support.shape_truth import same_numbers, wrong_facts
 
 SIZED_BY_DATA = {
@@ -22,15 +20,6 @@ SIZED_BY_DATA = {
     "ImageDecoder",
 }
 SMALL = 64
-
-
-@cache
-def cases():
-    from onnx.backend.test.case.node import collect_testcases
-
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        return [case for case in collect_testcases(None) if case.model is not None and case.data_sets]
 
 
 def tensors(ports, data):
@@ -68,7 +57,7 @@ def prepared(case, constant_up_to=-1, symbolic=False):
 
 def faults(**how):
     found = []
-    for case in cases():
+    for case in node_cases():
         graph, inputs, outputs = prepared(case, **how)
         graph = infer(graph)
         found += [
@@ -87,7 +76,7 @@ def test_none_is_wrong_with_symbolic_inputs():
 
 def test_nearly_all_resolve_with_small_inputs_as_constants():
     resolved, unresolved = 0, []
-    for case in cases():
+    for case in node_cases():
         graph, _, outputs = prepared(case, SMALL)
         graph = infer(graph)
         assert not (graph.problems or wrong_facts(graph, outputs)), case.name
@@ -97,13 +86,12 @@ def test_nearly_all_resolve_with_small_inputs_as_constants():
                 resolved += 1
             else:
                 unresolved.append(case.name)
-    print(f"{resolved} of {resolved + len(unresolved)} outputs resolved; not: {unresolved}")
-    assert resolved >= 0.97 * (resolved + len(unresolved))
+    assert resolved >= 0.97 * (resolved + len(unresolved)), unresolved
 
 
 def test_kernels_give_the_expected_outputs_or_decline():
     computed, wrong = 0, []
-    for case in cases():
+    for case in node_cases():
         if len(case.model.graph.node) == 1:
             graph, _, outputs = prepared(case, 1 << 20)
             (node,) = graph.order()

@@ -7,7 +7,8 @@ from tests.support.shape_truth import exposing_runner, inferred, parsed, type_of
 
 IF = """g (float[n, 1] x, bool given) => (float[] y) <int64[1] one = {1}> {
     width = Shape<start=1>(x)  decided = Equal(width, one)
-    y = If<then_branch = a () => (float[] t) { t = %s }, else_branch = b () => (float[] e) { e = %s }>(%s) }"""
+    y = If<then_branch = a () => (float[] t) { t = %s }, else_branch = b ()
+        => (float[] e) { e = %s }>(%s) }"""
 
 
 def test_a_decided_if_takes_its_branch_and_ignores_faults_in_the_other():
@@ -20,10 +21,20 @@ def test_an_open_if_keeps_what_its_branches_share():
     assert type_of(inferred(IF % ("Squeeze(x, one)", "Relu(x)", "given")), "y") == "f32[...]"
 
 
+def test_an_if_on_sizes_gives_an_expression():
+    graph = inferred("""g (float[n] x) => (float[] y) <int64[1] four = {4}> {
+        size = Shape(x)  short = Less(size, four)
+        y = If<then_branch = a () => (float[] t) { t = Concat<axis=0>(x, x) },
+               else_branch = b () => (float[] e) { e = Relu(x) }>(short) }""")
+    shape = graph.type(graph.main.outputs[0]).shape
+    assert [shape.evaluate({"n": n}) for n in (3, 4)] == [(6,), (4,)]
+
+
 def test_a_loop_finds_what_holds_at_every_iteration():
     model = parsed("""g (float[n, 3] x) => (float[] grown) {
         sizes = Shape<end=1>(x)  count = Squeeze(sizes)
-        grown, same, rows = Loop<body = b (int64 i, bool go, float[] a, float[] c) => (bool on, float[] a2, float[] c2, float[] row) {
+        grown, same, rows = Loop<body = b (int64 i, bool go, float[] a, float[] c)
+        => (bool on, float[] a2, float[] c2, float[] row) {
             on = Identity(go)  a2 = Concat<axis=0>(a, x)  c2 = Add(c, x)  row = Gather(x, i)
         }>(count, , x, x) }""")
     graph = infer(read_model(model))
@@ -47,7 +58,8 @@ def test_a_carried_value_is_not_taken_for_its_first_one():
 
 def test_a_stored_shape_in_a_body_proves_nothing_outside():
     graph = inferred("""g (float[n] x, bool c) => (float[] y) {
-        y = If<then_branch = a () => (float[n] t) { t = vendor.Thing(x) }, else_branch = b () => (float[] e) { e = Relu(x) }>(c) }""")
+        y = If<then_branch = a () => (float[n] t) { t = vendor.Thing(x) }, else_branch = b ()
+        => (float[] e) { e = Relu(x) }>(c) }""")
     assert type_of(graph, "y") == "f32[n]"
     assert proven_fact(graph, graph.main.outputs[0]).type.shape is None
 
@@ -59,7 +71,8 @@ def test_each_call_of_a_function_has_its_own_attributes_and_sizes():
         Where (a) => (b) { b = NonZero(a) }"""
     graph = inferred(
         """g (float[n, 3] x, float[m, 3] z) => (float[] p) {
-        p = local.Twice(x)  q = local.Twice<axis=1>(x)  r = local.Where(x)  s = local.Where(z)  [bad] t = local.Twice<axis=4>(x) }""",
+        p = local.Twice(x)  q = local.Twice<axis=1>(x)  r = local.Where(x)  s = local.Where(z)
+        [bad] t = local.Twice<axis=4>(x) }""",
         functions=functions,
     )
     assert [type_of(graph, name) for name in "pqrs"] == [
@@ -83,8 +96,10 @@ def test_functions_that_double_their_calls_at_each_level_stay_cheap():
 
 
 def test_sequences_keep_the_shape_of_each_item():
-    graph = inferred("""g (float[n, 5] x, int64 at) => (float[] y) <int64[2] parts = {2, 3}, int64 last = {-1}> {
-        s = SplitToSequence<axis=1>(x, parts)  y = SequenceAt(s, last)  any = SequenceAt(s, at)  all = ConcatFromSequence<axis=1>(s) }""")
+    graph = inferred("""g (float[n, 5] x, int64 at) => (float[] y)
+        <int64[2] parts = {2, 3}, int64 last = {-1}> {
+        s = SplitToSequence<axis=1>(x, parts)  y = SequenceAt(s, last)  any = SequenceAt(s, at)
+        all = ConcatFromSequence<axis=1>(s) }""")
     assert [type_of(graph, name) for name in ("y", "any", "all")] == [
         "f32[n, 3]",
         "f32[n, sequenceat_1]",

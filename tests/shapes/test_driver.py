@@ -48,7 +48,8 @@ def test_a_conflict_names_both_sides_and_inference_goes_on():
     (problem,) = graph.problems
     assert graph.nodes[problem.node].name == "sum"
     assert problem.message == (
-        "Add 'sum' cannot broadcast [2, 3] with [4]: 'r' is f32[2, 3], from Relu 'first'; 'b' is f32[4], an input"
+        "Add 'sum' cannot broadcast [2, 3] with [4]: "
+        "'r' is f32[2, 3], from Relu 'first'; 'b' is f32[4], an input"
     )
     assert (type_of(graph, "after"), type_of(graph, "z")) == ("f32[...]", "f32[3, 2]")
 
@@ -56,8 +57,8 @@ def test_a_conflict_names_both_sides_and_inference_goes_on():
 @pytest.mark.parametrize(
     "call",
     [
-        "Reshape(x, s)", "Transpose<perm=[0, 0]>(x)", 'Concat<axis="a">(x, x)', "Concat(x)", "Add(x)", "Add(x, s)",
-        "Softmax<axis=5>(x)", "MatMul(x, x)", "Squeeze(x, s)", "Conv<strides=[0]>(x, x)",
+        "Reshape(x, s)", "Transpose<perm=[0, 0]>(x)", 'Concat<axis="a">(x, x)', "Concat(x)",
+        "Add(x)", "Add(x, s)", "Softmax<axis=5>(x)", "MatMul(x, x)", "Squeeze(x, s)", "Conv<strides=[0]>(x, x)",
     ],
 )  # fmt: skip
 def test_a_broken_node_is_a_problem_and_no_exception(call):

@@ -9,7 +9,8 @@ from explorer.shapes.table import type_rows
 from explorer.shapes.why import why
 from tests.support.shape_truth import inferred
 
-MODEL = """g (float[n, 6] x, float[m] z) => (float[?, ?] y) <int64[1] rest = {-1}, float[n, 6] same, float[9] bad> {
+MODEL = """g (float[n, 6] x, float[m] z) => (float[?, ?] y)
+        <int64[1] rest = {-1}, float[n, 6] same, float[9] bad> {
     [find] at = NonZero(z)  [twice] both = Concat<axis=1>(at, at)  [measure] size = Shape<start=1>(both)
     [target] target = Concat<axis=0>(size, rest)  [shape] y = Reshape(x, target)
     same = Relu(x)  bad = Relu(x)  [loose] loose = Squeeze(x)  later = Relu(loose) }"""

@@ -23,7 +23,8 @@ def edited(graph, name, **changes):
 def test_only_what_an_edit_reaches_is_visited(monkeypatch):
     chain = " ".join(f"v{at + 1} = Relu(v{at})" for at in range(200))
     graph = inferred(f"""g (float[n, 3] v0) => (float[] y) {{ {chain}
-        turned = Transpose<perm=[0, 1]>(v9)  after = Relu(turned)  y = ReduceSum<keepdims=0>(after)  z = Relu(y) }}""")
+        turned = Transpose<perm=[0, 1]>(v9)  after = Relu(turned)  y = ReduceSum<keepdims=0>(after)
+        z = Relu(y) }}""")
     visited, visit = [], Walker.visit
     monkeypatch.setattr(Walker, "visit", lambda self, nodes: (visited.extend(nodes), visit(self, nodes)))
     result = infer(edited(graph, "turned", attrs={"perm": (1, 0)}))

@@ -1,8 +1,13 @@
+import random
+
 import pytest
 
 from explorer.dialects.files import read_model
+from explorer.dialects.onnx.ops.standard import OPS
+from explorer.ir.draft import Draft
 from explorer.shapes.infer import infer
 from explorer.shapes.origins import ranked_origins
+from explorer.shapes.report import report_json
 from explorer.shapes.table import computed_values, is_resolved
 from explorer.shapes.why import why
 from tests.support.random_graphs import random_graph
@@ -35,3 +40,21 @@ def test_every_unknown_has_an_origin_and_every_dim_a_chain(seed):
             links = why(graph, value, axis).links
             assert (links[-1].value, links[-1].size) == (value, str(dim))
             assert isinstance(dim, int) or links[0].value in starts
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_scrambled_graphs_give_problems_and_no_exception(seed):
+    graph, choose = read_model(random_graph(seed).model), random.Random(seed).choice
+    draft, nodes = Draft(graph), [node for node in graph.order() if node.inputs]
+    for node in (choose(nodes) for _ in range(8)):
+        other = choose([each for each in nodes if each.position <= node.position])
+        changes = choose([
+            {"kind": node.kind._replace(name=choose(sorted(OPS)))},
+            {"inputs": choose([(), (None, *node.inputs[1:]), node.inputs[::-1], other.inputs, node.inputs * 3])},
+            {"attrs": {name: choose([-9, 2**62, 0.5, "a", (), (0, -1)]) for name in (*node.attrs, "axes")}},
+        ])  # fmt: skip
+        draft.put_node(node.id, node._replace(**changes))
+    graph = infer(draft.freeze())
+    assert len(report_json(graph)["problems"]) == len(graph.problems)
+    for value in computed_values(graph):
+        assert graph.values[value].name in why(graph, value).title

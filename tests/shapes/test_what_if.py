@@ -4,7 +4,8 @@ from explorer.ir.errors import ExplorerError
 from explorer.shapes.infer import infer
 from tests.support.shape_truth import inferred, type_of
 
-MODEL = """g (float[batch, seq] x, float[batch, "seq + 1"] mask, float[1, 3] fixed) => (float[1, 3] y) <float[batch, 8] made> {
+MODEL = """g (float[batch, seq] x, float[batch, "seq + 1"] mask, float[1, 3] fixed) => (float[1, 3] y)
+        <float[batch, 8] made> {
     y = Relu(fixed)  joined = Concat<axis=1>(x, mask)  made = vendor.Thing(x) }"""
 
 

@@ -108,7 +108,8 @@ class Maker:
         x = self.random.choice(self.pool)
         axis, k = self.axis(x), self.random.randint(1, 3)
         kind, function = self.random.choice([
-            ("Add", lambda a: a + k), ("Sub", lambda a: a - k), ("Mul", lambda a: a * k), ("Div", lambda a: a // k),
+            ("Add", lambda a: a + k), ("Sub", lambda a: a - k), ("Mul", lambda a: a * k),
+            ("Div", lambda a: a // k),
             ("Mod", lambda a: a % k), ("Min", lambda a: min(a, k)), ("Max", lambda a: max(a, k)),
         ])  # fmt: skip
         return self.op(kind, self.dim(x, axis), [k]), [function(size) for size in x.sizes(axis)]

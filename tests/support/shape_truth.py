@@ -58,7 +58,7 @@ def wrong_facts(graph, arrays):
 
     def allows(claim, actual):
         if isinstance(claim, Ratio):
-            return abs(dims.substitute(claim.numerator, sizes) / claim.denominator - actual) < 1e-3
+            return allows(claim.numerator, round(actual * claim.denominator))
         if not isinstance(claim, dims.SymbolicDim):
             return claim == actual
         return all(
@@ -75,8 +75,9 @@ def wrong_facts(graph, arrays):
             return content is None or all(map(allows, content.flat, array.ravel().tolist()))
         return same_numbers(content, array)
 
+    named = {part.text: size for part, size in sizes.items()}
     return [
-        f"{name}: inferred {fact.type} {fact.content}, ran as {array.dtype}{list(array.shape)} with {[(part.text, size) for part, size in sizes.items()]}"
+        f"{name}: inferred {fact.type} {fact.content}, ran as {array.dtype}{list(array.shape)} with {named}"
         for name, fact, array in pairs
         if not holds(fact, array)
     ]

@@ -23,6 +23,12 @@ def dropout_trains(op: Op) -> bool:
     return 0 < op.node.kind.version < 7 and not op.param("is_test")
 
 
+def resize_scales(op: Op) -> Any:
+    if op.param("coordinate_transformation_mode") == "tf_crop_and_resize":
+        raise Undecided  # ONNX scales the region that is cropped, and onnxruntime the whole axis.
+    return op.input(2)
+
+
 def multinomial(op: Op) -> list[Dim]:
     return [op.shape(0, 2)[0], op.node.attrs.get("sample_size", 1)]
 

@@ -180,7 +180,7 @@ OPS: dict[str, Meaning] = {
     "AveragePool": windows.AVERAGE_POOL.reading(**POOL),
     "LpPool": windows.AVERAGE_POOL.but(family="").reading(**POOL),
     **_all("GlobalAveragePool GlobalMaxPool GlobalLpPool", windows.GLOBAL_POOL),
-    "Resize": _RESIZE.reading(scales=Input(2), sizes=Input(3)),
+    "Resize": _RESIZE.reading(scales=special.resize_scales, sizes=Input(3)),
     "Upsample": _SCALED,
     **_all("RNN GRU LSTM", linear.RECURRENT.reading(batch_first=Attribute("layout"))),
     "RotaryEmbedding": each.SHAPE_PRESERVING.but(category="layer"),
