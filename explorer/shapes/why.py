@@ -8,6 +8,7 @@ from explorer.ir import dims
 from explorer.ir.errors import ExplorerError
 from explorer.ir.graph import Graph
 from explorer.ir.records import MAIN, NodeId, ValueId
+from explorer.ir.types import Shape
 from explorer.shapes.causes import Place, causes, fact_of, size_at
 from explorer.shapes.infer import infer
 
@@ -54,10 +55,7 @@ def why(graph: Graph, value: ValueId, axis: int | None = None) -> Explanation:
     elif not shape and axis is None:
         return Explanation(f"'{name}' is a scalar", ())
     else:
-        if axis is None:
-            axis = min(
-                range(len(shape)), key=lambda at: (dims.is_resolved(shape[at]), isinstance(shape[at], int))
-            )
+        axis = obscurest_axis(shape) if axis is None else axis
         if not isinstance(axis, int) or not -len(shape) <= axis < len(shape):
             raise ExplorerError(f"'{name}' is {graph.type(value)}, which has no axis {axis!r}")
         axis %= len(shape)
@@ -75,6 +73,11 @@ def why(graph: Graph, value: ValueId, axis: int | None = None) -> Explanation:
             link, sources = link_at(graph, entry)
             stack += [link, *reversed(sources)]
     return Explanation(title, tuple(links))
+
+
+def obscurest_axis(shape: Shape) -> int:
+    """The first that only a run can tell, or else the first that is symbolic."""
+    return min(range(len(shape)), key=lambda at: (dims.is_resolved(shape[at]), isinstance(shape[at], int)))
 
 
 def link_at(graph: Graph, place: Place) -> tuple[Link, list[Place]]:

@@ -58,7 +58,8 @@ def test_a_conflict_names_both_sides_and_inference_goes_on():
     "call",
     [
         "Reshape(x, s)", "Transpose<perm=[0, 0]>(x)", 'Concat<axis="a">(x, x)', "Concat(x)",
-        "Add(x)", "Add(x, s)", "Softmax<axis=5>(x)", "MatMul(x, x)", "Squeeze(x, s)", "Conv<strides=[0]>(x, x)",
+        "Add(x)", "Add(x, s)", "Softmax<axis=5>(x)", "MatMul(x, x)", "Squeeze(x, s)",
+        "Conv<strides=[0]>(x, x)",
     ],
 )  # fmt: skip
 def test_a_broken_node_is_a_problem_and_no_exception(call):

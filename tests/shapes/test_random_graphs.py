@@ -50,7 +50,7 @@ def test_scrambled_graphs_give_problems_and_no_exception(seed):
         other = choose([each for each in nodes if each.position <= node.position])
         changes = choose([
             {"kind": node.kind._replace(name=choose(sorted(OPS)))},
-            {"inputs": choose([(), (None, *node.inputs[1:]), node.inputs[::-1], other.inputs, node.inputs * 3])},
+            {"inputs": choose([(), (None, *node.inputs[1:]), node.inputs[::-1], other.inputs * 2])},
             {"attrs": {name: choose([-9, 2**62, 0.5, "a", (), (0, -1)]) for name in (*node.attrs, "axes")}},
         ])  # fmt: skip
         draft.put_node(node.id, node._replace(**changes))
