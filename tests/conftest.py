@@ -4,7 +4,7 @@ import sys
 import pytest
 from hypothesis import settings
 
-import explorer
+from explorer.passes import registry
 
 # Tests import the runtimes themselves, as independent truth. Both would send telemetry.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -17,6 +17,5 @@ settings.load_profile("seeded")
 @pytest.fixture(autouse=True)
 def forget_user_passes():
     yield
-    for each in explorer.list_passes().values():
-        if not each.built_in:
-            explorer.remove_pass(each)
+    for name in list(registry._added):
+        registry.unregister(name)

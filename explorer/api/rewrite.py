@@ -47,7 +47,7 @@ class Match:
         return results[0] if outputs == 1 else results
 
     def update(self, *inputs: Any, **attrs: Any) -> None:
-        """Keep the matched node, but with these inputs (if any are given) and attributes. None removes one."""
+        """Keep the matched node, with these inputs (if any) and attributes. None removes an attribute."""
         root = self._rewriter.graph.nodes[self._root.id]
         merged = {**root.attrs, **{name: to_attribute(each) for name, each in attrs.items()}}
         kept = {name: each for name, each in merged.items() if name not in attrs or each is not None}

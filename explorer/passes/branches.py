@@ -1,7 +1,7 @@
 """Which branch an If takes."""
 
 from explorer.ir.graph import GraphReader
-from explorer.ir.records import BlockId, Node
+from explorer.ir.records import Node
 from explorer.ops.apply import op_of
 from explorer.ops.control import truth
 from explorer.ops.meaning import meaning
@@ -13,13 +13,3 @@ def condition(graph: GraphReader, node: Node) -> bool | None:
         return None
     op = op_of(graph, node)
     return truth(op.fact()) if op.has(0) else None
-
-
-def never_runs(graph: GraphReader, block: BlockId) -> bool:
-    for inner in graph.enclosing(block):
-        owner = graph.blocks[inner].owner
-        if owner is not None and (taken := condition(graph, node := graph.nodes[owner])) is not None:
-            skipped = op_of(graph, node).param("else_body" if taken else "then_body")
-            if node.bodies.get(skipped) == inner:
-                return True
-    return False

@@ -13,7 +13,6 @@ from explorer.ir.records import EMPTY, MAIN, BlockId, Node, NodeId, OpKind, Valu
 from explorer.ir.tensor import Tensor
 from explorer.ops.evaluator import Evaluator
 from explorer.ops.meaning import Trait, meaning
-from explorer.passes.branches import never_runs
 from explorer.passes.emitter import Operand, Spelling, emitter
 from explorer.passes.journal import Decline, Journal
 
@@ -27,8 +26,6 @@ class Rewriter(Journal):
         super().__init__(start, tick)
         self.evaluator = evaluator
         self.emit = emitter(start)
-        # Such a branch often does not fit the shapes. Once it is simplified, runtimes notice and refuse it.
-        self.spares_untaken_branches = False
         # Indexes that few passes need, built on first use.
         self._members: dict[BlockId, dict[NodeId, None]] | None = None
         self._loose: dict[BlockId, list[ValueId]] | None = None
@@ -51,13 +48,8 @@ class Rewriter(Journal):
                 listed = [node for node in listed if MAIN in graph.enclosing(node.block)]
         else:
             listed = list((graph.freeze() if self.rewrites else self.start).walk())
-        spared: dict[BlockId, bool] = {MAIN: False}
         for stale in listed:
-            if (node := graph.nodes.get(stale.id)) is None:
-                continue
-            if node.block not in spared:
-                spared[node.block] = self.spares_untaken_branches and never_runs(graph, node.block)
-            if not spared[node.block]:
+            if (node := graph.nodes.get(stale.id)) is not None:
                 self.at = node
                 yield node
 

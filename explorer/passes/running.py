@@ -82,7 +82,6 @@ def run_pass(
                 return Outcome(applied, graph, graph, (), skipped=reason)
             start = infer(graph) if applied.needs_shapes else graph
             rewriter = Rewriter(start, evaluator, tick)
-            rewriter.spares_untaken_branches = applied.built_in and applied.needs_shapes
             whole = applied.function(rewriter, **applied.options)
             rewriter.at = None
             if whole is None and not rewriter.rewrites:

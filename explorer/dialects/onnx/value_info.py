@@ -16,6 +16,7 @@ from explorer.ir.graph import Graph
 from explorer.ir.records import MAIN, Block, BlockId, Node, Value, ValueId
 from explorer.ir.tensor import Tensor
 from explorer.ir.types import UNKNOWN_TYPE, Shape, Type
+from explorer.passes.branches import condition
 
 Entries: TypeAlias = "RepeatedCompositeFieldContainer[ValueInfoProto]"
 
@@ -36,6 +37,8 @@ class ValueInfoWriter:
             dim for type_ in self._inputs.values() for dim in type_.shape or () if not dims.is_anonymous(dim)
         }
         self._disputed = _disputed_values(graph)
+        # A branch that is never taken often does not fit the shapes. Told them, onnxruntime refuses it.
+        self._adds_entries = all(condition(graph, node) is None for node in graph.nodes if node.bodies)
         self._merged: dict[tuple[Type, Type, Type], Type] = {}
 
     def write_ports(
@@ -72,7 +75,7 @@ class ValueInfoWriter:
                 type_ = self._port_type(value, block.id) if value.id in ports else self._inner_type(value)
                 if _is_statable(type_) or value.meta is not None or not original.HasField("type"):
                     self._add(entries, original, name, value, type_)
-        for name, value in scope.items():
+        for name, value in scope.items() if self._adds_entries else ():
             is_new = value.tensor is None and name not in described and value.id not in ports
             if is_new and _is_statable(type_ := self._inner_type(value)):
                 self._add(entries, None, name, value, type_)
