@@ -44,7 +44,8 @@ def generate(infer: Infer, prompt: Array) -> Iterator[tuple[Array, float]]:
 
 def compare(ours: Infer, theirs: Infer, length: int) -> str:
     prompt = np.random.default_rng(0).integers(100, 5000, length)
-    got, expected = list(generate(ours, prompt)), list(generate(theirs, prompt))
+    # Token by token in turn, so that a busy machine slows both alike.
+    got, expected = zip(*zip(generate(ours, prompt), generate(theirs, prompt), strict=True), strict=True)
     logits = [np.stack([each for each, _ in run]) for run in (got, expected)]
     same = np.array_equal(logits[0].argmax(1), logits[1].argmax(1))
     times = [np.array([seconds for _, seconds in run]) for run in (got, expected)]
@@ -117,8 +118,8 @@ def memory(_: Path) -> None:
 
 
 def verify(folder: Path) -> None:
-    models = "minilm.onnx minilm_q.onnx piper.onnx kokoro.onnx distilgpt2_onnx smollm2_ov/openvino_model.xml"
-    for name in models.split():
+    models = [f"{name}.onnx" for name in ("minilm", "minilm_q", "piper", "kokoro", "distilgpt2_onnx/model")]
+    for name in (*models, "smollm2_ov/openvino_model.xml"):
         _timed_verify(f"{name}, default pipeline", explorer.explore(folder / name).run())
     session = explorer.explore(folder / "kokoro.onnx")
     names = [node.name for node in session.graph.nodes if node.op == "Mul" and "encoder" in node.name]

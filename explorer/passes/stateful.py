@@ -34,8 +34,12 @@ def find_pairs(graph: GraphReader) -> dict[str, str]:
     """Inputs and outputs whose names differ only by past and present."""
 
     def by_rest(keys: tuple[ValueId, ...], word: re.Pattern[str]) -> dict[str, str]:
-        names = [name for key in keys for name in (*graph.values[key].aliases, graph.values[key].name)]
-        return {word.sub("*", name, 1): name for name in names if word.search(name)}
+        names = [
+            (name, graph.values[key])
+            for key in keys
+            for name in (*graph.values[key].aliases, graph.values[key].name)
+        ]
+        return {word.sub("*", name, 1): value.name for name, value in names if word.search(name)}
 
     pasts, presents = by_rest(graph.main.inputs, _PAST), by_rest(graph.main.outputs, _PRESENT)
     return {name: presents[rest] for rest, name in pasts.items() if rest in presents}
@@ -103,9 +107,7 @@ class _Zeros:
         rewriter, shape = self._rewriter, held.shape
         if rewriter.start.header.dialect != READ_VALUE.dialect or held.dtype is None or shape is None:
             return None
-        sources = (
-            {} if shape.is_static else size_sources(self._inferred, shape, (read, written), self._inputs)
-        )
+        sources = {} if shape.is_static else size_sources(self._inferred, shape, read, written, self._inputs)
         if not sources:
             return None
         sizes = [

@@ -22,6 +22,7 @@ class Recipe(NamedTuple):
     length: int
     distinct: bool = False  # Each named symbol gets a size of its own, so that swapped axes show.
     timid: bool = False  # Floats are positive, and integers 0 or 1.
+    samples: int = 0  # The size of a float input's last axis, for models that take sound.
 
 
 # Nothing says which sizes a model accepts, so callers try these in turn.
@@ -32,7 +33,7 @@ RECIPES = (
     Recipe(1, 64, timid=True),
     Recipe(1, 224),
     Recipe(1, 1, timid=True),
-    Recipe(1, 16_000),
+    Recipe(1, 6, samples=16_000),
 )
 
 _PAST = 3  # The length of a made-up cache.
@@ -103,13 +104,15 @@ class _Sizer:
 
     def shape(self, key: ValueId) -> tuple[int, ...]:
         value = self._graph.values[key]
-        shape = self._graph.type(key).shape
+        shape, dtype = self._graph.type(key).shape, self._graph.type(key).dtype
         if shape is None:
             return self.batch, self._recipe.length
         sizes = []
         for axis, dim in enumerate(shape):
             unnamed = _was_anonymous(value.declared, shape, axis)
             size = dim if isinstance(dim, int) else self._size(value.name, shape, axis, unnamed)
+            if self._recipe.samples and 0 < axis == len(shape) - 1 and dtype is not None and is_float(dtype):
+                size = self._recipe.samples
             low, high = dims.bounds(dim)
             sizes.append(max(low, size if high is None else min(size, high)))
         if self.length is None and len(sizes) > 1 and not _CACHE.match(value.name):

@@ -124,9 +124,7 @@ class Machine:
             )
         )
         if None in sizes:
-            for axis, (key, place) in size_sources(
-                self._inferred, shape, (read, slot.written), arrays
-            ).items():
+            for axis, (key, place) in size_sources(self._inferred, shape, read, slot.written, arrays).items():
                 sizes[axis] = arrays[key].shape[place] if sizes[axis] is None else sizes[axis]
         return np.zeros(
             [dims.bounds(dim)[0] if size is None else size for dim, size in zip(shape, sizes, strict=True)],

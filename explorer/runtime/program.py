@@ -140,6 +140,8 @@ class Program:
         worker = shared_worker(self._settings.python)
         with worker.turn():
             self._check_weights()
+            if self._home is None:
+                worker.discard_if_dead()
             loaded = False
             try:
                 if self._home != (worker, worker.folder):

@@ -66,23 +66,23 @@ def inferred(graph: Graph) -> Graph:
 
 
 def size_sources(
-    graph: Graph, shape: Shape, ends: Iterable[ValueId | None], inputs: Iterable[ValueId]
+    graph: Graph, shape: Shape, read: ValueId, written: ValueId | None, inputs: Iterable[ValueId]
 ) -> dict[int, tuple[ValueId, int]]:
     """For each dynamic axis of an empty variable that follows an input, that input and its axis.
 
-    `graph` is inferred, and `ends` are the values read and written. An axis that grows follows none.
+    `graph` is inferred. An axis that grows follows none.
     """
     offered = [(dim, key, axis) for key in inputs for axis, dim in enumerate(graph.type(key).shape or ())]
     dynamic = [axis for axis, dim in enumerate(shape) if not isinstance(dim, int)]
-    shapes = [
-        each
-        for key in ends
-        if key is not None and (each := graph.type(key).shape) and len(each) == len(shape)
-    ]
+    candidates = list(enumerate(graph.type(read).shape or ()))
+    if written is not None:
+        # The written value shows a batch, which leads. Its later axes may have grown to a mask's length.
+        leading = (graph.type(written).shape or ())[:2]
+        candidates += [(axis, dim) for axis, dim in enumerate(leading) if dims.symbol_name(dim)]
     sources: dict[int, tuple[ValueId, int]] = {}
-    for axis in dynamic:
+    for axis, wanted in candidates:
         for dim, key, place in offered:
-            if any(dims.same(dim, each[axis]) for each in shapes):
+            if axis in dynamic and dims.same(dim, wanted):
                 sources.setdefault(axis, (key, place))
     # While another axis is 0 there are no elements to get wrong, so the first can be taken for the batch.
     batches = [(key, 0) for dim, key, place in offered if place == 0 and not isinstance(dim, int)]

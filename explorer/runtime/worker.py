@@ -127,6 +127,12 @@ class Worker:
             finally:
                 self._lock.release()
 
+    def discard_if_dead(self) -> None:
+        """For a caller that had nothing in the process, and so need not hear that it was killed."""
+        with self.turn():
+            if self._process is not None and self._process.has_ended:
+                self.close()
+
     def close(self) -> None:
         with self._lock:
             process, self._process = self._process, None
@@ -215,6 +221,10 @@ class _Process:
                 # A restart kills the kernel's whole group. The worker must live to remove its folder.
                 start_new_session=True,
             )
+
+    @property
+    def has_ended(self) -> bool:
+        return self._popen.poll() is not None
 
     def exchange(self, request: object) -> tuple[str, Any]:
         assert self._popen.stdin is not None

@@ -83,7 +83,13 @@ def test_generated_inputs_suit_a_language_model():
     assert not np.array_equal(inputs["past_key"], Runner(graph).generate_inputs(seed=2)["past_key"])
 
 
-def test_other_sizes_are_tried_until_the_model_runs():
+@pytest.mark.parametrize("window", [(32, 32), (4000,)])
+def test_other_sizes_are_tried_until_the_model_runs(window):
     b = GraphBuilder()
-    b.output(b.op("Conv", b.input("image", "f32", [None, 1, None, None]), np.ones((1, 1, 32, 32), "f")), "y")
+    b.output(
+        b.op(
+            "Conv", b.input("image", "f32", [None, 1, *[None] * len(window)]), np.ones((1, 1, *window), "f")
+        ),
+        "y",
+    )
     assert Runner(b.build().ir).infer()["y"].size

@@ -122,6 +122,14 @@ def test_state_outlives_a_killed_worker():
     assert runner.infer({"x": ONES})["sum"][0, 0] == 2
 
 
+def test_a_worker_killed_while_idle_is_no_concern_of_a_new_runner():
+    Runner(examples.accumulator().ir).infer()
+    process = psutil.Process(shared_worker().pid)
+    process.kill()
+    process.wait()
+    assert Runner(examples.accumulator().ir).infer({"x": ONES})["sum"][0, 0] == 1
+
+
 def test_arrays_that_the_caller_holds_are_not_the_state():
     b = GraphBuilder()
     x = b.input("x", "f32", [2])
@@ -247,6 +255,15 @@ def test_weights_stay_those_that_were_loaded(tmp_path, dialect, name):
         file.write(b"changed in place")
     with pytest.raises(ExplorerError, match="has changed since it was opened"):
         running.infer({"x": [1]})
+
+
+def test_an_old_ir_keeps_the_types_that_it_states(tmp_path):
+    b = GraphBuilder("openvino")
+    b.output(b.op("Negative", b.input("x", "i64", [1])), "y")
+    path = tmp_path / "model.xml"
+    b.build().save(path)
+    path.write_text(path.read_text().replace('version="11"', 'version="10"'))
+    np.testing.assert_array_equal(Runner(load(path).ir).infer({"x": [1]})["y"], np.int64([-1]), strict=True)
 
 
 def test_linked_external_data_and_a_new_ir_version_run(tmp_path):

@@ -6,7 +6,6 @@ import pytest
 import explorer
 from explorer import ExplorerError, GraphBuilder, examples
 from explorer.ir.errors import Cancelled
-from explorer.passes import registry
 from explorer.passes.stateful import make_stateful, make_stateless
 from explorer.runtime.runner import Runner
 from explorer.session.step import Step
@@ -14,11 +13,6 @@ from explorer.session.verification import verify
 from tests.support.shared import shared_file
 
 MUL = {"onnx": "Mul", "openvino": "Multiply"}
-
-
-@pytest.fixture(autouse=True)
-def own_registry(monkeypatch):
-    monkeypatch.setattr(registry, "_added", {})
 
 
 def verified(graph, *passes, **options):
@@ -218,6 +212,17 @@ def test_unrelated_graphs_are_compared_whole_even_across_dialects():
 def test_sequences_are_compared_across_make_stateful(inputs):
     report = verified(examples.tiny_decoder(stateful=False), make_stateful, make_stateless, inputs=inputs)
     assert verdicts(report) == ["baseline", "equal", "equal"]
+
+
+@pytest.mark.parametrize("inferred", [False, True])
+def test_a_generated_mask_covers_the_growing_cache(inferred):
+    b = GraphBuilder()
+    x, past = b.input("x", "f32", ["batch", "n"]), b.input("past", "f32", ["batch", "past"])
+    present = b.op("Concat", past, x, axis=1)
+    b.output(b.op("Mul", present, b.input("mask", "f32", ["batch", "past + n"])), "y")
+    b.output(present, "present")
+    graph = b.build().infer_shapes() if inferred else b.build()
+    assert verdicts(verified(graph, make_stateful, "infer_shapes")) == ["baseline", "equal", "equal"]
 
 
 def test_a_given_cache_starts_the_variables():

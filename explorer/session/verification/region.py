@@ -1,8 +1,6 @@
 """The part of a graph that a step changed, and which tensors must agree for the rest to be unaffected."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
-from functools import cached_property
 
 from explorer.ir.diff import diff_graphs, same_attributes
 from explorer.ir.graph import Graph
@@ -14,24 +12,29 @@ Pair = tuple[ValueId, ValueId]  # A value of the graph before, and the one that 
 _CONSTANT_CHAIN = 16  # The most nodes that are run again, rather than captured, to unpack a weight.
 
 
-@dataclass(frozen=True)
 class Region:
     """If all `pairs` agree when both sides get the same `inputs`, the two graphs compute the same."""
 
-    before: Graph
-    after: Graph
-    nodes: frozenset[NodeId]  # Of the main block, in either graph. A changed body counts as its owner.
-    touched: frozenset[ValueId]  # What they make, and constants that changed.
+    def __init__(self, before: Graph, after: Graph, nodes: set[NodeId], touched: set[ValueId]) -> None:
+        self.before, self.after = before, after
+        self.nodes = nodes  # Of the main block, in either graph. A changed body counts as its owner.
+        self.touched = touched  # What they make, and constants that changed.
+        self.pairs = self._open_pairs()
+        olds, news = [old for old, _ in self.pairs], [new for _, new in self.pairs]
+        self.inputs = self.border(before, olds) | self.border(after, news)
 
-    @cached_property
-    def pairs(self) -> list[Pair]:
+    @property
+    def is_empty(self) -> bool:
+        return not (self.nodes or self.pairs)
+
+    def _open_pairs(self) -> list[Pair]:
         """Those that the structure alone does not prove equal, earliest first."""
         before, after = self.before, self.after
         pairs = dict.fromkeys(zip(before.main.outputs, after.main.outputs, strict=True))
         for key in self.touched:
             if key in before.values and key in after.values:
                 readers = (_top(after, after.nodes[reader]) for reader in after.users(key))
-                returned = after.is_output(key) and key not in after.main.outputs  # By a body.
+                returned = after.is_output(key)  # Perhaps by a body.
                 if returned or any(reader is None or reader.id not in self.nodes for reader in readers):
                     pairs[key, key] = None
         for key in self.nodes:
@@ -39,12 +42,6 @@ class Region:
             if old is not None and new is not None and is_source(new):
                 pairs |= dict.fromkeys(_input_pairs(old, new))
         return sorted(self.unproven(pairs), key=lambda pair: (self._position(pair[0]), pair))
-
-    @cached_property
-    def inputs(self) -> set[ValueId]:
-        """The values to capture."""
-        olds, news = [old for old, _ in self.pairs], [new for _, new in self.pairs]
-        return self.border(self.before, olds) | self.border(self.after, news)
 
     def border(self, graph: Graph, values: Iterable[ValueId]) -> set[ValueId]:
         """The values from outside the region that these need, but for those made of constants."""
@@ -106,18 +103,18 @@ def find_region(before: Graph, after: Graph) -> Region | None:
     if before.lineage is not after.lineage or not _same_frame(before, after):
         return None
     diff = diff_graphs(before, after)
-    edited = (
-        [before.nodes[key] for key in diff.removed],
-        [after.nodes[key] for key in (*diff.added, *diff.changed)],
-    )
-    tops = [
-        top
-        for node in edited[0]
-        if (top := _top(before, node)) is not None or _still_called(before, after, node)
+    constants = [
+        after.values[key]
+        for key in before.values.changed_keys(after.values)
+        if key in before.values
+        and key in after.values
+        and before.values[key].tensor is not after.values[key].tensor
     ]
-    tops += [_top(after, node) for node in edited[1]]
-    for key in before.blocks.changed_keys(after.blocks):
-        if key != MAIN and key in before.blocks and key in after.blocks:
+    removed = [before.nodes[key] for key in diff.removed]
+    tops = [top for node in removed if (top := _top(before, node)) or _still_called(before, after, node)]
+    tops += [_top(after, after.nodes[key]) for key in (*diff.added, *diff.changed)]
+    for key in {*before.blocks.changed_keys(after.blocks), *(value.block for value in constants)} - {MAIN}:
+        if key in before.blocks and key in after.blocks:
             owner = after.blocks[key].owner
             tops.append(None if owner is None else _top(after, after.nodes[owner]))
     nodes = {top.id for top in tops if top is not None}
@@ -125,13 +122,8 @@ def find_region(before: Graph, after: Graph) -> Region | None:
         return None
     versions = [node for graph in (before, after) for key in nodes if (node := graph.nodes.get(key))]
     touched = {key for node in versions for key in node.outputs if key is not None}
-    for key in before.values.changed_keys(after.values):
-        old, new = before.values.get(key), after.values.get(key)
-        if old is not None and new is not None and old.tensor is not new.tensor:
-            if old.block != MAIN and after.is_output(key):
-                return None
-            touched.add(key)
-    return Region(before, after, frozenset(nodes), frozenset(touched))
+    touched |= {value.id for value in constants if value.block == MAIN}
+    return Region(before, after, nodes, touched)
 
 
 def is_source(node: Node) -> bool:

@@ -11,8 +11,8 @@ from explorer.ir.dtypes import Array, is_float
 from explorer.ir.graph import Graph
 from explorer.ir.records import MAIN, BlockId, Node, ValueId
 from explorer.ops.meaning import Trait, meaning
-from explorer.runtime.errors import CompileError
-from explorer.runtime.generate import Recipe, generate_inputs
+from explorer.runtime.errors import InputError, MissingRuntimeError, RunError
+from explorer.runtime.generate import RECIPES, Recipe, generate_inputs
 from explorer.runtime.inputs import Feed, conform, input_names, make_feed
 from explorer.runtime.machine import Machine, Turn
 from explorer.runtime.program import Settings
@@ -81,6 +81,29 @@ class Trial:
         """Run the baseline on the given inputs, or on those that a recipe and seed generate."""
         return self._run(graph, inputs, None, wanted)
 
+    def generated(self, graph: Graph, seed: int, wanted: Collection[ValueId]) -> Run:
+        """Run the baseline by the first recipe that works, unless a timid one gets rid of its NaNs."""
+        fallback: Run | None = None
+        failures: list[RunError] = []
+        for recipe in RECIPES:
+            if fallback is not None and not recipe.timid:
+                continue
+            try:
+                run = self.start(graph, (recipe, seed), wanted)
+            except RunError as error:
+                if type(error) is not RunError and not (failures or fallback):
+                    raise  # Other sizes would fare no better.
+                failures.append(error)
+                continue
+            if not run.has_nans:
+                return run
+            if fallback is not None:
+                return run if fallback.is_blind else fallback
+            fallback = run
+        if fallback is None:
+            raise RunError(f"{failures[0]} (the inputs were generated; try real ones)")
+        return fallback
+
     def follow(
         self,
         graph: Graph,
@@ -101,8 +124,8 @@ class Trial:
         wanted = [key for key in wanted if key in graph.values and graph.values[key].block == MAIN]
         try:
             return self._attempt(graph, inputs, reference, wanted)
-        except CompileError:
-            if not wanted:
+        except RunError as error:
+            if not wanted or isinstance(error, InputError | MissingRuntimeError):
                 raise
         return self._attempt(graph, inputs, reference, [])  # A runtime cannot hand out every kind of tensor.
 

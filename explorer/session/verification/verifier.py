@@ -14,7 +14,6 @@ from explorer.ir.graph import Graph
 from explorer.ir.records import ValueId
 from explorer.ir.types import Type
 from explorer.runtime.errors import InputError, RunError
-from explorer.runtime.generate import RECIPES
 from explorer.runtime.program import Settings
 from explorer.runtime.worker import check_cancelled
 from explorer.session.step import Step
@@ -59,7 +58,7 @@ class Verifier:
         for index in self._steps:
             check_cancelled()
             region = self._regions.get(index)
-            if failure and region is not None and not region.nodes and not region.pairs:
+            if failure and region is not None and region.is_empty:
                 self._say(index, "undecided", failure)
                 continue
             try:
@@ -79,7 +78,9 @@ class Verifier:
 
     def _start(self, index: int, inputs: Sequence[Mapping[str, Any]] | None, seed: int) -> None:
         graph, wanted = self._steps[index].graph, self._wanted(index)
-        run = self._trial.start(graph, inputs, wanted) if inputs else self._generated(graph, seed, wanted)
+        run = (
+            self._trial.start(graph, inputs, wanted) if inputs else self._trial.generated(graph, seed, wanted)
+        )
         self._rest_on(run)
         if run.is_blind:
             raise RunError("every output is NaN on these inputs, so there is nothing to compare")
@@ -87,29 +88,6 @@ class Verifier:
             self._say(index, "undecided", "no step before it could be run")
         else:
             self._say(index, "baseline", "meant to change results" if index else "later steps start from it")
-
-    def _generated(self, graph: Graph, seed: int, wanted: set[ValueId]) -> Run:
-        """The first recipe that runs, unless a timid one gets rid of its NaNs."""
-        fallback: Run | None = None
-        failures: list[RunError] = []
-        for recipe in RECIPES:
-            if fallback is not None and not recipe.timid:
-                continue
-            try:
-                run = self._trial.start(graph, (recipe, seed), wanted)
-            except RunError as error:
-                if type(error) is not RunError and not (failures or fallback):
-                    raise  # Other sizes would fare no better.
-                failures.append(error)
-                continue
-            if not run.has_nans:
-                return run
-            if fallback is not None:
-                return run if fallback.is_blind else fallback
-            fallback = run
-        if fallback is None:
-            raise RunError(f"{failures[0]} (the inputs were generated; try real ones)")
-        return fallback
 
     def _check(self, index: int) -> None:
         graph, planned = self._steps[index].graph, self._regions[index]
@@ -123,7 +101,7 @@ class Verifier:
             {key: values[key] for key in wanted if key in values} for values in finding.captured
         ]
         self._graph = graph
-        if not region.nodes and not region.pairs:
+        if region.is_empty:
             reason = "no computation changed"
         elif not region.pairs:
             reason = "the same ops compute the same values"
@@ -131,7 +109,7 @@ class Verifier:
             count = len(region.pairs)
             reason = f"{count:,} changed tensors agree" if count > 1 else "1 changed tensor agrees"
             reason += " exactly" if not finding.rounded else " up to rounding"
-        if region.nodes or region.pairs or self._pending:
+        if self._pending or not region.is_empty:
             self._pending[index] = finding.rounded
         self._say(index, "equal", reason)
 
@@ -315,7 +293,6 @@ class Verifier:
 
 def _region(before: Graph, after: Graph) -> Region | None:
     try:
-        region = find_region(before, after)
-        return region if region and region.inputs is not None else None
+        return find_region(before, after)
     except WeightsError:  # Comparing constants reads them. Running the graph will say what is wrong.
         return None
