@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from explorer.api.diff import Diff
@@ -147,8 +148,11 @@ class Session:
         """Make the next pass's next rewrite. `step()` finishes the pass."""
         return self._wrap_any(self.ir.step_rewrite())
 
-    def apply(self, wanted: str | Pass, /, **options: Any) -> Step:
-        """Run any pass on the current graph. After an undo this starts a branch."""
+    def apply(self, wanted: str | Pass, /, *, at: Iterable[Node | str] | None = None, **options: Any) -> Step:
+        """Run any pass on the current graph, or only `at` some nodes. After an undo this starts a branch."""
+        if at is not None:
+            nodes = frozenset(map(self.graph._id, [at] if isinstance(at, Node | str) else at))
+            wanted = replace(registry.find(wanted, self.graph.dialect), at=nodes)
         return self._wrap(self.ir.apply(wanted, **options))
 
     def run(self) -> "Session":
@@ -192,7 +196,7 @@ class Session:
 
     def origin(self, node: Node | str) -> Origin:
         """The step and rewrite that made a node."""
-        index, rewrite = self.ir.origin((self.graph.node(node) if isinstance(node, str) else node).id)
+        index, rewrite = self.ir.origin(self.graph._id(node) if isinstance(node, str) else node.id)
         return Origin(self._wrap(self.ir.steps[index]), rewrite)
 
     def to_python(self) -> str:

@@ -10,6 +10,7 @@ import numpy as np
 
 from explorer.ir.errors import PassError
 from explorer.ir.graph import Graph
+from explorer.ir.records import NodeId
 
 # Takes a Rewriter and keyword options. It edits through the rewriter, or returns a whole new graph.
 PassFunction = Callable[..., Graph | None]
@@ -63,6 +64,7 @@ class Pass:
     needs_shapes: bool = False  # Inference is brought up to date first.
     changes_results: bool | Callable[[Mapping[str, Any]], bool] = False  # Verification starts afresh.
     built_in: bool = True
+    at: frozenset[NodeId] | None = None  # The only nodes at which it may start a rewrite.
 
     @property
     def summary(self) -> str:

@@ -75,7 +75,7 @@ def latest(known: Pass) -> Pass:
     if newest is None or newest.function is known.function:
         return known
     options = {name: value for name, value in known.options.items() if name in newest.defaults}
-    return replace(newest, options=options, enabled=known.enabled, phase=known.phase)
+    return replace(newest, options=options, enabled=known.enabled, phase=known.phase, at=known.at)
 
 
 def default_pipeline(graph: Graph) -> list[Pass]:

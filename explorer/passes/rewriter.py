@@ -21,10 +21,16 @@ _DROPPABLE = Trait.PURE | Trait.RANDOM
 
 class Rewriter(Journal):
     def __init__(
-        self, start: Graph, evaluator: Evaluator | None = None, tick: Callable[[int], None] | None = None
+        self,
+        start: Graph,
+        evaluator: Evaluator | None = None,
+        tick: Callable[[int], None] | None = None,
+        within: Collection[NodeId] | None = None,
     ) -> None:
+        """With `within`, the pass is shown only these nodes."""
         super().__init__(start, tick)
         self.evaluator = evaluator
+        self.within = within
         self.emit = emitter(start)
         # Indexes that few passes need, built on first use.
         self._members: dict[BlockId, dict[NodeId, None]] | None = None
@@ -39,9 +45,12 @@ class Rewriter(Journal):
         Function definitions are left out: their attributes and types depend on the call.
         """
         graph = self.graph
-        if families or where:
-            wanted = where or (lambda kind: meaning(kind).family in families)
-            listed = list(graph.nodes)
+        if families or where or self.within is not None:
+            wanted = where or (lambda kind: not families or meaning(kind).family in families)
+            chosen = self.within
+            listed = list(
+                graph.nodes if chosen is None else filter(None, map(graph.nodes.get, sorted(chosen)))
+            )
             kinds = set(filter(wanted, set(map(attrgetter("kind"), listed))))
             listed = sorted([node for node in listed if node.kind in kinds], key=attrgetter("position"))
             if graph.header.functions:
@@ -52,6 +61,10 @@ class Rewriter(Journal):
             if (node := graph.nodes.get(stale.id)) is not None:
                 self.at = node
                 yield node
+
+    def is_shown(self, node: NodeId | None) -> bool:
+        """For a pass that does not find its nodes through `nodes`. None stands for an initializer."""
+        return self.within is None or node in self.within
 
     def members(self, block: BlockId) -> list[Node]:
         """The nodes of a body, in no particular order."""

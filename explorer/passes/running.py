@@ -81,9 +81,11 @@ def run_pass(
             if (reason := applied.skip_reason(graph)) is not None:
                 return Outcome(applied, graph, graph, (), skipped=reason)
             start = infer(graph) if applied.needs_shapes else graph
-            rewriter = Rewriter(start, evaluator, tick)
+            rewriter = Rewriter(start, evaluator, tick, applied.at)
             whole = applied.function(rewriter, **applied.options)
             rewriter.at = None
+            if whole is not None and applied.at is not None:
+                raise ExplorerError("it works on the whole graph, so it cannot be applied at chosen nodes")
             if whole is None and not rewriter.rewrites:
                 return Outcome(applied, graph, graph, (), rewriter.declined)
             result = rewriter.graph.freeze() if whole is None else whole

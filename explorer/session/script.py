@@ -27,7 +27,17 @@ def to_python(steps: Sequence[Step], index: int, opening: str | None = None) -> 
         chosen = f"explorer.get_pass({name})"
         if applied.options:
             chosen += f".with_options({_keywords(applied.options)})"
-        if step.shown is not None:
+        if applied.at is not None and step.parent is not None:
+            graph = step.parent.graph  # Nodes need not have names, but their results do.
+            results = (
+                next(filter(lambda key: key is not None, graph.nodes[node].outputs), None)
+                for node in sorted(applied.at)
+            )
+            names = literal([graph.values[key].name for key in results if key is not None])
+            lines.append(
+                f"session.apply({chosen}, at=[session.graph.value(name).producer for name in {names}])"
+            )
+        elif step.shown is not None:
             lines += [
                 f"session.pipeline = [{chosen}]",
                 f"for _ in range({step.shown}):",

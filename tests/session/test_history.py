@@ -113,6 +113,7 @@ def test_to_python_repeats_the_branch(tmp_path):
     session.apply("infer_shapes", inputs={"image": np.array([2, 3, 32, 32])})
     session.apply("fold_constants", max_growth=10)
     session.apply(explorer.get_pass("eliminate_dropout").switched(False))
+    assert len(session.apply("fuse_conv_batch_norm", at="block2/BatchNormalization").rewrites) == 1
     session.step_rewrite()
     scope = {}
     exec(session.to_python(), scope)

@@ -15,11 +15,13 @@ def eliminate_dead_code(rewriter: Rewriter) -> None:
     live = _live_nodes(rewriter)
     dead = [node for node in graph.nodes if node.id not in live and MAIN in graph.enclosing(node.block)]
     for node in sorted(dead, key=lambda node: -node.position):
-        if node.id in graph.nodes:
+        if node.id in graph.nodes and rewriter.is_shown(node.id):
             with rewriter.rewrite("nothing reads its result", node):
                 for each in _with_readers(rewriter, node):
                     if each.id in graph.nodes:
                         rewriter.remove(each)
+    if not rewriter.is_shown(None):
+        return
     for value in graph.values:
         if (
             value.producer is None

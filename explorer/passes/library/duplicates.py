@@ -30,7 +30,7 @@ def merge_duplicate_constants(rewriter: Rewriter) -> None:
             continue
         alike = seen.setdefault((value.block, _fingerprint(tensor)), [])
         first = next((each for each in alike if each.tensor and each.tensor.same_content(tensor)), None)
-        if first is None:
+        if first is None or not rewriter.is_shown(value.producer):
             alike.append(value)
             continue
         with rewriter.rewrite(f"it equals '{first.name}'", *filter(None, [producer])):

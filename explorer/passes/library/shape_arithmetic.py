@@ -14,6 +14,7 @@ from explorer.ops.elementwise import broadcast_shapes
 from explorer.ops.meaning import Trait, meaning
 from explorer.ops.op import Conflict, is_symbolic
 from explorer.passes.base import graph_pass
+from explorer.passes.library.control_flow import decide_ifs
 from explorer.passes.library.proofs import data, same_shape, shape_of
 from explorer.passes.rewriter import Rewriter
 
@@ -28,6 +29,7 @@ def simplify_shapes(rewriter: Rewriter) -> None:
     anyway. Sizes that are computed twice are computed once, and picked from a shape in one step.
     """
     graph = rewriter.graph
+    decide_ifs.function(rewriter)  # As in folding: plainer shapes let runtimes fault an untaken branch.
     for node in rewriter.nodes("reshape"):
         if len(node.inputs) == 2 and graph.constant(node.inputs[1]) is None:
             target = constant_target(shape_of(graph, node.inputs[0]), node, graph)
