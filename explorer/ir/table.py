@@ -15,7 +15,7 @@ _MASK = _SIZE - 1
 class Table(Generic[T]):
     """Read-only. Iteration yields the entries present, in id order."""
 
-    __slots__ = ("_pages",)
+    __slots__ = ("__weakref__", "_pages")
 
     def __init__(self, entries: Sequence[T | None] = ()) -> None:
         padded = [*entries, *[None] * (-len(entries) % _SIZE)]

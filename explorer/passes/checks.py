@@ -6,11 +6,12 @@ from weakref import WeakSet
 
 from explorer.ir.graph import Graph
 from explorer.ir.records import MAIN, Node, NodeId
+from explorer.ir.table import Table
 from explorer.ops.apply import apply_rule, op_of
 from explorer.ops.passthrough import is_passthrough
 
-# Graphs in which no edge runs back to an earlier position. There, only level edges can form a cycle.
-_running_forward: WeakSet[Graph] = WeakSet()
+# Tables in which no edge runs back to an earlier position. There, only level edges can form a cycle.
+_running_forward: WeakSet[Table[Node]] = WeakSet()
 
 
 def find_fault(before: Graph, after: Graph, look_for_cycles: bool) -> str | None:
@@ -55,8 +56,8 @@ def find_conflict(before: Graph, after: Graph) -> str | None:
 
 
 def _new_cycle(before: Graph, after: Graph, touched: list[Node]) -> list[NodeId] | None:
-    if before not in _running_forward and _runs_forward(before, before.nodes):
-        _running_forward.add(before)
+    if before.nodes not in _running_forward and _runs_forward(before, before.nodes):
+        _running_forward.add(before.nodes)
     readers = [
         after.nodes[key]
         for node in touched
@@ -65,8 +66,8 @@ def _new_cycle(before: Graph, after: Graph, touched: list[Node]) -> list[NodeId]
         for key in after.users(out)
     ]
     local = all(node.block == MAIN for node in (*touched, *readers))
-    if local and before in _running_forward and _runs_forward(after, (*touched, *readers)):
-        _running_forward.add(after)
+    if local and before.nodes in _running_forward and _runs_forward(after, (*touched, *readers)):
+        _running_forward.add(after.nodes)
         return _cycle(after, touched, level_only=True)
     cycle = _cycle(after, touched, level_only=False)
     return None if cycle is None or _cycle(before, before.nodes, level_only=False) else cycle

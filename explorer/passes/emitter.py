@@ -20,7 +20,7 @@ class Spelling(NamedTuple):
 
 
 class Emitter(Protocol):
-    """A dialect's `emit` module."""
+    """A dialect's `emit` module. With `CONTROL_EDGES = False`, passes spare themselves looking for any."""
 
     def kind(self, graph: GraphReader, op: str, domain: str) -> OpKind:
         """The op of this name, in the version that the model uses."""

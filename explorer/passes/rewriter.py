@@ -35,7 +35,7 @@ class Rewriter(Journal):
         # Indexes that few passes need, built on first use.
         self._members: dict[BlockId, dict[NodeId, None]] | None = None
         self._loose: dict[BlockId, list[ValueId]] | None = None
-        self._awaited: set[NodeId] | None = None
+        self._awaited: set[NodeId] | None = None if getattr(self.emit, "CONTROL_EDGES", True) else set()
 
     # Finding nodes
 

@@ -13,6 +13,8 @@ from explorer.ir.tensor import Tensor
 from explorer.passes.emitter import Spelling
 from explorer.passes.journal import Journal
 
+CONTROL_EDGES = False
+
 # Families with nothing to spell but a name, and the first opset in which they broadcast as today.
 _PLAIN = {
     "identity": ("Identity", 1),

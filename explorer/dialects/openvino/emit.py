@@ -13,6 +13,8 @@ from explorer.ir.tensor import Tensor
 from explorer.passes.emitter import Spelling
 from explorer.passes.journal import Decline
 
+CONTROL_EDGES = False
+
 # An opset holds the newest form of every op up to it, so one number serves for ops named by users.
 _OPSET = 13
 
