@@ -1,10 +1,12 @@
 """Sizes that have to be equal for a graph to run at all, though no expression says so."""
 
 from collections.abc import Collection, Iterator
+from functools import reduce
 
 from explorer.ir import dims
 from explorer.ir.dims import Dim
 from explorer.ir.graph import Graph
+from explorer.ir.polynomial import of_atom, terms_of
 from explorer.ir.records import MAIN, Node, ValueId
 from explorer.ir.types import Shape
 from explorer.ops.apply import proven_fact
@@ -28,7 +30,9 @@ def joined_sizes(
 class ContractedSizes:
     """Classes of sizes that a product sums over together, such as the lengths of keys and of values."""
 
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: Graph, inputs: Collection[str]) -> None:
+        self._inputs = inputs
+        self._plain: dict[Dim, Dim] = {}
         self._parents: dict[Dim, Dim] = {}
         nodes = list(graph.nodes)
         kinds = {kind for kind in {node.kind for node in nodes} if meaning(kind).family in _PRODUCTS}
@@ -40,9 +44,27 @@ class ContractedSizes:
                     self._parents[second] = first
 
     def representative(self, dim: Dim) -> Dim:
+        dim = self._without_broadcasts(dim)
         while dim in self._parents:
             dim = self._parents[dim]
         return dim
+
+    def _without_broadcasts(self, dim: Dim) -> Dim:
+        """Sizes of at least 1 broadcast to their maximum, which is easier to compare.
+
+        This takes an input that is broadcast against another not to be empty while the other has size 1.
+        """
+        if dim not in self._plain:
+            filled = {part: of_atom(part) + 1 for part in dims.symbol_atoms(dim) if part.text in self._inputs}
+            maxima = {
+                part: reduce(dims.maximum, map(self._without_broadcasts, part.arguments))
+                for monomial in terms_of(dim)
+                for part in monomial
+                if part.function == "broadcast"
+                and all(dims.lowest(dims.substitute(size, filled)) >= 1 for size in part.arguments)
+            }
+            self._plain[dim] = dims.substitute(dim, maxima)
+        return self._plain[dim]
 
 
 # The two inputs, and for each its axis; a transposed matrix has the other of its last two.

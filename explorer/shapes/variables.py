@@ -107,7 +107,7 @@ def _next_types(graph: Graph, found: Mapping[str, Variable], held: Types) -> dic
     if graph.inference.variable_rule == "merge":
         return {name: _first_type(graph, variable) for name, variable in found.items()}
     given = _symbols(graph.inference.seeds)
-    equal = ContractedSizes(graph)
+    equal = ContractedSizes(graph, given)
     plans = {name: _plan(graph, variable, held.get(name), given, equal) for name, variable in found.items()}
     return _named(plans, given)
 

@@ -7,7 +7,7 @@ import openvino.opset15 as op
 from explorer.dialects.files import read_model
 
 CORE = ov.Core()
-EXACT = {"INFERENCE_PRECISION_HINT": "f32", "KV_CACHE_PRECISION": "f32", "INFERENCE_NUM_THREADS": 1}
+EXACT = {"INFERENCE_PRECISION_HINT": "f32", "KV_CACHE_PRECISION": "f32"}
 
 
 def parameter(name, shape, dtype=np.float32):
@@ -22,6 +22,20 @@ def ints(*values):
 
 def scalar(value, dtype=np.int64):
     return op.constant(np.array(value, dtype))
+
+
+def dim(x, axis):
+    return op.gather(op.shape_of(x), scalar(axis), scalar(0))
+
+
+def vector(*parts):
+    return op.concat(
+        [ints(part) if isinstance(part, int) else op.reshape(part, ints(1), False) for part in parts], 0
+    )
+
+
+def filled(*sizes, dtype=np.float32):
+    return op.broadcast(scalar(0, dtype), vector(*sizes))
 
 
 def model_of(outputs, parameters, sinks=()):

@@ -8,6 +8,7 @@ from lxml import etree
 from explorer.dialects.files import read_model, write_model
 from explorer.ir.errors import ExplorerError, ModelError
 from explorer.ir.text import graph_text
+from explorer.shapes.infer import infer
 from tests.openvino.models import CORE, everything, saved
 
 ODD_TEXTS = [
@@ -123,7 +124,7 @@ def test_a_mutated_file_is_refused_or_works(seed, sample, tmp_path):
             assert "bad." in str(error)
             continue
         opened += 1
-        assert graph_text(graph)
+        assert graph_text(infer(graph))
         write_model(graph, tmp_path / "saved.xml")
         assert [node.op for node in read_model(tmp_path / "saved.xml").nodes] == [
             node.op for node in graph.nodes

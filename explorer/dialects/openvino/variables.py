@@ -8,7 +8,7 @@ from explorer.ir import dims
 from explorer.ir.graph import Graph, GraphReader
 from explorer.ir.records import Node, ValueId
 from explorer.ir.types import Shape, Type
-from explorer.ir.variables import Access, Variable
+from explorer.ir.variables import Access, Variable, variable_type
 
 OPS = frozenset({"ReadValue", "Assign"})
 
@@ -81,11 +81,13 @@ def _writer_faults(graph: Graph, variable: Variable, node: Node) -> Iterator[str
         yield f"does not depend on {reader.label}; before opset 6 it has to, to find the variable {name}"
     held = _loose(variable.stated)
     initial = _loose(graph.type(variable.initial[0])) if variable.initial else held
-    if _merges(graph) or (held.shape is None and (_is_old(reader) or held.dtype is None)):
+    if _merges(graph) or _is_old(reader):
         held = held.merge(initial) or held
     elif held.dtype is None:
         held = Type(initial.dtype, held.shape)
-    if not held.compatible(written):
+    # A size that has to stay as it is may have been widened already, because it grows.
+    fixed = _is_old(reader) and held.shape is not None and held.shape.is_static
+    if not held.compatible(written) or (fixed and not variable_type(graph, variable).compatible(written)):
         stored = graph.values[value].name
         yield f"stores '{stored}', which is {written}, but {reader.label} has {name} as {held}"
 

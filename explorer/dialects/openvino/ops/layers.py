@@ -43,7 +43,13 @@ def _pool(base: Meaning) -> Meaning:
 def _pooled(op: Op) -> list[Dim]:
     kernel = op.ints("kernel_shape")
     batch, channels, spatial = windows.image(op, len(kernel))
-    return [batch, channels, *windows.slide(op, spatial, kernel)]
+    sizes = windows.slide(op, spatial, kernel)
+    if op.param("auto_pad").startswith("same") and op.param("rounding") == "ceil":
+        # A window shorter than its stride needs no padding, and is then rounded up like any other.
+        for axis, (reach, stride, _, _) in enumerate(windows.windows(op, kernel)):
+            if not dims.at_least(reach, stride):
+                sizes[axis] = dims.ceil_divide(spatial[axis] - reach, stride) + 1
+    return [batch, channels, *sizes]
 
 
 def _adaptive_pool(op: Op) -> list[Dim]:

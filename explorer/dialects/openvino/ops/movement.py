@@ -21,12 +21,6 @@ def _shared(base: Meaning, op: Op) -> Output | Each:
     return base.rule(op)
 
 
-def _reshape_target(op: Op) -> Any:
-    """A scalar target, which has to be 1, makes a scalar."""
-    target = op.input(1)
-    return target if isinstance(target, tuple) or target is None else ()
-
-
 def _squeeze(op: Op) -> Output | Each:
     """An axis that cannot be 1 is left alone; with `allow_axis_skip`, so is one that turns out not to be."""
     shape = op.shape()
@@ -80,7 +74,6 @@ ROWS: dict[str, Meaning] = {
     "Reshape": row(
         reshaping.RESHAPE,
         "data shape=",
-        shape=_reshape_target,
         allowzero=lambda op: not op.param("special_zero"),
     ),
     "Squeeze": row(reshaping.SQUEEZE.but(rule=_squeeze), "data axes=", empty_means_all=Fixed(True)),
