@@ -4,6 +4,7 @@ import sys
 
 from explorer import examples
 from explorer.api.builder import GraphBuilder
+from explorer.api.compare import compare
 from explorer.api.config import config_entry, config_matches, replacement
 from explorer.api.diff import Diff
 from explorer.api.elements import Node, Value, Variable
@@ -13,6 +14,7 @@ from explorer.api.passes import draw_order, get_pass, list_passes, remove_pass
 from explorer.api.rewrite import Match, rewrite
 from explorer.api.runner import Runner
 from explorer.api.session import Session, Step, explore
+from explorer.api.trace import trace
 from explorer.ir.errors import ExplorerError
 from explorer.passes.base import Pass, Phase
 
@@ -30,6 +32,7 @@ __all__ = [
     "Step",
     "Value",
     "Variable",
+    "compare",
     "config_entry",
     "config_matches",
     "draw_order",
@@ -42,6 +45,7 @@ __all__ = [
     "remove_pass",
     "replacement",
     "rewrite",
+    "trace",
 ]
 
 if "ipykernel" in sys.modules:

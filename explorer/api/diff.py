@@ -5,6 +5,7 @@ from functools import cached_property
 
 from explorer.api.elements import Node, Value, node_of
 from explorer.ir import diff, graph, records, text
+from explorer.session.matching.changes import Change, list_changes
 
 _REPR_LINES = 40
 
@@ -32,6 +33,11 @@ class Diff:
     @cached_property
     def retyped(self) -> list[tuple[Value, Value]]:
         return [(Value(self.ir.before, key), Value(self.ir.after, key)) for key in self.ir.retyped]
+
+    @property
+    def changes(self) -> list[Change]:
+        """Each difference, with its kind: added, removed, rewired, attribute, weight, type and so on."""
+        return list_changes(self.ir)
 
     def __bool__(self) -> bool:
         return bool(self.ir)

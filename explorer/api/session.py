@@ -2,19 +2,20 @@
 
 import os
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from explorer.api.diff import Diff
 from explorer.api.graph import Graph, Node, load
-from explorer.ir.errors import ExplorerError
+from explorer.api.investigation import Investigation, check_runner_options, model_pass
 from explorer.passes import registry
 from explorer.passes.base import Pass
 from explorer.passes.config.entries import read_config
 from explorer.passes.config.transformations import transformations_config as CONFIG_PASS
 from explorer.passes.record import Declined, Rewrite
 from explorer.runtime.runner import Runner
+from explorer.session.comparison import is_dump_folder
 from explorer.session.script import to_python
 from explorer.session.session import Session as History
 from explorer.session.step import Step as Point
@@ -105,7 +106,7 @@ class Branch(Sequence[Step]):
         return " → ".join(each.name for each in self._steps)
 
 
-class Session:
+class Session(Investigation):
     """A model's history under passes. As a cell's last line it shows the widget."""
 
     def __init__(self, ir: History) -> None:
@@ -148,8 +149,20 @@ class Session:
         """Make the next pass's next rewrite. `step()` finishes the pass."""
         return self._wrap_any(self.ir.step_rewrite())
 
-    def apply(self, wanted: str | Pass, /, *, at: Iterable[Node | str] | None = None, **options: Any) -> Step:
-        """Run any pass on the current graph, or only `at` some nodes. After an undo this starts a branch."""
+    def apply(
+        self,
+        wanted: str | Pass | Callable[..., Any],
+        /,
+        *,
+        at: Iterable[Node | str] | None = None,
+        **options: Any,
+    ) -> Step:
+        """Run any pass on the current graph, or only `at` some nodes. After an undo this starts a branch.
+
+        `wanted` may also be a function from model to model, in the format's own in-memory form.
+        """
+        if callable(wanted):
+            wanted = model_pass(wanted, options)
         if at is not None:
             nodes = frozenset(map(self.graph._id, [at] if isinstance(at, Node | str) else at))
             wanted = replace(registry.find(wanted, self.graph.dialect), at=nodes)
@@ -252,8 +265,13 @@ def explore(
     `pipeline` replaces the dialect's default passes. `transformations_config` is a Model Optimizer
     JSON file for the pass of that name. Other keywords go to the session's Runner.
     """
-    for name in runner_options.keys() - (Runner.__init__.__kwdefaults__ or {}).keys():
-        raise ExplorerError(f"explore() has no option '{name}'")
+    check_runner_options("explore", runner_options)
+    if is_dump_folder(model):
+        from explorer.api.compare import compare
+
+        session = compare(model, **runner_options)
+        session.pipeline = pipeline or []
+        return session
     started = time.perf_counter()
     graph = load(model).ir
     seconds = time.perf_counter() - started

@@ -63,6 +63,7 @@ class Pass:
     dialects: tuple[str, ...] = ()  # Empty for all.
     needs_shapes: bool = False  # Inference is brought up to date first.
     changes_results: bool | Callable[[Mapping[str, Any]], bool] = False  # Verification starts afresh.
+    concerns: Callable[[Graph], bool] = lambda graph: True  # If not, a default pipeline leaves it out.
     built_in: bool = True
     at: frozenset[NodeId] | None = None  # The only nodes at which it may start a rewrite.
 

@@ -83,7 +83,7 @@ def default_pipeline(graph: Graph) -> list[Pass]:
     _load_entry_points()
     dialect = graph.header.dialect
     own = _own(dialect)
-    passes = {each.name: each for each in (own.DEFAULT if own else ())}
+    passes = {each.name: each for each in (own.DEFAULT if own else ()) if each.concerns(graph)}
     for each in _added.values():
         if _suits(each, dialect) and (each.run_after or each.run_before or each.stage):
             _check_neighbours(each)

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from numbers import Integral
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from explorer.ir.diff import Diff, diff_graphs
 from explorer.ir.errors import Cancelled, ExplorerError
@@ -21,6 +21,9 @@ from explorer.runtime.runner import Runner
 from explorer.runtime.worker import cancellable
 from explorer.session.step import Step
 from explorer.session.verification import Report, StepVerdict, verify
+
+if TYPE_CHECKING:
+    from explorer.session.deviation import Deviation
 
 
 class Progress(NamedTuple):
@@ -46,6 +49,8 @@ class Session:
         self.steps = [Step(name, graph, seconds=seconds, plan=Plan(passes))]  # The current branch.
         self.index = 0
         self._runtime_options = {name: each for name, each in runner_options.items() if name != "budget"}
+        self.last_report: Report | None = None
+        self.deviation: Deviation | None = None  # The errors last measured between two steps.
         self.opening: str | None = None  # Python that remakes the steps that no pass of ours made.
         self.on_progress: list[Callable[[Progress], None]] = []
         self._tips = [self.steps[0]]
@@ -85,7 +90,7 @@ class Session:
     def diff(self, before: int | Step, after: int | Step) -> Diff:
         """Between indices of the current branch, or steps of any."""
         old, new = (
-            end if isinstance(end, Step) else self.steps[self._checked(end)] for end in (before, after)
+            end if isinstance(end, Step) else self.steps[self.checked(end)] for end in (before, after)
         )
         if old.graph.lineage is not new.graph.lineage:
             raise ExplorerError("these steps belong to different sessions; use explorer.compare for that")
@@ -165,7 +170,7 @@ class Session:
 
     def goto(self, index: int) -> Step:
         with self.changing():
-            self.index = self._checked(index)
+            self.index = self.checked(index)
             return self.current
 
     def switch(self, branch: int) -> None:
@@ -203,14 +208,14 @@ class Session:
             steps, settled = self.steps, set()
 
             def mark(found: StepVerdict) -> None:
-                step = steps[found.index]
-                step.verdict, step.verdict_reason = found.verdict, found.reason
+                steps[found.index].found = found
                 settled.add(found.index)
                 self.report("verify", len(settled), len(steps))
 
             self.report("verify", 0, len(steps))
             chosen = {**self._runtime_options, **options}
-            return verify(steps, inputs, progress=mark, cancel=self.cancelled, **chosen)
+            self.last_report = verify(steps, inputs, progress=mark, cancel=self.cancelled, **chosen)
+            return self.last_report
 
     # Watching and stopping
 
@@ -260,7 +265,7 @@ class Session:
     def _finish(self, step: Step) -> Step:
         assert step.outcome is not None
         if step.graph is not step.outcome.graph:
-            step.graph, step.verdict = step.outcome.graph, None
+            step.graph, step.found = step.outcome.graph, None
         step.shown = None
         if step.from_pipeline:
             step.plan = step.plan.advanced(
@@ -272,7 +277,7 @@ class Session:
     def _is_leaf(self, step: Step) -> bool:
         return step in self._tips
 
-    def _checked(self, index: int) -> int:
+    def checked(self, index: int) -> int:
         if not isinstance(index, Integral) or not -len(self.steps) <= index < len(self.steps):
             raise ExplorerError(
                 f"there is no step {index!r}: this branch has steps 0 to {len(self.steps) - 1}"

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import TYPE_CHECKING
 
 from explorer.ir.diff import Diff, diff_graphs
 from explorer.ir.graph import Graph
@@ -11,6 +11,9 @@ from explorer.passes.base import Pass
 from explorer.passes.plan import Plan
 from explorer.passes.record import Declined, Rewrite, replay
 from explorer.passes.running import Outcome
+
+if TYPE_CHECKING:
+    from explorer.session.verification.report import StepVerdict
 
 
 @dataclass(eq=False, repr=False)
@@ -24,13 +27,16 @@ class Step:
     from_pipeline: bool = False
     shown: int | None = None  # While it is stepped rewrite by rewrite, how many have been made.
     note: str | None = None
-    verdict: Literal["equal", "different", "undecided", "baseline"] | None = None
-    verdict_reason: str = ""
+    found: "StepVerdict | None" = None  # By the last verification.
     _diff: Diff | None = None
 
     @property
     def applied(self) -> Pass | None:
         return self.outcome.applied if self.outcome else None
+
+    @property
+    def verdict(self) -> str | None:
+        return self.found.verdict if self.found else None
 
     @property
     def diff(self) -> Diff:
@@ -85,7 +91,7 @@ class Step:
             self.graph = replay(
                 self.graph if self.shown else self.outcome.start, rewrites[self.shown : count]
             )
-        self.shown, self.verdict = count, None
+        self.shown, self.found = count, None
 
     def line(self) -> list["Step"]:
         """The steps from the loaded graph to this one."""

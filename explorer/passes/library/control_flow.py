@@ -14,7 +14,12 @@ from explorer.passes.rewriter import Rewriter
 _MAX_INLINED_NODES = 2_000_000
 
 
-@graph_pass(stage="Middle", needs_shapes=True, run_before=("fold_constants",))
+@graph_pass(
+    stage="Middle",
+    needs_shapes=True,
+    run_before=("fold_constants",),
+    concerns=lambda graph: len(list(graph.blocks)) > 1,
+)
 def decide_ifs(rewriter: Rewriter) -> None:
     """Replace an If whose condition is the same in every run by the branch that it takes."""
     graph = rewriter.graph
@@ -31,7 +36,7 @@ def decide_ifs(rewriter: Rewriter) -> None:
             _Inliner(rewriter, node).inline(node.bodies[body], arguments, results)
 
 
-@graph_pass(stage="Front", run_before=("infer_shapes",))
+@graph_pass(stage="Front", run_before=("infer_shapes",), concerns=lambda graph: bool(graph.header.functions))
 def inline_functions(rewriter: Rewriter) -> None:
     """Replace each call of a function that the model defines by the function's nodes."""
     graph = rewriter.graph
