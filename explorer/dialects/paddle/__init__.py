@@ -1,0 +1,1 @@
+"""Paddle: legacy ProgramDesc files and PIR JSON."""

@@ -1,0 +1,224 @@
+"""Finding what an entry selects, or why it selects nothing."""
+
+import os
+import re
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator, Sequence
+from difflib import get_close_matches
+from itertools import takewhile
+from typing import NamedTuple
+
+from explorer.ir.errors import UnknownNameError
+from explorer.ir.graph import Graph
+from explorer.ir.records import BlockId, Node, NodeId, ValueId
+from explorer.ops.meaning import meaning
+from explorer.passes.config.entries import ConfigError, Entry, Port, compiled, grouped, read_config
+from explorer.passes.config.selection import Selection, Survey, common_scope, is_selectable
+
+# A scope ends where a part of a name does: `b1` takes `b1/conv` and `b1.conv`, but neither `b10` nor `b1_1`.
+_BOUNDARY = r"(?:(?<=[/.:_-])|(?=[/.:])|$)"
+_LITERAL_START = re.compile(r"\^?((?:[\w/:\-](?![*?{]))*)")
+_HINT_CANDIDATES = 2000
+
+
+class Finding(NamedTuple):
+    entry: Entry
+    matches: list[Selection]
+    misses: list[str]  # For each instance that matches nothing, why.
+
+
+class _Miss(Exception):
+    """The graph does not hold what an instance describes."""
+
+
+def preview(graph: Graph, path: str | os.PathLike[str]) -> list[Finding]:
+    """What each entry would select in this graph. Nothing is applied."""
+    survey, findings = Survey(graph), []
+    for entry in read_config(path):
+        try:
+            findings.append(find(survey, entry))
+        except ConfigError as error:
+            findings.append(Finding(entry, [], [str(error)]))
+    return findings
+
+
+def find(survey: Survey, entry: Entry) -> Finding:
+    """Raises ConfigError where the entry's nodes are there, but do not fit what it says of them."""
+    finding = Finding(entry, [], [])
+    if entry.match_kind == "points":
+        try:
+            finding.matches.append(_between_points(survey, entry))
+        except _Miss as miss:
+            finding.misses.append(str(miss))
+    for instance in entry.instances:
+        try:
+            finding.matches.extend(list(_in_scope(survey, entry, instance)))
+        except _Miss as miss:
+            finding.misses.append(str(miss))
+    return finding
+
+
+def _in_scope(survey: Survey, entry: Entry, instance: str) -> Iterator[Selection]:
+    """One match, or one for each body where the scope's nodes lie in several."""
+    graph, scope = survey.graph, compiled(grouped(instance) + _BOUNDARY, instance)
+    names = list(filter(scope.match, _candidates(survey, instance)))
+    if not names:
+        raise _Miss(f"no node's name starts with '{instance}'{_scope_hint(survey, instance)}")
+    named = {node.id: node for name in names for node in survey.by_name[name] if is_selectable(node)}
+    blocks: dict[BlockId, list[Node]] = {}
+    for node in named.values():
+        if not any(graph.blocks[block].owner in named for block in graph.enclosing(node.block)):
+            blocks.setdefault(node.block, []).append(node)
+    working = [nodes for nodes in blocks.values() if not all(map(survey.is_constant, nodes))]
+    if not working:
+        raise _Miss(f"the scope '{instance}' holds only inputs, outputs, variables and constants")
+    for nodes in working:
+        inside = {node.id for node in nodes}
+        inputs = [_listed_input(survey, instance, nodes, inside, ports) for ports in entry.inputs]
+        outputs = [
+            _port_value(maker, maker.outputs, port, "output")
+            for port in entry.outputs
+            if (maker := _port_node(survey, instance, nodes, port)) is not None
+        ]
+        # In names such as `conv2d_0.tmp_1` nothing is common up to a slash.
+        label = common_scope(map(survey.name, nodes)) or next(scope.finditer(names[0]))[0].rstrip("/.")
+        yield survey.selection(label, inside, inputs, outputs)
+
+
+def _candidates(survey: Survey, instance: str) -> Iterable[str]:
+    """Trying every name would make a config with an instance for each layer quadratic."""
+    start = _LITERAL_START.match(instance)
+    prefix = "" if start is None or "|" in instance else start[1]
+    names = survey.sorted_names
+    following = map(names.__getitem__, range(bisect_left(names, prefix), len(names)))
+    return takewhile(lambda name: name.startswith(prefix), following) if prefix else names
+
+
+def _scope_hint(survey: Survey, instance: str) -> str:
+    loose, names = re.compile(instance), survey.sorted_names
+    if (name := next(filter(loose.match, names), None)) is not None:
+        return f" and ends a part there ('{name}' goes on; add '.*' to take it)"
+    if (name := next(filter(loose.search, names), None)) is not None:
+        return f" ('{name}' has it further in; put '.*' in front)"
+    scopes = dict.fromkeys(name.rpartition("/")[0] or name for name in names)
+    return _suggestion(instance, list(scopes))
+
+
+def _suggestion(wanted: str, names: Sequence[str]) -> str:
+    close = get_close_matches(wanted[:200], [name[:200] for name in names[:_HINT_CANDIDATES]], 1, 0.75)
+    return f"; did you mean '{close[0]}'?" if close else ""
+
+
+def _port_node(survey: Survey, instance: str, nodes: Sequence[Node], port: Port) -> Node | None:
+    pattern = compiled(f"{grouped(instance)}{_BOUNDARY}[/.]?{grouped(port.node)}", port.node)
+    hits = [node for node in nodes if pattern.match(survey.name(node))]
+    hits = [node for node in hits if pattern.fullmatch(survey.name(node))] or hits
+    if len(hits) > 1:
+        raise ConfigError(
+            f"in the scope '{instance}', '{port.node}' names both {hits[0].label} and {hits[1].label}"
+        )
+    return hits[0] if hits else None
+
+
+def _port_value(node: Node, values: Sequence[ValueId | None], port: Port, side: str) -> ValueId:
+    value = values[port.port] if port.port < len(values) else None
+    if value is None:
+        raise ConfigError(f"{node.label} has no {side} {port.port}")
+    return value
+
+
+def _listed_input(
+    survey: Survey, instance: str, nodes: Sequence[Node], inside: set[NodeId], ports: Sequence[Port]
+) -> ValueId:
+    """What the first port that exists reads. Should the others read something else, that is added later."""
+    graph = survey.graph
+    for port in ports:
+        if (node := _port_node(survey, instance, nodes, port)) is not None:
+            value = _port_value(node, node.inputs, port, "input")
+            if graph.values[value].producer in inside and graph.constant(value) is None:
+                raise ConfigError(f"input {port.port} of {node.label} comes from inside '{instance}'")
+            return value
+    raise _Miss(f"the scope '{instance}' has no node '{ports[0].node}', which the entry lists as an input")
+
+
+def _between_points(survey: Survey, entry: Entry) -> Selection:
+    graph = survey.graph
+    starts: list[Node] = []
+    inputs: list[ValueId] = []
+    for name in entry.start_points:
+        node, values = _point(survey, name, "start")
+        if not entry.includes_inputs:
+            inputs += [key for key in values if graph.users(key)]
+            starts += [reader for key in values for reader in survey.readers(key) if is_selectable(reader)]
+        elif node is None or not is_selectable(node):
+            raise ConfigError(
+                f"the start point '{name}' is an input or variable of the model, so it cannot be inside "
+                "the match; set 'include_inputs_to_sub_graph' to false"
+            )
+        else:
+            starts.append(node)
+            inputs += [key for key in node.inputs[:1] if key is not None]
+    ends: list[Node] = []
+    outputs: list[ValueId] = []
+    for name in entry.end_points:
+        node, values = _point(survey, name, "end")
+        if node is not None and not (entry.includes_outputs and is_selectable(node)):
+            values = [key for key in survey.reads(node) if graph.constant(key) is None]
+        else:
+            values = values[:1]
+        sources = [source for key in values if (source := graph.producer(key)) and is_selectable(source)]
+        if not values or len(sources) < len(values):
+            raise ConfigError(f"no node lies between the start points and the end point '{name}'")
+        ends += sources
+        outputs += values
+    inside = _flood(survey, starts, ends)
+    for node in ends:
+        if node.id not in inside:
+            raise ConfigError(f"the end point {node.label} cannot be reached from the start points")
+    if len({graph.nodes[key].block for key in inside}) > 1:
+        raise ConfigError("its points lie in different bodies")
+    outside = [key for key in inputs if graph.values[key].producer not in inside]
+    return survey.selection(entry.id, inside, outside, outputs)
+
+
+def _point(survey: Survey, name: str, side: str) -> tuple[Node | None, list[ValueId]]:
+    """A point names a node or, failing that, a tensor."""
+    nodes = survey.by_name.get(name, ())
+    if len(nodes) > 1:
+        raise ConfigError(f"{len(nodes)} nodes are named '{name}'; name the {side} point by its output")
+    if nodes:
+        return nodes[0], [key for key in nodes[0].outputs if key is not None]
+    try:
+        value = survey.graph.find_value(name)
+    except UnknownNameError:
+        raise _Miss(
+            f"the {side} point '{name}' is not in the graph{_suggestion(name, survey.sorted_names)}"
+        ) from None
+    return survey.graph.producer(value.id), [value.id]
+
+
+def _flood(survey: Survey, starts: Sequence[Node], ends: Sequence[Node]) -> set[NodeId]:
+    """Forward from all but the ends, backward from all but the starts. A shared constant spreads nothing."""
+    graph = survey.graph
+    first, last = {node.id for node in starts}, {node.id for node in ends}
+    inside, waiting = set(first), list(starts)
+    while waiting:
+        node, found = waiting.pop(), []
+        if node.id not in last:
+            found += [each for key in node.outputs if key is not None for each in survey.readers(key)]
+        for key in () if node.id in first else survey.reads(node):
+            source = graph.producer(key)
+            if graph.constant(key) is not None or graph.values[key].block != node.block:
+                continue
+            if source is not None and meaning(source.kind).category != "interface":
+                found.append(source)
+            elif not graph.values[key].overridable:
+                raise ConfigError(
+                    f"the input '{graph.values[key].name}' would be inside the match, since {node.label} "
+                    "reads it; make that node a start point"
+                )
+        for each in found:
+            if each.id not in inside and is_selectable(each):
+                inside.add(each.id)
+                waiting.append(each)
+    return inside

@@ -1,0 +1,213 @@
+"""Putting one node in the place of a match."""
+
+import json
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any
+
+from explorer.ir.facts import Fact
+from explorer.ir.records import Block, BlockId, Node, NodeId, OpKind, Value, ValueId
+from explorer.ops.apply import apply_rule, op_of, proven_fact
+from explorer.ops.meaning import meaning
+from explorer.ops.passthrough import BODY, DOMAIN
+from explorer.passes.config.entries import Entry
+from explorer.passes.config.selection import Selection, Survey
+from explorer.passes.journal import Decline
+from explorer.passes.rewriter import Rewriter
+
+_VARIADIC = ("concat", "sum")
+
+
+def replace_matches(rewriter: Rewriter, survey: Survey, entry: Entry, matches: Sequence[Selection]) -> None:
+    """The pass that an entry with `op` stands for."""
+    replacer = _Replacer(rewriter, survey, entry)
+    for match, horizon in zip(matches, _horizons(survey, matches), strict=True):
+        nodes = [survey.graph.nodes[key] for key in match.nodes]
+        with rewriter.rewrite(f"the entry '{entry.id}' makes '{match.label}' one {entry.op}", *nodes[::-1]):
+            replacer.replace(match, horizon)
+
+
+def _horizons(survey: Survey, matches: Sequence[Selection]) -> list[int]:
+    """For each match, the last place in the order from which a path could lead back into it."""
+    spans = []
+    for match in matches:
+        nodes = map(survey.graph.nodes.__getitem__, match.nodes)
+        ranks = [survey.rank[node.id] for node in nodes if node.inputs or node.bodies] or [0]
+        spans.append((min(ranks), max(ranks)))
+    horizons, group, end = [0] * len(matches), list[int](), -1
+    for index in (*sorted(range(len(spans)), key=spans.__getitem__), None):
+        if index is None or spans[index][0] > end:
+            for member in group:
+                horizons[member] = end
+            group = []
+        if index is not None:
+            group.append(index)
+            end = max(end, spans[index][1])
+    return horizons
+
+
+class _Replacer:
+    def __init__(self, rewriter: Rewriter, survey: Survey, entry: Entry) -> None:
+        self._rewriter, self._graph, self._survey = rewriter, rewriter.graph, survey
+        self._op = entry.op or ""
+        self._attrs = {name: _attribute(each) for name, each in entry.custom_attributes.items()}
+        self._waiting: dict[NodeId, list[NodeId]] = {}  # The nodes that have each as a control.
+        for node in survey.graph.nodes:
+            for key in node.controls:
+                self._waiting.setdefault(key, []).append(node.id)
+
+    def replace(self, match: Selection, horizon: int) -> None:
+        rewriter, graph = self._rewriter, self._graph
+        if not all(key in graph.nodes for key in match.nodes):
+            raise Decline(f"'{match.label}' overlaps a match that is already replaced")
+        listed = [graph.nodes[key] for key in match.nodes]
+        # A constant is copied into the body, and goes if nothing else reads it.
+        nodes = [
+            node for node in listed if not self._survey.is_constant(node) or node.outputs[0] in match.outputs
+        ]
+        inside = {node.id for node in nodes}
+        if (detour := self._detour(nodes, inside, horizon)) is not None:
+            raise Decline(
+                f"a path leaves '{match.label}' and comes back through {detour.label}, "
+                "so one node in its place would form a cycle"
+            )
+        key, last = next(graph.lineage.node_ids), nodes[-1]
+        controls = dict.fromkeys(each for node in nodes for each in node.controls if each not in inside)
+        kind = rewriter.emit.kind(graph, self._op, "")
+        new = Node(
+            key, match.label, kind, match.inputs, match.outputs, self._attrs, last.block, last.position
+        )
+        if not self._can_stand_alone(new):
+            new = self._with_body(new, nodes)
+        for value in match.outputs:
+            rewriter.put_value(value, graph.values[value]._replace(producer=key, tensor=None))
+        rewriter.put_node(key, new._replace(controls=tuple(controls)))
+        for node in nodes:
+            rewriter.remove(node)
+        for each in controls:
+            self._waiting[each].append(key)
+        self._waiting[key] = [each.id for node in nodes for each in self._waiters(node)]
+        for waiter in self._waiters(new):
+            kept = (key if each in inside else each for each in waiter.controls)
+            rewriter.put_node(waiter.id, waiter._replace(controls=tuple(dict.fromkeys(kept))))
+
+    def _waiters(self, node: Node) -> list[Node]:
+        return [found for key in self._waiting.get(node.id, ()) if (found := self._graph.nodes.get(key))]
+
+    def _detour(self, nodes: Sequence[Node], inside: Collection[NodeId], horizon: int) -> Node | None:
+        """A node outside the match that both needs it and is needed by it."""
+        graph, seen, waiting = self._graph, set(inside), list(nodes)
+        while waiting:
+            node = waiting.pop()
+            readers = [
+                graph.nodes[key] for out in node.outputs if out is not None for key in graph.users(out)
+            ]
+            for reader in (*readers, *self._waiters(node)):
+                while reader.block != node.block and (owner := graph.blocks[reader.block].owner) is not None:
+                    reader = graph.nodes[owner]
+                if reader.id in inside and node.id not in inside:
+                    return node
+                if reader.id not in seen and self._survey.rank.get(reader.id, 0) <= horizon:
+                    seen.add(reader.id)
+                    waiting.append(reader)
+        return None
+
+    def _can_stand_alone(self, new: Node) -> bool:
+        """Whether the format has an op of this name that takes these inputs and gives such outputs."""
+        about = meaning(new.kind)
+        takes_them = 0 < len(new.inputs) <= len(about.inputs) or about.family in _VARIADIC
+        if about.rule is None or not takes_them:
+            return False
+        facts, conflict = apply_rule(op_of(self._graph, new))
+        return conflict is None and all(
+            key is not None and _agree(fact, proven_fact(self._graph, key))
+            for key, fact in zip(new.outputs, facts, strict=True)
+        )
+
+    def _with_body(self, new: Node, nodes: Sequence[Node]) -> Node:
+        rewriter, graph = self._rewriter, self._graph
+        if DOMAIN not in graph.header.opsets:
+            rewriter.put_header(graph.header._replace(opsets={**graph.header.opsets, DOMAIN: 1}))
+        kind: OpKind = rewriter.emit.kind(graph, self._op, DOMAIN)
+        body = _Copier(rewriter, new).copy(nodes)
+        return new._replace(kind=kind, bodies={BODY: body})
+
+
+class _Copier:
+    """Copies nodes into a new body that reads nothing from around it."""
+
+    def __init__(self, rewriter: Rewriter, owner: Node) -> None:
+        self._rewriter, self._graph, self._owner = rewriter, rewriter.graph, owner
+        self._body = next(self._graph.lineage.block_ids)
+        self._values: dict[ValueId, ValueId] = {}
+        self._nodes: dict[NodeId, NodeId] = {}
+        self._blocks = {owner.block: self._body}
+
+    def copy(self, top: Sequence[Node]) -> BlockId:
+        rewriter, graph, owner = self._rewriter, self._graph, self._owner
+        nodes = [*top, *(inner for node in top if node.bodies for inner in rewriter.nested(node))]
+        self._nodes = {node.id: next(graph.lineage.node_ids) for node in nodes}
+        bodies = [graph.blocks[key] for node in nodes for key in node.bodies.values()]
+        self._blocks |= {body.id: next(graph.lineage.block_ids) for body in bodies}
+        inputs = tuple(self._input(key) for key in owner.inputs if key is not None)
+        outputs = self._all(key for key in owner.outputs if key is not None)
+        rewriter.put_block(self._body, Block(self._body, owner.name, inputs, outputs, owner.id))
+        for body in bodies:
+            assert body.owner is not None
+            key, ends = self._blocks[body.id], (self._all(body.inputs), self._all(body.outputs))
+            rewriter.put_block(key, Block(key, body.name, *ends, self._nodes[body.owner], body.meta))
+        for node in nodes:
+            self._copy_node(node, self._blocks[node.block])
+        return self._body
+
+    def _copy_node(self, node: Node, block: BlockId) -> None:
+        copy = node._replace(
+            id=self._nodes[node.id],
+            inputs=tuple(None if key is None else self._value(key) for key in node.inputs),
+            outputs=tuple(None if key is None else self._value(key) for key in node.outputs),
+            block=block,
+            bodies={name: self._blocks[key] for name, key in node.bodies.items()},
+            controls=tuple(self._nodes[key] for key in node.controls if key in self._nodes),
+        )
+        self._rewriter.put_node(copy.id, copy)
+
+    def _input(self, outer: ValueId) -> ValueId:
+        key = next(self._graph.lineage.value_ids)
+        record = self._graph.values[outer]
+        self._rewriter.put_value(key, Value(key, record.name, None, self._body, record.declared))
+        self._values.setdefault(outer, key)
+        return key
+
+    def _all(self, keys: Iterable[ValueId]) -> tuple[ValueId, ...]:
+        return tuple(map(self._value, keys))
+
+    def _value(self, old: ValueId) -> ValueId:
+        if old not in self._values:
+            graph, record = self._graph, self._graph.values[old]
+            key = self._values[old] = next(graph.lineage.value_ids)
+            block, source = self._blocks.get(record.block, self._body), graph.producer(old)
+            if source is not None and source.id not in self._nodes:  # The node of a constant from outside.
+                self._nodes[source.id] = next(graph.lineage.node_ids)
+                self._copy_node(source, block)
+            producer = None if source is None else self._nodes[source.id]
+            self._rewriter.put_value(key, record._replace(id=key, producer=producer, block=block))
+        return self._values[old]
+
+
+def _agree(new: Fact, old: Fact) -> bool:
+    return new.type.compatible(old.type)
+
+
+def _attribute(given: Any) -> Any:
+    """What no format can hold as an attribute is kept as JSON text."""
+    if isinstance(given, str | float) or _is_integer(given):
+        return given
+    if isinstance(given, list):
+        if all(isinstance(each, str) for each in given) or all(map(_is_integer, given)):
+            return tuple(given)
+        if all(isinstance(each, float) or _is_integer(each) for each in given):
+            return tuple(map(float, given))
+    return json.dumps(given, ensure_ascii=False)
+
+
+def _is_integer(given: Any) -> bool:
+    return isinstance(given, int) and -(1 << 63) <= given < 1 << 63
