@@ -81,6 +81,8 @@ class Match:
 
     def _replace(self, result: Any) -> None:
         rewriter, root = self._rewriter, self._root
+        if isinstance(result, bool):
+            raise ExplorerError(f"the rule returned {result}; return a value, or None to change nothing")
         results = result if isinstance(result, tuple) else (result,)
         if len(results) > len(root.outputs):
             raise ExplorerError(f"the rule returned {len(results)} values for {len(root.outputs)} outputs")

@@ -17,6 +17,7 @@ from explorer.passes.emitter import Operand, Spelling, emitter
 from explorer.passes.journal import Decline, Journal
 
 _DROPPABLE = Trait.PURE | Trait.RANDOM
+_WIDE = 256  # Inputs.
 
 
 class Rewriter(Journal):
@@ -32,6 +33,7 @@ class Rewriter(Journal):
         self.evaluator = evaluator
         self.within = within
         self.emit = emitter(start)
+        self._merged: dict[ValueId, ValueId] = {}
         # Indexes that few passes need, built on first use.
         self._members: dict[BlockId, dict[NodeId, None]] | None = None
         self._loose: dict[BlockId, list[ValueId]] | None = None
@@ -209,6 +211,33 @@ class Rewriter(Journal):
             self.make_constant(old, tensor)
         else:
             self.take_over(old, new)
+
+    def merge(self, old: ValueId, new: ValueId) -> None:
+        """As `forward`, for a pass that needs nothing more of `old`.
+
+        Readers with very many inputs are rewired once, in `finish`: once an input would be quadratic.
+        """
+        graph = self.graph
+        narrow = {key for key in graph.users(old) if len(graph.nodes[key].inputs) < _WIDE}
+        if len(narrow) == len(graph.users(old)) or graph.is_output(old):
+            self.forward(old, new)
+            return
+        if narrow:
+            self.redirect(old, new, narrow)
+        self._merged[old] = new
+
+    def finish(self) -> None:
+        graph = self.graph
+
+        def latest(value: ValueId | None) -> ValueId | None:
+            equal = None if value is None else self._merged.get(value)
+            return equal if equal is not None and equal in graph.values else value
+
+        left = (old for old in self._merged if old in graph.values and not graph.is_output(old))
+        for key in dict.fromkeys(key for old in left for key in graph.users(old)):
+            if (reader := graph.nodes.get(key)) is not None:
+                with self.rewrite("many of its inputs have equals that it can read instead", reader):
+                    self.update(reader, list(map(latest, reader.inputs)))
 
     def take_over(self, old: ValueId, new: ValueId) -> None:
         """Let the producer of `new` give `old` in its stead."""

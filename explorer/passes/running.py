@@ -83,6 +83,7 @@ def run_pass(
             start = infer(graph) if applied.needs_shapes else graph
             rewriter = Rewriter(start, evaluator, tick, applied.at)
             whole = applied.function(rewriter, **applied.options)
+            rewriter.finish()
             rewriter.at = None
             if whole is not None and applied.at is not None:
                 raise ExplorerError("it works on the whole graph, so it cannot be applied at chosen nodes")

@@ -73,3 +73,13 @@ def test_the_public_view_of_a_graph():
     assert (network.number_of_nodes(), network.number_of_edges()) == (6, 5)
     with pytest.raises(explorer.ExplorerError, match="no value named 'nope'"):
         graph.value("nope")
+
+
+def test_a_built_graph_saves_with_the_output_types_that_onnx_demands(tmp_path):
+    import onnx
+
+    b = GraphBuilder()
+    b.output(b.op("Relu", b.input("x", "f16", ["n"])), "y")
+    b.build().save(tmp_path / "built.onnx")
+    onnx.checker.check_model(tmp_path / "built.onnx", full_check=True)
+    assert repr(explorer.load(tmp_path / "built.onnx").outputs[0]) == "%y: f16[n]"

@@ -168,3 +168,10 @@ def test_dead_code_reaches_into_bodies_and_keeps_what_they_capture():
     graph = check(b, "eliminate_dead_code").graph
     assert ops(graph) == ["Sin", "If"]
     assert ops(graph.nodes[1].bodies["then_branch"]) == ["Neg"]
+
+
+def test_a_very_wide_reader_is_rewired_once():
+    b, x = start()
+    b.output(b.op("Concat", *(b.op("Identity", b.op("Abs", x)) for _ in range(300)), axis=0), "y")
+    step = check(b, "eliminate_identities", "eliminate_common_subexpressions")
+    assert (ops(step.graph), len(step.rewrites)) == (["Abs", "Concat"], 1)

@@ -24,6 +24,7 @@ from explorer.ir.graph import Graph
 from explorer.ir.saving import replacing
 from explorer.ir.tensor import Tensor
 from explorer.ir.weight_file import WeightFile
+from explorer.shapes.infer import infer
 
 Reference: TypeAlias = tuple[str, int, int]  # Location, offset and length.
 Pending: TypeAlias = list[tuple[TensorProto, Tensor]]
@@ -50,6 +51,8 @@ def to_proto(graph: Graph, place: Callable[[Tensor], Reference | None] | None = 
 
 def write_file(graph: Graph, path: Path) -> None:
     """Weights go to a second file if they came from one, or if the model would pass protobuf's 2 GB."""
+    if graph.header.meta is None and any(graph.type(value).dtype is None for value in graph.main.outputs):
+        graph = infer(graph)  # Built in code, without the output types that ONNX demands.
     tensors = TensorWriter()
     try:
         model = serialize(graph, tensors)

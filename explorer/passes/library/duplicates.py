@@ -34,7 +34,7 @@ def merge_duplicate_constants(rewriter: Rewriter) -> None:
             alike.append(value)
             continue
         with rewriter.rewrite(f"it equals '{first.name}'", *filter(None, [producer])):
-            rewriter.forward(value.id, first.id)
+            rewriter.merge(value.id, first.id)
 
 
 @graph_pass(stage="Back", run_after=("merge_duplicate_constants",), run_before=("eliminate_dead_code",))
@@ -75,7 +75,7 @@ def eliminate_common_subexpressions(rewriter: Rewriter) -> None:
         with rewriter.rewrite(f"{first.label} computes the same", node, first):
             for old, new in zip(node.outputs, first.outputs, strict=True):
                 if old is not None and new is not None:
-                    rewriter.forward(old, new)
+                    rewriter.merge(old, new)
 
 
 def _fingerprint(tensor: Tensor) -> Hashable:

@@ -91,13 +91,12 @@ def eliminate_identities(rewriter: Rewriter) -> None:
         remove_if_idle(rewriter, node)
 
 
-def remove_if_idle(rewriter: Rewriter, node: Node) -> bool:
+def remove_if_idle(rewriter: Rewriter, node: Node) -> None:
     found = _handed_on(rewriter.graph, node) if node.id in rewriter.graph.nodes else None
     if found is None or node.controls:
-        return False
+        return
     with rewriter.rewrite(found[1], node):
-        rewriter.forward(result(node), found[0])
-    return node.id not in rewriter.graph.nodes
+        rewriter.merge(result(node), found[0])
 
 
 def _handed_on(graph: GraphReader, node: Node) -> tuple[ValueId, str] | None:

@@ -150,7 +150,7 @@ class _Sizes:
             first = next((each for each in earlier if each is not None and each in graph.values), None)
             if first is not None and rewriter.can_forward(value, first):
                 with rewriter.rewrite(f"'{graph.values[first].name}' already holds {_text(elements)}", node):
-                    rewriter.forward(value, first)
+                    rewriter.merge(value, first)
                 continue
             self._holding[node.block, key] = value
             if fact.type.dtype == _INT64 and fact.content.ndim <= 1:
