@@ -1,4 +1,5 @@
 import os
+import sys
 
 import ml_dtypes
 import numpy as np
@@ -9,6 +10,7 @@ import psutil
 import pytest
 
 from explorer import ExplorerError, GraphBuilder, examples, load
+from explorer.runtime import worker
 from explorer.runtime.errors import InputError, RunError, WorkerCrashError
 from explorer.runtime.runner import Runner
 from explorer.runtime.worker import shared_worker
@@ -111,6 +113,19 @@ def test_a_failed_inference_leaves_state_and_history_alone():
     with pytest.raises(RunError, match="Concat"):
         runner.infer({"x": np.ones((2, 1, 256))})
     assert runner.state["cache"] is held and len(runner.history) == 1
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="pins a process to a core")
+def test_openvino_reports_failures_on_one_core_too(tmp_path, monkeypatch):
+    pin = "import os; os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])"
+    (tmp_path / "sitecustomize.py").write_text(pin)
+    with worker.Worker(environment={"PYTHONPATH": str(tmp_path)}) as pinned:
+        monkeypatch.setitem(worker._shared, sys.executable, pinned)
+        runner = Runner(growing("openvino"), python=sys.executable)
+        runner.infer({"x": np.ones((1, 1, 256))})
+        with pytest.raises(RunError, match="Concat"):
+            runner.infer({"x": np.ones((2, 1, 256))})
+        assert runner.infer({"x": np.ones((1, 1, 256))})["size"].tolist() == [1, 2, 256]
 
 
 def test_state_outlives_a_killed_worker():

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import os
 import re
 from collections.abc import Callable
 from typing import Any
@@ -35,7 +36,12 @@ def load(model: dict[str, Any], settings: dict[str, Any]) -> Callable[[list[Any]
     options.add_session_config_entry("session.model_external_initializers_file_folder_path", model["root"])
     for library in settings["extensions"]:
         options.register_custom_ops_library(library)
-    session = _open(model["proto"], options, _provider(settings["device"]))
+    scratch = os.getcwd()
+    os.chdir(model["root"])  # Older versions lack that entry, and look in the working folder.
+    try:
+        session = _open(model["proto"], options, _provider(settings["device"]))
+    finally:
+        os.chdir(scratch)
     ports, names = model["inputs"], model["outputs"]
     types = {port.name: port.type for port in session.get_outputs()}
     narrow = [_NARROW.get(types[name]) for name in names]

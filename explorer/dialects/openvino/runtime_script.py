@@ -49,7 +49,8 @@ def load(model: dict[str, Any], settings: dict[str, Any]) -> Callable[[list[Any]
         with _plain_errors():
             for index, array in enumerate(inputs):
                 request.set_input_tensor(index, _tensor(array, types[index]))
-            request.infer(share_outputs=True)
+            request.start_async()  # On one core, `infer` swallows errors and leaves the last outputs.
+            request.wait()
             return [
                 folded[at] if at in folded else _array(request.get_output_tensor(at)) for at in range(count)
             ]
