@@ -175,3 +175,11 @@ def test_a_very_wide_reader_is_rewired_once():
     b.output(b.op("Concat", *(b.op("Identity", b.op("Abs", x)) for _ in range(300)), axis=0), "y")
     step = check(b, "eliminate_identities", "eliminate_common_subexpressions")
     assert (ops(step.graph), len(step.rewrites)) == (["Abs", "Concat"], 1)
+
+
+def test_merging_constants_copes_with_dead_readers():
+    b, x = start()
+    for _ in range(3):
+        b.op("Clip", x, 1.0, 1.0)
+    b.output(b.op("Add", x, 1.0), "y")
+    assert ops(check(b, "merge_duplicate_constants").graph)[-1] == "Add"

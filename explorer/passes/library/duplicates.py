@@ -21,7 +21,8 @@ def merge_duplicate_constants(rewriter: Rewriter) -> None:
     graph = rewriter.graph
     seen: dict[Hashable, list[Value]] = {}
     for value in graph.values:
-        tensor = graph.constant(value.id)
+        # A rewrite also removes the dead nodes that it touches, and their constants.
+        tensor = graph.constant(value.id) if value.id in graph.values else None
         if tensor is None or tensor.missing or not graph.users(value.id) or graph.is_output(value.id):
             continue
         scopes = list(graph.enclosing(value.block))
@@ -29,7 +30,14 @@ def merge_duplicate_constants(rewriter: Rewriter) -> None:
         if scopes[-1] != MAIN or (producer and (producer.controls or not rewriter.is_droppable(producer))):
             continue
         alike = seen.setdefault((value.block, _fingerprint(tensor)), [])
-        first = next((each for each in alike if each.tensor and each.tensor.same_content(tensor)), None)
+        first = next(
+            (
+                each
+                for each in alike
+                if each.id in graph.values and each.tensor and each.tensor.same_content(tensor)
+            ),
+            None,
+        )
         if first is None or not rewriter.is_shown(value.producer):
             alike.append(value)
             continue
