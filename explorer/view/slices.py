@@ -2,7 +2,7 @@
 
 import base64
 from collections.abc import Sequence
-from typing import TypedDict
+from typing import Any, TypedDict
 
 import numpy as np
 
@@ -70,7 +70,8 @@ def whole_array(array: Array) -> Cells:
 def _plane(array: Array, view: View) -> Array:
     shown, span = [view["rows"], view["columns"]], view["span"]
     ends = [(span and index + span) if axis in shown else index + 1 for axis, index in enumerate(view["at"])]
-    part = array[(*map(slice, view["at"], ends), ...)]
+    ranges: tuple[Any, ...] = (*map(slice, view["at"], ends), ...)
+    part = array[ranges]
     if not part.size:
         return part.reshape(0, 0)
     axes = [axis for axis in shown if axis is not None]

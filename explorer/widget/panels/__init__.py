@@ -1,5 +1,33 @@
 """The kernel's half of each part of the page. Importing a module registers its requests."""
 
-from explorer.widget.panels import canvas, exporting, finding, history, inspector, model
+from explorer.widget.panels import (
+    canvas,
+    changes,
+    checks,
+    configs,
+    exporting,
+    finding,
+    history,
+    inspector,
+    jobs,
+    model,
+    pipeline,
+    shapes,
+    state,
+)
 
-__all__ = ["canvas", "exporting", "finding", "history", "inspector", "model"]
+__all__ = [
+    "canvas",
+    "changes",
+    "checks",
+    "configs",
+    "exporting",
+    "finding",
+    "history",
+    "inspector",
+    "jobs",
+    "model",
+    "pipeline",
+    "shapes",
+    "state",
+]

@@ -1,38 +1,158 @@
 """The pass list: what the page knows of the history, and the commands that move through it."""
 
+from collections import Counter
+from collections.abc import Iterator
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from explorer.ir.plugins import DIALECTS
-from explorer.widget.protocol import request
+from explorer.passes.base import Pass
+from explorer.session.script import literal, to_python
+from explorer.session.session import Session
+from explorer.session.step import Step
+from explorer.session.tracing.recorder import TracedSession
+from explorer.view.changes import rewrite_row
+from explorer.view.listing import Row
+from explorer.view.style import shorten
+from explorer.widget.panels.jobs import command
+from explorer.widget.protocol import Recorded, recorder, request
 from explorer.widget.viewer import Viewer
+
+_LONGEST_OPTIONS = 200
+
+# Counting a large graph's nodes is too slow to do at every click.
+_first_summaries: WeakKeyDictionary[Step, str] = WeakKeyDictionary()
 
 
 def history_state(viewer: Viewer) -> dict[str, Any]:
     """Sent after every change of the session, so it must stay small and quick. `history.ts` mirrors it."""
     session = viewer.session
-    header = session.graph.header
+    header, report, errors = (
+        session.graph.header,
+        session.last_report,
+        session.deviation,
+    )
     return {
         "title": header.title,
         "format": DIALECTS[header.dialect].title if header.dialect in DIALECTS else header.dialect,
         "index": session.index,
-        "steps": [
-            {"name": step.name, "graph": viewer.number(step.graph), "summary": step.summary}
-            for step in session.steps
-        ],
-        "upcoming": [{"name": each.name} for each in session.upcoming],
+        "steps": [_step_info(viewer, step) for step in session.steps],
+        "upcoming": [_pass_info(each) | {"nth": nth} for each, nth in numbered_upcoming(session)],
+        "branches": [_branch_name(line) for line in session.branches],
+        "branch": session.branch,
+        "idle": _idle_passes(session),
+        "verified": report and (f"{report.runtime} on {report.inputs}" if report.runtime else report.inputs),
+        "errors": errors and viewer.number(errors.graph),
     }
 
 
-@request
+def numbered_upcoming(session: Session) -> list[tuple[Pass, int]]:
+    """A pass is known by its name and how many of that name precede it, which stepping does not alter."""
+    seen, numbered = Counter[str](), []
+    for each in session.pipeline:
+        numbered.append((each, seen[each.name]))
+        seen[each.name] += 1
+    return numbered[len(numbered) - len(session.upcoming) :]
+
+
+def _step_info(viewer: Viewer, step: Step) -> dict[str, Any]:
+    if step.parent is None and step not in _first_summaries:
+        _first_summaries[step] = step.summary
+    optional = {
+        "idle": step.parent is not None and not (step.diff or step.note or step.shown),
+        "skipped": step.skipped,
+        "note": step.note,
+        "partial": step.shown is not None and ("pipeline" if step.from_pipeline else "alone"),
+        "verdict": step.verdict,
+        "reason": step.found and step.found.reason,
+    }
+    return {
+        **(_pass_info(step.applied) if step.applied else {}),
+        "name": step.name,
+        "graph": viewer.number(step.graph),
+        "summary": _first_summaries.get(step) or step.summary,
+        "seconds": step.seconds,
+        **{key: value for key, value in optional.items() if value},
+    }
+
+
+def _pass_info(each: Pass) -> dict[str, Any]:
+    options = ", ".join(f"{name}={literal(value)}" for name, value in each.options.items())
+    optional = {"options": shorten(options, _LONGEST_OPTIONS), "off": not each.enabled}
+    return {"name": each.name, **{key: value for key, value in optional.items() if value}}
+
+
+def _branch_name(line: list[Step]) -> str:
+    return f"{line[-1].name} (step {len(line) - 1})"
+
+
+def _idle_passes(session: Session) -> dict[int, tuple[int, float | None]]:
+    """For a trace: how many of the tool's passes were idle after each step, and the time they took."""
+    return {
+        index: (len(runs), sum(times) if (times := [each for _, each in runs if each is not None]) else None)
+        for index, runs in idle_runs(session).items()
+    }
+
+
+def idle_runs(session: Session) -> dict[int, list[tuple[str, float | None]]]:
+    runs: dict[int, list[tuple[str, float | None]]] = {}
+    if isinstance(session, TracedSession):
+        places = {step: index for index, step in enumerate(session.steps)}
+        index: int | None = 0 if session.steps[-1] is not session.untraced else None
+        for name, seconds, made in session.passes:
+            if made is not None:
+                index = places.get(made)
+            elif index is not None:
+                runs.setdefault(index, []).append((name, seconds))
+    return runs
+
+
+@command
 def step(viewer: Viewer) -> None:
     viewer.session.step()
 
 
-@request
+@command
+def step_to_change(viewer: Viewer) -> None:
+    while (made := viewer.session.step()) is not None and not made.diff:
+        pass
+
+
+@command
+def step_rewrite(viewer: Viewer) -> Row | None:
+    """Goes past passes with nothing to do, and answers with the rewrite that was made."""
+    while (made := viewer.session.step_rewrite()) is not None and not made.diff and not made.rewrites:
+        pass
+    return rewrite_row(made.rewrites[-1], made) if made and made.rewrites else None
+
+
+@command
 def run(viewer: Viewer) -> None:
     viewer.session.run()
 
 
-@request
+@command
 def goto(viewer: Viewer, index: int) -> None:
     viewer.session.goto(index)
+
+
+@command
+def switch_branch(viewer: Viewer, branch: int) -> None:
+    viewer.session.switch(branch)
+
+
+@request
+def python_source(viewer: Viewer) -> str:
+    session = viewer.session
+    return to_python(session.steps, session.index, session.opening)
+
+
+@request
+def idle_passes(viewer: Viewer, step: int) -> list[tuple[str, float | None]]:
+    return idle_runs(viewer.session).get(step, [])
+
+
+@recorder
+def record(viewer: Viewer, weights: bool) -> Iterator[Recorded]:
+    for index, runs in idle_runs(viewer.session).items():
+        yield Recorded("idle_passes", {"step": index}, runs)

@@ -1,10 +1,28 @@
 /** What the page knows of the session. Mirrors `history_state` in panels/history.py. */
 
-export interface StepInfo {
+interface PassInfo {
   name: string;
+  options?: string;
+  off?: boolean;
+}
+
+export interface Upcoming extends PassInfo {
+  /** How many passes of the pipeline before it have the same name. */
+  nth: number;
+}
+
+export interface StepInfo extends PassInfo {
   /** The number by which requests name this step's graph. */
   graph: number;
   summary: string;
+  seconds: number;
+  idle?: boolean;
+  skipped?: string;
+  note?: string;
+  /** Half done. With "pipeline", it is still the first of the upcoming passes. */
+  partial?: "pipeline" | "alone";
+  verdict?: "equal" | "different" | "undecided" | "baseline";
+  reason?: string;
 }
 
 export interface History {
@@ -13,5 +31,13 @@ export interface History {
   format: string;
   index: number;
   steps: StepInfo[];
-  upcoming: { name: string }[];
+  upcoming: Upcoming[];
+  branches: string[];
+  branch: number;
+  /** In a trace, the tool's idle passes after each step. */
+  idle: Record<number, [count: number, seconds: number | null] | undefined>;
+  /** What the last verification ran on. */
+  verified: string | null;
+  /** The graph whose errors were last measured. */
+  errors: number | null;
 }

@@ -179,7 +179,7 @@ function draw(slice: Slice, choose: Choose): HTMLElement[] {
   const special = (label: string, paint: number[], test: (value: unknown) => boolean) =>
     values.some(test) && [h("b", { style: `background: ${rgba(paint)}` }), label];
   const legend = h(
-    "small.legend",
+    "small.scale",
     { hidden: isText },
     !!finite.length && [
       numberText(low, 3),

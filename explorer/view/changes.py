@@ -1,0 +1,152 @@
+"""What the Changes panel lists: rewrites, near misses, differences, and what steps did to a node."""
+
+import linecache
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import PurePath
+from typing import Literal, NamedTuple, TypeAlias, TypedDict
+
+from explorer.ir.diff import Diff
+from explorer.ir.graph import Graph
+from explorer.ir.records import Node, NodeId, ValueId
+from explorer.passes.record import Declined, Rewrite, Source
+from explorer.session.deviation import Jump
+from explorer.session.matching.changes import list_changes
+from explorer.session.step import Step
+from explorer.view.listing import Row
+from explorer.view.style import shorten
+
+_MOST_NAMED = 4
+_MOST_LIT = 500
+_LONGEST_DETAIL = 400
+
+Verb: TypeAlias = Literal["added", "removed", "changed"]
+
+
+class Difference(NamedTuple):
+    verb: Verb | Literal["retyped", "interface"]
+    key: int
+    is_node: bool
+
+
+class Event(TypedDict):
+    """What one step did to a node."""
+
+    step: int
+    verb: Verb
+    row: Row | None  # The rewrite, where the step was made of rewrites.
+
+
+def rewrite_row(rewrite: Rewrite, step: Step) -> Row:
+    before, after = step.diff.before, step.graph
+    touched = dict.fromkeys([*rewrite.matched, *rewrite.node_changes()])
+    # One that the step both made and removed is not on screen.
+    nodes = [node for key in touched if (node := after.nodes.get(key) or before.nodes.get(key))]
+    groups = ("−", rewrite.removed), ("+", rewrite.added), ("~", rewrite.changed)
+    row: Row = {
+        "title": shorten(rewrite.reason, _LONGEST_DETAIL),
+        "detail": "  ".join(f"{sign} {_ops(each)}" for sign, each in groups if each),
+        "nodes": [node.id for node in nodes[:_MOST_LIT]],
+        **_source(rewrite.source),
+    }
+    if nodes and rewrite.matched:
+        row["name"] = nodes[0].name
+    if not nodes:
+        edited = (key for place, key, _, _ in rewrite.edits if place in ("value", "fact"))
+        row["values"] = [key for key in dict.fromkeys(edited) if key in after.values][:_MOST_LIT]
+    return row
+
+
+def declined_row(declined: Declined) -> Row:
+    row: Row = {"title": declined.reason, **_source(declined.source)}
+    if (node := declined.node) is not None:
+        row |= {"name": node.name, "tag": node.op, "nodes": [node.id]}
+    return row
+
+
+def differences(diff: Diff) -> list[Difference]:
+    groups: list[tuple[Verb | Literal["retyped", "interface"], Sequence[int], bool]] = [
+        ("interface", [0] * diff.interface_changed, False),
+        ("added", diff.added, True),
+        ("removed", diff.removed, True),
+        ("changed", diff.changed, True),
+        ("added", diff.added_initializers, False),
+        ("removed", diff.removed_initializers, False),
+        ("retyped", diff.retyped, False),
+    ]
+    return [Difference(verb, key, is_node) for verb, keys, is_node in groups for key in keys]
+
+
+def difference_row(diff: Diff, difference: Difference) -> Row:
+    verb, key, is_node = difference
+    graph = diff.before if verb == "removed" else diff.after
+    if verb == "interface":
+        old, new = ({*each.main.inputs, *each.main.outputs} for each in (diff.before, diff.after))
+        gone, come = _names(diff.before, sorted(old - new)), _names(graph, sorted(new - old))
+        return {"title": "Inputs and outputs", "mark": "changed", "old": gone, "new": come}
+    if is_node and verb != "retyped":
+        node = graph.nodes[key]
+        row: Row = {"title": node.op, "mark": verb, "name": node.name, "nodes": [key]}
+        if verb == "changed":
+            alone = list_changes(Diff(diff.before, diff.after, changed=(key,)))
+            told = (each.detail for each in alone if each.kind != "interface")
+            row["detail"] = shorten("; ".join(told), _LONGEST_DETAIL)
+        return row
+    row = value_row(graph, key)
+    if verb == "retyped":
+        return row | {"mark": "refined", "old": repr(diff.before.type(key)), "new": repr(graph.type(key))}
+    return row | {"mark": verb, "detail": repr(graph.type(key))}
+
+
+def value_row(graph: Graph, key: ValueId) -> Row:
+    value, producer = graph.values[key], graph.producer(key)
+    title = producer.op if producer else "input" if value.tensor is None else "constant"
+    return {"title": title, "name": value.name, "values": [key], "nodes": [producer.id] if producer else []}
+
+
+def jump_row(jump: Jump) -> Row:
+    change = f"{jump.upstream:.2g} → {jump.error:.2g}"
+    return {"title": jump.node.op, "name": jump.tensor, "tag": change, "nodes": [jump.node.id]}
+
+
+def node_events(steps: Sequence[Step], only: NodeId | None = None) -> dict[NodeId, list[Event]]:
+    """Which steps made, changed and removed each node, or only one."""
+    events: dict[NodeId, list[Event]] = {}
+    for index, step in enumerate(steps):
+        diff = step.diff
+        groups: dict[Verb, Sequence[NodeId]] = {"added": diff.added, "changed": diff.changed}
+        groups["removed"] = diff.removed
+        verbs = {key: verb for verb, keys in groups.items() for key in keys if only in (None, key)}
+        causes: dict[NodeId, Rewrite] = {}
+        for rewrite in step.rewrites if verbs else ():
+            for place, key, _, _ in rewrite.edits:
+                if place == "node" and key in verbs and (verbs[key] != "added" or key not in causes):
+                    causes[key] = rewrite
+        rows = {each: rewrite_row(each, step) | {"nodes": []} for each in set(causes.values())}
+        for key, verb in verbs.items():
+            row = rows[causes[key]] if key in causes else None
+            events.setdefault(key, []).append({"step": index, "verb": verb, "row": row})
+    return events
+
+
+def _ops(nodes: Sequence[Node]) -> str:
+    counts = Counter(node.op for node in nodes)
+    named = [op + (f"×{count:,}" if count > 1 else "") for op, count in counts.most_common(_MOST_NAMED)]
+    return " ".join(named + ["…"] * (len(counts) > _MOST_NAMED))
+
+
+def _names(graph: Graph, values: Sequence[ValueId]) -> str:
+    return shorten(", ".join(graph.values[value].name for value in values), _LONGEST_DETAIL)
+
+
+class _Place(TypedDict):
+    source: str
+    code: str
+
+
+def _source(source: Source) -> _Place:
+    """No folders: pages get shared."""
+    name = PurePath(source.file).name
+    is_cell = name.removesuffix(".py").isdigit() or name.startswith("<")
+    place = f"a cell, line {source.line}" if is_cell else f"{name}:{source.line}"
+    return {"source": place if source.file else "", "code": linecache.getline(*source).strip()}

@@ -1,0 +1,160 @@
+"""What the State panel says of a runner's variables and history. `state.ts` mirrors it."""
+
+import math
+from collections.abc import Sequence
+from typing import Literal, TypeAlias, TypedDict
+
+from explorer.ir.dtypes import Array
+from explorer.ir.graph import Graph
+from explorer.ir.records import NodeId
+from explorer.ir.types import Shape, Type
+from explorer.ir.variables import variable_type, variables
+from explorer.runtime.history import Record
+from explorer.runtime.runner import Runner
+from explorer.runtime.samples import Sample, Store
+from explorer.view.boxes import type_label
+
+Side: TypeAlias = Literal["now", "read", "written", "difference"]
+
+_MOST_POINTS = 240
+
+
+class VariableInfo(TypedDict):
+    name: str
+    declared: str
+    inferred: str | None
+    nodes: list[tuple[NodeId, str]]
+    problems: list[str]
+
+
+class Holding(TypedDict):
+    """A variable after one inference."""
+
+    type: str
+    bytes: int
+    changed: bool
+    nonfinite: bool
+    statistics: str
+
+
+class Moment(TypedDict):
+    count: int  # Of all inferences.
+    seconds: float | None
+    runtime: str | None
+    variables: dict[str, Holding]  # Those that hold anything.
+    first_nonfinite: dict[str, int]
+    watched: list[str]
+
+
+class Point(TypedDict):
+    """A run of inferences: the first, and the extremes within it."""
+
+    inference: int
+    bytes: tuple[int, int]
+    norm: tuple[float, float] | None
+    nonfinite: bool
+
+
+def variable_infos(graph: Graph) -> list[VariableInfo]:
+    problems: dict[NodeId | None, list[str]] = {}
+    for problem in graph.problems:
+        problems.setdefault(problem.node, []).append(problem.message)
+    infos: list[VariableInfo] = []
+    for name, variable in variables(graph).items():
+        nodes = (*variable.readers, *variable.writers)
+        infos.append(
+            {
+                "name": name,
+                "declared": repr(variable.declared),
+                "inferred": graph.inference and repr(variable_type(graph, variable)),
+                "nodes": [(node, graph.nodes[node].op) for node in nodes],
+                "problems": list(dict.fromkeys(text for node in nodes for text in problems.get(node, ()))),
+            }
+        )
+    return infos
+
+
+def record_at(runner: Runner, inference: int | None) -> Record | None:
+    """None asks for the last. So does one that a rewind has taken back."""
+    found = [] if inference is None else runner.history[inference : inference + 1]
+    return next(iter(found or runner.history[-1:]), None)
+
+
+def moment(runner: Runner, inference: int | None) -> Moment:
+    """With None, what the variables hold now: they may have been set or reset since the last inference."""
+    record = record_at(runner, inference)
+    exchanges = record.variables if record else {}
+    held = {name: _holding(each.written, each.changed) for name, each in exchanges.items()}
+    if inference is None:
+        held = {
+            name: held[name]
+            if name in held and _is_of(exchanges[name].written, array)
+            else _holding(Store(0).sample(array, copy=False), True)
+            for name, array in runner.state.items()
+            if array is not None
+        }
+    return {
+        "count": len(runner.history),
+        "seconds": record and record.seconds,
+        "runtime": runner.runtime,
+        "variables": held,
+        "first_nonfinite": dict(runner.history.first_nonfinite),
+        "watched": list(record.watched) if record else [],
+    }
+
+
+def series(records: Sequence[Record], name: str) -> list[Point]:
+    """The variable's size and norm over time, in few enough points to draw. No spike is lost."""
+    points: list[Point] = []
+    step = max(math.ceil(len(records) / _MOST_POINTS), 1)
+    for start in range(0, len(records), step):
+        run = [
+            each.variables[name].written for each in records[start : start + step] if name in each.variables
+        ]
+        if run:
+            sizes = [sample.nbytes for sample in run]
+            norms = [norm for sample in run if (norm := sample.norm) is not None and norm < math.inf]
+            points.append(
+                {
+                    "inference": start,
+                    "bytes": (min(sizes), max(sizes)),
+                    "norm": (min(norms), max(norms)) if norms else None,
+                    "nonfinite": any(sample.nans or sample.infinities for sample in run),
+                }
+            )
+    return points
+
+
+def statistics(sample: Sample) -> str:
+    parts = []
+    if sample.minimum is not None:
+        parts += [f"{sample.minimum:.4g} to {sample.maximum:.4g}, mean {sample.mean:.3g}"]
+    counts = (sample.nans, "NaN"), (sample.infinities, "infinite")
+    return ", ".join(parts + [f"{count:,} {what}" for count, what in counts if count])
+
+
+def last_capture(records: Sequence[Record], names: Sequence[str]) -> tuple[int, Sample] | None:
+    """The latest inference that kept a value of one of these names: as an input, an output, or watched."""
+    for record in reversed(records):
+        for group in record.watched, record.outputs, record.inputs:
+            for name in names:
+                if name in group:
+                    return record.index, group[name]
+    return None
+
+
+def _holding(sample: Sample, changed: bool) -> Holding:
+    return {
+        "type": type_label(Type(sample.dtype, Shape(sample.shape))),
+        "bytes": sample.nbytes,
+        "changed": changed,
+        "nonfinite": bool(sample.nans or sample.infinities),
+        "statistics": statistics(sample),
+    }
+
+
+def _is_of(sample: Sample, array: Array) -> bool:
+    kept = sample.array
+    return kept is array or (
+        kept is not None and kept.shape == array.shape and kept.tobytes() == array.tobytes()
+    )

@@ -1,0 +1,95 @@
+/** Transformations configs: their matches, and a selection as an entry. Mirrors panels/configs.py. */
+
+import type { App } from "../app";
+import { fill, h, plural, section } from "../dom";
+import { type NodeDetails, nodeExtras } from "./inspector";
+import { type Row, spotlight } from "./listing";
+import { copyable, popup } from "./popup";
+import { serial, stepGraph } from "./refresh";
+
+export const CONFIG_PASS = "transformations_config";
+
+export function lightMatches(app: App, rows: Row[]): void {
+  const found = rows.filter(({ nodes }) => nodes).length;
+  const nodes = rows.flatMap((row) => row.nodes ?? []);
+  spotlight(app, { nodes, label: `The config has ${found || "no"} match${found === 1 ? "" : "es"}` });
+}
+
+/** What the next pass would match, if it is a config. */
+export async function nextMatches(app: App): Promise<Row[]> {
+  const { steps, upcoming, index } = app.history;
+  const next = steps[index + 1] ?? upcoming[0];
+  if (next?.name !== CONFIG_PASS || !next.options || next.off) return [];
+  const failed = ({ message }: Error): Row[] => (app.live ? [{ title: message, mark: "conflict" }] : []);
+  return app.ask<Row[]>("next_matches", { step: index }).catch(failed);
+}
+
+/** Add the selected node to those that are lit, or take it out. */
+function gather(app: App): void {
+  const { selection } = app;
+  if (!selection || !("node" in selection)) return;
+  const nodes = new Set(app.lit?.nodes);
+  if (!nodes.delete(selection.node)) nodes.add(selection.node);
+  app.light(nodes.size ? { nodes: [...nodes], label: `${plural(nodes.size, "node")} gathered` } : null);
+}
+
+export function followConfigs(app: App): void {
+  let litFor = "";
+  const update = serial(app, async () => {
+    const { steps, upcoming, index } = app.history;
+    const place = JSON.stringify([index, stepGraph(app), steps[index + 1]?.graph ?? upcoming[0]]);
+    if (place === litFor) return;
+    litFor = place;
+    const rows = await nextMatches(app);
+    if (rows.length && index === app.history.index) lightMatches(app, rows);
+  });
+  app.on("history", update);
+  app.settled().then(update);
+  if (app.live) app.action({ label: "Gather the node for a config", keys: ["s"], run: () => gather(app) });
+}
+
+function exportEntry(app: App, node: number, name: string): void {
+  const lit = app.lit?.nodes?.length ? app.lit.nodes : null;
+  const scopes = [...name.matchAll(/(?<=.)\//g)].map(({ index }) => name.slice(0, index + 1)).reverse();
+  const choices = [
+    ...(lit ? [{ label: `The ${plural(lit.length, "lit node")}`, nodes: lit, scope: null }] : []),
+    { label: "This node", nodes: [node], scope: null },
+    ...scopes.map((scope) => ({ label: `All in ${scope}`, nodes: [], scope })),
+  ];
+  const [graph, result] = [stepGraph(app), h("div")];
+  const update = serial(app, async () => {
+    const { nodes, scope } = choices[which.selectedIndex];
+    const params = { graph, nodes, scope, id: id.value, op: op.value };
+    try {
+      const entry = await app.ask<{ text: string; nodes: number[] }>("config_entry", params);
+      fill(result, copyable(entry.text, "config.json"));
+      app.light({ nodes: entry.nodes, label: `${plural(entry.nodes.length, "node")} gathered` });
+    } catch (error) {
+      fill(result, h("p.problem", {}, (error as Error).message));
+    }
+  });
+  const which = h(
+    "select",
+    { onchange: update },
+    choices.map(({ label }) => h("option", {}, label)),
+  );
+  const id = h("input", { placeholder: "Selection", oninput: update });
+  const op = h("input", { placeholder: "none: your pass of that id", oninput: update });
+  const fields = Object.entries({ nodes: which, id, op }).map(([label, field]) =>
+    h("label", {}, h("span", {}, label), field),
+  );
+  popup(app, "Config entry", h("div.fields", {}, fields), result);
+  update();
+}
+
+nodeExtras.push(async (app, node) => {
+  const details =
+    app.live && (await app.ask<NodeDetails | null>("node_details", { graph: stepGraph(app), node }));
+  if (!details) return null;
+  const title = "Add this node to those that are lit, or take it out (s)";
+  const links = [
+    h("button.link", { onclick: () => gather(app), title }, "Gather"),
+    h("button.link", { onclick: () => exportEntry(app, node, details.name) }, "Export as an entry…"),
+  ];
+  return h("div", {}, section("Config", links));
+});

@@ -1,0 +1,212 @@
+/** A long list that can be filtered, and whose rows lead to the graph. Mirrors view/listing.py. */
+
+import type { App, Lit } from "../app";
+import { type Child, count, fill, h } from "../dom";
+import { keepingFocus } from "./refresh";
+
+export interface Row {
+  title: string;
+  mark?: keyof typeof MARKS;
+  tag?: string;
+  name?: string;
+  detail?: string;
+  old?: string;
+  new?: string;
+  source?: string;
+  code?: string;
+  nodes?: number[];
+  values?: number[];
+}
+
+export interface Listing {
+  rows: Row[];
+  total: number;
+}
+
+const MARKS = { added: "+", removed: "−", changed: "~", refined: ":", conflict: "!", muted: "" };
+const PAGE = 100;
+const FEW_ROWS = 8;
+const LONGEST_LABEL = 60;
+
+const passing = new WeakSet<Lit>();
+
+/** A light that goes out when another step is shown. */
+export function spotlight(app: App, lit: Lit): void {
+  const { label = "" } = lit;
+  if (label.length > LONGEST_LABEL) lit.label = `${label.slice(0, LONGEST_LABEL)}…`;
+  passing.add(lit);
+  app.light(lit);
+}
+
+export function putOutSpotlights(app: App): void {
+  app.on("frame", () => app.lit && passing.has(app.lit) && app.light(null));
+}
+
+/** Light what a row is about, and move the camera there. */
+export function visit(app: App, { title, nodes = [], values = [] }: Row): void {
+  const targets = nodes.length
+    ? nodes.map((node) => ({ node }))
+    : values.slice(0, 1).map((value) => ({ value }));
+  if (!targets.length) return;
+  spotlight(app, { nodes, values, label: title });
+  app.reveal(...targets);
+}
+
+/** Text such as "−3 +1" or "− Conv  + Gemm", each sign in its colour. */
+export function signed(text: string): Child[] {
+  return text.split(/(?<=^| )(?=[−+~])|(?=, )/).map((part) => {
+    const tone = Object.entries(MARKS).find(([, sign]) => sign === part[0])?.[0];
+    return tone ? h(`span.${tone}`, {}, part) : part;
+  });
+}
+
+/** A name whose end, which tells most, stays in sight. */
+export const tail = (name: string): HTMLElement => h("span.tail", { title: name }, h("bdi", {}, name));
+
+export function rowContent(row: Row): Child[] {
+  const sign = row.mark && h(`i.${row.mark}`, {}, MARKS[row.mark]);
+  return [
+    h(
+      "div",
+      {},
+      sign,
+      h("b", {}, row.title),
+      !row.source && row.name && tail(row.name),
+      h("small", {}, row.tag),
+    ),
+    row.detail && h("small", {}, row.source ? signed(row.detail) : row.detail),
+    row.source && row.name && h("small", {}, tail(row.name)),
+    (row.old || row.new) && h("code", {}, row.old && h("del", {}, row.old), row.new && h("ins", {}, row.new)),
+    row.source && h("small.source", {}, row.source, row.code && h("pre", {}, row.code)),
+  ];
+}
+
+/** Up and down arrows choose the neighbouring row. */
+export function arrowKeys(list: HTMLElement): void {
+  list.addEventListener("keydown", (event) => {
+    if (event.altKey || (event.key !== "ArrowDown" && event.key !== "ArrowUp")) return;
+    event.preventDefault();
+    const rows = [...list.querySelectorAll<HTMLElement>("[role=option]")];
+    const to = rows[rows.indexOf(event.target as HTMLElement) + (event.key === "ArrowDown" ? 1 : -1)];
+    to?.focus();
+    to?.click();
+  });
+}
+
+export class List {
+  private readonly rows = h("div.rows", { role: "listbox" });
+  private readonly foot = h("p.muted");
+  private readonly filter = h("input.filter", { type: "search", placeholder: "Filter", hidden: true });
+  readonly bar = h("div.filters", {}, this.filter);
+  readonly element = h("div", {}, this.bar, this.rows, this.foot);
+  private shown: Row[] = [];
+  private asked = ["", ""];
+  private most = PAGE;
+  private chosen = -1;
+
+  /** `reload` is to call `load` again. */
+  constructor(
+    private readonly app: App,
+    label: string,
+    private readonly reload: () => void = () => {},
+    private readonly choose = (row: Row) => visit(app, row),
+  ) {
+    this.rows.ariaLabel = label;
+    this.filter.ariaLabel = `Filter ${label.toLowerCase()}`;
+    this.filter.oninput = () => {
+      [this.most, this.chosen] = [PAGE, -1];
+      reload();
+    };
+    arrowKeys(this.rows);
+  }
+
+  /** The kernel filters and sends a page; an exported page has all the rows and filters them itself. */
+  async load<More>(method: string, params: object, empty: string, tag = ""): Promise<Listing & More> {
+    const key = JSON.stringify([params, tag]);
+    if (method !== this.asked[0]) this.filter.value = "";
+    if (method !== this.asked[0] || key !== this.asked[1]) [this.most, this.chosen] = [PAGE, -1];
+    this.asked = [method, key];
+    const { app, most } = this;
+    const text = this.filter.value.trim().toLowerCase();
+    const narrowed = { text, most, ...(tag && { tag }) };
+    const answer = await app.ask<Listing & More>(method, { ...params, ...(app.live && narrowed) });
+    let { rows, total } = answer;
+    if (!app.live && (text || tag)) {
+      const holds = (field: unknown) => typeof field === "string" && field.toLowerCase().includes(text);
+      rows = rows.filter((row) => (!tag || row.tag === tag) && Object.values(row).some(holds));
+      total = rows.length;
+    }
+    this.filter.hidden = !text && !tag && total <= FEW_ROWS;
+    this.show(rows.slice(0, most));
+    const more = () => {
+      this.most *= 3;
+      this.reload();
+    };
+    const isCut = !app.live && answer.rows.length < answer.total;
+    keepingFocus(this.foot, () =>
+      fill(
+        this.foot,
+        !total && (text || tag ? "Nothing matches." : empty),
+        (app.live ? total : rows.length) > most
+          ? h("button.link", { onclick: more, "data-key": "more" }, `Show more of ${count(total)}`)
+          : isCut && ` This page has the first ${count(answer.rows.length)} of ${count(answer.total)}.`,
+      ),
+    );
+    return answer;
+  }
+
+  show(rows: Row[]): this {
+    this.shown = rows;
+    fill(this.foot);
+    const elements = rows.map((row, at) =>
+      h("button.row", { role: "option", "data-key": at, onclick: () => this.pick(at) }, rowContent(row)),
+    );
+    keepingFocus(this.rows, () => fill(this.rows, elements));
+    this.mark();
+    return this;
+  }
+
+  /** Choose the next row, or with -1 the one before. */
+  move(by: number): void {
+    const at = Math.max(0, Math.min(this.chosen + by, this.shown.length - 1));
+    if (!this.shown.length) return;
+    this.pick(at);
+    scrollWithin(this.element.closest(".panel") as HTMLElement, this.rows.children[at]);
+    if (at === this.most - 1) this.foot.querySelector("button")?.click();
+  }
+
+  private pick(at: number): void {
+    this.chosen = at;
+    this.mark();
+    this.choose(this.shown[at]);
+  }
+
+  private mark(): void {
+    for (const [at, row] of [...this.rows.children].entries()) {
+      row.ariaSelected = String(at === this.chosen);
+      (row as HTMLElement).tabIndex = at === Math.max(this.chosen, 0) ? 0 : -1;
+    }
+  }
+}
+
+/** Unlike `scrollIntoView`, this leaves the notebook where it is. */
+export function scrollWithin(frame: HTMLElement, row: Element | null): void {
+  if (!row) return;
+  const [outer, inner] = [frame, row].map((each) => each.getBoundingClientRect());
+  frame.scrollTop += Math.min(inner.top - outer.top - 1, Math.max(inner.bottom - outer.bottom + 1, 0));
+}
+
+/** Buttons of which one is pressed. */
+export function segments<Key extends string>(
+  choices: [key: Key, label?: string][],
+  current: Key,
+  choose: (key: Key) => void,
+): HTMLElement {
+  const button = ([key, label]: [Key, string?]) =>
+    h(
+      "button",
+      { onclick: () => choose(key), "aria-pressed": key === current, "data-key": key },
+      label ?? key,
+    );
+  return h("div.segments.even", { role: "group" }, choices.map(button));
+}

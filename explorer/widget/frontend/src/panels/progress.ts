@@ -1,0 +1,51 @@
+/** How far a long command has come, and the button that stops it. Mirrors panels/jobs.py. */
+
+import type { App } from "../app";
+import { count, fill, h } from "../dom";
+
+export interface Progress {
+  label: string;
+  done: number;
+  total: number | null;
+  /** How many of the pipeline's passes are left. */
+  upcoming: number;
+}
+
+const QUICK_MS = 400;
+
+export function showProgress(app: App): void {
+  const [text, bar] = [h("span"), h("progress")];
+  const stop = () => {
+    if (card.hidden) return;
+    fill(button, "Stopping…");
+    app.busy(app.ask("cancel"));
+  };
+  const button = h("button", { "aria-label": "Cancel", title: "Finished steps are kept (C)", onclick: stop });
+  const card = h("div.progress", { hidden: true, role: "status" }, text, button, bar);
+  let [due, idle] = [0, 0];
+
+  app.root.append(card);
+  if (app.live) app.action({ label: "Cancel a long run", keys: ["C"], run: stop });
+  app.onKernel("progress", (progress: Progress | null) => {
+    clearTimeout(idle);
+    if (!progress) {
+      // Commands that follow one another keep the card up.
+      idle = setTimeout(() => {
+        if (card.contains(document.activeElement)) app.root.focus({ preventScroll: true });
+        clearTimeout(due);
+        [card.hidden, due] = [true, 0];
+      }, 50);
+      return;
+    }
+    due ||= setTimeout(() => {
+      fill(button, "Cancel");
+      card.hidden = false;
+    }, QUICK_MS);
+    const { label, done, total, upcoming } = progress;
+    const planned = app.history.upcoming.length;
+    const amount = total ? `${count(done)} of ${count(total)}` : done > 0 && count(done);
+    fill(text, h("b", {}, label), h("small", {}, amount));
+    if (total || upcoming < planned) bar.value = total ? done / total : 1 - upcoming / planned;
+    else bar.removeAttribute("value");
+  });
+}

@@ -1,0 +1,339 @@
+/** The State panel: variables, inference after inference. Mirrors view/state.py. */
+
+import type { App, Panel } from "../app";
+import { type Child, count, facts, fill, h, plural, quantity, section } from "../dom";
+import { heatmap, numberText } from "./heatmap";
+import heatmapCss from "./heatmap.css";
+import { arrowKeys, scrollWithin, segments, tail } from "./listing";
+import { plot } from "./plot";
+import { keepingFocus, stepGraph, whenShown } from "./refresh";
+import css from "./state.css";
+import { followCaptures, type Side, variableSlice } from "./tensors";
+
+interface Variable {
+  name: string;
+  declared: string;
+  inferred: string | null;
+  nodes: [node: number, op: string][];
+  problems: string[];
+}
+
+interface Moment {
+  count: number;
+  seconds: number | null;
+  runtime: string | null;
+  variables: Record<string, Holding | undefined>;
+  first_nonfinite: Record<string, number>;
+  watched: string[];
+}
+
+interface Holding {
+  type: string;
+  bytes: number;
+  changed: boolean;
+  nonfinite: boolean;
+  statistics: string;
+}
+
+interface Point {
+  inference: number;
+  bytes: [number, number];
+  norm: [number, number] | null;
+  nonfinite: boolean;
+}
+
+const SIDES: [Side][] = [["now"], ["read"], ["written"], ["difference"]];
+const FEW_VARIABLES = 6;
+const MOST_LISTED = 300;
+
+export const state: Panel = {
+  title: "State",
+  side: "right",
+  css: heatmapCss + css,
+  setup: followCaptures,
+  mount: (host, app) => new StatePanel(host, app),
+};
+
+class StatePanel {
+  private variables: Variable[] = [];
+  private listedFor: number | null = null;
+  private moment!: Moment;
+  private series: Point[] = [];
+  /** False once the runner or the chosen variable has changed. */
+  private hasSeries = false;
+  /** The inferences that an exported page has. */
+  private stops: number[] | null = null;
+  /** Null follows the latest. */
+  private inference: number | null = null;
+  private side: Side = "now";
+  private name: string | undefined;
+  private map: ReturnType<typeof heatmap> | undefined;
+
+  private readonly update: () => void;
+  private readonly parts = {
+    buttons: h("div.buttons"),
+    place: h("output"),
+    flags: h("div"),
+    list: h("div.variables", { role: "listbox", "aria-label": "Variables" }),
+    sides: h("div"),
+    map: h("div"),
+    detail: h("div"),
+    watched: h("div"),
+  };
+  private readonly slider = h("input", {
+    type: "range",
+    "aria-label": "Inference",
+    oninput: () => this.pick(this.stops?.[this.slider.valueAsNumber] ?? this.slider.valueAsNumber),
+  });
+  private readonly timeline = h("label.timeline", {}, this.slider, this.parts.place);
+  private readonly filter = h("input.filter", {
+    type: "search",
+    "aria-label": "Filter variables",
+    oninput: () => this.drawList(),
+  });
+
+  constructor(
+    private readonly host: HTMLElement,
+    private readonly app: App,
+  ) {
+    const { buttons, flags, list, sides, map, detail, watched } = this.parts;
+    fill(host, buttons, this.timeline, flags, this.filter, list, sides, map, detail, watched);
+    host.classList.add("state");
+    this.timeline.hidden = this.filter.hidden = sides.hidden = list.hidden = true;
+    arrowKeys(list);
+    this.update = whenShown(app, host, () => this.load());
+    const stale = () => {
+      this.hasSeries = false;
+      this.update();
+    };
+    app.on("history", stale);
+    app.on("select", () => this.followSelection());
+    app.onKernel("runner", (held: Record<string, string>) => {
+      // While a cell runs no request is answered, yet this news arrives.
+      for (const row of this.inference === null ? list.querySelectorAll<HTMLElement>("[data-key]") : [])
+        fill(row.children[2], held[row.dataset.key as string]);
+      stale();
+    });
+  }
+
+  private async load(): Promise<void> {
+    const { app } = this;
+    const graph = stepGraph(app);
+    // Asking for them renews the "runner" events.
+    if (app.live) app.ask("variable_values").catch(() => {});
+    else this.stops ??= await app.ask<number[]>("state_stops");
+    const moment = app.ask<Moment>("state_moment", { inference: this.inference });
+    if (graph !== this.listedFor) {
+      this.variables = await app.ask("state_variables", { graph });
+      this.listedFor = graph;
+      if (!this.chosen) this.name = (this.selected ?? this.variables[0])?.name;
+    }
+    this.moment = await moment;
+    // A variable may be named like a member of every object.
+    Object.setPrototypeOf(this.moment.variables, null);
+    if ((this.inference ?? 0) >= this.moment.count) this.inference = null;
+    if (!this.hasSeries) {
+      this.hasSeries = true;
+      const wanted = this.chosen && this.moment.count > 1;
+      this.series = wanted ? await app.ask<Point[]>("state_series", { name: this.name }).catch(() => []) : [];
+    }
+    keepingFocus(this.host, () => this.draw());
+  }
+
+  private get chosen(): Variable | undefined {
+    return this.variables.find(({ name }) => name === this.name);
+  }
+
+  /** The variable that the graph's selected node reads or writes. */
+  private get selected(): Variable | undefined {
+    const { selection } = this.app;
+    const id = selection && "node" in selection && selection.node;
+    return this.variables.find(({ nodes }) => nodes.some(([node]) => node === id));
+  }
+
+  private get shownInference(): number {
+    return this.inference ?? this.moment.count - 1;
+  }
+
+  private get shownSide(): Side {
+    if (!this.moment.count) return "now";
+    return this.side === "now" && this.inference !== null ? "written" : this.side;
+  }
+
+  private followSelection(): void {
+    const { selected } = this;
+    if (selected && selected.name !== this.name) this.choose(selected.name);
+  }
+
+  private choose(name: string): void {
+    if (!this.moment) return;
+    [this.name, this.hasSeries] = [name, false];
+    this.drawList();
+    const { list } = this.parts;
+    scrollWithin(list, list.querySelector('[aria-selected="true"]'));
+    this.update();
+  }
+
+  private pick(inference: number): void {
+    const kept = this.stops?.find((each) => each >= inference) ?? inference;
+    this.inference = kept >= this.moment.count - 1 ? null : Math.max(kept, 0);
+    this.update();
+  }
+
+  private draw(): void {
+    const { app, parts, moment, slider, stops, shownInference } = this;
+    const button = (label: string, title: string, able: boolean, method: string, params = {}) => {
+      const onclick = () => {
+        if (!able) return;
+        this.inference = null;
+        app.command(method, params);
+      };
+      return h("button", { title, "aria-disabled": !able, "data-key": method, onclick }, label);
+    };
+    const holds = this.inference !== null || Object.keys(moment.variables).length > 0;
+    const rewind = `Take back inference ${shownInference}${this.inference === null ? "" : " and those after it"}`;
+    fill(
+      parts.buttons,
+      app.live && [
+        button("Run once", "One more inference, on the last inputs or generated ones", true, "run_inference"),
+        button("Rewind", rewind, moment.count > 0, "rewind_state", { inference: shownInference }),
+        button("Reset", "Empty every variable", holds, "reset_state"),
+      ],
+    );
+    this.timeline.hidden = !moment.count;
+    this.timeline.title = `${numberText((moment.seconds ?? 0) * 1000, 3)} ms on ${moment.runtime}`;
+    slider.max = String((stops?.length ?? moment.count) - 1);
+    slider.value = String(stops?.indexOf(shownInference) ?? shownInference);
+    slider.ariaValueText = `inference ${shownInference}`;
+    parts.place.value = `inference ${count(shownInference)}`;
+    parts.place.style.minWidth = `${8 + count(moment.count).length}ch`;
+    fill(
+      parts.flags,
+      this.firstNonfinite(),
+      !this.variables.length && h("p.muted", {}, "This graph has no variables."),
+    );
+    this.drawList();
+    this.drawMap();
+    fill(parts.detail, this.chosen && this.detail(this.chosen));
+    const show = async (name: string) => {
+      app.show({ value: await app.ask("value_named", { graph: stepGraph(app), name }) });
+      app.emit("panel", "Node");
+    };
+    const links = moment.watched.map((name) =>
+      h("button.link", { onclick: () => app.busy(show(name)) }, name),
+    );
+    fill(parts.watched, section("Watched", links));
+  }
+
+  private firstNonfinite(): Child {
+    const found = Object.entries(this.moment.first_nonfinite).sort((a, b) => a[1] - b[1]);
+    if (!found.length) return null;
+    const [name, inference] = found[0];
+    const onclick = () => {
+      this.side = "written";
+      this.pick(inference);
+      this.choose(name);
+    };
+    return h(
+      "p.problem",
+      {},
+      "NaN or infinity first appears in ",
+      h("button.link", { onclick, "data-key": "nonfinite" }, `${name}, inference ${count(inference)}`),
+      found.length > 1 && `It reaches ${plural(found.length - 1, "more variable")}.`,
+    );
+  }
+
+  private drawList(): void {
+    const { variables, filter, moment, parts } = this;
+    const total = Object.values(moment.variables).reduce((sum, each) => sum + (each?.bytes ?? 0), 0);
+    filter.hidden = variables.length <= FEW_VARIABLES;
+    filter.placeholder = `Filter ${plural(variables.length, "variable")}${total ? `, ${quantity(total, "B")}` : ""}`;
+    const wanted = filter.value.trim().toLowerCase();
+    const listed = variables.filter(({ name }) => name.toLowerCase().includes(wanted));
+    const stop = listed.find(({ name }) => name === this.name) ?? listed[0];
+    const rows = listed.slice(0, MOST_LISTED).map(({ name, declared, inferred, problems }) => {
+      const held = moment.variables[name];
+      const [tone, mark, meaning] =
+        held?.nonfinite || problems.length
+          ? ["bad", "!", problems[0] ?? "holds NaN or infinity"]
+          : held?.changed
+            ? ["changed", "●", "changed"]
+            : ["muted", held ? "○" : "", held ? "unchanged" : "empty"];
+      return h(
+        "button",
+        {
+          role: "option",
+          "aria-selected": name === this.name,
+          tabIndex: name === stop.name ? 0 : -1,
+          title: `${name}: ${meaning}\ndeclared ${declared}${inferred ? `\ninferred ${inferred}` : ""}`,
+          "data-key": name,
+          onclick: () => this.choose(name),
+        },
+        h(`i.${tone}`, {}, mark),
+        tail(name),
+        h("code", {}, held?.type ?? "empty"),
+        h("small", {}, held && quantity(held.bytes, "B")),
+      );
+    });
+    parts.list.hidden = !variables.length;
+    const more = listed.length > MOST_LISTED && h("small", {}, "Filter to see the rest.");
+    keepingFocus(parts.list, () => fill(parts.list, rows, more));
+  }
+
+  private drawMap(): void {
+    const { app, parts, chosen } = this;
+    parts.sides.hidden = !chosen || !this.moment.count;
+    parts.map.hidden = !chosen;
+    if (!chosen) return;
+    const choose = (side: Side) => {
+      this.side = side;
+      if (side === "now") this.inference = null;
+      this.update();
+    };
+    fill(parts.sides, segments(SIDES, this.shownSide, choose));
+    this.map?.refresh();
+    this.map ??= heatmap(app, (view) => {
+      const side = this.shownSide;
+      const inference = side === "now" ? null : this.shownInference;
+      return variableSlice(app, { name: this.name as string, inference, side }, view);
+    });
+    if (!this.map.isConnected) parts.map.append(this.map);
+  }
+
+  private detail({ name, declared, inferred, nodes, problems }: Variable): Child[] {
+    const { app, moment, series } = this;
+    const held = moment.variables[name];
+    const chart = (title: string, key: "bytes" | "norm", format: (value: number) => string) =>
+      plot({
+        title,
+        marks: series.map((point) => ({ ...point, range: point[key], flagged: point.nonfinite })),
+        count: moment.count,
+        current: this.shownInference,
+        format,
+        pick: (inference) => this.pick(inference),
+      });
+    const first = Object.hasOwn(moment.first_nonfinite, name) && moment.first_nonfinite[name];
+    const links = nodes.map(([node, op]) =>
+      h("button.link", { onclick: () => app.show({ node }), "data-key": `node ${node}` }, op),
+    );
+    return [
+      series.length > 1 &&
+        h(
+          "div.plots",
+          {},
+          chart("size", "bytes", (bytes) => quantity(bytes, "B")),
+          chart("norm", "norm", (norm) => numberText(norm, 3)),
+        ),
+      ...problems.map((problem) => h("p.problem", {}, problem)),
+      facts([
+        ["variable", name],
+        ["declared", declared],
+        ["inferred", inferred ?? h("span.muted", {}, "not at this step")],
+        [this.inference === null ? "now" : "written", held?.type ?? "empty"],
+        ["values", held?.statistics],
+        ["not finite", first !== false && `first at inference ${count(first)}`],
+        ["nodes", links],
+      ]),
+    ];
+  }
+}

@@ -1,0 +1,98 @@
+"""The Changes panel."""
+
+from collections.abc import Iterator
+from itertools import pairwise, permutations
+from typing import Any
+
+from explorer.ir.diff import diff_graphs
+from explorer.ir.records import NodeId
+from explorer.ir.text import diff_summary
+from explorer.session.step import Step
+from explorer.view import changes
+from explorer.view.listing import RECORDED_ROWS, Listing, Row, listing
+from explorer.widget.protocol import Recorded, answered, recorder, request
+from explorer.widget.viewer import Viewer
+
+# An exported page compares any two graphs if it has few, and otherwise each with the first.
+_FEW_GRAPHS = 14
+_ROWS_OF_A_PAIR = 300
+
+
+@request
+def step_facts(viewer: Viewer, step: int) -> dict[str, Any]:
+    shown = _step(viewer, step)
+    found = shown.found if shown.verdict == "different" else None
+    return {
+        "doc": shown.applied and shown.applied.summary,
+        "rewrites": len(shown.rewrites),
+        "declined": len(shown.declined),
+        "at_fault": found and found.rewrite and _numbered(shown, found.rewrite_index or 0),
+    }
+
+
+@request
+def rewrite_list(viewer: Viewer, step: int, text: str = "", most: int = RECORDED_ROWS) -> Listing:
+    """While a step is half done, the latest comes first."""
+    shown = _step(viewer, step)
+    places = range(len(shown.rewrites))[:: 1 if shown.shown is None else -1]
+    return listing(places, lambda place: _numbered(shown, place), text, most)
+
+
+@request
+def declined_list(viewer: Viewer, step: int, text: str = "", most: int = RECORDED_ROWS) -> Listing:
+    return listing(_step(viewer, step).declined, changes.declined_row, text, most)
+
+
+@request
+def difference_list(
+    viewer: Viewer, before: int, after: int, text: str = "", most: int = RECORDED_ROWS
+) -> dict[str, Any]:
+    diff = diff_graphs(viewer.graph(before), viewer.graph(after))
+    rows = listing(changes.differences(diff), lambda each: changes.difference_row(diff, each), text, most)
+    return {**rows, "summary": diff_summary(diff)}
+
+
+@request
+def branch_steps(viewer: Viewer) -> list[dict[str, Any]]:
+    """The steps that only other branches have."""
+    seen, found = set(viewer.session.steps), []
+    for branch, line in enumerate(viewer.session.branches, 1):
+        found += [
+            {"graph": viewer.number(step.graph), "label": f"branch {branch}, step {index}: {step.name}"}
+            for index, step in enumerate(line)
+            if step not in seen
+        ]
+        seen.update(line)
+    return found
+
+
+@request
+def node_events(viewer: Viewer, node: NodeId) -> list[changes.Event]:
+    return changes.node_events(viewer.session.steps, node).get(node, [])
+
+
+def _step(viewer: Viewer, index: int) -> Step:
+    """The branch may have been switched since the page asked. It then asks again."""
+    return viewer.session.steps[: index + 1][-1]
+
+
+def _numbered(step: Step, place: int) -> Row:
+    assert step.outcome is not None
+    return changes.rewrite_row(step.outcome.rewrites[place], step) | {"tag": f"{place + 1:,}"}
+
+
+@recorder
+def record(viewer: Viewer, weights: bool) -> Iterator[Recorded]:
+    steps = viewer.session.steps
+    for index in range(len(steps)):
+        yield from (answered(viewer, each, step=index) for each in (step_facts, rewrite_list, declined_list))
+    for node, events in changes.node_events(steps).items():
+        yield Recorded("node_events", {"node": node}, events)
+    numbers = [viewer.number(step.graph) for step in steps]
+    graphs = list(dict.fromkeys(numbers))
+    others = permutations(graphs, 2) if len(graphs) <= _FEW_GRAPHS else ((graphs[0], each) for each in graphs)
+    pairs = dict.fromkeys(others, _ROWS_OF_A_PAIR)
+    pairs |= dict.fromkeys(pairwise(numbers), RECORDED_ROWS)
+    for (before, after), most in pairs.items():
+        answer = difference_list(viewer, before, after, most=most)
+        yield Recorded("difference_list", {"before": before, "after": after}, answer)

@@ -1,0 +1,154 @@
+"""Choosing passes, setting their options, and editing the passes that are still to run."""
+
+import ast
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, Literal
+
+from IPython.core.getipython import get_ipython
+
+from explorer.ir.errors import PassError
+from explorer.passes import registry
+from explorer.passes.base import Pass
+from explorer.session.script import literal
+from explorer.session.session import Session
+from explorer.widget.panels.history import numbered_upcoming
+from explorer.widget.panels.jobs import command
+from explorer.widget.protocol import request
+from explorer.widget.viewer import Viewer
+
+
+@request
+def pass_catalog(viewer: Viewer) -> list[dict[str, Any]]:
+    """The user's own come first. From now on the page hears of a change in those after each cell."""
+
+    def own() -> list[str]:
+        return [each.name for each in _available(viewer) if not each.built_in]
+
+    def after_cell(_: object) -> None:
+        if (names := own()) != viewer.kept["own passes"]:
+            viewer.kept["own passes"] = names
+            viewer.emit("own passes", names)
+
+    if "own passes" not in viewer.kept and (shell := get_ipython()) is not None:  # type: ignore[no-untyped-call]
+        shell.events.register("post_run_cell", after_cell)
+        viewer.on_close.append(lambda: shell.events.unregister("post_run_cell", after_cell))
+    viewer.kept["own passes"] = own()
+    return [{"name": each.name, "doc": each.summary, "own": not each.built_in} for each in _available(viewer)]
+
+
+@request
+def pass_form(viewer: Viewer, name: str, nth: int | None) -> dict[str, Any]:
+    """Of a pass in the pipeline, or with no `nth`, of a new one."""
+    chosen = configured(viewer.session, name, nth, {})
+    fields = [
+        {
+            "name": option,
+            "default": literal(default),
+            "text": literal(chosen.options[option]) if option in chosen.options else "",
+            "is_switch": isinstance(default, bool),
+        }
+        for option, default in chosen.defaults.items()
+    ]
+    return {"doc": chosen.doc, "fields": fields}
+
+
+@command
+def apply_pass(viewer: Viewer, name: str, nth: int | None, options: dict[str, str]) -> bool:
+    viewer.session.apply(configured(viewer.session, name, nth, options).switched(True))
+    return True
+
+
+@command
+def add_pass(viewer: Viewer, name: str, options: dict[str, str], where: Literal["next", "last"]) -> bool:
+    session = viewer.session
+    passes = list(session.upcoming)
+    passes.insert(
+        _fixed(session) if where == "next" else len(passes), configured(session, name, None, options)
+    )
+    session.plan(passes)
+    return True
+
+
+@command
+def set_options(viewer: Viewer, name: str, nth: int, options: dict[str, str]) -> bool:
+    _put(viewer.session, name, nth, configured(viewer.session, name, nth, options))
+    return True
+
+
+@command
+def switch_pass(viewer: Viewer, name: str, nth: int) -> None:
+    chosen = configured(viewer.session, name, nth, {})
+    _put(viewer.session, name, nth, chosen.switched(not chosen.enabled))
+
+
+@command
+def remove_pass(viewer: Viewer, name: str, nth: int) -> bool:
+    _put(viewer.session, name, nth)
+    return True
+
+
+@command
+def move_pass(viewer: Viewer, name: str, nth: int, by: int) -> None:
+    session = viewer.session
+    passes, place = list(session.upcoming), _place(session, name, nth)
+    passes.insert(max(place + by, _fixed(session)), passes.pop(place))
+    session.plan(passes)
+
+
+@command
+def run_through(viewer: Viewer, name: str, nth: int) -> bool:
+    session = viewer.session
+    left = len(session.upcoming) - _place(session, name, nth) - 1
+    session.goto(-1)
+    while len(session.upcoming) > left:
+        session.step()
+    return True
+
+
+def configured(session: Session, name: str, nth: int | None, texts: Mapping[str, str]) -> Pass:
+    """The pass with these options as they were typed. An empty text goes back to the default."""
+    wanted = name if nth is None else session.upcoming[_place(session, name, nth)]
+    chosen = registry.find(wanted, session.graph.header.dialect)
+    kept = {option: value for option, value in chosen.options.items() if option not in texts}
+    typed = {
+        option: _option_value(chosen, option, text.strip()) for option, text in texts.items() if text.strip()
+    }
+    return replace(chosen, options=kept).with_options(**typed) if texts else chosen
+
+
+def _option_value(chosen: Pass, option: str, text: str) -> Any:
+    """A Python literal. Words and paths need no quotes."""
+    if isinstance(chosen.defaults.get(option), str) and text[0] not in "'\"":
+        return text
+    try:
+        return ast.literal_eval(text)
+    except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
+        if text[0] in "{[('\"":
+            raise PassError(
+                f"pass '{chosen.name}': {option} is not a Python literal, such as {{'x': [1, 2]}}: {text}"
+            ) from None
+        return text
+
+
+def _available(viewer: Viewer) -> list[Pass]:
+    passes = registry.available(viewer.session.graph.header.dialect).values()
+    return sorted(passes, key=lambda each: (each.built_in, each.name))
+
+
+def _fixed(session: Session) -> int:
+    """How many upcoming passes stay first: one if it is half done."""
+    tip = session.steps[-1]
+    return int(tip.shown is not None and tip.from_pipeline)
+
+
+def _place(session: Session, name: str, nth: int) -> int:
+    for place, (each, number) in enumerate(numbered_upcoming(session)):
+        if (each.name, number) == (name, nth) and place >= _fixed(session):
+            return place
+    raise PassError(f"pass '{name}' is no longer waiting to run")
+
+
+def _put(session: Session, name: str, nth: int, *new: Pass) -> None:
+    place, passes = _place(session, name, nth), session.upcoming
+    session.plan([*passes[:place], *new, *passes[place + 1 :]])

@@ -1,0 +1,193 @@
+"""The State panel, and the captured tensors that the inspector shows."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from explorer.ir.dtypes import Array
+from explorer.ir.records import MAIN, ValueId
+from explorer.ir.types import Shape, Type
+from explorer.runtime.history import Record
+from explorer.runtime.samples import Sample
+from explorer.view import state
+from explorer.view.slices import Slice, View, array_slice, default_view, whole_array
+from explorer.widget.panels.jobs import command
+from explorer.widget.protocol import Recorded, answered, recorder, request
+from explorer.widget.viewer import Viewer
+
+# What an exported page carries. `weights=True` raises the bytes.
+_RECORDED_INFERENCES = 128
+_RECORDED_BYTES = {False: 2 << 20, True: 64 << 20}
+_RECORDED_ELEMENTS = 1 << 18
+
+
+@request
+def state_variables(viewer: Viewer, graph: int) -> list[state.VariableInfo]:
+    return state.variable_infos(viewer.graph(graph))
+
+
+@request
+def state_moment(viewer: Viewer, inference: int | None) -> state.Moment:
+    return state.moment(viewer.session.runner, inference)
+
+
+@request
+def state_series(viewer: Viewer, name: str) -> list[state.Point]:
+    return state.series(viewer.session.runner.history[:], name)
+
+
+@request
+def state_slice(
+    viewer: Viewer, name: str, inference: int | None, side: state.Side, view: View | None
+) -> Slice | str:
+    """Or why there is none."""
+    runner = viewer.session.runner
+    if side == "now":
+        array = runner.state.get(name)
+        return (
+            "It holds nothing yet: a read gives its initial value."
+            if array is None
+            else array_slice(array, view)
+        )
+    record = state.record_at(runner, inference)
+    if record is None or name not in record.variables:
+        return "No inference has read it." if record is None else "That inference did not have this variable."
+    exchange = record.variables[name]
+    shown = (exchange.read if side == "read" else exchange.written).array
+    minus = exchange.read.array if side == "difference" else None
+    if shown is None or (side == "difference" and minus is None):
+        return _dropped(viewer)
+    if minus is not None and minus.ndim != shown.ndim:
+        return "What was read and what was written differ in rank."
+    # The axes that suit the last shape, so that they stay put while a cache grows.
+    last = runner.history[-1].variables.get(name, exchange).written
+    return array_slice(shown, view or default_view(last.shape), minus)
+
+
+@command
+def run_inference(viewer: Viewer, watch: Sequence[str] = ()) -> None:
+    """It goes on watching what the last inference watched, so far as this graph has it."""
+    runner = viewer.session.runner
+    record = state.record_at(runner, None)
+    earlier = record.watched if record else {}
+    values = runner.graph.values if earlier else ()
+    kept = [name for value in values for name in (value.name, *value.aliases) if name in earlier]
+    runner.repeat(watch=[*kept, *watch])
+
+
+@command
+def reset_state(viewer: Viewer) -> None:
+    viewer.session.runner.reset()
+
+
+@command
+def rewind_state(viewer: Viewer, inference: int) -> None:
+    """Take back this inference and those after it."""
+    runner = viewer.session.runner
+    runner.rewind(len(runner.history) - inference)
+
+
+@request
+def captured(viewer: Viewer, graph: int, value: ValueId) -> dict[str, Any] | None:
+    """None for a value that no run can give."""
+    record = viewer.graph(graph).values.get(value)
+    if record is None or record.tensor is not None or record.block != MAIN:
+        return None
+    if (found := _capture(viewer, graph, value)) is None:
+        return {"name": record.name}
+    inference, sample = found
+    type_ = repr(Type(sample.dtype, Shape(sample.shape)))
+    return {
+        "name": record.name,
+        "inference": inference,
+        "type": type_,
+        "statistics": state.statistics(sample),
+    }
+
+
+@request
+def captured_slice(viewer: Viewer, graph: int, value: ValueId, view: View | None) -> Slice | str:
+    found = _capture(viewer, graph, value)
+    array = found and found[1].array
+    return _dropped(viewer) if array is None else array_slice(array, view)
+
+
+@request
+def value_named(viewer: Viewer, graph: int, name: str) -> ValueId:
+    return viewer.graph(graph).find_value(name).id
+
+
+def _capture(viewer: Viewer, graph: int, value: ValueId) -> tuple[int, Sample] | None:
+    record = viewer.graph(graph).values[value]
+    return state.last_capture(viewer.session.runner.history[:], (record.name, *record.aliases))
+
+
+def _dropped(viewer: Viewer) -> str:
+    budget = viewer.session.runner.history.budget / 2**20
+    return f"These values were dropped to keep the history within {budget:,.4g} MiB. Statistics remain."
+
+
+@recorder
+def record(viewer: Viewer, weights: bool) -> Iterator[Recorded]:
+    session, runner = viewer.session, viewer.session.runner
+    numbers = list(dict.fromkeys(viewer.number(step.graph) for step in session.steps))
+    yield from (answered(viewer, state_variables, graph=number) for number in numbers)
+    records = _recorded_inferences(runner.history[:], runner.history.first_nonfinite.values())
+    yield Recorded("state_stops", {}, [each.index for each in records])
+    for inference in (None, *(each.index for each in records)):
+        yield answered(viewer, state_moment, inference=inference)
+    for name in dict.fromkeys(name for each in records for name in each.variables):
+        yield answered(viewer, state_series, name=name)
+
+    shelf = _Shelf(_RECORDED_BYTES[weights])
+    now = {name: shelf.put(array) for name, array in runner.state.items()}
+    yield Recorded("state_arrays", {"inference": None}, {name: {"now": each} for name, each in now.items()})
+    names = {name for each in records for name in (*each.watched, *each.inputs, *each.outputs)}
+    for graph in numbers if names else ():
+        for value in viewer.graph(graph).values:
+            if not names.isdisjoint((value.name, *value.aliases)):
+                params = {"graph": graph, "value": value.id}
+                found = _capture(viewer, graph, value.id)
+                yield answered(viewer, captured, **params)
+                yield Recorded("captured_array", params, shelf.put(found and found[1].array))
+                yield from (
+                    Recorded("value_named", {"graph": graph, "name": name}, value.id)
+                    for name in names.intersection((value.name, *value.aliases))
+                )
+    for each in reversed(records):
+        places = {
+            name: {"written": shelf.put(exchange.written.array), "read": shelf.put(exchange.read.array)}
+            for name, exchange in each.variables.items()
+        }
+        yield Recorded("state_arrays", {"inference": each.index}, places)
+    for number, array in enumerate(shelf.arrays):
+        yield Recorded("whole_array", {"number": number}, whole_array(array))
+
+
+def _recorded_inferences(records: list[Record], flagged: Iterable[int]) -> list[Record]:
+    """The latest, an even spread of the rest, and each at which a NaN or an infinity first appears."""
+    half = _RECORDED_INFERENCES // 2
+    spread = range(0, len(records), max(len(records) // half, 1))
+    return [records[at] for at in sorted({*spread, *range(len(records))[-half:], *flagged})]
+
+
+class _Shelf:
+    """The arrays that a page carries. The past of a cache is a corner of it, and costs nothing more."""
+
+    def __init__(self, room: int) -> None:
+        self.arrays: list[Array] = []
+        self._room = room
+        self._numbers: dict[object, int] = {}
+
+    def put(self, array: Array | None) -> tuple[int, tuple[int, ...]] | None:
+        """The number of the array that holds it, and its shape. None if there is no room."""
+        if array is None:
+            return None
+        key = array.ctypes.data, array.strides, array.dtype
+        number = self._numbers.get(key)
+        if number is None or any(a > b for a, b in zip(array.shape, self.arrays[number].shape, strict=True)):
+            if array.size > _RECORDED_ELEMENTS or array.nbytes > self._room:
+                return None
+            self._room -= array.nbytes
+            self._numbers[key] = number = len(self.arrays)
+            self.arrays.append(array)
+        return number, array.shape
