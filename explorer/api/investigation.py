@@ -1,7 +1,6 @@
 """What a session offers for other tools' work: their functions as steps, errors by tensor, bug reports."""
 
 import inspect
-import math
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -9,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from explorer.api.elements import Node
 from explorer.api.graph import Graph, load
 from explorer.ir import graph
 from explorer.ir.errors import ExplorerError
@@ -57,13 +57,14 @@ class Investigation:
             index = history.index if after is None else after
             ends, usual = history.diff(before, index), history.runner.settings
             other = replace(usual, device=device or usual.device, precision=precision or usual.precision)
-            found = measure_deviation(ends.before, ends.after, inputs, seed, (usual, other))
+            found = history.deviation = measure_deviation(
+                ends.before, ends.after, inputs, seed, (usual, other)
+            )
             if show:
                 history.goto(index)
         if show:
-            errors = found.nodes
-            ceiling = max([1.0, *filter(math.isfinite, errors.values())])
-            amounts = {key: min(error, ceiling) for key, error in errors.items()}
+            shown = found.graph
+            amounts = {Node(shown, shown.nodes[key]): error for key, error in found.shown.items()}
             self.widget.overlay(amounts, "Relative error", combine="max")
         return found
 

@@ -7,8 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from explorer.dialects.files import dialect_of_file
+from explorer.ir.draft import Draft
 from explorer.ir.errors import ModelError
 from explorer.ir.graph import Graph
+from explorer.ir.records import MAIN
 from explorer.session.matching import align
 from explorer.session.session import Session
 from explorer.session.step import Step
@@ -17,11 +19,26 @@ from explorer.session.step import Step
 _COUNTED = re.compile(r"\D+\d+_(\d{3,})_.+")
 
 
-def append_model(session: Session, graph: Graph) -> Step:
-    step = Step(graph.header.title, align(session.graph, graph), session.current, plan=session.current.plan)
-    if any(problem.kind == "weights" for problem in (*session.graph.problems, *graph.problems)):
-        step.note = "weights are missing, so their values are not compared"
-    return session.record(step)
+def append_model(session: Session, model: Graph) -> Step:
+    before, notes = session.graph, []
+    graph = align(before, model)
+    if (ordered := _with_ports_as_in(before, graph)) is not graph:
+        notes.append("the file lists its inputs or outputs in another order")
+    if any(problem.kind == "weights" for problem in (*before.problems, *graph.problems)):
+        notes.append("weights are missing, so their values are not compared")
+    return session.record(Step(model.header.title, ordered, session.current, note="; ".join(notes) or None))
+
+
+def _with_ports_as_in(before: Graph, after: Graph) -> Graph:
+    """Where inputs and outputs are nodes, their order is that of the nodes, which is no change."""
+    old, new = before.main, after.main
+    ordered = new._replace(inputs=old.inputs, outputs=old.outputs)
+    same_ports = (sorted(old.inputs), sorted(old.outputs)) == (sorted(new.inputs), sorted(new.outputs))
+    if ordered == new or not same_ports or not all(map(after.producer, new.inputs)):
+        return after
+    draft = Draft(after)
+    draft.put_block(MAIN, ordered)
+    return draft.freeze()
 
 
 def step_names(graphs: Sequence[Graph]) -> list[str]:

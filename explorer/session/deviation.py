@@ -46,6 +46,13 @@ class Deviation:
         return {node: error for key, error in made if (node := self.graph.values[key].producer) is not None}
 
     @property
+    def shown(self) -> dict[NodeId, float]:
+        """For colouring: an infinite error counts as the largest."""
+        errors = self.nodes
+        ceiling = max([1.0, *filter(math.isfinite, errors.values())])
+        return {key: min(error, ceiling) for key, error in errors.items()}
+
+    @property
     def tensors(self) -> dict[str, float]:
         return {self.graph.values[key].name: error for key, error in self.values.items()}
 

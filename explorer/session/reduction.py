@@ -9,15 +9,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from explorer.dialects.files import write_model
+from explorer.ir.dims import UNKNOWN_DIM
 from explorer.ir.draft import Draft
 from explorer.ir.errors import Cancelled, ExplorerError
 from explorer.ir.extract import extract
 from explorer.ir.graph import Graph
-from explorer.ir.plugins import DIALECTS
 from explorer.ir.records import ValueId
 from explorer.ir.saving import replacing
 from explorer.ir.table import Table
-from explorer.ir.types import Type
+from explorer.ir.types import Shape, Type
 from explorer.passes.running import run_pass
 from explorer.runtime.evaluator import WorkerEvaluator
 from explorer.runtime.inputs import type_of
@@ -27,11 +27,13 @@ from explorer.session.capture import Capture, GivenInputs, capture
 from explorer.session.session import Session
 from explorer.session.step import Step
 from explorer.session.tracing.recorder import TracedSession
+from explorer.session.tracing.tools import file_suffix
 from explorer.session.verification.region import Pair, is_source
 from explorer.session.verification.tolerance import Tolerance
 from explorer.session.verification.trial import Trial, compare_runs, paired_outputs
 
 _SUSPECTS = 4  # How many wrong tensors are tried. Each try runs the pass again.
+_BALANCING_MOVES = 32
 
 Repeat = Callable[[Graph], Graph | None]
 
@@ -81,7 +83,7 @@ def reduce_step(
                 raise ExplorerError(
                     f"{session.graph.header.title}: no step is different, so there is nothing to reduce"
                 )
-        step = session.steps[session._checked(index)]
+        step = session.steps[session.checked(index)]
         if step.parent is None:
             raise ExplorerError("step 0 is the loaded model; name a step that changed it")
         # A step that cannot run is no reference; verification skips it too.
@@ -179,24 +181,34 @@ class _Search:
             if old == new and self._wrong.get((old, new), turn + 1) > turn
         }
         free -= fixed
-        depth, layers = 0, 1
+        free, depth = self._balanced(pair, free, fixed), 1
         while True:
-            cut = {*stops(before, [pair[0]], free | fixed), *stops(after, [pair[1]], free | fixed)}
-            if depth + 1 >= layers or not cut & free:
+            border = free.intersection(stops(before, [pair[0]], free | fixed))
+            if not border or depth.bit_count() == 1:
                 yield free | fixed
-                layers *= 2
-            if not cut & free:
+            if not border:
                 return
-            free -= cut
-            depth += 1
+            free, depth = free - border, depth + 1
+
+    def _balanced(self, pair: Pair, free: set[ValueId], fixed: set[ValueId]) -> set[ValueId]:
+        """Move the cut upstream until both sides read the same, if that is near."""
+        ranks, left = {old: rank for rank, (old, _) in enumerate(self._runs.pairs)}, free.copy()
+        for _ in range(_BALANCING_MOVES):
+            cut = left | fixed
+            lopsided = left & ({*stops(self._before, [pair[0]], cut)} ^ {*stops(self._after, [pair[1]], cut)})
+            if not lopsided:
+                return left
+            left.remove(max(lopsided, key=ranks.__getitem__))
+        return free
 
     def _attempt(self, pair: Pair, cut: Collection[ValueId], repeat: Repeat | None) -> _Case | None:
         turn = self._wrong[pair]
         values = self._runs.old.values[turn]
-        ends = (self._before, pair[0], values), (self._after, pair[1], self._runs.new.values[turn])
-        met = sorted({key for graph, end, _ in ends for key in stops(graph, [end], cut)})
-        before = _part(self._before, pair[0], met, values, ends[0][2][pair[0]])
-        after = repeat(before) if repeat else _part(self._after, pair[1], met, values, ends[1][2][pair[1]])
+        old, new = self._runs.arrays(pair)[turn]
+        ends = (self._before, pair[0]), (self._after, pair[1])
+        met = sorted({key for graph, end in ends for key in stops(graph, [end], cut)})
+        before = _part(self._before, pair[0], met, values, old)
+        after = repeat(before) if repeat else _part(self._after, pair[1], met, values, new)
         if after is None:
             return None
         inputs = {
@@ -220,14 +232,14 @@ def _part(graph: Graph, end: ValueId, cut: list[ValueId], values: dict[ValueId, 
     for key, data in ((end, result), *((key, values[key]) for key in draft.required_inputs)):
         value = draft.values[key]
         if isinstance(data, np.ndarray) and (value.declared.dtype is None or value.declared.shape is None):
-            known = Type(data.dtype) if key == end else type_of(data)
+            known = Type(data.dtype, Shape([UNKNOWN_DIM] * data.ndim)) if key == end else type_of(data)
             draft.put_value(key, value._replace(declared=known))
     return draft.freeze()
 
 
 def _save(case: _Case, step: str, repeated: bool, folder: Path) -> Reduction:
     paths = [
-        folder / f"{name}{DIALECTS[graph.header.dialect].suffixes[0]}"
+        folder / f"{name}{file_suffix(graph)}"
         for name, graph in (("before", case.before), ("after", case.after))
     ]
     report = Reduction(

@@ -9,6 +9,7 @@ from explorer.ir.tensor import Tensor
 from explorer.session.matching.names import pair_by_name
 from explorer.session.matching.pairing import Pairing, Side
 from explorer.session.matching.renumber import renumber
+from explorer.session.matching.repair import repair
 from explorer.session.matching.structure import pair_by_structure
 from explorer.session.matching.values import complete
 
@@ -24,21 +25,24 @@ def align(before: Graph, after: Graph, keep: Callable[[Tensor], Tensor] = lambda
     """
     with collector_paused():
         old, new = Side(before), Side(after)
+        named, size = Pairing(old, new, trusts_names=True), min(len(old.vertices), len(new.vertices))
+        pair_by_name(named)
+        few_names = 2 * len(named.old_of) < size
 
         def finish(pairing: Pairing) -> Graph:
+            settled = set(pairing.old_of)
             pair_by_structure(pairing)
+            if few_names or size < _FEW:
+                repair(pairing, settled)
             return renumber(before, after, complete(pairing), keep)
 
-        named = Pairing(old, new, trusts_names=True)
-        pair_by_name(named)
-        size = min(len(old.vertices), len(new.vertices))
-        doubtful = 2 * len(named.old_of) < size
         result = finish(named)
-        if not (doubtful or size < _FEW) or not (edits := _edits(before, result)):
+        may_be_equal = size < _FEW and len(old.vertices) == len(new.vertices)
+        if not (few_names or may_be_equal) or not (edits := _edits(before, result)):
             return result
         # Exporters number their nodes, so a name may well have passed to another node.
         nameless = finish(Pairing(old, new, trusts_names=False))
-        return nameless if _edits(before, nameless) < (edits if doubtful else 1) else result
+        return nameless if _edits(before, nameless) < (edits if few_names else 1) else result
 
 
 def _edits(before: Graph, after: Graph) -> int:

@@ -5,6 +5,7 @@ edited edge therefore waits, and finds both of its nodes taken by the time that 
 """
 
 import heapq
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from itertools import count, islice
 
@@ -34,7 +35,7 @@ _ANYWHERE: Sequence[_Key] = (
 )
 
 # Doubt that comes of how a pair was found.
-_UNCONNECTED, _PAST_A_NODE, _ONE_OF_SEVERAL = 1, 2, 6
+_UNCONNECTED, _PAST_A_NODE, _LIKEST_OF_SEVERAL, _ONE_OF_SEVERAL = 1, 2, 4, 6
 _EDGES_WEIGHED = 8
 
 
@@ -60,6 +61,7 @@ class _Round:
 
     def run(self) -> None:
         pairing = self._pairing
+        enough = len(pairing.old_of) + len(self._now) // 8 + 1
         twins = unique([(each, key) for key, each in self._was.items()])
         for each, key in unique([(each, key) for key, each in self._now.items()]).items():
             if each in twins and same_op(self._old.vertices[twins[each]], self._new.vertices[key]):
@@ -75,6 +77,9 @@ class _Round:
             if doubt is not None and doubt + extra > expected:
                 self._offer(old, new, extra)
             elif doubt is not None:
+                if extra >= _LIKEST_OF_SEVERAL and len(pairing.old_of) >= enough > 0:
+                    return  # With so much more known, the next round may not have to guess.
+                enough = 0 if extra >= _LIKEST_OF_SEVERAL else enough
                 pairing.pair(old, new)
                 self._spread(old, new)
 
@@ -115,6 +120,7 @@ class _Round:
             )
 
     def _offer_groups(self, olds: list[Node], news: list[Node], keys: Sequence[_Key]) -> None:
+        rivals = Counter(node.kind.name for node in (*olds, *news))
         for key in keys:
             if not (olds and news):
                 return
@@ -124,8 +130,9 @@ class _Round:
                     groups.setdefault((node.kind.name, key(signatures[node.id])), ([], []))[end].append(node)
             olds, news = [], []
             for ours, theirs in groups.values():
-                extra = 0 if len(ours) == len(theirs) == 1 else _ONE_OF_SEVERAL
                 for old, new in zip(ours, theirs, strict=False):
+                    extra = _LIKEST_OF_SEVERAL if len(ours) == len(theirs) == 1 else _ONE_OF_SEVERAL
+                    extra = 0 if rivals[old.kind.name] == 2 else extra
                     self._offer(old.id, new.id, extra)
                 olds += ours[len(theirs) :]
                 news += theirs[len(ours) :]

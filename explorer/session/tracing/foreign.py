@@ -54,17 +54,19 @@ def native_model(graph: Graph) -> Any:
     dialect, graph = graph.header.dialect, as_declared(graph)
     if to_proto := getattr(dialect_part(dialect, "writer"), "to_proto", None):
         return to_proto(graph)
-    if dialect != "openvino":
+    if dialect not in ("openvino", "tensorflow"):
         raise ExplorerError(
             f"a {DIALECTS[dialect].title} model has no object to hand over; "
             "annotate the function's first parameter as explorer.Graph"
         )
-    openvino = sys.modules.get("openvino")  # Importing it here would send its telemetry.
-    if openvino is None:
-        raise ExplorerError("the function is to get an openvino.Model, so import openvino first")
+    framework = sys.modules.get(dialect)  # Importing it here could send its telemetry.
+    if framework is None:
+        raise ExplorerError(f"the function is to get a model of {dialect}'s own, so import {dialect} first")
     with tempfile.TemporaryDirectory(prefix="explorer-") as folder:
-        write_model(graph, path := Path(folder, "model.xml"))
-        core = openvino.Core()
+        write_model(graph, path := Path(folder, f"model{DIALECTS[dialect].suffixes[0]}"))
+        if dialect == "tensorflow":
+            return framework.compat.v1.GraphDef.FromString(path.read_bytes())
+        core = framework.Core()
         core.set_property({"ENABLE_MMAP": False})
         return core.read_model(path)
 

@@ -92,7 +92,7 @@ class _Recorder:
         done = len(self._session.passes)
         self._session.report(place, done, self._total and max(done, self._total))
 
-    def _finished(self, name: str, seconds: float | None, dump: str | None, always: bool) -> None:
+    def _finished(self, name: str, seconds: float | None, dump: str | None, always: bool, note: str) -> None:
         session, step = self._session, None
         try:
             graph = None if dump is None else read_dump(session.graph, dump)
@@ -106,7 +106,7 @@ class _Recorder:
             step.note = (
                 self._why_unreadable and f"the model was invalid between these: {self._why_unreadable}"
             )
-            step.note = step.note or unseen
+            step.note = step.note or unseen or (note if note and step.diff else None)
             if step.diff or unseen or always:
                 session.traced.append(session.record(step))
             else:

@@ -50,7 +50,7 @@ class Tool(NamedTuple):
 
     def _stage(self, graph: Graph, folder: Path) -> str | list[str]:
         dialect, graph = graph.header.dialect, as_declared(graph)
-        path = folder / f"model{DIALECTS[dialect].suffixes[0]}"
+        path = folder / f"model{file_suffix(graph)}"
         if dialect == "openvino" and (adapter := dialect_part(dialect, "runtime")):  # The weights stay put.
             staged = adapter.stage(graph, folder).model
             path.write_bytes(staged["xml"])
@@ -84,6 +84,12 @@ def find_tool(name: str) -> Tool:
     return tool
 
 
+def file_suffix(graph: Graph) -> str:
+    """That of the model's own file where it fits, since one dialect may have forms that do not convert."""
+    known, path = DIALECTS[graph.header.dialect].suffixes, graph.header.path
+    return path.suffix.lower() if path and path.suffix.lower() in known else known[0]
+
+
 def as_declared(graph: Graph) -> Graph:
     """Without what we inferred, which would come back as declared. Reshaped inputs need it."""
     return graph if graph.inference and graph.inference.inputs else replace(graph, facts=Table())
@@ -97,7 +103,7 @@ def read_dump(before: Graph, path: str | os.PathLike[str]) -> Graph:
 def adopt(before: Graph, result: Graph) -> Graph:
     """Another tool's result as a later step of the same model. Its new weights move into memory."""
     graph = align(before, result, _in_memory)
-    return replace(graph, header=graph.header._replace(path=before.header.path))
+    return replace(graph, header=graph.header._replace(path=before.header.path, name=before.header.name))
 
 
 def _in_memory(tensor: Tensor) -> Tensor:

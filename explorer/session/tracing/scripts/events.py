@@ -7,6 +7,8 @@ from pathlib import Path
 
 from explorer.runtime.remote.serve import emit, script
 
+LOG = Path("worker.log")  # The worker's standard error.
+
 
 def call(path: str, function: str, model: str, settings: object, options: dict[str, object]) -> object:
     return getattr(script(path), function)(model, settings, **options)
@@ -17,9 +19,11 @@ def started(place: str, total: int | None = None) -> None:
     emit(("started", place, total))
 
 
-def finished(name: str, seconds: float | None, dump: Path | None, always: bool = False) -> None:
+def finished(
+    name: str, seconds: float | None, dump: Path | None, always: bool = False, note: str = ""
+) -> None:
     """`dump` is None if the pass is known to be idle. `always` makes it a step even if it changed nothing."""
-    emit(("finished", name, seconds, dump and str(dump.absolute()), always))
+    emit(("finished", name, seconds, dump and str(dump.absolute()), always, note))
 
 
 def untraced(dump: Path) -> None:

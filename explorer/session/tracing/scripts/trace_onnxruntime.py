@@ -27,7 +27,7 @@ _RULES = (
     "ConvMulFusion", "ConvBNFusion", "Pad_Fusion", "MatMul_BatchNormalization_Fusion", "LabelEncoderFusion",
     "ClipQuantRewrite", "ReluQuantRewrite",
 )  # fmt: skip
-_LOG = Path("worker.log")  # The worker's standard error.
+_LOADING = "loading alone fills in default attributes and makes Constant nodes initializers"
 _DUMP = Path("dump.onnx")
 _STAMP = re.compile(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d\.\d{6}")
 _BEGUN = re.compile(r"Applying graph transformer (\S+) on step")
@@ -74,7 +74,8 @@ class _Level:
                 self._trace_rules(off)
             events.finished(name, survey.seconds[name], self._run(off))
         events.started(self._name)
-        events.finished(self._name, sum(survey.seconds.values()), self._run(()), always=True)
+        note = _LOADING if self._name == LEVELS[0] else ""
+        events.finished(self._name, sum(survey.seconds.values()), self._run(()), always=True, note=note)
         return set(own)
 
     def _trace_rules(self, off: set[str]) -> None:
@@ -88,12 +89,12 @@ class _Level:
 
     def _survey(self) -> _Survey:
         """If it fails, the optimiser under way counts as acting, and will fail again in its turn."""
-        offset, failed = _LOG.stat().st_size, False
+        offset, failed = events.LOG.stat().st_size, False
         try:
             self._run((), verbose=True)
         except Exception:
             failed = True
-        with _LOG.open("rb") as file:
+        with events.LOG.open("rb") as file:
             file.seek(offset)
             lines = file.read().decode(errors="replace").splitlines()
         survey, last, begun = _Survey({}, []), None, None

@@ -2,7 +2,7 @@
 
 Dumping revalidates the model, which can change what later passes do, so no dump is filtered out.
 Instead, a first run finds the passes that claim to act, and the others' weights go to the null device.
-If one of those turns out to have acted, the run is repeated with its weights.
+If one of those acts after all, the next whole dump stands in for its own; failing that, the run is repeated.
 """
 
 from __future__ import annotations
@@ -17,7 +17,7 @@ import subprocess
 import sys
 import time
 import zlib
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -27,22 +27,26 @@ from explorer.session.tracing.scripts import events
 _JOB = Path(__file__).with_name("openvino_job.py")
 _FOLDER, _PROFILE, _ERRORS = Path("dumps"), Path("profile.csv"), Path("errors.log")
 _DUMP_NAME = re.compile(r"(\D+\d+)_(\d{3,})_(.*)\.xml")
-_INCIDENTAL = re.compile(rb'<rt_info>.*?</rt_info>\s*| offset="\d+"', re.DOTALL)
+_NOTES, _OFFSETS = re.compile(rb"<rt_info>.*?</rt_info>\s*", re.DOTALL), re.compile(rb' offset="\d+"')
 _SOURCE_TRAIL = re.compile(r"(Exception from|Check '.*?' failed at) \S+:\d+:?\s*")
 _CHEAP_BYTES = 8 << 20  # Below this, writing every dump's weights costs less than risking a second run.
+_RELAXING = (
+    "MOCTransformations sets the sizes of inputs and variables aside here, and restores them at its end"
+)
 _POLL_SECONDS = 0.002
+_VALIDATE = "ov::pass::Validate"  # The pass that comes and goes.
 
 
 class _Pass(NamedTuple):
     name: str
     manager: str
-    seconds: float
+    seconds: float | None
     claims_change: bool
 
     @property
     def title(self) -> str:
         name = self.name.rpartition("::")[2]
-        return f"{name} in {self.manager}" if name in ("unnamed", "GraphRewrite") else name
+        return f"{name} in {self.manager}" if self.manager and name in ("unnamed", "GraphRewrite") else name
 
 
 class _Dump(NamedTuple):
@@ -50,6 +54,18 @@ class _Dump(NamedTuple):
     model: str  # Bodies and fused kernels are models too, and go through passes of their own.
     name: str
     path: Path
+
+    @property
+    def weights(self) -> Path:
+        return self.path.with_suffix(".bin")
+
+
+class _Turn(NamedTuple):
+    dump: _Dump
+    known: _Pass
+    following: _Pass | None
+    changed: bool  # In anything but the values of weights.
+    has_weights: bool
 
 
 def trace(files: list[str], settings: dict[str, Any], **options: Any) -> None:
@@ -61,12 +77,27 @@ def trace(files: list[str], settings: dict[str, Any], **options: Any) -> None:
     _Trace({"files": files, **settings, **options}).run()
 
 
+class _Plan:
+    """The passes that a run is expected to make. With dumps on, OpenVINO may add or skip a few."""
+
+    def __init__(self, passes: list[_Pass]) -> None:
+        self.passes = passes
+        self._places: dict[str, list[int]] = {}
+        for place, each in reversed(list(enumerate(passes))):
+            self._places.setdefault(each.name, []).append(place)
+
+    def take(self, name: str) -> int | None:
+        """The place of the next turn of this pass."""
+        places = self._places.get(name)
+        return places.pop() if places else None
+
+
 class _Trace:
     def __init__(self, job: dict[str, Any]) -> None:
         self._job = job
-        self._expected: list[_Pass] = []
         self._reported: list[_Dump] = []
         self._last_change = 0
+        self._is_large = False
 
     def run(self) -> None:
         events.started("read_model")
@@ -74,64 +105,57 @@ class _Trace:
         with _running(self._job, "before") as process:
             if process.wait() and not _is_whole(read):
                 raise RuntimeError(_last_words(process))
-        self._expected = _profile()
-        is_large = read.with_suffix(".bin").stat().st_size > _CHEAP_BYTES and sys.platform != "win32"
+        self._is_large = read.with_suffix(".bin").stat().st_size > _CHEAP_BYTES and sys.platform != "win32"
         events.finished("read_model", None, read)
-        quiet = {number for number, each in enumerate(self._expected[:-1]) if not each.claims_change}
-        quiet = quiet - {0} if is_large else set()
-        while missed := self._follow(quiet):
-            quiet = (quiet | set(range(1, len(self._reported)))) - missed
+        plan = self._follow(_Plan(_profile()))
+        while plan is not None:
+            plan = self._follow(plan)
+            self._is_large = False  # A run that does not repeat itself gets all of its weights.
         events.started("an untraced run")
         self._run_untraced()
 
-    def _follow(self, weightless: Collection[int]) -> set[int]:
-        """Report the passes up to the first that acted without leaving its weights. Returns all such."""
-        missed: set[int] = set()
-        main, outline, weights = "", b"", -1
+    def _follow(self, plan: _Plan) -> _Plan | None:
+        """Report passes until one acts and its weights cannot be had. Then returns a better plan."""
+        seen: list[_Pass] = []
+        waiting: list[_Turn] = []  # From a change without weights on.
+        weights, lost = -1, False
+        events.started(plan.passes[0].title if plan.passes else "its first pass", len(plan.passes) + 1)
         with _running(self._job, dumps="true") as process:
-            for dump in _dumps(process):
-                if not main:
-                    main = dump.model
-                    self._divert(main, weightless)
-                binary, changed = dump.path.with_suffix(".bin"), False
-                if dump.model == main:
-                    last, outline = (
-                        outline,
-                        hashlib.sha256(_INCIDENTAL.sub(b"", dump.path.read_bytes())).digest(),
-                    )
-                    changed = last != outline
-                if missed or dump.number < len(self._reported):
-                    weights = -1
-                elif dump.model == main and not binary.is_symlink():
-                    was, weights = weights, _checksum(binary)
-                    self._report(dump, changed or was != weights)
-                elif not changed:
-                    self._report(dump, False)
-                if changed and dump.number >= len(self._reported):
-                    missed.add(dump.number)
-                for path in dump.path, binary:
-                    path.unlink(missing_ok=True)
-            if process.wait() and not missed:
+            for turn in _turns(process, plan, self._is_large):
+                is_new = turn.dump.number >= len(self._reported)
+                seen.append(
+                    turn.known._replace(claims_change=is_new and (turn.changed or turn.known.claims_change))
+                )
+                lost |= bool(waiting) and (turn.changed or turn.known.claims_change)
+                if lost or not is_new:
+                    continue
+                waiting.append(turn)
+                if (
+                    turn.has_weights
+                ):  # Nothing has changed since the first that waits, so this is its dump too.
+                    was, weights = weights, _checksum(turn.dump.weights)
+                    first = waiting.pop(0)
+                    self._report(first, turn.dump.path if first.changed or was != weights else None)
+                elif waiting[0].changed:
+                    for link in _FOLDER.glob(f"*_{turn.dump.number + 2:03}_*.bin"):  # The next has begun.
+                        if link.is_symlink():
+                            link.unlink()
+                    continue
+                for each in waiting:
+                    self._report(each, None)
+                waiting = []
+            if process.wait() and not (lost or waiting):
                 raise RuntimeError(_last_words(process))
-        return missed
+        return _Plan(seen) if lost or waiting else None
 
-    def _divert(self, model: str, numbers: Collection[int]) -> None:
-        for number in numbers:
-            with suppress(FileExistsError):  # Already written; no harm but the time.
-                (_FOLDER / f"{model}_{number:03}_{self._expected[number].name}.bin").symlink_to(os.devnull)
-
-    def _report(self, dump: _Dump, changed: bool) -> None:
-        # Times are from the first run where possible: here they would include dumps and pauses.
-        first = self._expected[dump.number : dump.number + 1]
-        known = next((each for each in first if each.name == dump.name), None)
-        title = known.title if known else dump.name.rpartition("::")[2]
-        events.finished(title, known and known.seconds, dump.path if changed else None)
-        self._reported.append(dump)
-        self._last_change = len(self._reported) - 1 if changed else self._last_change
-        following = self._expected[dump.number + 1 : dump.number + 2] if known else []
-        events.started(
-            following[0].title if following else f"the pass after {title}", len(self._expected) + 1
-        )
+    def _report(self, turn: _Turn, dump: Path | None) -> None:
+        """Times are those of the first run: here they would include dumps and pauses."""
+        is_first = not self._reported and self._job["stage"] == "offline" and not self._job["smart_reshape"]
+        events.finished(turn.known.title, turn.known.seconds, dump, note=_RELAXING if is_first else "")
+        if dump is not None:
+            self._last_change = len(self._reported)
+        self._reported.append(turn.dump)
+        events.started(turn.following.title if turn.following else f"the pass after {turn.known.title}")
 
     def _run_untraced(self) -> None:
         """A compiled model cannot be saved, so there one dump is asked for, once nothing changes any more."""
@@ -142,7 +166,7 @@ class _Trace:
                 dump for dump in self._reported[self._last_change :] if dump.model == self._reported[0].model
             ]
             alone = [
-                dump.name for dump in late if sum(dump.name in each.name for each in self._expected) == 1
+                dump.name for dump in late if sum(dump.name in each.name for each in self._reported) == 1
             ]
             if not alone:
                 return
@@ -176,8 +200,26 @@ def _running(
         process.wait()
 
 
+def _turns(process: subprocess.Popen[bytes], plan: _Plan, diverts: bool) -> Iterator[_Turn]:
+    """A dump is deleted when the next is asked for."""
+    main, outline, shift = "", b"", None
+    for dump in _dumps(process):
+        main, place, last = main or dump.model, plan.take(dump.name), outline
+        known, following = _Pass(dump.name, "", None, False), None
+        if place is not None:
+            known, following = plan.passes[place], next(iter(plan.passes[place + 1 :]), None)
+            if diverts and dump.name != _VALIDATE and shift != dump.number - place:
+                shift = dump.number - place
+                _divert(main, plan.passes, place + 1, shift)
+        if dump.model == main:
+            outline = hashlib.sha256(_OFFSETS.sub(b"", _NOTES.sub(b"", dump.path.read_bytes()))).digest()
+        yield _Turn(dump, known, following, last != outline, dump.model == main and dump.weights.is_file())
+        for path in dump.path, dump.weights:
+            path.unlink(missing_ok=True)
+
+
 def _dumps(process: subprocess.Popen[bytes]) -> Iterator[_Dump]:
-    """Each dump once it is complete, which it is when the next begins. The process waits meanwhile."""
+    """Each dump once it is complete, which it is when the next begins. The process waits for large ones."""
     while True:
         ended = process.poll() is not None
         found = sorted(
@@ -191,11 +233,20 @@ def _dumps(process: subprocess.Popen[bytes]) -> Iterator[_Dump]:
         if len(found) < 2:
             time.sleep(_POLL_SECONDS)
             continue
-        if sys.platform != "win32":
+        if sys.platform == "win32" or (len(found) == 2 and not found[0].weights.is_file()):
+            yield found[0]
+        else:
             process.send_signal(signal.SIGSTOP)
-        yield from found[:-1]
-        if sys.platform != "win32":
+            yield from found[:-1]
             process.send_signal(signal.SIGCONT)
+
+
+def _divert(model: str, passes: list[_Pass], start: int, shift: int) -> None:
+    """Send to the null device the weights that will follow passes that claim no change."""
+    for place, each in enumerate(passes[start:-1], start):
+        if not each.claims_change:
+            with suppress(FileExistsError):  # Already being written; no harm but the time.
+                (_FOLDER / f"{model}_{place + shift:03}_{each.name}.bin").symlink_to(os.devnull)
 
 
 def _is_whole(path: Path) -> bool:
