@@ -1,13 +1,14 @@
 """What each box says, and how large that makes it. The page's `scene.ts` mirrors these records."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from math import ceil
 from typing import Literal, NotRequired, TypedDict
 
-from explorer.ir.dtypes import dtype_name
-from explorer.ir.errors import ExplorerError
+from explorer.ir.dtypes import Array, dtype_name
+from explorer.ir.errors import WeightsError
 from explorer.ir.graph import Graph
 from explorer.ir.records import Node, ValueId
 from explorer.ir.tensor import Tensor
@@ -82,16 +83,26 @@ def type_label(known: Type) -> str:
 
 
 def constant_label(tensor: Tensor) -> str:
+    """`= [0, 2]` for a few elements; else the type, spelt so that no shape reads as an element."""
     if 0 < tensor.size <= _LISTED_ELEMENTS and len(tensor.shape) < 2 and not tensor.missing:
-        try:
-            listed = ", ".join(map(element_text, tensor.array().reshape(-1).tolist()))
-        except ExplorerError:  # Its file has changed; the inspector says so.
-            return type_label(tensor.type)
-        return shorten(f"[{listed}]" if tensor.shape else listed, _LONGEST_NAME)
-    return type_label(Type(tensor.dtype, Shape(tensor.shape)))
+        with suppress(WeightsError):  # Its file has changed; the inspector says so.
+            return f"= {array_label(tensor.array())}"
+    return repr(tensor.type) if len(tensor.shape) < 2 else type_label(tensor.type)
 
 
-def element_text(element: object) -> str:
+def array_label(array: Array) -> str:
+    if not 0 < array.size <= _LISTED_ELEMENTS:
+        known = Type(array.dtype, Shape(array.shape))
+        return repr(known) if array.ndim < 2 else type_label(known)
+    listed = ", ".join(map(_element_text, array.reshape(-1).tolist()))
+    return shorten(f"[{listed}]" if array.ndim else listed, _LONGEST_NAME)
+
+
+def state_labels(state: Mapping[str, Array | None]) -> dict[str, str]:
+    return {name: "not written yet" if array is None else array_label(array) for name, array in state.items()}
+
+
+def _element_text(element: object) -> str:
     if isinstance(element, int) and abs(element) >= 2**63 - 2:  # How Slice says "to the end".
         return "max" if element > 0 else "min"
     return f"{element:.4g}" if isinstance(element, float) else str(element)
@@ -210,9 +221,18 @@ def ranges(items: Iterable[Item]) -> list[Item]:
 
 
 def _end_ops(frame: Frame, members: Sequence[Item]) -> list[str]:
+    """The first and the last of the ops that tell most."""
     outline = frame.outline
-    ends = members[0], members[-1]
-    return [outline.terminal_name(end) if outline.is_terminal(end) else outline.nodes[end].op for end in ends]
+    ops = [outline.nodes[item] for item in members if item >= 0]
+    working = [node for node in ops if node.id not in outline.shape_arithmetic] or ops
+    telling = [node for node in working if meaning(node.kind).category in _TELLING]
+    chosen = telling if len({node.op for node in telling}) > 1 else working
+    if not chosen:
+        return [outline.terminal_name(end) for end in (members[0], members[-1])]
+    return [
+        chosen[0].op,
+        next((node.op for node in reversed(chosen) if node.op != chosen[0].op), chosen[0].op),
+    ]
 
 
 def _op_summary(frame: Frame, members: Sequence[Item], repeats: int) -> str:
@@ -227,11 +247,12 @@ def _op_summary(frame: Frame, members: Sequence[Item], repeats: int) -> str:
         rank = {kind: _TELLING.get(meaning(kind).category, len(_TELLING)) for kind in kinds}
         chosen.sort(key=lambda kind: (rank[kind], -kinds[kind]))
     words: list[str] = []
-    for kind in chosen[:3]:
+    for kind in chosen[:6]:
         word = shorten(kind.name, 26) + (f" ×{kinds[kind]:,}" if kinds[kind] > 1 and repeats == 1 else "")
-        if words and text_width(" · ".join([*words, word]), SIZE["small"]) > _WIDEST_SUBTITLE:
-            break
-        words.append(word)
+        if not words or (
+            len(words) < 3 and text_width(" · ".join([*words, word]), SIZE["small"]) <= _WIDEST_SUBTITLE
+        ):
+            words.append(word)
     return " · ".join(words)
 
 

@@ -119,7 +119,7 @@ def readable(attribute: object) -> str:
     if type(attribute) is tuple:
         return shorten(f"[{', '.join(map(readable, attribute[:_LONGEST_ATTRIBUTE]))}]", _LONGEST_ATTRIBUTE)
     if isinstance(attribute, Tensor):
-        return constant_label(attribute)
+        return constant_label(attribute).removeprefix("= ")
     if isinstance(attribute, float):
         # Most were stored as 32 bits: 1e-05, not 9.999999747378752e-06.
         with np.errstate(over="ignore"):

@@ -36,7 +36,10 @@ class Group:
     blocks: tuple[BlockId, ...] = ()  # Those open around it, so that a recursive function ends.
     node: Item | None = None  # The node whose inside it is.
     key: str = ""  # Its path from the root; the same in every step that has the group.
+    parent: "Group | None" = field(default=None, repr=False)
     exports: dict[Signal, Sides] = field(default_factory=dict)
+    # Where each signal that crosses its border comes from or goes to, across its parent's scene.
+    bearings: dict[Signal, int] | None = None
 
     @classmethod
     def root(cls, outline: Outline) -> "Group":
@@ -67,6 +70,7 @@ class Group:
                 name = {"part": "#", "stack": child.title + "*", "node": f"@{child.node}"}.get(child.kind)
                 name = (name or child.title).replace("/", "\\")
                 taken[name] += 1
+                child.parent = self
                 child.key = f"{self.key}/{name}" + (f"~{taken[name]}" if taken[name] > 1 else "")
         return children
 

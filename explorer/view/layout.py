@@ -83,8 +83,13 @@ def _without_stubs(nets: tuple[Net, ...], row: list[int]) -> tuple[Net, ...]:
 
 
 @lru_cache(maxsize=4096)
-def choose_columns(widths: tuple[int, ...], minor: frozenset[int], rows: Rows) -> Columns:
-    """The readers of a net share one lane. Edges of `minor` boxes give way to the main path."""
+def choose_columns(
+    widths: tuple[int, ...], minor: frozenset[int], rows: Rows, ports: tuple[range, range]
+) -> Columns:
+    """The readers of a net share one lane. Edges of `minor` boxes give way to the main path.
+
+    Each range of `ports` keeps its order, from left to right.
+    """
     row, sizes = list(rows.of_box), list(widths)
     edges: list[tuple[int, int, int]] = []
     lanes: list[range] = []
@@ -100,6 +105,7 @@ def choose_columns(widths: tuple[int, ...], minor: frozenset[int], rows: Rows) -
             start = trunk[row[reader] - row[source] - 1]
             main = start == source and source not in minor and reader not in minor
             edges.append((start, reader, 8 if main else 3 if start == source else 2))
+    edges += [(a, b, 1) for side in ports for a, b in pairwise(side)]
     x = [0] * len(row) if len(set(row)) == len(row) else _run_graphviz(sizes, row, edges)
     return Columns(tuple(x[: len(widths)]), tuple(tuple(x[point] for point in lane) for lane in lanes))
 

@@ -45,6 +45,9 @@ def find_group(frame: Frame, name: str | None) -> Group:
         if (shared and scope[-shared:] == wanted[-shared:]) or (group.key and group.title == name):
             return group
         titles += ["/".join(scope)] if scope else []
+    scopes = (name_scope(node.name) or () for node in frame.after.nodes)
+    if wanted and any(scope[: len(wanted)] == wanted for scope in scopes):
+        return frame.root  # It holds nearly everything, or too little, to have a frame of its own.
     known = f"it has {', '.join(titles[:6])}" if titles else "its names give no groups"
     raise ExplorerError(f"{frame.after.header.title} has no group '{name}'; {known}")
 

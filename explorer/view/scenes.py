@@ -3,8 +3,10 @@
 import heapq
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from functools import reduce
-from operator import or_
-from typing import NotRequired, TypedDict
+from itertools import chain
+from math import ceil
+from operator import itemgetter, or_
+from typing import NotRequired, TypeAlias, TypedDict
 
 from explorer.ir.records import ValueId
 from explorer.view.boxes import Box, add_stub, group_box, item_box, measure, port_box, type_label
@@ -14,10 +16,15 @@ from explorer.view.layout import Columns, Rows, choose_columns, choose_rows
 from explorer.view.style import SIZE
 from explorer.view.wiring import CONTROL, Sides
 
-_SEPARATE_PORTS = 5
+Bundle: TypeAlias = tuple[
+    int, dict[int, Sides], list[Signal]
+]  # A source box, its readers, and what it sends.
+
+_SEPARATE_PORTS = 7
 _MOST_PORTS = 12
 _FIRST_HEIGHT = 820  # What a cell shows at a readable zoom.
 _FIRST_BOXES = 6
+_FIRST_WIDTH = 900
 _FIRST_TRIES = 8
 
 
@@ -41,17 +48,22 @@ class Scene(TypedDict):
 
 def build_scene(frame: Frame, group: Group, sizes: Mapping[str, tuple[int, int]] | None = None) -> Scene:
     """`sizes` gives children, by key, another size than their closed one."""
-    group.subgroups  # noqa: B018 - tells the children what they export.
+    unplaced, outer = [], group
+    while outer.parent is not None and outer.bearings is None:
+        outer = outer.parent
+        unplaced.append(outer)
+    for outer in reversed(unplaced):
+        build_scene(frame, outer)
+
     boxes = [
         group_box(frame, child) if isinstance(child, Group) else item_box(frame, child, group.depth)
         for child in group.children
     ]
-    bundles = _bundles(frame, group, boxes)
-    top, bottom = (frozenset(filter(lambda at: test(boxes[at]), range(len(boxes)))) for test in _PINS)
+    bundles, ports = _bundles(frame, group, boxes)
     wanted = tuple((source, tuple(readers)) for source, readers, _ in bundles)
-    sources = {source for source, _ in wanted}
     fed = {reader for _, readers in wanted for reader in readers}
-    rows = choose_rows(len(boxes), wanted, (top & sources) - fed, bottom)
+    inputs = {source for source, _ in wanted if boxes[source]["kind"] == "terminal"} - fed
+    rows = choose_rows(len(boxes), wanted, frozenset((*inputs, *ports[0])), frozenset(ports[1]))
 
     nets = []
     for (source, readers, signals), (_, drawn) in zip(bundles, rows.drawn, strict=True):
@@ -67,13 +79,25 @@ def build_scene(frame: Frame, group: Group, sizes: Mapping[str, tuple[int, int]]
         if sizes and box.get("group") in sizes:
             box["w"], box["h"] = sizes[box["group"]]
     minor = frozenset(at for at, box in enumerate(boxes) if box.get("category") == "shape")
-    return _placed(boxes, nets, rows, choose_columns(tuple(box["w"] for box in boxes), minor, rows))
+    columns = choose_columns(tuple(box["w"] for box in boxes), minor, rows, ports)
+    if not sizes:
+        _give_bearings(group, bundles, rows, columns)
+    return _placed(boxes, nets, rows, columns)
 
 
-_PINS: tuple[Callable[[Box], bool], ...] = (
-    lambda box: box["kind"] in ("in", "terminal"),
-    lambda box: box["kind"] == "out",
-)
+def _give_bearings(group: Group, bundles: list[Bundle], rows: Rows, columns: Columns) -> None:
+    """The children order their ports by these, so that wires need not cross to reach them."""
+    bearings: dict[int, dict[Signal, int]] = {}
+    for (source, readers, signals), lanes in zip(bundles, columns.lanes, strict=True):
+        trunk = [columns.of_box[source], *lanes]
+        heading = lanes[0] if lanes else columns.of_box[min(readers, key=rows.of_box.__getitem__)]
+        bearings.setdefault(source, {}).update(dict.fromkeys(signals, heading))
+        for reader in readers:
+            above = max(0, min(rows.of_box[reader] - rows.of_box[source], len(trunk)) - 1)
+            bearings.setdefault(reader, {}).update(dict.fromkeys(signals, trunk[above]))
+    for at, child in enumerate(group.children):
+        if isinstance(child, Group) and child.bearings is None:
+            child.bearings = bearings.get(at, {})
 
 
 def _placed(boxes: list[Box], nets: list[Net], rows: Rows, columns: Columns) -> Scene:
@@ -84,41 +108,46 @@ def _placed(boxes: list[Box], nets: list[Net], rows: Rows, columns: Columns) -> 
     return {"boxes": boxes, "nets": nets}
 
 
-def _bundles(
-    frame: Frame, group: Group, boxes: list[Box]
-) -> list[tuple[int, dict[int, Sides], list[Signal]]]:
+def _bundles(frame: Frame, group: Group, boxes: list[Box]) -> tuple[list[Bundle], tuple[range, range]]:
     """Add a port for each way over the border, and gather the signals that join the same boxes."""
-    flows = group.flows
+    flows, bearings = group.flows, group.bearings or {}
     entry: dict[Signal, int] = {}
     leaving: dict[Signal, int] = {}
     arriving = [signal for signal, (start, _) in flows.items() if start == OUTSIDE]
-    for signals in _share_ports(arriving, lambda signal: tuple(flows[signal][1])):
+    for signals in _share_ports(arriving, bearings, lambda signal: tuple(flows[signal][1])):
         entry |= dict.fromkeys(signals, len(boxes))
         sides = reduce(or_, (side for signal in signals for side in flows[signal][1].values()))
         boxes.append(port_box(frame, "in", signals, sides))
-    for signals in _share_ports(list(group.exports), lambda signal: flows[signal][0]):
+    entries = range(len(group.children), len(boxes))
+    for signals in _share_ports(list(group.exports), bearings, lambda signal: (flows[signal][0],)):
         leaving |= dict.fromkeys(signals, len(boxes))
         boxes.append(port_box(frame, "out", signals, reduce(or_, map(group.exports.__getitem__, signals))))
 
-    bundles: dict[Hashable, tuple[int, dict[int, Sides], list[Signal]]] = {}
+    bundles: dict[Hashable, Bundle] = {}
     for signal, (start, found) in flows.items():
         readers = {leaving[signal] if reader == OUTSIDE else reader: side for reader, side in found.items()}
         key = entry[signal] if start == OUTSIDE else (start, signal[1] == CONTROL, *sorted(readers.items()))
         _, known, signals = bundles.setdefault(key, (entry.get(signal, start), {}, []))
         known |= {reader: side | known.get(reader, 0) for reader, side in readers.items()}
         signals.append(signal)
-    return list(bundles.values())
+    return list(bundles.values()), (entries, range(entries.stop, len(boxes)))
 
 
-def _share_ports(signals: list[Signal], alike: Callable[[Signal], Hashable]) -> list[list[Signal]]:
-    """One port a value while they are few."""
-    ports: dict[Hashable, list[Signal]] = {}
-    for signal in signals:
-        ports.setdefault(signal[1] if len(signals) <= _SEPARATE_PORTS else alike(signal), []).append(signal)
+def _share_ports(
+    signals: list[Signal], bearings: Mapping[Signal, int], inner_end: Callable[[Signal], tuple[int, ...]]
+) -> list[list[Signal]]:
+    """From left to right. One port a value while they are few; else values that go the same way share."""
+    places = {signal: (bearings.get(signal, 0), inner_end(signal)) for signal in signals}
+    ways: list[Callable[[Signal], Hashable]] = [itemgetter(1), places.get, lambda signal: places[signal][0]]
+    for way in ways:
+        ports: dict[Hashable, list[Signal]] = {}
+        for signal in sorted(signals, key=places.__getitem__):
+            ports.setdefault(way(signal), []).append(signal)
+        if len(ports) <= _SEPARATE_PORTS:
+            break
     listed = list(ports.values())
-    if len(listed) > _MOST_PORTS:
-        listed[_MOST_PORTS - 1 :] = [[signal for port in listed[_MOST_PORTS - 1 :] for signal in port]]
-    return listed
+    together = ceil(len(listed) / _MOST_PORTS) or 1
+    return [list(chain(*listed[at : at + together])) for at in range(0, len(listed), together)]
 
 
 def _net(frame: Frame, source: int, readers: dict[int, Sides], values: list[ValueId]) -> Net:
@@ -159,7 +188,8 @@ def first_scenes(frame: Frame, top: Group | None = None) -> dict[str, Scene]:
             continue
         scene = build_scene(frame, group)
         needed = sum(row + SIZE["rowGap"] for row in row_heights(scene))
-        if not scarce and height + needed > _FIRST_HEIGHT:
+        places = [box["x"] for box in scene["boxes"]]
+        if not scarce and (height + needed > _FIRST_HEIGHT or max(places) - min(places) > _FIRST_WIDTH):
             tries += 2
             continue
         scenes[key] = scene

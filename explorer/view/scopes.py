@@ -11,15 +11,21 @@ from explorer.view.wiring import Item, Link
 Scope: TypeAlias = tuple[str, ...]
 
 _DEEPEST = 16
+_WRAPPER_SHARE = 0.85
 _LIKE_NAMED_TERMINALS = 5
 _DOT_BEFORE_WORD = re.compile(r"\.(?=\D)")
+_GENERATED = re.compile(r"|[\d.:]+|.*_\d.*", re.DOTALL)  # Empty, a number, or as in Gather_7832.
 _LEADING_WORD = re.compile(r"[^\d./:]*")
 
 
 def name_scope(name: str) -> Scope | None:
     """None if the name says nothing of where its node belongs."""
     folder, slash, _ = name.rpartition("/")
-    return _folder_scope(folder) if slash else _levels(name)[:-1][:_DEEPEST] or None
+    return (
+        _folder_scope(folder)
+        if slash
+        else _levels(name)[:-1][:_DEEPEST] or (None if _GENERATED.fullmatch(name) else ())
+    )
 
 
 @lru_cache(maxsize=1024)
@@ -47,9 +53,23 @@ def block_scopes(
     scopes = {item: scope for item, scope in found.items() if scope is not None}
     if scopes and len(scopes) < len(found):
         _adopt_nameless(found, scopes, terminals, links)
-    outermost = len(shared_scope(list(scopes.values())))
-    placed = {item: scopes.get(item, ())[outermost:] for item in found}
-    return placed | _terminal_scopes(terminals)
+    return _unwrapped({item: scopes.get(item, ()) for item in found}) | _terminal_scopes(terminals)
+
+
+def _unwrapped(scopes: dict[Item, Scope]) -> dict[Item, Scope]:
+    """Drop outer levels that hold nearly everything, such as `model`: a frame round it all says nothing."""
+    distinct = Counter(scopes.values())
+    wrapper: Scope = ()
+    while True:
+        inner: Counter[Scope] = Counter()
+        for scope, count in distinct.items():
+            if len(scope) > len(wrapper) and scope[: len(wrapper)] == wrapper:
+                inner[scope[: len(wrapper) + 1]] += count
+        if max(inner.values(), default=0) <= _WRAPPER_SHARE * len(scopes):
+            break
+        wrapper = inner.most_common(1)[0][0]
+    stripped = {scope: scope[len(shared_scope((scope, wrapper))) :] for scope in distinct}
+    return {item: stripped[scope] for item, scope in scopes.items()}
 
 
 def _adopt_nameless(

@@ -1,17 +1,18 @@
 """A still picture as SVG, in the page's style."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from html import escape
 from itertools import pairwise
 from typing import Literal
 
-from explorer.view.boxes import Box
+from explorer.ir.dtypes import Array
+from explorer.view.boxes import Box, state_labels
 from explorer.view.frame import Frame
 from explorer.view.groups import Group
 from explorer.view.picture import Point, Sheet, lay_out
 from explorer.view.scenes import Net
-from explorer.view.style import SIZE, STYLE, shorten, text_width
+from explorer.view.style import SIZE, STYLE, text_width
 from explorer.view.wiring import AFTER, BEFORE, CONTROL
 
 Theme = Literal["light", "dark"]
@@ -26,13 +27,18 @@ def printable(text: str) -> str:
 
 
 def draw_svg(
-    frame: Frame, top: Group, opened: Collection[str], theme: Theme = "light"
+    frame: Frame,
+    top: Group,
+    opened: Collection[str],
+    state: Mapping[str, Array | None],
+    theme: Theme = "light",
 ) -> tuple[str, int, int]:
     """The picture, with its width and height."""
-    sheet, pen = lay_out(frame, top, opened), _Pen(theme)
+    sheet, pen = lay_out(frame, top, opened), _Pen(theme, state_labels(state))
     pending = [(sheet, (float(_MARGIN), float(_MARGIN)), 0)]
     for each, corner, depth in pending:
         pending += [(inner, place, depth + 1) for inner, place in pen.sheet(each, corner, depth)]
+    pen.variable_links()
     width, height = sheet.width + 2 * _MARGIN, sheet.height + 2 * _MARGIN
     svg = (
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}"'
@@ -61,8 +67,10 @@ def header_colours(box: Box, colours: dict[str, str]) -> tuple[str, str, str]:
 
 
 class _Pen:
-    def __init__(self, theme: Theme) -> None:
+    def __init__(self, theme: Theme, variables: Mapping[str, str]) -> None:
         self.colours: dict[str, str] = STYLE[theme]
+        self.variables = variables
+        self.variable_ends: dict[tuple[str, bool], tuple[float, float, int]] = {}
         self.parts: list[str] = []
 
     def rect(
@@ -92,8 +100,7 @@ class _Pen:
             if inner:
                 ground = colours["paper" if depth % 2 else "frame"]
                 self.rect(at(place), (box["w"], box["h"]), 8, ground, header_colours(box, colours)[2])
-                title = _fitted(box["title"], box["w"] - 16, SIZE["title"])
-                self.text(title, at(place)[0] + 12, at(place)[1] + 14, colours["ink"], "title")
+                self.text(box["title"], at(place)[0] + 12, at(place)[1] + 14, colours["ink"], "title")
         for net, sides, points in sheet.wires:
             self.wire(net, sides, [at(point) for point in points])
         for net, place, room in sheet.labels:
@@ -125,7 +132,7 @@ class _Pen:
         ]
         lines.append((f"↳ {net['stubs']:,}" if "stubs" in net else "", "accent", ""))
         for line, (whole, role, style) in enumerate([each for each in lines if each[0]][:2]):
-            if text := _fitted(whole, room, SIZE["small"]):
+            if text := _fitted(whole, room):
                 self.rect((x + 4, y + 5 + 11 * line), (text_width(text, SIZE["small"]), 10), 0, ground)
                 self.text(text, x + 5, y + 10 + 11 * line, self.colours[role], style)
 
@@ -135,6 +142,8 @@ class _Pen:
             self.rect((x, y), (w, h), h / 2, colours["paper"], colours["border"])
             return self.text(box["title"], x + w / 2, y + h / 2, colours["muted"], "middle")
         fill, ink, border = header_colours(box, colours)
+        if "variable" in box:
+            self.variable_ends[box["variable"]] = x, y + SIZE["header"] / 2, w
         head = SIZE[{"group": "groupHeader", "op": "header", "terminal": "pill"}[kind]]
         radius = {"group": 8, "op": 5, "terminal": head / 2}[kind]
         for offset in (6, 3) if "stacked" in box else ():
@@ -167,10 +176,26 @@ class _Pen:
             struck = "struck" if role == "removed" else ""
             if row["kind"] == "stub":
                 self.text(f"↳ {row['text']}", left, level, colours[role or "accent"], struck)
-            elif row["kind"] != "variable":
+            else:
+                text = (
+                    self.variables.get(box["variable"][0], "") if row["kind"] == "variable" else row["text"]
+                )
                 self.text(row["name"], left, level, colours[role or "muted"], struck)
-                self.text(row["text"], right, level, colours[role or "ink"], "end", struck)
+                self.text(text, right, level, colours[role or "ink"], "end", struck)
         return None
+
+    def variable_links(self) -> None:
+        """From each Assign round to its ReadValue, on the side where the Assign lies."""
+        colour = STYLE["categories"]["state"]
+        for (name, writes), (x0, y0, w0) in self.variable_ends.items():
+            if writes and (name, False) in self.variable_ends:
+                x, y, w = self.variable_ends[name, False]
+                way = 1 if x0 + w0 / 2 >= x + w / 2 else -1
+                x0, x = (x0 + w0, x + w) if way > 0 else (x0, x)
+                bulge = way * (max(x0 * way, x * way) + 30)
+                path = f"M{x0:.1f} {y0:.1f}C{bulge:.1f} {y0:.1f} {bulge:.1f} {y:.1f} {x:.1f} {y:.1f}"
+                self.parts.append(f'<path d="{path}" fill="none" stroke="{colour}" stroke-dasharray="5 4"/>')
+                self.parts.append(f'<path d="M{x:.1f} {y:.1f}l{5.5 * way} -3v6z" fill="{colour}"/>')
 
     def marks(self, box: Box, x: float, y: float) -> None:
         tags = [
@@ -200,6 +225,7 @@ _TEXT_STYLES = {
 }
 
 
-def _fitted(text: str, room: float, size: int) -> str:
-    letters = int(len(text) * room / max(text_width(text, size), 1))
-    return shorten(text, letters) if letters >= min(len(text), 5) else ""
+def _fitted(text: str, room: float) -> str:
+    """The names of symbols give way first. A shape is never cut, which would show other numbers."""
+    shorter = (re.sub(rf"(?<![\w.])([^\W\d][\w.]{{{kept}}})[\w.]{{3,}}", r"\1…", text) for kept in (7, 2))
+    return next((each for each in (text, *shorter) if text_width(each, SIZE["small"]) <= room), "")

@@ -16,6 +16,7 @@ from explorer.view.picture import find_group, open_groups
 from explorer.view.scenes import all_groups
 from explorer.view.svg import Theme, draw_svg
 from explorer.widget.page import page_html
+from explorer.widget.still import held_state
 
 _PICTURE_OPTIONS = ("step", "diff", "group", "depth", "theme")
 _OPTIONS = {
@@ -77,13 +78,15 @@ def _picture(
         opened = {each.key for each in all_groups(frame, top)}
     else:
         opened = open_groups(frame, top, depth)
-    return picture_bytes(frame, top, opened, suffix, theme)
+    return picture_bytes(session, frame, top, opened, suffix, theme)
 
 
-def picture_bytes(frame: Frame, top: Group, opened: Collection[str], suffix: str, theme: Theme) -> bytes:
+def picture_bytes(
+    session: Session, frame: Frame, top: Group, opened: Collection[str], suffix: str, theme: Theme
+) -> bytes:
     if suffix == ".dot":
         return str(draw_dot(frame, top, opened, theme).source).encode()
-    svg, width, height = draw_svg(frame, top, opened, theme)
+    svg, width, height = draw_svg(frame, top, opened, held_state(session, frame), theme)
     if suffix == ".svg":
         return svg.encode()
     from resvg_py import svg_to_bytes

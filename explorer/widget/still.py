@@ -1,15 +1,22 @@
 """What a saved notebook shows in the widget's place."""
 
 import base64
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from html import escape
 
+from explorer.ir.dtypes import Array
+from explorer.session.session import Session
+from explorer.view.frame import Frame
 from explorer.view.summary import format_title
 from explorer.view.svg import draw_svg
 from explorer.widget.viewer import Viewer
 
 _MOST_TERMINALS = 6
 _TALLEST = 640
+
+
+def held_state(session: Session, frame: Frame) -> Mapping[str, Array | None]:
+    return session.runner.state if frame.variables else {}
 
 
 def still_bundle(viewer: Viewer, opened: Collection[str]) -> dict[str, str]:
@@ -24,7 +31,7 @@ def still_bundle(viewer: Viewer, opened: Collection[str]) -> dict[str, str]:
     steps = [f"{step.name}: {step.summary}" for step in session.steps[1 : session.index + 1]]
     with viewer.lock:
         frame = viewer.step_frame(session.index)
-        svg, width, height = draw_svg(frame, frame.root, opened)
+        svg, width, height = draw_svg(frame, frame.root, opened, held_state(session, frame))
     shown_width = round(width * max(0.7, min(1, _TALLEST / height)))
     html = (
         f"<p>{escape(' · '.join([caption, *steps[-1:]]))}</p>"

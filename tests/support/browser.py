@@ -9,7 +9,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 NO_BROWSER = "no Chromium found: put `chromium` on PATH, or run `python -m playwright install chromium`"
-PATIENCE_MS = 60_000
+PATIENCE_MS = 40_000
 LOOPBACK_ONLY = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
 
 # Notes each text that the last paint put on a canvas, and where. A paint starts by resetting the transform.
@@ -33,18 +33,19 @@ def chromium():
         if named is None and not Path(playwright.chromium.executable_path).exists():
             (pytest.fail if os.environ.get("CI") else pytest.skip)(NO_BROWSER)
         browser = playwright.chromium.launch(executable_path=named, args=[LOOPBACK_ONLY])
-        expect.set_options(timeout=PATIENCE_MS / 3)
+        expect.set_options(timeout=PATIENCE_MS / 2)
         try:
             yield browser
         finally:
             browser.close()
 
 
-def new_page(browser, width=1400, height=800, **options):
+def new_page(browser, width=1400, height=800, noting_texts=True, **options):
     """Its `errors` lists the exceptions that scripts did not catch."""
     page = browser.new_page(viewport={"width": width, "height": height}, reduced_motion="reduce", **options)
     page.set_default_timeout(PATIENCE_MS)
-    page.add_init_script(NOTE_TEXTS)
+    if noting_texts:
+        page.add_init_script(NOTE_TEXTS)
     page.errors = []
     page.on("pageerror", lambda error: page.errors.append(error))
     return page
@@ -79,7 +80,7 @@ class Screen:
     def place(self, text, nth=0):
         """The middle of a text on the canvas, counting from the top."""
         places = sorted((y, x) for each, x, y in self._drawn() if each == text)
-        assert len(places) > nth, f"{text!r} is not among {self.texts()}"
+        assert places, f"{text!r} is not among {self.texts()}"
         return places[nth][::-1]
 
     def wait_for_text(self, text):

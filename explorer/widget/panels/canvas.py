@@ -5,15 +5,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from explorer.ir.bulk import collector_paused
-from explorer.ir.dtypes import Array
-from explorer.ir.types import Shape, Type
 from explorer.ir.variables import variables
-from explorer.view.boxes import element_text, type_label
+from explorer.view.boxes import state_labels
 from explorer.view.scenes import Scene, all_groups, build_scene, first_scenes
 from explorer.widget.protocol import Recorded, answered, recorder, request
 from explorer.widget.viewer import Viewer
 
-_LISTED_ELEMENTS = 4
 _SECONDS_BETWEEN_EVENTS = 0.1  # The server drops messages past 1,000 a second.
 
 
@@ -45,28 +42,16 @@ def variable_values(viewer: Viewer) -> dict[str, str]:
     """From the first call on, the page also gets them as a "runner" event whenever the runner changes."""
     runner = viewer.session.runner
 
-    def current() -> dict[str, str]:
-        return {name: _state_text(array) for name, array in runner.state.items()}
-
     def changed() -> None:
         if time.monotonic() - viewer.kept["runner event"] > _SECONDS_BETWEEN_EVENTS:
             viewer.kept["runner event"] = time.monotonic()
-            viewer.emit("runner", current())
+            viewer.emit("runner", state_labels(runner.state))
 
     if "runner event" not in viewer.kept:
         viewer.on_close.append(runner.observe(changed))
     # The page asks again after each event, and so learns of the changes that were too quick to send.
     viewer.kept["runner event"] = 0.0
-    return current()
-
-
-def _state_text(array: Array | None) -> str:
-    if array is None:
-        return "not written yet"
-    if 0 < array.size <= _LISTED_ELEMENTS:
-        listed = ", ".join(map(element_text, array.reshape(-1).tolist()))
-        return f"[{listed}]" if array.ndim else listed
-    return type_label(Type(array.dtype, Shape(array.shape)))
+    return state_labels(runner.state)
 
 
 @recorder

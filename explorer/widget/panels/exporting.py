@@ -3,11 +3,11 @@
 import base64
 
 from explorer.view.svg import Theme
-from explorer.widget.protocol import request
+from explorer.widget.panels.jobs import command
 from explorer.widget.viewer import Viewer
 
 
-@request
+@command
 def download(viewer: Viewer, suffix: str, before: int, after: int, opened: list[str], theme: Theme) -> str:
     """The file in base64. A picture has the groups open that the page has."""
     from explorer.widget.export import picture_bytes
@@ -17,4 +17,6 @@ def download(viewer: Viewer, suffix: str, before: int, after: int, opened: list[
         return base64.b64encode(page_html(viewer.session).encode()).decode()
     with viewer.lock:
         frame = viewer.frame(viewer.graph(after), viewer.graph(before))
-        return base64.b64encode(picture_bytes(frame, frame.root, set(opened), suffix, theme)).decode()
+        return base64.b64encode(
+            picture_bytes(viewer.session, frame, frame.root, set(opened), suffix, theme)
+        ).decode()

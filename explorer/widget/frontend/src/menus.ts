@@ -60,11 +60,13 @@ export function exportMenu(app: App, view: GraphView): HTMLElement {
     const before = app.mode === "after" ? app.after : app.before;
     const after = app.mode === "before" ? app.before : app.after;
     const params = { suffix, before, after, opened: [...view.open], theme: app.root.dataset.theme };
-    const href = URL.createObjectURL(fromBase64(await app.ask<string>("download", params)));
+    const file = await app.command<string | null>("download", params);
+    if (!file) return;
+    const href = URL.createObjectURL(fromBase64(file));
     h("a", { href, download: app.history.title.replace(/\.\w+$/, "") + suffix }).click();
     setTimeout(() => URL.revokeObjectURL(href), 60000);
   }
   return menu(app, "Export", "M8 2v8M5 7l3 3 3-3M2.5 11v2.5h11V11", () =>
-    Object.entries(FORMATS).map(([suffix, label]) => ({ label, run: () => app.busy(save(suffix)) })),
+    Object.entries(FORMATS).map(([suffix, label]) => ({ label, run: () => save(suffix) })),
   );
 }

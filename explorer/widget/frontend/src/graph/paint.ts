@@ -139,7 +139,14 @@ export class Painter extends BoxPainter {
       ctx.lineWidth = rank === "3" ? Math.max(2.2, 1.5 / zoom) : Math.max(1, 0.5 / zoom);
       ctx.setLineDash(dash && zoom >= TITLES_ZOOM ? [Number(dash), 3] : []);
       ctx.beginPath();
-      for (const wire of wires) this.trace(wire.points, view);
+      let trunk: Wire | undefined;
+      for (const wire of wires) {
+        // A net's wires share their start, which would darken if it were drawn again.
+        const shared = trunk?.net === wire.net ? trunk.points : [];
+        const fork = wire.points.findIndex((place, at) => place !== shared[at]);
+        this.trace(wire.points, Math.max(2, fork - (fork % 2)), view);
+        if (wire.points.length >= shared.length) trunk = wire;
+      }
       ctx.stroke();
       if (zoom < TITLES_ZOOM) continue;
       for (const { points, reader } of wires) {
@@ -169,10 +176,10 @@ export class Painter extends BoxPainter {
     return mode === "diff" && net.was !== undefined ? `2 ${colours.refined} ` : `1 ${colours.edge} ${dash}`;
   }
 
-  private trace(points: number[], view: Rect): void {
+  private trace(points: number[], from: number, view: Rect): void {
     const { ctx } = this;
     const [right, bottom] = [view.x + view.w, view.y + view.h];
-    for (let at = 2; at < points.length; at += 2) {
+    for (let at = from; at < points.length; at += 2) {
       const [x0, y0, x1, y1] = [points[at - 2], points[at - 1], points[at], points[at + 1]];
       if (Math.max(x0, x1) < view.x || Math.min(x0, x1) > right) continue;
       if (Math.max(y0, y1) < view.y || Math.min(y0, y1) > bottom || (x0 === x1 && y0 === y1)) continue;

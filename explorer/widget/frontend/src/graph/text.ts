@@ -27,7 +27,7 @@ export function fitted(text: string, font: string, room: number): string {
   const width = widthOf(text, font);
   if (width <= room) return text;
   const letters = Math.floor((text.length * room) / width) - 1;
-  return letters < 2 ? "" : `${text.slice(0, letters)}…`;
+  return letters < 4 ? "" : `${text.slice(0, letters)}…`;
 }
 
 /** In a shape, the names of symbols give way before the numbers do. */

@@ -12,6 +12,7 @@ import { type Box, itemTarget, parentKey, type Scene, Scenes } from "./scene";
 import { Viewport } from "./viewport";
 
 const READABLE_ZOOM = 0.72;
+const NARROW_ZOOM = 0.6;
 const KEPT_FRAMES = 8;
 const MOST_REVEALED = 12;
 const MOST_OPEN = 60000;
@@ -239,7 +240,10 @@ export class GraphView {
   toStart(): void {
     const { viewport, root, sideways } = this;
     if (!root) return;
-    const camera = viewport.framing({ x: 0, y: 0, w: root.w, h: root.h }, READABLE_ZOOM, 1.15, sideways);
+    // A little less than readable is better than cutting off the sides.
+    const acrossFits = viewport.fitting(sideways ? { w: 1, h: root.h } : { w: root.w, h: 1 });
+    const least = acrossFits > NARROW_ZOOM ? Math.min(READABLE_ZOOM, acrossFits) : READABLE_ZOOM;
+    const camera = viewport.framing({ x: 0, y: 0, w: root.w, h: root.h }, least, 1.15, sideways);
     viewport.set(camera);
     // In a graph wider than the view, the middle may be empty: go to where the first boxes are.
     const { area } = viewport;

@@ -134,12 +134,7 @@ function describeNode(app: App, node: NodeDetails, old: NodeDetails, tag: Child)
           {},
           h("span.muted", {}, port.port),
           h("button.link.name", { onclick, title: port.name }, changed(was?.name, is?.name)),
-          h(
-            "code",
-            {},
-            changed(was?.type, is?.type),
-            port.constant && !/×/.test(port.constant) && ` = ${port.constant}`,
-          ),
+          h("code", {}, changed(was?.type, is?.type), port.constant?.startsWith("=") && ` ${port.constant}`),
           h("div.peers", {}, port.constant === undefined && peerLinks(app, arrow, port.peers)),
         );
       }),

@@ -1,0 +1,134 @@
+"""Time the widget in real JupyterLab.
+
+    python benchmarks/viewer.py MODELS_FOLDER [NAME ...] [--runs 3]
+
+Each model gets a fresh kernel and page for each run, and the medians are printed as one JSON line.
+
+open_s       from executing `explorer.explore(path)` until the graph is drawn; the imports are done before
+pan_ms       the slowest mean time between frames, with every group open, over five zooms down to the fit
+zoom_ms      the same while zooming
+step_s       moving to a recorded step that changed the structure
+group_s      opening a group; select_s, selecting a node; search_s, the first search
+extra_mb     the growth of the kernel's memory in opening
+
+`huge` names a generated model with 5 GB of external weights, in a sparse file.
+"""
+
+import argparse
+import json
+import statistics
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import onnx
+from onnx import TensorProto, helper
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+from tests.support.browser import Screen, chromium, new_page
+from tests.support.lab import RUN_CELL, Notebook, jupyterlab
+
+MODELS = ("minilm", "kokoro", "piper", "synth10k", "synth50k", "synth250k", "huge")
+OPEN_ONLY = ("synth250k", "huge")
+MEMORY = "import psutil; print(psutil.Process().memory_info().rss)"
+
+# Seconds from an action until the frame after its result is drawn.
+TIMED = """async (argument) => {
+  const frame = () => new Promise(requestAnimationFrame), root = () => document.querySelector(".explorer");
+  const start = performance.now();
+  (%s)(argument, root());
+  do await frame(); while (!root()?.dataset.painted || root().ariaBusy === "true");
+  await frame();
+  return (performance.now() - start) / 1000;
+}"""
+PRESS = "(key, root) => root.dispatchEvent(new KeyboardEvent('keydown', { key }))"
+SEARCH = """(value, root) =>
+  Object.assign(root.querySelector('[aria-label="Search"]'), { value }).dispatchEvent(new Event("input"))"""
+# The mean milliseconds a frame while a wheel event arrives in each.
+FRAMES = """async (canvas, ctrlKey) => {
+  const { left, top, width, height } = canvas.getBoundingClientRect(), start = performance.now(), frames = 48;
+  for (let count = 0; count < frames; count++) {
+    const place = { clientX: left + width / 2, clientY: top + height / 2 };
+    const deltaY = (count >> 2) % 2 ? 20 : -20;
+    canvas.dispatchEvent(new WheelEvent("wheel", { ...place, deltaY, ctrlKey, cancelable: true }));
+    await new Promise(requestAnimationFrame);
+  }
+  return (performance.now() - start) / frames;
+}"""
+
+
+def write_huge(folder: Path, layers: int = 80, side: int = 4096) -> Path:
+    size = side * side * 4
+    with (folder / "huge.data").open("wb") as file:
+        file.truncate(layers * size)
+    weights, nodes = [], []
+    for layer in range(layers):
+        weight = TensorProto(name=f"w{layer}", data_type=TensorProto.FLOAT, dims=[side, side])
+        weight.data_location = TensorProto.EXTERNAL
+        for key, value in {"location": "huge.data", "offset": layer * size, "length": size}.items():
+            weight.external_data.add(key=key, value=str(value))
+        weights.append(weight)
+        nodes.append(helper.make_node("MatMul", [f"x{layer}", weight.name], [f"x{layer + 1}"]))
+    ends = [[helper.make_tensor_value_info(f"x{at}", TensorProto.FLOAT, [1, side])] for at in (0, layers)]
+    onnx.save(
+        helper.make_model(helper.make_graph(nodes, "huge", ends[0], ends[1], weights)), folder / "huge.onnx"
+    )
+    return folder / "huge.onnx"
+
+
+def measure(notebook: Notebook, path: Path, interact: bool) -> dict[str, float]:
+    page: Any = notebook.page
+    notebook.run("import explorer, onnx")
+    memory = int(notebook.run(MEMORY))
+    page.wait_for_timeout(2000)  # JupyterLab is still starting.
+    found = {"open_s": page.evaluate(TIMED % RUN_CELL, f"(session := explorer.explore({str(path)!r}))")}
+    found["extra_mb"] = (int(notebook.run(MEMORY)) - memory) / 1e6
+    if not interact:
+        return found
+
+    screen = Screen(page)
+    screen.press("c", "ArrowDown", "ArrowDown")
+    found["search_s"] = page.evaluate(TIMED % SEARCH, "op:MatMul")
+    found["select_s"] = page.evaluate(TIMED % "(_, root) => root.querySelector('[data-node]').click()")
+    screen.press("Escape", "Backspace")
+    found["group_s"] = page.evaluate(TIMED % PRESS, "Enter")
+
+    screen.press("Escape", "e")
+    pans, zooms = [], []
+    for keys in [], "--", "---", "-" * 8, "f":
+        screen.press(*keys)
+        pans.append(screen.canvas.evaluate(FRAMES, False))
+        zooms.append(screen.canvas.evaluate(FRAMES, True))
+    found |= {"pan_ms": max(pans), "zoom_ms": max(zooms)}
+
+    screen.press("c")
+    notebook.run("while (step := session.step()) and not step.diff.removed: pass\nsession.undo();")
+    screen.settle()
+    found["step_s"] = page.evaluate(TIMED % PRESS, "n")
+    return found
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("names", nargs="*", default=MODELS)
+    parser.add_argument("--runs", type=int, default=3)
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as home, chromium() as browser, jupyterlab(Path(home)) as url:
+        for name in options.names:
+            path = write_huge(Path(home)) if name == "huge" else options.folder.resolve() / f"{name}.onnx"
+            runs = []
+            for _ in range(options.runs):
+                notebook = Notebook(new_page(browser, height=900, noting_texts=False), url)
+                runs.append(measure(notebook, path, name not in OPEN_ONLY))
+                notebook.page.evaluate("() => jupyterapp.shell.currentWidget.sessionContext.shutdown()")
+                notebook.page.close()
+            medians = {key: round(statistics.median(run[key] for run in runs), 3) for key in runs[0]}
+            print(json.dumps({"model": name, **medians}), flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,94 @@
+import struct
+
+import pygraphviz
+import pytest
+from lxml import etree
+
+import explorer
+from explorer import examples
+from tests.support.drawings import HOSTILE, drawing, hostile, layered, with_bodies
+
+SVG = "{http://www.w3.org/2000/svg}"
+
+
+def svg_texts(session, tmp_path, **options):
+    session.export(tmp_path / "out.svg", **options)
+    return [text.text for text in etree.parse(tmp_path / "out.svg").iter(f"{SVG}text")]
+
+
+def test_svg_of_the_graph_a_group_and_a_depth(tmp_path):
+    session = explorer.explore(examples.conv_net())
+    whole = svg_texts(session, tmp_path)
+    assert whole.count("Conv") == 2 and {"image", "scores", "16×8×3×3"} <= set(whole)
+    group = svg_texts(session, tmp_path, group="block2")
+    assert group.count("Conv") == 1 and "Softmax" not in group
+    closed = svg_texts(session, tmp_path, depth=0)
+    assert "block1" in closed and "Conv" not in closed
+
+
+def test_svg_of_a_diff_marks_what_went(tmp_path):
+    session = explorer.explore(examples.conv_net()).run()
+    assert "BatchNormalization" not in svg_texts(session, tmp_path)
+    texts = svg_texts(session, tmp_path, diff=0)
+    assert texts.count("BatchNormalization") == 2 and texts.count("−") == len(session.diff(0).removed)
+
+
+def test_png_is_the_svg_at_twice_the_size(tmp_path):
+    session = explorer.explore(examples.accumulator())
+    session.export(tmp_path / "out.svg")
+    session.export(tmp_path / "out.PNG", theme="dark")
+    root = etree.parse(tmp_path / "out.svg").getroot()
+    size = struct.unpack(">II", (tmp_path / "out.PNG").read_bytes()[16:24])
+    assert size == (2 * int(root.get("width")), 2 * int(root.get("height")))
+
+
+@pytest.mark.parametrize("graph", [examples.conv_net, with_bodies, lambda: layered(3)])
+def test_graphviz_reads_the_dot(graph):
+    graph = graph()
+    parsed = pygraphviz.AGraph(string=graph.to_graphviz().source)
+    ops = [node.attr["label"].split("\\n")[0] for node in parsed.nodes()]
+    assert all(node.op in ops for node in graph.ir.nodes)
+    assert all(parsed.degree(node) for node in parsed.nodes())
+    assert parsed.subgraphs()
+
+
+def test_names_stay_text(tmp_path):
+    session = explorer.explore(hostile())
+    assert "<b>Op" in svg_texts(session, tmp_path)
+    session.export(tmp_path / "out.dot")
+    drawn = etree.fromstring(pygraphviz.AGraph(tmp_path / "out.dot").draw(format="svg", prog="dot"))
+    texts = [text.text for text in drawn.iter(f"{SVG}text")]
+    assert {"<b>Op", "<y>"} <= set(texts) and any("\\N &amp;" in text for text in texts)
+    session.export(tmp_path / "out.html")
+    assert HOSTILE[:14] not in (tmp_path / "out.html").read_text(encoding="utf-8")
+
+
+def test_weights_are_left_out_of_a_page_unless_asked_for(tmp_path):
+    session = explorer.explore(examples.conv_net())
+    session.export(tmp_path / "light.html")
+    session.export(tmp_path / "heavy.html", weights=True)
+    extra = (tmp_path / "heavy.html").stat().st_size - (tmp_path / "light.html").stat().st_size
+    assert extra > 0.8 * session.graph.summary().constant_bytes
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "message"),
+    [
+        ("out.pdf", {}, "use .html, .svg, .png, .dot"),
+        ("out.html", {"depth": 1}, "'depth' is no option"),
+        ("out.svg", {"group": "nowhere"}, "no group 'nowhere'; it has normalize, block"),
+        ("out.svg", {"step": 9}, "no step 9"),
+        ("out.svg", {"theme": "blue"}, "no theme"),
+        ("absent/out.svg", {}, "cannot be written"),
+    ],
+)
+def test_bad_requests_are_named_and_write_nothing(tmp_path, name, options, message):
+    with pytest.raises(explorer.ExplorerError, match=message):
+        explorer.explore(examples.conv_net()).export(tmp_path / name, **options)
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_png_too_large_to_read_is_refused(tmp_path):
+    chain = drawing([("Relu", [f"n{at - 1}_out" if at else "x"], f"n{at}") for at in range(1500)])
+    with pytest.raises(explorer.ExplorerError, match="too large for a PNG"):
+        explorer.explore(chain).export(tmp_path / "out.png", depth=9)

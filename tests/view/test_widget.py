@@ -1,0 +1,95 @@
+import gc
+import json
+import weakref
+from pathlib import Path
+
+import ipywidgets
+import pytest
+import traitlets
+
+import explorer
+import explorer.widget
+from explorer import examples
+
+
+@pytest.fixture
+def session():
+    return explorer.explore(examples.conv_net())
+
+
+def ask(widget, method, **params):
+    """What the page would get."""
+    replies = []
+    widget.send = lambda content, buffers=None: replies.append((content, buffers))
+    widget._handle_custom_msg({"id": "1", "method": method, "params": params}, [])
+    ((content, buffers),) = replies
+    return content.get("error") or json.loads(buffers[0])
+
+
+def test_step_follows_the_session_and_moves_it(session):
+    first, second, slider = session.widget, session.new_widget(), ipywidgets.IntSlider()
+    ipywidgets.link((first, "step"), (slider, "value"))
+    ipywidgets.VBox([slider, first])
+    session.run()
+    assert first.step == second.step == slider.value == len(session.steps) - 1
+    slider.value = 2
+    assert session.index == second.step == 2
+    with pytest.raises(traitlets.TraitError, match="no step 99"):
+        first.step = 99
+
+
+def test_selected_is_a_name_both_ways(session):
+    widget, seen = session.widget, []
+    widget.observe(lambda change: seen.append(change["new"]), "selected")
+    conv, relu = session.graph.search("op:Conv")[0], session.graph.search("op:Relu")[0]
+    widget.selected = conv.name
+    assert widget._target == {"node": conv.id}
+    widget.set_state({"_target": {"node": relu.id}})
+    widget.selected = "image"
+    with pytest.raises(explorer.ExplorerError, match="no node or value named 'nothing'"):
+        widget.selected = "nothing"
+    widget.selected = None
+    assert seen == [conv.name, relu.name, "image", None]
+
+
+def test_an_overlay_takes_nodes_and_names(session):
+    first, second = session.graph.search("op:Conv")
+    session.widget.overlay({second: 2, first.name: 1.5, "scores": float("nan")}, "Time")
+    shown = session.widget._overlay
+    assert (shown["nodes"], shown["amounts"], shown["unknown"]) == ([first.id, second.id], [1.5, 2], 1)
+    with pytest.raises(explorer.ExplorerError, match="no node 'nothing'"):
+        session.widget.overlay({"nothing": 1})
+
+
+def test_a_failed_request_is_answered(session):
+    assert "no longer in the history" in ask(session.widget, "search", graph=99, query="x")
+    assert "TypeError" in ask(session.widget, "search")
+
+
+def test_a_region_is_never_saved_over_a_file(session, tmp_path):
+    request = {"graph": 0, "nodes": [session.graph.search("op:Conv")[0].id], "path": str(tmp_path / "a.onnx")}
+    assert ask(session.widget, "save_region", **request) == request["path"]
+    assert "exists already" in ask(session.widget, "save_region", **request)
+
+
+def test_closing_frees_the_view(session):
+    widget = session.widget
+    viewer, frame = weakref.ref(widget.viewer), weakref.ref(widget.viewer.step_frame(0))
+    widget.close()
+    assert session.widget is not widget
+    del widget
+    gc.collect()
+    assert viewer() is None and frame() is None
+
+
+def test_the_mime_bundle_reads_without_a_kernel(session):
+    session.run()
+    data, _ = session._repr_mimebundle_()
+    assert "input image: f32[batch, 3, 32, 32]" in data["text/plain"]
+    assert ">image<" in data["image/svg+xml"] and "data:image/svg+xml" in data["text/html"]
+    assert "application/vnd.jupyter.widget-view+json" in data
+
+
+def test_the_bundle_is_small_and_can_be_inlined():
+    code = Path(explorer.widget.__file__).with_name("page.js").read_bytes()
+    assert len(code) < 160_000 and b"</script" not in code.lower() and b"<!--" not in code
