@@ -13,7 +13,7 @@ class Access(NamedTuple):
     """What one node does to a variable."""
 
     variable: str
-    role: Literal["read", "write"]
+    role: Literal["read", "write", "hold"]  # The last only names it, as a handle does.
     declared: Type = UNKNOWN_TYPE  # What the file says of the variable's type.
     stated: Type = UNKNOWN_TYPE  # The part of that which binds, whatever shapes the inputs are given.
     value: ValueId | None = None  # A reader's initial value, or what a writer stores.

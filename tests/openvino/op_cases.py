@@ -93,7 +93,8 @@ def subscript(x, begin, end, step=None, **masks):
 
 PADS = ["explicit", "valid", "same_upper", "same_lower"]
 UNARY = """Abs Acos Acosh Asin Asinh Atan Atanh Ceiling Cos Cosh Erf Exp Floor Gelu HSigmoid HSwish Identity
-IsFinite IsInf IsNaN Log Mish Negative Relu Round Sigmoid Sign Sin Sinh SoftPlus SoftSign Sqrt Swish Tan Tanh"""
+IsFinite IsInf IsNaN Log Mish Negative Relu Round Sigmoid Sign Sin Sinh SoftPlus SoftSign Sqrt Swish
+Tan Tanh"""
 BINARY = """Add Subtract Multiply Divide Mod FloorMod Minimum Maximum Equal NotEqual Less LessEqual Greater
 GreaterEqual"""
 BITS = "BitwiseAnd BitwiseOr BitwiseXor BitwiseLeftShift BitwiseRightShift"
@@ -108,6 +109,7 @@ RESOLVED = {
     "on negative sizes": lambda x: [
         make(name, op.subtract(op.shape_of(x), ints(6)), ints(4)) for name in ("Divide", "Mod", "FloorMod")
     ],
+    "truncated division": lambda x: [make("Divide", op.negative(op.shape_of(x)), ints(3), m_pythondiv=False)],
     "bits": lambda x: [make(name, op.shape_of(x, "i32"), scalar(1, np.int32)) for name in BITS.split()],
     "logic": lambda x: [
         make(

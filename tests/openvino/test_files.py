@@ -149,6 +149,13 @@ def test_element_types_decode_and_encode_as_openvino_does(element, values):
     assert encoded(Tensor.of(array)) == tensor.stored.read()
 
 
+def test_the_empty_constant_that_plugins_give_an_absent_operand(tmp_path):
+    source = saved(model_of([op.constant(np.zeros(0, np.float32))], []), tmp_path)
+    source.write_text(source.read_text().replace('element_type="f32"', 'element_type="dynamic"'))
+    write_model(read_model(source), tmp_path / "saved.xml")
+    assert 'element_type="dynamic" shape="0"' in (tmp_path / "saved.xml").read_text()
+
+
 def test_xml_can_point_at_the_original_weights(tmp_path):
     source = saved(everything(), tmp_path)
     (tmp_path / "other.xml").write_bytes(to_xml(read_model(source), lambda tensor: stored_place(tensor)[1:]))

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from explorer.dialects.openvino.ops.rows import named_type, only_if, own, row, word
-from explorer.ir import dims
 from explorer.ir.dims import Dim
 from explorer.ir.types import Type
 from explorer.ops import creation, reduction
@@ -27,17 +26,6 @@ def _broadcasting(base: Meaning, ports: str = "a b", widest: int = 0) -> Meaning
     assert rule is not None
     aligned = base.but(rule=lambda op: rule(op) if _aligns_right(op) else op.shape(widest))
     return row(only_if(_aligns_right, aligned), ports)
-
-
-def _rounds_one_way(op: Op) -> bool:
-    """On negative integers, the CPU plugin and OpenVINO's own folding round in different directions."""
-    dtype = op.dtype()
-    if dtype is None or dtype.kind != "i":
-        return True
-    return all(
-        all(dims.lowest(dim) >= 0 for dim in array.flat) if array.dtype.hasobject else (array >= 0).all()
-        for array in (op.array(0), op.array(1))
-    )
 
 
 def _clamp_limit(name: str, inwards: Callable[[float], int]) -> Callable[[Op], Any]:
@@ -85,7 +73,7 @@ def _reduction(base: Meaning) -> Meaning:
 
 _BINARY = {
     "Add": each.ADD, "Subtract": each.SUBTRACT, "Multiply": each.MULTIPLY, "Power": each.POWER,
-    "Divide": only_if(_rounds_one_way, each.DIVIDE).reading(floored=Attribute("m_pythondiv", True)),
+    "Divide": each.DIVIDE.reading(floored=Attribute("m_pythondiv", True)),
     "Mod": each.MODULO, "FloorMod": each.MODULO.reading(floored=Fixed(True)),
     "Minimum": each.MINIMUM, "Maximum": each.MAXIMUM,
     "SquaredDifference": each.binary("squared_difference", commutes=True),
