@@ -50,4 +50,6 @@ __all__ = [
 
 if "ipykernel" in sys.modules:
     # In a notebook a picture is sure to be asked for, and its imports take longer than drawing a small model.
-    import explorer.widget.widget as _widget  # noqa: F401
+    from explorer.widget.warm import warm_up as _warm_up
+
+    _warm_up()

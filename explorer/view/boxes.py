@@ -23,8 +23,8 @@ from explorer.view.wiring import AFTER, BEFORE, BOTH, Item, Sides, is_input, ite
 _MOST_ROWS = 5
 _LISTED_ELEMENTS = 4
 _LONGEST_NAME = 30
-_WIDEST_SUBTITLE = 170
-_VARIABLE_WIDTH = 170  # Room for a value that is not known yet.
+_WIDEST_SUBTITLE = 180
+_VARIABLE_WIDTH = 160  # Room for a value that is not known yet.
 # Which ops best tell what a group does.
 _TELLING = {
     "control": 0,

@@ -19,7 +19,7 @@ Point = tuple[float, float]
 
 _ALL_OPEN_UP_TO = 1000  # Boxes.
 _PORT_MARGIN = 6
-_LABEL_ROOM = 190
+_LABEL_ROOM = 230
 
 
 @dataclass

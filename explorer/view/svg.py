@@ -133,8 +133,8 @@ class _Pen:
         lines.append((f"↳ {net['stubs']:,}" if "stubs" in net else "", "accent", ""))
         for line, (whole, role, style) in enumerate([each for each in lines if each[0]][:2]):
             if text := _fitted(whole, room):
-                self.rect((x + 4, y + 5 + 11 * line), (text_width(text, SIZE["small"]), 10), 0, ground)
-                self.text(text, x + 5, y + 10 + 11 * line, self.colours[role], style)
+                self.rect((x + 4, y + 5 + 12 * line), (text_width(text, SIZE["small"]), 10), 0, ground)
+                self.text(text, x + 5, y + 10 + 12 * line, self.colours[role], style)
 
     def box(self, box: Box, x: float, y: float) -> None:
         colours, kind, w, h = self.colours, box["kind"], box["w"], box["h"]

@@ -14,12 +14,12 @@ const MODES: Mode[] = ["before", "diff", "after"];
 export function stage(app: App, view: GraphView, ...extras: HTMLElement[]): HTMLElement {
   handleKeyboard(app, view);
   followVariables(app, view);
-  const { canvas, ghost } = view.viewport;
+  const { canvas, halo } = view.viewport;
   return h(
     "div.stage",
     {},
     canvas,
-    ghost,
+    halo,
     h("div.top", {}, breadcrumbs(app, view), chips(app)),
     h("div.bottom", {}, extras, modes(app)),
     minimap(view),

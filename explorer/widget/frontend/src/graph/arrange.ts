@@ -42,8 +42,8 @@ export interface Placed {
   labels: Label[];
 }
 
-const LABEL_ROOM = 190;
-const LETTER = 5.7;
+const LABEL_ROOM = 230;
+const LETTER = 6.2;
 const PORT_MARGIN = 6;
 const SIDEWAYS_SQUEEZE = 0.3; // Boxes are far lower than they are wide.
 
@@ -90,7 +90,7 @@ export function arrange(
 
   const hasPorts = (kind: Box["kind"]) => scene.boxes.some((box) => box.kind === kind);
   const points = rows.flat();
-  const titleRoom = owner ? owner.title.length * 7.4 + 44 : 0;
+  const titleRoom = owner ? owner.title.length * 8 + 44 : 0;
   let low = Math.min(...points.map(({ u, half }) => u - half), points[0]?.u ?? 0) - SIZE.framePad;
   let high = Math.max(...points.map(({ u, half }) => u + half), points[0]?.u ?? 0) + SIZE.framePad;
   let v: number = hasPorts("in") ? PORT_MARGIN : sideways || !owner ? SIZE.framePad : SIZE.frameHeader + 4;

@@ -26,7 +26,7 @@ export interface Look {
 
 // Zooms below which details are left out.
 export const TITLES_ZOOM = 0.3;
-export const SMALL_TEXT_ZOOM = 0.5;
+export const SMALL_TEXT_ZOOM = 0.45;
 const OUTLINES_ZOOM = 0.16;
 
 const SIGNS = { added: "+", removed: "−", changed: "~" };

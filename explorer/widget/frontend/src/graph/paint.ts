@@ -234,7 +234,7 @@ export class Painter extends BoxPainter {
       const start = left ? x - 5 - width : x + 5;
       ctx.fillRect(start - 1, top - 5, width + 2, 10);
       this.text(text, start, top, SMALL, colour, struck);
-      top += sideways ? 15 : 11;
+      top += sideways ? 15 : 12;
     }
     ctx.globalAlpha = 1;
   }

@@ -11,8 +11,8 @@ import type { Look } from "./paint-box";
 import { type Box, itemTarget, parentKey, type Scene, Scenes } from "./scene";
 import { Viewport } from "./viewport";
 
-const READABLE_ZOOM = 0.72;
-const NARROW_ZOOM = 0.6;
+const READABLE_ZOOM = 0.78;
+const NARROW_ZOOM = 0.62;
 const KEPT_FRAMES = 8;
 const MOST_REVEALED = 12;
 const MOST_OPEN = 60000;
@@ -107,6 +107,10 @@ export class GraphView {
       if (scenes !== this.scenes) this.placed.clear();
       [this.scenes, this.shownStep] = [scenes, step];
       this.rearrange(this.viewport.moved || this.selectedBox() ? anchors : []);
+      const changed = nearest(this.root as Placed, this.viewport.area).filter(
+        ({ box }) => box.mark || box.changes,
+      );
+      if (this.app.mode === "diff") this.viewport.pulse(changed, palette(this.app).accent);
     });
   }
 
@@ -123,7 +127,6 @@ export class GraphView {
   /** Place everything again, hold the first anchor that is still there, and draw. With none, go to the start. */
   private rearrange(anchors: PlacedBox[]): void {
     const { viewport } = this;
-    if (this.root) viewport.crossfade();
     const root = this.place("");
     this.root = viewport.extent = root;
     this.variableEnds = collect(root, ({ box, inner }) => !!(inner || box.variable)).filter(

@@ -6,15 +6,15 @@ import type { Camera } from "./paint";
 
 const MARGIN = 20;
 const FLIGHT_MS = 220;
-const FADE_MS = 160;
+const PULSE_MS = 450;
 const MOST_ZOOM = 4;
 
 const calm = () => matchMedia("(prefers-reduced-motion: reduce)").matches;
 
 export class Viewport implements Camera {
   readonly canvas = h("canvas.graph", { role: "img", "aria-label": "Graph" });
-  /** The last picture, fading out over the new one. */
-  readonly ghost = h("canvas.ghost", { width: 0, height: 0 });
+  /** Over the graph, for what fades. */
+  readonly halo = h("canvas.halo", { width: 0, height: 0 });
   x = 0;
   y = 0;
   zoom = 1;
@@ -57,6 +57,7 @@ export class Viewport implements Camera {
 
   set({ x, y, zoom }: Camera): void {
     this.flights++;
+    for (const pulse of this.halo.getAnimations()) pulse.finish();
     Object.assign(this, { x, y, zoom, moved: true });
     this.changed();
   }
@@ -85,15 +86,17 @@ export class Viewport implements Camera {
     }
   }
 
-  /** Let what is on the canvas now fade into whatever is drawn next. */
-  crossfade(): void {
-    const { canvas, ghost } = this;
-    if (calm() || !canvas.width || !canvas.height) return;
-    Object.assign(ghost, { width: canvas.width, height: canvas.height });
-    ghost.getContext("2d")?.drawImage(canvas, 0, 0);
-    for (const running of ghost.getAnimations()) running.cancel();
-    ghost.animate({ opacity: [0.8, 0] }, { duration: FADE_MS, easing: "ease-out" }).onfinish = () => {
-      ghost.width = 0;
+  /** Draw the eye to these boxes for a moment. The graph itself is complete in every frame. */
+  pulse(boxes: Rect[], colour: string): void {
+    const { halo, width, height, zoom } = this;
+    if (calm() || !boxes.length) return;
+    Object.assign(halo, { width, height });
+    const ctx = halo.getContext("2d") as CanvasRenderingContext2D;
+    for (const { x, y, w, h } of boxes)
+      ctx.roundRect(this.x + x * zoom - 4, this.y + y * zoom - 4, w * zoom + 8, h * zoom + 8, 10);
+    Object.assign(ctx, { strokeStyle: colour, lineWidth: 5 }).stroke();
+    halo.animate({ opacity: [0.4, 0] }, { duration: PULSE_MS, easing: "ease-in" }).onfinish = () => {
+      halo.width = 0;
     };
   }
 }

@@ -1,0 +1,15 @@
+"""Loading at import what every first picture needs, since that takes longer than drawing a small model."""
+
+from explorer.ir.plugins import dialect_part
+from explorer.ir.records import OpKind
+from explorer.ops.meaning import meaning
+from explorer.widget import widget as widget
+
+
+def warm_up() -> None:
+    for dialect in "onnx", "openvino":
+        for part in "reader", "ops", "passes", "variables":
+            dialect_part(dialect, part)
+    len(
+        meaning(OpKind("onnx", "Conv", "", 1)).inputs
+    )  # Port names come from a registry that fills on first use.
