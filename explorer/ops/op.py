@@ -1,6 +1,7 @@
 """One node as rules, kernels and passes see it: operands and parameters, with no format."""
 
 from collections.abc import Callable, Sequence
+from contextvars import ContextVar
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -20,6 +21,9 @@ MAX_RANK = 64
 
 # The origin of a symbol that a rule has made up, and the driver has yet to name.
 UNNAMED = -1
+
+# While this holds a list, `agree` adds to it each pair of dims that must be equal.
+AGREEMENTS: ContextVar[list[tuple[Dim, Dim]] | None] = ContextVar("agreements", default=None)
 
 
 class Undecided(Exception):
@@ -239,6 +243,8 @@ def unknown_dims(rank: int) -> list[Dim]:
 def agree(a: Dim, b: Dim, what: str, *operands: int) -> Dim:
     """The size that two dims must share."""
     merged = dims.merge(a, b)
+    if (watcher := AGREEMENTS.get()) is not None:
+        watcher.append((a, b))
     if merged is None:
         raise Conflict(f"needs {what} to match, but they are {a} and {b}", *operands)
     return merged

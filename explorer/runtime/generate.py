@@ -15,6 +15,7 @@ from explorer.ir.types import Shape, Type
 from explorer.ops.meaning import meaning
 from explorer.runtime.errors import CompileError
 from explorer.runtime.slots import Slot
+from explorer.shapes.required import required_sizes
 
 
 class Recipe(NamedTuple):
@@ -91,6 +92,7 @@ class _Sizer:
         self._named = 0
         held = [(name, slot.type.shape, state[name].shape) for name, slot in slots.items() if name in state]
         self._sizes: dict[str, int] = {}
+        self._required = required_sizes(graph)
         for name, shape, sizes in reversed(held):
             free = [axis for axis, dim in enumerate(shape or ()) if not isinstance(dim, int)]
             if 0 in free:
@@ -122,6 +124,8 @@ class _Sizer:
     def _size(self, name: str, shape: Shape, axis: int, unnamed: bool) -> int:
         dim = shape[axis]
         symbol = dims.symbol_name(dim)
+        if required := self._required.get(symbol or f"{name}_{axis}"):
+            return required
         if symbol in self._sizes:
             return self._sizes[symbol]
         if _MASK.match(name) and axis == len(shape) - 1 > 0 and self.length is not None:

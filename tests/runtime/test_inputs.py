@@ -93,3 +93,13 @@ def test_other_sizes_are_tried_until_the_model_runs(window):
         "y",
     )
     assert Runner(b.build().ir).infer()["y"].size
+
+
+@pytest.mark.parametrize("shape", [["batch", "channels", "height", "width"], [None] * 4])
+def test_generated_inputs_fit_the_weights_that_open_dims_meet(shape):
+    b = GraphBuilder()
+    image = b.op("Relu", b.input("image", "f32", shape))
+    b.output(b.op("Conv", image, np.ones((2, 13, 1, 1), np.float32)), "y")
+    with Runner(b.build().ir) as runner:
+        assert runner.infer()["y"].shape[1] == 2
+        assert runner.generate_inputs()["image"].shape[1] == 13
