@@ -1,7 +1,11 @@
 """Stepping through another compiler's own passes."""
 
+import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from importlib import import_module
 from typing import Any, NamedTuple
 
 from explorer.api.diff import Diff
@@ -70,10 +74,10 @@ def trace(
     history = TracedSession(graph, found, own, {name: options[name] for name in options.keys() - own.keys()})
     keywords = "".join(f", {name}={literal(value)}" for name, value in options.items())
     history.opening = f"explorer.trace({source_of(graph, 'model')}, {found.name!r}{keywords})"
-    session, listeners = Trace(history), [progress] if progress else []
-    history.on_progress += listeners
+    session = Trace(history)
     try:
-        history.trace(cancel)
+        with _listening(history, progress):
+            history.trace(cancel)
     except (ExplorerError, KeyboardInterrupt) as error:
         vars(error)["session"] = session
         if history.traced:
@@ -81,6 +85,24 @@ def trace(
                 "The steps so far are in this exception's `session`; after a cell, `sys.last_value.session`."
             )
         raise
-    finally:
-        del history.on_progress[: len(listeners)]
     return session
+
+
+@contextmanager
+def _listening(history: TracedSession, listener: Callable[[Progress], None] | None) -> Iterator[None]:
+    """A notebook has no widget yet, so by default it gets a line of text while the tool runs."""
+    with ExitStack() as stack:
+        if listener is None and "ipykernel" in sys.modules:
+            display = import_module("IPython.display").display
+            if line := display({"text/plain": f"Starting {history.tool.name}…"}, raw=True, display_id=True):
+                stack.callback(line.update, {"text/plain": ""}, raw=True)
+                listener = partial(_show, line)
+
+        if listener is not None:
+            history.on_progress.append(listener)
+            stack.callback(history.on_progress.remove, listener)
+        yield
+
+
+def _show(line: Any, progress: Progress) -> None:
+    line.update({"text/plain": f"{progress.done} of {progress.total or '?'}: {progress.label}"}, raw=True)

@@ -59,7 +59,7 @@ class Reduction:
         made = (
             f"what {self.step} makes of it"
             if self.repeated
-            else f"the same part of the model after {self.step}, which was not run again on the part alone"
+            else f"the same part of the model after {self.step}; the part alone may not set it off"
         )
         return (
             f"{self.before.name}: {self.nodes:,} node{'s' * (self.nodes != 1)}\n{self.after.name}: {made}\n"

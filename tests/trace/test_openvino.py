@@ -113,3 +113,7 @@ def is_alive(process):
         return process.status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return False
+
+
+def test_variables_whose_sizes_are_set_aside_still_verify():
+    assert explorer.trace(explorer.examples.tiny_decoder(), "openvino").verify().verdict == "equal"

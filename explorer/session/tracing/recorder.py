@@ -1,5 +1,6 @@
 """Running a tool in the worker, and making a step of each of its passes that acts."""
 
+import os
 import threading
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
@@ -46,13 +47,14 @@ class TracedSession(Session):
         """Whatever it raises, the steps so far stay."""
         settings, recorder = self.runner.settings, _Recorder(self)
         with self.changing(), cancellable(cancel or self.cancelled), Worker(settings.python) as worker:
+            scratch = f"{worker.folder}{os.sep}"
             try:
                 self.tool.call("trace", self.graph, worker, settings, self.options, recorder.hear)
             except MissingRuntimeError:
                 raise
             except (RunError, OSError) as error:
                 place = f" in {recorder.place}" if recorder.place else ""
-                cause = str(error).removesuffix("; the next call starts a new one")
+                cause = str(error).removesuffix("; the next call starts a new one").replace(scratch, "")
                 message = f"{self.graph.header.title}: {self.tool.name} failed{place}: {cause}"
                 self.current.note = message
                 raise TraceError(message) from error
@@ -102,7 +104,9 @@ class _Recorder:
             return
         if graph is not None:
             step = Step(" + ".join([*self._unreadable, name]), graph, session.current, seconds or 0.0)
-            unseen = None if step.diff else _unseen_change(session.graph, graph)
+            unseen = (
+                None if step.diff or not session.tool.keeps_names else _unseen_change(session.graph, graph)
+            )
             step.note = (
                 self._why_unreadable and f"the model was invalid between these: {self._why_unreadable}"
             )

@@ -24,6 +24,7 @@ class Tool(NamedTuple):
     extra: str  # The one that installs it.
     dialects: tuple[str, ...]
     defaults: Mapping[str, Any]
+    keeps_names: bool = True  # False if it numbers new values differently in each run.
 
     def call(
         self,
@@ -72,7 +73,7 @@ TOOLS = {
         Tool("onnxoptimizer", "onnxoptimizer", ("onnx",), {"passes": None}),
         Tool("onnxscript", "onnxscript", ("onnx",), {}),
         Tool("onnxslim", "onnxslim", ("onnx",), {}),
-        Tool("paddle", "paddle", ("paddle",), {"passes": None}),
+        Tool("paddle", "paddle", ("paddle",), {"passes": None}, keeps_names=False),
     )
 }
 

@@ -13,7 +13,7 @@ from explorer.ir.records import MAIN, BlockId, Node, ValueId
 from explorer.ops.meaning import Trait, meaning
 from explorer.runtime.errors import InputError, MissingRuntimeError, RunError
 from explorer.runtime.generate import RECIPES, Recipe, generate_inputs
-from explorer.runtime.inputs import Feed, conform, input_names, make_feed
+from explorer.runtime.inputs import Feed, conform, fits, input_names, make_feed
 from explorer.runtime.machine import Machine, Turn
 from explorer.runtime.program import Settings
 from explorer.runtime.samples import identical
@@ -143,7 +143,7 @@ class Trial:
             run = Run(
                 graph, machine.slots, replayed=_replayable(graph, random, reference) if reference else {}
             )
-            state = _first_state(graph, carried, reference)
+            state = _same_zeros(machine.slots, reference) | _first_state(graph, carried, reference)
             for index, given in enumerate(self._sequence(inputs, machine, state)):
                 feed = _feed(run, given, state, reference)
                 for key, source in run.replayed.items():
@@ -250,6 +250,20 @@ def _translated(given: Mapping[str, Any], source: Graph, target: Graph) -> dict[
             if key is not None and key not in claimed:
                 named[target.values[key].name] = data
     return named
+
+
+def _same_zeros(slots: Mapping[str, Slot], reference: Run | None) -> dict[str, Array]:
+    """A variable with no initial value starts as large as the reference's, though it declares less."""
+    if reference is None:
+        return {}
+    return {
+        name: zeros
+        for name, zeros in reference.turns[0].read.items()
+        if name in slots
+        and all(first is None for each in (slots, reference.slots) for first in each[name].reads.values())
+        and not zeros.any()
+        and fits(zeros, slots[name].type)
+    }
 
 
 def _first_state(graph: Graph, carried: Mapping[str, Slot], reference: Run | None) -> dict[str, Array]:

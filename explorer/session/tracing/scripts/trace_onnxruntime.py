@@ -61,18 +61,20 @@ class _Level:
         survey = self._survey()
         own = [name for name in survey.seconds if name not in earlier and self._name != LEVELS[0]]
         off, acting = set(own), [name for name in survey.acting if name in own]
-        for name in own:
-            if name not in acting:
-                events.finished(name, survey.seconds[name], None)
+        idle = [name for name in own if name not in acting]
         if own and self._name != LEVELS[1]:
             # An optimiser that two levels share has one switch for both.
             events.finished(f"{self._name}: optimisers of earlier levels", None, self._run(off))
         for name in acting:
+            while idle and own.index(idle[0]) < own.index(name):
+                events.finished(idle[0], survey.seconds[idle.pop(0)], None)
             events.started(name)
             off.remove(name)
             if name == _RULE_SET:
                 self._trace_rules(off)
             events.finished(name, survey.seconds[name], self._run(off))
+        for name in idle:
+            events.finished(name, survey.seconds[name], None)
         events.started(self._name)
         note = _LOADING if self._name == LEVELS[0] else ""
         events.finished(self._name, sum(survey.seconds.values()), self._run(()), always=True, note=note)

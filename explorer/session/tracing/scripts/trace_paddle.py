@@ -11,21 +11,28 @@ from paddle import inference
 from explorer.session.tracing.scripts import events
 
 _FOLDER = Path("dumps")
+# What these leave cannot be saved.
+_FOR_THE_EXECUTOR = {"replace_fetch_with_shadow_output_pass", "remove_shadow_feed_pass", "inplace_pass"}
 
 
 def trace(path: str, settings: object, passes: Sequence[str] | None) -> None:
     _FOLDER.mkdir()
     model = Path(path)
-    if passes is None:
-        events.started("an untraced run")
-        _run(model, None)
-        # A PIR program is saved before the last passes, which prepare it for one executor.
-        log = events.LOG.read_text(errors="replace").partition("Optimized model saved")[0]
-        passes = re.findall(r"Running P?IR pass \[(\w+)\]", log)
-    for count, name in enumerate(["read_model", *passes]):
-        events.started(name, len(passes) + 1)
-        events.finished(name, None, dump := _run(model, passes[:count]))
-    events.untraced(dump)  # The last run was of every pass.
+    is_pir = model.suffix == ".json"
+    events.started("an untraced run")
+    _run(model, None)
+    names = re.findall(r"Running P?IR pass \[(\w+)\]", events.LOG.read_text(errors="replace"))
+    if is_pir:
+        names = [name for name in names if name not in _FOR_THE_EXECUTOR] if passes is None else list(passes)
+    elif passes is not None:  # These can only be switched off, not put in another order.
+        for name in set(passes).difference(names):
+            raise ValueError(f"there is no pass '{name}': choose from {', '.join(names)}")
+        names = [name for name in names if name in passes]
+    for count, name in enumerate(["read_model", *names]):
+        events.started(name, len(names) + 1)
+        events.finished(name, None, dump := _run(model, names[:count]))
+    if not is_pir:  # Left alone, Paddle saves a PIR program before its last passes.
+        events.untraced(dump)
 
 
 def _run(model: Path, passes: Sequence[str] | None) -> Path:
@@ -37,11 +44,12 @@ def _run(model: Path, passes: Sequence[str] | None) -> Path:
     config.disable_gpu()
     config.disable_mkldnn()
     config.enable_new_ir(is_pir)
+    config.enable_save_optim_model(True)
+    config.set_optim_cache_dir(str(_FOLDER))
     if passes is not None and is_pir:
         config.enable_custom_passes(list(passes), True)
     elif passes is not None:
-        config.pass_builder().set_passes(list(passes))
-    config.enable_save_optim_model(True)
-    config.set_optim_cache_dir(str(_FOLDER))
+        for name in set(config.pass_builder().all_passes()).difference(passes):
+            config.delete_pass(name)
     inference.create_predictor(config)
     return _FOLDER / f"_optimized{model.suffix}"
