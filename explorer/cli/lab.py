@@ -1,48 +1,66 @@
 """`explorer lab`"""
 
 import argparse
+import json
 import os
 import shutil
-import sys
+import sysconfig
 from itertools import count
 from pathlib import Path
+from typing import Any
+from urllib.parse import quote
 
-from explorer.api.graph import load
+from explorer.api.session import explore
 from explorer.cli.common import Commands, add_command
 
 _PACKAGE = Path(__file__).parents[1]
 
+# JupyterLab would otherwise ask the network for news, updates and extensions.
+_OFFLINE = (
+    "--LabApp.news_url=None",
+    "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
+    "--LabApp.extension_manager=readonly",
+)
+
 
 def add_commands(commands: Commands) -> None:
     parser = add_command(commands, "lab", lab)
-    parser.add_argument("model", nargs="?", help="open a new notebook on this model, not the tour")
-    parser.add_argument("--dir", type=Path, help="where the notebooks go (default: ./explorer-notebooks)")
-    parser.add_argument("--port", type=int, default=8888, help="the first port to try")
+    parser.add_argument("model", nargs="?", help="open a notebook on this model, not the tour")
+    parser.add_argument(
+        "--dir", default="explorer-notebooks", help="where the notebooks go (default: %(default)s)"
+    )
+    parser.add_argument("--ip", help="the address to listen on (default: localhost)")
+    parser.add_argument("--port", type=int, help="the port to listen on (default: the first free from 8888)")
     parser.set_defaults(passed_on=[])
-    parser.epilog = "Other options, such as --no-browser or --ip=ADDRESS, go to JupyterLab."
+    parser.epilog = "Other options, written as --no-browser or --NAME=VALUE, go to JupyterLab."
 
 
 def lab(options: argparse.Namespace) -> None:
     """Open the tutorials, or a model, in JupyterLab."""
+    folder = Path(options.dir).expanduser().absolute()
+    notebook = model_notebook(options.model, folder) if options.model else copy_tutorials(folder)[0]
+    # So that `!explorer` and `!pip` in a cell are this environment's, even if it was never activated.
+    os.environ["PATH"] = os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()])
+
     from jupyterlab.labapp import LabApp
 
-    folder = (options.dir or Path("explorer-notebooks")).expanduser().absolute()
-    notebook = model_notebook(options.model, folder) if options.model else copy_tutorials(folder)[0]
-    # The kernel is started as `python`, which must be this environment's even if it was never activated.
-    os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")])
-    LabApp.launch_instance(
+    server = LabApp.initialize_server(
         [
-            str(notebook),
             f"--ServerApp.root_dir={folder}",
-            f"--port={options.port}",
+            f"--LabApp.default_url=/lab/tree/{quote(notebook.name)}",
             "--allow-root",
-            # JupyterLab would otherwise ask the network for news and updates.
-            "--LabApp.news_url=None",
-            "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
-            "--LabApp.extension_manager=readonly",
+            *_OFFLINE,
+            *(f"--{name}={given}" for name in ("ip", "port") if (given := vars(options)[name]) is not None),
             *options.passed_on,
-        ]
+        ],
+        tornado_settings={"page_config_hook": _without_news_prompt},
     )
+    server.start()
+
+
+def _without_news_prompt(handler: object, page: dict[str, Any]) -> dict[str, Any]:
+    disabled = [*page.get("disabledExtensions", ()), "@jupyterlab/apputils-extension:announcements"]
+    return page | {"disabledExtensions": disabled}
 
 
 def copy_tutorials(folder: Path) -> list[Path]:
@@ -60,19 +78,23 @@ def copy_tutorials(folder: Path) -> list[Path]:
 def model_notebook(model: str, folder: Path) -> Path:
     """The notebook that opens this model: the one made before, or else a new one."""
     import nbformat
-    from nbformat.v4 import new_code_cell, new_notebook
+    from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
-    path = load(model).ir.header.path  # A bad model is reported here, before a server starts.
-    assert path is not None
+    path = Path(model).expanduser().absolute()
+    explore(path, pipeline=[])  # A bad model is reported here, before a server starts.
     opening = f"explorer.explore({str(path)!r}"
+    as_saved = json.dumps(opening, ensure_ascii=False)[1:-1].encode()
     folder.mkdir(parents=True, exist_ok=True)
     for number in count(1):
         target = folder / f"{path.stem}{f'-{number}' if number > 1 else ''}.ipynb"
         if not target.exists():
             break
-        if any(opening in cell.source for cell in nbformat.read(target, as_version=4).cells):
+        if as_saved in target.read_bytes():
             return target
-    cells = [new_code_cell(f"import explorer\n\nsession = {opening})\nsession")]
+    cells = [
+        new_code_cell(f"import explorer\n\nsession = {opening})\nsession"),
+        new_markdown_cell("Run the cell above with Shift+Enter. In the viewer, `?` lists the keys."),
+    ]
     kernel = {"name": "python3", "display_name": "Python 3", "language": "python"}
     nbformat.write(new_notebook(cells=cells, metadata={"kernelspec": kernel}), target)
     return target
