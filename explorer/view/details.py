@@ -57,7 +57,7 @@ def node_details(graph: Graph, key: NodeId) -> NodeDetails | None:
 
     def port(name: str, value: ValueId, peers: list[tuple[NodeId, str]]) -> Port:
         record = graph.values[value]
-        found = Port(port=name, value=value, name=record.name, type=repr(graph.type(value)), peers=peers)
+        found = Port(port=name, value=value, name=record.name, type=type_text(graph, value), peers=peers)
         if record.tensor is not None:
             found["constant"] = constant_label(record.tensor)
         return found
@@ -96,7 +96,7 @@ def value_details(graph: Graph, key: ValueId) -> ValueDetails | None:
         "role": interface or ("Value" if value.tensor is None else "Constant"),
         "name": value.name,
         "aliases": value.aliases,
-        "type": repr(graph.type(key)),
+        "type": type_text(graph, key),
         "declared": None if value.declared in (UNKNOWN_TYPE, graph.type(key)) else repr(value.declared),
         "constant": value.tensor is not None,
         "item": item,
@@ -104,6 +104,11 @@ def value_details(graph: Graph, key: ValueId) -> ValueDetails | None:
         "readers": _readers(graph, key),
         "problems": [problem.message for problem in graph.problems if problem.value == key],
     }
+
+
+def type_text(graph: Graph, value: ValueId) -> str:
+    known = graph.type(value)
+    return "type not known" if known == UNKNOWN_TYPE else repr(known)
 
 
 def _producers(graph: Graph, value: ValueId) -> list[tuple[NodeId, str]]:

@@ -3,8 +3,8 @@
 import heapq
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from functools import reduce
-from itertools import chain
-from math import ceil
+from itertools import chain, count
+from math import ceil, log
 from operator import itemgetter, or_
 from typing import NotRequired, TypeAlias, TypedDict
 
@@ -178,10 +178,10 @@ def first_scenes(frame: Frame, top: Group | None = None) -> dict[str, Scene]:
     """The root and the groups to show open at first: the largest that fit, and never too few boxes."""
     scenes: dict[str, Scene] = {}
     top = top or frame.root
-    closed = [(0, top.key, top)]
+    closed, serial = [(0, 0, top)], count(1)
     height = shown = tries = 0
     while closed and tries < _FIRST_TRIES:
-        _, key, group = heapq.heappop(closed)
+        _, _, group = heapq.heappop(closed)
         scarce = shown < _FIRST_BOXES
         if not scarce and height + _least_height(group) > _FIRST_HEIGHT:
             tries += 1
@@ -192,11 +192,12 @@ def first_scenes(frame: Frame, top: Group | None = None) -> dict[str, Scene]:
         if not scarce and (height + needed > _FIRST_HEIGHT or max(places) - min(places) > _FIRST_WIDTH):
             tries += 2
             continue
-        scenes[key] = scene
+        scenes[group.key] = scene
         height += needed - SIZE["groupHeader"]
         shown += sum(box["kind"] in ("op", "group") for box in scene["boxes"]) - (group is not top)
         for inner in group.subgroups.values():
-            heapq.heappush(closed, (-len(inner.members), inner.key, inner))
+            # Of groups of about one size, the earliest comes first.
+            heapq.heappush(closed, (-round(log(len(inner.members) + 1, 3)), next(serial), inner))
     return scenes
 
 

@@ -50,6 +50,9 @@ def block_scopes(
 ) -> dict[Item, Scope]:
     """A scope for each node and terminal of a block. `names` is in dataflow order."""
     found = {item: name_scope(name) for item, name in names.items()}
+    dotted = [item for item, scope in found.items() if scope and "/" not in names[item]]
+    if dotted and len(dotted) * 4 < sum("/" in name for name in names.values()):
+        found |= dict.fromkeys(dotted)  # Among paths, `present.0.key` is the name of an output, not a scope.
     scopes = {item: scope for item, scope in found.items() if scope is not None}
     if scopes and len(scopes) < len(found):
         _adopt_nameless(found, scopes, terminals, links)

@@ -41,7 +41,9 @@ export function iconButton(label: string, path: string, onclick: () => void): HT
 
 export const CLOSE_ICON = "M4 4l8 8M12 4l-8 8";
 
-export const count = (number: number): string => number.toLocaleString("en-US");
+/** Not `toLocaleString`, whose first call would hold up the first picture. */
+export const count = (number: number): string =>
+  String(number).replace(/(?<!\.\d*)\B(?=(\d{3})+(?!\d))/g, ",");
 
 export const plural = (number: number, noun: string): string =>
   `${count(number)} ${noun}${number === 1 ? "" : "s"}`;

@@ -88,13 +88,13 @@ export class BoxPainter {
   /** The header's fill, and the colour of text on it. */
   private header(box: Box): [string, string] {
     const { colours, heat } = this.look;
+    if (box.kind === "terminal") return [colours.ink, colours.paper];
     if (heat) {
       const amount = heat.of(box);
       if (amount === null) return [colours.card, colours.muted];
       const level = heat.level(amount);
       return [HEAT[level], level > 3 ? "#ffffff" : "#1c2430"];
     }
-    if (box.kind === "terminal") return [colours.ink, colours.paper];
     if (!box.category) return [colours.group, colours.ink];
     const colour = categoryColour(box.category);
     return isSolid(box.category) ? [colour, "#ffffff"] : [mix(colour, colours.card, 0.22), colours.ink];

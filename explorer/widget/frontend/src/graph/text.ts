@@ -25,7 +25,7 @@ export function widthOf(text: string, font: string): number {
 
 export function fitted(text: string, font: string, room: number): string {
   const width = widthOf(text, font);
-  if (width <= room) return text;
+  if (!text || width <= room) return text;
   const letters = Math.floor((text.length * room) / width) - 1;
   return letters < 4 ? "" : `${text.slice(0, letters)}…`;
 }

@@ -25,6 +25,7 @@ export class Viewport implements Camera {
   /** The size of the whole graph. */
   extent = { w: 1, h: 1 };
   private flights = 0;
+  private pulsing?: Animation;
 
   constructor(private readonly changed: () => void) {}
 
@@ -57,7 +58,7 @@ export class Viewport implements Camera {
 
   set({ x, y, zoom }: Camera): void {
     this.flights++;
-    for (const pulse of this.halo.getAnimations()) pulse.finish();
+    this.pulsing?.finish();
     Object.assign(this, { x, y, zoom, moved: true });
     this.changed();
   }
@@ -95,7 +96,8 @@ export class Viewport implements Camera {
     for (const { x, y, w, h } of boxes)
       ctx.roundRect(this.x + x * zoom - 4, this.y + y * zoom - 4, w * zoom + 8, h * zoom + 8, 10);
     Object.assign(ctx, { strokeStyle: colour, lineWidth: 5 }).stroke();
-    halo.animate({ opacity: [0.4, 0] }, { duration: PULSE_MS, easing: "ease-in" }).onfinish = () => {
+    this.pulsing = halo.animate({ opacity: [0.4, 0] }, { duration: PULSE_MS, easing: "ease-in" });
+    this.pulsing.onfinish = () => {
       halo.width = 0;
     };
   }

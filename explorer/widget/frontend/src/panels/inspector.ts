@@ -113,7 +113,8 @@ function status(old: unknown, now: unknown): Child {
 
 /** A value, after the one that it replaces if they differ. */
 function changed(old: string | undefined, now: string | undefined): Child[] {
-  if (old === now) return [now];
+  // A long name breaks at its slashes.
+  if (old === now) return now?.split(/(?<=\/)/).flatMap((part) => [part, h("wbr")]) ?? [];
   return [old !== undefined && h("del", {}, old), now !== undefined && h("ins", {}, now)];
 }
 
@@ -148,7 +149,7 @@ function describeNode(app: App, node: NodeDetails, old: NodeDetails, tag: Child)
       h("small", {}, [domain, version ? `opset ${version}` : ""].join(" ")),
       tag,
     ),
-    node.name && h("p.name", {}, node.name),
+    node.name && h("p.name", {}, changed(node.name, node.name)),
     ...problems(node.problems),
     ...section(
       "Attributes",
