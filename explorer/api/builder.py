@@ -17,7 +17,7 @@ from explorer.ir.types import UNKNOWN_TYPE, Type
 from explorer.ops.passthrough import DOMAIN as PASSTHROUGH_DOMAIN
 from explorer.passes.emitter import emitter
 
-_OPSETS = {"onnx": 18, "openvino": 13}
+_OPSETS = {"onnx": 18, "openvino": 13, "paddle": 1}
 
 
 class Port(NamedTuple):

@@ -1,12 +1,11 @@
 """The pass that applies a transformations config."""
 
 import os
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from explorer.ir.errors import PassError
 from explorer.ir.graph import Graph
-from explorer.ir.records import Node, NodeId, OpKind
 from explorer.passes import registry
 from explorer.passes.base import Condition, Pass, graph_pass
 from explorer.passes.config.entries import ConfigError, Entry, read_config
@@ -66,7 +65,7 @@ def _hand_over(rewriter: Rewriter, graph: Graph, entry: Entry, matches: Sequence
         rewriter.decline(None, f"the pass '{entry.id}' was skipped: {reason}")
         return
     within = None if entry.match_kind == "general" else {key for each in matches for key in each.nodes}
-    inner = _Confined(graph, rewriter, within)
+    inner = Rewriter(graph, rewriter.evaluator, within=within)
     try:
         whole = wanted.function(inner, **wanted.options)
     finally:
@@ -92,15 +91,3 @@ def _given(wanted: Pass, entry: Entry, matches: Sequence[Selection]) -> Pass:
         "matches": None if entry.match_kind == "general" else matches,
     }
     return wanted.with_options(**{name: offered[name] for name in wanted.defaults if name in offered})
-
-
-class _Confined(Rewriter):
-    """Shows a pass the matched nodes only."""
-
-    def __init__(self, graph: Graph, outer: Rewriter, within: Collection[NodeId] | None) -> None:
-        super().__init__(graph, outer.evaluator)
-        self._within = within
-
-    def nodes(self, *families: str, where: Callable[[OpKind], bool] | None = None) -> Iterator[Node]:
-        found = super().nodes(*families, where=where)
-        return (node for node in found if self._within is None or node.id in self._within)

@@ -1,0 +1,109 @@
+"""Paddle spells a bias as an addition of its own, which these passes absorb."""
+
+import numpy as np
+
+from explorer.dialects.paddle.records import DIALECT, PIR
+from explorer.ir.graph import GraphReader
+from explorer.ir.records import Node, ValueId
+from explorer.ops.apply import op_of
+from explorer.ops.meaning import meaning
+from explorer.passes.base import graph_pass
+from explorer.passes.journal import Decline
+from explorer.passes.library.proofs import data, has_one_reader, known, result, shape_of, source, weights
+from explorer.passes.rewriter import Rewriter
+
+_PRODUCTS = ("mul", "matmul", "matmul_v2")
+
+
+@graph_pass(
+    dialects=(DIALECT,),
+    stage="Middle",
+    needs_shapes=True,
+    run_after=("fold_constants",),
+    run_before=("fuse_conv_batch_norm",),
+)
+def fuse_bias_batch_norm(rewriter: Rewriter) -> None:
+    """Take a convolution's bias off the mean of the inference-mode batch norm that follows it."""
+    graph = rewriter.graph
+    for node in rewriter.nodes("batch_norm"):
+        add = source(graph, node.inputs[0], "add") if node.inputs else None
+        if add is None or len(add.inputs) != 2 or source(graph, add.inputs[0], "convolution") is None:
+            continue
+        with (
+            rewriter.rewrite("adding a bias is subtracting it from the mean", node, add),
+            known(graph, node) as norm,
+        ):
+            if norm.integer("training") or any(map(rewriter.is_used, node.outputs[1:])):
+                raise Decline("it is in training mode")
+            mean, rank = weights(graph, data(node, 3), "the mean"), len(norm.shape())
+            bias = _bias(graph, add, rank, rank - 1 if norm.param("channels_last") else 1, mean.size)
+            shift = weights(graph, bias, "the bias").ravel()
+            if shift.dtype != mean.dtype:
+                raise Decline("the bias and the mean differ in type")
+            port = norm.pick(range(len(node.inputs)))[3]
+            inputs = [data(add), *node.inputs[1:port], mean - shift, *node.inputs[port + 1 :]]
+            rewriter.update(node, inputs)
+
+
+@graph_pass(dialects=(DIALECT,), stage="Middle", needs_shapes=True, run_after=("fold_constants",))
+def fuse_fc(rewriter: Rewriter) -> None:
+    """Make one `fc` of a product with constant weights, its bias and, if one follows, a relu."""
+    graph = rewriter.graph
+    for add in rewriter.nodes("add"):
+        product = graph.producer(add.inputs[0]) if len(add.inputs) == 2 else None
+        if product is None or product.op not in _PRODUCTS or product.kind.domain or len(product.inputs) != 2:
+            continue
+        weight = graph.constant(product.inputs[1])
+        if weight is None or len(weight.shape) != 2:
+            continue
+        with (
+            rewriter.rewrite("fc does the product and the bias in one op", add, product),
+            known(graph, product),
+        ):
+            if not has_one_reader(graph, result(product)):
+                raise Decline("the product has a second reader")
+            if weight.dtype not in (np.float32, np.float64):
+                raise Decline("fc does not take this element type on every device")
+            rows = _row_axes(graph, product)
+            bias = _bias(graph, add, rows + 1, rows, weight.shape[1])
+            if len(shape_of(graph, bias) or ()) > 2:
+                raise Decline("fc takes a bias of rank 1 or 2")
+            last = _following_relu(graph, add) or add
+            if last is not add:
+                rewriter.also_matched(last)
+            attrs = {"in_num_col_dims": rows, "activation_type": "" if last is add else "relu"}
+            attrs |= {"padding_weights": False} if add.kind.version == PIR else {}
+            inputs, kind = [*product.inputs, bias], add.kind._replace(name="fc")
+            rewriter.add_node(kind, inputs, attrs, near=last, outputs=last.outputs[:1], name=last.name)
+
+
+def _row_axes(graph: GraphReader, product: Node) -> int:
+    """How many leading axes of the product's input count as rows."""
+    if product.op == "mul":
+        return int(product.attrs.get("x_num_col_dims", 1))
+    op = op_of(graph, product)
+    if op.param("transpose_a") or op.param("transpose_b") or product.attrs.get("alpha", 1) != 1:
+        raise Decline("the product transposes or scales")
+    if len(op.shape()) < 2:
+        raise Decline("its input is a vector")
+    return len(op.shape()) - 1
+
+
+def _bias(graph: GraphReader, add: Node, rank: int, axis: int, size: int) -> ValueId:
+    """The addition's second operand, if it is a constant with one number for each place along `axis`."""
+    tensor = graph.constant(data(add, 1))
+    if tensor is None:
+        raise Decline
+    start = add.attrs.get("axis", -1)
+    start = rank - len(tensor.shape) if start == -1 or len(tensor.shape) == rank else start
+    fits = 0 <= start <= axis < start + len(tensor.shape) and len(tensor.shape) <= rank
+    if not fits or not tensor.shape[axis - start] == tensor.size == size:
+        raise Decline("the addend is not one number a channel")
+    return data(add, 1)
+
+
+def _following_relu(graph: GraphReader, add: Node) -> Node | None:
+    if not has_one_reader(graph, result(add)):
+        return None
+    (reader,) = map(graph.nodes.__getitem__, graph.users(result(add)))
+    return reader if meaning(reader.kind).family == "relu" and reader.block == add.block else None

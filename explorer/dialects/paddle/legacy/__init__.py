@@ -1,0 +1,1 @@
+"""ProgramDesc files, in which ops write named variables in place."""

@@ -1,0 +1,1 @@
+"""PIR JSON, the format of Paddle 3."""

@@ -1,0 +1,189 @@
+"""Turns nodes back into PIR's operations."""
+
+import json
+from itertools import count
+from typing import Any
+
+from explorer.dialects.paddle.ops.ports import WRITTEN, changed_operand
+from explorer.dialects.paddle.pir.encoding import CPU, DOMAINS, encode_attribute, encode_type
+from explorer.dialects.paddle.pir.reading import PARAMETER, SCOPE, YIELD
+from explorer.dialects.paddle.records import DIALECT, Names, OpMeta, as_read, element_of, write_shape
+from explorer.ir.errors import ModelError
+from explorer.ir.facts import Fact
+from explorer.ir.graph import Graph
+from explorer.ir.records import MAIN, BlockId, Node, ValueId
+from explorer.ir.tensor import Tensor
+from explorer.ops import passthrough
+
+_PREFIXES = {domain: prefix for prefix, domain in DOMAINS.items()} | {passthrough.DOMAIN: "3"}
+# How a constant of our making spells what Python's types leave open.
+_SPELLINGS = {
+    ("full", "shape"): {"#": "1.a_intarray"},
+    ("full", "value"): {"#": "0.a_f64"},
+    ("full_int_array", "value"): {"#": "0.a_array", "D": [{"#": "0.a_i64"}]},
+    ("data", "shape"): {"#": "1.a_intarray"},
+}
+
+
+def write_document(graph: Graph) -> tuple[bytes, dict[str, Tensor]]:
+    writer = _Writer(graph)
+    try:
+        regions = [writer.region(MAIN)]
+    except ValueError as error:
+        raise ModelError(f"{graph.header.title}: {writer.place}: {error}") from None
+    document = {**graph.header.meta, "program": {**graph.header.meta["program"], "regions": regions}}
+    return json.dumps(document, separators=(",", ":")).encode(), writer.tensors
+
+
+class _Writer:
+    def __init__(self, graph: Graph) -> None:
+        self._graph = graph
+        self.tensors: dict[str, Tensor] = {}
+        self.place = "the interface"
+        self._numbers: dict[ValueId | None, int] = {None: 0}
+        self._results, self._arguments, self._regions = count(1), count(-1, -1), count()
+        self._names = Names()
+        self._rank = {node.id: rank for rank, node in enumerate(graph.walk())}
+
+    def region(self, key: BlockId, carried: tuple[int, ...] = ()) -> dict[str, Any]:
+        """`carried` are the numbers of the tensors that the body changes in place."""
+        graph, block, index = self._graph, self._graph.blocks[key], next(self._regions)
+        arguments, ops = [], []
+        if key == MAIN:
+            ops += self._parameters()
+            ops += [self._input(value) for value in block.inputs if not self._has_node(value)]
+        else:
+            listed = len(block.inputs) - len(carried)
+            self._numbers |= zip(block.inputs[listed:], carried, strict=True)
+            for value in block.inputs[:listed]:
+                self._numbers[value] = next(self._arguments)
+                arguments.append({"#": self._numbers[value], "TT": self._type(value)})
+        ends: dict[ValueId | None, Node] = {}
+        for node in graph.order(key):
+            self.place = node.label
+            if node.kind.dialect != DIALECT:
+                raise ValueError(f"it is an op of the {node.kind.dialect} dialect, which Paddle lacks")
+            if node.op == "fetch" or node.kind == YIELD:
+                ends.setdefault(node.inputs[0] if key == MAIN else None, node)
+            elif node.op in ("data", "feed"):
+                ops += [self._input(value) for value in block.inputs if value in node.outputs]
+            elif node.kind != PARAMETER:
+                ops += self._ops(node)
+        if key == MAIN:
+            ops += [
+                self._fetch(value, column, ends.pop(value, None))
+                for column, value in enumerate(block.outputs)
+            ]
+        elif ends or len(block.outputs) > len(carried):
+            returned = block.outputs[: len(block.outputs) - len(carried)]
+            ops.append({"#": "2.yield", "A": [], "I": self._operands(returned), "O": [], "OA": []})
+        spelt = {**(block.meta or {}), "#": f"block_{index}", "args": arguments, "ops": ops}
+        return {"#": f"region_{index}", "blocks": [spelt]}
+
+    def _has_node(self, value: ValueId) -> bool:
+        node = self._graph.producer(value)
+        return node is not None and value in node.outputs
+
+    def _parameters(self) -> list[dict[str, Any]]:
+        graph, ops = self._graph, []
+        for value in graph.values:
+            node = graph.producer(value.id)
+            owners = (graph.blocks[each].owner for each in graph.enclosing(value.block))
+            if value.tensor is None if node is None else node.kind != PARAMETER:
+                continue
+            if not any(key is not None and passthrough.keeps_sub_graph(graph.nodes[key]) for key in owners):
+                name = self._names.fresh(value.name if node is None or node.meta is None else node.name)
+                self.tensors |= {name: value.tensor} if value.tensor else {}
+                record = _record(node) or {"#": "p", "A": [0, 1, 1], "DA": [], "OA": [1, 1, 0], "QA": []}
+                ops.append({**record, "A": [*record["A"][:3], name], "O": self._result(value.id)})
+        return ops
+
+    def _input(self, value: ValueId) -> dict[str, Any]:
+        known, node = self._graph.type(value), self._graph.producer(value)
+        result = self._result(value)
+        name = self._names.fresh(self._graph.values[value].name)
+        attrs = {"name": name, "shape": (), "dtype": "", "place": CPU} if node is None else {**node.attrs}
+        if "shape" in attrs and known.shape is not None:
+            attrs |= {"shape": tuple(write_shape(known.shape)), "dtype": element_of(known.dtype).dtype.name}
+        spelt = _attributes("data", attrs | {"name": name}, node)
+        return {"#": "1.data", "I": [], "OA": [], **_record(node), "A": spelt, "O": [result]}
+
+    def _fetch(self, value: ValueId, column: int, node: Node | None) -> dict[str, Any]:
+        name = self._names.fresh(self._graph.values[value].name if node is None else node.name)
+        result = {"%": next(self._results), "TT": self._type(value)}
+        spelt = _attributes("fetch", {"name": name, "col": column}, node)
+        return {
+            "#": "1.fetch",
+            "OA": [],
+            **_record(node),
+            "A": spelt,
+            "I": self._operands([value]),
+            "O": [result],
+        }
+
+    def _ops(self, node: Node) -> list[dict[str, Any]]:
+        """The node, after a copy of each operand that it would change while something still needs it."""
+        ops, hidden, port = [], node.attrs.get(WRITTEN, 0), changed_operand(node.kind)
+        numbers = [self._numbers[value] for value in node.inputs]
+        listed, made = len(node.inputs) - hidden, len(node.outputs) - hidden
+        for at, value in enumerate(node.inputs):
+            if value is not None and (at == port or at >= listed) and self._is_needed_after(value, node):
+                copy = {"%": next(self._results), "TT": self._type(value)}
+                ops.append({"#": "1.assign", "A": [], "I": self._operands([value]), "O": [copy], "OA": []})
+                numbers[at] = copy["%"]
+        record = _record(node)
+        stated = record.get("O", []) if len(record.get("O", ())) == made else [None] * made
+        results = [
+            self._result(value) if value is not None else spelt or {"%": 0, "TT": {"#": "NULL"}}
+            for value, spelt in zip(node.outputs[:made], stated, strict=True)
+        ]
+        self._numbers |= zip(node.outputs[made:], numbers[listed:], strict=True)
+        attrs = {name: each for name, each in node.attrs.items() if name != WRITTEN}
+        op = {
+            **record,
+            "#": f"{_PREFIXES.get(node.kind.domain, node.kind.domain)}.{node.op}",
+            "A": _attributes(node.op, attrs, node),
+            "I": [{"%": number} for number in numbers[:listed]],
+            "O": results,
+            "OA": record.get("OA", []),
+        }
+        if node.bodies and not passthrough.keeps_sub_graph(node):
+            op["regions"] = [self.region(body, tuple(numbers[listed:])) for body in node.bodies.values()]
+        return [*ops, op]
+
+    def _is_needed_after(self, value: ValueId, node: Node) -> bool:
+        graph = self._graph
+        if graph.constant(value) is not None or graph.values[value].block != node.block:
+            return True
+        return graph.is_output(value) or any(
+            self._rank[key] > self._rank[node.id] for key in graph.users(value)
+        )
+
+    def _operands(self, values: Any) -> list[dict[str, int]]:
+        return [{"%": self._numbers[value]} for value in values]
+
+    def _result(self, value: ValueId) -> dict[str, Any]:
+        self._numbers[value] = next(self._results)
+        return {"%": self._numbers[value], "TT": self._type(value)}
+
+    def _type(self, key: ValueId) -> Any:
+        value = self._graph.values[key]
+        known = (
+            Fact(value.tensor.type) if value.tensor else self._graph.facts.get(key) or Fact(value.declared)
+        )
+        return encode_type(known, value.meta)
+
+
+def _record(node: Node | None) -> dict[str, Any]:
+    return dict(node.meta.record) if node is not None and isinstance(node.meta, OpMeta) else {}
+
+
+def _attributes(op: str, attrs: dict[str, Any], node: Node | None) -> list[dict[str, Any]]:
+    read = None if node is None else as_read(node)
+    written = []
+    for name, value in attrs.items():
+        like = None if read is None else read.spellings.get(name)
+        if like is None or read is None or read[name] is not value:
+            like = encode_attribute(name, value, like or _SPELLINGS.get((op, name)))
+        written.append({"AT": like, "N": name})
+    return written + [each for each in _record(node).get("A", ()) if each["N"] == SCOPE]

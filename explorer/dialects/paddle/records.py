@@ -1,0 +1,117 @@
+"""What the two forms of a Paddle program share: op kinds, attributes and element types."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+import ml_dtypes
+import numpy as np
+
+from explorer.ir import dims
+from explorer.ir.dtypes import DType
+from explorer.ir.graph import GraphReader
+from explorer.ir.records import EMPTY, Node, OpKind
+from explorer.ir.types import Shape
+from explorer.ops.op import MAX_RANK
+
+DIALECT = "paddle"
+# An op's `kind.version` says which form it is written in, since their ops differ in ports and attributes.
+LEGACY, PIR = 0, 1
+MAX_NESTING = 40
+SEQUENCE = ("sequence",)
+
+
+class Element(NamedTuple):
+    dtype: DType
+    code: int  # In a ProgramDesc and in parameter files.
+    tag: str  # In a PIR type.
+
+
+ELEMENTS = [
+    Element(np.dtype(dtype), code, f"0.t_{tag}")
+    for dtype, code, tag in (
+        (bool, 0, "bool"),
+        (np.int16, 1, "i16"),
+        (np.int32, 2, "i32"),
+        (np.int64, 3, "i64"),
+        (np.float16, 4, "f16"),
+        (np.float32, 5, "f32"),
+        (np.float64, 6, "f64"),
+        (np.uint8, 20, "ui8"),
+        (np.int8, 21, "i8"),
+        (ml_dtypes.bfloat16, 22, "bf16"),
+        (np.complex64, 23, "c64"),
+        (np.complex128, 24, "c128"),
+        (ml_dtypes.float8_e4m3fn, 32, "f8e4m3fn"),
+        (ml_dtypes.float8_e5m2, 33, "f8e5m2"),
+    )
+]
+_DTYPES = {key: each.dtype for each in ELEMENTS for key in (each.code, each.tag, each.dtype.name)}
+_BY_DTYPE = {each.dtype: each for each in ELEMENTS}
+
+
+class Attributes(dict[str, Any]):
+    """A node's attributes, with how the file spelt each: Python's numbers do not say their width."""
+
+    __slots__ = ("spellings",)
+
+    def __init__(self, decoded: Mapping[str, Any], spellings: Mapping[str, Any]) -> None:
+        super().__init__(decoded)
+        self.spellings = spellings
+
+
+class OpMeta(NamedTuple):
+    record: Any  # The op as the file has it.
+    attrs: Attributes  # As they were read, for a node that a pass has given others.
+
+
+def as_read(node: Node) -> Attributes:
+    if isinstance(node.meta, OpMeta):
+        return node.meta.attrs
+    return node.attrs if isinstance(node.attrs, Attributes) else Attributes(EMPTY, EMPTY)
+
+
+def form_of(graph: GraphReader) -> int:
+    return PIR if isinstance(graph.header.meta, dict) else LEGACY
+
+
+def op_kind(name: str, form: int, domain: str = "") -> OpKind:
+    return OpKind(DIALECT, name, domain, form)
+
+
+def dtype_of(spelling: object) -> DType | None:
+    """From a code, a PIR tag or a name such as "float32"."""
+    return _DTYPES.get(spelling) if isinstance(spelling, int | str) else None
+
+
+def element_of(dtype: DType | None) -> Element:
+    """Raises ValueError."""
+    if dtype is None or dtype not in _BY_DTYPE:
+        raise ValueError("its element type is not known" if dtype is None else f"Paddle has no type {dtype}")
+    return _BY_DTYPE[dtype]
+
+
+def read_shape(sizes: Iterable[Any]) -> Shape:
+    """Raises ValueError."""
+    sizes = list(sizes)
+    if len(sizes) > MAX_RANK or not all(type(size) is int and size < 1 << 63 for size in sizes):
+        raise ValueError(f"{str(sizes)[:60]} is not a shape")
+    return Shape(dims.UNKNOWN_DIM if size < 0 else size for size in sizes)
+
+
+def write_shape(shape: Shape) -> list[int]:
+    return [dim if isinstance(dim, int) else -1 for dim in shape]
+
+
+class Names:
+    """Hands out names that are not yet taken."""
+
+    def __init__(self, taken: Iterable[str] = ()) -> None:
+        self._counts = dict.fromkeys(taken, 0)
+
+    def fresh(self, wanted: str) -> str:
+        name = wanted
+        while name in self._counts:
+            self._counts[wanted] += 1
+            name = f"{wanted}_{self._counts[wanted]}"
+        self._counts[name] = 0
+        return name
