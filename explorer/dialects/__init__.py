@@ -4,3 +4,8 @@ from explorer.ir.plugins import Dialect, register_dialect
 
 register_dialect(Dialect("onnx", "ONNX", f"{__name__}.onnx", (".onnx",), ("onnx",)))
 register_dialect(Dialect("openvino", "OpenVINO IR", f"{__name__}.openvino", (".xml",), ("openvino",)))
+register_dialect(
+    Dialect("tensorflow", "TensorFlow", f"{__name__}.tensorflow", (".pb", ".pbtxt", ".meta"), ("tensorflow",))
+)
+register_dialect(Dialect("canonical", "Canonical", f"{__name__}.canonical"))
+register_dialect(Dialect("paddle", "Paddle", f"{__name__}.paddle", (".pdmodel", "__model__", ".json")))

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 from typing import Protocol, cast
 
+from explorer.dialects.declarations import restore_declarations, with_declarations
 from explorer.ir.bulk import collector_paused
 from explorer.ir.errors import ModelError
 from explorer.ir.graph import Graph
@@ -11,7 +12,10 @@ from explorer.ir.plugins import DIALECTS, Dialect, dialect_part
 
 
 class Reader(Protocol):
-    """A dialect's `reader` module. It never infers."""
+    """A dialect's `reader` module. It never infers.
+
+    Where other files share its suffixes, `is_model(path) -> bool` tells them apart in a folder.
+    """
 
     def read_file(self, path: Path) -> Graph: ...
 
@@ -28,7 +32,7 @@ def read_model(source: object) -> Graph:
     """Read a file, a folder that holds one model, or a framework's in-memory model."""
     with collector_paused():
         if not isinstance(source, str | os.PathLike):
-            return _reader(_dialect_of_object(source)).read_object(source)
+            return restore_declarations(_reader(_dialect_of_object(source)).read_object(source))
         path = Path(source).expanduser().absolute()
         try:
             if path.is_dir():
@@ -38,7 +42,7 @@ def read_model(source: object) -> Graph:
             dialect = dialect_of_file(path)
             if dialect is None:
                 raise ModelError(f"{path}: not a model file that can be read (expected {_known_suffixes()})")
-            return _reader(dialect).read_file(path)
+            return restore_declarations(_reader(dialect).read_file(path))
         except OSError as error:
             raise ModelError(f"{path}: {error.strerror or error}") from error
 
@@ -50,7 +54,7 @@ def write_model(graph: Graph, target: str | os.PathLike[str]) -> None:
         raise ModelError(f"{path}: a graph of the {graph.header.dialect} dialect cannot be saved")
     try:
         with collector_paused():
-            writer.write_file(graph, path)
+            writer.write_file(with_declarations(graph), path)
     except OSError as error:
         raise ModelError(f"{path}: cannot be saved: {error.strerror or error}") from error
 
@@ -75,13 +79,18 @@ def _dialect_of_object(model: object) -> Dialect:
 
 
 def _only_model_in(folder: Path) -> Path:
-    models = sorted(path for path in folder.iterdir() if path.is_file() and dialect_of_file(path))
+    models = sorted(path for path in folder.iterdir() if path.is_file() and _is_model(path))
     if not models:
         raise ModelError(f"{folder}: the folder holds no model ({_known_suffixes()})")
     if len(models) > 1:
         names = ", ".join(path.name for path in models[:8])
         raise ModelError(f"{folder}: the folder holds {len(models)} models ({names}); name one")
     return models[0]
+
+
+def _is_model(path: Path) -> bool:
+    dialect = dialect_of_file(path)
+    return dialect is not None and getattr(_reader(dialect), "is_model", Path.is_file)(path)
 
 
 def _known_suffixes() -> str:

@@ -1,6 +1,9 @@
 """Small, seeded models built in code. They need no download and no framework."""
 
+from explorer.examples.keypoints import keypoint_detector
+from explorer.examples.paddle import paddle_net
 from explorer.examples.stateful import accumulator, tiny_decoder
+from explorer.examples.tensorflow import tensorflow_net
 from explorer.examples.vision import conv_net
 
-__all__ = ["accumulator", "conv_net", "tiny_decoder"]
+__all__ = ["accumulator", "conv_net", "keypoint_detector", "paddle_net", "tensorflow_net", "tiny_decoder"]

@@ -5,6 +5,7 @@ verification knows which tensors to compare.
 """
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from functools import cached_property
 from operator import attrgetter
 from typing import Any
 
@@ -32,6 +33,7 @@ class Rewriter(Journal):
         super().__init__(start, tick)
         self.evaluator = evaluator
         self.within = within
+        self.heeds_limits = False
         self.emit = emitter(start)
         self._merged: dict[ValueId, ValueId] = {}
         # Indexes that few passes need, built on first use.
@@ -40,6 +42,12 @@ class Rewriter(Journal):
         self._awaited: set[NodeId] | None = None if getattr(self.emit, "CONTROL_EDGES", True) else set()
 
     # Finding nodes
+
+    @cached_property
+    def off_limits(self) -> Mapping[NodeId, str]:
+        """The nodes whose meaning goes beyond dataflow, each with how. Built-in passes are not shown them."""
+        find = getattr(self.emit, "off_limits", None)
+        return {} if find is None else find(self.start)
 
     def nodes(self, *families: str, where: Callable[[OpKind], bool] | None = None) -> Iterator[Node]:
         """Nodes of these families (or all), bodies included, in order and as they are when reached.
@@ -59,6 +67,8 @@ class Rewriter(Journal):
                 listed = [node for node in listed if MAIN in graph.enclosing(node.block)]
         else:
             listed = list((graph.freeze() if self.rewrites else self.start).walk())
+        if listed and self.heeds_limits and self.off_limits:
+            listed = [node for node in listed if node.id not in self.off_limits]
         for stale in listed:
             if (node := graph.nodes.get(stale.id)) is not None:
                 self.at = node
@@ -95,6 +105,8 @@ class Rewriter(Journal):
     def is_droppable(self, node: Node) -> bool:
         """Whether nothing but its outputs would miss it."""
         about = meaning(node.kind)
+        if about.family == "input" and node.block == MAIN:  # Another node may have taken its place.
+            return not any(value in self.graph.main.inputs for value in node.outputs)
         if not about.traits & _DROPPABLE or Trait.SINK in about.traits or about.category == "interface":
             return False
         inner = (meaning(each.kind) for each in self.nested(node)) if node.bodies else ()

@@ -82,6 +82,7 @@ def run_pass(
                 return Outcome(applied, graph, graph, (), skipped=reason)
             start = infer(graph) if applied.needs_shapes else graph
             rewriter = Rewriter(start, evaluator, tick, applied.at)
+            rewriter.heeds_limits = applied.built_in
             whole = applied.function(rewriter, **applied.options)
             rewriter.finish()
             rewriter.at = None

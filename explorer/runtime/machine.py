@@ -50,6 +50,7 @@ class Machine:
                 else:
                     unset[key] = initial
         self._initialize(unset, known)
+        read = {name: known[next(iter(slot.reads))] for name, slot in self.slots.items() if slot.reads}
         writes = {name: slot.written for name, slot in self.slots.items() if slot.written is not None}
         known |= self.compute(known, (*self.graph.main.outputs, *writes.values(), *also))
         for name, key in writes.items():
@@ -58,7 +59,6 @@ class Machine:
                     f"{self.graph.header.title}: the variable '{name}' is {self.slots[name].type}, "
                     f"so it cannot store '{self.graph.values[key].name}', which is {type_of(known[key])}"
                 )
-        read = {name: known[next(iter(slot.reads))] for name, slot in self.slots.items() if slot.reads}
         return Turn(known, read, {name: known[key] for name, key in writes.items()})
 
     def compute(self, known: Feed, wanted: Iterable[ValueId]) -> dict[ValueId, Array]:

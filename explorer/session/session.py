@@ -114,7 +114,7 @@ class Session:
                 return self._finish(self.current)
             if not self.upcoming:
                 return None
-            return self._finish(self.record(self._run(self.upcoming[0], from_pipeline=True)))
+            return self._finish(self.record(self._run_next()))
 
     def step_rewrite(self) -> Step | None:
         """Make one rewrite. After an undo, it goes through the undone pass again on a new branch."""
@@ -139,7 +139,7 @@ class Session:
                     undone.from_pipeline,
                 )
             elif self.upcoming:
-                step = self._run(self.upcoming[0], from_pipeline=True)
+                step = self._run_next()
             else:
                 return None
             self.record(step)
@@ -251,6 +251,17 @@ class Session:
                         self.runner.switch(self.graph)
                     for observer in list(self._observers):
                         observer()
+
+    def _run_next(self) -> Step:
+        """A phase that restarts runs its passes many times over, so it records a repeat only if that acts."""
+        plan = self.current.plan
+        while True:
+            step, phase = self._run(plan.upcoming[0], from_pipeline=True), plan.upcoming[0].phase
+            step.plan = plan
+            repeats = plan.returns and phase and phase.mode == "restart" and len(plan.upcoming) > 1
+            if not repeats or step.graph is not self.graph or step.name not in {s.name for s in self.steps}:
+                return step
+            plan = plan.advanced(changed=False)
 
     def _run(self, wanted: Pass, from_pipeline: bool = False) -> Step:
         applied, parent = registry.latest(wanted), self.current

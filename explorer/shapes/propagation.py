@@ -1,18 +1,20 @@
 """Brings a graph's facts up to date: all of them, or only those that its changes reach."""
 
 import heapq
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 
 from explorer.ir.bulk import collector_paused
 from explorer.ir.dims import symbol_atoms
-from explorer.ir.facts import Fact, Inference, Origin, same_fact
+from explorer.ir.facts import UNKNOWN_FACT, Fact, Inference, Origin, same_fact
 from explorer.ir.graph import Graph
 from explorer.ir.records import MAIN, BlockId, Node, NodeId, ValueId
 from explorer.ir.table import Table, TableDraft
 from explorer.ir.types import Type
 from explorer.ops.passthrough import languages
+from explorer.ops.control import settle
+from explorer.ops.cycles import back_edges, opened
 from explorer.shapes.seeds import seed
 from explorer.shapes.walker import Context, Walker
 
@@ -42,12 +44,38 @@ def propagate(
             update = _Update(context, before)
             if update.run():
                 return _graph_of(context, update.walker, update.visited)
-        walker = Walker(context, Table())
-        _give_inputs(walker)
-        walker.visit(graph.order())
+        walker = _walk(context, graph.order(), {})
+        if walker.facts.read_too_early and (edges := back_edges(graph)):
+            walker = _walk_loops(context, edges)
         for value in graph.main.outputs:
             walker.facts[value] = walker.facts[value]
         return _graph_of(context, walker, None)
+
+
+def _walk(context: Context, nodes: Sequence[Node], assumed: Mapping[ValueId | None, Fact | None]) -> Walker:
+    walker = Walker(context, Table())
+    _give_inputs(walker)
+    walker.facts.update(assumed)
+    walker.visit(nodes)
+    return walker
+
+
+def _walk_loops(context: Context, edges: Sequence[ValueId]) -> Walker:
+    """Walks first with the back edges absent, then until what they carry holds of every iteration."""
+    nodes = opened(context.graph).order()
+    walker = _walk(context, nodes, dict.fromkeys(edges))
+
+    def carried() -> list[Fact]:
+        return [walker.facts[key] or UNKNOWN_FACT for key in edges]
+
+    def iterate(assumed: Sequence[Fact]) -> list[Fact]:
+        nonlocal walker
+        walker = _walk(context, nodes, dict(zip(edges, map(context.outcomes.shared, assumed), strict=True)))
+        return carried()
+
+    settle(carried(), iterate)
+    walker.facts.read_too_early = True  # An update would not look for the fixed point again.
+    return walker
 
 
 def _give_inputs(walker: Walker) -> None:

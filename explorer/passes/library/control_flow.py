@@ -33,7 +33,7 @@ def decide_ifs(rewriter: Rewriter) -> None:
             if any(meaning(inner.kind).category == "state" for inner in rewriter.nested(node)):
                 raise Decline("a branch holds a variable")
             body, arguments, results = rewriter.emit.branch(graph, node, taken)
-            _Inliner(rewriter, node).inline(node.bodies[body], arguments, results)
+            Inliner(rewriter, node).inline(node.bodies[body], arguments, results)
 
 
 @graph_pass(stage="Front", run_before=("infer_shapes",), concerns=lambda graph: bool(graph.header.functions))
@@ -47,7 +47,7 @@ def inline_functions(rewriter: Rewriter) -> None:
     while calls:
         call = graph.nodes[calls.pop().id]
         function = graph.header.functions[call.kind.domain, call.op]
-        inliner = _Inliner(rewriter, call, function)
+        inliner = Inliner(rewriter, call, function)
         with rewriter.rewrite(f"'{call.op}' is defined in the model", call):
             if call.bodies:
                 raise Decline("it hands a graph to the function")
@@ -59,7 +59,7 @@ def inline_functions(rewriter: Rewriter) -> None:
     remove_unused_functions(rewriter)
 
 
-class _Inliner:
+class Inliner:
     def __init__(self, rewriter: Rewriter, host: Node, function: BlockId | None = None) -> None:
         self._rewriter, self._graph = rewriter, rewriter.graph
         self._host, self._function = host, function

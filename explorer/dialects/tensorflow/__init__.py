@@ -1,0 +1,1 @@
+"""TensorFlow: GraphDef, MetaGraph and SavedModel."""

@@ -1,0 +1,121 @@
+"""The values that a SavedModel or MetaGraph keeps for its variables. They stay on disk until asked for.
+
+A variable's node gets its saved value as an extra input, which is no node of the graph.
+"""
+
+import math
+from collections.abc import Iterator
+from io import BytesIO
+from pathlib import Path
+
+from google.protobuf.message import DecodeError
+
+from explorer.dialects.tensorflow.messages import Message, messages
+from explorer.dialects.tensorflow.records import is_op
+from explorer.dialects.tensorflow.tensors import bytes_of, dtype_of, read_shape
+from explorer.dialects.tensorflow.variables import ASSIGNS, HOLDERS, holder_of
+from explorer.ir.draft import Draft
+from explorer.ir.errors import ModelError
+from explorer.ir.graph import Graph
+from explorer.ir.records import MAIN, NodeId, Problem, Value
+from explorer.ir.tensor import Stored, Tensor
+from explorer.ir.weight_file import WeightFile
+
+_FOOTER_BYTES = 48
+_MAGIC = (0xDB4775248B80FB57).to_bytes(8, "little")
+_LONGEST_KEY = 4096
+
+
+def with_checkpoint(graph: Graph, prefix: Path) -> Graph:
+    keys = _restored(graph)
+    if not keys:
+        return graph
+    draft, index = Draft(graph), prefix.with_name(f"{prefix.name}.index")
+    try:
+        entries = dict(_entries(index.read_bytes()))
+        shards = messages.BundleHeader.FromString(entries[b""]).num_shards
+        saved = {
+            node: messages.BundleEntry.FromString(entries[key])
+            for node, key in keys.items()
+            if key in entries
+        }
+        paths = {each.shard_id: f"{prefix}.data-{each.shard_id:05}-of-{shards:05}" for each in saved.values()}
+        files = {shard: WeightFile(Path(path)) for shard, path in paths.items()}
+        tensors = {node: _tensor(entry, files[entry.shard_id]) for node, entry in saved.items()}
+        faults = [f"{file.path} is missing" for file in files.values() if file.missing]
+    except FileNotFoundError:
+        tensors, faults = {}, [f"{index} is missing"]
+    except (DecodeError, ModelError, ValueError, LookupError, OverflowError):
+        tensors, faults = {}, [f"{index} is damaged"]
+    for key, tensor in tensors.items():
+        if tensor is not None:
+            holder, value = graph.nodes[key], next(graph.lineage.value_ids)
+            draft.put_value(value, Value(value, f"{holder.name}/saved", declared=tensor.type, tensor=tensor))
+            draft.put_node(key, holder._replace(inputs=(value,)))
+    draft.problems += tuple(
+        Problem("weights", f"the variables have no saved values: {each}") for each in faults
+    )
+    return draft.freeze()
+
+
+def _restored(graph: Graph) -> dict[NodeId, bytes]:
+    """Each variable's key in the checkpoint, as the graph's own restore ops give it."""
+    keys = {}
+    for node in graph.nodes:
+        if not is_op(node, *ASSIGNS) or len(node.inputs) != 2:
+            continue
+        stored = node.inputs[1]
+        while (source := graph.producer(stored)) and is_op(source, "Identity") and source.inputs:
+            stored = source.inputs[0]
+        if source is None or not is_op(source, "RestoreV2") or len(source.inputs) != 3:
+            continue
+        names, holder = graph.constant(source.inputs[1]), holder_of(graph, node.inputs[0])
+        listed = names is not None and names.dtype.hasobject and names.shape == (len(source.outputs),)
+        if names and listed and holder and holder.op in HOLDERS and holder.block == MAIN:
+            keys[holder.id] = names, source.outputs.index(stored)
+    arrays = {names: names.array() for names in {names for names, _ in keys.values()}}
+    return {key: bytes_of(arrays[names][port]) for key, (names, port) in keys.items()}
+
+
+def _tensor(entry: Message, file: WeightFile) -> Tensor | None:
+    """None for one that is not plain elements in one piece: strings, and partitioned variables."""
+    dtype, shape = dtype_of(entry.dtype), read_shape(entry.shape)
+    if dtype is None or shape is None or dtype.hasobject or dtype.names or entry.slices:
+        return None
+    sizes = tuple(dim.size for dim in entry.shape.dim)
+    if min(sizes, default=0) < 0 or math.prod(sizes) * dtype.itemsize != entry.size:
+        raise ValueError("the size does not fit the shape")
+    return Tensor(dtype, sizes, stored=Stored(file, entry.offset, entry.size))
+
+
+def _entries(table: bytes) -> Iterator[tuple[bytes, bytes]]:
+    """The index is a LevelDB table: a footer leads to a block that lists the blocks of entries."""
+    if not table.endswith(_MAGIC):
+        raise ValueError("no footer")
+    footer = BytesIO(table[-_FOOTER_BYTES:])
+    _number(footer), _number(footer)
+    for handle in dict.fromkeys(handle for _, handle in _block(table, footer)):
+        yield from _block(table, BytesIO(handle))
+
+
+def _block(table: bytes, handle: BytesIO) -> Iterator[tuple[bytes, bytes]]:
+    start = _number(handle)
+    end = start + _number(handle)
+    if table[end]:
+        raise ValueError("compressed")
+    end -= 4 * (int.from_bytes(table[end - 4 : end], "little") + 1)  # The offsets of whole keys come last.
+    block, key = BytesIO(table[start : max(end, start)]), b""
+    while block.tell() < end - start:
+        shared, own, size = _number(block), _number(block), _number(block)
+        key = key[: min(shared, _LONGEST_KEY)] + block.read(own)
+        yield key, block.read(size)
+
+
+def _number(stream: BytesIO) -> int:
+    number = 0
+    for shift in range(0, 64, 7):
+        (byte,) = stream.read(1)
+        number |= (byte & 127) << shift
+        if byte < 128:
+            return number
+    raise ValueError("the number does not end")

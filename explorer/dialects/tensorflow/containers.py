@@ -1,0 +1,92 @@
+"""Finding the graph in a file: a GraphDef, a MetaGraph or a SavedModel, as binary or as text."""
+
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from google.protobuf import text_format
+from google.protobuf.message import DecodeError
+
+from explorer.dialects.tensorflow.messages import Message, messages
+from explorer.ir.errors import ModelError
+
+MAX_BYTES = 2**31 - 1
+_KINDS = ("GraphDef", "MetaGraphDef", "SavedModel")
+_FIRST_FIELDS = {
+    **dict.fromkeys(("meta_info_def", "graph_def"), "MetaGraphDef"),
+    **dict.fromkeys(("saved_model_schema_version", "meta_graphs"), "SavedModel"),
+}
+# Text is told by its content: `write_graph` writes text by default, whatever the file is called.
+_TEXT_START = re.compile(rb"(?:\xef\xbb\xbf)?(?:\s|#[^\n]*+)*+([a-z_]++)\s*+[:{<]")
+
+
+class Contents(NamedTuple):
+    outermost: Message
+    meta_graph: Message | None
+    graph_def: Message
+
+    @property
+    def kind(self) -> str:
+        return str(self.outermost.DESCRIPTOR.name)
+
+
+def kind_for(path: Path) -> str:
+    """What a file of this name usually holds."""
+    name = path.name.lower()
+    return "SavedModel" if name.startswith("saved_model.") else _KINDS[name.endswith(".meta")]
+
+
+def parse_file(path: Path) -> Contents:
+    if path.stat().st_size > MAX_BYTES:
+        raise ModelError("it is larger than 2 GB, which no protobuf file can be")
+    data = path.read_bytes()
+    start = _TEXT_START.match(data)
+    if start is None and path.suffix.lower() != ".pbtxt":
+        return parse_binary(data, kind_for(path))
+    try:
+        return _parse_text(data, _FIRST_FIELDS.get(start[1].decode() if start else "", "GraphDef"))
+    except ModelError as text_error:
+        try:
+            return parse_binary(data, kind_for(path))
+        except ModelError:
+            raise text_error from None
+
+
+def parse_binary(data: bytes, likeliest: str) -> Contents:
+    for kind in sorted(_KINDS, key=likeliest.__ne__):
+        try:
+            contents = unwrap(getattr(messages, kind).FromString(data))
+        except (DecodeError, ModelError):
+            continue
+        if any(node.name and node.op for node in contents.graph_def.node):
+            return contents
+    raise ModelError("not a TensorFlow GraphDef, MetaGraph or SavedModel, or a damaged or empty one")
+
+
+def _parse_text(data: bytes, kind: str) -> Contents:
+    try:
+        message = text_format.Parse(
+            data.decode("utf-8-sig"), getattr(messages, kind)(), allow_unknown_field=kind != "GraphDef"
+        )
+    except UnicodeDecodeError as error:
+        raise ModelError(f"not UTF-8 text (byte {error.start}); save it as UTF-8") from None
+    except (text_format.Error, ValueError) as error:
+        raise ModelError(f"not a {kind} in text form: {str(error)[:300]}") from None
+    except RecursionError:
+        raise ModelError("its messages are nested too deeply") from None
+    contents = unwrap(message)
+    if not contents.graph_def.node:
+        raise ModelError("the graph has no nodes")
+    return contents
+
+
+def unwrap(message: Message) -> Contents:
+    kind = message.DESCRIPTOR.name
+    if kind == "GraphDef":
+        return Contents(message, None, message)
+    meta_graph = message
+    if kind == "SavedModel":
+        if not message.meta_graphs:
+            raise ModelError("the SavedModel holds no graph")
+        meta_graph = min(message.meta_graphs, key=lambda each: list(each.meta_info_def.tags) != ["serve"])
+    return Contents(message, meta_graph, meta_graph.graph_def)

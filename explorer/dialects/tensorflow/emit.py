@@ -1,0 +1,60 @@
+"""How shared passes spell their ops in TensorFlow."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from explorer.dialects.canonical import emit as canonical
+from explorer.dialects.tensorflow.flow import off_limits, writes
+from explorer.dialects.tensorflow.records import op_kind
+from explorer.ir.graph import GraphReader
+from explorer.ir.records import BlockId, Node, OpKind, ValueId
+from explorer.ir.tensor import Tensor
+from explorer.passes.emitter import Spelling
+from explorer.passes.journal import Decline, Journal
+
+__all__ = ["bind", "branch", "constant", "kind", "off_limits", "spell"]
+
+# No "reshape": shared passes write a 0 for "as in the input", and to TensorFlow it is a size.
+_PLAIN = {"identity": "Identity", "add": "AddV2", "multiply": "Mul"}
+
+
+def kind(graph: GraphReader, op: str, domain: str = "") -> OpKind:
+    return op_kind(op, domain)
+
+
+def constant(graph: GraphReader, tensor: Tensor) -> Spelling | None:
+    if canonical.has_pushes(graph):
+        return canonical.constant(graph, tensor)
+    return Spelling(op_kind("Const"), {"dtype": tensor.dtype, "value": tensor})
+
+
+def spell(graph: GraphReader, family: str, parameters: Mapping[str, Any]) -> Spelling | None:
+    if canonical.has_pushes(graph):
+        return canonical.spell(graph, family, parameters)
+    match family:
+        case "input":
+            type_ = parameters["type"]
+            return Spelling(op_kind("Placeholder"), {"dtype": type_.dtype, "shape": type_.shape})
+        case "transpose":
+            return Spelling(op_kind("Transpose"), extra_inputs=(np.array(parameters["perm"], np.int32),))
+        case "cast":
+            return Spelling(op_kind("Cast"), {"DstT": parameters["to"]})
+    return Spelling(op_kind(_PLAIN[family])) if family in _PLAIN else None
+
+
+def branch(
+    graph: GraphReader, node: Node, taken: bool
+) -> tuple[str, Sequence[ValueId | None], Sequence[int]]:
+    body = "then_branch" if taken else "else_branch"
+    if body not in node.bodies or node.inputs[0] is None or graph.type(node.inputs[0]).shape != ():
+        raise Decline("its branch is absent, or its condition is no scalar")
+    inside = (inner for inner in graph.nodes if node.bodies[body] in graph.enclosing(inner.block))
+    if any(inner.controls or writes(inner) for inner in inside):
+        raise Decline("its branch has control edges or side effects")
+    return body, node.inputs[1:], range(len(node.outputs))
+
+
+def bind(journal: Journal, inner: Node, call: Node, function: BlockId) -> Node:
+    return inner

@@ -1,0 +1,139 @@
+"""What a TensorFlow graph says beyond dataflow: which nodes run at all, and in what order.
+
+A Switch leaves one output dead, and every node that reads or awaits a dead one is dead too, as far as a
+Merge. A rewrite that is right for the values can still cut such a chain, or lose an update of a variable.
+"""
+
+from collections.abc import Iterable, Iterator
+
+from explorer.dialects.tensorflow.records import DIALECT, is_op
+from explorer.dialects.tensorflow.signatures import signature
+from explorer.dialects.tensorflow.variables import HOLDERS, READERS, WRITERS
+from explorer.ir.graph import Graph, GraphReader
+from explorer.ir.records import Node, NodeId, ValueId
+from explorer.ops.cycles import opened
+from explorer.ops.meaning import meaning
+
+_SWITCHES = ("Switch", "RefSwitch", "_SwitchN")
+_ENTERS = ("Enter", "RefEnter")
+
+# What must hold for a value to be live: (a predicate, a port of its Switch), or (_LOOP, a depth).
+_Terms = frozenset[tuple[int, int]]
+_LOOP = -1
+_ALWAYS: _Terms = frozenset()
+_MOST_TERMS = 256
+_TOO_DEEP: _Terms = frozenset({(-2, 0)})  # Nothing ever takes this one away.
+
+
+def sources(graph: GraphReader, node: Node) -> Iterator[NodeId]:
+    """The nodes that it reads or awaits."""
+    for key in node.inputs:
+        if key is not None and (producer := graph.values[key].producer) is not None:
+            yield producer
+    yield from node.controls
+
+
+def needed_by(graph: GraphReader, values: Iterable[ValueId], nodes: Iterable[NodeId] = ()) -> set[NodeId]:
+    """The nodes that a session would run to get these."""
+    waiting = [*nodes, *(node.id for key in values if (node := graph.producer(key)))]
+    found = set(waiting)
+    while waiting:
+        for source in sources(graph, graph.nodes[waiting.pop()]):
+            if source not in found:
+                found.add(source)
+                waiting.append(source)
+    return found
+
+
+def following(graph: Graph, nodes: Iterable[NodeId]) -> set[NodeId]:
+    """These nodes, and all that come after them."""
+    found = set(nodes)
+    for node in opened(graph).walk() if found else ():
+        if not found.isdisjoint(sources(graph, node)):
+            found.add(node.id)
+    return found
+
+
+def writes(node: Node) -> bool:
+    """Whether the op may change a variable, a table or anything else that it is handed."""
+    known = signature(node.op) if node.kind.dialect == DIALECT else None
+    if known is None or node.bodies or not node.inputs or node.op in READERS:
+        return False
+    if node.op in WRITERS:
+        return True
+    return meaning(node.kind).rule is None and (
+        known.is_stateful or any(p.is_reference for p in known.inputs)
+    )
+
+
+def has_effects(graph: Graph, node: Node) -> bool:
+    return writes(node) or any(writes(inner) for body in node.bodies.values() for inner in graph.walk(body))
+
+
+def conditional(graph: Graph) -> set[NodeId]:
+    """The nodes inside a TensorFlow 1 branch or loop."""
+    if not any(node.op in _SWITCHES or node.op in _ENTERS for node in graph.nodes):
+        return set()
+    of_value: dict[ValueId | None, _Terms] = {}
+    of_node: dict[NodeId, _Terms] = {}
+    for node in opened(graph).walk():
+        read = [of_value.get(key, _ALWAYS) for key in node.inputs]
+        terms = _merged(read) if is_op(node, "Merge", "RefMerge") else _ALWAYS.union(*read)
+        terms = terms.union(*(of_node.get(key, _ALWAYS) for key in node.controls))
+        if is_op(node, *_ENTERS):
+            terms |= {(_LOOP, _depth(terms) + 1)}
+        elif is_op(node, "Exit", "RefExit"):
+            terms -= {(_LOOP, _depth(terms))}
+        of_node[node.id] = terms = terms if len(terms) < _MOST_TERMS else _TOO_DEEP
+        predicate = _predicate(graph, node)
+        for port, key in enumerate(node.outputs):
+            # The ports of a many-way Switch are not known to cover every case.
+            side = port + 2 * (node.op == "_SwitchN")
+            of_value[key] = terms if predicate is None else terms | {(predicate, side)}
+    return {key for key, terms in of_node.items() if terms}
+
+
+def _depth(terms: _Terms) -> int:
+    return max((depth for what, depth in terms if what == _LOOP), default=0)
+
+
+def _predicate(graph: Graph, node: Node) -> ValueId | None:
+    """What a Switch decides by, unless it is the test of a loop."""
+    if not is_op(node, *_SWITCHES) or len(node.inputs) < 2:
+        return None
+    key = node.inputs[1]
+    while (source := graph.producer(key)) and is_op(source, "Identity") and source.inputs:
+        key = source.inputs[0]
+    return None if is_op(source, "LoopCond") else key
+
+
+def _merged(read: list[_Terms]) -> _Terms:
+    every = _ALWAYS.union(*read)
+    if len(read) == 2:
+        differing = sorted(read[0] ^ read[1])
+        if [side for _, side in differing] == [0, 1] and differing[0][0] == differing[1][0]:
+            return read[0] & read[1] if len(read[0]) == len(read[1]) else every
+    return every
+
+
+def off_limits(graph: Graph) -> dict[NodeId, str]:
+    """The nodes that dataflow reasoning must leave alone, and why."""
+    nodes = list(graph.nodes)
+    found = dict.fromkeys(conditional(graph), "it is inside a TensorFlow 1 branch or loop")
+    for node in nodes:
+        if node.controls:
+            found.setdefault(node.id, "it has a control edge")
+            for key in node.controls:
+                found.setdefault(key, "another node awaits it")
+    holders = [node for node in nodes if node.op in HOLDERS]
+    stateful = following(graph, (node.id for node in nodes if node.op in HOLDERS or node.op in READERS))
+    ordered = (
+        node.id for node in nodes if has_effects(graph, node) or not stateful.isdisjoint(node.controls)
+    )
+    for key in following(graph, ordered):
+        found.setdefault(key, "it is ordered against the use of a variable")
+    for key in (
+        user for node in holders for value in node.outputs if value is not None for user in graph.users(value)
+    ):
+        found.setdefault(key, "it reads a variable")
+    return found

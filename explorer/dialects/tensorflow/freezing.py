@@ -1,0 +1,140 @@
+"""From a graph as it was saved to the plain dataflow of one inference."""
+
+import numpy as np
+
+from explorer.dialects.tensorflow import flow
+from explorer.dialects.tensorflow.records import CALLEE, DIALECT, is_op, op_kind
+from explorer.dialects.tensorflow.variables import HANDLE, HOLDERS, READERS, holder_of
+from explorer.ir.records import MAIN, Node, NodeId
+from explorer.ops.cycles import opened
+from explorer.ops.meaning import meaning
+from explorer.passes.base import Condition, graph_pass
+from explorer.passes.journal import Decline
+from explorer.passes.library.control_flow import Inliner
+from explorer.passes.library.proofs import result
+from explorer.passes.rewriter import Rewriter
+
+
+def _is_call(node: Node) -> bool:
+    return meaning(node.kind).family == "call" and CALLEE in node.bodies and node.block == MAIN
+
+
+@graph_pass(stage="Front", dialects=(DIALECT,), concerns=lambda graph: any(map(_is_call, graph.nodes)))
+def inline_calls(rewriter: Rewriter) -> None:
+    """Replace each call by its function's nodes, unless it has side effects or runs under a condition."""
+    graph, refused = rewriter.graph, set[NodeId]()
+    while calls := [node for node in graph.nodes if _is_call(node) and node.id not in refused]:
+        now = graph.freeze()
+        conditional, awaiting = flow.conditional(now), dict[NodeId, list[NodeId]]()
+        for node in now.nodes:
+            for key in node.controls:
+                awaiting.setdefault(key, []).append(node.id)
+        for key in [call.id for call in calls if rewriter.is_shown(call.id)]:
+            call = graph.nodes[key]
+            with rewriter.rewrite(
+                f"'{graph.blocks[call.bodies[CALLEE]].name}' is in the library", call, prune=False
+            ):
+                if key in conditional or call.controls:
+                    raise Decline("it runs only under a condition, or after another node")
+                _inline(rewriter, call, awaiting.get(key, []))
+        refused.update(call.id for call in calls)
+
+
+def _inline(rewriter: Rewriter, call: Node, awaiting: list[NodeId]) -> None:
+    graph, body = rewriter.graph, call.bodies[CALLEE]
+    if graph.blocks[body].meta.signature.attr:
+        raise Decline("its function takes attributes")
+    for inner in rewriter.nested(call):
+        if flow.writes(inner) or inner.op == "Assert":
+            raise Decline(f"it has a side effect, {inner.label}")
+    earlier = list(flow.sources(graph, call))
+    inliner = Inliner(rewriter, call, body)
+    inliner.inline(body, call.inputs, range(len(call.outputs)))
+    # Whatever awaited the call still comes after its reads of variables.
+    earlier += [
+        node.id for node in inliner.made if node.block == MAIN and (node.op in READERS or node.bodies)
+    ]
+    for node in filter(None, map(graph.nodes.get, awaiting)):
+        controls = dict.fromkeys([*(key for key in node.controls if key != call.id), *earlier])
+        rewriter.put_node(node.id, node._replace(controls=tuple(controls)))
+
+
+@graph_pass(stage="Front", dialects=(DIALECT,), concerns=lambda graph: any(n.controls for n in graph.nodes))
+def remove_idle_control_edges(rewriter: Rewriter) -> None:
+    """Remove control edges from nodes that always run and have no effect, and the NoOps left over."""
+    graph, idle = rewriter.graph, set[NodeId]()
+    awaited = {key for node in graph.nodes for key in node.controls}
+    for node in opened(graph.freeze()).walk() if awaited else ():
+        harmless = rewriter.is_droppable(node) or is_op(node, "NoOp") or meaning(node.kind).family == "input"
+        if harmless and idle.issuperset(flow.sources(graph, node)):
+            idle.add(node.id)
+        # A NoOp that nothing awaits is a target that someone may run.
+        is_target = is_op(node, "NoOp") and node.id not in awaited
+        if not (is_target or idle.isdisjoint(node.controls)) and rewriter.is_shown(node.id):
+            with rewriter.rewrite("what it awaits always runs, and has no effect", node, prune=False):
+                rewriter.put_node(
+                    node.id, node._replace(controls=tuple(k for k in node.controls if k not in idle))
+                )
+    for key in sorted(awaited - {key for node in graph.nodes for key in node.controls}):
+        if is_op(node := graph.nodes[key], "NoOp") and not node.controls:
+            with rewriter.rewrite("nothing awaits it any more", node):
+                rewriter.remove(node)
+
+
+@graph_pass(
+    stage="Front",
+    dialects=(DIALECT,),
+    conditions=(Condition(lambda graph, _: bool(graph.main.outputs), "the graph has no outputs"),),
+)
+def freeze_graph(rewriter: Rewriter) -> None:
+    """Keep only what the outputs need, and turn variables that it merely reads into constants.
+
+    Saving, restoring, training and other signatures go. A variable takes its value from the checkpoint.
+    """
+    graph = rewriter.graph
+    _strip(rewriter)
+    inline_calls.function(rewriter)
+    for holder in [node for node in graph.nodes if is_op(node, *HOLDERS) and node.block == MAIN]:
+        with rewriter.rewrite("nothing writes it, so it keeps its saved value", holder, prune=False):
+            _freeze(rewriter, graph.nodes[holder.id])
+    remove_idle_control_edges.function(rewriter)
+    _strip(rewriter)
+
+
+def _strip(rewriter: Rewriter) -> None:
+    graph = rewriter.graph
+    needed = flow.needed_by(graph, (*graph.main.outputs, *graph.main.inputs))
+    if unneeded := [node for node in graph.nodes if node.block == MAIN and node.id not in needed]:
+        with rewriter.rewrite("no output needs them", *unneeded, prune=False):
+            for node in unneeded:
+                rewriter.remove(node)
+            for key in rewriter.sourceless(MAIN):
+                if graph.values[key].tensor and not rewriter.is_used(key):
+                    rewriter.put_value(key, None)
+
+
+def _freeze(rewriter: Rewriter, holder: Node) -> None:
+    graph, output = rewriter.graph, result(holder)
+    saved = graph.constant(holder.inputs[0]) if holder.inputs else None
+    if saved is None or saved.missing:
+        raise Decline("it has no saved value")
+    users = [graph.nodes[key] for key in graph.users(output)]
+    if holder.op == HANDLE:
+        if other := next((n for n in users if not is_op(n, "ReadVariableOp", "ResourceGather")), None):
+            raise Decline(f"{other.label} has its handle")
+    elif any(flow.writes(n) and n.inputs and holder_of(graph, n.inputs[0]) == holder for n in graph.nodes):
+        raise Decline("an inference writes it")
+    # The nodes keep their ids, since others may await them.
+    constant = {"dtype": saved.dtype, "value": saved}
+    rewriter.put_node(holder.id, holder._replace(kind=op_kind("Const"), inputs=(), attrs=constant, meta=None))
+    rewriter.put_value(output, graph.values[output]._replace(tensor=saved, declared=saved.type))
+    for node in users if holder.op == HANDLE else ():
+        if node.op == "ReadVariableOp":
+            rewriter.put_node(node.id, node._replace(kind=op_kind("Identity"), attrs={}, meta=None))
+            continue
+        batch = node.attrs.get("batch_dims", 0)
+        inputs = (*node.inputs, rewriter.operand(np.array(batch, np.int32), node, f"{node.name}/axis"))
+        gather = node._replace(
+            kind=op_kind("GatherV2"), inputs=inputs, attrs={"batch_dims": batch}, meta=None
+        )
+        rewriter.put_node(node.id, gather)

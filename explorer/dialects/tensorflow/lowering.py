@@ -1,0 +1,134 @@
+"""Lowering canonical nodes back to TensorFlow's, so that a graph runs and saves at every step between."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from explorer.dialects.canonical.lowering import Lowering, Rule, renamed
+from explorer.dialects.canonical.ops import is_canonical, reordering, same_padding
+from explorer.dialects.tensorflow.records import DIALECT
+from explorer.ir.dtypes import Array
+from explorer.ir.errors import ModelError
+from explorer.ir.graph import Graph
+from explorer.ir.records import ValueId
+from explorer.ops.op import unknown_dims
+from explorer.passes.library.dead_code import eliminate_dead_code
+from explorer.passes.running import run_pass
+from explorer.shapes.infer import infer
+
+_TO_NHWC, _TO_NCHW = reordering("NCHW", "NHWC"), reordering("NHWC", "NCHW")
+
+
+def to_tensorflow(graph: Graph) -> Graph:
+    if not any(map(is_canonical, graph.nodes)):
+        return graph
+    graph = run_pass(eliminate_dead_code, graph).graph  # The nodes that were replaced would read as outputs.
+    return Lowering(infer(replace(graph, header=graph.header._replace(dialect=DIALECT)))).run(_RULES)
+
+
+def _integers(numbers: Sequence[Any] | int) -> Array:
+    return np.array(numbers, np.int32)
+
+
+def _pairs(lowering: Lowering) -> list[tuple[int, int]]:
+    return list(zip(lowering.attribute("pads_begin"), lowering.attribute("pads_end"), strict=True))
+
+
+def _window(lowering: Lowering) -> dict[str, Any]:
+    attrs, pads = lowering.node.attrs, [pad for pair in _pairs(lowering) for pad in pair]
+    named = {"strides": "strides", "dilations": "dilations", "window": "ksize"}
+    window: dict[str, Any] = {theirs: (1, *attrs[ours], 1) for ours, theirs in named.items() if ours in attrs}
+    if not any(pads):
+        return {**window, "padding": "VALID"}
+    return {**window, "padding": "EXPLICIT", "explicit_paddings": (0, 0, *pads, 0, 0)}
+
+
+def _convolution(op: str, layout: str, theirs: str) -> Rule:
+    def lower(lowering: Lowering, feature: ValueId, weights: ValueId) -> ValueId:
+        inputs = (
+            lowering.transposed(feature, _TO_NHWC),
+            lowering.transposed(weights, reordering(layout, theirs)),
+        )
+        return lowering.transposed(lowering.op(op, *inputs, **_window(lowering)), _TO_NCHW)
+
+    return lower
+
+
+def _transposed(lowering: Lowering, feature: ValueId, weights: ValueId) -> ValueId:
+    spatial = lowering.attribute("output_shape")
+    whole = [lowering.sizes(0)[0], *spatial, lowering.sizes(1)[0]]
+    sizes = _integers(whole if all(isinstance(size, int) for size in whole) else spatial)
+    inputs = lowering.transposed(weights, reordering("OIHW", "HWOI")), lowering.transposed(feature, _TO_NHWC)
+    return lowering.transposed(
+        lowering.op("Conv2DBackpropInput", sizes, *inputs, **_window(lowering)), _TO_NCHW
+    )
+
+
+def _pool(op: str) -> Rule:
+    def lower(lowering: Lowering, feature: ValueId) -> ValueId:
+        window, given = _window(lowering), (lowering.attribute("window"), lowering.attribute("strides"))
+        spatial = (lowering.type().shape or unknown_dims(4))[2:]
+        if window["padding"] != "VALID" and list(map(same_padding, spatial, *given)) == _pairs(lowering):
+            window = {"ksize": window["ksize"], "strides": window["strides"], "padding": "SAME"}
+        elif window["padding"] != "VALID" and op == "AvgPool":
+            raise ModelError(f"{lowering.node.label} has a padding that TensorFlow's AvgPool lacks")
+        return lowering.transposed(
+            lowering.op(op, lowering.transposed(feature, _TO_NHWC), **window), _TO_NCHW
+        )
+
+    return lower
+
+
+def _activation(op: str) -> Rule:
+    """It goes before a Transpose, which the next convolution then cancels."""
+
+    def lower(lowering: Lowering, value: ValueId) -> ValueId:
+        source, order = lowering.untransposed(value)
+        return lowering.transposed(lowering.op(op, source), order or ())
+
+    return lower
+
+
+def _feature_bias_add(lowering: Lowering, feature: ValueId, bias: ValueId) -> ValueId:
+    return lowering.transposed(lowering.op("BiasAdd", lowering.transposed(feature, _TO_NHWC), bias), _TO_NCHW)
+
+
+def _bias_add(lowering: Lowering, value: ValueId, bias: ValueId) -> ValueId:
+    is_last = lowering.attribute("axis") == len(lowering.sizes()) - 1
+    return lowering.op("BiasAdd", value, bias, data_format="NHWC" if is_last else "NCHW")
+
+
+def _with_input(op: str, attribute: str, **attrs: Any) -> Rule:
+    return lambda lowering, *inputs: lowering.op(
+        op, *inputs, _integers(lowering.attribute(attribute)), **attrs
+    )
+
+
+_RULES: dict[str, Rule] = {
+    **{f"Eltwise{op}": renamed(op) for op in ("Add", "Sub", "Mul", "Sqrt")},
+    "EltwiseDiv": renamed("RealDiv"),
+    "EltwiseMax": renamed("Maximum"),
+    "Forward": renamed("Identity"),
+    "ReLU": _activation("Relu"),
+    "ReLU6": _activation("Relu6"),
+    "Tanh": _activation("Tanh"),
+    "MatMul": renamed("MatMul"),
+    "Conv2D": _convolution("Conv2D", "OIHW", "HWIO"),
+    "DepthwiseConv2D": _convolution("DepthwiseConv2dNative", "CMHW", "HWCM"),
+    "TransposedConv2D": _transposed,
+    "MaxPool2D": _pool("MaxPool"),
+    "AvgPool2D": _pool("AvgPool"),
+    "FeatureBiasAdd": _feature_bias_add,
+    "TensorBiasAdd": _bias_add,
+    "FixedReshape": _with_input("Reshape", "shape"),
+    "TensorBroadcast": _with_input("Tile", "shape"),
+    "TensorTranspose": lambda lowering, x: lowering.transposed(x, lowering.attribute("perm")),
+    "TensorConcat": _with_input("ConcatV2", "axis"),
+    "TensorConstantPad": lambda lowering, x, value: lowering.op(
+        "PadV2", x, _integers(_pairs(lowering)), value
+    ),
+    "TensorReduce": _with_input("Mean", "axes", keep_dims=True),
+    "TensorSoftmax": renamed("Softmax"),
+}

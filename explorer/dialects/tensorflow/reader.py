@@ -1,0 +1,87 @@
+"""Reading TensorFlow graphs, with no TensorFlow."""
+
+from pathlib import Path
+
+from google.protobuf.message import EncodeError
+
+from explorer.dialects.tensorflow.blocks import BlockReader
+from explorer.dialects.tensorflow.checkpoint import with_checkpoint
+from explorer.dialects.tensorflow.containers import Contents, parse_binary, parse_file
+from explorer.dialects.tensorflow.interface import chosen_signature, with_interface
+from explorer.dialects.tensorflow.records import DIALECT, GraphOrigin
+from explorer.ir.errors import ModelError
+from explorer.ir.graph import Graph
+from explorer.ir.records import Header
+from explorer.ir.validate import check_acyclic, refuse_non_model
+from explorer.ops.cycles import opened
+
+_BESIDE_A_SAVED_MODEL = ("fingerprint.pb", "keras_metadata.pb")
+_OBJECTS = {f"tensorflow.{kind}": kind for kind in ("GraphDef", "MetaGraphDef", "SavedModel")}
+
+
+def is_model(path: Path) -> bool:
+    return path.name.lower() not in _BESIDE_A_SAVED_MODEL
+
+
+def read_file(path: Path) -> Graph:
+    refuse_non_model(path)
+    try:
+        contents = parse_file(path)
+        graph = _build(contents, path.parent.name if contents.kind == "SavedModel" else path.stem, path)
+    except ModelError as error:
+        raise ModelError(f"{path}: {error}") from None
+    graph = _finished(graph, contents)
+    if contents.kind == "GraphDef":
+        return graph
+    saved_model = contents.kind == "SavedModel"
+    return with_checkpoint(
+        graph, path.parent / "variables" / "variables" if saved_model else path.with_suffix("")
+    )
+
+
+def read_object(model: object) -> Graph:
+    """A GraphDef, MetaGraphDef or SavedModel message, or a `tf.Graph`."""
+    message = model.as_graph_def() if hasattr(model, "as_graph_def") else model
+    kind = _OBJECTS.get(getattr(getattr(message, "DESCRIPTOR", None), "full_name", ""))
+    if kind is None or not hasattr(message, "SerializeToString"):
+        raise ModelError(
+            f"cannot read a {type(model).__name__}: expected a GraphDef, MetaGraphDef or tf.Graph"
+        )
+    try:
+        contents = parse_binary(message.SerializeToString(), kind)
+        graph = _build(contents, "graph", None)
+    except (ModelError, EncodeError) as error:
+        raise ModelError(f"the {kind}: {error}") from None
+    return _finished(graph, contents)
+
+
+def _build(contents: Contents, name: str, path: Path | None) -> Graph:
+    read = BlockReader(contents.graph_def)
+    origin = GraphOrigin(contents, len(read.blocks) > 1)
+    header = Header(DIALECT, name, path, properties=_properties(contents), meta=origin)
+    return Graph.build(header, read.nodes, read.values, read.blocks)
+
+
+def _finished(graph: Graph, contents: Contents) -> Graph:
+    check_acyclic(opened(graph))
+    return with_interface(graph, contents)
+
+
+def _properties(contents: Contents) -> dict[str, str]:
+    graph_def, meta_graph = contents.graph_def, contents.meta_graph
+    found = {
+        "format": contents.kind,
+        "graph version": str(graph_def.versions.producer or ""),
+        "functions": str(len(graph_def.library.function) or ""),
+    }
+    if meta_graph is not None:
+        shown = chosen_signature(meta_graph)
+        found |= {
+            "producer": (version := meta_graph.meta_info_def.tensorflow_version) and f"TensorFlow {version}",
+            "tags": ", ".join(meta_graph.meta_info_def.tags),
+            "signature": shown.key if shown else "",
+            "other signatures": ", ".join(
+                sorted(each.key for each in meta_graph.signature_def if each != shown)
+            ),
+        }
+    return {name: text for name, text in found.items() if text}

@@ -1,0 +1,49 @@
+"""What the reader keeps for the writer, and the names of things in a TensorFlow graph."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from explorer.dialects.tensorflow.attributes import FunctionName
+from explorer.dialects.tensorflow.containers import Contents
+from explorer.dialects.tensorflow.messages import Message
+from explorer.ir.records import Node, OpKind, ValueId
+
+DIALECT = "tensorflow"
+FUNCTION = "function"  # The domain of a node whose op is the name of a function in the library.
+CALLEE = "f"  # The body of a call.
+
+# Kept out of `Node.attrs`: one becomes the declared types, and the other names nodes that may go.
+OUTPUT_SHAPES, COLOCATION = "_output_shapes", "_class"
+
+PLACEHOLDERS = frozenset({"Placeholder", "PlaceholderV2", "_Arg"})
+
+
+class NodeOrigin(NamedTuple):
+    proto: Message
+    attrs: Mapping[str, Any]
+    inputs: tuple[ValueId, ...]
+
+
+class GraphOrigin(NamedTuple):
+    contents: Contents
+    had_calls: bool
+
+
+def op_kind(op: str, domain: str = "") -> OpKind:
+    return OpKind(DIALECT, op, domain)
+
+
+def is_op(node: Node | None, *ops: str) -> bool:
+    """Whether it is one of TensorFlow's own ops of these names. Canonical ops share some."""
+    return node is not None and node.op in ops and node.kind[::2] == (DIALECT, "")
+
+
+def named_functions(attrs: Mapping[str, Any]) -> dict[str, str]:
+    """The functions that attributes name, by the name of the body that each becomes."""
+    found: dict[str, str] = {}
+    for name, value in attrs.items():
+        if isinstance(value, FunctionName):
+            found[name] = value
+        elif isinstance(value, tuple) and value and isinstance(value[0], FunctionName):
+            found |= {f"{name}[{index}]": each for index, each in enumerate(value)}
+    return found

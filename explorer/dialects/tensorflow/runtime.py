@@ -1,0 +1,55 @@
+"""Hands a graph to TensorFlow or, where that is not installed, to OpenVINO's front end."""
+
+import re
+from pathlib import Path
+
+from explorer.dialects.canonical.lowering import without_input_nodes
+from explorer.dialects.tensorflow import flow
+from explorer.dialects.tensorflow.lowering import to_tensorflow
+from explorer.dialects.tensorflow.records import is_op
+from explorer.dialects.tensorflow.serializer import Serializer
+from explorer.dialects.tensorflow.signatures import signature
+from explorer.dialects.tensorflow.tensors import RESOURCE, VARIANT
+from explorer.dialects.tensorflow.writer import binary
+from explorer.ir.errors import ModelError
+from explorer.ir.graph import Graph
+from explorer.ir.records import Node
+from explorer.ops.meaning import meaning
+from explorer.runtime.program import Staged
+
+SCRIPT = Path(__file__).with_name("runtime_script.py")
+EXTRA = "tensorflow"
+
+# Ops that TensorFlow does not call stateful, though they touch files, call out or wait for ever.
+_REACHING_OUT = re.compile("File|Debug|Immutable|PyFunc|Queue|Barrier|Reader|CustomCall")
+
+
+def stage(graph: Graph, folder: Path) -> Staged:
+    for node in graph.nodes:
+        if _reaches_out(node):
+            raise ModelError(
+                f"{node.label} is never run here, since it may use files, queues or other programs"
+            )
+    for key in (*graph.main.inputs, *graph.main.outputs):
+        if (dtype := graph.type(key).dtype) is not None and dtype in (RESOURCE, VARIANT):
+            raise ModelError(f"'{graph.values[key].name}' is a handle, which has no form as an array")
+    written = Serializer(to_tensorflow(without_input_nodes(graph)), to_run=True)
+    path = folder / "graph.pb"
+    path.write_bytes(binary(written.proto))
+    # OpenVINO does not order the reads and writes of a variable as TensorFlow does.
+    only_tensorflow = any(flow.writes(node) and node.meta is not None for node in graph.nodes)
+    model = {
+        "path": str(path),
+        "inputs": written.inputs,
+        "outputs": written.outputs,
+        "only_tensorflow": only_tensorflow,
+        "channels_first": any(str(node.attrs.get("data_format")).startswith("NC") for node in graph.nodes),
+    }
+    return Staged(model)
+
+
+def _reaches_out(node: Node) -> bool:
+    known = signature(node.op) if is_op(node, node.op) else None
+    if known is None or meaning(node.kind).category != "unknown":
+        return False
+    return known.is_stateful or bool(_REACHING_OUT.search(node.op))

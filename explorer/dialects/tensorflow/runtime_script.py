@@ -1,0 +1,122 @@
+"""Runs in the worker: GraphDefs on TensorFlow or, without it, on OpenVINO."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from explorer.runtime.remote.serve import script
+from explorer.runtime.remote.wire import disguised
+
+Run = Callable[[list[Any]], list[Any]]
+
+_OPENVINO = str(Path(__file__).parents[1] / "openvino" / "runtime_script.py")
+_HAS_TENSORFLOW = find_spec("tensorflow") is not None
+
+
+def version() -> str:
+    return f"TensorFlow {_tensorflow().__version__}" if _HAS_TENSORFLOW else str(script(_OPENVINO).version())
+
+
+def load(model: dict[str, Any], settings: dict[str, Any]) -> Run:
+    if _HAS_TENSORFLOW or model["only_tensorflow"] or find_spec("openvino") is None:
+        return _on_tensorflow(model, settings)
+    try:
+        return _on_openvino(model, settings)
+    except Exception as error:
+        cause = " ".join(str(error).split())[-300:]
+        raise RuntimeError(
+            f"OpenVINO refuses it ({cause}); TensorFlow is in the `tensorflow` extra"
+        ) from error
+
+
+def _tensorflow() -> Any:
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    import tensorflow
+
+    return tensorflow
+
+
+def _on_tensorflow(model: dict[str, Any], settings: dict[str, Any]) -> Run:
+    tf = _tensorflow()
+    if settings["precision"] != "f32":
+        raise ValueError(f"TensorFlow computes in the model's own types, not in {settings['precision']!r}")
+    device = settings["device"].upper()
+    if device != "CPU" and not tf.config.list_physical_devices(device):
+        raise ValueError(f"{version()} has no device {device!r}")
+    for library in settings["extensions"]:
+        tf.load_op_library(library)
+    config = tf.compat.v1.ConfigProto(
+        allow_soft_placement=True, device_count={"GPU": 0} if device == "CPU" else {}
+    )
+    # The one optimiser left on is that for layouts: few CPU kernels take NCHW.
+    rewrites = config.graph_options.rewrite_options
+    rewrites.optimizers.append("layout")
+    rewrites.cpu_layout_conversion, rewrites.min_graph_nodes = rewrites.NCHW_TO_NHWC, -1
+    rewrites.disable_meta_optimizer = not model["channels_first"]
+    config.graph_options.optimizer_options.opt_level = -1
+    with tf.Graph().as_default() as graph:
+        tf.import_graph_def(tf.compat.v1.GraphDef.FromString(Path(model["path"]).read_bytes()), name="")
+    inputs, outputs = (
+        [graph.get_tensor_by_name(name if ":" in name else f"{name}:0") for name in model[side]]
+        for side in ("inputs", "outputs")
+    )
+    session = tf.compat.v1.Session(graph=graph, config=config)
+
+    def run(arrays: list[Any]) -> list[Any]:
+        feed = {
+            port: array.view(port.dtype.as_numpy_dtype) if array.dtype.names else array
+            for port, array in zip(inputs, arrays, strict=True)
+        }
+        try:
+            return [_plain(result) for result in session.run(outputs, feed)]
+        except tf.errors.OpError as error:
+            raise RuntimeError(" ".join(_cause(error).split())) from error
+
+    return run
+
+
+def _cause(error: Any) -> str:
+    """TensorFlow wraps the kernel's message in the stack that built the node, which is this script's."""
+    return str(getattr(error.__context__, "message", error.message))
+
+
+def _plain(result: Any) -> Any:
+    array = np.array(result, object) if isinstance(result, bytes) else np.asarray(result)
+    if array.dtype.hasobject:
+        return np.asarray(np.frompyfunc(_text, 1, 1)(array), object)
+    return (
+        array
+        if array.dtype.type.__module__ == "numpy"
+        else array.view(disguised(array.dtype.name, array.itemsize))
+    )
+
+
+def _text(data: bytes) -> str | bytes:
+    try:
+        return data.decode()
+    except UnicodeDecodeError:
+        return data
+
+
+def _on_openvino(model: dict[str, Any], settings: dict[str, Any]) -> Run:
+    import openvino
+
+    frontend = openvino.frontend.FrontEndManager().load_by_framework("tf")
+    network = frontend.convert(frontend.load(model["path"]))
+    results = {name: port.get_node() for port in network.outputs for name in port.get_names()}
+    parameters = {name: port.get_node() for port in network.inputs for name in port.get_names()}
+    read = [index for index, name in enumerate(model["inputs"]) if f"{name}:0" in parameters]
+    ordered = openvino.Model(
+        [results[name if ":" in name else f"{name}:0"] for name in model["outputs"]],
+        [parameters[f"{model['inputs'][index]}:0"] for index in read],
+    )
+    xml, weights = (Path(model["path"]).with_suffix(suffix) for suffix in (".xml", ".bin"))
+    openvino.serialize(ordered, xml, weights)
+    run = script(_OPENVINO).load({"xml": xml.read_bytes(), "weights": str(weights)}, settings)
+    return lambda arrays: run([arrays[index] for index in read])

@@ -1,0 +1,293 @@
+"""Building a GraphDef. A node that was read and not changed is written as it was."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from explorer.dialects.tensorflow.attributes import FunctionName, write_attribute
+from explorer.dialects.tensorflow.blocks import known_ports
+from explorer.dialects.tensorflow.messages import Message, messages
+from explorer.dialects.tensorflow.records import (
+    CALLEE,
+    COLOCATION,
+    DIALECT,
+    FUNCTION,
+    OUTPUT_SHAPES,
+    GraphOrigin,
+    NodeOrigin,
+    is_op,
+    named_functions,
+    op_kind,
+)
+from explorer.dialects.tensorflow.signatures import signature, spread
+from explorer.dialects.tensorflow.tensors import code_of
+from explorer.dialects.tensorflow.variables import HOLDERS
+from explorer.ir.errors import ModelError
+from explorer.ir.graph import Graph
+from explorer.ir.records import MAIN, Block, Node, NodeId, Value, ValueId
+from explorer.ops.passthrough import DOMAIN as OUR_DOMAIN
+from explorer.shapes.infer import infer
+
+_GRAPH_VERSION = 27  # For a graph that came from no file.
+_UNFIT = re.compile(r"^[^A-Za-z0-9.]|[^A-Za-z0-9_./-]")
+
+
+class _Names:
+    def __init__(self, taken: Iterable[str] = ()) -> None:
+        self.taken = set(taken)
+        self._tries: Counter[str] = Counter()
+
+    def claim(self, wanted: str) -> str:
+        name = wanted
+        while name in self.taken:
+            self._tries[wanted] += 1
+            name = f"{wanted}_{self._tries[wanted]}"
+        self.taken.add(name)
+        return name
+
+
+def _valid(name: str) -> str:
+    return _UNFIT.sub(lambda found: "_" if found.start() else "n", name) or "node"
+
+
+class Serializer:
+    def __init__(self, graph: Graph, to_run: bool = False) -> None:
+        """`to_run` leaves out what a session would trip over: devices, stored shapes and odd names."""
+        is_new = any(node.inputs and not isinstance(node.meta, NodeOrigin) for node in graph.nodes)
+        self._graph = graph = infer(graph) if is_new else graph
+        self._to_run = to_run
+        self._reshaped = graph.inference.inputs if graph.inference else {}
+        self._tensors: dict[ValueId | None, str] = {}
+        self._nodes: dict[NodeId, str] = {}
+        self._members: dict[int, list[Node]] = {block.id: [] for block in graph.blocks}
+        for node in sorted(graph.nodes, key=lambda node: (node.position, node.id)):
+            self._members[node.block].append(node)
+        self._loose: dict[int, list[Value]] = {block.id: [] for block in graph.blocks}
+        for value in graph.values:
+            if value.producer is None:
+                self._loose[value.block].append(value)
+
+        self.proto = proto = messages.GraphDef()
+        origin = graph.header.meta
+        if isinstance(origin, GraphOrigin):
+            for field, given in origin.contents.graph_def.ListFields():
+                if field.name == "version":
+                    proto.version = given
+                elif field.name != "node":
+                    getattr(proto, field.name).CopyFrom(given)
+            if origin.had_calls and not any(
+                node.bodies or named_functions(node.attrs) for node in graph.nodes
+            ):
+                proto.ClearField("library")
+        else:
+            proto.versions.producer = _GRAPH_VERSION
+        self._function_names = _Names(each.signature.name for each in proto.library.function)
+        self._functions = {each.SerializeToString(): each.signature.name for each in proto.library.function}
+        names = _Names()
+        self._write_block(graph.main, proto.node, names)
+        self.inputs = [self._tensors[key] for key in graph.main.inputs]
+        self.outputs = [self._output(key, names) for key in graph.main.outputs]
+
+    def _output(self, key: ValueId, names: _Names) -> str:
+        """An output whose name is not its tensor's gets an Identity of that name."""
+        tensor, wanted = self._tensors[key], self._graph.values[key].name.removesuffix(":0")
+        dtype = self._graph.type(key).dtype
+        if dtype is None or not (self._to_run or (wanted != tensor and ":" not in wanted)):
+            return tensor
+        name = names.claim("output" if self._to_run else _valid(wanted))
+        self.proto.node.add(name=name, op="Identity", input=[tensor]).attr.add(key="T").value.type = code_of(
+            dtype
+        )
+        return name
+
+    def _write_block(self, block: Block, protos: Any, names: _Names) -> None:
+        graph = self._graph
+        nodes = [*self._stand_ins(block), *self._members[block.id]]
+        ports = {*block.inputs, *block.outputs}
+
+        def precedence(node: Node) -> tuple[bool, bool]:
+            return ports.isdisjoint(node.outputs), not isinstance(node.meta, NodeOrigin)
+
+        for node in sorted(nodes, key=precedence):
+            # A tensor is known by its node's name, so a node takes that of its only output.
+            only = node.outputs[0] if len(node.outputs) == 1 else None
+            wanted = node.name if only is None else graph.values[only].name.removesuffix(":0")
+            as_read = (
+                isinstance(node.meta, NodeOrigin) and node.meta.proto.name == wanted and not self._to_run
+            )
+            name = self._nodes[node.id] = names.claim(wanted if as_read else _valid(wanted))
+            if block.id == MAIN:
+                spelt = [f"{name}:{port}" if port else name for port in range(len(node.outputs))]
+            else:
+                spelt = [f"{name}:{port}" for port in self._ports(node)]
+            self._tensors.update(zip(node.outputs, spelt, strict=False))
+        for node in nodes:
+            try:
+                if node.outputs and node.outputs[0] in self._reshaped:
+                    node = self._as_input(node)
+                self._write_node(node, protos.add(), names)
+            except (ModelError, ValueError) as error:
+                raise ModelError(f"{node.label}: {error}") from None
+
+    def _stand_ins(self, block: Block) -> Iterable[Node]:
+        """Nodes for the inputs and constants that have none, as in a part cut out of a graph."""
+        graph = self._graph
+        for value in self._loose[block.id]:
+            node = Node(-1 - value.id, value.name, op_kind("Const"), (), (value.id,))
+            if value.id in block.inputs:
+                if block.id == MAIN:
+                    yield self._as_input(node)
+            elif value.tensor and (
+                graph.is_output(value.id)
+                or any(graph.nodes[key].op not in HOLDERS for key in graph.users(value.id))
+            ):
+                yield node._replace(attrs={"dtype": value.tensor.dtype, "value": value.tensor})
+
+    def _as_input(self, node: Node) -> Node:
+        assert node.outputs[0] is not None
+        type_ = self._graph.type(node.outputs[0])
+        if type_.dtype is None:
+            raise ModelError(f"the element type of the input '{node.name}' is not known")
+        if node.inputs:  # It has a default.
+            return node._replace(attrs={**node.attrs, "shape": type_.shape})
+        attrs = {"dtype": type_.dtype, "shape": type_.shape}
+        return node._replace(kind=op_kind("Placeholder"), inputs=(), attrs=attrs, meta=None)
+
+    def _ports(self, node: Node) -> Iterable[str]:
+        if node.kind.domain == FUNCTION and CALLEE in node.bodies:
+            return [
+                f"{arg.name}:0" for arg in self._graph.blocks[node.bodies[CALLEE]].meta.signature.output_arg
+            ]
+        known = None if node.kind.domain else known_ports(node.op, node.attrs)
+        spelt = (None if key is None else self._graph.values[key].meta for key in node.outputs)
+        return known or [
+            each if isinstance(each, str) else f"output:{port}" for port, each in enumerate(spelt)
+        ]
+
+    def _write_node(self, node: Node, proto: Message, names: _Names) -> None:
+        if node.kind.dialect != DIALECT and node.kind.domain != OUR_DOMAIN:
+            raise ModelError(f"it is an op of the {node.kind.dialect} dialect")
+        origin = node.meta if isinstance(node.meta, NodeOrigin) else None
+        inputs = (
+            () if node.op in HOLDERS else node.inputs
+        )  # A variable's saved value has no place in a GraphDef.
+        if None in inputs:
+            raise ModelError("TensorFlow has no way to omit an input")
+        if origin is not None:
+            proto.CopyFrom(origin.proto)
+        proto.name, proto.op = self._nodes[node.id], node.op
+        spelt = [*(self._tensors[key] for key in inputs), *(f"^{self._nodes[key]}" for key in node.controls)]
+        if [each.removesuffix(":0") if node.block == MAIN else each for each in proto.input] != spelt:
+            proto.input[:] = spelt
+        before = origin.attrs if origin else {}
+        changed = (
+            {}
+            if node.attrs is before
+            else {
+                name: value
+                for name, value in node.attrs.items()
+                if name not in before or before[name] is not value
+            }
+        )
+        if origin is None or origin.inputs != inputs:
+            changed |= self._implied(node)
+        if origin is None and (node.kind.domain or signature(node.op) is None):
+            changed[OUTPUT_SHAPES] = tuple(
+                None if key is None else self._graph.type(key).shape for key in node.outputs
+            )
+        for index in reversed(range(len(proto.attr))):
+            entry = proto.attr[index]
+            if entry.key in changed or self._is_stale(entry, node, names):
+                del proto.attr[index]
+        for name, value in changed.items():
+            write_attribute(proto.attr.add(key=name).value, value)
+        if self._to_run:
+            proto.device = ""
+        for label, body in node.bodies.items():
+            self._name_function(proto, node, label, self._write_function(self._graph.blocks[body]))
+
+    def _is_stale(self, entry: Message, node: Node, names: _Names) -> bool:
+        if entry.key == COLOCATION:
+            partners = (each.decode(errors="replace").removeprefix("loc:@") for each in entry.value.list.s)
+            return self._to_run or not names.taken.issuperset(partners)
+        if entry.key == OUTPUT_SHAPES:
+            return self._to_run or bool(self._reshaped)
+        return entry.key not in node.attrs
+
+    def _implied(self, node: Node) -> Mapping[str, Any]:
+        """The attributes that repeat the types and the number of the inputs."""
+        known = signature(node.op) if is_op(node, node.op) else None
+        implied: dict[str, Any] = {}
+        for port, taken in spread(known.inputs if known else (), len(node.inputs)):
+            dtypes = [None if key is None else self._graph.type(key).dtype for key in node.inputs[taken]]
+            if port.count:
+                implied[port.count] = len(dtypes)
+            found = [each for each in dtypes if each is not None]
+            if not isinstance(port.type, str):
+                continue
+            if port.is_list and len(found) == len(dtypes):
+                implied[port.type] = tuple(found)
+            elif found and not port.is_list:
+                implied.setdefault(port.type, found[0])
+        return implied
+
+    def _name_function(self, proto: Message, node: Node, label: str, function: str) -> None:
+        if node.kind.domain == FUNCTION:
+            proto.op = function
+            return
+        key, _, index = label.removesuffix("]").partition("[")
+        entry = next((each for each in proto.attr if each.key == key), None)
+        if entry is None:
+            write_attribute(proto.attr.add(key=label).value, FunctionName(function))
+        else:
+            (entry.value.list.func[int(index)] if index else entry.value.func).name = function
+
+    def _write_function(self, block: Block) -> str:
+        """The body's function. One that a pass has changed is added under a new name."""
+        function = messages.FunctionDef()
+        if isinstance(block.meta, messages.FunctionDef):
+            function.CopyFrom(block.meta)
+            function.ClearField("node_def")
+        else:
+            self._sign(function, block)
+        arguments = [arg.name for arg in function.signature.input_arg]
+        self._tensors.update(zip(block.inputs, arguments, strict=True))
+        names = _Names(arguments)
+        self._write_block(block, function.node_def, names)
+        returned = {entry.key: entry for entry in function.ret}
+        for arg, key in zip(function.signature.output_arg, block.outputs, strict=True):
+            (
+                returned[arg.name] if arg.name in returned else function.ret.add(key=arg.name)
+            ).value = self._tensors[key]
+        now = {
+            node.meta.proto.name: self._nodes[node.id]
+            for node in self._members[block.id]
+            if isinstance(node.meta, NodeOrigin)
+        }
+        for index, entry in reversed(list(enumerate(function.control_ret))):
+            if entry.value in now:
+                entry.value = now[entry.value]
+                continue
+            function.signature.control_output[:] = [
+                each for each in function.signature.control_output if each != entry.key
+            ]
+            del function.control_ret[index]
+        content = function.SerializeToString()
+        if content not in self._functions:
+            function.signature.name = self._functions[content] = self._function_names.claim(
+                function.signature.name
+            )
+            self.proto.library.function.append(function)
+        return str(self._functions[content])
+
+    def _sign(self, function: Message, block: Block) -> None:
+        function.signature.name = "body"
+        sides: Sequence[tuple[Any, str, Sequence[ValueId]]] = (
+            (function.signature.input_arg, "input", block.inputs),
+            (function.signature.output_arg, "output", block.outputs),
+        )
+        for args, stem, keys in sides:
+            for index, key in enumerate(keys):
+                dtype = self._graph.type(key).dtype
+                args.add(name=f"{stem}_{index}", type=0 if dtype is None else code_of(dtype))

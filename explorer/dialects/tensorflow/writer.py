@@ -1,0 +1,70 @@
+"""Saving a graph as a GraphDef or, once it is canonical, as an ONNX model."""
+
+from pathlib import Path
+
+from google.protobuf import text_format
+from google.protobuf.message import EncodeError
+
+from explorer.dialects.tensorflow.containers import MAX_BYTES, kind_for, unwrap
+from explorer.dialects.tensorflow.lowering import to_tensorflow
+from explorer.dialects.tensorflow.messages import Message
+from explorer.dialects.tensorflow.records import GraphOrigin
+from explorer.dialects.tensorflow.serializer import Serializer
+from explorer.ir.errors import ModelError
+from explorer.ir.graph import Graph
+from explorer.ir.saving import replacing
+
+_TOO_LARGE = "it is larger than 2 GB, which no GraphDef can be"
+
+
+def write_file(graph: Graph, path: Path) -> None:
+    try:
+        if path.suffix.lower() != ".onnx":
+            data = _encoded(_wrapped(Serializer(to_tensorflow(graph)).proto, graph, path), path)
+            with replacing(path) as (file,):
+                file.write(data)
+            return
+        # Late: they import onnx.
+        from explorer.dialects.canonical.to_onnx import to_onnx
+        from explorer.dialects.onnx import writer as onnx_writer
+
+        lowered = to_onnx(graph)
+    except ModelError as error:
+        raise ModelError(f"{path}: cannot be saved: {error}") from error
+    onnx_writer.write_file(lowered, path)
+
+
+def _wrapped(graph_def: Message, graph: Graph, path: Path) -> Message:
+    """A graph that came from a SavedModel or MetaGraph goes back into it, if the file is named like one."""
+    origin = graph.header.meta
+    if (
+        not isinstance(origin, GraphOrigin)
+        or origin.contents.kind != kind_for(path)
+        or not origin.contents.meta_graph
+    ):
+        return graph_def
+    outermost = type(origin.contents.outermost)()
+    outermost.CopyFrom(origin.contents.outermost)
+    inner = unwrap(outermost).graph_def
+    if graph_def.library.function or not inner.library.function:
+        inner.CopyFrom(graph_def)
+    else:  # The objects of a SavedModel name functions that the graph no longer calls.
+        inner.ClearField("node")
+        inner.node.extend(graph_def.node)
+    return outermost
+
+
+def _encoded(message: Message, path: Path) -> bytes:
+    if path.suffix.lower() == ".pbtxt":
+        return text_format.MessageToString(message).encode()
+    return binary(message)
+
+
+def binary(message: Message) -> bytes:
+    try:
+        data: bytes = message.SerializeToString()
+    except EncodeError:
+        raise ModelError(_TOO_LARGE) from None
+    if len(data) > MAX_BYTES:
+        raise ModelError(_TOO_LARGE)
+    return data

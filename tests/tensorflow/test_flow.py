@@ -1,0 +1,116 @@
+"""Passes and inference on graphs whose meaning goes beyond dataflow."""
+
+import numpy as np
+import pytest
+
+import explorer
+from explorer.ir.types import Shape
+from tests.tensorflow.models import F32, Net, branching, calling, counting, growing_loop
+
+
+def ops(graph):
+    return [node.op for node in graph.nodes]
+
+
+def after_every_pass(net):
+    session = explorer.explore(net.proto)
+    for name in explorer.list_passes("onnx").keys() & explorer.list_passes("tensorflow").keys():
+        session.apply(explorer.list_passes("onnx")[name])
+    session.run()
+    return session
+
+
+def test_a_loop_gets_the_shape_that_holds_at_every_iteration():
+    graph = explorer.load(growing_loop().proto).infer_shapes()
+    rows, columns = graph.value("y").shape
+    assert not isinstance(rows, int)
+    assert columns == 4
+    assert graph.value("i").shape == ()
+    assert not graph.problems
+
+
+def test_no_pass_takes_a_constant_out_of_its_branch():
+    graph = after_every_pass(branching()).graph
+    assert {"Mul", "Sub", "Switch", "Merge", "EltwiseAdd"} <= set(ops(graph))
+    with explorer.Runner(graph) as runner:
+        results = [runner.infer({"p": p, "x": np.float32([0, 1])})["y"].tolist() for p in (True, False)]
+    assert results == [[6, 7], [9, 10]]
+
+
+def test_no_pass_changes_the_inside_of_a_loop():
+    net = growing_loop()
+    before, after = explorer.load(net.proto), after_every_pass(net).graph
+    inside = [op for op in ops(before) if op not in ("Placeholder", "Relu", "Const")]
+    assert sorted(op for op in ops(after) if op in inside) == sorted(inside)
+    assert {"Pull", "ReLU"} <= set(ops(after))
+
+
+@pytest.mark.parametrize("resource", [False, True])
+def test_variables_are_listed_and_keep_their_writers(resource):
+    graph = after_every_pass(counting(resource)).graph
+    (variable,) = graph.variables.values()
+    assert (variable.dtype, variable.shape, len(variable.readers), len(variable.writers)) == (F32, (2,), 1, 2)
+    assert graph.value("y").shape == (2,)
+
+
+def test_folding_a_known_shape_does_not_lose_an_update():
+    net = Net()
+    total = net.VariableV2(dtype=F32, shape=Shape([2]))
+    net.Shape(net.Neg(net.AssignAdd(total, net.input("x", 2))), name="y")
+    assert after_every_pass(net).graph.value("y").producer.op == "Shape"
+
+
+def test_a_variable_that_is_only_read_starts_from_its_initializer():
+    net = Net()
+    scale = net.VariableV2(name="scale", dtype=F32, shape=Shape([2]))
+    net.Assign(scale, [2.0, 3.0], name="scale/Assign")
+    net.Mul(net.Identity(scale), net.input("x", 2), name="y")
+    with explorer.Runner(explorer.load(net.proto)) as runner:
+        assert runner.infer({"x": np.float32([1, 1])})["y"].tolist() == [2, 3]
+        runner.state["scale"] = np.float32([4, 5])
+        assert runner.infer({"x": np.float32([1, 1])})["y"].tolist() == [4, 5]
+
+
+def test_calls_are_inlined_and_idle_control_edges_go():
+    net = calling()
+    net.Identity("y", f"^{net.NoOp('^' + net.nodes[1].name)}", name="z")
+    session = explorer.explore(net.proto)
+    session.run()
+    assert sorted(ops(session.graph)) == ["EltwiseAdd", "Neg", "Pull", "Push", "ReLU", "ReLU"]
+    with explorer.Runner(session.graph) as runner:
+        assert runner.infer({"x": np.float32([-1, 0, 2])})["z"].tolist() == [1, 0, 2]
+
+
+def test_a_reshape_never_gets_a_zero_for_a_copied_size():
+    net = Net()
+    x = net.Placeholder(name="x", dtype=F32, shape=None)
+    net.Squeeze(net.Reshape(x, [-1, 1, 2, 3]), squeeze_dims=(1,))
+    graph = explorer.load(net.proto).infer_shapes(inputs={"x": ["n", 6]})
+    session = explorer.explore(graph, pipeline=["simplify_shapes", "merge_reshapes"])
+    session.run()
+    assert not session.diff(0, 2)
+
+
+@pytest.mark.parametrize("op", ["ReadFile", "PyFuncStateless", "FIFOQueueV2"])
+def test_an_op_that_reaches_outside_the_graph_is_never_run(op, tmp_path):
+    net = Net()
+    made = net.op(op, *[net.constant(np.array(str(tmp_path / "file")))] * (op == "ReadFile"))
+    net.Identity(net.input("x"), f"^{made}")
+    with (
+        explorer.Runner(explorer.load(net.proto)) as runner,
+        pytest.raises(explorer.ExplorerError, match="never run"),
+    ):
+        runner.infer()
+
+
+def test_without_tensorflow_a_graph_that_needs_it_is_undecided_and_names_the_extra():
+    try:
+        import tensorflow  # noqa: F401
+    except ModuleNotFoundError:
+        session = explorer.explore(counting(True).proto)
+        session.step()
+        report = session.verify()
+        assert report.verdict == "undecided"
+        assert "`tensorflow` extra" in report.steps[0].reason
+    else:
+        pytest.skip("TensorFlow is installed")
