@@ -121,7 +121,8 @@ def item_box(frame: Frame, item: Item, depth: int) -> Box:
         node = outline.nodes[item]
         category = "shape" if item in outline.shape_arithmetic else meaning(node.kind).category
         box = {"kind": "op", "title": shorten(node.op, 40), "category": category}
-        if scope := outline.scopes[item][depth:]:
+        scope = outline.scopes[item][depth:]
+        if scope and scope[-1].rstrip("_0123456789").lower() != node.op.lower():
             box["sub"] = shorten(scope[-1], 20)
         if (old := frame.before.nodes.get(item)) is not None and old.op != node.op:
             box["was"] = shorten(old.op, 40)
@@ -194,7 +195,9 @@ def group_box(frame: Frame, group: Group) -> Box:
         box["title"] += f" ×{len(units):,}"
     elif group.kind == "part":
         ends = named if len(named) * 2 > len(units) else _end_ops(frame, group.members)
-        box["title"] = " … ".join(shorten(end, 18) for end in dict.fromkeys((ends[0], ends[-1])))
+        box["title"] = " … ".join(
+            shorten(end.rpartition("/")[2], 15) for end in dict.fromkeys((ends[0], ends[-1]))
+        )
     if group.kind == "stack" or (group.kind == "part" and len(named) == len(units)):
         box["stacked"] = len(units)
     if group.node is not None:

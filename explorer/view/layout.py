@@ -4,6 +4,7 @@ Rows are chosen here, because which edges become stubs depends on them. Graphviz
 """
 
 import threading
+from collections import Counter
 from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple, TypeAlias
@@ -11,7 +12,6 @@ from typing import NamedTuple, TypeAlias
 from pygraphviz import AGraph
 
 from explorer.view.style import SIZE
-from explorer.view.wiring import postorder
 
 Net: TypeAlias = tuple[int, tuple[int, ...]]  # A source box and the boxes that read it.
 
@@ -36,12 +36,15 @@ class Columns(NamedTuple):
 
 @lru_cache(maxsize=4096)
 def choose_rows(count: int, nets: tuple[Net, ...], top: frozenset[int], bottom: frozenset[int]) -> Rows:
-    """Each box sits as close above its readers as it can. `top` and `bottom` get rows of their own."""
+    """Each box sits as close above its readers as it can. `top` and `bottom` get rows of their own.
+
+    The others are numbered in dataflow order: an edge to an earlier box closes a loop, and becomes a stub.
+    """
     needs: list[list[int]] = [[] for _ in range(count)]
     for source, readers in nets:
         for reader in readers:
             needs[reader].append(source)
-    order = postorder(range(count), needs.__getitem__)
+    order = sorted(range(count), key=lambda box: (box in bottom) - (box in top))
     place = {box: index for index, box in enumerate(order)}
     needs = [[source for source in needs[box] if place[source] < place[box]] for box in range(count)]
 
@@ -71,10 +74,12 @@ def _without_stubs(nets: tuple[Net, ...], row: list[int]) -> tuple[Net, ...]:
         for index, (source, readers) in enumerate(nets)
         for reader in readers
     )
+    far_nets = Counter(nets[index][0] for index in {index for span, index, _ in spans if span > 2})
     drawn: list[list[int]] = [[] for _ in nets]
     reach, segments = [1] * len(nets), 0
     for span, index, reader in spans:
         fans_out = len(nets[index][1]) > _WIDEST_FAN and drawn[index] and span > reach[index]
+        fans_out = fans_out or (span > 2 and far_nets[nets[index][0]] > _WIDEST_FAN)
         cost = 1 + span - reach[index]
         if 0 < span <= _LONGEST_EDGE and not fans_out and segments + cost <= _MOST_SEGMENTS:
             drawn[index].append(reader)

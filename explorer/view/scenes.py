@@ -62,7 +62,8 @@ def build_scene(frame: Frame, group: Group, sizes: Mapping[str, tuple[int, int]]
     bundles, ports = _bundles(frame, group, boxes)
     wanted = tuple((source, tuple(readers)) for source, readers, _ in bundles)
     fed = {reader for _, readers in wanted for reader in readers}
-    inputs = {source for source, _ in wanted if boxes[source]["kind"] == "terminal"} - fed
+    whole = group.kind in ("block", "node")
+    inputs = {source for source, _ in wanted if whole and boxes[source]["kind"] == "terminal"} - fed
     rows = choose_rows(len(boxes), wanted, frozenset((*inputs, *ports[0])), frozenset(ports[1]))
 
     nets = []

@@ -12,7 +12,8 @@ Scope: TypeAlias = tuple[str, ...]
 
 _DEEPEST = 16
 _WRAPPER_SHARE = 0.85
-_LIKE_NAMED_TERMINALS = 5
+_FAMILY = 5
+_CROWD = 64
 _DOT_BEFORE_WORD = re.compile(r"\.(?=\D)")
 _GENERATED = re.compile(r"|[\d.:]+|.*_\d.*", re.DOTALL)  # Empty, a number, or as in Gather_7832.
 _LEADING_WORD = re.compile(r"[^\d./:]*")
@@ -49,14 +50,29 @@ def block_scopes(
     names: Mapping[Item, str], terminals: Mapping[Item, str], links: Mapping[Item, list[Link]]
 ) -> dict[Item, Scope]:
     """A scope for each node and terminal of a block. `names` is in dataflow order."""
-    found = {item: name_scope(name) for item, name in names.items()}
-    dotted = [item for item, scope in found.items() if scope and "/" not in names[item]]
-    if dotted and len(dotted) * 4 < sum("/" in name for name in names.values()):
-        found |= dict.fromkeys(dotted)  # Among paths, `present.0.key` is the name of an output, not a scope.
+    families = _terminal_families(terminals)
+    sizes = Counter(families.values())
+    # Hundreds of like-named inputs are weights, and belong with their readers.
+    crowd = [
+        item for item in terminals if families[item] and sizes[families[item]] > _CROWD and not links[item]
+    ]
+    found = dict.fromkeys(crowd) | _named_scopes(names)
     scopes = {item: scope for item, scope in found.items() if scope is not None}
     if scopes and len(scopes) < len(found):
         _adopt_nameless(found, scopes, terminals, links)
-    return _unwrapped({item: scopes.get(item, ()) for item in found}) | _terminal_scopes(terminals)
+    kept = {item: (f"{word}*",) if word and sizes[word] >= _FAMILY else () for item, word in families.items()}
+    return kept | _unwrapped({item: scopes.get(item, ()) for item in found})
+
+
+def _named_scopes(names: Mapping[Item, str]) -> dict[Item, Scope | None]:
+    """Dots alone are weak evidence: `present.0.key` and `conv2d_0.tmp_1` name outputs, not modules."""
+    found = {item: name_scope(name) for item, name in names.items()}
+    dotted = {item: scope[0] for item, scope in found.items() if scope and "/" not in names[item]}
+    if dotted:
+        among_paths = len(dotted) * 4 < sum("/" in name for name in names.values())
+        sizes = Counter(dotted.values())
+        found |= {item: None for item, top in dotted.items() if among_paths or sizes[top] < _FAMILY}
+    return found
 
 
 def _unwrapped(scopes: dict[Item, Scope]) -> dict[Item, Scope]:
@@ -83,7 +99,7 @@ def _adopt_nameless(
 ) -> None:
     """A nameless node joins its consumers or, with none (Assign), its producers."""
     readers: dict[Item, list[Item]] = {item: [] for item, scope in found.items() if scope is None}
-    for item in (*found, *terminals):
+    for item in {**found, **terminals}:
         for source, _, _ in links[item]:
             if source in readers:
                 readers[source].append(item)
@@ -98,11 +114,6 @@ def _adopt_nameless(
                 scopes[item] = shared_scope(near)
 
 
-def _terminal_scopes(terminals: Mapping[Item, str]) -> dict[Item, Scope]:
+def _terminal_families(terminals: Mapping[Item, str]) -> dict[Item, str]:
     """Inputs and outputs stay in view, except long families such as `past_key_values.N.key`."""
-    words = {item: _LEADING_WORD.findall(name)[0].rstrip("_") for item, name in terminals.items()}
-    counts = Counter(words.values())
-    return {
-        item: (f"{word}*",) if word and counts[word] >= _LIKE_NAMED_TERMINALS else ()
-        for item, word in words.items()
-    }
+    return {item: _LEADING_WORD.findall(name)[0].rstrip("_") for item, name in terminals.items()}

@@ -3,7 +3,7 @@
 An item is a node's id, or a negative number for a block's input or output that is no node.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from itertools import chain
 from typing import TypeAlias
@@ -110,6 +110,9 @@ def wire(graph: Graph) -> Wiring:
         for returned in unmarked:
             listed.append(output_item(block.id, returned))
             connect(listed[-1], (returned,))
+    for key, listed in members.items():
+        if _runs_backwards(listed, links):
+            members[key] = _in_order(dict.fromkeys(listed), links)
     return Wiring(members, links, inlined, hosted)
 
 
@@ -134,6 +137,31 @@ def find_inlined(graph: Graph) -> tuple[dict[ValueId, ValueId], dict[NodeId, Nod
     return inlined, hidden
 
 
+def _runs_backwards(order: list[Item], links: Mapping[Item, list[Link]]) -> bool:
+    waiting = set(order)
+    for item in order:
+        for link in links[item]:
+            if link[0] in waiting:
+                return True
+        waiting.remove(item)
+    return False
+
+
+def _in_order(listed: Collection[Item], links: Mapping[Item, list[Link]]) -> list[Item]:
+    """A loop starts where the flow enters it, so that only its closing edge runs backwards."""
+    needs = {item: [link[0] for link in links[item] if link[0] in listed] for item in listed}
+    order = postorder(listed, needs.__getitem__)
+    if not _runs_backwards(order, links):
+        return order
+    readers: dict[Item, list[Item]] = {item: [] for item in listed}
+    for item, sources in needs.items():
+        for source in sources:
+            readers[source].append(item)
+    finished = postorder(sorted(listed, key=lambda item: bool(needs[item])), readers.__getitem__)
+    lateness = {item: -place for place, item in enumerate(finished)}
+    return postorder(listed, lambda item: [each for each in needs[item] if lateness[each] < lateness[item]])
+
+
 def unite(before: Wiring, after: Wiring) -> Wiring:
     """Everything in either graph, marked with where it is."""
     sides = dict.fromkeys(before.links.keys() - after.links.keys(), BEFORE)
@@ -148,13 +176,12 @@ def unite(before: Wiring, after: Wiring) -> Wiring:
                 for link in dict.fromkeys(new + old)
             ]
 
-    def in_order(block: BlockId) -> list[Item]:
-        listed = dict.fromkeys(before.members.get(block, []) + after.members.get(block, []))
-        return postorder(listed, lambda item: [link[0] for link in links[item] if link[0] in listed])
-
     hosted = {item: list(nodes) for item, nodes in after.hosted.items()}
     placed = set(chain(links, *hosted.values()))
     for item, nodes in before.hosted.items():
         hosted.setdefault(item, []).extend(node for node in nodes if node not in placed)
-    members = {block: in_order(block) for block in before.members | after.members}
+    members = {
+        block: _in_order(dict.fromkeys(before.members.get(block, []) + after.members.get(block, [])), links)
+        for block in before.members | after.members
+    }
     return Wiring(members, links, after.inlined, hosted, sides)

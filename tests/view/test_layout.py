@@ -14,6 +14,8 @@ from explorer.view.wiring import AFTER, BEFORE
 from tests.support.drawings import drawing, layered, tangle, with_bodies
 from tests.support.shared import shared_files
 
+PUBLIC = "cases/*.onnx", "corpus/openvino_ir/*.xml", "corpus/tensorflow/*.pb*", "corpus/paddle/*/__model__"
+
 
 def scenes_of(after, before=None):
     frame = Frame(after.ir, before and before.ir)
@@ -134,6 +136,31 @@ def test_bodies_and_functions_open_in_place():
     assert sum(titles(scene, "op") == ["Sin", "Cos"] for scene in scenes.values()) == 2
 
 
+def test_only_the_closing_edge_of_a_loop_is_a_stub(tmp_path):
+    nodes = [
+        ("Placeholder", ""),
+        ("Enter", "Placeholder"),
+        ("Merge", "Enter NextIteration"),
+        ("Neg", "Merge"),
+    ]
+    nodes += [("NextIteration", "Neg"), ("Exit", "Merge")]
+    text = "".join(
+        f'node {{ name: "{op}" op: "{op}" ' + "".join(f'input: "{each}" ' for each in reads.split()) + "}"
+        for op, reads in nodes
+    )
+    (tmp_path / "loop.pbtxt").write_text(text)
+    scene = scenes_of(explorer.load(tmp_path / "loop.pbtxt"))[1][""]
+    stubs = [(box["title"], row["text"]) for box in scene["boxes"] for row in box.get("rows", ())]
+    assert stubs == [("Merge", "NextIteration")]
+
+
+def test_a_node_named_after_an_output_does_not_split_its_layer():
+    names = [f"/h.0/n{at}" for at in range(4)] + ["present.0.key"] + [f"/h.0/m{at}" for at in range(4)]
+    names += ["/head/a", "/head/b"]
+    chain = [("Relu", [f"{last}_out" if last else "x"], name) for last, name in pairwise([None, *names])]
+    assert titles(scenes_of(drawing(chain))[1][""], "group") == ["h.0", "head"]
+
+
 def test_a_nameless_node_joins_its_consumers():
     nodes = [("Relu", ["x"], "/a/r"), ("Relu", ["/a/r_out"], "/a/s"), ("Neg", ["/a/s_out"], "Neg_7")]
     nodes += [("Relu", ["Neg_7_out"], "/b/r"), ("Relu", ["/b/r_out"], "/b/s")]
@@ -161,7 +188,7 @@ def test_the_first_picture_divides_only_what_it_shows():
     assert not any("children" in vars(group) for group in inner if group.title.startswith("layers."))
 
 
-@pytest.mark.parametrize("path", shared_files("cases/*.onnx") + shared_files("corpus/openvino_ir/*.xml"))
+@pytest.mark.parametrize("path", [file for pattern in PUBLIC for file in shared_files(pattern)])
 def test_public_files_are_drawn_whole(path):
     try:
         graph = explorer.load(path)

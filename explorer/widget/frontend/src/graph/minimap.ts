@@ -5,8 +5,8 @@ import type { Placed } from "./arrange";
 import { Painter } from "./paint";
 import type { GraphView } from "./view";
 
-const LONG_SIDE = 150;
-const SHORT_SIDE = 84;
+const LONG_SIDE = 130;
+const SHORT_SIDE = 64;
 const THINNEST = 36;
 
 export function minimap(view: GraphView): HTMLElement {
