@@ -13,6 +13,7 @@ from explorer.passes.record import Declined, Rewrite, Source
 from explorer.session.deviation import Jump
 from explorer.session.matching.changes import list_changes
 from explorer.session.step import Step
+from explorer.session.verification import StepVerdict
 from explorer.view.listing import Row
 from explorer.view.style import shorten
 
@@ -43,11 +44,9 @@ def rewrite_row(rewrite: Rewrite, step: Step) -> Row:
     # One that the step both made and removed is not on screen.
     nodes = [node for key in touched if (node := after.nodes.get(key) or before.nodes.get(key))]
     groups = ("−", rewrite.removed), ("+", rewrite.added), ("~", rewrite.changed)
-    row: Row = {
-        "title": shorten(rewrite.reason, _LONGEST_DETAIL),
+    row = _ruled(rewrite.reason, rewrite.source) | {
         "detail": "  ".join(f"{sign} {_ops(each)}" for sign, each in groups if each),
         "nodes": [node.id for node in nodes[:_MOST_LIT]],
-        **_source(rewrite.source),
     }
     if nodes and rewrite.matched:
         row["name"] = nodes[0].name
@@ -58,7 +57,7 @@ def rewrite_row(rewrite: Rewrite, step: Step) -> Row:
 
 
 def declined_row(declined: Declined) -> Row:
-    row: Row = {"title": declined.reason, **_source(declined.source)}
+    row = _ruled(declined.reason, declined.source)
     if (node := declined.node) is not None:
         row |= {"name": node.name, "tag": node.op, "nodes": [node.id]}
     return row
@@ -90,7 +89,7 @@ def difference_row(diff: Diff, difference: Difference) -> Row:
         if verb == "changed":
             alone = list_changes(Diff(diff.before, diff.after, changed=(key,)))
             told = (each.detail for each in alone if each.kind != "interface")
-            row["detail"] = shorten("; ".join(told), _LONGEST_DETAIL)
+            row["detail"] = shorten("\n".join(told), _LONGEST_DETAIL)
         return row
     row = value_row(graph, key)
     if verb == "retyped":
@@ -106,7 +105,13 @@ def value_row(graph: Graph, key: ValueId) -> Row:
 
 def jump_row(jump: Jump) -> Row:
     change = f"{jump.upstream:.2g} → {jump.error:.2g}"
-    return {"title": jump.node.op, "name": jump.tensor, "tag": change, "nodes": [jump.node.id]}
+    return {"title": jump.node.op, "detail": jump.tensor, "tag": change, "nodes": [jump.node.id]}
+
+
+def verdict_reason(found: StepVerdict) -> str:
+    if found.rewrite is None:
+        return found.reason
+    return found.reason.replace(str(found.rewrite.source), _source(found.rewrite.source))
 
 
 def node_events(steps: Sequence[Step], only: NodeId | None = None) -> dict[NodeId, list[Event]]:
@@ -139,14 +144,13 @@ def _names(graph: Graph, values: Sequence[ValueId]) -> str:
     return shorten(", ".join(graph.values[value].name for value in values), _LONGEST_DETAIL)
 
 
-class _Place(TypedDict):
-    source: str
-    code: str
-
-
-def _source(source: Source) -> _Place:
+def _source(source: Source) -> str:
     """No folders: pages get shared."""
     name = PurePath(source.file).name
     is_cell = name.removesuffix(".py").isdigit() or name.startswith("<")
-    place = f"a cell, line {source.line}" if is_cell else f"{name}:{source.line}"
-    return {"source": place if source.file else "", "code": linecache.getline(*source).strip()}
+    return f"a cell, line {source.line}" if is_cell else f"{name}:{source.line}"
+
+
+def _ruled(title: str, source: Source) -> Row:
+    code = linecache.getline(*source).strip()
+    return {"title": shorten(title, _LONGEST_DETAIL), "source": _source(source), "code": code}

@@ -12,7 +12,7 @@ RECORDED_ROWS = 5000  # Of each list, in an exported page.
 
 class Row(TypedDict):
     title: str
-    mark: NotRequired[Literal["added", "removed", "changed", "refined", "conflict", "muted"]]
+    mark: NotRequired[Literal["added", "removed", "changed", "refined", "conflict"]]
     tag: NotRequired[str]  # A word or number at the right.
     name: NotRequired[str]  # Of a node or value.
     detail: NotRequired[str]

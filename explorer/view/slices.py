@@ -71,7 +71,7 @@ def _plane(array: Array, view: View) -> Array:
     shown, span = [view["rows"], view["columns"]], view["span"]
     ends = [(span and index + span) if axis in shown else index + 1 for axis, index in enumerate(view["at"])]
     ranges: tuple[Any, ...] = (*map(slice, view["at"], ends), ...)
-    part = array[ranges]
+    part: Array = array[ranges]
     if not part.size:
         return part.reshape(0, 0)
     axes = [axis for axis in shown if axis is not None]

@@ -9,7 +9,7 @@ from explorer.ir.graph import Graph
 from explorer.ir.records import NodeId
 from explorer.ir.types import Shape, Type
 from explorer.ir.variables import variable_type, variables
-from explorer.runtime.history import Record
+from explorer.runtime.history import Exchange, Record
 from explorer.runtime.runner import Runner
 from explorer.runtime.samples import Sample, Store
 from explorer.view.boxes import type_label
@@ -66,7 +66,7 @@ def variable_infos(graph: Graph) -> list[VariableInfo]:
             {
                 "name": name,
                 "declared": repr(variable.declared),
-                "inferred": graph.inference and repr(variable_type(graph, variable)),
+                "inferred": repr(variable_type(graph, variable)) if graph.inference else None,
                 "nodes": [(node, graph.nodes[node].op) for node in nodes],
                 "problems": list(dict.fromkeys(text for node in nodes for text in problems.get(node, ()))),
             }
@@ -86,13 +86,8 @@ def moment(runner: Runner, inference: int | None) -> Moment:
     exchanges = record.variables if record else {}
     held = {name: _holding(each.written, each.changed) for name, each in exchanges.items()}
     if inference is None:
-        held = {
-            name: held[name]
-            if name in held and _is_of(exchanges[name].written, array)
-            else _holding(Store(0).sample(array, copy=False), True)
-            for name, array in runner.state.items()
-            if array is not None
-        }
+        state = runner.state.items()
+        held = {name: _now(array, exchanges.get(name)) for name, array in state if array is not None}
     return {
         "count": len(runner.history),
         "seconds": record and record.seconds,
@@ -153,8 +148,10 @@ def _holding(sample: Sample, changed: bool) -> Holding:
     }
 
 
-def _is_of(sample: Sample, array: Array) -> bool:
-    kept = sample.array
-    return kept is array or (
-        kept is not None and kept.shape == array.shape and kept.tobytes() == array.tobytes()
-    )
+def _now(array: Array, last: Exchange | None) -> Holding:
+    kept = last.written.array if last else None
+    if last is not None and kept is array:
+        return _holding(last.written, last.changed)
+    was_set = last is None or last.written.shape != array.shape
+    was_set = was_set or (kept is not None and kept.tobytes() != array.tobytes())
+    return _holding(Store(0).sample(array, copy=False), was_set or bool(last and last.changed))

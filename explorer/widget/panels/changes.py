@@ -15,7 +15,7 @@ from explorer.widget.viewer import Viewer
 
 # An exported page compares any two graphs if it has few, and otherwise each with the first.
 _FEW_GRAPHS = 14
-_ROWS_OF_A_PAIR = 300
+_ROWS_OF_A_PAIR = 100
 
 
 @request

@@ -30,7 +30,7 @@ def pass_catalog(viewer: Viewer) -> list[dict[str, Any]]:
             viewer.kept["own passes"] = names
             viewer.emit("own passes", names)
 
-    if "own passes" not in viewer.kept and (shell := get_ipython()) is not None:  # type: ignore[no-untyped-call]
+    if "own passes" not in viewer.kept and (shell := get_ipython()) is not None:
         shell.events.register("post_run_cell", after_cell)
         viewer.on_close.append(lambda: shell.events.unregister("post_run_cell", after_cell))
     viewer.kept["own passes"] = own()

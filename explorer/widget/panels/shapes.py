@@ -1,10 +1,10 @@
 """The Shapes panel."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, TypeAlias
 
 from explorer.ir.graph import Graph
-from explorer.ir.records import ValueId
+from explorer.ir.records import NodeId, Problem, ValueId
 from explorer.shapes.causes import Place
 from explorer.shapes.infer import infer
 from explorer.shapes.origins import Unknown, ranked_origins
@@ -18,23 +18,15 @@ from explorer.widget.panels.jobs import command
 from explorer.widget.protocol import Recorded, answered, recorder, request
 from explorer.widget.viewer import Viewer
 
-_MOST_CONFLICTS = 100
 _MOST_LIT = 20_000
+_MOST_EXPLAINED = 30_000  # An exported page of a model with more values has no chains.
+
+_Link: TypeAlias = tuple[NodeId | None, str, bool, list[Place]]
 
 
 @request
 def shape_summary(viewer: Viewer, graph: int) -> dict[str, Any]:
     shown, inferred = viewer.graph(graph), _inferred(viewer, graph)
-    conflicts = [problem for problem in inferred.problems if problem.kind == "conflict"]
-    listed: list[Row] = [
-        {
-            "title": message,
-            "mark": "conflict",
-            "nodes": [] if node is None else [node],
-            "values": [] if value is None else [value],
-        }
-        for _, message, node, value in conflicts[:_MOST_CONFLICTS]
-    ]
     inputs = [
         {
             "name": value.name,
@@ -46,7 +38,7 @@ def shape_summary(viewer: Viewer, graph: int) -> dict[str, Any]:
     return {
         "is_aside": inferred is not shown,
         "resolved": resolved_share(inferred),
-        "conflicts": {"rows": listed, "total": len(conflicts)},
+        "conflicts": len(_conflicts(inferred)),
         "inputs": inputs,
     }
 
@@ -54,6 +46,25 @@ def shape_summary(viewer: Viewer, graph: int) -> dict[str, Any]:
 def _typed(shape: object) -> str:
     """A shape as a user would type it."""
     return "" if shape is None else repr(shape)[1:-1] or "scalar"
+
+
+@request
+def conflict_list(viewer: Viewer, graph: int, text: str = "", most: int = RECORDED_ROWS) -> Listing:
+    inferred = _inferred(viewer, graph)
+
+    def describe(problem: Problem) -> Row:
+        row: Row = {"title": "", "mark": "conflict", "detail": problem.message}
+        if problem.node is not None:
+            node = inferred.nodes[problem.node]
+            told = problem.message.removeprefix(node.label).lstrip(": ")
+            return row | {"title": node.op, "name": node.name, "detail": told, "nodes": [node.id]}
+        return row if problem.value is None else row | value_row(inferred, problem.value)
+
+    return listing(_conflicts(inferred), describe, text, most)
+
+
+def _conflicts(graph: Graph) -> list[Problem]:
+    return [problem for problem in graph.problems if problem.kind == "conflict"]
 
 
 @request
@@ -66,7 +77,7 @@ def origin_list(viewer: Viewer, graph: int, text: str = "", most: int = RECORDED
         return place | {
             "title": unknown.name,
             "tag": f"{len(unknown.affected):,} tensor{'s' * (len(unknown.affected) != 1)}",
-            "detail": f"{where}: {unknown.reason}",
+            "detail": where if unknown.kind == "input" else f"{where}: {unknown.reason}",
             "values": [unknown.value, *unknown.affected[:_MOST_LIT]],
         }
 
@@ -132,31 +143,43 @@ def _inferred(viewer: Viewer, number: int) -> Graph:
 @recorder
 def record(viewer: Viewer, weights: bool) -> Iterator[Recorded]:
     """Only steps that were inferred: exporting infers nothing."""
-    recorded: set[Place] = set()
-    for graph, _, touched in changes_by_step(viewer):
+    is_small = len(viewer.session.steps[0].graph.values.flat()) <= _MOST_EXPLAINED
+    dims: dict[ValueId, object] = {}
+    links: dict[Place, _Link] = {}
+    for graph, nodes, values in changes_by_step(viewer):
         number = viewer.number(graph)
         if graph.inference is None:
-            recorded.clear()
+            dims, links = {}, {}
             yield Recorded("shape_summary", {"graph": number}, None)
             continue
-        yield from (answered(viewer, each, graph=number) for each in (shape_summary, origin_list, type_list))
-        values = touched if recorded else [value.id for value in graph.values]
-        yield from (answered(viewer, value_dims, graph=number, value=value) for value in values)
-        for place, answer in _links(graph, values, recorded):
-            yield Recorded("shape_link", {"graph": number, **place._asdict()}, answer)
+        for handler in shape_summary, conflict_list, origin_list, type_list:
+            yield answered(viewer, handler, graph=number)
+        if not is_small:
+            continue
+        made = (value for node in filter(None, map(graph.nodes.get, nodes)) for value in node.outputs)
+        stale = (
+            {*values, *(each for each in made if each is not None)} if dims else {v.id for v in graph.values}
+        )
+        for value in sorted(stale):
+            if (answer := value_dims(viewer, number, value)) != dims.get(value):
+                dims[value] = answer
+                yield Recorded("value_dims", {"graph": number, "value": value}, answer)
+        for place, link in _new_links(graph, stale, links):
+            yield Recorded("shape_link", {"graph": number, **place._asdict()}, link)
 
 
-def _links(graph: Graph, values: list[ValueId], recorded: set[Place]) -> Iterator[tuple[Place, Any]]:
-    """Each link once, for the page to join into chains: those of these values, and any not yet recorded."""
-    stale = {value for value in values if value in graph.values}
-    recorded -= {place for place in recorded if place.value in stale}
-    waiting = []
-    for value in sorted(stale, reverse=True):
+def _new_links(graph: Graph, stale: set[ValueId], known: dict[Place, _Link]) -> Iterator[tuple[Place, _Link]]:
+    """Each link once, for the page to join into chains. Those of stale values are worked out again."""
+    old = {place: known.pop(place) for place in [*known] if place.value in stale}
+    present = {value for value in stale if value in graph.values}
+    waiting = [source for *_, sources in known.values() for source in sources if source.value in present]
+    for value in present:
         shape = graph.type(value).shape
         waiting += [Place(value)] if shape is None else [Place(value, axis) for axis in range(len(shape))]
     while waiting:
-        if (place := waiting.pop()) not in recorded:
-            recorded.add(place)
+        if (place := waiting.pop()) not in known:
             link, sources = link_at(graph, place)
+            known[place] = link.node, link.text, link.is_key, sources
             waiting += sources
-            yield place, {**link._asdict(), "sources": sources}
+            if known[place] != old.get(place):
+                yield place, known[place]

@@ -130,12 +130,17 @@ class ChangesPanel {
       this.wantsOverlay = false;
       app.emit("kernel overlay" as never, await app.ask<never>("error_overlay"));
     }
-    const compared =
-      base !== null && h("p", {}, signed((tab === "differences" && listed?.summary) || "no change"));
+    const total = before === step.graph ? "no change" : tab === "differences" && listed?.summary;
+    const compared = base !== null && total && h("p", {}, signed(total));
     keepingFocus(this.host, () =>
       fill(
         this.head,
-        h("h3", {}, step.name, h("small", {}, `step ${index}`), h("small", {}, duration(step.seconds))),
+        h(
+          "h3",
+          {},
+          step.name,
+          h("small", {}, [`step ${index}`, duration(step.seconds)].filter(Boolean).join(" · ")),
+        ),
         base === null && this.about(facts),
         (steps.length > 1 || others.length > 0) && this.chooser(base, others),
         compared,
@@ -161,7 +166,7 @@ class ChangesPanel {
       h("p", {}, idle ? summary : signed(summary)),
       doc && h("p.muted", {}, doc),
       !index && steps.length === 1 && h("p.muted", {}, "Step to a pass to see what it changes, and why."),
-      options && h("p", {}, h("code", {}, options)),
+      options && h("p", {}, options),
       note && h("p", {}, note),
       verdict &&
         index > 0 &&

@@ -15,11 +15,11 @@ export function verdictOf({ steps }: History): HTMLElement | null {
   const first = (wanted: string) => steps.findIndex(({ verdict }) => verdict === wanted);
   const told = (verdict: keyof typeof VERDICT_MARKS, words: string) =>
     h(`span.${verdict}`, {}, `${VERDICT_MARKS[verdict]} ${words}`);
-  if (first("different") >= 0) return told("different", `Differs at step ${first("different")}`);
+  if (first("different") >= 0) return told("different", `Step ${first("different")} differs`);
   if (first("undecided") >= 0) return told("undecided", "Undecided");
   if (first("equal") < 0) return null;
   const unchecked = steps.findIndex(({ verdict }) => !verdict);
-  return told("equal", unchecked < 0 ? "Equal" : `Equal before step ${unchecked}`);
+  return told("equal", unchecked < 0 ? "Equal" : `Equal up to ${unchecked - 1}`);
 }
 
 function findings(app: App): Child[] {
@@ -37,10 +37,7 @@ function findings(app: App): Child[] {
     app.goto(listed[rows.indexOf(row as (typeof rows)[0])][0]);
     app.emit("panel", "Changes");
   });
-  return [
-    h("p", {}, h("b", {}, verdict), verified && h("small", {}, ` ${verified}`)),
-    list.show(rows).element,
-  ];
+  return [h("p", {}, h("b", {}, verdict), verified && h("div.muted", {}, verified)), list.show(rows).element];
 }
 
 export function openChecks(app: App): void {

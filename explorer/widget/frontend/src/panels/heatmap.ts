@@ -124,8 +124,8 @@ function draw(slice: Slice, choose: Choose): HTMLElement[] {
   if (!isText) for (const [cell, value] of values.entries()) pixels.data.set(colour(+value), cell * 4);
   canvas.getContext("2d")?.putImageData(pixels, 0, 0);
 
-  const idle = isPooled ? `Each cell is the largest of ${steps.map(count).join("×")}. Click to zoom.` : "";
-  const readout = h("small.readout", { "aria-live": "polite" }, idle);
+  const idle = isPooled ? `A cell is the largest of ${steps.map(count).join("×")}: click to zoom.` : "";
+  const readout = h("small.readout", { "aria-live": "polite" });
   const cursor = h("i", { hidden: true });
   let [row, column] = [0, 0];
   const firstIndex = () =>
@@ -143,7 +143,7 @@ function draw(slice: Slice, choose: Choose): HTMLElement[] {
   const zoom = () => isPooled && choose(() => ({ at: firstIndex(), span: Math.max(...steps, 32) }));
   const leave = () => {
     cursor.hidden = true;
-    readout.textContent = idle;
+    readout.textContent = "";
   };
   const plane = h(
     "div.plane",
@@ -152,7 +152,7 @@ function draw(slice: Slice, choose: Choose): HTMLElement[] {
       role: "img",
       "aria-label": `Heatmap of ${height} by ${width} cells`,
       "data-key": "plane",
-      style: `height: ${isWritten ? height * 20 : Math.min(Math.max(height * 5, 24), 140)}px;
+      style: `height: ${isWritten ? height * 20 : Math.min(Math.max(height * 5, 24), 120)}px;
         grid-template-columns: repeat(${width}, minmax(0, 1fr))`,
       onpointermove({ clientX, clientY }: PointerEvent) {
         const box = canvas.getBoundingClientRect();
@@ -195,5 +195,9 @@ function draw(slice: Slice, choose: Choose): HTMLElement[] {
       span: null,
     }));
   const back = h("button.link", { hidden: !view.span, "data-key": "out", onclick: zoomOut }, "Zoom out");
-  return [plane, legend, h("div.foot", {}, readout, back)];
+  return [
+    plane,
+    h("div.under", {}, legend, readout),
+    h("small", { hidden: !idle && !view.span }, idle, " ", back),
+  ];
 }

@@ -23,7 +23,7 @@ export interface Listing {
   total: number;
 }
 
-const MARKS = { added: "+", removed: "−", changed: "~", refined: ":", conflict: "!", muted: "" };
+const MARKS = { added: "+", removed: "−", changed: "~", refined: "◆", conflict: "!" };
 const PAGE = 100;
 const FEW_ROWS = 8;
 const LONGEST_LABEL = 60;
@@ -54,7 +54,7 @@ export function visit(app: App, { title, nodes = [], values = [] }: Row): void {
 
 /** Text such as "−3 +1" or "− Conv  + Gemm", each sign in its colour. */
 export function signed(text: string): Child[] {
-  return text.split(/(?<=^| )(?=[−+~])|(?=, )/).map((part) => {
+  return text.split(/(?<=^| )(?=[−+~])|(?=, | \()/).map((part) => {
     const tone = Object.entries(MARKS).find(([, sign]) => sign === part[0])?.[0];
     return tone ? h(`span.${tone}`, {}, part) : part;
   });
@@ -74,9 +74,11 @@ export function rowContent(row: Row): Child[] {
       !row.source && row.name && tail(row.name),
       h("small", {}, row.tag),
     ),
-    row.detail && h("small", {}, row.source ? signed(row.detail) : row.detail),
-    row.source && row.name && h("small", {}, tail(row.name)),
-    (row.old || row.new) && h("code", {}, row.old && h("del", {}, row.old), row.new && h("ins", {}, row.new)),
+    row.source
+      ? h("div", {}, row.detail && h("small.ops", {}, signed(row.detail)), row.name && tail(row.name))
+      : row.detail && h("small.detail", {}, row.detail),
+    (row.old || row.new) &&
+      h("small", {}, row.old && h("del", {}, row.old), row.new && h("ins", {}, row.new)),
     row.source && h("small.source", {}, row.source, row.code && h("pre", {}, row.code)),
   ];
 }

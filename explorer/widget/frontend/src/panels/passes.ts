@@ -82,7 +82,12 @@ class PassList {
     host.classList.add("passes");
     fill(host, this.bar, this.list, this.foot);
     this.list.onkeydown = (event) => this.arrows(event);
-    app.on("history", () => this.draw());
+    let { branch } = app.history;
+    app.on("history", () => {
+      if (branch !== app.history.branch) for (const kept of [this.opened, this.toolsIdle]) kept.clear();
+      branch = app.history.branch;
+      this.draw();
+    });
     app.on("frame", () => this.draw());
     const offer = (names: string[]) => {
       this.own = names;

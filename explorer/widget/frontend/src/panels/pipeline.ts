@@ -113,7 +113,7 @@ export async function editPass(
   const { close } = popup(
     app,
     name,
-    form.doc.split("\n\n").map((paragraph) => h("p.muted", {}, paragraph)),
+    form.doc.split("\n\n").map((paragraph) => h("p.muted", {}, paragraph.replaceAll("`", ""))),
     h(
       "form",
       { onsubmit },

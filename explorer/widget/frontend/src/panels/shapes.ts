@@ -3,7 +3,7 @@
 import type { App, Panel } from "../app";
 import { type Child, count, fill, h, plural } from "../dom";
 import { type NodeDetails, nodeExtras, valueExtras } from "./inspector";
-import { List, type Listing, type Row, segments, tail, visit } from "./listing";
+import { List, type Row, segments, tail, visit } from "./listing";
 import { keepingFocus, stepGraph, whenShown } from "./refresh";
 import css from "./shapes.css";
 import { chainOf, type Dims, drawChain, lightChain } from "./why";
@@ -12,7 +12,7 @@ interface Summary {
   /** The step has not been inferred, so the kernel did that on the side. */
   is_aside: boolean;
   resolved: [resolved: number, total: number];
-  conflicts: Listing;
+  conflicts: number;
   inputs: { name: string; declared: string; now: string }[];
 }
 
@@ -58,7 +58,7 @@ class ShapesPanel {
     this.list.bar.append(this.status);
     host.classList.add("shapes");
     fill(host, this.head, this.list.element, this.why, this.form);
-    app.on("frame", this.update);
+    app.on("frame", () => this.showTab(this.tab));
     app.on("select", () => {
       this.value = this.axis = undefined;
       if (this.tab === "why") this.update();
@@ -82,16 +82,15 @@ class ShapesPanel {
     const graph = stepGraph(app);
     if (this.summary?.[0] !== graph) this.summary = [graph, await app.ask("shape_summary", { graph })];
     const summary = this.summary[1];
-    const tab = this.tab === "conflicts" && !summary?.conflicts.total ? "origins" : this.tab;
+    const tab = this.tab === "conflicts" && !summary?.conflicts ? "origins" : this.tab;
     if (summary) {
-      if (tab === "conflicts") list.show(summary.conflicts.rows);
+      if (tab === "conflicts") await list.load("conflict_list", { graph }, "");
       if (tab === "origins") await list.load("origin_list", { graph }, "Every size is a number.");
       if (tab === "types") await list.load("type_list", { graph }, "No values.", this.status.value);
       if (tab === "why") await this.explain(graph);
       if (tab === "inputs" && this.formFor !== graph) this.drawForm(graph, summary);
     }
     list.element.hidden = !summary || tab === "why" || tab === "inputs";
-    list.bar.hidden = tab === "conflicts";
     this.status.hidden = tab !== "types";
     this.why.hidden = !summary || tab !== "why";
     this.form.hidden = !summary || tab !== "inputs";
@@ -124,7 +123,7 @@ class ShapesPanel {
           "The graph still shows stored shapes. ",
           h("button.link", { onclick: infer }, "Infer as a step"),
         ),
-      conflicts.total > 0 &&
+      conflicts > 0 &&
         h(
           "button.conflicts",
           {
@@ -132,7 +131,7 @@ class ShapesPanel {
             "aria-pressed": tab === "conflicts",
             "data-key": "conflicts",
           },
-          plural(conflicts.total, "conflict"),
+          plural(conflicts, "conflict"),
         ),
       segments(tabs, tab, (key) => this.showTab(key)),
     ];

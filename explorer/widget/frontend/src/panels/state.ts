@@ -43,6 +43,7 @@ interface Point {
 }
 
 const SIDES: [Side][] = [["now"], ["read"], ["written"], ["difference"]];
+const NATURAL = new Intl.Collator("en", { numeric: true });
 const FEW_VARIABLES = 6;
 const MOST_LISTED = 300;
 
@@ -124,7 +125,8 @@ class StatePanel {
     else this.stops ??= await app.ask<number[]>("state_stops");
     const moment = app.ask<Moment>("state_moment", { inference: this.inference });
     if (graph !== this.listedFor) {
-      this.variables = await app.ask("state_variables", { graph });
+      const listed = await app.ask<Variable[]>("state_variables", { graph });
+      this.variables = listed.sort((a, b) => NATURAL.compare(a.name, b.name));
       this.listedFor = graph;
       if (!this.chosen) this.name = (this.selected ?? this.variables[0])?.name;
     }
@@ -271,7 +273,7 @@ class StatePanel {
         },
         h(`i.${tone}`, {}, mark),
         tail(name),
-        h("code", {}, held?.type ?? "empty"),
+        h("span.held", {}, held?.type ?? "empty"),
         h("small", {}, held && quantity(held.bytes, "B")),
       );
     });
@@ -326,12 +328,12 @@ class StatePanel {
         ),
       ...problems.map((problem) => h("p.problem", {}, problem)),
       facts([
-        ["variable", name],
         ["declared", declared],
         ["inferred", inferred ?? h("span.muted", {}, "not at this step")],
         [this.inference === null ? "now" : "written", held?.type ?? "empty"],
         ["values", held?.statistics],
         ["not finite", first !== false && `first at inference ${count(first)}`],
+        ["id", name],
         ["nodes", links],
       ]),
     ];

@@ -13,6 +13,8 @@ interface Link {
   is_key: boolean;
 }
 
+type StoredLink = [node: number | null, text: string, is_key: boolean, sources: Place[]];
+
 export interface Dims {
   name: string;
   dims: string[] | null;
@@ -31,8 +33,9 @@ async function joinLinks(app: App, graph: number, start: Place): Promise<Link[]>
     else if (!seen.has(String(entry))) {
       seen.add(String(entry));
       const [value, axis, element] = entry;
-      const link = await app.ask<Link & { sources: Place[] }>("shape_link", { graph, value, axis, element });
-      stack.push(link, ...link.sources.reverse());
+      const params = { graph, value, axis, element };
+      const [node, text, is_key, sources] = await app.ask<StoredLink>("shape_link", params);
+      stack.push({ value, node, text, is_key }, ...sources.reverse());
     }
   }
   return links;
