@@ -1,9 +1,10 @@
 """Pairing nodes by their own names, or those of their results."""
 
 from collections.abc import Iterable
+from itertools import chain
 from typing import TypeVar
 
-from explorer.ir.records import Node
+from explorer.ir.records import Node, ValueId
 from explorer.session.matching.pairing import Pairing, Side, same_op
 
 K = TypeVar("K")
@@ -11,7 +12,7 @@ T = TypeVar("T")
 
 
 def pair_by_name(pairing: Pairing) -> None:
-    """A name counts only if something that the node reads has kept its name too."""
+    """A name counts only if a value that the node reads or makes has kept a name of its own."""
     was, now = pairing.old.values, pairing.new.values
     for index in _by_own_name, _by_result_name:
         olds, news = pairing.unpaired()
@@ -22,7 +23,10 @@ def pair_by_name(pairing: Pairing) -> None:
                 continue
             if not (old.inputs or new.inputs):
                 pairing.pair(old.id, new.id)
-            for a, b in zip(old.inputs, new.inputs, strict=False):
+            ports: Iterable[tuple[ValueId | None, ValueId | None]] = zip(old.inputs, new.inputs, strict=False)
+            if index is _by_own_name and old.outputs and name != was.get(old.outputs[0], old).name:
+                ports = chain(zip(old.outputs, new.outputs, strict=False), ports)
+            for a, b in ports:
                 if a is not None and b is not None and was[a].name == now[b].name:
                     pairing.pair(old.id, new.id)
                     break
