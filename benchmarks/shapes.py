@@ -14,8 +14,10 @@ import os
 import re
 import time
 from collections.abc import Callable, Iterator
+from contextlib import chdir
 from importlib.util import find_spec
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -55,7 +57,8 @@ def tools() -> Iterator[Tool]:
         from onnxruntime.tools.symbolic_shape_infer import SymbolicShapeInference
 
         def run_symbolic(model: onnx.ModelProto) -> Any:
-            return SymbolicShapeInference.infer_shapes(model, auto_merge=True)
+            with TemporaryDirectory() as folder, chdir(folder):  # When it fails it saves the model here.
+                return SymbolicShapeInference.infer_shapes(model, auto_merge=True)
 
         yield Tool("onnxruntime symbolic", lambda model: model, run_symbolic, proto_share)
     if find_spec("onnx_shape_inference"):

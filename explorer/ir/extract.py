@@ -13,13 +13,12 @@ def extract(
     """What `outputs` and `sinks` need, cut at `inputs`. All are of the main block, and ids are kept.
 
     Its inputs are those of `inputs` that it reads, then the model's own that it reaches. They and
-    the outputs are declared with their latest known types. Interface nodes (Parameter, Result) are
-    not added; `passes.interface.mark_interface` does that.
+    the outputs are declared with their latest known types. Writers add any Parameter and Result nodes.
     """
     nodes: TableDraft[Node] = TableDraft(Table())
     values: TableDraft[Value] = TableDraft(Table())
     blocks: TableDraft[Block] = TableDraft(Table())
-    cut = set(inputs)
+    cut = set(inputs).difference(graph.main.inputs)
     wanted_values, wanted_nodes = list(outputs), list(sinks)
 
     def take_block(key: BlockId) -> None:
@@ -52,7 +51,7 @@ def extract(
                 take_node(graph.nodes[node_id])
         elif (key := wanted_values.pop()) not in values:
             value = graph.values[key]
-            if key in cut and key not in graph.main.inputs:
+            if key in cut:
                 value = Value(key, value.name, declared=graph.type(key), aliases=value.aliases)
             values.put(key, value)
             if value.producer is not None:

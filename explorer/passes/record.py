@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from pathlib import PurePath
 from typing import Any, Literal, NamedTuple
 
 from explorer.ir.draft import Draft
@@ -19,7 +20,10 @@ class Source(NamedTuple):
     line: int
 
     def __str__(self) -> str:
-        return f"{self.file}:{self.line}"
+        """No folders: reports and pages get shared. IPython names a cell's file by a number."""
+        name = PurePath(self.file).name
+        is_cell = name.removesuffix(".py").isdigit() or name.startswith("<")
+        return f"a cell, line {self.line}" if is_cell else f"{name}:{self.line}"
 
 
 @dataclass(frozen=True, slots=True, eq=False, repr=False)
