@@ -10,6 +10,7 @@ from explorer.api.graph import Graph
 from explorer.api.typed import ShapeLike, to_attribute, to_constant, to_dtype, to_shape
 from explorer.dialects.openvino.elements import type_name
 from explorer.ir import graph as ir
+from explorer.ir.arguments import expect, whole_number
 from explorer.ir.draft import Draft
 from explorer.ir.errors import ExplorerError
 from explorer.ir.records import MAIN, Block, Header, Node, OpKind, Value
@@ -37,9 +38,11 @@ class GraphBuilder:
     """
 
     def __init__(self, dialect: str = "onnx", name: str = "model", opset: int | None = None) -> None:
-        if dialect not in _OPSETS:
+        if not isinstance(dialect, str) or dialect not in _OPSETS:
             raise ExplorerError(f"graphs can be built in {' or '.join(_OPSETS)}, not in {dialect!r}")
-        header = Header(dialect, name, opsets={"": opset or _OPSETS[dialect]})
+        header = Header(
+            dialect, name, opsets={"": _OPSETS[dialect] if opset is None else whole_number(opset, "opset")}
+        )
         self._draft = Draft(ir.Graph.build(header, [], [], [Block(MAIN, name)]))
         self._emit = emitter(self._draft)
         self._block = MAIN
@@ -48,6 +51,7 @@ class GraphBuilder:
 
     def input(self, name: str, dtype: Any = "f32", shape: ShapeLike = None) -> Port:
         """`shape` holds integers, names of symbols, and None for unknown dims."""
+        expect(name, str, "the name of an input is text")
         declared = Type(to_dtype(dtype), to_shape(shape))
         marker = self._emit.spell(self._draft, "input", {"type": declared})
         if marker is None:
@@ -80,6 +84,7 @@ class GraphBuilder:
         **attrs: Any,
     ) -> Any:
         """The op's output, or a tuple of them. An attribute that is a `body()` becomes a body."""
+        expect(op, str, "an op is a name such as 'Relu'")
         if domain:
             self._import(domain, version or 1)
         kind = self._emit.kind(self._draft, op, domain)
@@ -97,6 +102,7 @@ class GraphBuilder:
         opset: int = 6,
     ) -> Port:
         """What `assign` stored in the last inference; in the first, `initial` or else zeros."""
+        expect(variable, str, "the id of a variable is text")
         attrs: dict[str, Any] = {"variable_id": variable}
         declared = Type(to_dtype(dtype), to_shape(shape))
         if opset >= 6 and declared != UNKNOWN_TYPE:

@@ -2,12 +2,12 @@
 
 import os
 import time
-from pathlib import Path
 from typing import Any
 
 from explorer.api.graph import load
-from explorer.api.investigation import check_runner_options, source_of
+from explorer.api.investigation import RUNNER_OPTIONS, source_of
 from explorer.api.session import Session
+from explorer.ir.arguments import check_options, user_path
 from explorer.ir.errors import ExplorerError
 from explorer.session.comparison import append_model, models_in, step_names
 from explorer.session.script import literal
@@ -19,10 +19,10 @@ def compare(*models: object, **runner_options: Any) -> Session:
 
     Nodes are matched by name, then by structure and weights. Keywords go to the session's Runner.
     """
-    check_runner_options("compare", runner_options)
+    check_options("compare", runner_options, RUNNER_OPTIONS)
     folder = None
     if len(models) == 1 and isinstance(models[0], str | os.PathLike):
-        folder = Path(models[0]).expanduser().absolute()
+        folder = user_path(models[0])
         models = tuple(models_in(folder))
     if len(models) < 2:
         found = f"{folder} holds {len(models)}" if folder else f"got {len(models)}"

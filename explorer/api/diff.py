@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from functools import cached_property
 
-from explorer.api.elements import Node, Value, node_of
+from explorer.api.elements import Immutable, Node, Value, node_of
 from explorer.ir import diff, graph, records, text
 from explorer.session.matching.changes import Change, list_changes
 
 _REPR_LINES = 40
 
 
-class Diff:
+class Diff(Immutable):
     """What differs between two steps. False when nothing does."""
 
     def __init__(self, ir: diff.Diff) -> None:

@@ -1,18 +1,35 @@
 """The parts of a graph as users see them: objects in place of ids."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
-from types import MappingProxyType
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn, Self
 
 from explorer.ir import graph, records, text
 from explorer.ir.draft import Draft
 from explorer.ir.dtypes import Array, DType
+from explorer.ir.errors import ArgumentError
+from explorer.ir.frozen import FrozenDict
 from explorer.ir.types import Shape, Type
 from explorer.shapes.why import Explanation, why
 
 
-class Value:
+class Immutable:
+    """A graph or a part of one. It is its own copy, and is tied to this process by its open weight files."""
+
+    __slots__ = ()
+
+    def __copy__(self) -> Self:
+        return self
+
+    def __deepcopy__(self, _: object) -> Self:
+        return self
+
+    def __reduce__(self) -> NoReturn:
+        raise ArgumentError(f"a {type(self).__name__} cannot be pickled; save the graph, and pass its path")
+
+
+class Value(Immutable):
     """A tensor that flows along edges."""
 
     __slots__ = ("_graph", "_record")
@@ -81,7 +98,7 @@ class Value:
         return text.value_text(self._graph, self.id, typed=True)
 
 
-class Node:
+class Node(Immutable):
     __slots__ = ("_graph", "_record")
 
     def __init__(self, owner: graph.GraphReader, record: records.Node) -> None:
@@ -115,7 +132,7 @@ class Node:
 
     @property
     def attrs(self) -> Mapping[str, Any]:
-        return MappingProxyType(self._record.attrs)
+        return FrozenDict(self._record.attrs)
 
     @property
     def inputs(self) -> tuple[Value | None, ...]:
@@ -162,12 +179,12 @@ class Variable(NamedTuple):
         return f"{self.id!r}: {Type(self.dtype, self.shape)}"
 
 
-class Body:
+@dataclass(frozen=True, repr=False)
+class Body(Immutable):
     """The nodes and interface of a graph, a branch, a loop body or a function."""
 
-    def __init__(self, ir: graph.Graph, block: records.BlockId = records.MAIN) -> None:
-        self.ir = ir
-        self._block = block
+    ir: graph.Graph
+    _block: records.BlockId = records.MAIN
 
     @cached_property
     def nodes(self) -> tuple[Node, ...]:

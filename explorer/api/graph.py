@@ -2,14 +2,16 @@
 
 import os
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from functools import cached_property
-from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
 from explorer.api.elements import Body, Node, Value, Variable, node_of
 from explorer.dialects.files import read_model, write_model
 from explorer.ir import records, text
+from explorer.ir.arguments import expect, listed, whole_number
 from explorer.ir.errors import UnknownNameError
+from explorer.ir.frozen import FrozenDict
 from explorer.ir.plugins import DIALECTS
 from explorer.ir.variables import variable_type, variables
 from explorer.shapes.infer import infer
@@ -26,6 +28,7 @@ if TYPE_CHECKING:
 __all__ = ["Graph", "Node", "Value", "load"]
 
 _REPR_LINES = 40
+_NODE = "a node is a Node or its name"
 
 
 class Text(str):
@@ -35,6 +38,7 @@ class Text(str):
     __repr__ = str.__str__
 
 
+@dataclass(frozen=True, repr=False)
 class Graph(Body):
     """An immutable model. `ir` is the graph of ids underneath."""
 
@@ -64,7 +68,7 @@ class Graph(Body):
                 tuple(node_of(self.ir, key) for key in keys) for keys in (each.readers, each.writers)
             )
             found[name] = Variable(name, known.dtype, known.shape, each.declared, readers, writers)
-        return MappingProxyType(found)
+        return FrozenDict(found)
 
     def infer_shapes(
         self, inputs: Mapping[str, Any] | None = None, variable_rule: str | None = None
@@ -78,6 +82,7 @@ class Graph(Body):
 
     def node(self, name: str) -> Node:
         """The first node with this name, in a body or not."""
+        expect(name, str, "the name of a node is text")
         record = next((each for each in self.ir.walk() if each.name == name), None)
         if record is None:
             raise UnknownNameError(f"{self.ir.header.title} has no node named '{name}'")
@@ -85,23 +90,24 @@ class Graph(Body):
 
     def search(self, query: str) -> list[Node]:
         """Nodes by the widget's query: words of a name, `op:Conv`, `dtype:f16`, `shape:1x3x*`, `dynamic`."""
+        expect(query, str, "a query is text")
         return [Node(self.ir, each) for each in search(self.ir, query)]
 
     def producers(self, node: Node | str, depth: int | None = None) -> list[Node]:
         """The node and all that it depends on, nearest first."""
-        return [Node(self.ir, each) for each in tracing.producers(self.ir, self._id(node), depth)]
+        return [Node(self.ir, each) for each in tracing.producers(self.ir, self._id(node), _depth(depth))]
 
     def consumers(self, node: Node | str, depth: int | None = None) -> list[Node]:
         """The node and all that depends on it, nearest first."""
-        return [Node(self.ir, each) for each in tracing.consumers(self.ir, self._id(node), depth)]
+        return [Node(self.ir, each) for each in tracing.consumers(self.ir, self._id(node), _depth(depth))]
 
     def extract(self, nodes: Iterable[Node | str]) -> "Graph":
         """These nodes as a model. What they read from elsewhere becomes an input."""
-        return Graph(tracing.region(infer(self.ir), map(self._id, nodes)))
+        return Graph(tracing.region(infer(self.ir), self._ids(nodes)))
 
     def why(self, value: Value | str, axis: int | None = None) -> Explanation:
         """The chain of nodes that produced a dim of this value."""
-        return self.value(value if isinstance(value, str) else value.name).why(axis)
+        return self.value(value.name if isinstance(value, Value) else value).why(axis)
 
     def shape_report(self, everything: bool = False) -> Text:
         """Conflicts and the origins of unknown dims, most affecting first; with `everything`, each value."""
@@ -138,7 +144,11 @@ class Graph(Body):
 
         return to_graphviz(self.ir)
 
+    def _ids(self, nodes: Iterable[Node | str]) -> list[records.NodeId]:
+        return [self._id(each) for each in listed(nodes, Node | str, _NODE)]
+
     def _id(self, node: Node | str) -> records.NodeId:
+        expect(node, Node | str, _NODE)
         if isinstance(node, str):
             return self.node(node).id
         if node._graph.lineage is not self.ir.lineage or node.id not in self.ir.nodes:
@@ -155,6 +165,10 @@ class Graph(Body):
         lines = [f"{header.title} · {DIALECTS[header.dialect].title} · {len(self.ir.order()):,} nodes"]
         lines += [f"! {problem}" for problem in self.problems[:5]]
         return "\n".join([*lines, text.graph_text(self.ir, _REPR_LINES)])
+
+
+def _depth(given: int | None) -> int | None:
+    return None if given is None else whole_number(given, "depth")
 
 
 def load(model: object) -> Graph:

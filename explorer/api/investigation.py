@@ -5,13 +5,12 @@ import os
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from explorer.api.elements import Node
 from explorer.api.graph import Graph, load
 from explorer.ir import graph
-from explorer.ir.errors import ExplorerError
+from explorer.ir.arguments import user_path
 from explorer.passes.base import Pass
 from explorer.runtime.runner import Runner
 from explorer.runtime.worker import cancellable
@@ -82,7 +81,7 @@ class Investigation:
 
         `step` defaults to the first that `verify()` finds different.
         """
-        target = Path(folder).expanduser().absolute()
+        target = user_path(folder)
         return reduce_step(self.ir, target, step, inputs, Tolerance(rtol, atol), seed)
 
 
@@ -109,11 +108,6 @@ def _takes_graph(function: Callable[..., Any]) -> bool:
     except (ValueError, StopIteration):  # Functions of extension modules have no signature.
         return False
     return first.annotation in (Graph, "Graph", "explorer.Graph")
-
-
-def check_runner_options(caller: str, options: Mapping[str, Any]) -> None:
-    for name in options.keys() - RUNNER_OPTIONS:
-        raise ExplorerError(f"{caller}() has no option '{name}'")
 
 
 def source_of(model: graph.Graph, variable: str) -> str:

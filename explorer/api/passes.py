@@ -3,6 +3,9 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from explorer.ir.arguments import expect, listed
+from explorer.ir.errors import UnknownNameError
+from explorer.ir.plugins import DIALECTS
 from explorer.passes import registry
 from explorer.passes.base import Pass
 from explorer.passes.ordering import ANCHORS, constraints
@@ -21,6 +24,9 @@ class Drawing(NamedTuple):
 
 def list_passes(dialect: str | None = None) -> dict[str, Pass]:
     """Every pass by name, or those that suit one dialect."""
+    expect(dialect, str | None, "a dialect is a name such as 'onnx'")
+    if dialect is not None and dialect not in DIALECTS:
+        raise UnknownNameError(f"there is no dialect '{dialect}'; choose from {', '.join(DIALECTS)}")
     return registry.available(dialect)
 
 
@@ -30,23 +36,24 @@ def get_pass(name: str) -> Pass:
 
 def remove_pass(wanted: str | Pass) -> None:
     """Take a pass made by `rewrite` off the list. Steps that it made stay."""
+    expect(wanted, str | Pass, "a pass is a Pass or its name")
     registry.unregister(wanted.name if isinstance(wanted, Pass) else wanted)
 
 
-def draw_order(pipeline: Iterable[Pass]) -> Drawing:
+def draw_order(pipeline: Iterable[str | Pass]) -> Drawing:
     """The declarations that order a pipeline, without those that follow from others."""
     import graphviz
     import networkx
 
-    listed = list(pipeline)
-    order = networkx.transitive_reduction(networkx.DiGraph(constraints(listed)))
+    passes = [registry.find(each) for each in listed(pipeline, str | Pass, "a pipeline lists passes")]
+    order = networkx.transitive_reduction(networkx.DiGraph(constraints(passes)))
     picture = graphviz.Digraph(
         node_attr={"fontname": "Helvetica", "fontsize": "11", "shape": "box", "style": "rounded"}
     )
     picture.attr(rankdir="LR")
-    for index, each in enumerate(listed):
+    for index, each in enumerate(passes):
         picture.node(str(index), graphviz.escape(f"{index + 1}. {each.name}"))
-    for index, anchor in enumerate(ANCHORS, len(listed)):
+    for index, anchor in enumerate(ANCHORS, len(passes)):
         picture.node(str(index), anchor, shape="plaintext", fontcolor="gray40")
     picture.edges((str(earlier), str(later)) for earlier, later in sorted(order.edges))
     return Drawing(picture.source)

@@ -3,6 +3,8 @@
 from typing import Any
 
 from explorer.api.graph import load
+from explorer.api.investigation import RUNNER_OPTIONS
+from explorer.ir.arguments import check_options
 from explorer.runtime import runner
 
 
@@ -14,4 +16,5 @@ class Runner(runner.Runner):
 
         The options are `device`, `precision`, `extensions`, `python` and `budget`.
         """
+        check_options("Runner", options, RUNNER_OPTIONS)
         super().__init__(load(model).ir, **options)

@@ -4,11 +4,14 @@ import os
 import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 from explorer.api.diff import Diff
-from explorer.api.graph import Graph, Node, load
-from explorer.api.investigation import Investigation, check_runner_options, model_pass
+from explorer.api.elements import Immutable
+from explorer.api.graph import Graph, Node, Text, load
+from explorer.api.investigation import RUNNER_OPTIONS, Investigation, model_pass
+from explorer.ir.arguments import check_options
+from explorer.ir.errors import ArgumentError
 from explorer.passes import registry
 from explorer.passes.base import Pass
 from explorer.passes.config.entries import read_config
@@ -25,7 +28,7 @@ if TYPE_CHECKING:
     from explorer.widget.widget import ExplorerWidget
 
 
-class Step:
+class Step(Immutable):
     """The graph after one pass, and what the pass did."""
 
     def __init__(self, ir: Point) -> None:
@@ -164,7 +167,7 @@ class Session(Investigation):
         if callable(wanted):
             wanted = model_pass(wanted, options)
         if at is not None:
-            nodes = frozenset(map(self.graph._id, [at] if isinstance(at, Node | str) else at))
+            nodes = frozenset(self.graph._ids(at))
             wanted = replace(registry.find(wanted, self.graph.dialect), at=nodes)
         return self._wrap(self.ir.apply(wanted, **options))
 
@@ -200,6 +203,7 @@ class Session(Investigation):
         `inputs` is a dict, an .npz path, or a list of those for a sequence; without it they are generated.
         The options are `rtol`, `atol` and `seed`, and those of Runner.
         """
+        check_options("verify", options, RUNNER_OPTIONS - {"budget"} | {"rtol", "atol", "seed"})
         return self.ir.verify(inputs, **options)
 
     @property
@@ -209,12 +213,12 @@ class Session(Investigation):
 
     def origin(self, node: Node | str) -> Origin:
         """The step and rewrite that made a node."""
-        index, rewrite = self.ir.origin(self.graph._id(node) if isinstance(node, str) else node.id)
+        index, rewrite = self.ir.origin(node.id if isinstance(node, Node) else self.graph._id(node))
         return Origin(self._wrap(self.ir.steps[index]), rewrite)
 
     def to_python(self) -> str:
         """Source text that repeats the current branch."""
-        return to_python(self.ir.steps, self.ir.index, self.ir.opening)
+        return Text(to_python(self.ir.steps, self.ir.index, self.ir.opening))
 
     def export(self, path: str | os.PathLike[str], **options: Any) -> None:
         """Write an interactive page (.html), or a picture of the current step (.svg, .png, .dot)."""
@@ -234,6 +238,9 @@ class Session(Investigation):
         from explorer.widget.widget import ExplorerWidget
 
         return ExplorerWidget(self.ir, **options)
+
+    def __reduce__(self) -> NoReturn:
+        raise ArgumentError("a Session cannot be copied or pickled; branch it, or keep its to_python()")
 
     def _repr_mimebundle_(self, **options: Any) -> Any:
         return self.widget._repr_mimebundle_(**options)
@@ -265,7 +272,7 @@ def explore(
     `pipeline` replaces the dialect's default passes. `transformations_config` is a Model Optimizer
     JSON file for the pass of that name. Other keywords go to the session's Runner.
     """
-    check_runner_options("explore", runner_options)
+    check_options("explore", runner_options, RUNNER_OPTIONS)
     if is_dump_folder(model):
         from explorer.api.compare import compare
 

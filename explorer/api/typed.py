@@ -1,21 +1,20 @@
 """Reading what users type: shapes, dtypes and attribute values."""
 
-from collections.abc import Iterable
 from typing import Any
 
 import ml_dtypes
 import numpy as np
 
-from explorer.ir import dims
 from explorer.ir.dtypes import STRING, DType, dtype_name
 from explorer.ir.errors import ExplorerError
 from explorer.ir.tensor import Tensor
 from explorer.ir.types import Shape
+from explorer.shapes.seeds import ShapeRequest, parse_shape
 
 _COMMON = (*map(np.dtype, "?bBhHiIqQefd"), np.dtype(ml_dtypes.bfloat16), STRING)
 _SHORT_NAMES = {dtype_name(dtype): dtype for dtype in _COMMON}
 
-ShapeLike = Iterable[int | str | dims.Dim | None] | None
+ShapeLike = ShapeRequest
 
 
 def to_dtype(given: Any) -> DType | None:
@@ -30,8 +29,11 @@ def to_dtype(given: Any) -> DType | None:
 
 
 def to_shape(given: ShapeLike) -> Shape | None:
-    """None, -1 and "?" are unknown dims; other text names a symbol."""
-    return None if given is None else Shape(map(_to_dim, given))
+    """As `infer_shapes` reads it: None, -1 and "?" are unknown dims, and other text names a symbol."""
+    try:
+        return None if given is None else parse_shape(given)
+    except (TypeError, ValueError) as error:
+        raise ExplorerError(f"the shape {error}") from None
 
 
 def to_attribute(given: Any) -> Any:
@@ -52,11 +54,3 @@ def to_constant(given: Any, beside: DType | None) -> Tensor:
     if array.dtype.kind not in "ibU":
         raise ExplorerError(f"{given!r} is neither a value of the graph nor a constant")
     return Tensor.of(array)
-
-
-def _to_dim(given: int | str | dims.Dim | None) -> dims.Dim:
-    if given is None or given in ("?", -1):
-        return dims.UNKNOWN_DIM
-    if isinstance(given, str):
-        return dims.symbol(given)
-    return int(given) if isinstance(given, np.integer) else given

@@ -1,8 +1,11 @@
 """The `explorer` command. It exits with 0 for success or equal, 1 different, 2 an error, 3 undecided."""
 
 import argparse
+import io
 import os
 import sys
+import traceback
+import warnings
 from collections.abc import Sequence
 from importlib.metadata import version
 
@@ -22,13 +25,26 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if others and "passed_on" not in options:
         parser.error(f"unrecognized arguments: {' '.join(others)}")
     options.passed_on = others
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A pipe on Windows cannot hold every name, nor "→".
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        return int(options.command(options) or 0)
-    except BrokenPipeError:  # As in `explorer shapes model.onnx | head`.
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: _say(f"warning: {message}")
+            code = int(options.command(options) or 0)
+        sys.stdout.flush()
+        return code
+    except BrokenPipeError:  # As in `explorer run ... | head`. The work may be unfinished.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 0
     except (ExplorerError, OSError) as error:
-        print("explorer:", " ".join(str(error).splitlines()), file=sys.stderr)
-        return _ERROR
+        _say(str(error))
+    except MemoryError:
+        _say("there is not enough memory")
     except KeyboardInterrupt:
         return _INTERRUPTED
+    except Exception:  # A fault of ours. Python would exit with 1, which means "different".
+        traceback.print_exc()
+    return _ERROR
+
+
+def _say(message: str) -> None:
+    print("explorer:", " ".join(message.splitlines()), file=sys.stderr)

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Protocol, cast
 
 from explorer.dialects.declarations import restore_declarations, with_declarations
+from explorer.ir.arguments import user_path
 from explorer.ir.bulk import collector_paused
 from explorer.ir.errors import ModelError
 from explorer.ir.graph import Graph
@@ -33,12 +34,15 @@ def read_model(source: object) -> Graph:
     with collector_paused():
         if not isinstance(source, str | os.PathLike):
             return restore_declarations(_reader(_dialect_of_object(source)).read_object(source))
-        path = Path(source).expanduser().absolute()
+        path = user_path(source)
         try:
             if path.is_dir():
                 path = _only_model_in(path)
             if not path.exists():
-                raise ModelError(f"{path}: no such file")
+                cause = (
+                    f"it links to {path.readlink()}, which is gone" if path.is_symlink() else "no such file"
+                )
+                raise ModelError(f"{path}: {cause}")
             dialect = dialect_of_file(path)
             if dialect is None:
                 raise ModelError(f"{path}: not a model file that can be read (expected {_known_suffixes()})")
@@ -48,7 +52,7 @@ def read_model(source: object) -> Graph:
 
 
 def write_model(graph: Graph, target: str | os.PathLike[str]) -> None:
-    path = Path(target).expanduser().absolute()
+    path = user_path(target)
     writer = cast(Writer | None, dialect_part(graph.header.dialect, "writer"))
     if writer is None:
         raise ModelError(f"{path}: a graph of the {graph.header.dialect} dialect cannot be saved")
@@ -71,15 +75,24 @@ def _reader(dialect: Dialect) -> Reader:
 def _dialect_of_object(model: object) -> Dialect:
     # Protobuf classes report a bare module name, so their schema's package counts too.
     schema = getattr(getattr(model, "DESCRIPTOR", None), "full_name", "")
-    origins = {type(model).__module__.partition(".")[0], str(schema).partition(".")[0]}
+    origins = {str(type(model).__module__).partition(".")[0], str(schema).partition(".")[0]}
     for dialect in DIALECTS.values():
         if origins.intersection(dialect.object_modules):
             return dialect
     raise ModelError(f"cannot read a {type(model).__name__}: expected a path, a Graph or a model object")
 
 
+def model_files(folder: Path) -> list[Path]:
+    """Without hidden files, such as the `._model.onnx` that macOS adds to an archive."""
+    try:
+        shown = (path for path in folder.iterdir() if not path.name.startswith("."))
+        return sorted(path for path in shown if path.is_file() and _is_model(path))
+    except OSError as error:
+        raise ModelError(f"{error.filename or folder}: {error.strerror}") from error
+
+
 def _only_model_in(folder: Path) -> Path:
-    models = sorted(path for path in folder.iterdir() if path.is_file() and _is_model(path))
+    models = model_files(folder)
     if not models:
         raise ModelError(f"{folder}: the folder holds no model ({_known_suffixes()})")
     if len(models) > 1:

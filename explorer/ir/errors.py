@@ -5,6 +5,10 @@ class ExplorerError(Exception):
     """Base of every error that bad input causes. Its message names the file, place and cause."""
 
 
+class ArgumentError(ExplorerError, TypeError):
+    """A call was given something of the wrong kind."""
+
+
 class ModelError(ExplorerError):
     """A model cannot be read or written."""
 

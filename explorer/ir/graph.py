@@ -5,9 +5,10 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import count
+from itertools import chain, count
 from weakref import WeakKeyDictionary
 
+from explorer.ir.arguments import expect
 from explorer.ir.errors import UnknownNameError
 from explorer.ir.facts import Fact, Inference
 from explorer.ir.order import order_nodes
@@ -121,6 +122,15 @@ class Graph(GraphReader):
     def output_counts(self) -> Counter[ValueId]:
         return Counter(value for block in self.blocks for value in block.outputs)
 
+    @cached_property
+    def lacks_weights(self) -> bool:
+        """Whether the data of any of its tensors is missing."""
+        held = chain(
+            (value.tensor for value in self.values),
+            (each for node in self.nodes for each in node.attrs.values()),
+        )
+        return any(isinstance(each, Tensor) and each.missing for each in held)
+
     def users(self, value: ValueId) -> tuple[NodeId, ...]:
         return self.uses.get(value) or ()
 
@@ -150,6 +160,7 @@ class Graph(GraphReader):
 
     def find_value(self, name: str) -> Value:
         """The value with this name or alias. The main graph's values hide those of bodies."""
+        expect(name, str, "the name of a value is text")
         found = _indexes(self).names.get(name)
         if found is None:
             raise UnknownNameError(f"{self.header.title} has no value named '{name}'")

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from explorer.ir import dims
+from explorer.ir.arguments import expect, whole_number
 from explorer.ir.dims import Dim
 from explorer.ir.dtypes import DType, dtype_name, same_dtype
 
@@ -19,7 +20,9 @@ class Shape(tuple[Dim, ...]):
 
     def evaluate(self, sizes: Mapping[str, int]) -> tuple[int | None, ...]:
         """The dims once symbols take these sizes; None where that cannot be told."""
-        return tuple(dims.evaluate(dim, sizes) for dim in self)
+        expect(sizes, Mapping, "sizes are a dict such as {'batch': 2}")
+        known = {name: whole_number(size, f"the size of '{name}'") for name, size in sizes.items()}
+        return tuple(dims.evaluate(dim, known) for dim in self)
 
     def same(self, other: "Shape | None") -> bool:
         """Whether the two are proven equal in every run."""

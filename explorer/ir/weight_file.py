@@ -1,9 +1,11 @@
 """A file that holds weights, kept open so that renaming or deleting it leaves the history readable."""
 
 import os
+import sys
 import threading
 import weakref
 from pathlib import Path
+from typing import BinaryIO, Self
 
 from explorer.ir.errors import WeightsError
 
@@ -14,12 +16,18 @@ class WeightFile:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.size = 0
-        self._lock = threading.Lock()
-        self._file = path.open("rb") if path.is_file() else None
+        self._file = _open(path) if path.is_file() else None
         if self._file is not None:
             weakref.finalize(self, self._file.close)
             self._opened = os.fstat(self._file.fileno())
             self.size = self._opened.st_size
+
+    @classmethod
+    def absent(cls, path: Path) -> Self:
+        """Weights that are missing, whatever lies at `path`."""
+        file = cls(Path())
+        file.path = path
+        return file
 
     @property
     def missing(self) -> bool:
@@ -27,17 +35,19 @@ class WeightFile:
 
     def read(self, offset: int, size: int) -> bytes:
         if self._file is None:
-            raise WeightsError(f"{self.path}: the weight file is missing")
+            raise WeightsError(f"{self.path}: the weights are missing")
         if offset < 0 or size < 0 or offset + size > self.size:
             raise WeightsError(
                 f"{self.path}: a tensor needs bytes {offset:,} to {offset + size:,}, "
                 f"but the file has {self.size:,}"
             )
-        with self._lock:
-            self._file.seek(offset)
-            data = self._file.read(size)
+        try:
+            data = _read_at(self._file, offset, size)
+            now = os.fstat(self._file.fileno())
+        except OSError as error:
+            raise WeightsError(f"{self.path}: it can no longer be read: {error.strerror}") from error
         # Checked after reading, so that a write during the read is caught too.
-        if not self._unchanged(os.fstat(self._file.fileno())):
+        if not self._unchanged(now):
             raise WeightsError(f"{self.path}: the file has changed since it was opened; load the model again")
         return data
 
@@ -50,3 +60,39 @@ class WeightFile:
 
     def _unchanged(self, now: os.stat_result) -> bool:
         return (now.st_size, now.st_mtime_ns) == (self._opened.st_size, self._opened.st_mtime_ns)
+
+
+if sys.platform == "win32":
+    import ctypes
+    import msvcrt
+    from ctypes import wintypes
+
+    _READ, _SHARE_ALL, _EXISTING = 0x8000_0000, 7, 3
+    _seeking = threading.Lock()
+
+    def _open(path: Path) -> BinaryIO:
+        """Python's own `open` would stop anyone from renaming or deleting the file, a save included."""
+        create = ctypes.WinDLL("kernel32", use_last_error=True).CreateFileW
+        create.restype = wintypes.HANDLE
+        handle = create(str(path), wintypes.DWORD(_READ), _SHARE_ALL, None, _EXISTING, 0, None)
+        if handle == wintypes.HANDLE(-1).value:
+            raise ctypes.WinError(ctypes.get_last_error())
+        return open(msvcrt.open_osfhandle(handle, os.O_RDONLY | os.O_NOINHERIT), "rb")
+
+    def _read_at(file: BinaryIO, offset: int, size: int) -> bytes:
+        with _seeking:
+            file.seek(offset)
+            return file.read(size)
+
+else:
+    _LONGEST_READ = 1 << 30
+
+    def _open(path: Path) -> BinaryIO:
+        return path.open("rb")
+
+    def _read_at(file: BinaryIO, offset: int, size: int) -> bytes:
+        """Without seeking: forked processes share the position, and would get each other's weights."""
+        return b"".join(
+            os.pread(file.fileno(), min(_LONGEST_READ, size - done), offset + done)
+            for done in range(0, size, _LONGEST_READ)
+        )

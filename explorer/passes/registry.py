@@ -7,6 +7,7 @@ from functools import cache
 from importlib.metadata import entry_points
 from typing import Protocol, cast
 
+from explorer.ir.arguments import expect
 from explorer.ir.errors import PassError, UnknownNameError
 from explorer.ir.graph import Graph
 from explorer.ir.plugins import DIALECTS, dialect_part
@@ -93,6 +94,7 @@ def default_pipeline(graph: Graph) -> list[Pass]:
 
 def listed_pipeline(wanted: Iterable[str | Pass | Iterable[Pass]], dialect: str) -> list[Pass]:
     """The passes as listed, but for users' passes that declare otherwise."""
+    expect(wanted, Iterable | Pass, "a pipeline is a list of passes or their names")
     items = [wanted] if isinstance(wanted, str | Pass) else wanted
     flat = [each for item in items for each in (item if isinstance(item, list | tuple) else (item,))]
     return order_passes([find(cast(str | Pass, each), dialect) for each in flat], as_listed=True)

@@ -1,7 +1,7 @@
 """Running one pass on one graph."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -71,6 +71,13 @@ def _edits(place: Place, before: Table[Any], after: Table[Any]) -> list[Edit]:
     return [(place, key, before.get(key), after.get(key)) for key in before.changed_keys(after)]
 
 
+def _without_solved_problems(before: Graph, after: Graph) -> Graph:
+    """Once the last tensor whose data was missing has gone, the model is whole."""
+    kept = tuple(problem for problem in after.problems if problem.kind != "weights")
+    solved = len(kept) < len(after.problems) and not after.lacks_weights and before.lacks_weights
+    return replace(after, problems=kept) if solved else after
+
+
 def run_pass(
     applied: Pass, graph: Graph, evaluator: Evaluator | None = None, tick: Callable[[int], None] | None = None
 ) -> Outcome:
@@ -93,6 +100,7 @@ def run_pass(
             result = rewriter.graph.freeze() if whole is None else whole
             if fault := find_fault(start, result, look_for_cycles=not applied.built_in):
                 raise ExplorerError(f"it left an invalid graph: {fault}")
+            result = _without_solved_problems(start, result)
             if result.inference is not None and result.nodes is not start.nodes:
                 result = infer(result)
             if not (applied.built_in or applied.starts_baseline) and (fault := find_conflict(start, result)):

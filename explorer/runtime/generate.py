@@ -13,6 +13,7 @@ from explorer.ir.graph import Graph
 from explorer.ir.records import ValueId
 from explorer.ir.types import Shape, Type
 from explorer.ops.meaning import meaning
+from explorer.ops.op import MAX_RANK
 from explorer.runtime.errors import CompileError
 from explorer.runtime.slots import Slot
 from explorer.shapes.required import required_sizes
@@ -61,7 +62,8 @@ def generate_inputs(
     inputs = {}
     for key in keys:
         name, wanted = _name(graph, key), graph.type(key)
-        if wanted.dtype is None or wanted.dtype.names or math.prod(shapes[key]) > _MAX_ELEMENTS:
+        too_large = len(shapes[key]) > MAX_RANK or math.prod(filter(None, shapes[key])) > _MAX_ELEMENTS
+        if wanted.dtype is None or wanted.dtype.names or too_large:
             raise CompileError(
                 f"{graph.header.title}: no value can be made up for '{name}' ({wanted}); give one"
             )

@@ -11,6 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from explorer.ir import dims
+from explorer.ir.arguments import user_path
 from explorer.ir.dtypes import Array, DType, dtype_name, is_float
 from explorer.ir.graph import Graph
 from explorer.ir.records import ValueId
@@ -24,7 +25,7 @@ Feed: TypeAlias = dict[ValueId, Array]
 
 def named_inputs(graph: Graph, given: object) -> dict[str, Any]:
     if isinstance(given, str | os.PathLike):
-        given = _read_arrays(Path(given).expanduser())
+        given = _read_arrays(user_path(given))
     required = [graph.values[key].name for key in graph.required_inputs]
     if isinstance(given, np.ndarray) and len(required) == 1:
         return {required[0]: given}

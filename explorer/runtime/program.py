@@ -12,6 +12,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, Self, cast
 
+from explorer.ir.arguments import expect, listed, user_path
 from explorer.ir.bulk import collector_paused
 from explorer.ir.draft import Draft
 from explorer.ir.dtypes import Array
@@ -39,14 +40,19 @@ class Settings:
 
     device: str | None = None
     precision: str | None = None
-    extensions: PathLike | Iterable[PathLike] = ()  # Libraries of custom ops.
+    extensions: PathLike | Iterable[PathLike] | None = ()  # Libraries of custom ops.
     python: PathLike | None = None
 
+    def __post_init__(self) -> None:
+        expect(self.device, str | None, "device is a name such as 'CPU'")
+        expect(self.precision, str | None, "precision is a name such as 'f16'")
+        expect(self.python, str | os.PathLike | None, "python is the path of an interpreter")
+
     def for_script(self) -> dict[str, Any]:
-        listed = [self.extensions] if isinstance(self.extensions, str | os.PathLike) else self.extensions
-        libraries = [Path(each).expanduser().absolute() for each in listed or ()]
+        given = () if self.extensions is None else self.extensions
+        libraries = [user_path(each) for each in listed(given, str | os.PathLike, "an extension is a path")]
         for library in libraries:
-            if not library.is_file():
+            if not os.path.isfile(library):
                 raise RunError(f"the extension {library} does not exist")
         return {
             "device": self.device or "CPU",

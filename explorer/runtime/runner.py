@@ -1,15 +1,17 @@
 """Running a graph inference after inference. The state lives here, so it outlives the worker."""
 
+import math
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMapping
-from types import MappingProxyType
-from typing import Any, Self
+from typing import Any, NoReturn, Self
 
 import numpy as np
 
+from explorer.ir.arguments import expect, listed, whole_number
 from explorer.ir.dtypes import Array
-from explorer.ir.errors import UnknownNameError
+from explorer.ir.errors import ArgumentError, UnknownNameError
+from explorer.ir.frozen import FrozenDict
 from explorer.ir.graph import Graph
 from explorer.ir.records import MAIN, ValueId
 from explorer.runtime.errors import InputError, RunError
@@ -29,6 +31,7 @@ from explorer.runtime.machine import Machine
 from explorer.runtime.program import PathLike, Settings
 
 DEFAULT_BUDGET = 512 << 20
+_VARIABLE_ID = "the id of a variable is text"
 
 
 class Runner:
@@ -45,7 +48,7 @@ class Runner:
         budget: int = DEFAULT_BUDGET,
     ) -> None:
         """`budget` is the memory, in bytes, in which the history keeps full values."""
-        if not isinstance(budget, int | float) or budget < 0:
+        if not isinstance(budget, int | float) or not 0 <= budget < math.inf:
             raise InputError(f"budget is a number of bytes, not {budget!r}")
         self.settings = Settings(device, precision, extensions, python)
         self.history = History(int(budget))
@@ -72,7 +75,7 @@ class Runner:
         Returns the outputs by name, and after them the values named in `watch`.
         """
         with self._lock:
-            watched = {name: self._watched(name) for name in ([watch] if isinstance(watch, str) else watch)}
+            watched = {name: self._watched(name) for name in listed(watch, str, "watch takes names")}
             if inputs is None:
                 results = self._infer_generated(watched)
                 self._given = None
@@ -89,24 +92,25 @@ class Runner:
 
     def generate_inputs(self, seed: int = 0) -> dict[str, Array]:
         """Plausible inputs for the next inference."""
-        return self._generate(self._recipe or RECIPES[1], seed)
+        return self._generate(self._recipe or RECIPES[1], whole_number(seed, "seed"))
 
     def reset(self, *variables: str) -> None:
         """Empty these variables, or all, so that their next read yields the initial value."""
-        self._assign(dict.fromkeys(variables or self._held))
+        self._assign(dict.fromkeys(listed(variables or self._held, str, _VARIABLE_ID)))
 
     def snapshot(self) -> Mapping[str, Array | None]:
         """The state as it is now. It copies nothing."""
-        return MappingProxyType(dict(self.state))
+        return FrozenDict(self.state)
 
     def restore(self, snapshot: Mapping[str, Any]) -> None:
         """Make the state that of a snapshot. Variables that it does not name are emptied."""
+        expect(snapshot, Mapping, "a snapshot is a dict of arrays by variable id")
         self._assign({**dict.fromkeys(self._held), **snapshot})
 
     def rewind(self, count: int = 1) -> None:
         """Take back the last inferences: their records go, and the state is what the first of them found."""
         with self._lock:
-            if not 0 < count <= len(self.history):
+            if not 0 < whole_number(count, "count") <= len(self.history):
                 raise InputError(f"cannot rewind {count} inferences: {len(self.history):,} have run")
             record, held = self.history[-count], {}
             for name, exchange in record.variables.items():
@@ -144,6 +148,9 @@ class Runner:
             if self._built is not None:
                 self._built.close()
 
+    def __reduce__(self) -> NoReturn:
+        raise ArgumentError("a Runner cannot be copied or pickled; its snapshot() can")
+
     def __enter__(self) -> Self:
         return self
 
@@ -177,9 +184,12 @@ class Runner:
         inputs = {graph.values[key].name: array for key, array in feed.items()}
         outputs = {graph.values[key].name: _writable(turn.values[key]) for key in graph.main.outputs}
         extras = {name: _writable(turn.values[key]) for name, key in watched.items()}
-        self.history.add(seconds, (inputs, outputs, extras), self._held, read, written)
-        self._held = {**self._held, **written}
-        self.runtime = machine.runtime
+        self.runtime, recorded = machine.runtime, len(self.history)
+        try:
+            self.history.add(seconds, (inputs, outputs, extras), self._held, read, written)
+        finally:
+            if len(self.history) > recorded:  # Even if interrupted, the state agrees with the history.
+                self._held = {**self._held, **written}
         return outputs | extras
 
     def _infer_generated(self, watched: Mapping[str, ValueId]) -> dict[str, Array]:
@@ -223,6 +233,7 @@ class Runner:
         self._notify()
 
     def _check_name(self, name: str) -> None:
+        expect(name, str, _VARIABLE_ID)
         if name not in self._machine.slots:
             title, known = self._graph.header.title, listing(self._machine.slots)
             raise UnknownNameError(f"{title} has no variable {name!r}; its variables: {known}")
@@ -253,6 +264,9 @@ class State(MutableMapping[str, Array | None]):
 
     def __delitem__(self, name: str) -> None:
         self._runner.reset(name)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._runner._machine.slots
 
     def clear(self) -> None:
         self._runner.reset()

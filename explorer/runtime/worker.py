@@ -187,7 +187,10 @@ class _Process:
         if executable is None:
             raise RunError(f"python={python!r} is not a Python interpreter that can be started")
         self._python = python
-        self.folder = Path(tempfile.mkdtemp(prefix="explorer-"))
+        try:
+            self.folder = Path(tempfile.mkdtemp(prefix="explorer-"))
+        except OSError as error:
+            raise RunError(f"the worker cannot make its scratch folder: {error}") from error
         self._log = self.folder / "worker.log"
         try:
             self._requests, self._replies = (Arena(_shared_file(self.folder)) for _ in range(2))

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from explorer.dialects.files import dialect_of_file
+from explorer.dialects.files import model_files
+from explorer.ir.arguments import user_path
 from explorer.ir.draft import Draft
-from explorer.ir.errors import ModelError
 from explorer.ir.graph import Graph
 from explorer.ir.records import MAIN
 from explorer.session.matching import align
@@ -52,18 +52,14 @@ def step_names(graphs: Sequence[Graph]) -> list[str]:
 
 def models_in(folder: Path) -> list[Path]:
     """In natural order: 9 comes before 10."""
-    try:
-        paths = [path for path in folder.iterdir() if path.is_file() and dialect_of_file(path)]
-    except OSError as error:
-        raise ModelError(f"{folder}: {error.strerror}") from error
-    paths = sorted((path for path in paths if not path.name.startswith(".")), key=_natural)
+    paths = sorted(model_files(folder), key=_natural)
     counted = {path: int(found[1]) for path in paths if (found := _COUNTED.fullmatch(path.stem))}
     return sorted(paths, key=counted.__getitem__) if len(set(counted.values())) == len(paths) else paths
 
 
 def is_dump_folder(source: object) -> bool:
     """Whether it holds a numbered series of models, and not a model with its tokenizer, say."""
-    if not isinstance(source, str | os.PathLike) or not os.path.isdir(folder := Path(source).expanduser()):
+    if not isinstance(source, str | os.PathLike) or not os.path.isdir(folder := user_path(source)):
         return False
     paths = models_in(folder)
     return len(paths) > 1 and sum(not re.search(r"\d", path.stem) for path in paths) <= 1

@@ -114,7 +114,7 @@ class Session:
                 return self._finish(self.current)
             if not self.upcoming:
                 return None
-            return self._finish(self.record(self._run_next()))
+            return self.record(self._finish(self._run_next()))  # Recorded last, in case of an interrupt.
 
     def step_rewrite(self) -> Step | None:
         """Make one rewrite. After an undo, it goes through the undone pass again on a new branch."""
@@ -142,11 +142,11 @@ class Session:
                 step = self._run_next()
             else:
                 return None
-            self.record(step)
-            if not step.rewrites:
-                return self._finish(step)
-            step.show(1)
-            return step
+            if step.rewrites:
+                step.show(1)
+            else:
+                self._finish(step)
+            return self.record(step)
 
     def apply(self, wanted: str | Pass, /, **options: Any) -> Step:
         """Run any pass here. After an undo it starts a branch; the pipeline is not consumed."""
@@ -176,8 +176,8 @@ class Session:
     def switch(self, branch: int) -> None:
         """Make another branch current, at its last step."""
         with self.changing():
-            if not -len(self._tips) <= branch < len(self._tips):
-                raise ExplorerError(f"there is no branch {branch}: the session has {len(self._tips)}")
+            if not isinstance(branch, Integral) or not -len(self._tips) <= branch < len(self._tips):
+                raise ExplorerError(f"there is no branch {branch!r}: the session has {len(self._tips)}")
             self.steps = self._tips[branch].line()
             self.index = len(self.steps) - 1
 

@@ -215,7 +215,8 @@ def test_without_weights_nothing_is_invented_or_lost(tmp_path):
     ]
     with pytest.raises(WeightsError, match="missing"):
         next(value.tensor for value in graph.values if value.tensor).array()
-    write_model(with_sum_replaced(graph), tmp_path / "edited.xml")
+    with pytest.warns(UserWarning, match=r"OpenVINO cannot load this file yet.*edited\.bin"):
+        write_model(with_sum_replaced(graph), tmp_path / "edited.xml")
     assert not (tmp_path / "edited.bin").exists()
     weights.rename(tmp_path / "edited.bin")
     with pytest.raises(RuntimeError):

@@ -47,9 +47,7 @@ class ExternalFiles:
         ):
             raise ModelError(f"its external data '{location}' lies outside the model's folder")
         if self._model is None:
-            absent = WeightFile(Path())  # A model in memory has no folder to look in.
-            absent.path = Path(location)
-            return absent
+            return WeightFile.absent(Path(location))  # A model in memory has no folder to look in.
         folders = self._model.parent, self._model.resolve().parent
         # If only the model was linked, its data lies beside what the link leads to.
         paths = [folder.joinpath(*relative.parts) for folder in folders]

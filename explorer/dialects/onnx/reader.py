@@ -28,7 +28,19 @@ from explorer.dialects.onnx.tensors import TensorReader
 from explorer.dialects.onnx.types import TypeReader, text
 from explorer.ir.errors import ModelError
 from explorer.ir.graph import Graph
-from explorer.ir.records import EMPTY, Block, BlockId, Header, Node, NodeId, OpKind, Problem, Value, ValueId
+from explorer.ir.records import (
+    EMPTY,
+    MAIN,
+    Block,
+    BlockId,
+    Header,
+    Node,
+    NodeId,
+    OpKind,
+    Problem,
+    Value,
+    ValueId,
+)
 from explorer.ir.tensor import Tensor
 from explorer.ir.types import UNKNOWN_TYPE, Type
 from explorer.ir.validate import check_acyclic, refuse_non_model
@@ -36,6 +48,8 @@ from explorer.ir.weight_file import WeightFile
 
 # From this IR version on, an initializer need not be an input, and one that is can be overridden.
 OVERRIDABLE_SINCE = 4
+_MAX_CALL_DEPTH = 100
+_MAX_CALLED_NODES = 2_000_000
 
 
 class BlockOrigin(NamedTuple):
@@ -152,7 +166,7 @@ class _ModelReader:
             model,
         )
         graph = Graph.build(header, self._nodes, self._values, self._blocks, self._problems())
-        _refuse_recursion(graph)
+        _check_calls(graph)
         return graph
 
     def _read_block(
@@ -200,7 +214,7 @@ class _ModelReader:
         ]
         overridable = self._model.ir_version >= OVERRIDABLE_SINCE
         read, new = self._tensors.read, tuple.__new__
-        initializers = [(entry.name, read(entry)) for entry in proto.initializer[:]]
+        initializers = [(entry.name, read(entry, True)) for entry in proto.initializer[:]]
         initializers += [(e.values.name, self._tensors.read_sparse(e)) for e in proto.sparse_initializer]
         for name, (tensor, type_) in initializers:
             if name not in names:
@@ -321,14 +335,17 @@ class _ModelReader:
             assert tensor.stored is not None
             by_file.setdefault(tensor.stored.file.path, []).append(tensor)
         advice = "" if self._path else "; open the model by its path, or load it with its external data"
-        return [
-            Problem(
-                "weights",
-                f"the weight file {path} is missing ({len(tensors):,} tensor{'s' * (len(tensors) > 1)}), "
-                f"so the model cannot be run{advice}",
-            )
+        messages = [
+            f"the weight file {path} is missing ({len(tensors):,} tensor{'s' * (len(tensors) > 1)}), "
+            f"so the model cannot be run{advice}"
             for path, tensors in by_file.items()
         ]
+        if stripped := self._tensors.stripped:
+            messages.append(
+                f"weights are missing: the file gives a shape but no data for {stripped:,} of its "
+                "initializers, so the model cannot be run"
+            )
+        return [Problem("weights", message) for message in messages]
 
 
 def _label(proto: NodeProto, kind: OpKind, position: int) -> str:
@@ -344,16 +361,30 @@ def _new_kind(scope: _Scope, spelling: tuple[str, str, str], position: int) -> O
     return kind
 
 
-def _refuse_recursion(graph: Graph) -> None:
+def _check_calls(graph: Graph) -> None:
+    """Drawing, inlining and running all expand calls, and a few lines can double them at every level."""
     functions = graph.header.functions
-    calls = {
-        key: {(node.kind.domain, node.op) for node in graph.walk(block)} & functions.keys()
-        for key, block in functions.items()
+    if not functions:
+        return
+    ops = {
+        block: [functions.get((node.kind.domain, node.op)) for node in graph.walk(block)]
+        for block in (MAIN, *functions.values())
     }
+    calls = {block: [each for each in called if each is not None] for block, called in ops.items()}
     try:
-        TopologicalSorter(calls).prepare()
+        order = list(TopologicalSorter(calls).static_order())
     except CycleError as error:
-        raise ModelError(f"function '{error.args[1][0][1]}' calls itself") from None
+        raise ModelError(f"function '{graph.blocks[error.args[1][0]].name}' calls itself") from None
+    added: dict[BlockId, int] = {}
+    depths: dict[BlockId, int] = {}
+    for block in order:
+        added[block] = sum(len(ops[each]) + added[each] for each in calls[block])
+        depths[block] = max((depths[each] + 1 for each in calls[block]), default=0)
+        name = graph.blocks[block].name
+        if depths[block] > _MAX_CALL_DEPTH:
+            raise ModelError(f"the calls in '{name}' nest more than {_MAX_CALL_DEPTH} deep")
+        if added[block] > _MAX_CALLED_NODES:
+            raise ModelError(f"the calls in '{name}' expand to more than {_MAX_CALLED_NODES:,} nodes")
 
 
 def _properties(model: ModelProto) -> Mapping[str, str]:

@@ -5,6 +5,7 @@ A tensor that was read keeps its proto as `meta`, and `stored`, when set, is in 
 
 import math
 from collections.abc import Iterator
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -72,9 +73,12 @@ class TensorReader:
         self._file = file
         self._external = ExternalFiles(file.path if file else None)
         self._layouts: dict[tuple[int, ...], _Layout] = {}
+        self._nowhere = WeightFile.absent(file.path if file else Path("model"))
         self.missing: list[Tensor] = []
+        self.stripped = 0
 
-    def read(self, proto: TensorProto) -> tuple[Tensor, Type]:
+    def read(self, proto: TensorProto, may_be_stripped: bool = False) -> tuple[Tensor, Type]:
+        """People share a model's structure by emptying its initializers."""
         try:
             key = (proto.data_type, *proto.dims[:])
             layout = self._layouts.get(key)
@@ -86,6 +90,9 @@ class TensorReader:
                 return self._read_external(proto, layout), type_
             if len(raw) == NOTE.size and raw.startswith(MARK):
                 return self._read_skipped(proto, layout), type_
+            if may_be_stripped and not raw and nbytes and not _has_entries(proto):
+                self.stripped += 1  # As an offset, it keeps any two from passing as equal.
+                return Tensor(dtype, shape, None, Stored(self._nowhere, self.stripped, nbytes), proto), type_
             if not raw or len(raw) != nbytes or key[0] == TensorProto.STRING:
                 _check_data(proto, layout)
             return Tensor(dtype, shape, _decode_inline, None, proto), type_
@@ -225,6 +232,10 @@ def _entry_count(code: int, layout: _Layout) -> int:
     if _NARROW_BITS.get(code) in (2, 4):
         return layout.nbytes
     return math.prod(layout.shape) * (2 if layout.dtype.kind == "c" else 1)
+
+
+def _has_entries(proto: TensorProto) -> bool:
+    return any(field.name.endswith("_data") and len(entries) for field, entries in proto.ListFields())
 
 
 def _check_data(proto: TensorProto, layout: _Layout) -> None:

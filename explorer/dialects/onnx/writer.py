@@ -9,6 +9,7 @@ from typing import BinaryIO, TypeAlias
 from google.protobuf.message import EncodeError
 from onnx import GraphProto, ModelProto, TensorProto
 
+from explorer.dialects.files import dialect_of_file
 from explorer.dialects.onnx.serializer import serialize
 from explorer.dialects.onnx.skim import MAX_PROTO_BYTES, RAW_DATA, field_header, skim
 from explorer.dialects.onnx.tensors import (
@@ -51,6 +52,10 @@ def to_proto(graph: Graph, place: Callable[[Tensor], Reference | None] | None = 
 
 def write_file(graph: Graph, path: Path) -> None:
     """Weights go to a second file if they came from one, or if the model would pass protobuf's 2 GB."""
+    if (named := dialect_of_file(path)) and named.name != "onnx":
+        raise ModelError(
+            f"{path}: the graph is saved as ONNX, not converted to {named.title}; end the name in .onnx"
+        )
     if graph.header.meta is None and any(graph.type(value).dtype is None for value in graph.main.outputs):
         graph = infer(graph)  # Built in code, without the output types that ONNX demands.
     tensors = TensorWriter()

@@ -19,6 +19,13 @@ from explorer.ir.validate import check_acyclic, refuse_non_model
 from explorer.ir.weight_file import WeightFile
 
 _VERSIONS = ("10", "11")
+_SNIFFED_BYTES = 1 << 16
+
+
+def is_model(path: Path) -> bool:
+    """A folder may hold other XML, such as a list of labels."""
+    with path.open("rb") as file:
+        return b"<net" in file.read(_SNIFFED_BYTES) or _weights_path(path).is_file()
 
 
 def read_file(path: Path) -> Graph:

@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import BinaryIO
@@ -43,11 +44,14 @@ def to_xml(graph: Graph, place: Callable[[Tensor], tuple[int, int] | None]) -> b
 def _write_without_weights(graph: Graph, path: Path, weights: Path) -> None:
     """Offsets stay as they were, so the original .bin fits the new XML."""
 
+    inlined: list[Tensor] = []
+
     def place(tensor: Tensor) -> tuple[int, int] | None:
         stored = stored_place(tensor)
         if stored is None or not tensor.missing:
             if tensor.nbytes > _INLINE_BYTES:
                 raise ModelError(f"{path}: a new {tensor.type} constant is too large to save without a .bin")
+            inlined.append(tensor)
             return None
         if weights.exists() and weights != stored.file.path:
             raise ModelError(
@@ -59,6 +63,12 @@ def _write_without_weights(graph: Graph, path: Path, weights: Path) -> None:
     text = to_xml(graph, place)
     with replacing(path) as (file,):
         file.write(text)
+    if inlined:
+        warnings.warn(
+            f"{path}: OpenVINO cannot load this file yet: with no .bin, the constants that passes "
+            f"made are in the XML. Copy the original weights to {weights.name}, then load and save it again",
+            stacklevel=1,
+        )
 
 
 class _Packer:

@@ -10,9 +10,6 @@ from explorer.passes.journal import Decline
 from explorer.passes.library.dead_code import remove_unused_functions
 from explorer.passes.rewriter import Rewriter
 
-# Functions that each call the next twice double at every level.
-_MAX_INLINED_NODES = 2_000_000
-
 
 @graph_pass(
     stage="Middle",
@@ -43,7 +40,6 @@ def inline_functions(rewriter: Rewriter) -> None:
     if not graph.header.functions:
         return
     calls = list(rewriter.nodes(where=lambda kind: (kind.domain, kind.name) in graph.header.functions))
-    copied = 0
     while calls:
         call = graph.nodes[calls.pop().id]
         function = graph.header.functions[call.kind.domain, call.op]
@@ -51,11 +47,8 @@ def inline_functions(rewriter: Rewriter) -> None:
         with rewriter.rewrite(f"'{call.op}' is defined in the model", call):
             if call.bodies:
                 raise Decline("it hands a graph to the function")
-            if copied > _MAX_INLINED_NODES:
-                raise Decline(f"inlining has already made over {_MAX_INLINED_NODES:,} nodes")
             inliner.inline(function, call.inputs, range(len(call.outputs)))
             calls += [each for each in inliner.made if (each.kind.domain, each.op) in graph.header.functions]
-            copied += len(inliner.made)
     remove_unused_functions(rewriter)
 
 

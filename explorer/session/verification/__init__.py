@@ -4,8 +4,9 @@ import math
 import threading
 from collections.abc import Callable, Iterable, Sequence
 from itertools import pairwise
-from numbers import Integral, Real
+from numbers import Real
 
+from explorer.ir.arguments import whole_number
 from explorer.ir.errors import ExplorerError
 from explorer.runtime.errors import InputError
 from explorer.runtime.inputs import Inputs, named_inputs
@@ -40,8 +41,7 @@ def verify(
     for name, number in ("rtol", rtol), ("atol", atol):
         if number is not None and not (isinstance(number, Real) and 0 <= float(number) < math.inf):
             raise ExplorerError(f"{name} is a number that is 0 or more, not {number!r}")
-    if not isinstance(seed, Integral) or int(seed) < 0:
-        raise ExplorerError(f"seed is a whole number that is 0 or more, not {seed!r}")
+    whole_number(seed, "seed")
     sequence = None
     if inputs is not None:
         listed = inputs if isinstance(inputs, list | tuple) else [inputs]
