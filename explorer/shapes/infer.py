@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from explorer.ir.facts import Inference
 from explorer.ir.graph import Graph
+from explorer.ops.passthrough import languages
 from explorer.shapes.seeds import ShapeRequest, requested_types
 from explorer.shapes.variables import propagate_with_state
 
@@ -18,6 +19,9 @@ def infer(
     until they are given again. On a graph that was inferred before, the cost follows what has changed.
     """
     settings = graph.inference or Inference()
+    tables = graph.nodes, graph.values, graph.blocks, graph.facts
+    if (inputs, variable_rule, settings.tables) == (None, None, tables) and settings.languages is languages():
+        return graph
     if inputs is not None:
         asked = {**settings.inputs, **requested_types(graph, inputs)}
         settings = replace(

@@ -34,11 +34,11 @@ def tensorflow_result(data, inputs, output):
     config = tf.compat.v1.ConfigProto()
     rewrites = config.graph_options.rewrite_options
     rewrites.cpu_layout_conversion, rewrites.min_graph_nodes = rewrites.NCHW_TO_NHWC, -1
-    with tf.Graph().as_default(), tf.compat.v1.Session(config=config) as session:
+    with tf.Graph().as_default() as graph, tf.compat.v1.Session(config=config) as session:
         tf.import_graph_def(tf.compat.v1.GraphDef.FromString(data), name="")
-        return session.run(
-            output if ":" in output else f"{output}:0", {f"{name}:0": x for name, x in inputs.items()}
-        )
+        # A node that is fetched keeps its layout, which the CPU may have no kernel for.
+        fetched = tf.identity(graph.get_tensor_by_name(output if ":" in output else f"{output}:0"))
+        return session.run(fetched, {f"{name}:0": x for name, x in inputs.items()})
 
 
 def assert_close(actual, expected):

@@ -46,7 +46,7 @@ class Net:
         return self._random.uniform(-1, 1, shape)
 
     def function(self, name, argument, build):
-        """A function of one float. `build` gets the argument's name, and gives a tensor as functions spell it."""
+        """A function of one float. `build` takes its argument, and gives `node:port:index`."""
         function = self.proto.library.function.add(
             signature={
                 "name": name,
@@ -64,7 +64,7 @@ class Net:
 
 
 def branching():
-    """`x + (2 * 3 if p else 10 - 1)`, as TensorFlow 1 builds it: only a pivot keeps each constant in its branch."""
+    """`x + (2 * 3 if p else 10 - 1)` in TensorFlow 1: only a pivot keeps a constant in its branch."""
     n = Net()
     p = n.input("p", dtype=BOOL)
     switch = n.Switch(p, p, T=BOOL)

@@ -99,7 +99,7 @@ def test_a_folder_holds_one_model_whatever_lies_beside_it(tmp_path):
 def test_every_spelling_of_a_tensor(text, expected):
     node = f"node {{ name: 'c' op: 'Const' attr {{ key: 'value' value {{ tensor {{ {text} }} }} }} }}"
     graph = explorer.load(text_format.Parse(node, messages.GraphDef()))
-    assert graph.nodes[0].attrs["value"].tolist() == expected
+    assert graph.nodes[0].attrs["value"].array().tolist() == expected
 
 
 @pytest.mark.parametrize(

@@ -66,8 +66,8 @@ def writes(node: Node) -> bool:
     )
 
 
-def has_effects(graph: Graph, node: Node) -> bool:
-    return writes(node) or any(writes(inner) for body in node.bodies.values() for inner in graph.walk(body))
+def _has_effects(graph: Graph, node: Node) -> bool:
+    return any(writes(inner) for body in node.bodies.values() for inner in graph.walk(body))
 
 
 def conditional(graph: Graph) -> set[NodeId]:
@@ -125,11 +125,15 @@ def off_limits(graph: Graph) -> dict[NodeId, str]:
             found.setdefault(node.id, "it has a control edge")
             for key in node.controls:
                 found.setdefault(key, "another node awaits it")
+    kinds = {node.kind: node for node in nodes if node.inputs and not node.bodies}
+    writing = {kind for kind, node in kinds.items() if writes(node)}
+    ordered = [
+        node.id for node in nodes if node.kind in writing or (node.bodies and _has_effects(graph, node))
+    ]
     holders = [node for node in nodes if node.op in HOLDERS]
-    stateful = following(graph, (node.id for node in nodes if node.op in HOLDERS or node.op in READERS))
-    ordered = (
-        node.id for node in nodes if has_effects(graph, node) or not stateful.isdisjoint(node.controls)
-    )
+    if waiting := [node for node in nodes if node.controls]:
+        stateful = following(graph, (node.id for node in nodes if node.op in HOLDERS or node.op in READERS))
+        ordered += [node.id for node in waiting if not stateful.isdisjoint(node.controls)]
     for key in following(graph, ordered):
         found.setdefault(key, "it is ordered against the use of a variable")
     for key in (

@@ -6,6 +6,7 @@ from explorer.dialects.tensorflow import flow
 from explorer.dialects.tensorflow.records import CALLEE, DIALECT, is_op, op_kind
 from explorer.dialects.tensorflow.variables import HANDLE, HOLDERS, READERS, holder_of
 from explorer.ir.records import MAIN, Node, NodeId
+from explorer.ir.tensor import Tensor
 from explorer.ops.cycles import opened
 from explorer.ops.meaning import meaning
 from explorer.passes.base import Condition, graph_pass
@@ -94,9 +95,17 @@ def freeze_graph(rewriter: Rewriter) -> None:
     graph = rewriter.graph
     _strip(rewriter)
     inline_calls.function(rewriter)
+    touching: dict[NodeId, list[Node]] = {}
+    for node in graph.nodes:
+        if (
+            (node.op in READERS or flow.writes(node))
+            and node.inputs
+            and (held := holder_of(graph, node.inputs[0]))
+        ):
+            touching.setdefault(held.id, []).append(node)
     for holder in [node for node in graph.nodes if is_op(node, *HOLDERS) and node.block == MAIN]:
         with rewriter.rewrite("nothing writes it, so it keeps its saved value", holder, prune=False):
-            _freeze(rewriter, graph.nodes[holder.id])
+            _freeze(rewriter, holder, touching.get(holder.id, []))
     remove_idle_control_edges.function(rewriter)
     _strip(rewriter)
 
@@ -113,28 +122,35 @@ def _strip(rewriter: Rewriter) -> None:
                     rewriter.put_value(key, None)
 
 
-def _freeze(rewriter: Rewriter, holder: Node) -> None:
+def _freeze(rewriter: Rewriter, holder: Node, touching: list[Node]) -> None:
+    """Nodes change in place, since others may await them. A handle that a loop takes stays, unread."""
     graph, output = rewriter.graph, result(holder)
     saved = graph.constant(holder.inputs[0]) if holder.inputs else None
     if saved is None or saved.missing:
         raise Decline("it has no saved value")
-    users = [graph.nodes[key] for key in graph.users(output)]
-    if holder.op == HANDLE:
-        if other := next((n for n in users if not is_op(n, "ReadVariableOp", "ResourceGather")), None):
-            raise Decline(f"{other.label} has its handle")
-    elif any(flow.writes(n) and n.inputs and holder_of(graph, n.inputs[0]) == holder for n in graph.nodes):
+    if any(map(flow.writes, touching)):
         raise Decline("an inference writes it")
-    # The nodes keep their ids, since others may await them.
-    constant = {"dtype": saved.dtype, "value": saved}
-    rewriter.put_node(holder.id, holder._replace(kind=op_kind("Const"), inputs=(), attrs=constant, meta=None))
-    rewriter.put_value(output, graph.values[output]._replace(tensor=saved, declared=saved.type))
-    for node in users if holder.op == HANDLE else ():
-        if node.op == "ReadVariableOp":
-            rewriter.put_node(node.id, node._replace(kind=op_kind("Identity"), attrs={}, meta=None))
-            continue
-        batch = node.attrs.get("batch_dims", 0)
-        inputs = (*node.inputs, rewriter.operand(np.array(batch, np.int32), node, f"{node.name}/axis"))
-        gather = node._replace(
-            kind=op_kind("GatherV2"), inputs=inputs, attrs={"batch_dims": batch}, meta=None
-        )
-        rewriter.put_node(node.id, gather)
+    if holder.op != HANDLE:
+        _become_constant(rewriter, holder, saved)
+        return
+    # A handle that came through a Switch or an Enter also says whether its reader runs.
+    direct = (node for node in touching if node.inputs[0] == output or graph.producer(node.inputs[0]) is None)
+    for node in direct:
+        if is_op(node, "ReadVariableOp"):
+            _become_constant(rewriter, node, saved)
+        elif is_op(node, "ResourceGather"):
+            batch = node.attrs.get("batch_dims", 0)
+            table, axis = (
+                rewriter.operand(each, node, f"{node.name}/{name}")
+                for name, each in (("table", saved), ("axis", np.array(batch, np.int32)))
+            )
+            inputs, attrs = (table, *node.inputs[1:], axis), {"batch_dims": batch}
+            rewriter.put_node(
+                node.id, node._replace(kind=op_kind("GatherV2"), inputs=inputs, attrs=attrs, meta=None)
+            )
+
+
+def _become_constant(rewriter: Rewriter, node: Node, tensor: Tensor) -> None:
+    attrs, value = {"dtype": tensor.dtype, "value": tensor}, rewriter.graph.values[result(node)]
+    rewriter.put_node(node.id, node._replace(kind=op_kind("Const"), inputs=(), attrs=attrs, meta=None))
+    rewriter.put_value(value.id, value._replace(tensor=tensor, declared=tensor.type))

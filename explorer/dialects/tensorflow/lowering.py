@@ -29,7 +29,8 @@ def to_tensorflow(graph: Graph) -> Graph:
 
 
 def _integers(numbers: Sequence[Any] | int) -> Array:
-    return np.array(numbers, np.int32)
+    wide = np.array(numbers, np.int64)
+    return wide.astype(np.int32) if abs(wide).max(initial=0) < 1 << 31 else wide
 
 
 def _pairs(lowering: Lowering) -> list[tuple[int, int]]:

@@ -29,7 +29,7 @@ def load(model: dict[str, Any], settings: dict[str, Any]) -> Run:
     try:
         return _on_openvino(model, settings)
     except Exception as error:
-        cause = " ".join(str(error).split())[-300:]
+        cause = " ".join(str(error).rpartition("Summary:")[2].partition("To facilitate")[0].split())[-300:]
         raise RuntimeError(
             f"OpenVINO refuses it ({cause}); TensorFlow is in the `tensorflow` extra"
         ) from error
@@ -109,12 +109,13 @@ def _on_openvino(model: dict[str, Any], settings: dict[str, Any]) -> Run:
 
     frontend = openvino.frontend.FrontEndManager().load_by_framework("tf")
     network = frontend.convert(frontend.load(model["path"]))
-    results = {name: port.get_node() for port in network.outputs for name in port.get_names()}
-    parameters = {name: port.get_node() for port in network.inputs for name in port.get_names()}
-    read = [index for index, name in enumerate(model["inputs"]) if f"{name}:0" in parameters]
+    results, parameters = (
+        {node.get_friendly_name().removesuffix(":0"): node for node in nodes}
+        for nodes in (network.get_results(), network.get_parameters())
+    )
+    read = [index for index, name in enumerate(model["inputs"]) if name in parameters]
     ordered = openvino.Model(
-        [results[name if ":" in name else f"{name}:0"] for name in model["outputs"]],
-        [parameters[f"{model['inputs'][index]}:0"] for index in read],
+        [results[name] for name in model["outputs"]], [parameters[model["inputs"][index]] for index in read]
     )
     xml, weights = (Path(model["path"]).with_suffix(suffix) for suffix in (".xml", ".bin"))
     openvino.serialize(ordered, xml, weights)

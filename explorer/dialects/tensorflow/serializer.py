@@ -71,11 +71,13 @@ class Serializer:
         self.proto = proto = messages.GraphDef()
         origin = graph.header.meta
         if isinstance(origin, GraphOrigin):
-            for field, given in origin.contents.graph_def.ListFields():
-                if field.name == "version":
-                    proto.version = given
-                elif field.name != "node":
-                    getattr(proto, field.name).CopyFrom(given)
+            read = origin.contents.graph_def
+            if to_run:  # Its nodes hold the weights, and a small part of a graph must stay cheap to run.
+                proto.library.CopyFrom(read.library)
+                proto.versions.CopyFrom(read.versions)
+            else:
+                proto.CopyFrom(read)
+                proto.ClearField("node")
             if origin.had_calls and not any(
                 node.bodies or named_functions(node.attrs) for node in graph.nodes
             ):

@@ -72,7 +72,11 @@ class Verifier:
                 if isinstance(error, InputError) and inputs is not None and index == 0:
                     raise
                 failure = str(error)
-                self._say(index, "undecided", failure)
+                # A pass has changed what the model takes. Another file may just name its inputs otherwise.
+                is_pass = started and self._steps[index].graph.lineage is self._graph.lineage
+                self._say(
+                    index, "different" if is_pass and isinstance(error, InputError) else "undecided", failure
+                )
         if started:
             self._confirm()
 
