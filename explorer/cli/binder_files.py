@@ -38,8 +38,7 @@ def write_binder(root: Path, notebook: str | None, *, replace: bool) -> list[Pat
     folder.mkdir(exist_ok=True)
     # Any other repository carries a copy, so that it needs no address to install this version from.
     wheels = [] if root == _PACKAGE.parent else [_write_wheel(folder)]
-    # Only for a line that starts with "./" does repo2docker copy the repository in before installing.
-    source = f"./binder/{wheels[0].name}" if wheels else "./"
+    source = f"./binder/{wheels[0].name}" if wheels else "."
     heading = "# Written by `explorer binder --write`. JupyterLab comes with Binder's image."
     texts = {
         "runtime.txt": [f"python-{sys.version_info.major}.{sys.version_info.minor}"],

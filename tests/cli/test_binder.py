@@ -142,5 +142,5 @@ def test_our_own_binder_pins_what_the_package_needs():
     for needed in map(Requirement, project["dependencies"] + project["optional-dependencies"]["run"]):
         assert needed.name == "jupyterlab" or found[canonicalize_name(needed.name)] in needed.specifier
     text = (ROOT / "binder" / "requirements.txt").read_text()
-    assert "./[run]" in text.splitlines() and "://" not in text
+    assert ".[run]" in text.splitlines() and "://" not in text
     assert "/lab/tree/notebooks/01-tour.ipynb" in (ROOT / "binder" / "postBuild").read_text()
