@@ -152,3 +152,22 @@ def test_errors_verdicts_and_watched_tensors_are_kept(show):
     screen.panel("State")
     press_button(screen, jump.tensor)
     expect(screen.panel("Node").locator(".capture .plane")).to_be_visible()
+
+
+def test_a_large_plane_shows_its_one_nan_and_zooms_to_it(show):
+    b = explorer.GraphBuilder("openvino", "large")
+    x = b.input("x", "f32", [700, 300])
+    b.assign("copy", b.op("Add", b.read_value("copy", dtype="f32", shape=[700, 300]), x))
+    b.output(b.op("Abs", x), "y")
+    session, data = explorer.explore(b.build()), np.ones((700, 300), np.float32)
+    data[8, 4] = np.nan
+    session.runner.infer({"x": data})
+    screen = show(session, {"weights": True})
+    panel = screen.panel("State")
+    expect(panel.locator(".scale")).to_contain_text("NaN")
+    for key in "ArrowDown", "ArrowRight", "Enter":
+        panel.locator(".plane").press(key)
+    screen.settle()
+    for key in "ArrowDown", "ArrowDown", "ArrowRight":
+        screen.page.keyboard.press(key)
+    expect(panel.locator(".readout")).to_have_text("[8, 4] = NaN")

@@ -1,5 +1,7 @@
 """The pass list and the side panels, with a kernel behind them."""
 
+import zipfile
+
 import numpy as np
 import pytest
 from playwright.sync_api import expect
@@ -48,8 +50,11 @@ def test_a_pass_from_a_cell_appears_branches_and_is_caught_by_verify(notebook, t
     notebook.run("@explorer.rewrite('Relu(x)')\ndef leaky(match, x):\n    return match.op('LeakyRelu', x)")
     screen.root.locator(".own", has_text="leaky").click()
     press_button(screen, "Apply now").shows_step(2).press("v")
-    # More than one message to the kernel can hold.
-    np.savez(tmp_path / "inputs.npz", image=np.random.default_rng(0).random((450, 3, 32, 32)))
+    # Padded to more than one message to the kernel can hold.
+    image = np.random.default_rng(0).random((2, 3, 32, 32))
+    with zipfile.ZipFile(tmp_path / "inputs.npz", "w") as archive, archive.open("image.npy", "w") as member:
+        np.save(member, image)
+        member.write(bytes(11 << 20))
     screen.root.get_by_label("Inputs", exact=True).set_input_files(tmp_path / "inputs.npz")
     press_button(screen, "Verify the steps")
     expect(screen.root.get_by_role("dialog", name="Verify")).to_contain_text("on the given inputs")
@@ -92,7 +97,8 @@ def test_what_if_shapes_make_a_step_with_its_conflicts(notebook):
     panel = screen.panel("Shapes")
     press_button(screen, "what if")
     panel.get_by_label("Shape of image").fill("n, 4, 32, 32")
-    press_button(screen, "Infer with these shapes").shows_step(1)
+    panel.get_by_label("Shape of image").press("Enter")
+    screen.shows_step(1)
     press_button(screen, "1 conflict")
     expect(panel.locator(".row")).to_contain_text("block1/Conv")
 

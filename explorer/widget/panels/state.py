@@ -139,8 +139,6 @@ def record(viewer: Viewer, weights: bool) -> Iterator[Recorded]:
         yield answered(viewer, state_series, name=name)
 
     shelf = _Shelf(_RECORDED_BYTES[weights])
-    now = {name: shelf.put(array) for name, array in runner.state.items()}
-    yield Recorded("state_arrays", {"inference": None}, {name: {"now": each} for name, each in now.items()})
     names = {name for each in records for name in (*each.watched, *each.inputs, *each.outputs)}
     for graph in numbers if names else ():
         for value in viewer.graph(graph).values:
@@ -153,6 +151,8 @@ def record(viewer: Viewer, weights: bool) -> Iterator[Recorded]:
                     Recorded("value_named", {"graph": graph, "name": name}, value.id)
                     for name in names.intersection((value.name, *value.aliases))
                 )
+    now = {name: shelf.put(array) for name, array in runner.state.items()}
+    yield Recorded("state_arrays", {"inference": None}, {name: {"now": each} for name, each in now.items()})
     for each in reversed(records):
         places = {
             name: {"written": shelf.put(exchange.written.array), "read": shelf.put(exchange.read.array)}

@@ -5,7 +5,6 @@ import { type Child, count, fill, h, section } from "../dom";
 import css from "./changes.css";
 import { VERDICT_MARKS } from "./checks";
 import { nextMatches } from "./configs";
-import { nodeExtras } from "./inspector";
 import { List, type Row, rowContent, segments, signed, visit } from "./listing";
 import { duration } from "./passes";
 import { keepingFocus, stepGraph, whenShown } from "./refresh";
@@ -204,7 +203,8 @@ class ChangesPanel {
   }
 }
 
-nodeExtras.push(async (app, node) => {
+/** Which passes made, changed and removed a node. */
+export async function nodeHistory(app: App, node: number): Promise<Child> {
   const events = await app.ask<NodeEvent[]>("node_events", { node }).catch(() => []);
   const rows = events.flatMap(({ step, verb, row }) => {
     const name = app.history.steps[step]?.name;
@@ -216,4 +216,4 @@ nodeExtras.push(async (app, node) => {
       : [];
   });
   return h("div", {}, section("History", rows));
-});
+}

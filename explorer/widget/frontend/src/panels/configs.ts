@@ -1,8 +1,8 @@
 /** Transformations configs: their matches, and a selection as an entry. Mirrors panels/configs.py. */
 
 import type { App } from "../app";
-import { fill, h, plural, section } from "../dom";
-import { type NodeDetails, nodeExtras } from "./inspector";
+import { type Child, fill, h, plural, section } from "../dom";
+import type { NodeDetails } from "./inspector";
 import { type Row, spotlight } from "./listing";
 import { copyable, popup } from "./popup";
 import { serial, stepGraph } from "./refresh";
@@ -82,7 +82,7 @@ function exportEntry(app: App, node: number, name: string): void {
   update();
 }
 
-nodeExtras.push(async (app, node) => {
+export async function configLinks(app: App, node: number): Promise<Child> {
   const details =
     app.live && (await app.ask<NodeDetails | null>("node_details", { graph: stepGraph(app), node }));
   if (!details) return null;
@@ -92,4 +92,4 @@ nodeExtras.push(async (app, node) => {
     h("button.link", { onclick: () => exportEntry(app, node, details.name) }, "Export as an entry…"),
   ];
   return h("div", {}, section("Config", links));
-});
+}

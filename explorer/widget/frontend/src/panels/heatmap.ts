@@ -3,7 +3,7 @@
 import type { App } from "../app";
 import { count, fill, h } from "../dom";
 import { keepingFocus, serial } from "./refresh";
-import { elements, type Slice, type View } from "./slices";
+import { elements, MOST_CELLS, type Slice, type View } from "./slices";
 
 /** The view is null until the user chooses one. A string is shown in place of the picture. */
 export type Fetch = (view: View | null) => Promise<Slice | string>;
@@ -152,7 +152,7 @@ function draw(slice: Slice, choose: Choose): HTMLElement[] {
       role: "img",
       "aria-label": `Heatmap of ${height} by ${width} cells`,
       "data-key": "plane",
-      style: `height: ${isWritten ? height * 20 : Math.min(Math.max(height * 5, 24), 120)}px;
+      style: `height: ${isWritten ? height * 20 : Math.min(Math.max(height * 5, 24), MOST_CELLS)}px;
         grid-template-columns: repeat(${width}, minmax(0, 1fr))`,
       onpointermove({ clientX, clientY }: PointerEvent) {
         const box = canvas.getBoundingClientRect();

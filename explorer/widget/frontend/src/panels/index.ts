@@ -1,10 +1,15 @@
 /** Every side panel, in the order of their tabs. */
 
 import type { Panel } from "../app";
-import { changes } from "./changes";
-import { inspector } from "./inspector";
+import { changes, nodeHistory } from "./changes";
+import { configLinks } from "./configs";
+import { inspector, nodeExtras, valueExtras } from "./inspector";
 import { passes } from "./passes";
-import { shapes } from "./shapes";
+import { shapes, whyLink } from "./shapes";
 import { state } from "./state";
+import { nodeCaptures, valueCapture } from "./tensors";
 
 export const PANELS: Panel[] = [passes, inspector, changes, shapes, state];
+
+nodeExtras.push(whyLink, nodeHistory, nodeCaptures, configLinks);
+valueExtras.push(whyLink, valueCapture);

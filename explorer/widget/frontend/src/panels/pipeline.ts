@@ -3,9 +3,10 @@
 import type { App } from "../app";
 import { type Child, fill, h } from "../dom";
 import type { Upcoming } from "../history";
+import type { Params } from "../source";
 import { CONFIG_PASS, lightMatches } from "./configs";
 import { List, type Row } from "./listing";
-import { popup } from "./popup";
+import { popup, submitOnEnter } from "./popup";
 
 export interface Offered {
   name: string;
@@ -70,9 +71,9 @@ export async function editPass(
     };
     return h("label", {}, h("span", {}, field.name), input);
   });
-  const send = async (method: string, params: object) => {
+  const send = async (method: string, params: Params) => {
     app.emit("message", "");
-    if (await app.command(method, { ...params })) close();
+    if (await app.command(method, params)) close();
   };
   const button = (label: string, onclick: () => unknown, title?: string) =>
     h("button", { type: "button", onclick, title }, label);
@@ -116,7 +117,7 @@ export async function editPass(
     form.doc.split("\n\n").map((paragraph) => h("p.muted", {}, paragraph.replaceAll("`", ""))),
     h(
       "form",
-      { onsubmit },
+      { onsubmit, onkeydown: submitOnEnter },
       fields.length > 0 && h("div.fields", {}, fields),
       rows.map((row) => h("div.buttons", {}, row)),
     ),

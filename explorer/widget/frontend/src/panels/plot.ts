@@ -19,10 +19,12 @@ export interface Plot {
 }
 
 export function plot({ title, marks, count, current, format, pick }: Plot): HTMLElement {
-  const top = Math.max(0, ...marks.map(({ range }) => range?.[1] ?? 0));
+  const all = marks.flatMap(({ range }) => range ?? []);
+  const [low, top] = [Math.min(...all), Math.max(...all)];
+  const span = top > low ? `${format(low)} – ${format(top)}` : all.length ? format(top) : "none";
   // It is drawn on an icon's 16 × 16 grid, which is then stretched.
   const x = (inference: number) => (16 * inference) / Math.max(count - 1, 1);
-  const y = (value: number) => 16 - (15 * value) / (top || 1);
+  const y = (value: number) => (top > low ? 15 - (14 * (value - low)) / (top - low) : 8);
   const line = marks.map(({ inference, range }, at) =>
     range ? `${marks[at - 1]?.range ? "L" : "M"}${x(inference)} ${y(range[0])}V${y(range[1])}` : "",
   );
@@ -33,7 +35,7 @@ export function plot({ title, marks, count, current, format, pick }: Plot): HTML
     const { left, width } = area.getBoundingClientRect();
     pick(Math.round(((clientX - left) / width) * (count - 1)));
   };
-  const label = `${title} over ${count} inferences, up to ${format(top)}`;
-  const area = h("div", { onclick, role: "img", "aria-label": label }, layers);
-  return h("figure.plot", {}, h("small", {}, h("span", {}, title), `max ${format(top)}`), area);
+  const label = `${title} over ${count} inferences: ${span}`;
+  const area = h("div", { onclick, role: "img", "aria-label": label }, h("small", {}, title), layers);
+  return h("figure.plot", {}, area, h("small", {}, span));
 }

@@ -51,6 +51,13 @@ export function popup(app: App, title: string, ...content: (Child | Child[])[]):
   return { body, close };
 }
 
+/** JupyterLab swallows the Enter that would submit a form. */
+export function submitOnEnter(event: KeyboardEvent): void {
+  if (event.key !== "Enter" || event.isComposing || !(event.target instanceof HTMLInputElement)) return;
+  event.preventDefault();
+  event.target.form?.requestSubmit();
+}
+
 /** Text to take away, and the buttons that copy and save it. */
 export function copyable(text: string, file: string): HTMLElement[] {
   const rows = Math.min(text.split("\n").length, 16);

@@ -2,8 +2,9 @@
 
 import type { App, Panel } from "../app";
 import { type Child, count, fill, h, plural } from "../dom";
-import { type NodeDetails, nodeExtras, valueExtras } from "./inspector";
+import type { NodeDetails } from "./inspector";
 import { List, type Row, segments, tail, visit } from "./listing";
+import { submitOnEnter } from "./popup";
 import { keepingFocus, stepGraph, whenShown } from "./refresh";
 import css from "./shapes.css";
 import { chainOf, type Dims, drawChain, lightChain } from "./why";
@@ -39,7 +40,7 @@ class ShapesPanel {
   private formFor: number | undefined;
   private readonly head = h("div");
   private readonly why = h("div");
-  private readonly form = h("form");
+  private readonly form = h("form", { onkeydown: submitOnEnter });
   private readonly status: HTMLSelectElement;
   private readonly list: List;
   private readonly update: () => void;
@@ -240,13 +241,10 @@ class ShapesPanel {
   }
 }
 
-function whyLink(app: App): HTMLElement {
+export function whyLink(app: App): HTMLElement {
   const onclick = () => {
     app.emit("panel", "Shapes");
     panels.get(app)?.showTab("why");
   };
   return h("p", {}, h("button.link", { onclick }, "Why this shape? ›"));
 }
-
-nodeExtras.unshift(whyLink);
-valueExtras.unshift(whyLink);

@@ -1,5 +1,8 @@
 /** Planes of tensors. Mirrors view/slices.py. */
 
+export const MOST_CELLS = 128;
+const MOST_TEXTS = 16;
+
 export interface View {
   rows: number | null;
   columns: number | null;
@@ -35,27 +38,39 @@ export interface Corner {
   shape: number[];
 }
 
-/** What `array_slice` does, for an exported page. Its arrays are small, so each element has a cell. */
+/** Reads a plane by row and column, as 0 beyond the corner's edges. */
+function planeReader({ whole, shape }: Corner, { rows, columns, at }: View) {
+  const all = elements(whole);
+  const strides = shape.map((_, axis) => whole.shape.slice(axis + 1).reduce((a, b) => a * b, 1));
+  const start = at.reduce((offset, index, axis) => offset + index * strides[axis], 0);
+  const isInside = at.every((index, axis) => index < shape[axis]);
+  const [height, width] = [rows, columns].map((axis) => (axis === null ? 1 : shape[axis] - at[axis]));
+  const [down, across] = [rows, columns].map((axis) => (axis === null ? 0 : strides[axis]));
+  const read = (row: number, column: number) =>
+    isInside && row < height && column < width ? all[start + row * down + column * across] : 0;
+  return { read, sizes: isInside ? [height, width] : [0, 0] };
+}
+
+/** What `array_slice` does, for an exported page. */
 export function cut(from: Corner, wanted: View | null, minus?: Corner): Slice {
   const { whole, shape } = from;
-  const { rows, columns, at: asked } = wanted?.at.length === shape.length ? wanted : whole.view;
-  const at = asked.map((index, axis) => Math.max(Math.min(index, shape[axis] - 1), 0));
-  const [height, width] = [rows, columns].map((axis) =>
-    shape.includes(0) ? 0 : axis === null ? 1 : shape[axis],
+  const asked = wanted?.at.length === shape.length ? wanted : whole.view;
+  const view = { ...asked, at: asked.at.map((index, axis) => Math.max(Math.min(index, shape[axis] - 1), 0)) };
+  const [first, second] = [planeReader(from, view), minus && planeReader(minus, view)];
+  const isText = typeof first.read(0, 0) === "string";
+  const [rows, columns] = first.sizes.map((size) =>
+    Math.min(size, isText ? MOST_TEXTS : (view.span ?? size)),
   );
-  const reader = ({ whole, shape }: Corner) => {
-    const all = elements(whole);
-    return (index: number[]) =>
-      index.some((place, axis) => place >= shape[axis])
-        ? 0
-        : all[index.reduce((offset, place, axis) => offset * whole.shape[axis] + place, 0)];
-  };
-  const [first, second] = [reader(from), minus && reader(minus)];
-  const data = Array.from({ length: height * width }, (_, cell) => {
-    const index = at.map((place, axis) =>
-      axis === rows ? Math.floor(cell / width) : axis === columns ? cell % width : place,
-    );
-    return second ? +first(index) - +second(index) : first(index);
-  });
-  return { ...whole, shape, view: { rows, columns, at, span: null }, data, height, width, steps: [1, 1] };
+  const [down, across] = [rows, columns].map((size) => Math.ceil(size / MOST_CELLS) || 1);
+  const [height, width] = [Math.ceil(rows / down), Math.ceil(columns / across)];
+  const data: (number | string)[] = [];
+  for (let row = 0; row < rows; row++)
+    for (let column = 0; column < columns; column++) {
+      const found = first.read(row, column);
+      const value = second && !isText ? +found - +second.read(row, column) : found;
+      const cell = Math.floor(row / down) * width + Math.floor(column / across);
+      if (data[cell] === undefined || Number.isNaN(value) || Math.abs(+value) > Math.abs(+data[cell]))
+        data[cell] = value;
+    }
+  return { ...whole, shape, view, data, height, width, steps: [down, across] };
 }

@@ -3,7 +3,7 @@
 import type { App } from "../app";
 import { type Child, facts, fill, h, section } from "../dom";
 import { heatmap } from "./heatmap";
-import { type NodeDetails, nodeExtras, valueExtras } from "./inspector";
+import type { NodeDetails } from "./inspector";
 import { serial, stepGraph } from "./refresh";
 import { type Cells, cut, type Slice, type View } from "./slices";
 
@@ -78,8 +78,9 @@ export function followCaptures(app: App): void {
   });
 }
 
-valueExtras.push((app, value) => capture(app, value, "At run time"));
-nodeExtras.push(async (app, node): Promise<Child> => {
+export const valueCapture = (app: App, value: number): Child => capture(app, value, "At run time");
+
+export async function nodeCaptures(app: App, node: number): Promise<Child> {
   const details = await app.ask<NodeDetails | null>("node_details", { graph: stepGraph(app), node });
   const outputs = details?.outputs.slice(0, MOST_OUTPUTS) ?? [];
   const heading = (port: string) => (outputs.length > 1 ? `Output ${port} at run time` : "At run time");
@@ -88,4 +89,4 @@ nodeExtras.push(async (app, node): Promise<Child> => {
     {},
     outputs.map(({ value, port }) => capture(app, value, heading(port))),
   );
-});
+}
