@@ -38,12 +38,12 @@ def run(options: argparse.Namespace) -> int:
     print_table([[step.name, f"{step.seconds:.2f} s", step.ir.summary] for step in session.steps])
     print(f"{len(session.graph.nodes):,} nodes left")
     verdict = "equal"
-    if options.verify or options.inputs:
+    if options.verify or options.inputs is not None:
         report = session.verify(options.inputs)
         print(report)
         verdict = report.verdict
-    if options.output and verdict == "different":
+    if options.output is not None and verdict == "different":
         print(f"{options.output} was not written")
-    elif options.output:
+    elif options.output is not None:
         session.graph.save(options.output)
     return EXIT_CODES[verdict]

@@ -20,7 +20,8 @@ def infer(
     """
     settings = graph.inference or Inference()
     tables = graph.nodes, graph.values, graph.blocks, graph.facts
-    if (inputs, variable_rule, settings.tables) == (None, None, tables) and settings.languages is languages():
+    is_current = settings.tables == tables and settings.languages is languages()
+    if is_current and inputs is None and variable_rule is None:
         return graph
     if inputs is not None:
         asked = {**settings.inputs, **requested_types(graph, inputs)}

@@ -3,7 +3,7 @@
 import operator
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence, Set
 from itertools import count
 from typing import Any, NamedTuple, TypeAlias
 
@@ -62,7 +62,7 @@ def parse_shape(request: Sequence[Dim | str | None] | str) -> Shape:
             text = text[1:-1]
         text = text.strip().removesuffix(",")
         request = [] if text in ("", "scalar") else _SEPARATOR.split(text)
-    if not isinstance(request, Iterable):
+    if not isinstance(request, Collection) or isinstance(request, bytes | Mapping | Set):
         raise ValueError(f"must be a list of dims, not {request!r}")
     if len(request) > MAX_RANK:
         raise ValueError(f"has more than {MAX_RANK} dims")
