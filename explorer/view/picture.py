@@ -5,7 +5,7 @@ import math
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field
-from itertools import accumulate
+from itertools import accumulate, takewhile
 
 from explorer.ir.errors import ExplorerError
 from explorer.view.boxes import Box
@@ -56,12 +56,10 @@ def open_groups(frame: Frame, top: Group, depth: int | None) -> set[str]:
     """`depth` levels below `top`. With None: all of a small graph, and a large one as the widget begins."""
     if depth is None and len(top.members) > _ALL_OPEN_UP_TO:
         return set(first_scenes(frame, top))
-    keys, level = set[str](), [top]
-    while level and depth != 0:
-        level = [inner for group in level for inner in group.subgroups.values()]
-        keys.update(group.key for group in level)
-        depth = None if depth is None else depth - 1
-    return keys
+    deepest = math.inf if depth is None else top.key.count("/") + depth
+    return {
+        group.key for group in takewhile(lambda each: each.key.count("/") <= deepest, all_groups(frame, top))
+    }
 
 
 def lay_out(frame: Frame, top: Group, opened: Collection[str]) -> Sheet:

@@ -8,6 +8,7 @@ from math import ceil, log
 from operator import itemgetter, or_
 from typing import NotRequired, TypeAlias, TypedDict
 
+from explorer.ir.errors import ExplorerError
 from explorer.ir.records import ValueId
 from explorer.view.boxes import Box, add_stub, group_box, item_box, measure, port_box, type_label
 from explorer.view.frame import Frame
@@ -22,6 +23,7 @@ Bundle: TypeAlias = tuple[
 
 _SEPARATE_PORTS = 7
 _MOST_PORTS = 12
+_MOST_GROUPS = 100_000
 _FIRST_HEIGHT = 820  # What a cell shows at a readable zoom.
 _FIRST_BOXES = 6
 _FIRST_WIDTH = 900
@@ -189,7 +191,7 @@ def first_scenes(frame: Frame, top: Group | None = None) -> dict[str, Scene]:
             continue
         scene = build_scene(frame, group)
         needed = sum(row + SIZE["rowGap"] for row in row_heights(scene))
-        places = [box["x"] for box in scene["boxes"]]
+        places = [box["x"] for box in scene["boxes"]] or [0]
         if not scarce and (height + needed > _FIRST_HEIGHT or max(places) - min(places) > _FIRST_WIDTH):
             tries += 2
             continue
@@ -212,4 +214,8 @@ def all_groups(frame: Frame, group: Group | None = None) -> Iterator[Group]:
     groups = [group or frame.root]
     for each in groups:
         groups += each.subgroups.values()
+        if len(groups) > _MOST_GROUPS:  # Functions that call each other twice double at every level.
+            raise ExplorerError(
+                f"{frame.after.header.title} has over {_MOST_GROUPS:,} groups, too many to draw them all"
+            )
         yield each

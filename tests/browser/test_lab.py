@@ -66,6 +66,15 @@ def test_keys_stay_in_the_widget_and_a_region_is_isolated_and_exported(notebook,
     assert ">Conv<" in svg and "Softmax" not in svg
 
 
+def test_a_plain_wheel_is_the_notebooks_until_the_graph_has_focus(notebook):
+    notebook.run("explorer.explore(examples.conv_net())")
+    screen = Screen(notebook.page)
+    taken = """(canvas, ctrlKey) =>
+      !canvas.dispatchEvent(new WheelEvent("wheel", { deltaY: 9, ctrlKey, cancelable: true }))"""
+    assert [screen.canvas.evaluate(taken, ctrl) for ctrl in (False, True)] == [False, True]
+    assert screen.press().canvas.evaluate(taken, False)
+
+
 def test_a_pass_that_raises_shows_a_message_and_loses_nothing(notebook):
     notebook.run(
         "@explorer.rewrite('Relu(x)')\ndef broken(match, x):\n    raise ValueError('no luck')\n"

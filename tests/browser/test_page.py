@@ -2,12 +2,13 @@
 
 import re
 
+import numpy as np
 import pytest
 from playwright.sync_api import expect
 
 import explorer
 from explorer import examples
-from tests.support.drawings import HOSTILE, QUERIES, hostile, layered, with_bodies
+from tests.support.drawings import HOSTILE, QUERIES, drawing, hostile, layered, with_bodies
 
 pytestmark = pytest.mark.browser
 
@@ -78,6 +79,26 @@ def test_shapes_show_before_and_after_and_closed_groups_count_changes(show):
     assert {"◆ batch×8×16×16", "◆5"} <= set(screen.texts())
     assert not any("8×16×16" in text for text in screen.press("b").texts())
     assert "batch×8×16×16" in screen.press("a").texts()
+
+
+def test_a_problem_is_marked_on_its_node_and_on_the_groups_around_it(show):
+    nodes = [
+        ("Relu", ["x"], "/a/Relu"),
+        ("Add", ["/a/Relu_out", "w"], "/a/Add"),
+        ("Neg", ["/a/Add_out"], "/Neg"),
+    ]
+    session = explorer.explore(drawing(nodes, initializers={"w": np.ones(5, np.float32)}))
+    session.apply("infer_shapes")
+    screen = show(session).click_text("Add")
+    assert "!" in screen.texts()
+    expect(screen.panel("Node").locator(".problem")).to_have_text(str(session.graph.problems[0]))
+    assert "! 1" in screen.click("Collapse all").texts()
+
+
+def test_a_graph_with_no_nodes(show):
+    assert (
+        show(explorer.explore(drawing([], outputs=["x"]))).press("e", "l", "f", "o").texts().count("x") == 2
+    )
 
 
 def test_offline_search_agrees_with_python(show):

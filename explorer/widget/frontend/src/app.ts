@@ -54,6 +54,8 @@ interface Events {
   message: string;
   /** The page is now this wide. */
   width: number;
+  /** This side has opened in a page too narrow for both. */
+  crowded: Panel["side"];
   /** This query is to be searched for. */
   search: string;
   close: undefined;

@@ -57,6 +57,7 @@ export class RecordedSource implements Source {
       const line = this.requests[method + JSON.stringify(names.map((name) => (tried as Params)[name]))];
       if (line !== undefined) return JSON.parse(this.lines[line + 1]);
     }
+    // The details of what no graph so far has had are null, as from a kernel.
     return method.endsWith("_details") ? null : undefined;
   }
 

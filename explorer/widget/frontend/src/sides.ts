@@ -6,6 +6,7 @@ import { tool } from "./toolbar";
 
 // Below these widths of the page, a side starts folded.
 const ROOMY = { left: 640, right: 1000 };
+const ROOM_FOR_BOTH = 860;
 const ICONS = { left: "M2 3h12v10H2zM6 3v10", right: "M2 3h12v10H2zM10 3v10" };
 
 export function side(app: App, which: Panel["side"], panels: Panel[]): [HTMLElement, HTMLButtonElement] {
@@ -23,6 +24,7 @@ export function side(app: App, which: Panel["side"], panels: Panel[]): [HTMLElem
     element.hidden = !panel;
     toggle.ariaPressed = String(!!panel);
     if (!panel) return;
+    if (chosen && app.root.clientWidth < ROOM_FOR_BOTH) app.emit("crowded", which);
     const switched = panel !== current;
     current = panel;
     for (const [at, tab] of tabs.entries()) tab.ariaSelected = String(panels[at] === panel);
@@ -48,6 +50,11 @@ export function side(app: App, which: Panel["side"], panels: Panel[]): [HTMLElem
   });
   app.on("select", (target) => {
     if (target && which === "right" && !chosen) app.emit("panel", current.title);
+  });
+  app.on("crowded", (opened) => {
+    if (opened === which) return;
+    chosen ||= which === "left";
+    show(null);
   });
   app.on("width", (width) => {
     if (!chosen) show(width >= ROOMY[which] ? current : null);

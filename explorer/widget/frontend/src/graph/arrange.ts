@@ -43,6 +43,7 @@ export interface Placed {
 }
 
 const LABEL_ROOM = 230;
+const COVERING_ROOM = 130;
 const LETTER = 6.2;
 const PORT_MARGIN = 6;
 const SIDEWAYS_SQUEEZE = 0.3; // Boxes are far lower than they are wide.
@@ -162,12 +163,13 @@ function besideWires(
     left: false,
     room: 0,
   }));
-  const room = (label: (typeof labels)[number], way: number) => {
+  const room = (label: (typeof labels)[number], way: number, covering = 0) => {
     const source = boxes[label.net.source];
     const taller = centres.filter((each, at) => each.row === label.row && boxes[at].h > source.h + 4);
-    const limits = [...taller, ...rows[label.row].filter(({ half }) => !half)].map(
-      ({ u, half }) => (u - label.u) * way - half,
-    );
+    const distance = ({ u, half }: Point) => (u - label.u) * way - half;
+    const lanes = rows[label.row].filter((each) => !each.half && distance(each) > 0);
+    // Rather than be cut short, a label covers a little of the wires that pass by.
+    const limits = [...taller.map(distance), ...lanes.map((lane) => Math.max(distance(lane), covering))];
     for (const other of labels) {
       const gap = other.row === label.row ? (other.u - label.u) * way : 0;
       const facing = other.left === way > 0 && other.room > 0;
@@ -182,5 +184,5 @@ function besideWires(
     label.left = worth(onLeft, left) > worth(onRight, right);
     label.room = needed && 1;
   }
-  return labels.map((label) => ({ ...label, room: room(label, label.left ? -1 : 1) }));
+  return labels.map((label) => ({ ...label, room: room(label, label.left ? -1 : 1, COVERING_ROOM) }));
 }

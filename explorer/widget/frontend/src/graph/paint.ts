@@ -21,6 +21,8 @@ export const overlaps = (a: Rect, b: Rect): boolean =>
   a.x < b.x + b.w && b.x < a.x + a.w && a.y < b.y + b.h && b.y < a.y + a.h;
 
 export class Painter extends BoxPainter {
+  private readonly farTitles: Rect[] = [];
+
   constructor(
     ctx: CanvasRenderingContext2D,
     look: Look,
@@ -111,6 +113,15 @@ export class Painter extends BoxPainter {
       const scale = 0.85 / zoom;
       const title = fitted(box.title, TITLE, w / scale - 8);
       const matrix = ctx.getTransform();
+      const corner = matrix.transformPoint({ x, y });
+      const area = {
+        x: corner.x,
+        y: corner.y,
+        w: widthOf(title, TITLE) * this.density,
+        h: 14 * this.density,
+      };
+      if (this.farTitles.some((other) => overlaps(other, area))) return;
+      this.farTitles.push(area);
       ctx.translate(x, y);
       ctx.scale(scale, scale);
       this.shape({ x: 0, y: -7, w: widthOf(title, TITLE) + 8, h: 15 }, 3, colours.group);

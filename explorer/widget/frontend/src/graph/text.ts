@@ -30,14 +30,15 @@ export function fitted(text: string, font: string, room: number): string {
   return letters < 4 ? "" : `${text.slice(0, letters)}…`;
 }
 
-/** In a shape, the names of symbols give way before the numbers do. */
+const abbreviated = (text: string, letters: number) =>
+  text.replace(/[A-Za-z_][\w.]*/g, (name) =>
+    name.length > letters + 1 && name !== "scalar" ? `${name.slice(0, letters)}…` : name,
+  );
+
+/** In a shape, the names of symbols and then long expressions give way before the numbers do. */
 export function fittedShape(text: string, font: string, room: number): string {
-  let shorter = text;
-  for (const letters of [8, 5, 3]) {
-    if (widthOf(shorter, font) <= room) break;
-    shorter = text.replace(/[A-Za-z_][\w.]*/g, (name) =>
-      name.length > letters + 1 && name !== "scalar" ? `${name.slice(0, letters)}…` : name,
-    );
-  }
-  return fitted(shorter, font, room);
+  if (widthOf(text, font) <= room) return text;
+  const plain = text.replace(/(?:[a-z]+)?\([^×\]]{22,}/g, "(…)");
+  const tries = [abbreviated(text, 8), plain, abbreviated(plain, 8), abbreviated(plain, 5)];
+  return tries.find((each) => widthOf(each, font) <= room) ?? fitted(abbreviated(plain, 3), font, room);
 }

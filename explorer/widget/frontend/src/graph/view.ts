@@ -9,10 +9,9 @@ import { type Heat, Light } from "./marks";
 import { overlaps, Painter } from "./paint";
 import type { Look } from "./paint-box";
 import { type Box, itemTarget, parentKey, type Scene, Scenes } from "./scene";
+import { busyView, leastFit, READABLE_ZOOM, startView } from "./start";
 import { Viewport } from "./viewport";
 
-const READABLE_ZOOM = 0.78;
-const NARROW_ZOOM = 0.62;
 const KEPT_FRAMES = 8;
 const MOST_REVEALED = 12;
 const MOST_OPEN = 60000;
@@ -235,30 +234,18 @@ export class GraphView {
   fit(key = ""): void {
     this.change(async () => {
       const rect = this.root && (key ? findGroup(this.root, key) : { x: 0, y: 0, ...this.viewport.extent });
-      if (rect) await this.viewport.fly(this.viewport.framing(rect, 0, 1.2));
+      if (rect)
+        await this.viewport.fly(
+          this.viewport.framing(rect, leastFit(rect, this.sideways), 1.2, this.sideways),
+        );
     });
   }
 
-  /** A readable view of where the graph begins. */
   toStart(): void {
     const { viewport, root, sideways } = this;
     if (!root) return;
-    // A little less than readable is better than cutting off the sides.
-    const acrossFits = viewport.fitting(sideways ? { w: 1, h: root.h } : { w: root.w, h: 1 });
-    const least = acrossFits > NARROW_ZOOM ? Math.min(READABLE_ZOOM, acrossFits) : READABLE_ZOOM;
-    const camera = viewport.framing({ x: 0, y: 0, w: root.w, h: root.h }, least, 1.15, sideways);
-    viewport.set(camera);
-    // In a graph wider than the view, the middle may be empty: go to where the first boxes are.
-    const { area } = viewport;
-    if (sideways ? root.h > area.h : root.w > area.w) {
-      const band = sideways ? { ...area, y: 0, h: root.h } : { ...area, x: 0, w: root.w };
-      const places = nearest(root, band).map((each) => centre(each)[sideways ? 1 : 0]);
-      const [room, size] = sideways ? [area.h, root.h] : [area.w, root.w];
-      const middle = places.sort((a, b) => a - b)[places.length >> 1] ?? size / 2;
-      const shift = (size / 2 - Math.max(room / 2, Math.min(size - room / 2, middle))) * camera.zoom;
-      viewport.pan(sideways ? 0 : shift, sideways ? shift : 0);
-    }
-    viewport.moved = false;
+    viewport.set((this.allOpen ? busyView : startView)(root, viewport, sideways));
+    viewport.moved = this.allOpen; // The fullest view would be another in each step.
   }
 
   /** Move as little as shows the box, or the start of one too large to show. */

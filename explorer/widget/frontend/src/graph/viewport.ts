@@ -5,7 +5,7 @@ import type { Rect } from "./arrange";
 import type { Camera } from "./paint";
 
 const MARGIN = 20;
-const FLIGHT_MS = 220;
+const FLIGHT_MS = 130;
 const PULSE_MS = 450;
 const MOST_ZOOM = 4;
 
@@ -31,7 +31,10 @@ export class Viewport implements Camera {
 
   /** What is in view, in the graph's coordinates. */
   get area(): Rect {
-    const { x, y, zoom } = this;
+    return this.areaOf(this);
+  }
+
+  areaOf({ x, y, zoom }: Camera): Rect {
     return { x: -x / zoom, y: -y / zoom, w: this.width / zoom, h: this.height / zoom };
   }
 
