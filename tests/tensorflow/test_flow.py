@@ -1,5 +1,7 @@
 """Passes and inference on graphs whose meaning goes beyond dataflow."""
 
+from importlib.util import find_spec
+
 import numpy as np
 import pytest
 
@@ -101,14 +103,21 @@ def test_an_op_that_reaches_outside_the_graph_is_never_run(op, tmp_path):
         runner.infer()
 
 
+def test_a_default_is_used_unless_it_is_fed_and_is_never_folded():
+    net = Net()
+    scale = net.PlaceholderWithDefault(2.0, name="scale", dtype=F32, shape=Shape())
+    net.Mul(net.input("x", 2), net.Neg(scale), name="y")
+    with explorer.Runner(after_every_pass(net).graph) as runner:
+        results = [
+            runner.infer({"x": np.float32([1, 2]), **fed})["y"].tolist() for fed in ({}, {"scale": 3.0})
+        ]
+    assert results == [[-2, -4], [-3, -6]]
+
+
+@pytest.mark.skipif(find_spec("tensorflow") is not None, reason="TensorFlow is installed")
 def test_without_tensorflow_a_graph_that_needs_it_is_undecided_and_names_the_extra():
-    try:
-        import tensorflow  # noqa: F401
-    except ModuleNotFoundError:
-        session = explorer.explore(counting(True).proto)
-        session.step()
-        report = session.verify()
-        assert report.verdict == "undecided"
-        assert "`tensorflow` extra" in report.steps[0].reason
-    else:
-        pytest.skip("TensorFlow is installed")
+    session = explorer.explore(counting(True).proto)
+    session.step()
+    report = session.verify()
+    assert report.verdict == "undecided"
+    assert "`tensorflow` extra" in report.steps[0].reason

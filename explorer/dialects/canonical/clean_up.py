@@ -34,9 +34,9 @@ def _replace(rewriter: Rewriter, node: Node, op: str, value: ValueId, **attrs: o
 
 @_back_pass
 def fold_canonical_constants(rewriter: Rewriter) -> None:
-    """Fold constants, but for the encodes of weights, which say what their axes are."""
-    encodes = (node.id for node in rewriter.graph.nodes if is_canonical(node, *ops.ENCODES))
-    rewriter.off_limits = {**rewriter.off_limits, **dict.fromkeys(encodes, "it is an encode")}
+    """Fold constants, but for encodes, which say what a weight's axes are, and broadcasts, which grow it."""
+    kept = (node.id for node in rewriter.graph.nodes if is_canonical(node, "TensorBroadcast", *ops.ENCODES))
+    rewriter.off_limits = {**rewriter.off_limits, **dict.fromkeys(kept, "it is kept")}
     fold_constants.function(rewriter)
 
 

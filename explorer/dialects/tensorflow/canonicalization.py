@@ -4,6 +4,7 @@ A canonicaliser moves the readers of a node to canonical nodes. The old node sta
 until dead code is removed.
 """
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
@@ -33,6 +34,7 @@ class Site:
 
     def __init__(self, rewriter: Rewriter, node: Node) -> None:
         self._rewriter, self.node = rewriter, node
+        self._added: Counter[str] = Counter()
         self.op: Op = op_of(rewriter.graph, node)
 
     def operand(self, index: int = 0) -> ValueId:
@@ -45,7 +47,9 @@ class Site:
         return shape
 
     def add(self, op: str, /, *inputs: ValueId, **attrs: Any) -> ValueId:
-        return result(self._rewriter.add_node(canonical_kind(op), inputs, attrs, near=self.node))
+        self._added[op] += 1
+        name = f"{self.node.name}_{op}" + (f"_{self._added[op]}" if self._added[op] > 1 else "")
+        return result(self._rewriter.add_node(canonical_kind(op), inputs, attrs, near=self.node, name=name))
 
     def constant(self, content: Tensor | Array) -> ValueId:
         tensor = content if isinstance(content, Tensor) else Tensor.of(content)
@@ -54,10 +58,12 @@ class Site:
         return key
 
     def finish(self, replacement: ValueId) -> None:
-        """The last node takes the old one's name and result."""
+        """The last node takes the old one's result. Its name goes to the node that does the work."""
         rewriter, output = self._rewriter, result(self.node)
         graph = rewriter.graph
         tensor, last = graph.constant(replacement), graph.producer(replacement)
+        if last is not None and last.op in canonical.DECODES:
+            last = graph.producer(last.inputs[0])
         assert last is not None
         rewriter.put_node(last.id, last._replace(name=self.node.name))
         rewriter.take_over(output, replacement)

@@ -66,7 +66,9 @@ def remove_idle_control_edges(rewriter: Rewriter) -> None:
     graph, idle = rewriter.graph, set[NodeId]()
     awaited = {key for node in graph.nodes for key in node.controls}
     for node in opened(graph.freeze()).walk() if awaited else ():
-        harmless = rewriter.is_droppable(node) or is_op(node, "NoOp") or meaning(node.kind).family == "input"
+        harmless = (
+            rewriter.is_droppable(node) or is_op(node, "NoOp", HANDLE) or meaning(node.kind).family == "input"
+        )
         if harmless and idle.issuperset(flow.sources(graph, node)):
             idle.add(node.id)
         # A NoOp that nothing awaits is a target that someone may run.

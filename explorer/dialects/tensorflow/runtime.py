@@ -6,7 +6,7 @@ from pathlib import Path
 from explorer.dialects.canonical.lowering import without_input_nodes
 from explorer.dialects.tensorflow import flow
 from explorer.dialects.tensorflow.lowering import to_tensorflow
-from explorer.dialects.tensorflow.records import is_op
+from explorer.dialects.tensorflow.records import op_kind
 from explorer.dialects.tensorflow.serializer import Serializer
 from explorer.dialects.tensorflow.signatures import signature
 from explorer.dialects.tensorflow.tensors import RESOURCE, VARIANT
@@ -49,7 +49,7 @@ def stage(graph: Graph, folder: Path) -> Staged:
 
 
 def _reaches_out(node: Node) -> bool:
-    known = signature(node.op) if is_op(node, node.op) else None
-    if known is None or meaning(node.kind).category != "unknown":
+    known = signature(node.op)  # TensorFlow goes by the name alone, whatever domain the node is in here.
+    if known is None or meaning(op_kind(node.op)).category != "unknown":
         return False
     return known.is_stateful or bool(_REACHING_OUT.search(node.op))

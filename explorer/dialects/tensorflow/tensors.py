@@ -115,7 +115,9 @@ def _decode(tensor: Tensor) -> Array:
     if tensor.dtype.hasobject:
         given = np.array([text_of(each) for each in listed or [b""]], object)
     else:
-        given = np.array(list(listed)).astype(number).view(tensor.dtype)
+        # Narrow integers are listed as int32, and wrap as they do in TensorFlow.
+        given = np.array(list(listed), np.int32 if number in ("i1", "u1", "i2", "u2") else number)
+        given = given.astype(number).view(tensor.dtype)
     array = np.zeros(tensor.size, tensor.dtype)
     if given.size and array.size:  # The last element stands for the rest.
         array[: given.size], array[given.size :] = given, given[-1]
