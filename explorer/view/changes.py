@@ -3,7 +3,6 @@
 import linecache
 from collections import Counter
 from collections.abc import Sequence
-from pathlib import PurePath
 from typing import Literal, NamedTuple, TypeAlias, TypedDict
 
 from explorer.ir.diff import Diff
@@ -13,7 +12,6 @@ from explorer.passes.record import Declined, Rewrite, Source
 from explorer.session.deviation import Jump
 from explorer.session.matching.changes import list_changes
 from explorer.session.step import Step
-from explorer.session.verification import StepVerdict
 from explorer.view.listing import Row
 from explorer.view.style import shorten
 
@@ -108,12 +106,6 @@ def jump_row(jump: Jump) -> Row:
     return {"title": jump.node.op, "detail": jump.tensor, "tag": change, "nodes": [jump.node.id]}
 
 
-def verdict_reason(found: StepVerdict) -> str:
-    if found.rewrite is None:
-        return found.reason
-    return found.reason.replace(str(found.rewrite.source), _source(found.rewrite.source))
-
-
 def node_events(steps: Sequence[Step], only: NodeId | None = None) -> dict[NodeId, list[Event]]:
     """Which steps made, changed and removed each node, or only one."""
     events: dict[NodeId, list[Event]] = {}
@@ -144,13 +136,6 @@ def _names(graph: Graph, values: Sequence[ValueId]) -> str:
     return shorten(", ".join(graph.values[value].name for value in values), _LONGEST_DETAIL)
 
 
-def _source(source: Source) -> str:
-    """No folders: pages get shared."""
-    name = PurePath(source.file).name
-    is_cell = name.removesuffix(".py").isdigit() or name.startswith("<")
-    return f"a cell, line {source.line}" if is_cell else f"{name}:{source.line}"
-
-
 def _ruled(title: str, source: Source) -> Row:
     code = linecache.getline(*source).strip()
-    return {"title": shorten(title, _LONGEST_DETAIL), "source": _source(source), "code": code}
+    return {"title": shorten(title, _LONGEST_DETAIL), "source": str(source), "code": code}

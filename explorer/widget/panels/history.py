@@ -11,7 +11,7 @@ from explorer.session.script import literal, to_python
 from explorer.session.session import Session
 from explorer.session.step import Step
 from explorer.session.tracing.recorder import TracedSession
-from explorer.view.changes import rewrite_row, verdict_reason
+from explorer.view.changes import rewrite_row
 from explorer.view.listing import Row
 from explorer.view.style import shorten
 from explorer.widget.panels.jobs import command
@@ -64,7 +64,7 @@ def _step_info(viewer: Viewer, step: Step) -> dict[str, Any]:
         "note": step.note,
         "partial": step.shown is not None and ("pipeline" if step.from_pipeline else "alone"),
         "verdict": step.verdict,
-        "reason": step.found and verdict_reason(step.found),
+        "reason": step.found and step.found.reason,
     }
     return {
         **(_pass_info(step.applied) if step.applied else {}),
