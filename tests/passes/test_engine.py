@@ -69,7 +69,7 @@ def test_a_condition_is_checked_when_the_pass_is_reached():
 
 @pytest.mark.parametrize(
     ("mode", "expected"),
-    [("once", "ab"), ("saturate", "ababab"), ("restart", "abaab")],
+    [("once", "ab"), ("saturate", "ababab"), ("restart", "abab")],  # An idle repeat is no step.
 )
 def test_phases_repeat(mode, expected):
     phase = Phase("mine", mode)
