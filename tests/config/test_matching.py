@@ -18,7 +18,10 @@ def names(values):
 
 
 @pytest.mark.parametrize("dialect", ["onnx", "openvino"])
-@pytest.mark.parametrize("instance", ["b1", "b1/", "^b1", ".*b1", "(?i)B1", "b[01]", "b1|nothing", "b13?"])
+@pytest.mark.parametrize(
+    "instance",
+    ["b1", "b1/", "^b1", ".*b1", "(?i)B1", "b[01]", "b1|nothing", "b13?", ".1", r"b1\/", r"b\d(?<=1)"],
+)
 def test_a_scope_ends_at_a_boundary_and_its_ports_are_derived(dialect, instance, tmp_path):
     (match,) = found(blocks(dialect), tmp_path, scope(instance)).matches
     assert working(match.nodes) == ["b1/scale", "b1/act", "b1/out"]

@@ -70,7 +70,7 @@ def test_exported_models_keep_their_shapes_and_results(name, zoo, tmp_path):
     inputs, session = {"x": recorded["x"]}, explorer.explore(zoo / name)
     check_shapes(session.graph, inputs)
     session.run()
-    assert session.verify(inputs).verdict == "equal"
+    assert session.verify([inputs, inputs]).verdict == "equal"
     session.graph.save(target := tmp_path / Path(name).name)
     assert not {"batch_norm", "batch_norm_", "dropout"} & {node.op for node in session.graph.nodes}
     for index, array in enumerate(run(explorer.load(target), inputs)):
@@ -88,8 +88,29 @@ def test_exported_models_keep_their_shapes_and_results(name, zoo, tmp_path):
 def test_writes_in_place_survive_the_pipeline(make, name, truth, tmp_path):
     session = explorer.explore(make(tmp_path / name))
     session.run()
-    for x in models.X, -models.X:
-        np.testing.assert_allclose(run(session.graph, {"x": x})[0], truth(x), atol=1e-6)
+    for x in models.X, -models.X:  # One runner: the second run must start as the first did.
+        np.testing.assert_allclose(session.runner.infer({"x": x})["y"], truth(x), atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("op", "attrs"),
+    [
+        ("bilinear_interp_v2", {"scale": [0.7, 1.3], "interp_method": "bilinear"}),
+        ("slice", {"axes": [-1], "starts": [2], "ends": [4], "infer_flags": [1]}),
+        ("pool2d", {"ksize": [1, 2], "strides": [4, 4], "ceil_mode": True, "padding_algorithm": "SAME"}),
+        ("pool2d", {"ksize": [2, 2], "strides": [3, 3], "ceil_mode": True, "paddings": [1, 0, 1, 1]}),
+        ("unsqueeze2", {"axes": [1, 0]}),
+        ("squeeze2", {"axes": [0, 1]}),
+    ],
+)
+def test_no_size_is_claimed_that_paddle_contradicts(op, attrs):
+    b, x = explorer.GraphBuilder("paddle"), np.ones((2, 1, 10, 10), np.float32)
+    usual = {"pooling_type": "max", "paddings": [0, 0]} if op == "pool2d" else {}
+    b.output(b.op(op, b.input("x", "f32", x.shape), **usual | attrs), "y")
+    (y,), shape = run(b.build(), {"x": x}), b.build().infer_shapes().outputs[0].shape
+    assert shape is None or all(
+        dim in (None, size) for dim, size in zip(shape.evaluate({}), y.shape, strict=True)
+    )
 
 
 def test_the_example_is_verified_from_training_mode_on():

@@ -61,6 +61,12 @@ def test_each_write_of_a_variable_is_a_value(tmp_path):
     assert reads == [[], ["x"], ["y@0"], ["y@0"], ["y@1", "keep"], ["y"]]
 
 
+def test_an_input_that_is_overwritten_keeps_its_type(tmp_path):
+    ops = [models.scale("x", "x", 2.0), models.scale("x", "y", 2.0)]
+    graph = explorer.load(models.legacy(tmp_path / "m.pdmodel", [], ops))
+    assert (graph.inputs[0].name, str(graph.inputs[0].type)) == ("x", "f32[?, 4]")
+
+
 def test_what_a_body_writes_is_carried_through_its_owner(tmp_path):
     graph = explorer.load(models.loop(tmp_path / "m.pdmodel")).infer_shapes({"x": ["n", 4]})
     (loop,) = (node for node in graph.nodes if node.op == "while")

@@ -2,10 +2,10 @@
 
 import os
 import re
-from bisect import bisect_left
-from collections.abc import Iterable, Iterator, Sequence
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
-from itertools import takewhile
+from operator import itemgetter
 from typing import NamedTuple
 
 from explorer.ir.errors import UnknownNameError
@@ -17,7 +17,7 @@ from explorer.passes.config.selection import Selection, Survey, common_scope, is
 
 # A scope ends where a part of a name does: `b1` takes `b1/conv` and `b1.conv`, but neither `b10` nor `b1_1`.
 _BOUNDARY = r"(?:(?<=[/.:_-])|(?=[/.:])|$)"
-_LITERAL_START = re.compile(r"\^?((?:[\w/:\-](?![*?{]))*)")
+_PLAIN_START = re.compile(r"\^?((?:(?:[\w/:.\-]|\\[^\w\n])(?![*?{]))*)")
 _HINT_CANDIDATES = 2000
 
 
@@ -85,13 +85,23 @@ def _in_scope(survey: Survey, entry: Entry, instance: str) -> Iterator[Selection
         yield survey.selection(label, inside, inputs, outputs)
 
 
-def _candidates(survey: Survey, instance: str) -> Iterable[str]:
-    """Trying every name would make a config with an instance for each layer quadratic."""
-    start = _LITERAL_START.match(instance)
-    prefix = "" if start is None or "|" in instance else start[1]
-    names = survey.sorted_names
-    following = map(names.__getitem__, range(bisect_left(names, prefix), len(names)))
-    return takewhile(lambda name: name.startswith(prefix), following) if prefix else names
+def _candidates(survey: Survey, instance: str) -> list[str]:
+    """The names that fit the instance's plain start. Trying all would make one for each layer quadratic."""
+    names, start = survey.sorted_names, _PLAIN_START.match(instance)
+    steps = re.findall(r"\\?.", start[1]) if start and "|" not in instance else []
+    spans = [(0, len(names))]  # The names in each agree on all places so far.
+    for place, step in enumerate(steps):
+        letter = itemgetter(slice(place, place + 1))
+        narrowed = []
+        for low, high in spans:
+            while low < high:
+                wanted = letter(names[low]) if step == "." else step[-1]
+                first = bisect_left(names, wanted, low, high, key=letter)
+                last = bisect_right(names, wanted, first, high, key=letter)
+                narrowed.append((first, last))
+                low = last if step == "." else high
+        spans = narrowed
+    return [name for low, high in spans for name in names[low:high]]
 
 
 def _scope_hint(survey: Survey, instance: str) -> str:

@@ -223,6 +223,8 @@ class _Reader:
         )
         if op.type in ("feed", "fetch") and (None in (*inputs, *outputs) or len((*inputs, *outputs)) != 1):
             raise ValueError("it should name one variable")
+        if op.type in ("feed", "fetch") and block != MAIN:
+            raise ValueError("it belongs in the main block")
         self._drop_default_types(kind, outputs)
         attrs = self._attributes(op, input_slots, output_slots)
         self._nodes[key] = Node(
@@ -278,7 +280,8 @@ class _Reader:
         name = f"{variable[1]}@{len(versions)}" if versions else variable[1]
         versions.append(key)
         is_result = node is not None and self._nodes[node].op != "feed"
-        if not declared.containers and self._writes[variable] > 1:
+        is_input = not is_result and block == MAIN
+        if not (declared.containers or is_input) and self._writes[variable] > 1:
             declared = UNKNOWN_TYPE  # The file has one type for all that the variable holds in turn.
         elif is_result and declared.shape in ((), (1,)):
             declared = Type(

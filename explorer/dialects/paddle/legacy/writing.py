@@ -238,6 +238,7 @@ class _Writer:
         if first is not None:
             name, record = self._name(first), self._graph.values[first]
             is_free = self._last_reads.get(first) == self._place and node.inputs.count(first) == 1
+            is_free = is_free and self._graph.constant(first) is None  # The next run needs it again.
             if is_free and name in self._writable and record.meta is self._graph.values[last].meta:
                 self._variables[last] = name
                 return name

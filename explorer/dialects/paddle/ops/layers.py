@@ -58,7 +58,19 @@ def _pool(op: Op) -> Any:
         return image_shape(op, batch, channels, [1] * len(spatial))
     if op.param("adaptive"):
         return image_shape(op, batch, channels, op.dims("kernel_shape"))
+    if op.param("ceil_mode") and op.param("auto_pad") == "same_upper":
+        return image_shape(
+            op, batch, channels, unknown_dims(len(spatial))
+        )  # It pads, and then rounds up too.
     return windows.MAX_POOL.rule(op)
+
+
+def _scaled(size: Dim, scale: Any) -> Dim:
+    """Paddle multiplies in single or in double precision, by version and kernel."""
+    single = windows.scaled(size, scale)
+    if not (isinstance(size, int) and isinstance(scale, float)):
+        return single
+    return single if single == int(size * scale) == int(size * float(np.float32(scale))) else dims.UNKNOWN_DIM
 
 
 def _interpolate(op: Op) -> list[Dim]:
@@ -67,7 +79,7 @@ def _interpolate(op: Op) -> list[Dim]:
         sizes = listed(op, "SizeTensor", "OutSize")
         scales = () if sizes else [each for each in listed(op, "Scale", "scale") if each > 0]
         if scales:
-            sizes = tuple(map(windows.scaled, spatial, list(scales) * len(spatial)))
+            sizes = tuple(map(_scaled, spatial, list(scales) * len(spatial)))
         sizes = sizes or tuple(op.node.attrs[name] for name in ("out_d", "out_h", "out_w")[-len(spatial) :])
     except Undecided:
         sizes = tuple(unknown_dims(len(spatial)))

@@ -106,6 +106,8 @@ def _expansion(op: Op) -> tuple[Dim, ...]:
 
 def _slice(op: Op) -> list[Dim]:
     assert indexing.SLICE.rule is not None
+    if min(op.ints("axes"), default=0) < 0:
+        raise Undecided  # Paddle's exporters never write these, and its kernels ignore them.
     shape: Any = indexing.SLICE.rule(op)
     dropped = op.axes(len(shape), "decrease_axis")
     return [dim for axis, dim in enumerate(shape) if axis not in dropped]

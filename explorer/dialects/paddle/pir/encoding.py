@@ -58,6 +58,10 @@ def decode_type(spelt: Any) -> Type:
     tag = spelt["#"]
     if tag == _TENSOR:
         return Type(dtype_of(spelt["D"][0]["#"]), read_shape(spelt["D"][1]))
+    if tag == _VECTOR and not isinstance(spelt["D"], list):
+        raise ValueError("its list of types is no list")
+    for part in spelt["D"] if tag == _VECTOR else ():
+        decode_type(part)  # Saving reads these.
     return Type(containers=SEQUENCE) if tag in (_VECTOR, _TENSOR_ARRAY) else UNKNOWN_TYPE
 
 

@@ -196,7 +196,7 @@ class _Reader:
 
     def _define(self, number: int, spelt: Any, name: str, node: NodeId | None, block: BlockId) -> ValueId:
         if type(number) is not int or number in self._numbers:
-            raise ValueError(f"value {number!r} is defined twice, or is no number")
+            raise ValueError(f"value {number!r} is defined twice, or is not an integer")
         self._numbers.add(number)
         key = self._current[self._root(number)] = len(self._values)
         self._values.append(Value(key, name, node, block, decode_type(spelt), meta=spelt))

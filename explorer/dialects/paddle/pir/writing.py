@@ -127,7 +127,10 @@ class _Writer:
         numbers = [self._numbers[value] for value in node.inputs]
         listed, made = len(node.inputs) - hidden, len(node.outputs) - hidden
         for at, value in enumerate(node.inputs):
-            if value is not None and (at == port or at >= listed) and self._is_needed_after(value, node):
+            if value is None:
+                continue
+            is_changed = (at == port or at >= listed) and self._is_needed_after(value, node)
+            if is_changed or (node.op == "while" and self._is_folded(value)):
                 copy = {"%": next(self._results), "TT": self._type(value)}
                 ops.append({"#": "1.assign", "A": [], "I": self._operands([value]), "O": [copy], "OA": []})
                 numbers[at] = copy["%"]
@@ -150,6 +153,12 @@ class _Writer:
         if node.bodies and not passthrough.keeps_sub_graph(node):
             op["regions"] = [self.region(body, tuple(numbers[listed:])) for body in node.bodies.values()]
         return [*ops, op]
+
+    def _is_folded(self, value: ValueId) -> bool:
+        """A loop works in its operands' memory, so a parameter that a pass made would last one run only."""
+        node = self._graph.producer(value)
+        is_ours = node is None or (node.kind == PARAMETER and node.meta is None)
+        return is_ours and self._graph.constant(value) is not None
 
     def _is_needed_after(self, value: ValueId, node: Node) -> bool:
         graph = self._graph
