@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from explorer.api.graph import Graph
-from explorer.api.typed import ShapeLike, to_attribute, to_constant, to_dtype, to_shape
+from explorer.api.typed import ShapeLike, to_attribute, to_constant, to_dtype, to_shape, to_type
 from explorer.dialects.openvino.elements import type_name
 from explorer.ir import graph as ir
 from explorer.ir.arguments import expect, whole_number
@@ -15,6 +15,7 @@ from explorer.ir.draft import Draft
 from explorer.ir.errors import ExplorerError
 from explorer.ir.records import MAIN, Block, Header, Node, OpKind, Value
 from explorer.ir.types import UNKNOWN_TYPE, Type
+from explorer.ir.validate import validate
 from explorer.ops.passthrough import DOMAIN as PASSTHROUGH_DOMAIN
 from explorer.passes.emitter import emitter
 
@@ -131,7 +132,8 @@ class GraphBuilder:
         self._import(PASSTHROUGH_DOMAIN, 1)
         kind = self._emit.kind(self._draft, "Passthrough", PASSTHROUGH_DOMAIN)
         attrs = {"logical_type": logical_type, "language": language, "function": function}
-        types = [Type(to_dtype(dtype), to_shape(shape)) for dtype, shape in outputs]
+        expect(outputs, list | tuple, "outputs is a list of (dtype, shape) pairs")
+        types = [to_type(each) for each in outputs]
         ports = self._node(kind, inputs, attrs, self._unique(name or logical_type), types)
         return ports[0] if len(ports) == 1 else tuple(ports)
 
@@ -171,7 +173,15 @@ class GraphBuilder:
             self._scopes.pop()
 
     def build(self) -> Graph:
-        return Graph(self._draft.freeze())
+        graph = self._draft.freeze()
+        if any(block.id != MAIN and block.owner is None for block in graph.blocks):
+            raise ExplorerError(f"{graph.header.title}: a body() was never given to an op as an attribute")
+        validate(graph)
+        ports = dict.fromkeys((*graph.main.inputs, *graph.main.outputs))
+        for name, count in Counter(graph.values[key].name for key in ports).items():
+            if count > 1:
+                raise ExplorerError(f"{graph.header.title}: {count} inputs or outputs are named '{name}'")
+        return Graph(graph)
 
     def _unique(self, name: str) -> str:
         full = "/".join([*self._scopes, name])

@@ -30,12 +30,14 @@ def compare(*models: object, **runner_options: Any) -> Session:
     started = time.perf_counter()
     first = load(models[0]).ir
     history = History(first, [], seconds=time.perf_counter() - started, runner_options=runner_options)
+    sources = [source_of(first, "model_0")]
     with history.changing():
-        for model in models[1:]:
-            append_model(history, load(model).ir)
+        for number, model in enumerate(models[1:], 1):
+            loaded = load(model).ir
+            append_model(history, loaded)
+            sources.append(source_of(loaded, f"model_{number}"))
     graphs = [step.graph for step in history.steps]
     for step, name in zip(history.steps, step_names(graphs), strict=True):
         step.name = name
-    sources = (source_of(graph, f"model_{number}") for number, graph in enumerate(graphs))
     history.opening = f"explorer.compare({literal(folder) if folder else ', '.join(sources)})"
     return Session(history)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from explorer.api.elements import Node
 from explorer.api.graph import Graph, load
+from explorer.dialects.files import file_of
 from explorer.ir import graph
 from explorer.ir.arguments import user_path
 from explorer.passes.base import Pass
@@ -112,7 +113,7 @@ def _takes_graph(function: Callable[..., Any]) -> bool:
 
 def source_of(model: graph.Graph, variable: str) -> str:
     """Python for the model: its path, or else the variable that is taken to hold it."""
-    return literal(model.header.path) if model.header.path else variable
+    return literal(path) if (path := file_of(model)) else variable
 
 
 RUNNER_OPTIONS = frozenset(Runner.__init__.__kwdefaults__ or ())

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from explorer.api.typed import to_dtype, to_shape
+from explorer.api.typed import to_type
 from explorer.ir.dtypes import Array
 from explorer.ir.errors import ExplorerError
 from explorer.ir.types import Type
@@ -27,7 +27,7 @@ def register_language(language: str, *, infer: Handler | None = None, compute: H
     def infer_types(function: str, types: Sequence[Type | None]) -> list[Type]:
         assert infer is not None
         answer = infer(function, *types)
-        return [_to_type(each) for each in (answer if isinstance(answer, list) else [answer])]
+        return [to_type(each) for each in (answer if isinstance(answer, list) else [answer])]
 
     def compute_arrays(function: str, arrays: Sequence[Array | None]) -> list[Array]:
         assert compute is not None
@@ -36,11 +36,3 @@ def register_language(language: str, *, infer: Handler | None = None, compute: H
 
     handler = Language(infer_types if infer else None, compute_arrays if compute else None)
     set_language(language, handler if any(handler) else None)
-
-
-def _to_type(given: Any) -> Type:
-    if isinstance(given, Type):
-        return given
-    if not isinstance(given, tuple) or len(given) != 2:
-        raise ExplorerError(f"it returned {given!r}, which is no (dtype, shape) pair")
-    return Type(to_dtype(given[0]), to_shape(given[1]))

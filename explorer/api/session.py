@@ -10,7 +10,7 @@ from explorer.api.diff import Diff
 from explorer.api.elements import Immutable
 from explorer.api.graph import Graph, Node, Text, load
 from explorer.api.investigation import RUNNER_OPTIONS, Investigation, model_pass
-from explorer.ir.arguments import check_options
+from explorer.ir.arguments import check_options, user_path
 from explorer.ir.errors import ArgumentError
 from explorer.passes import registry
 from explorer.passes.base import Pass
@@ -287,7 +287,7 @@ def explore(
     else:
         passes = registry.listed_pipeline(pipeline, graph.header.dialect)
     if transformations_config is not None:
-        passes = _configured(passes, transformations_config)
+        passes = _configured(passes, user_path(transformations_config))
     return Session(History(graph, passes, seconds=seconds, runner_options=runner_options))
 
 

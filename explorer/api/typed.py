@@ -8,7 +8,7 @@ import numpy as np
 from explorer.ir.dtypes import STRING, DType, dtype_name
 from explorer.ir.errors import ExplorerError
 from explorer.ir.tensor import Tensor
-from explorer.ir.types import Shape
+from explorer.ir.types import Shape, Type
 from explorer.shapes.seeds import ShapeRequest, parse_shape
 
 _COMMON = (*map(np.dtype, "?bBhHiIqQefd"), np.dtype(ml_dtypes.bfloat16), STRING)
@@ -36,6 +36,14 @@ def to_shape(given: ShapeLike) -> Shape | None:
         raise ExplorerError(f"the shape {error}") from None
 
 
+def to_type(given: Any) -> Type:
+    if isinstance(given, Type):
+        return given
+    if not isinstance(given, tuple | list) or len(given) != 2:
+        raise ExplorerError(f"{given!r} is no (dtype, shape) pair")
+    return Type(to_dtype(given[0]), to_shape(given[1]))
+
+
 def to_attribute(given: Any) -> Any:
     if isinstance(given, np.ndarray):
         return Tensor.of(given)
@@ -48,7 +56,10 @@ def to_constant(given: Any, beside: DType | None) -> Tensor:
     """Numbers and lists take the float type of the tensor beside them, or else f32 or i64."""
     if isinstance(given, np.ndarray | np.generic):
         return Tensor.of(given)
-    array = np.array(given)
+    try:
+        array = np.array(given)
+    except ValueError:
+        raise ExplorerError(f"{given!r:.80} is no constant: its rows differ in length") from None
     if array.dtype.kind == "f":
         return Tensor.of(array, beside if beside is not None and beside.kind == "f" else np.dtype(np.float32))
     if array.dtype.kind not in "ibU":

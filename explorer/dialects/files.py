@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 from typing import Protocol, cast
+from weakref import WeakSet
 
 from explorer.dialects.declarations import restore_declarations, with_declarations
 from explorer.ir.arguments import user_path
@@ -29,11 +30,16 @@ class Writer(Protocol):
     def write_file(self, graph: Graph, path: Path) -> None: ...
 
 
+_as_read: WeakSet[Graph] = WeakSet()
+
+
 def read_model(source: object) -> Graph:
     """Read a file, a folder that holds one model, or a framework's in-memory model."""
     with collector_paused():
         if not isinstance(source, str | os.PathLike):
             return restore_declarations(_reader(_dialect_of_object(source)).read_object(source))
+        if str(source).startswith(("http://", "https://")):
+            raise ModelError(f"{source}: nothing is fetched from the network; download the file first")
         path = user_path(source)
         try:
             if path.is_dir():
@@ -46,9 +52,16 @@ def read_model(source: object) -> Graph:
             dialect = dialect_of_file(path)
             if dialect is None:
                 raise ModelError(f"{path}: not a model file that can be read (expected {_known_suffixes()})")
-            return restore_declarations(_reader(dialect).read_file(path))
+            graph = restore_declarations(_reader(dialect).read_file(path))
         except OSError as error:
             raise ModelError(f"{path}: {error.strerror or error}") from error
+        _as_read.add(graph)
+        return graph
+
+
+def file_of(graph: Graph) -> Path | None:
+    """The file that reads as this very graph. One made from it keeps `header.path`, but has no file."""
+    return graph.header.path if graph in _as_read else None
 
 
 def write_model(graph: Graph, target: str | os.PathLike[str]) -> None:

@@ -105,4 +105,5 @@ class Header(NamedTuple):
     @property
     def title(self) -> str:
         """How a message names the model."""
-        return self.path.name if self.path else self.name or "model"
+        # A file's name need not be UTF-8, and pages must be.
+        return self.path.name.encode(errors="replace").decode() if self.path else self.name or "model"

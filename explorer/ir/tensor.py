@@ -51,6 +51,8 @@ class Tensor:
         array = np.array(data, dtype, order="C")
         if array.dtype.kind in "SU":
             array = array.astype(object)
+        elif not array.dtype.isnative:
+            array = array.astype(array.dtype.newbyteorder("="))
         array.flags.writeable = False
         tensor = cls(array.dtype, array.shape)
         tensor._array = array
@@ -86,6 +88,10 @@ class Tensor:
         if array.nbytes <= SMALL_BYTES:
             self._array = array
         return array
+
+    def __array__(self, dtype: DType | None = None, copy: bool | None = None) -> Array:
+        """Users meet tensors among a node's attributes, and hand them to numpy."""
+        return np.array(self.array(), dtype, copy=copy)
 
     def digest(self) -> bytes:
         """A hash of the data alone. It tells 0.0 from -0.0, and a NaN equals itself."""

@@ -83,7 +83,7 @@ class Pass:
             kind, words = _OPTION_KINDS.get(type(self.defaults[name]), (object, ""))
             if not isinstance(given, kind):
                 raise PassError(f"pass '{self.name}': {name} is {words}, not {given!r}")
-        return replace(self, options={**self.options, **options}) if options else self
+        return replace(self, options={**self.options, **_detached(options)}) if options else self
 
     def switched(self, enabled: bool) -> "Pass":
         return replace(self, enabled=enabled)
@@ -102,6 +102,13 @@ class Pass:
     def __repr__(self) -> str:
         options = ", ".join(f"{name}={value!r}" for name, value in self.options.items())
         return f"{self.name}({options})" if options else self.name
+
+
+def _detached(given: Any) -> Any:
+    """History keeps a pass's options, so the caller's later edits must not reach them."""
+    if type(given) is dict:
+        return {key: _detached(each) for key, each in given.items()}
+    return [_detached(each) for each in given] if type(given) is list else given
 
 
 def graph_pass(name: str | None = None, **declared: Any) -> Callable[[PassFunction], Pass]:

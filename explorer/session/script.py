@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from explorer.dialects.files import file_of
 from explorer.session.step import Step
 
 
 def to_python(steps: Sequence[Step], index: int, opening: str | None = None) -> str:
     """`opening` is the expression that makes the first steps, if loading the model's path does not."""
-    path = steps[0].graph.header.path
+    path = file_of(steps[0].graph)
     lines = ["import explorer", ""]
     if opening is None and path is None:
         lines.append("# `model` is the in-memory model that the session was opened on.")

@@ -8,7 +8,7 @@ from numbers import Integral
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from explorer.ir.diff import Diff, diff_graphs
-from explorer.ir.errors import Cancelled, ExplorerError
+from explorer.ir.errors import Cancelled, ExplorerError, PassError
 from explorer.ir.graph import Graph
 from explorer.ir.records import EMPTY, NodeId
 from explorer.passes import registry
@@ -270,6 +270,8 @@ class Session:
         evaluator = WorkerEvaluator(self.runner.settings)
         with cancellable(self.cancelled):
             outcome = run_pass(applied, parent.graph, evaluator, lambda done: self.report(applied.name, done))
+        if self.current is not parent:
+            raise PassError(f"pass '{applied.name}' moved its own session, so its edits were dropped")
         seconds = time.perf_counter() - started
         return Step(applied.name, outcome.graph, parent, seconds, outcome, parent.plan, from_pipeline)
 

@@ -86,6 +86,7 @@ def test_a_wrong_argument_is_refused_and_changes_nothing(call, tmp_path, monkeyp
     ("call", "message"),
     [
         (lambda graph: explorer.load(""), "'' is not a path"),
+        (lambda graph: explorer.explore("https://example.org/a.onnx"), "download the file first"),
         (lambda graph: graph.save(None), "a path is text or a pathlib.Path, not None"),
         (lambda graph: explorer.list_passes("onxx"), "no dialect 'onxx'; choose from onnx, "),
         (lambda graph: explorer.explore(graph).verify(tolerance=1), "no option 'tolerance'.*rtol"),
@@ -141,3 +142,63 @@ def test_a_snapshot_outlives_its_process():
     first.state["total"] = [[1, 2, 3, 4]]
     second.restore(pickle.loads(pickle.dumps(first.snapshot())))
     assert second.state["total"].tolist() == [[1, 2, 3, 4]]
+
+
+def test_python_source_never_takes_an_edited_graph_for_its_file(tmp_path):
+    examples.conv_net().save(tmp_path / "model.onnx")
+    model = explorer.load(tmp_path / "model.onnx").extract("block1/Conv")
+    for session in explorer.explore(model), explorer.compare(tmp_path / "model.onnx", model):
+        names = {"model": model, "model_1": model}
+        exec(session.to_python(), names)
+        assert [node.op for node in names["session"].graph.nodes] == ["Conv"]
+
+
+def test_history_keeps_options_as_they_were_given():
+    session, inputs = explorer.explore(examples.conv_net()), {"image": [2, 3, 32, 32]}
+    session.apply("infer_shapes", inputs=inputs)
+    inputs["image"][0] = 9
+    assert "[2, 3, 32, 32]" in session.to_python()
+
+
+def test_a_config_is_found_after_the_working_folder_moves(tmp_path, monkeypatch):
+    (tmp_path / "config.json").write_text("[]")
+    monkeypatch.chdir(tmp_path)
+    session = explorer.explore(examples.conv_net(), [], transformations_config="config.json")
+    monkeypatch.chdir(tmp_path.parent)
+    assert session.step().skipped is None
+
+
+def test_a_pass_cannot_move_its_own_session():
+    session = explorer.explore(examples.conv_net())
+
+    @explorer.rewrite("Softmax(x)")
+    def meddle(match, x):
+        session.step()
+
+    with pytest.raises(ExplorerError, match="moved its own session"):
+        session.apply(meddle)
+
+
+def test_constants_in_any_byte_order_read_back_as_arrays():
+    b = explorer.GraphBuilder("openvino")
+    b.output(b.op("Add", b.input("x", "f32", [2]), np.array([1, 2], ">f4")), "y")
+    graph = b.build()
+    assert np.asarray(graph.search("op:Const")[0].attrs["value"]).tolist() == [1, 2]
+    assert explorer.Runner(graph).infer({"x": [1, 1]})["y"].tolist() == [2, 3]
+
+
+@pytest.mark.parametrize(
+    ("slip", "message"),
+    [
+        (lambda b, x: b.input("x"), "2 inputs or outputs are named 'x'"),
+        (lambda b, x: [b.output(b.op(op, x), "y") for op in ("Neg", "Abs")], "are named 'y'"),
+        (lambda b, x: b.output(b.body().op("Neg", x)), "never given to an op"),
+        (lambda b, x: b.constant([[1], [1, 2]]), "rows differ in length"),
+        (lambda b, x: b.passthrough(x, logical_type="F", outputs=("f32", [2])), "no .dtype, shape. pair"),
+    ],
+)
+def test_the_builder_refuses_a_broken_graph(slip, message):
+    b = explorer.GraphBuilder()
+    with pytest.raises(ExplorerError, match=message):
+        slip(b, b.input("x"))
+        b.build()

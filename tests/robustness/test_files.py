@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import shutil
+import sys
 
 import numpy as np
 import onnx
@@ -32,6 +33,15 @@ def test_any_name_in_any_script(saved, tmp_path, monkeypatch):
     repeated = {}
     exec(session.to_python(), repeated)
     assert str(repeated["session"].graph) == str(session.graph)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux allows such names")
+def test_a_name_that_is_not_utf_8(saved):
+    explorer.load(saved).save(path := saved.with_stem(os.fsdecode(b"caf\xe9")))
+    session = explorer.explore(path)
+    assert answer(session.graph) == {6}
+    session.export(page := saved.with_suffix(".html"))
+    assert "<title>caf?" in page.read_text(encoding="utf-8")
 
 
 def test_a_name_that_starts_with_a_tilde(saved, monkeypatch):
