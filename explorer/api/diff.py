@@ -52,5 +52,4 @@ class Diff(Immutable):
 
 
 def _outermost(owner: graph.Graph, keys: Sequence[records.NodeId]) -> list[Node]:
-    listed = set(keys)
-    return [node_of(owner, key) for key in keys if owner.blocks[owner.nodes[key].block].owner not in listed]
+    return [node_of(owner, key) for key in diff.outermost(owner, keys)]

@@ -1,6 +1,6 @@
 """What differs between two graphs of one lineage. The cost follows the change, not the graph."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -62,6 +62,12 @@ def diff_graphs(before: Graph, after: Graph) -> Diff:
     ]
     parts = added, removed, sorted(changed), retyped, added_initializers, removed_initializers
     return Diff(before, after, *map(tuple, parts))
+
+
+def outermost(graph: Graph, nodes: Sequence[NodeId]) -> list[NodeId]:
+    """A node that comes or goes with bodies stands for the nodes in them."""
+    listed = set(nodes)
+    return [key for key in nodes if graph.blocks[graph.nodes[key].block].owner not in listed]
 
 
 def same_attribute(a: Any, b: Any) -> bool:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
-from explorer.ir.diff import Diff
+from explorer.ir.diff import Diff, outermost
 from explorer.ir.graph import Graph, GraphReader
 from explorer.ir.records import MAIN, BlockId, Node, ValueId
 from explorer.ir.types import UNKNOWN_TYPE
@@ -59,7 +59,8 @@ def graph_text(graph: Graph, limit: int | None = None) -> str:
 
 def diff_summary(diff: Diff) -> str:
     """`−3 +1 ~2, 40 retyped`"""
-    counts = zip("−+~", (diff.removed, diff.added, diff.changed), strict=True)
+    removed, added = outermost(diff.before, diff.removed), outermost(diff.after, diff.added)
+    counts = zip("−+~", (removed, added, diff.changed), strict=True)
     parts = [" ".join(f"{mark}{len(nodes):,}" for mark, nodes in counts if nodes)]
     if diff.retyped:
         parts.append(f"{len(diff.retyped):,} retyped")
