@@ -298,7 +298,9 @@ def measure(box: Box) -> None:
         named = max(text_width(box["title"], title), text_width(box.get("was", ""), title))
         width, height = named + (sub and sub + 8), SIZE["header" if kind == "op" else "pill"]
     for row in rows:
-        needed = text_width(row["name"], small) + text_width(row["text"], small) + 12
+        needed = (
+            text_width(row["name"], small) + text_width(row["text"], small) + (20 if "sides" in row else 12)
+        )
         width = max(width, _VARIABLE_WIDTH if row["kind"] == "variable" else needed)
     box["w"] = max(56, ceil((width + 2 * SIZE["inset"]) / 8) * 8)
     box["h"] = height + (len(rows) * SIZE["row"] + 4 if rows else 0)

@@ -28,6 +28,7 @@ _FIRST_HEIGHT = 820  # What a cell shows at a readable zoom.
 _FIRST_BOXES = 6
 _FIRST_WIDTH = 900
 _FIRST_TRIES = 8
+_SMALL_GRAPH = 150
 
 
 class Net(TypedDict):
@@ -178,29 +179,34 @@ def row_heights(scene: Scene) -> list[int]:
 
 
 def first_scenes(frame: Frame, top: Group | None = None) -> dict[str, Scene]:
-    """The root and the groups to show open at first: the largest that fit, and never too few boxes."""
+    """The groups to show open at first: the largest that fit, and never too few boxes.
+
+    Those that hold changes come before all others, and in a small graph they open whether they fit or not.
+    """
     scenes: dict[str, Scene] = {}
     top = top or frame.root
-    closed, serial = [(0, 0, top)], count(1)
+    closed, serial = [(False, 0, 0, top)], count(1)
     height = shown = tries = 0
     while closed and tries < _FIRST_TRIES:
-        _, _, group = heapq.heappop(closed)
-        scarce = shown < _FIRST_BOXES
-        if not scarce and height + _least_height(group) > _FIRST_HEIGHT:
+        unchanged, _, _, group = heapq.heappop(closed)
+        forced = shown < _FIRST_BOXES or (not unchanged and len(top.members) <= _SMALL_GRAPH)
+        if not forced and height + _least_height(group) > _FIRST_HEIGHT:
             tries += 1
             continue
         scene = build_scene(frame, group)
         needed = sum(row + SIZE["rowGap"] for row in row_heights(scene))
         places = [box["x"] for box in scene["boxes"]] or [0]
-        if not scarce and (height + needed > _FIRST_HEIGHT or max(places) - min(places) > _FIRST_WIDTH):
+        if not forced and (height + needed > _FIRST_HEIGHT or max(places) - min(places) > _FIRST_WIDTH):
             tries += 2
             continue
         scenes[group.key] = scene
         height += needed - SIZE["groupHeader"]
         shown += sum(box["kind"] in ("op", "group") for box in scene["boxes"]) - (group is not top)
-        for inner in group.subgroups.values():
-            # Of groups of about one size, the earliest comes first.
-            heapq.heappush(closed, (-round(log(len(inner.members) + 1, 3)), next(serial), inner))
+        for box in scene["boxes"]:
+            if inner := group.subgroups.get(box.get("group", "")):
+                # Of groups of about one size, the earliest comes first.
+                size = round(log(len(inner.members) + 1, 3))
+                heapq.heappush(closed, (not any(box.get("changes", [])[:3]), -size, next(serial), inner))
     return scenes
 
 

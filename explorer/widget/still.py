@@ -12,7 +12,7 @@ from explorer.view.svg import draw_svg
 from explorer.widget.viewer import Viewer
 
 _MOST_TERMINALS = 6
-_TALLEST = 640
+_TALLEST = 900
 
 
 def held_state(session: Session, frame: Frame) -> Mapping[str, Array | None]:
@@ -28,13 +28,14 @@ def still_bundle(viewer: Viewer, opened: Collection[str]) -> dict[str, str]:
     for role, values in ("input", graph.required_inputs), ("output", graph.main.outputs):
         lines += [f"{role} {graph.values[v].name}: {graph.type(v)}" for v in values[:_MOST_TERMINALS]]
         lines += [f"and {len(values) - _MOST_TERMINALS:,} more {role}s"] * (len(values) > _MOST_TERMINALS)
-    steps = [f"{step.name}: {step.summary}" for step in session.steps[1 : session.index + 1]]
+    steps = [f"{step.name}: {step.summary}" for step in session.steps[1 : session.index + 1] if step.diff]
+    now = [f"{session.current.name}: {session.current.summary}"] if session.index else []
     with viewer.lock:
         frame = viewer.step_frame(session.index)
         svg, width, height = draw_svg(frame, frame.root, opened, held_state(session, frame))
-    shown_width = round(width * max(0.7, min(1, _TALLEST / height)))
+    shown_width = round(width * max(0.85, min(1, _TALLEST / height)))
     html = (
-        f"<p>{escape(' · '.join([caption, *steps[-1:]]))}</p>"
+        f"<p>{escape(' · '.join([caption, *now]))}</p>"
         f'<img alt="{escape(caption)}" width="{shown_width}"'
         f' src="data:image/svg+xml;base64,{base64.b64encode(svg.encode()).decode()}">'
     )

@@ -180,6 +180,12 @@ def test_large_nameless_graphs_stay_in_bounds(shape):
     assert {"x", "Relu"} <= {box["title"] for box in first}
 
 
+def test_the_first_picture_of_a_step_opens_the_groups_that_changed():
+    session = explorer.explore(explorer.examples.conv_net())
+    step = session.apply("fuse_conv_batch_norm")
+    assert set(first_scenes(Frame(step.graph.ir, session.steps[0].graph.ir))) == {"", "/block1", "/block2"}
+
+
 def test_the_first_picture_divides_only_what_it_shows():
     frame = Frame(layered(400).ir)
     opened = first_scenes(frame)

@@ -5,7 +5,7 @@ import { h } from "./dom";
 import { tool } from "./toolbar";
 
 // Below these widths of the page, a side starts folded.
-const ROOMY = { left: 640, right: 1000 };
+const ROOMY = { left: 640, right: 880 };
 const ROOM_FOR_BOTH = 860;
 const ICONS = { left: "M2 3h12v10H2zM6 3v10", right: "M2 3h12v10H2zM10 3v10" };
 

@@ -34,8 +34,12 @@ function breadcrumbs(app: App, view: GraphView): HTMLElement {
   let shown = "";
   view.afterPaint.push(() => {
     if (!view.root) return;
-    const [x, y] = centre(view.selectedBox() ?? view.viewport.area);
-    const groups = hitAt(view.root, x, y, 0, app.mode).around.map(({ box }) => box);
+    const [selected, { area }] = [view.selectedBox(), view.viewport];
+    const [x, y] = centre(selected ?? area);
+    const { around } = hitAt(view.root, x, y, 0, app.mode);
+    // While their titles are in view, the groups speak for themselves.
+    const lost = selected || around.some((group) => group.x < area.x || group.y < area.y);
+    const groups = lost ? around.map(({ box }) => box) : [];
     const path = groups.map((box) => box.title).join("/");
     if (path === shown) return;
     shown = path;

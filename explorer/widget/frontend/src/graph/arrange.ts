@@ -3,6 +3,7 @@
 import { SIZE } from "../theme";
 import { type Point, point, route, spread, type Way } from "./rows";
 import type { Box, Net, Scene } from "./scene";
+import { SMALL, TITLE, widthOf } from "./text";
 
 export interface Rect {
   x: number;
@@ -44,7 +45,6 @@ export interface Placed {
 
 const LABEL_ROOM = 230;
 const COVERING_ROOM = 130;
-const LETTER = 6.2;
 const PORT_MARGIN = 6;
 const SIDEWAYS_SQUEEZE = 0.3; // Boxes are far lower than they are wide.
 
@@ -91,7 +91,7 @@ export function arrange(
 
   const hasPorts = (kind: Box["kind"]) => scene.boxes.some((box) => box.kind === kind);
   const points = rows.flat();
-  const titleRoom = owner ? owner.title.length * 8 + 44 : 0;
+  const titleRoom = owner ? widthOf(owner.title, TITLE) + 38 : 0;
   let low = Math.min(...points.map(({ u, half }) => u - half), points[0]?.u ?? 0) - SIZE.framePad;
   let high = Math.max(...points.map(({ u, half }) => u + half), points[0]?.u ?? 0) + SIZE.framePad;
   let v: number = hasPorts("in") ? PORT_MARGIN : sideways || !owner ? SIZE.framePad : SIZE.frameHeader + 4;
@@ -140,7 +140,11 @@ export function arrange(
 }
 
 export const labelWidth = ({ label, was, stubs }: Net): number =>
-  LETTER * Math.max(label.length + (was === undefined ? 0 : 2), was?.length ?? 0, stubs ? 4 : 0);
+  Math.max(
+    widthOf(was === undefined ? label : `◆ ${label}`, SMALL),
+    widthOf(was ?? "", SMALL),
+    stubs ? 28 : 0,
+  );
 
 /** Each label goes on the side of its wire that the wire does not turn to, as far as the next obstacle. */
 function besideWires(

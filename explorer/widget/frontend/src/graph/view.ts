@@ -106,6 +106,7 @@ export class GraphView {
       if (scenes !== this.scenes) this.placed.clear();
       [this.scenes, this.shownStep] = [scenes, step];
       this.rearrange(this.viewport.moved || this.selectedBox() ? anchors : []);
+      if (fresh) this.toFirstChange();
       const changed = nearest(this.root as Placed, this.viewport.area).filter(
         ({ box }) => box.mark || box.changes,
       );
@@ -246,6 +247,15 @@ export class GraphView {
     if (!root) return;
     viewport.set((this.allOpen ? busyView : startView)(root, viewport, sideways));
     viewport.moved = this.allOpen; // The fullest view would be another in each step.
+  }
+
+  private toFirstChange(): void {
+    const { viewport, root } = this;
+    const marked = root && collect(root, ({ box, inner }) => !!(box.mark || (inner && box.changes)));
+    const changes = marked?.filter(({ inner }) => !inner).sort((a, b) => a.y - b.y) ?? [];
+    if (!changes.length || changes.some((box) => overlaps(box, viewport.area))) return;
+    viewport.set(viewport.framing(changes[0], viewport.zoom, viewport.zoom));
+    this.paint();
   }
 
   /** Move as little as shows the box, or the start of one too large to show. */
