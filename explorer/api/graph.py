@@ -13,6 +13,7 @@ from explorer.ir.arguments import expect, listed, whole_number
 from explorer.ir.errors import UnknownNameError
 from explorer.ir.frozen import FrozenDict
 from explorer.ir.plugins import DIALECTS
+from explorer.ir.text import counted
 from explorer.ir.variables import variable_type, variables
 from explorer.shapes.infer import infer
 from explorer.shapes.report import report_text
@@ -162,7 +163,9 @@ class Graph(Body):
 
     def __repr__(self) -> str:
         header = self.ir.header
-        lines = [f"{header.title} · {DIALECTS[header.dialect].title} · {len(self.ir.order()):,} nodes"]
+        lines = [
+            f"{header.title} · {DIALECTS[header.dialect].title} · {counted(len(self.ir.order()), 'node')}"
+        ]
         lines += [f"! {problem}" for problem in self.problems[:5]]
         return "\n".join([*lines, text.graph_text(self.ir, _REPR_LINES)])
 

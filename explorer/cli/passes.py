@@ -5,6 +5,7 @@ import argparse
 from explorer.api.session import explore
 from explorer.cli.common import EXIT_CODES, Commands, add_command, comma_list, print_table
 from explorer.ir.plugins import DIALECTS
+from explorer.ir.text import counted
 from explorer.passes import registry
 
 
@@ -36,7 +37,7 @@ def run(options: argparse.Namespace) -> int:
         options.model, options.passes, transformations_config=options.transformations_config
     ).run()
     print_table([[step.name, f"{step.seconds:.2f} s", step.ir.summary] for step in session.steps])
-    print(f"{len(session.graph.nodes):,} nodes left")
+    print(f"{counted(len(session.graph.nodes), 'node')} left")
     verdict = "equal"
     if options.verify or options.inputs is not None:
         report = session.verify(options.inputs)

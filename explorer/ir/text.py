@@ -14,6 +14,10 @@ _PLAIN_NAME = re.compile(r"[\w./:\-]+")
 _ATTRIBUTE_WIDTH = 60
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def value_text(graph: GraphReader, value: ValueId | None, typed: bool = False) -> str:
     if value is None:
         return "_"

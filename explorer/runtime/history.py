@@ -6,6 +6,7 @@ from typing import NamedTuple, overload
 import numpy as np
 
 from explorer.ir.dtypes import Array
+from explorer.ir.text import counted
 from explorer.runtime.samples import Sample, Store
 
 
@@ -28,7 +29,7 @@ class Record(NamedTuple):
 
     def __repr__(self) -> str:
         changed = sum(exchange.changed for exchange in self.variables.values())
-        return f"inference {self.index}: {changed} of {len(self.variables)} variables changed"
+        return f"inference {self.index}: {changed} of {counted(len(self.variables), 'variable')} changed"
 
 
 class History(Sequence[Record]):
@@ -101,6 +102,5 @@ class History(Sequence[Record]):
         return Exchange(read, written, written is not read, was_unset)
 
     def __repr__(self) -> str:
-        return (
-            f"{len(self):,} inferences, values in {self.bytes / 2**20:,.1f} of {self.budget / 2**20:,.0f} MiB"
-        )
+        used = f"{self.bytes / 2**20:,.1f} of {self.budget / 2**20:,.0f} MiB"
+        return f"{counted(len(self), 'inference')}, values in {used}"

@@ -14,6 +14,7 @@ from explorer.ir.errors import ArgumentError, UnknownNameError
 from explorer.ir.frozen import FrozenDict
 from explorer.ir.graph import Graph
 from explorer.ir.records import MAIN, ValueId
+from explorer.ir.text import counted
 from explorer.runtime.errors import InputError, RunError
 from explorer.runtime.generate import RECIPES, Recipe, generate_inputs
 from explorer.runtime.history import History
@@ -158,7 +159,9 @@ class Runner:
         self.close()
 
     def __repr__(self) -> str:
-        return f"Runner of {self._graph.header.title}: {len(self.state):,} variables, {self.history!r}"
+        return (
+            f"Runner of {self._graph.header.title}: {counted(len(self.state), 'variable')}, {self.history!r}"
+        )
 
     @property
     def _machine(self) -> Machine:

@@ -22,7 +22,7 @@ import numpy as np
 from explorer.ir.dtypes import Array
 from explorer.ir.errors import Cancelled
 from explorer.runtime.errors import MissingRuntimeError, RunError, WorkerCrashError
-from explorer.runtime.remote.wire import Arena, Decoder, Encoder, read_frame, write_frame
+from explorer.runtime.remote.wire import GREETING, Arena, Decoder, Encoder, read_frame, write_frame
 
 REMOTE = Path(__file__).with_name("remote")
 
@@ -130,7 +130,8 @@ class Worker:
     def discard_if_dead(self) -> None:
         """For a caller that had nothing in the process, and so need not hear that it was killed."""
         with self.turn():
-            if self._process is not None and self._process.has_ended:
+            # A notebook can stay open for longer than the system keeps temporary folders.
+            if self._process is not None and (self._process.has_ended or not self._process.folder.is_dir()):
                 self.close()
 
     def close(self) -> None:
@@ -271,10 +272,13 @@ def _shared_file(folder: Path) -> IO[bytes]:
 
 
 def _listen(pipe: IO[bytes], inbox: "queue.SimpleQueue[bytes | None]") -> None:
-    with pipe:
-        while (message := read_frame(pipe)) is not None:
-            inbox.put(message)
-    inbox.put(None)
+    try:
+        with pipe:
+            if any(line.endswith(GREETING) for line in pipe):
+                while (message := read_frame(pipe)) is not None:
+                    inbox.put(message)
+    finally:
+        inbox.put(None)
 
 
 def _stop(owner: int, popen: subprocess.Popen[bytes], files: tuple[IO[bytes], ...], folder: Path) -> None:

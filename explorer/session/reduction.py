@@ -17,6 +17,7 @@ from explorer.ir.graph import Graph
 from explorer.ir.records import ValueId
 from explorer.ir.saving import replacing
 from explorer.ir.table import Table
+from explorer.ir.text import counted
 from explorer.ir.types import Shape, Type
 from explorer.passes.running import run_pass
 from explorer.runtime.evaluator import WorkerEvaluator
@@ -62,7 +63,7 @@ class Reduction:
             else f"the same part of the model after {self.step}; the part alone may not set it off"
         )
         return (
-            f"{self.before.name}: {self.nodes:,} node{'s' * (self.nodes != 1)}\n{self.after.name}: {made}\n"
+            f"{self.before.name}: {counted(self.nodes, 'node')}\n{self.after.name}: {made}\n"
             f"On {self.inputs.name}, {self.difference}."
         )
 

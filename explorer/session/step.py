@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from explorer.ir.diff import Diff, diff_graphs
 from explorer.ir.graph import Graph
-from explorer.ir.text import diff_summary
+from explorer.ir.text import counted, diff_summary
 from explorer.passes.base import Pass
 from explorer.passes.plan import Plan
 from explorer.passes.record import Declined, Rewrite, replay
@@ -65,7 +65,7 @@ class Step:
     @property
     def summary(self) -> str:
         if self.parent is None:
-            return f"{len(self.graph.order()):,} nodes"
+            return counted(len(self.graph.order()), "node")
         if self.skipped:
             return f"skipped: {self.skipped}"
         if not self.diff and (unplaced := [each.reason for each in self.declined if each.node is None]):

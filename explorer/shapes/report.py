@@ -6,6 +6,7 @@ from typing import Any
 from explorer.ir.dtypes import dtype_name
 from explorer.ir.graph import Graph
 from explorer.ir.records import ValueId
+from explorer.ir.text import counted
 from explorer.ir.types import UNKNOWN_TYPE, Type
 from explorer.shapes.origins import Unknown, ranked_origins
 from explorer.shapes.table import resolved_share, type_rows
@@ -96,7 +97,7 @@ def _origin_row(graph: Graph, unknown: Unknown) -> tuple[str, ...]:
         where = f"axis {unknown.axis} of input '{name}'"
     else:
         where = f"{repr(name) if unknown.node is None else graph.nodes[unknown.node].label}: {unknown.reason}"
-    return unknown.name, f"{count:,} tensor{'s' * (count != 1)}", where
+    return unknown.name, counted(count, "tensor"), where
 
 
 def _aligned(rows: Sequence[Sequence[str]]) -> Iterator[str]:

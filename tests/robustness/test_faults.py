@@ -2,6 +2,8 @@
 
 import gc
 import os
+import shutil
+import sys
 import tempfile
 
 import numpy as np
@@ -10,6 +12,7 @@ import pytest
 
 import explorer
 from explorer import ExplorerError, examples
+from explorer.passes.config import entries
 from explorer.runtime.worker import shared_worker
 from tests.support.faults import contents, disk_full, interrupted
 
@@ -135,3 +138,34 @@ def test_a_step_that_cannot_run_does_not_trap_the_session():
         session.runner.infer(ONES)
     session.undo()
     assert session.runner.infer(ONES)["sum"].shape == (1, 4)
+
+
+def test_a_scratch_folder_that_was_cleaned_away_is_made_again(scratch):
+    explorer.Runner(examples.accumulator()).infer(ONES)
+    shutil.rmtree(shared_worker().folder, ignore_errors=True)
+    assert explorer.Runner(examples.accumulator()).infer(ONES)["sum"].tolist() == [[1, 1, 1, 1]]
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs a shell script")
+def test_a_python_that_prints_as_it_starts(tmp_path):
+    python = tmp_path / "python"
+    python.write_text(f'#!/bin/sh\nprintf "Welcome\\nLoading..."\nexec "{sys.executable}" "$@"\n')
+    python.chmod(0o755)
+    with shared_worker(python), explorer.Runner(examples.accumulator(), python=python) as runner:
+        assert runner.infer(ONES)["sum"].tolist() == [[1, 1, 1, 1]]
+        shared_worker(python).close()
+        python.write_text("#!/bin/sh\necho 'No such environment'\nexit 3\n")
+        with pytest.raises(ExplorerError, match="exited with code 3"):
+            runner.infer(ONES)
+
+
+def test_a_config_that_backtracks_without_end_is_stopped(tmp_path, monkeypatch):
+    monkeypatch.setattr(entries, "_MATCH_SECONDS", 0.05)
+    b = explorer.GraphBuilder()
+    b.output(b.op("Relu", b.input("x"), name="a" * 60 + "!"))
+    config = tmp_path / "config.json"
+    config.write_text('[{"id": "Slow", "match_kind": "scope", "instances": ["(a|aa)+$"], "op": "Fused"}]')
+    session = explorer.explore(b.build(), transformations_config=config)
+    with pytest.raises(ExplorerError, match="takes too long to match"):
+        session.step()
+    assert len(session.steps) == 1

@@ -42,6 +42,7 @@ from explorer.ir.records import (
     ValueId,
 )
 from explorer.ir.tensor import Tensor
+from explorer.ir.text import counted
 from explorer.ir.types import UNKNOWN_TYPE, Type
 from explorer.ir.validate import check_acyclic, refuse_non_model
 from explorer.ir.weight_file import WeightFile
@@ -336,7 +337,7 @@ class _ModelReader:
             by_file.setdefault(tensor.stored.file.path, []).append(tensor)
         advice = "" if self._path else "; open the model by its path, or load it with its external data"
         messages = [
-            f"the weight file {path} is missing ({len(tensors):,} tensor{'s' * (len(tensors) > 1)}), "
+            f"the weight file {path} is missing ({counted(len(tensors), 'tensor')}), "
             f"so the model cannot be run{advice}"
             for path, tensors in by_file.items()
         ]

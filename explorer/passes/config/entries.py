@@ -6,12 +6,14 @@ import re
 from collections.abc import Mapping
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
+from explorer.ir.arguments import user_path
 from explorer.ir.errors import ExplorerError
 from explorer.ir.validate import describe_non_model
 
 MAX_BYTES = 64 << 20
+_MATCH_SECONDS = 2
 
 _KINDS = ("scope", "points", "general")
 _FLAGS = ("include_inputs_to_sub_graph", "include_outputs_to_sub_graph")
@@ -43,9 +45,7 @@ class Entry(NamedTuple):
 
 
 def read_config(source: str | os.PathLike[str]) -> list[Entry]:
-    if not isinstance(source, str | os.PathLike):
-        raise ConfigError(f"a transformations config is given as a path, not as a {type(source).__name__}")
-    path = Path(source).expanduser()
+    path = user_path(source)
     listed = _read_json(path)
     if isinstance(listed, dict) and "id" in listed:  # One entry, saved without the list around it.
         listed = [listed]
@@ -91,11 +91,27 @@ def grouped(expression: str) -> str:
     return f"(?{flags[1]}:{expression[flags.end() :]})" if flags else f"(?:{expression})"
 
 
-def compiled(expression: str, shown: str) -> re.Pattern[str]:
-    try:
-        return re.compile(expression)
-    except (re.error, OverflowError, RecursionError) as error:
-        raise ConfigError(f"'{shown}' is not a regular expression: {getattr(error, 'msg', error)}") from None
+class Expression:
+    """A regular expression of a config. One that backtracks without end would freeze the kernel."""
+
+    def __init__(self, text: str, shown: str) -> None:
+        import regex  # Unlike `re`, it takes a time limit.
+
+        self._shown = shown
+        try:
+            re.compile(text)  # What is valid is what Model Optimizer accepts.
+            self._pattern = regex.compile(text)
+        except (re.error, regex.error, OverflowError, RecursionError) as error:
+            cause = getattr(error, "msg", error)
+            raise ConfigError(f"'{shown}' is not a regular expression: {cause}") from None
+
+    def match(self, name: str, how: Literal["match", "fullmatch", "search"] = "match") -> Any:
+        try:
+            return getattr(self._pattern, how)(name, timeout=_MATCH_SECONDS)
+        except TimeoutError:
+            raise ConfigError(
+                f"'{self._shown}' takes too long to match '{name[:200]}'; avoid repeats within repeats"
+            ) from None
 
 
 def _read_json(path: Path) -> Any:
@@ -154,14 +170,14 @@ def _port(fields: object, what: str) -> Port:
     port = fields.get("port")
     if isinstance(port, bool) or not isinstance(port, int | float) or port < 0 or port % 1:
         raise ConfigError(f"{what} needs a 'port' that is a whole number, not {json.dumps(port)[:40]}")
-    compiled(fields["node"], fields["node"])
+    Expression(fields["node"], fields["node"])
     return Port(fields["node"], int(port))
 
 
 def _with_scopes(entry: Entry, fields: Mapping[str, Any]) -> Entry:
     instances = _names(fields["instances"], "'instances' of a scope entry")
     for each in instances:
-        compiled(each, each)
+        Expression(each, each)
     inputs = tuple(
         tuple(_port(port, f"a port of input {index}") for port in _list(ports, f"input {index}"))
         for index, ports in enumerate(_list(fields.get("inputs", []), "'inputs'"))

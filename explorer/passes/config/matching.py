@@ -12,7 +12,7 @@ from explorer.ir.errors import UnknownNameError
 from explorer.ir.graph import Graph
 from explorer.ir.records import BlockId, Node, NodeId, ValueId
 from explorer.ops.meaning import meaning
-from explorer.passes.config.entries import ConfigError, Entry, Port, compiled, grouped, read_config
+from explorer.passes.config.entries import ConfigError, Entry, Expression, Port, grouped, read_config
 from explorer.passes.config.selection import Selection, Survey, common_scope, is_selectable
 
 # A scope ends where a part of a name does: `b1` takes `b1/conv` and `b1.conv`, but neither `b10` nor `b1_1`.
@@ -60,7 +60,7 @@ def find(survey: Survey, entry: Entry) -> Finding:
 
 def _in_scope(survey: Survey, entry: Entry, instance: str) -> Iterator[Selection]:
     """One match, or one for each body where the scope's nodes lie in several."""
-    graph, scope = survey.graph, compiled(grouped(instance) + _BOUNDARY, instance)
+    graph, scope = survey.graph, Expression(grouped(instance) + _BOUNDARY, instance)
     names = list(filter(scope.match, _candidates(survey, instance)))
     if not names:
         raise _Miss(f"no node's name starts with '{instance}'{_scope_hint(survey, instance)}")
@@ -81,7 +81,7 @@ def _in_scope(survey: Survey, entry: Entry, instance: str) -> Iterator[Selection
             if (maker := _port_node(survey, instance, nodes, port)) is not None
         ]
         # In names such as `conv2d_0.tmp_1` nothing is common up to a slash.
-        label = common_scope(map(survey.name, nodes)) or next(scope.finditer(names[0]))[0].rstrip("/.")
+        label = common_scope(map(survey.name, nodes)) or scope.match(names[0])[0].rstrip("/.")
         yield survey.selection(label, inside, inputs, outputs)
 
 
@@ -105,10 +105,10 @@ def _candidates(survey: Survey, instance: str) -> list[str]:
 
 
 def _scope_hint(survey: Survey, instance: str) -> str:
-    loose, names = re.compile(instance), survey.sorted_names
+    loose, names = Expression(instance, instance), survey.sorted_names
     if (name := next(filter(loose.match, names), None)) is not None:
         return f" and ends a part there ('{name}' goes on; add '.*' to take it)"
-    if (name := next(filter(loose.search, names), None)) is not None:
+    if (name := next((each for each in names if loose.match(each, "search")), None)) is not None:
         return f" ('{name}' has it further in; put '.*' in front)"
     scopes = dict.fromkeys(name.rpartition("/")[0] or name for name in names)
     return _suggestion(instance, list(scopes))
@@ -120,9 +120,9 @@ def _suggestion(wanted: str, names: Sequence[str]) -> str:
 
 
 def _port_node(survey: Survey, instance: str, nodes: Sequence[Node], port: Port) -> Node | None:
-    pattern = compiled(f"{grouped(instance)}{_BOUNDARY}[/.]?{grouped(port.node)}", port.node)
+    pattern = Expression(f"{grouped(instance)}{_BOUNDARY}[/.]?{grouped(port.node)}", port.node)
     hits = [node for node in nodes if pattern.match(survey.name(node))]
-    hits = [node for node in hits if pattern.fullmatch(survey.name(node))] or hits
+    hits = [node for node in hits if pattern.match(survey.name(node), "fullmatch")] or hits
     if len(hits) > 1:
         raise ConfigError(
             f"in the scope '{instance}', '{port.node}' names both {hits[0].label} and {hits[1].label}"

@@ -15,7 +15,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import IO, NoReturn
 
-from explorer.runtime.remote.wire import Arena, Decoder, Encoder, read_frame, write_frame
+from explorer.runtime.remote.wire import GREETING, Arena, Decoder, Encoder, read_frame, write_frame
 
 
 class _Parent:
@@ -27,6 +27,7 @@ class _Parent:
         self._incoming, self._outgoing = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         os.dup2(2, 1)
+        self._outgoing.write(GREETING)
         threading.Thread(target=self._listen, daemon=True).start()
         if os.name == "posix":
             threading.Thread(target=self._outlive, args=(pid,), daemon=True).start()

@@ -15,6 +15,8 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import NDArray
 
+GREETING = b"explorer worker\n"  # A wrapper script or a site hook may have printed before it.
+
 _PROTOCOL = 5
 _LENGTH_BYTES = 8
 _INLINE_BYTES = 4096

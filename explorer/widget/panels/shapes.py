@@ -5,6 +5,7 @@ from typing import Any, TypeAlias
 
 from explorer.ir.graph import Graph
 from explorer.ir.records import NodeId, Problem, ValueId
+from explorer.ir.text import counted
 from explorer.shapes.causes import Place
 from explorer.shapes.infer import infer
 from explorer.shapes.origins import Unknown, ranked_origins
@@ -76,7 +77,7 @@ def origin_list(viewer: Viewer, graph: int, text: str = "", most: int = RECORDED
         where = place["title"] + ("" if unknown.axis is None else f", axis {unknown.axis}")
         return place | {
             "title": unknown.name,
-            "tag": f"{len(unknown.affected):,} tensor{'s' * (len(unknown.affected) != 1)}",
+            "tag": counted(len(unknown.affected), "tensor"),
             "detail": where if unknown.kind == "input" else f"{where}: {unknown.reason}",
             "values": [unknown.value, *unknown.affected[:_MOST_LIT]],
         }
