@@ -80,7 +80,9 @@ def model_notebook(model: str, folder: Path) -> Path:
     import nbformat
     from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
-    path = Path(model).expanduser().absolute()
+    given = Path(model).expanduser()
+    # A link to a file stays a link: in the Hugging Face cache, only the link has a name and neighbours.
+    path = given.resolve() if given.is_dir() else given.parent.resolve() / given.name
     explore(path, pipeline=[])  # A bad model is reported here, before a server starts.
     opening = f"explorer.explore({str(path)!r}"
     as_saved = json.dumps(opening, ensure_ascii=False)[1:-1].encode()

@@ -41,7 +41,7 @@ def explorer_lab(folder):
         "JUPYTERLAB_WORKSPACES_DIR",
     )
     environment = os.environ | {name: str(folder / name) for name in settings}
-    command = [sys.executable, "-c", WATCHED_COMMAND, "lab", "--ip", HOST, "--port", "0", "--no-browser"]
+    command = [sys.executable, "-c", WATCHED_COMMAND, "lab", "--ip", HOST, "--no-browser"]
     command.append("--LabApp.expose_app_in_browser=True")
     log = folder / "server.log"
     with log.open("w") as output:
@@ -77,7 +77,7 @@ def test_a_models_notebook_opens_it_from_anywhere(tmp_path, monkeypatch, name):
     save_model(tmp_path / "models" / name)
     monkeypatch.chdir(tmp_path / "models")
     notebook = model_notebook(name, tmp_path / "notebooks")
-    assert model_notebook(name, tmp_path / "notebooks") == notebook
+    assert model_notebook(f"../models/{name}", tmp_path / "notebooks") == notebook
     monkeypatch.chdir(notebook.parent)
     names = {}
     exec(nbformat.read(notebook, as_version=4).cells[0].source, names)
