@@ -17,14 +17,16 @@ from explorer.ops.meaning import meaning
 from explorer.view.frame import Frame, Mark
 from explorer.view.groups import Group, Signal
 from explorer.view.scopes import name_scope
-from explorer.view.style import SIZE, shorten, text_width
+from explorer.view.style import SIZE, list_text, shorten, text_width
 from explorer.view.wiring import AFTER, BEFORE, BOTH, Item, Sides, is_input, item_value
 
 _MOST_ROWS = 5
 _LISTED_ELEMENTS = 4
 _LONGEST_NAME = 30
+_LONGEST_LIST = 22
+_LONGEST_TYPE = 300
 _WIDEST_SUBTITLE = 180
-_VARIABLE_WIDTH = 160  # Room for a value that is not known yet.
+_VARIABLE_WIDTH = 170  # Room for a value that is not known yet.
 # Which ops best tell what a group does.
 _TELLING = {
     "control": 0,
@@ -75,11 +77,12 @@ class Box(TypedDict, total=False):
 def type_label(known: Type) -> str:
     """A type as an edge shows it. f32 goes without saying."""
     if known.containers:
-        return repr(known)
+        return shorten(repr(known), _LONGEST_TYPE)
     if known.shape is None:
         return ""
     dtype = "f32" if known.dtype is None else dtype_name(known.dtype)
-    return str(known.shape) if dtype == "f32" else f"{dtype}[{known.shape if known.shape else ''}]"
+    shape = shorten(str(known.shape), _LONGEST_TYPE)
+    return shape if dtype == "f32" else f"{dtype}[{shape if known.shape else ''}]"
 
 
 def constant_label(tensor: Tensor) -> str:
@@ -94,8 +97,8 @@ def array_label(array: Array) -> str:
     if not 0 < array.size <= _LISTED_ELEMENTS:
         known = Type(array.dtype, Shape(array.shape))
         return repr(known) if array.ndim < 2 else type_label(known)
-    listed = ", ".join(map(_element_text, array.reshape(-1).tolist()))
-    return shorten(f"[{listed}]" if array.ndim else listed, _LONGEST_NAME)
+    elements = [_element_text(element) for element in array.reshape(-1).tolist()]
+    return list_text(elements, _LONGEST_LIST) if array.ndim else elements[0]
 
 
 def state_labels(state: Mapping[str, Array | None]) -> dict[str, str]:
@@ -105,7 +108,7 @@ def state_labels(state: Mapping[str, Array | None]) -> dict[str, str]:
 def _element_text(element: object) -> str:
     if isinstance(element, int) and abs(element) >= 2**63 - 2:  # How Slice says "to the end".
         return "max" if element > 0 else "min"
-    return f"{element:.4g}" if isinstance(element, float) else str(element)
+    return f"{element:.4g}" if isinstance(element, float) else shorten(str(element), 20)
 
 
 def item_box(frame: Frame, item: Item, depth: int) -> Box:
@@ -139,9 +142,12 @@ def _describe_item(frame: Frame, item: Item, box: Box) -> None:
         old = _constant_rows(frame, frame.before, item)
         gone = [_on_side(row, BEFORE) for row in old if row not in rows]
         rows = [row if row in old else _on_side(row, AFTER) for row in rows] + gone
+    if item >= 0 and meaning((node := frame.outline.nodes[item]).kind).family == "passthrough":
+        said = {"type": node.attrs.get("logical_type"), "function": node.attrs.get("function")}
+        rows[:0] = [_told(name, str(text)) for name, text in said.items() if text]
     if item in frame.variables:
         name, writes = box["variable"] = frame.variables[item]
-        rows.insert(0, {"kind": "constant", "name": "variable", "text": shorten(name, 22)})
+        rows.insert(0, _told("variable", name))
         if not writes:
             rows.insert(1, {"kind": "variable", "name": "now", "text": ""})
     if rows:
@@ -155,6 +161,10 @@ def _describe_item(frame: Frame, item: Item, box: Box) -> None:
         box["mark"] = frame.marks[item]
     if frame.problems and (count := sum(len(frame.problems.get(each, ())) for each in (item, *hosted))):
         box["problems"] = count
+
+
+def _told(name: str, text: str) -> Row:
+    return {"kind": "constant", "name": name, "text": shorten(" ".join(text.split()), 24)}
 
 
 def _on_side(row: Row, sides: Sides) -> Row:

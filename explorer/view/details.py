@@ -10,7 +10,7 @@ from explorer.ir.tensor import Tensor
 from explorer.ir.types import UNKNOWN_TYPE
 from explorer.ops.meaning import meaning
 from explorer.view.boxes import constant_label, port_name
-from explorer.view.style import shorten
+from explorer.view.style import list_text, shorten
 from explorer.view.wiring import Item, input_item
 
 _MOST_LISTED = 200
@@ -122,7 +122,7 @@ def _readers(graph: Graph, value: ValueId) -> list[tuple[NodeId, str]]:
 
 def readable(attribute: object) -> str:
     if type(attribute) is tuple:
-        return shorten(f"[{', '.join(map(readable, attribute[:_LONGEST_ATTRIBUTE]))}]", _LONGEST_ATTRIBUTE)
+        return list_text(map(readable, attribute), _LONGEST_ATTRIBUTE)
     if isinstance(attribute, Tensor):
         return constant_label(attribute).removeprefix("= ")
     if isinstance(attribute, float):

@@ -9,12 +9,15 @@ from explorer.view.boxes import Box, group_box, item_box, signal_name, type_labe
 from explorer.view.frame import Frame
 from explorer.view.groups import Group
 from explorer.view.scenes import all_groups
-from explorer.view.style import STYLE
+from explorer.view.style import STYLE, shorten
 from explorer.view.svg import SIGNS, Theme, header_colours, printable
 from explorer.view.wiring import AFTER, BEFORE, CONTROL, Item
 
 if TYPE_CHECKING:
     from graphviz import Digraph
+
+
+_LONGEST_TOOLTIP = 400
 
 
 def to_graphviz(graph: Graph) -> "Digraph":
@@ -41,7 +44,7 @@ def draw_dot(frame: Frame, top: Group, opened: Collection[str], theme: Theme = "
         text = label(f"{SIGNS[mark]} {box['title']}" if mark else box["title"], box.get("sub", ""), *rows)
         look = {"color": colours[mark], "penwidth": "2.5"} if mark else {"color": border}
         if box.get("item", -1) >= 0:
-            look["tooltip"] = label(frame.outline.name(box["item"]))
+            look["tooltip"] = label(shorten(frame.outline.name(box["item"]), _LONGEST_TOOLTIP))
         dot.node(name, text, fillcolor=fill, fontcolor=ink, **look)
 
     font = {"fontname": "Helvetica", "fontsize": "10", "fontcolor": colours["ink"]}

@@ -1,6 +1,7 @@
 """Sizes and colours, shared with the page through style.json, and how wide text comes out."""
 
 import json
+from collections.abc import Iterable
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,17 @@ def text_width(text: str, size: int) -> float:
         return 1.0 if east_asian_width(letter) in "WF" else 0.7 if letter.isupper() else 0.61
 
     return size * sum(_LETTER_WIDTHS.get(letter) or width(letter) for letter in text)
+
+
+def list_text(elements: Iterable[str], letters: int) -> str:
+    """Cut between elements, never inside a number."""
+    kept, length = [], 0
+    for element in elements:
+        length += len(element) + 2
+        if length > letters and kept:
+            return f"[{', '.join(kept)}, …]"
+        kept.append(element)
+    return f"[{', '.join(kept)}]"
 
 
 def shorten(text: str, letters: int) -> str:

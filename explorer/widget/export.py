@@ -3,9 +3,10 @@
 import math
 import os
 from collections.abc import Collection
-from pathlib import Path
+from numbers import Integral
 from typing import Any
 
+from explorer.ir.arguments import expect, user_path, whole_number
 from explorer.ir.errors import ExplorerError
 from explorer.ir.saving import replacing
 from explorer.session.session import Session
@@ -39,7 +40,7 @@ def export(session: Session, path: str | os.PathLike[str], **options: Any) -> No
     one by default), `diff` (True for what the step changed, or the index of the step to compare with),
     `group` (a scope such as "encoder/layer.0"), `depth` (how many levels of groups to open) and `theme`.
     """
-    target = Path(path).expanduser()
+    target = user_path(path)
     suffix = _SYNONYMS.get(target.suffix.lower(), target.suffix.lower())
     if suffix not in _OPTIONS:
         raise ExplorerError(f"{target}: cannot export to this kind of file; use {', '.join(_OPTIONS)}")
@@ -49,11 +50,10 @@ def export(session: Session, path: str | os.PathLike[str], **options: Any) -> No
         )
     try:
         with replacing(target) as (file,):
-            file.write(
-                page_html(session, **options).encode()
-                if suffix == ".html"
-                else _picture(session, suffix, **options)
-            )
+            if suffix == ".html":
+                file.write(page_html(session, **options).encode())
+            else:
+                file.write(_picture(session, suffix, **options))
     except OSError as error:
         raise ExplorerError(f"{target}: cannot be written: {error.strerror or error}") from error
 
@@ -69,6 +69,10 @@ def _picture(
 ) -> bytes:
     if theme not in ("light", "dark"):
         raise ExplorerError(f"there is no theme '{theme}': choose light or dark")
+    expect(step, Integral | None, "step is an index")
+    expect(diff, Integral, "diff is True, False or the index of a step")
+    expect(group, str | None, "a group is named by text")
+    depth = None if depth is None else whole_number(depth, "depth")
     index = session.index if step is None else step
     base = max(index % len(session.steps) - 1, 0) if diff is True else index if diff is False else diff
     change = session.diff(base, index)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
-from typing import TypeAlias
+from typing import Protocol, TypeAlias, runtime_checkable
 
 from explorer.ir.errors import UnknownNameError
 from explorer.ir.graph import Graph
@@ -10,6 +10,14 @@ from explorer.ir.records import NodeId
 from explorer.session.session import Session
 
 Target: TypeAlias = dict[str, int]  # {"node": id} or {"value": id}
+
+
+@runtime_checkable
+class Identified(Protocol):
+    """A node as users hold it."""
+
+    id: NodeId
+    op: str
 
 
 def _graphs(session: Session) -> list[Graph]:
@@ -44,7 +52,9 @@ def node_ids(graph: Graph, nodes: Iterable[object]) -> list[NodeId]:
     by_name = {node.name: node.id for node in graph.nodes}
 
     def one(node: object) -> NodeId:
-        found = by_name.get(node) if isinstance(node, str) else getattr(node, "id", None)
+        found = (
+            by_name.get(node) if isinstance(node, str) else node.id if isinstance(node, Identified) else None
+        )
         if found is None and isinstance(node, str):
             with suppress(UnknownNameError):
                 found = graph.find_value(node).producer

@@ -2,16 +2,17 @@
 
 import logging
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from contextvars import copy_context
 from itertools import count
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, SupportsFloat
 
 import traitlets
 from anywidget import AnyWidget
 
+from explorer.ir.arguments import expect, listed
 from explorer.ir.errors import ExplorerError
 from explorer.session.session import Session
 from explorer.view import overlays
@@ -19,7 +20,7 @@ from explorer.widget.panels.canvas import opening
 from explorer.widget.panels.history import history_state
 from explorer.widget.panels.model import overlay_data
 from explorer.widget.protocol import HANDLERS, encode
-from explorer.widget.selection import named_target, node_ids, target_name
+from explorer.widget.selection import Identified, named_target, node_ids, target_name
 from explorer.widget.still import still_bundle
 from explorer.widget.viewer import Viewer
 
@@ -73,6 +74,8 @@ class ExplorerWidget(AnyWidget):
             taken = overlays.overlay(graph, amounts, sizes).sizes  # Bad requests fail here, not on the page.
             data = {"kind": amounts, "sizes": taken}
         elif amounts is not None:
+            expect(amounts, Mapping, "an overlay maps nodes to numbers")
+            listed(list(amounts.values()), SupportsFloat, "an overlay's amounts are numbers")
             if combine not in ("sum", "max"):
                 raise ExplorerError(f"an overlay combines by 'sum' or 'max', not by {combine!r}")
             given = dict(zip(node_ids(graph, amounts), map(float, amounts.values()), strict=True))
@@ -80,9 +83,12 @@ class ExplorerWidget(AnyWidget):
             data = overlay_data(overlays.Overlay(title, finite, unit, combine, {}, len(given) - len(finite)))
         self._overlay = data | {"revision": next(self._revisions)}
 
-    def highlight(self, nodes: Iterable[Any] | None, label: str = "Highlighted") -> None:
+    def highlight(self, nodes: Any, label: str = "Highlighted") -> None:
         """Light these nodes (Nodes or names), as a search does; None puts the light out."""
-        lit = node_ids(self.viewer.session.graph, nodes or ())
+        lit = node_ids(
+            self.viewer.session.graph,
+            [] if nodes is None else listed(nodes, str | Identified, "nodes are Nodes or names"),
+        )
         self._lit = {"nodes": lit, "label": label, "revision": next(self._revisions)}
 
     def _repr_mimebundle_(self, **options: Any) -> Any:

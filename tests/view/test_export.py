@@ -77,6 +77,7 @@ def test_weights_are_left_out_of_a_page_unless_asked_for(tmp_path):
         ("out.pdf", {}, "use .html, .svg, .png, .dot"),
         ("out.html", {"depth": 1}, "'depth' is no option"),
         ("out.svg", {"group": "nowhere"}, "no group 'nowhere'; it has normalize, block"),
+        ("out.svg", {"depth": -1}, "depth is a whole number"),
         ("out.svg", {"step": 9}, "no step 9"),
         ("out.svg", {"theme": "blue"}, "no theme"),
         ("absent/out.svg", {}, "cannot be written"),

@@ -127,6 +127,14 @@ def test_constants_and_their_conversions_are_rows():
     )
 
 
+def test_a_passthrough_says_what_it_is():
+    b = explorer.GraphBuilder("onnx", "opaque")
+    x = b.input("x", "f32", [2])
+    b.output(b.passthrough(x, logical_type="Blur", function="blur(x)", outputs=[("f32", [2])]), "y")
+    (box,) = [box for box in scenes_of(b.build())[1][""]["boxes"] if box["kind"] == "op"]
+    assert [row["text"] for row in box["rows"]] == ["Blur", "blur(x)"]
+
+
 def test_bodies_and_functions_open_in_place():
     _, scenes = scenes_of(with_bodies())
     assert titles(scenes[""], "group") == ["Wave", "If", "Wave"]

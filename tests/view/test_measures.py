@@ -7,6 +7,7 @@ from onnx import helper
 
 import explorer
 from explorer import examples
+from explorer.view.boxes import array_label
 from explorer.view.details import node_details
 from explorer.view.overlays import overlay
 from explorer.view.statistics import statistics
@@ -66,6 +67,10 @@ def test_statistics_survive_extremes():
     assert (found.nans, found.infinities, found.zeros, found.mean) == (1, 2, 8, 0)
     json.dumps(found, allow_nan=False)
     assert statistics(np.full(20, np.nan)) is None
+
+
+def test_lists_are_cut_between_elements():
+    assert array_label(np.float32([-0.02271, 0.01234, 0.2083, -0.2275])) == "[-0.02271, 0.01234, …]"
 
 
 def test_details_name_ports_and_show_attributes_as_written():

@@ -61,6 +61,16 @@ def test_an_overlay_takes_nodes_and_names(session):
         session.widget.overlay({"nothing": 1})
 
 
+def test_highlight_takes_one_node_or_several(session):
+    convs = session.graph.search("op:Conv")
+    for given, count in (convs, 2), (convs[0], 1), (convs[0].name, 1), (None, 0):
+        session.widget.highlight(given)
+        assert session.widget._lit["nodes"] == [node.id for node in convs[:count]]
+    for slip in lambda: session.widget.highlight(3), lambda: session.widget.overlay(convs):
+        with pytest.raises(explorer.ExplorerError):
+            slip()
+
+
 def test_a_failed_request_is_answered(session):
     assert "no longer in the history" in ask(session.widget, "search", graph=99, query="x")
     assert "TypeError" in ask(session.widget, "search")

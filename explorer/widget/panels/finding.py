@@ -1,10 +1,10 @@
 """Search, and tracing a node's producers and consumers."""
 
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any, Literal
 
 from explorer.dialects.files import write_model
+from explorer.ir.arguments import user_path
 from explorer.ir.errors import ExplorerError
 from explorer.ir.graph import Graph
 from explorer.ir.records import Node, NodeId
@@ -47,7 +47,7 @@ def isolate(viewer: Viewer, graph: int, nodes: list[NodeId]) -> int:
 
 @request
 def save_region(viewer: Viewer, graph: int, nodes: list[NodeId], path: str) -> str:
-    target = Path(path).expanduser().absolute()
+    target = user_path(path)
     if target.exists():
         raise ExplorerError(f"{target} exists already; choose another name")
     write_model(tracing.region(viewer.graph(graph), nodes), target)
