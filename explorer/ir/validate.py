@@ -5,10 +5,10 @@ from pathlib import Path
 from explorer.ir.errors import ModelError
 from explorer.ir.graph import Graph
 from explorer.ir.records import MAIN, Block, BlockId, Node, ValueId
+from explorer.ir.weight_file import STAND_INS, recognise
 
 _SIGNATURES = (
-    (b"version https://git-lfs", "a Git LFS pointer; fetch the real file with `git lfs pull`"),
-    ((b"<!doctype html", b"<html"), "an HTML page; the download probably failed"),
+    *STAND_INS,
     (b"pk\x03\x04", "a zip archive (a PyTorch checkpoint is one)"),
     (b"\x1f\x8b", "a gzip archive; unpack it first"),
     (b"\x89hdf", "an HDF5 file"),
@@ -20,8 +20,7 @@ def describe_non_model(head: bytes) -> str | None:
     """What a file that starts with these bytes is, if it is a thing often mistaken for a model."""
     if not head:
         return "empty"
-    start = head.removeprefix(b"\xef\xbb\xbf").lstrip().lower()
-    return next((what for signature, what in _SIGNATURES if start.startswith(signature)), None)
+    return recognise(head, _SIGNATURES)
 
 
 def refuse_non_model(path: Path) -> None:

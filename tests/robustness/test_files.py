@@ -60,6 +60,27 @@ def test_a_folder_with_one_model_among_other_files(saved):
     assert [step.name for step in explorer.explore(saved.parent).steps] == ["load"]
 
 
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("version https://git-lfs.github.com/spec/v1\n", "Git LFS pointer"),
+        ("<!DOCTYPE html><html>", "HTML page"),
+    ],
+)
+def test_a_failed_download_never_passes_for_small_weights(text, cause, tmp_path):
+    examples.accumulator().save(tmp_path / "model.xml")
+    model = parsed("g (float[2] x) => (float[2] y) <float[2] w = {1, 2}> { y = Add(x, w) }")
+    (weight,) = model.graph.initializer
+    weight.ClearField("float_data")
+    weight.data_location = weight.EXTERNAL
+    weight.external_data.add(key="location", value="model.bin")
+    (tmp_path / "model.onnx").write_bytes(model.SerializeToString())
+    (tmp_path / "model.bin").write_text(text)
+    for name in "model.xml", "model.onnx":
+        with pytest.raises(ExplorerError, match=f"model.bin: it holds no weights.*{cause}"):
+            explorer.load(tmp_path / name)
+
+
 def test_a_broken_link_is_named(tmp_path):
     (tmp_path / "model.onnx").symlink_to("blobs/123")
     with pytest.raises(ExplorerError, match=r"links to blobs.123, which is gone"):

@@ -32,7 +32,7 @@ def stored_tensor(
     if not weights.missing and size and offset + size > weights.size:
         raise ValueError(
             f"it needs bytes {offset:,} to {offset + size:,}, but {weights.path.name} has only "
-            f"{weights.size:,}: the file is cut short, is a Git LFS pointer or belongs to another model"
+            f"{weights.size:,}: the file is cut short or belongs to another model"
         )
     stored = Stored(weights, offset if size else 0, size)
     tensor = Tensor(
