@@ -25,7 +25,8 @@ def text_width(text: str, size: int) -> float:
 
 def list_text(elements: Iterable[str], letters: int) -> str:
     """Cut between elements, never inside a number."""
-    kept, length = [], 0
+    kept: list[str] = []
+    length = 0
     for element in elements:
         length += len(element) + 2
         if length > letters and kept:
