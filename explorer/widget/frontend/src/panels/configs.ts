@@ -88,7 +88,7 @@ export async function configLinks(app: App, node: number): Promise<Child> {
   if (!details) return null;
   const title = "Add this node to those that are lit, or take it out (s)";
   const links = [
-    h("button.link", { onclick: () => gather(app), title }, "Gather"),
+    h("button.link", { onclick: () => gather(app), title }, "Include this node"),
     h("button.link", { onclick: () => exportEntry(app, node, details.name) }, "Export as an entry…"),
   ];
   return h("div", {}, section("Config", links));
