@@ -21,7 +21,8 @@ from explorer.passes.emitter import Operand
 from explorer.passes.rewriter import Rewriter
 from explorer.runtime.slots import inferred, size_sources
 
-# Every dialect borrows OpenVINO's two ops for its variables.
+_DIALECTS = ("onnx", "openvino")  # Those whose variables are one ReadValue and one Assign.
+# ONNX borrows OpenVINO's two ops for its variables.
 READ_VALUE = OpKind("openvino", "ReadValue", "", 6)
 ASSIGN = OpKind("openvino", "Assign", "", 6)
 _BROADCAST = OpKind("openvino", "Broadcast", "", 3)
@@ -46,12 +47,13 @@ def find_pairs(graph: GraphReader) -> dict[str, str]:
 
 
 @graph_pass(
+    dialects=_DIALECTS,
     conditions=(
         Condition(
             lambda graph, options: bool(options["pairs"] or find_pairs(graph)),
             "no input and output are named past and present; give pairs={input: output}",
         ),
-    )
+    ),
 )
 def make_stateful(rewriter: Rewriter, *, pairs: Mapping[str, str] | None = None) -> None:
     """Keep in a variable each output that is fed back as an input.
@@ -123,7 +125,10 @@ class _Zeros:
         return self._sizes[source, axis]
 
 
-@graph_pass(conditions=(Condition(lambda graph, _: bool(variables(graph)), "the graph has no variables"),))
+@graph_pass(
+    dialects=_DIALECTS,
+    conditions=(Condition(lambda graph, _: bool(variables(graph)), "the graph has no variables"),),
+)
 def make_stateless(rewriter: Rewriter) -> None:
     """Turn each variable into an input and an output, which the caller feeds back.
 

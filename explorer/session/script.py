@@ -39,8 +39,12 @@ def to_python(steps: Sequence[Step], index: int, opening: str | None = None) -> 
                 f"session.apply({chosen}, at=[session.graph.value(name).producer for name in {names}])"
             )
         elif step.shown is not None:
+            # After a pass that is itself half done, `step_rewrite` would go on with that one.
+            follows_half = step.parent is not None and step.parent.shown is not None
             lines += [
-                f"session.pipeline = [{chosen}]",
+                f"session.apply({chosen})\nsession.undo()"
+                if follows_half
+                else f"session.pipeline = [{chosen}]",
                 f"for _ in range({step.shown}):",
                 "    session.step_rewrite()",
             ]

@@ -186,7 +186,7 @@ class Session:
         with self.changing():
             tip = self.steps[-1]
             passes = tuple(registry.find(each, tip.graph.header.dialect) for each in upcoming)
-            if tip.shown is not None and (not passes or passes[0] is not self.upcoming[0]):
+            if tip.shown is not None and (not passes or passes[:1] != self.upcoming[:1]):
                 tip.from_pipeline = False  # Finishing it must not consume another pass.
             tip.plan = tip.plan.followed_by(passes)
 

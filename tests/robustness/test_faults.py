@@ -81,8 +81,7 @@ def test_a_worker_killed_between_jobs_is_replaced(scratch):
     session.verify()
     worker = psutil.Process(shared_worker().pid)
     worker.kill()
-    while worker.status() != psutil.STATUS_ZOMBIE or worker.num_threads() > 1:
-        pass
+    worker.wait(30)
     assert session.verify().verdict == "equal"
 
 
