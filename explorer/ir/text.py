@@ -5,7 +5,10 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
+import numpy as np
+
 from explorer.ir.diff import Diff, outermost
+from explorer.ir.dtypes import dtype_name
 from explorer.ir.graph import Graph, GraphReader
 from explorer.ir.records import MAIN, BlockId, Node, ValueId
 from explorer.ir.types import UNKNOWN_TYPE
@@ -27,6 +30,8 @@ def value_text(graph: GraphReader, value: ValueId | None, typed: bool = False) -
 
 
 def attribute_text(attribute: object) -> str:
+    if isinstance(attribute, np.dtype):
+        return dtype_name(attribute)
     text = f"[{', '.join(map(repr, attribute))}]" if type(attribute) is tuple else repr(attribute)
     return text if len(text) <= _ATTRIBUTE_WIDTH else text[: _ATTRIBUTE_WIDTH - 1] + "…"
 

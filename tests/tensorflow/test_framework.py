@@ -283,6 +283,18 @@ def test_a_variable_written_in_a_function_is_the_runners_state(tmp_path):
         assert runner.state["calls"] == 12
 
 
+def test_saving_elsewhere_never_drops_the_checkpoint(tmp_path):
+    model, x = Dense(), np.ones((1, 4), "f4")
+    tf.saved_model.save(model, tmp_path / "old", {"serving_default": model.apply})
+    graph = explorer.load(tmp_path / "old")
+    with pytest.raises(explorer.ExplorerError, match="freeze_graph"):
+        graph.save(tmp_path / "plain.pb")
+    (tmp_path / "new").mkdir()
+    graph.save(tmp_path / "new" / "saved_model.pb")
+    reloaded = tf.saved_model.load(tmp_path / "new").signatures["serving_default"]
+    np.testing.assert_allclose(reloaded(x=x)["y"], model.apply(x)["y"], 1e-5)
+
+
 def test_a_damaged_or_missing_checkpoint_is_a_problem_and_never_zeros(tmp_path):
     model = Dense()
     tf.saved_model.save(model, tmp_path, {"serving_default": model.apply})

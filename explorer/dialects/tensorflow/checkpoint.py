@@ -26,6 +26,18 @@ _MAGIC = (0xDB4775248B80FB57).to_bytes(8, "little")
 _LONGEST_KEY = 4096
 
 
+def prefix_beside(model: Path, kind: str) -> Path:
+    """How the names of the checkpoint's files begin."""
+    return model.parent / "variables" / "variables" if kind == "SavedModel" else model.with_suffix("")
+
+
+def saved_files(graph: Graph) -> set[WeightFile]:
+    """The checkpoint's files that the graph's variables take their values from."""
+    values = (value for node in graph.nodes if is_op(node, *HOLDERS) for value in node.inputs)
+    tensors = (graph.constant(value) for value in values)
+    return {each.stored.file for each in tensors if each and each.stored and not each.missing}
+
+
 def with_checkpoint(graph: Graph, prefix: Path) -> Graph:
     keys = _restored(graph)
     if not keys:

@@ -5,7 +5,7 @@ from pathlib import Path
 from google.protobuf.message import EncodeError
 
 from explorer.dialects.tensorflow.blocks import BlockReader
-from explorer.dialects.tensorflow.checkpoint import with_checkpoint
+from explorer.dialects.tensorflow.checkpoint import prefix_beside, with_checkpoint
 from explorer.dialects.tensorflow.containers import Contents, parse_binary, parse_file
 from explorer.dialects.tensorflow.interface import chosen_signature, with_interface
 from explorer.dialects.tensorflow.records import DIALECT, GraphOrigin
@@ -33,10 +33,7 @@ def read_file(path: Path) -> Graph:
     graph = _finished(graph, contents)
     if contents.kind == "GraphDef":
         return graph
-    saved_model = contents.kind == "SavedModel"
-    return with_checkpoint(
-        graph, path.parent / "variables" / "variables" if saved_model else path.with_suffix("")
-    )
+    return with_checkpoint(graph, prefix_beside(path, contents.kind))
 
 
 def read_object(model: object) -> Graph:

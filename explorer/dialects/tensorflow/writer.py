@@ -1,10 +1,12 @@
 """Saving a graph as a GraphDef or, once it is canonical, as an ONNX model."""
 
+import shutil
 from pathlib import Path
 
 from google.protobuf import text_format
 from google.protobuf.message import EncodeError
 
+from explorer.dialects.tensorflow.checkpoint import prefix_beside, saved_files
 from explorer.dialects.tensorflow.containers import MAX_BYTES, kind_for, unwrap
 from explorer.dialects.tensorflow.lowering import to_tensorflow
 from explorer.dialects.tensorflow.messages import Message
@@ -21,7 +23,11 @@ def write_file(graph: Graph, path: Path) -> None:
     try:
         if path.suffix.lower() != ".onnx":
             data = _encoded(_wrapped(Serializer(to_tensorflow(graph)).proto, graph, path), path)
-            with replacing(path) as (file,):
+            copies = _checkpoint_copies(graph, path)
+            with replacing(*copies, path) as (*files, file):
+                for source, target in zip(copies.values(), files, strict=True):
+                    with source.open("rb") as opened:
+                        shutil.copyfileobj(opened, target)
                 file.write(data)
             return
         # Late: they import onnx.
@@ -32,6 +38,33 @@ def write_file(graph: Graph, path: Path) -> None:
     except ModelError as error:
         raise ModelError(f"{path}: cannot be saved: {error}") from error
     onnx_writer.write_file(lowered, path)
+
+
+def _checkpoint_copies(graph: Graph, path: Path) -> dict[Path, Path]:
+    """By target, the files that must go with the model for its variables to keep their values."""
+    held, origin, source = saved_files(graph), graph.header.meta, graph.header.path
+    if not held or not isinstance(origin, GraphOrigin) or source is None:
+        return {}
+    kind = origin.contents.kind
+    if kind != kind_for(path):
+        raise ModelError(
+            "it would lose the values of its variables; apply freeze_graph first, "
+            f"or name the file {'saved_model.pb' if kind == 'SavedModel' else '*.meta'}"
+        )
+    for file in held:
+        if not file.is_at_path():
+            raise ModelError(f"{file.path} has moved or changed since it was opened")
+    old, new = prefix_beside(source, kind), prefix_beside(path, kind)
+    if old.resolve() == new.resolve():
+        return {}
+    if path.parent.is_dir():
+        new.parent.mkdir(exist_ok=True)
+    parts = (
+        each
+        for each in old.parent.iterdir()
+        if each.name.startswith((f"{old.name}.index", f"{old.name}.data-"))
+    )
+    return {new.with_name(new.name + each.name.removeprefix(old.name)): each for each in parts}
 
 
 def _wrapped(graph_def: Message, graph: Graph, path: Path) -> Message:
