@@ -33,8 +33,7 @@ class Diff:
 def diff_graphs(before: Graph, after: Graph) -> Diff:
     assert before.lineage is after.lineage, "ids mean nothing across lineages"
     added, removed, changed = [], [], set()
-    for key in before.nodes.changed_keys(after.nodes):
-        old, new = before.nodes.get(key), after.nodes.get(key)
+    for key, old, new in before.nodes.changes(after.nodes):
         if old is None:
             added.append(key)
         elif new is None:
@@ -42,22 +41,24 @@ def diff_graphs(before: Graph, after: Graph) -> Diff:
         elif not _same_node(old, new):
             changed.add(key)
 
-    touched = list(before.values.changed_keys(after.values))
+    maybe_retyped = set(before.facts.changed_keys(after.facts))
     added_initializers: list[ValueId] = []
     removed_initializers: list[ValueId] = []
-    for key in touched:
-        was, now = before.values.get(key), after.values.get(key)
+    for key, was, now in before.values.changes(after.values):
         if was is None or now is None:
             only = was or now
             if only is not None and only.producer is None and only.tensor is not None:
                 (added_initializers if was is None else removed_initializers).append(key)
-        elif was.tensor is not None and now.tensor is not None and not was.tensor.same_content(now.tensor):
+            continue
+        if was.declared is not now.declared and was.declared != now.declared:
+            maybe_retyped.add(key)
+        if was.tensor is not None and now.tensor is not None and not was.tensor.same_content(now.tensor):
             holders = after.users(key) if now.producer is None else (now.producer,)
             changed.update(node for node in holders if node in before.nodes)
 
     retyped = [
         key
-        for key in sorted({*touched, *before.facts.changed_keys(after.facts)})
+        for key in sorted(maybe_retyped)
         if key in before.values and key in after.values and before.type(key) != after.type(key)
     ]
     parts = added, removed, sorted(changed), retyped, added_initializers, removed_initializers

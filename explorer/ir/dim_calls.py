@@ -22,6 +22,7 @@ from explorer.ir.polynomial import (
     operand_text,
     polynomial,
     remembered,
+    rough_bounds,
     sole_atom,
     terms_of,
 )
@@ -227,11 +228,21 @@ def merge(a: Dim, b: Dim) -> Dim | None:
     """The best description of a size that is both `a` and `b`. None if nothing is."""
     if a == b:
         return a
-    if at_least(a, b + 1) or at_least(b, a + 1):
+    if not (_can_be(a, b) or _can_be(b, a)) and (at_least(a, b + 1) or at_least(b, a + 1)):
         return None
     if is_anonymous(a) and is_anonymous(b):
         return between(max(lowest(a), lowest(b)), min(highest(a), highest(b)))
     return min(a, b, key=_obscurity)
+
+
+def _can_be(free: Dim, other: Dim) -> bool:
+    """Whether it is a symbol that is free to take the other's size, as most that files store are."""
+    part = sole_atom(free)
+    if part is None or part.function or part.high < INFINITY:
+        return False
+    return part not in symbol_atoms(other) and (
+        rough_bounds(other)[0] >= part.low or highest(other) >= part.low
+    )
 
 
 def _obscurity(dim: Dim) -> tuple[int, ...]:

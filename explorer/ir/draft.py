@@ -7,6 +7,13 @@ from explorer.ir.graph import Graph, GraphReader
 from explorer.ir.records import Block, BlockId, Node, NodeId, Value, ValueId
 from explorer.ir.table import TableDraft
 
+Ports = tuple[ValueId, ...]
+
+
+def past_common_start(old: Ports, new: Ports) -> tuple[Ports, Ports]:
+    """Leaves out `old` where `new` only adds to it, so that adding outputs one by one is not quadratic."""
+    return ((), new[len(old) :]) if new[: len(old)] == old else (old, new)
+
 
 class Draft(GraphReader):
     nodes: TableDraft[Node]
@@ -58,10 +65,10 @@ class Draft(GraphReader):
         self.facts.put(key, fact)
 
     def put_block(self, key: BlockId, block: Block | None) -> None:
-        if (old := self.blocks.get(key)) is not None:
-            self._output_counts.subtract(old.outputs)
-        if block is not None:
-            self._output_counts.update(block.outputs)
+        old = self.blocks.get(key)
+        gone, new = past_common_start(old.outputs if old else (), block.outputs if block else ())
+        self._output_counts.subtract(gone)
+        self._output_counts.update(new)
         self.blocks.put(key, block)
 
     def freeze(self) -> Graph:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import chain, zip_longest
+from operator import itemgetter
 from typing import Generic, TypeVar
 
 T = TypeVar("T")
@@ -45,12 +46,16 @@ class Table(Generic[T]):
 
     def changed_keys(self, other: "Table[T]") -> Iterator[int]:
         """Ids whose entries are not the same object in both tables."""
+        return map(itemgetter(0), self.changes(other))
+
+    def changes(self, other: "Table[T]") -> Iterator[tuple[int, T | None, T | None]]:
+        """Each of those ids, with its entry here and in the other."""
         absent: list[T | None] = [None] * _SIZE
         for number, (ours, theirs) in enumerate(zip_longest(self._pages, other._pages, fillvalue=absent)):
             if ours is not theirs:
                 for offset in range(_SIZE):
                     if ours[offset] is not theirs[offset]:
-                        yield number << _BITS | offset
+                        yield number << _BITS | offset, ours[offset], theirs[offset]
 
 
 class TableDraft(Table[T]):

@@ -16,6 +16,7 @@ Commutative ops match in both orders. The text is parsed and never run.
 
 import ast
 from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
 import ml_dtypes
@@ -111,9 +112,13 @@ def holds_only(graph: GraphReader, value: ValueId | None, number: float) -> bool
         return tensor.dtype.kind in "iub" and bool((tensor.array() == number).all())
     # Whole numbers are exact in every type. Exporters round the others, like sqrt(2), in various ways.
     slack = 0.0 if float(number).is_integer() else abs(number) * max(_epsilon(tensor.dtype), 1e-7)
-    return bool((abs(tensor.array().astype(np.float64) - number) <= slack).all())
+    array = tensor.array()
+    if not abs(float(array.item(0)) - number) <= slack:  # Nearly always settles it, far faster.
+        return False
+    return array.size == 1 or bool((abs(array.astype(np.float64) - number) <= slack).all())
 
 
+@cache
 def _epsilon(dtype: DType) -> float:
     return float(ml_dtypes.finfo(dtype).eps)
 
@@ -145,11 +150,15 @@ def _op(op: str, inputs: Sequence[_Matcher], is_open: bool, attrs: dict[str, Any
         if node is None or node.outputs[0] != value:
             return
         about, reads = meaning(node.kind), node.inputs
-        if op not in (node.op, about.family) or len(reads) < len(inputs):
+        if (op != about.family and op != node.kind.name) or len(reads) < len(inputs):
             return
-        if not is_open and any(each is not None for each in reads[len(inputs) :]):
+        if (
+            not is_open
+            and len(reads) > len(inputs)
+            and any(each is not None for each in reads[len(inputs) :])
+        ):
             return
-        if not all(_is_like(node.attrs.get(name), wanted) for name, wanted in attrs.items()):
+        if attrs and not all(_is_like(node.attrs.get(name), wanted) for name, wanted in attrs.items()):
             return
         found = Found(found.values, (*found.nodes, node))
         yield from match_inputs(graph, reads, 0, found)

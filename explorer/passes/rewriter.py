@@ -5,20 +5,29 @@ verification knows which tensors to compare.
 """
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from operator import attrgetter
 from typing import Any
 
+from explorer.ir.draft import past_common_start
 from explorer.ir.graph import Graph
 from explorer.ir.records import EMPTY, MAIN, BlockId, Node, NodeId, OpKind, Value, ValueId
 from explorer.ir.tensor import Tensor
 from explorer.ops.evaluator import Evaluator
-from explorer.ops.meaning import Trait, meaning
+from explorer.ops.meaning import Meaning, Trait, meaning
 from explorer.passes.emitter import Operand, Spelling, emitter
 from explorer.passes.journal import Decline, Journal
 
 _DROPPABLE = Trait.PURE | Trait.RANDOM
 _WIDE = 256  # Inputs.
+
+
+@cache
+def _may_drop(about: Meaning) -> bool:
+    """Remembered, since flags are slow and this is asked of every node that loses a reader."""
+    return (
+        bool(about.traits & _DROPPABLE) and Trait.SINK not in about.traits and about.category != "interface"
+    )
 
 
 class Rewriter(Journal):
@@ -107,9 +116,11 @@ class Rewriter(Journal):
         about = meaning(node.kind)
         if about.family == "input" and node.block == MAIN:  # Another node may have taken its place.
             return not any(value in self.graph.main.inputs for value in node.outputs)
-        if not about.traits & _DROPPABLE or Trait.SINK in about.traits or about.category == "interface":
+        if not _may_drop(about):
             return False
-        inner = (meaning(each.kind) for each in self.nested(node)) if node.bodies else ()
+        if not node.bodies:
+            return True
+        inner = (meaning(each.kind) for each in self.nested(node))
         return all(each.traits & _DROPPABLE or each.category == "interface" for each in inner)
 
     def is_dead(self, node: Node) -> bool:
@@ -230,8 +241,9 @@ class Rewriter(Journal):
         Readers with very many inputs are rewired once, in `finish`: once an input would be quadratic.
         """
         graph = self.graph
-        narrow = {key for key in graph.users(old) if len(graph.nodes[key].inputs) < _WIDE}
-        if len(narrow) == len(graph.users(old)) or graph.is_output(old):
+        readers = graph.users(old)
+        narrow = {key for key in readers if len(graph.nodes[key].inputs) < _WIDE}
+        if len(narrow) == len(readers) or graph.is_output(old):
             self.forward(old, new)
             return
         if narrow:
@@ -357,14 +369,16 @@ class Rewriter(Journal):
             return
         graph, seen = self.graph, 0
         while seen < len(self._edits):  # Pruning appends edits, which may free more.
-            place, key, old, _ = self._edits[seen]
+            place, key, old, new = self._edits[seen]
             seen += 1
             if place == "value":
                 freed: Sequence[ValueId | None] = (key,)
             elif old is None or place not in ("node", "block"):
                 continue
+            elif place == "node":
+                freed = old.inputs
             else:
-                freed = old.inputs if place == "node" else old.outputs
+                freed, _ = past_common_start(old.outputs, new.outputs if new else ())
             for each in freed:
                 if each is None or self.is_used(each) or (value := graph.values.get(each)) is None:
                     continue

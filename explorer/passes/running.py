@@ -68,7 +68,7 @@ class Outcome:
 
 
 def _edits(place: Place, before: Table[Any], after: Table[Any]) -> list[Edit]:
-    return [(place, key, before.get(key), after.get(key)) for key in before.changed_keys(after)]
+    return [(place, *change) for change in before.changes(after)]
 
 
 def _without_solved_problems(before: Graph, after: Graph) -> Graph:

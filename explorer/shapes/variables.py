@@ -5,7 +5,8 @@ Sizes are first assumed equal wherever they might be, and told apart until the a
 two that start equal, and are written equal whenever they were read equal, are equal for ever.
 """
 
-from collections.abc import Collection, Hashable, Mapping
+from collections import defaultdict
+from collections.abc import Collection, Hashable, Iterator, Mapping
 from dataclasses import replace
 from itertools import count
 from typing import NamedTuple
@@ -177,12 +178,13 @@ def _exceeds(written: Dim, read: Dim) -> bool:
 def _named(plans: Mapping[str, _Plan], given: Collection[str]) -> dict[str, Type]:
     taken = set(given)
     symbols: dict[Hashable, Dim] = {}
+    numbers: defaultdict[str, Iterator[int]] = defaultdict(lambda: count(1))
 
     def symbol(size: _Size) -> Dim:
         key = size.key, size.bounds
         if key not in symbols:
             stem = f"{size.name}_before" if size.name in given else size.name
-            name = next(name for n in count(1) if (name := stem + f"_{n}" * (n > 1)) not in taken)
+            name = next(name for n in numbers[stem] if (name := stem + f"_{n}" * (n > 1)) not in taken)
             taken.add(name)
             symbols[key] = dims.symbol(name, *size.bounds)
         return symbols[key]

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterator
+from functools import lru_cache
 
 from explorer.dialects.openvino.elements import dtype_of
 from explorer.ir import dims
@@ -54,7 +55,7 @@ def _reader_faults(graph: Graph, variable: Variable, node: Node) -> Iterator[str
         yield f"reads the variable {name}, which no Assign writes"
     if node is not first and (_is_old(node) or _is_old(first)):
         yield f"reads {name} as {first.label} does, but before opset 6 each has a variable of its own"
-    elif not _loose(stated).compatible(_loose(stated_type(first))):
+    elif node is not first and not _loose(stated).compatible(_loose(stated_type(first))):
         yield f"declares {name} as {stated}, but {first.label} declares it as {stated_type(first)}"
     if initial is None:
         if _is_old(node):
@@ -96,6 +97,7 @@ def _merges(graph: Graph) -> bool:
     return graph.inference is not None and graph.inference.variable_rule == "merge"
 
 
+@lru_cache(maxsize=1024)
 def _loose(type_: Type) -> Type:
     """Bounds alone: a symbol may stand for another size at the next inference."""
     return Type(type_.dtype, type_.shape and Shape(dims.interval(*dims.bounds(dim)) for dim in type_.shape))

@@ -49,7 +49,7 @@ class _Folder:
         rewriter, graph = self._rewriter, self._graph
         self._batch, self._promised = [], set()
         for node in rewriter.nodes():
-            if node.inputs and not node.controls and node.id not in self._seen and rewriter.is_pure(node):
+            if self._is_candidate(node) and node.id not in self._seen and rewriter.is_pure(node):
                 self._visit(node)
         batch = [node for node in self._batch if node.id in graph.nodes]
         computed = rewriter.evaluator(graph, batch, {}) if batch and rewriter.evaluator else {}
@@ -57,6 +57,19 @@ class _Folder:
             if node.id in graph.nodes:
                 self._fold_arrays(graph.nodes[node.id], computed)
         return bool(computed)
+
+    def _is_candidate(self, node: Node) -> bool:
+        """Most nodes read something that varies and give something unknown, which is quick to see."""
+        if not node.inputs or node.controls:
+            return False
+        graph, first = self._graph, node.inputs[0]
+        if first is None or first in self._promised or graph.values[first].tensor is not None:
+            return True
+        for value in node.outputs:
+            fact = None if value is None else graph.facts.get(value)
+            if fact is not None and fact.content is None and self._rewriter.is_used(value):
+                return False
+        return True
 
     def _visit(self, node: Node) -> None:
         graph, about = self._graph, meaning(node.kind)

@@ -9,6 +9,7 @@ from explorer.ir.graph import GraphReader
 from explorer.ir.records import Node, ValueId
 from explorer.ops.apply import MALFORMED, op_of
 from explorer.ops.indexing import slice_spans
+from explorer.ops.meaning import meaning
 from explorer.ops.op import Conflict, Op, Undecided
 from explorer.ops.reshaping import permutation
 from explorer.passes.base import graph_pass
@@ -44,10 +45,14 @@ def _sole_part(op: Op) -> int | None:
     return filled[0] if len(filled) == 1 and _keeps_shape(op, filled[0]) else None
 
 
-def _beside(neutral: int, *sides: int) -> Callable[[Op], int | None]:
+_NEUTRAL = {"add": 0, "subtract": 0, "multiply": 1, "divide": 1, "power": 1}
+
+
+def _beside(*sides: int) -> Callable[[Op], int | None]:
     """The operand whose partner, on one of these sides, is the op's neutral element."""
 
     def find(op: Op) -> int | None:
+        neutral = _NEUTRAL[op.meaning.family]
         for side in sides if len(op.operands) == 2 else ():
             if holds_only(op.graph, data(op.node, side), neutral) and _keeps_dtype(op, 1 - side):
                 # Adding 0.0 turns -0.0 into 0.0, which a later division or Atan2 can tell apart.
@@ -76,11 +81,11 @@ _RULES: dict[str, tuple[Callable[[Op], int | None], str]] = {
     ),
     "concat": (_sole_part, "there is only one part to join"),
     "split": (_only_if(lambda op: len(op.node.outputs) == 1), "it splits into one part"),
-    "add": (_beside(0, 1, 0), "it adds 0"),
-    "subtract": (_beside(0, 1), "it subtracts 0"),
-    "multiply": (_beside(1, 1, 0), "it multiplies by 1"),
-    "divide": (_beside(1, 1), "it divides by 1"),
-    "power": (_beside(1, 1), "it raises to the power of 1"),
+    "add": (_beside(1, 0), "it adds 0"),
+    "subtract": (_beside(1), "it subtracts 0"),
+    "multiply": (_beside(1, 0), "it multiplies by 1"),
+    "divide": (_beside(1), "it divides by 1"),
+    "power": (_beside(1), "it raises to the power of 1"),
 }
 
 
@@ -100,10 +105,13 @@ def remove_if_idle(rewriter: Rewriter, node: Node) -> None:
 
 
 def _handed_on(graph: GraphReader, node: Node) -> tuple[ValueId, str] | None:
-    op = op_of(graph, node)
-    find, reason = _RULES[op.meaning.family]
+    family = meaning(node.kind).family
+    # Arithmetic is most of a graph, and this rules it out before its operands' facts are gathered.
+    if family in _NEUTRAL and not any(holds_only(graph, each, _NEUTRAL[family]) for each in node.inputs):
+        return None
+    find, reason = _RULES[family]
     try:
-        operand = find(op)
+        operand = find(op_of(graph, node))
         return None if operand is None else (data(node, operand), reason)
     except (Undecided, Conflict, Decline, *MALFORMED):
         return None

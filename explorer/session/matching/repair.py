@@ -14,7 +14,9 @@ def repair(pairing: Pairing, settled: Collection[NodeId]) -> None:
     misfits = _misfits(pairing)
     for reach in _REACHES:
         loose = _downstream(pairing, [key for key in misfits if key not in settled], reach, settled)
-        if not loose:
+        if not loose or len(loose) == len(pairing.old_of) - len(
+            settled
+        ):  # That would be the first try again.
             return
         earlier, cost = (pairing.old_of.copy(), pairing.new_of.copy()), _cost(pairing, misfits)
         for key in loose:

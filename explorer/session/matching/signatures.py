@@ -31,10 +31,10 @@ def describe(side: Side, free: list[Node], identities: Mapping[NodeId, int]) -> 
         if text is None:
             text = texts[id(node.attrs)] = _spelling(side, node.attrs)
         constants = [(port, tensors[key]) for port, key in enumerate(node.inputs) if key in tensors]
-        form = forms[node.id] = hash(
-            (node.kind.name, text, *[(port, each.shape) for port, each in constants])
-        )
-        labels[node.id] = hash((form, *[side.fingerprint(each) for _, each in constants]))
+        form = label = hash((node.kind.name, text))
+        for port, each in constants:
+            form, label = hash((form, port, each.shape)), hash((label, port, side.fingerprint(each)))
+        forms[node.id], labels[node.id] = form, label
         ups[node.id] = [(*makers[key], port) for port, key in enumerate(node.inputs) if key in makers]
         downs[node.id] = [
             (*reader, port) for port, key in enumerate(node.outputs) for reader in readers.get(key, ())
@@ -59,18 +59,25 @@ def _spelling(side: Side, attrs: Mapping[str, Any]) -> str:
 
 
 def _widened(known: dict[NodeId, int], links: _Links) -> dict[NodeId, int]:
-    """One edge further. A sum does not depend on the order of the readers."""
-    return known | {
-        key: hash((known[key], sum([hash((known[other], a, b)) for other, a, b in edges])))
-        for key, edges in links.items()
-    }
+    """One edge further."""
+    return _mixed(known, known.copy(), links, links)
 
 
 def _accumulated(labels: dict[NodeId, int], links: _Links, order: Iterable[NodeId]) -> dict[NodeId, int]:
     known = labels.copy()
+    return _mixed(known, known, links, order)
+
+
+def _mixed(
+    known: dict[NodeId, int], into: dict[NodeId, int], links: _Links, order: Iterable[NodeId]
+) -> dict[NodeId, int]:
+    """Hashes each vertex with its neighbours. A sum does not depend on the order of the readers."""
     for key in order:
-        known[key] = hash((known[key], sum([hash((known[other], a, b)) for other, a, b in links[key]])))
-    return known
+        total = 0
+        for other, a, b in links[key]:
+            total += hash((known[other], a, b))
+        into[key] = hash((known[key], total))
+    return into
 
 
 def _dataflow_order(ups: _Links, downs: _Links) -> list[NodeId]:
