@@ -1,68 +1,19 @@
 """Time `explorer.compare` against loading the two models.
 
-    python benchmarks/compare.py MODEL.onnx... [--against OTHER.onnx] [--repeat 3]
+    python -m benchmarks.compare MODEL.onnx... [--against OTHER.onnx] [--repeat 3]
 
 Each model is compared with its onnxslim output (or OTHER), and with a copy whose names are scrambled
 and whose nodes are reordered. The time includes loading both and the diff.
 """
 
-import argparse
-import random
 import tempfile
-import time
-from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import onnx
 
 import explorer
-
-
-def graphs_in(graph: onnx.GraphProto) -> Iterator[onnx.GraphProto]:
-    yield graph
-    for node in graph.node:
-        for attribute in node.attribute:
-            if attribute.HasField("g"):
-                yield from graphs_in(attribute.g)
-
-
-def scrambled(model: onnx.ModelProto, seed: int = 0, reuse_names: bool = False) -> onnx.ModelProto:
-    """With `reuse_names` the names are dealt out again, which misleads more than new ones do."""
-    chance, copy = random.Random(seed), onnx.ModelProto()
-    copy.CopyFrom(model)
-    graphs = list(graphs_in(copy.graph))
-    nodes = [node for graph in graphs for node in graph.node]
-    entries = [
-        each for g in graphs for part in (g.input, g.output, g.value_info, g.initializer) for each in part
-    ]
-
-    def renaming(names: set[str]) -> dict[str, str]:
-        old = sorted(names - {""})
-        new = old.copy() if reuse_names else [f"{chance.getrandbits(64):x}" for _ in old]
-        chance.shuffle(new)
-        return {"": "", **dict(zip(old, new, strict=True))}
-
-    node_names = renaming({node.name for node in nodes})
-    names = renaming({name for node in nodes for name in node.output} | {each.name for each in entries})
-    for entry in entries:
-        entry.name = names[entry.name]
-    for node in nodes:
-        node.name = node_names[node.name]
-        node.input[:], node.output[:] = [names[n] for n in node.input], [names[n] for n in node.output]
-    for graph in graphs:
-        graph.node.sort(key=lambda _: chance.random())
-        graph.initializer.sort(key=lambda _: chance.random())
-    return copy
-
-
-def best_seconds(job: Callable[[], object], repeat: int) -> float:
-    times = []
-    for _ in range(repeat):
-        start = time.process_time()
-        result = job()
-        times.append(time.process_time() - start)
-        del result
-    return min(times)
+from benchmarks.timing import best_seconds, command_line
+from tests.support.scrambling import scrambled
 
 
 def measure(before: Path, after: Path, repeat: int) -> str:
@@ -73,7 +24,7 @@ def measure(before: Path, after: Path, repeat: int) -> str:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = command_line(__doc__)
     parser.add_argument("models", type=Path, nargs="+")
     parser.add_argument("--against", type=Path)
     parser.add_argument("--repeat", type=int, default=3)

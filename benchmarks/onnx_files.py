@@ -1,14 +1,12 @@
 """Time loading and saving ONNX models, beside the onnx package.
 
-    python benchmarks/onnx_files.py MODELS_FOLDER [--repeat 3] [--gigabytes 5]
+    python -m benchmarks.onnx_files MODELS_FOLDER [--repeat 3] [--gigabytes 5]
 
 Each saved model is compared with its source. `--gigabytes` also loads and saves a model with that much
 external data, and reports the peak memory; it needs as much free space in the temporary folder.
 """
 
-import argparse
 import tempfile
-import time
 import tracemalloc
 from collections.abc import Callable
 from pathlib import Path
@@ -16,17 +14,9 @@ from pathlib import Path
 import onnx
 from onnx import TensorProto, helper
 
+from benchmarks.models import GENERATED, REAL_ONNX, present
+from benchmarks.timing import best_seconds, command_line
 from explorer.dialects.files import read_model, write_model
-
-
-def best_milliseconds(job: Callable[[], object], repeat: int) -> float:
-    times = []
-    for _ in range(repeat):
-        start = time.process_time()
-        result = job()
-        times.append(time.process_time() - start)
-        del result
-    return min(times) * 1e3
 
 
 def measure(path: Path, target: Path, repeat: int) -> str:
@@ -37,7 +27,7 @@ def measure(path: Path, target: Path, repeat: int) -> str:
         lambda: onnx.save(model, target),
         lambda: write_model(graph, target),
     ]
-    times = "".join(f"{best_milliseconds(job, repeat):11,.0f}" for job in jobs)
+    times = "".join(f"{best_seconds(job, repeat) * 1e3:11,.0f}" for job in jobs)
     return f"{len(list(graph.nodes)):9,}{times}  {'yes' if onnx.load(target) == model else 'NO'}"
 
 
@@ -52,16 +42,16 @@ def measure_large(folder: Path, gigabytes: int) -> str:
         tensor.external_data.add(key="location", value="large.bin")
         tensor.external_data.add(key="offset", value=str(index * size))
     (folder / "large.onnx").write_bytes(helper.make_model(graph_proto).SerializeToString())
-    load = best_milliseconds(lambda: read_model(folder / "large.onnx"), 1)
+    load = 1e3 * best_seconds(lambda: read_model(folder / "large.onnx"), 1)
     tracemalloc.start()
-    save = best_milliseconds(lambda: write_model(read_model(folder / "large.onnx"), folder / "copy.onnx"), 1)
+    save = 1e3 * best_seconds(lambda: write_model(read_model(folder / "large.onnx"), folder / "copy.onnx"), 1)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     return f"{gigabytes} GiB: load {load:,.0f} ms, save {save:,.0f} ms, peak {peak >> 20} MiB"
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = command_line(__doc__)
     parser.add_argument("models", type=Path)
     parser.add_argument("--repeat", type=int, default=3)
     parser.add_argument("--gigabytes", type=int, default=0)
@@ -69,9 +59,9 @@ def main() -> None:
     columns = "".join(f"{title:>11}" for title in ("load", "onnx.load", "onnx.save", "save"))
     print(f"{'CPU ms':28}{'nodes':>9}{columns}  equal")
     with tempfile.TemporaryDirectory() as folder:
-        for path in sorted(options.models.rglob("*.onnx")):
+        for name, path in present(options.models, (*REAL_ONNX, *GENERATED)):
             row = measure(path, Path(folder) / "saved.onnx", options.repeat)
-            print(f"{path.relative_to(options.models)!s:28}{row}", flush=True)
+            print(f"{name:28}{row}", flush=True)
         if options.gigabytes:
             print(measure_large(Path(folder), options.gigabytes))
 

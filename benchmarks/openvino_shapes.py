@@ -5,44 +5,28 @@
 The check exposes every intermediate and runs several sequences of inferences, so that the caches grow.
 """
 
-import argparse
 import sys
 import time
 from collections import Counter
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 
+from benchmarks.models import present
+from benchmarks.timing import best_seconds, command_line
 from explorer.dialects.files import read_model
 from explorer.ir.variables import variable_type, variables
 from explorer.shapes.infer import infer
 from explorer.shapes.table import resolved_share
+from tests.openvino.models import CORE
+from tests.openvino.truth import by_rules_alone, exposing_runner, name_tensors
+from tests.support.shape_truth import wrong_facts
 
 # Each is a sequence of (batch, new tokens).
 _SEQUENCES = [[(1, 1), (1, 1), (1, 3)], [(2, 5), (2, 1), (3, 2), (1, 1)]]
 
 
-def best_seconds(job: Callable[[], object], repeat: int) -> float:
-    times = []
-    for _ in range(repeat):
-        start = time.perf_counter()
-        job()
-        times.append(time.perf_counter() - start)
-    return min(times)
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("models", type=Path)
-    parser.add_argument("--repeat", type=int, default=5)
-    arguments = parser.parse_args()
-    sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
-    from tests.openvino.models import CORE
-    from tests.openvino.truth import by_rules_alone, exposing_runner, name_tensors
-    from tests.support.shape_truth import wrong_facts
-
-    path = arguments.models / "smollm2_ov" / "openvino_model.xml"
+def measure(path: Path, repeat: int) -> None:
     graph, model = read_model(path), CORE.read_model(path)
     for name, job in {
         "read": lambda: read_model(path),
@@ -50,8 +34,11 @@ def main() -> None:
         "OpenVINO read_model": lambda: CORE.read_model(path),
         "OpenVINO validate_nodes_and_infer_types": model.validate_nodes_and_infer_types,
     }.items():
-        print(f"{name}: {best_seconds(job, arguments.repeat):.3f} s")
+        print(f"{name}: {best_seconds(job, repeat, time.perf_counter):.3f} s")
 
+
+def check(path: Path) -> bool:
+    model = CORE.read_model(path)
     # The weights' own conversions would be 540 MB of outputs, with nothing dynamic about them.
     ports = {
         name: port
@@ -78,7 +65,17 @@ def main() -> None:
         *wrong[:10],
         sep="\n",
     )
-    sys.exit(bool(wrong))
+    return not wrong
+
+
+def main() -> None:
+    parser = command_line(__doc__)
+    parser.add_argument("models", type=Path)
+    parser.add_argument("--repeat", type=int, default=5)
+    options = parser.parse_args()
+    for _, path in present(options.models, ["smollm2"]):
+        measure(path, options.repeat)
+        sys.exit(not check(path))
 
 
 if __name__ == "__main__":

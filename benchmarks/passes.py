@@ -9,7 +9,6 @@ is left out. Memory is the peak of the process and its children. Linux and macOS
 
 import argparse
 import json
-import os
 import resource
 import statistics
 import subprocess
@@ -20,7 +19,9 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-MODELS = ("minilm.onnx", "piper.onnx", "kokoro.onnx", "distilgpt2_onnx/model.onnx")
+from benchmarks.models import GENERATED, REAL_ONNX, present
+from benchmarks.timing import command_line, timed
+
 TOOLS = ("explorer", "onnxsim", "onnxslim", "onnxscript")
 TIMEOUT = 60
 STEPS, EDITS = 200, 50
@@ -54,9 +55,7 @@ def peak_megabytes() -> float:
 
 def measure(tool: str, path: str) -> dict[str, float]:
     optimise = optimiser(tool)
-    started = time.perf_counter()
-    result = optimise(path)
-    seconds = time.perf_counter() - started
+    seconds, result = timed(lambda: optimise(path), time.perf_counter)
     if tool == "explorer":
         ops = [node.op for node in result.graph.nodes]
     else:
@@ -103,22 +102,19 @@ def in_child(tool: str, path: Path) -> dict[str, float] | None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser = command_line(__doc__)
     parser.add_argument("models", type=Path)
     parser.add_argument("--repeat", type=int, default=3)
     parser.add_argument("--child", help=argparse.SUPPRESS)
     options = parser.parse_args()
-    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     if options.child:
-        path = str(options.models)
-        print(
-            json.dumps(measure_history(path) if options.child == "history" else measure(options.child, path))
-        )
+        tool, model = options.child, str(options.models)
+        print(json.dumps(measure_history(model) if tool == "history" else measure(tool, model)))
         return
-    for name in MODELS:
+    for name, path in present(options.models, REAL_ONNX):
         for tool in filter(find_spec, TOOLS):
             runs = []
-            while len(runs) < options.repeat and (run := in_child(tool, options.models / name)):
+            while len(runs) < options.repeat and (run := in_child(tool, path)):
                 runs.append(run)
             if not runs:
                 print(f"{name:28} {tool:11} over {TIMEOUT} s", flush=True)
@@ -127,8 +123,8 @@ def main() -> None:
                 statistics.median(run[key] for run in runs) for key in ("seconds", "nodes", "MB")
             )
             print(f"{name:28} {tool:11} {nodes:6,.0f} nodes {seconds:7.2f} s {memory:6,.0f} MB", flush=True)
-    for name in "synth10k.onnx", "synth50k.onnx", "synth250k.onnx":
-        figures = in_child("history", options.models / name) or {}
+    for name, path in present(options.models, GENERATED):
+        figures = in_child("history", path) or {}
         print(name, "history:", ", ".join(f"{amount:,.1f} {unit}" for unit, amount in figures.items()))
 
 

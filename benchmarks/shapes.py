@@ -8,13 +8,11 @@ The peers need `pip install onnxruntime sympy onnx-shape-inference`; one that is
 `--check` runs each model in onnxruntime at several sizes, with every intermediate exposed.
 """
 
-import argparse
 import logging
-import os
 import re
-import time
 from collections.abc import Callable, Iterator
 from contextlib import chdir
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -23,6 +21,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import onnx
 
+from benchmarks.models import GENERATED, REAL_ONNX, present
+from benchmarks.timing import command_line, timed
 from explorer.dialects.files import read_model
 from explorer.ir.draft import Draft
 from explorer.ir.dtypes import Array
@@ -32,8 +32,6 @@ from explorer.shapes.origins import ranked_origins
 from explorer.shapes.table import computed_values, is_resolved, resolved_share
 from tests.support.shape_truth import exposing_runner, wrong_facts
 
-MODELS = ("minilm.onnx", "minilm_q.onnx", "piper.onnx", "kokoro.onnx", "distilgpt2_onnx/model.onnx")
-SYNTHETIC = ("synth10k.onnx", "synth50k.onnx", "synth250k.onnx")
 SIZES = ((1, 1, 0), (1, 2, 1), (2, 7, 3), (3, 12, 5))  # Batch, length, cached length.
 FUNCTIONS = {"floor", "ceiling", "Min", "Max", "min", "max", "Mod", "Abs"}
 
@@ -102,13 +100,12 @@ def stripped(path: Path) -> onnx.ModelProto:
 def measure(tool: Tool, model: onnx.ModelProto, repeat: int) -> str:
     times = []
     for _ in range(repeat):
-        prepared = tool.prepare(model)
-        start = time.process_time()
+        job = partial(tool.run, tool.prepare(model))
         try:
-            result = tool.run(prepared)
+            seconds, result = timed(job)
         except Exception as error:
             return f"fails with {type(error).__name__}"
-        times.append(time.process_time() - start)
+        times.append(seconds)
     return f"{tool.share(result):7.1%} {min(times) * 1e3:9,.1f} ms, first run {times[0] * 1e3:,.0f} ms"
 
 
@@ -158,40 +155,32 @@ def check(path: Path) -> bool:
 
 
 def scaling(path: Path) -> str:
-    graph = read_model(path)
-    start = time.process_time()
-    graph = infer(graph)
-    whole = time.process_time() - start
+    whole, graph = timed(partial(infer, read_model(path)))
     draft, nodes = Draft(graph), graph.order()
     for node in nodes[:: len(nodes) // 50]:
         draft.put_node(node.id, node._replace(name=f"{node.name}_edited"))
-    edited = draft.freeze()
-    start = time.process_time()
-    infer(edited)
-    return f"{whole * 1e3:,.0f} ms; {(time.process_time() - start) * 1e3:.1f} ms after 50 edits"
+    again, _ = timed(partial(infer, draft.freeze()))
+    return f"{whole * 1e3:,.0f} ms; {again * 1e3:.1f} ms after 50 edits"
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    parser = command_line(__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--repeat", type=int, default=3)
     parser.add_argument("--check", action="store_true")
     options = parser.parse_args()
-    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     logging.disable(logging.WARNING)
     is_right = True
-    for name in (name for name in MODELS if (options.folder / name).exists()):
+    for name, path in present(options.folder, REAL_ONNX):
         print(name)
         if options.check:
-            is_right &= check(options.folder / name)
+            is_right &= check(path)
             continue
-        model = stripped(options.folder / name)
+        model = stripped(path)
         for tool in tools():
             print(f"  {tool.name:22}{measure(tool, model, options.repeat)}", flush=True)
-    for name in (name for name in SYNTHETIC if (options.folder / name).exists() and not options.check):
-        print(f"{name}: {scaling(options.folder / name)}")
+    for name, path in present(options.folder, () if options.check else GENERATED):
+        print(f"{name}: {scaling(path)}")
     return int(not is_right)
 
 

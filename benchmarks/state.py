@@ -1,6 +1,6 @@
 """Check and time the runner and verification on real models.
 
-    python benchmarks/state.py MODELS_FOLDER [smollm2] [distilgpt2] [memory] [verify]
+    python -m benchmarks.state MODELS_FOLDER [smollm2] [distilgpt2] [memory] [verify]
 
 smollm2     greedy generation beside OpenVINO's own stateful request: tokens, logits, states and time
 distilgpt2  make_stateful beside feeding the cache back by hand in onnxruntime
@@ -8,9 +8,6 @@ memory      10,000 inferences under a budget
 verify      the default pipeline of each model, and a wrong pass hidden among twenty
 """
 
-import argparse
-import os
-import sys
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -20,11 +17,9 @@ import numpy as np
 import psutil  # type: ignore[import-untyped]
 
 import explorer
+from benchmarks.models import REAL_ONNX, present
+from benchmarks.timing import command_line, timed
 from explorer.ir.dtypes import Array
-
-# The runtimes are imported here too, as the truth to compare with. Both would send telemetry.
-os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
 
 NEW_TOKENS = 32
 Infer = Callable[[dict[str, Array]], Array]
@@ -57,10 +52,10 @@ def compare(ours: Infer, theirs: Infer, length: int) -> str:
     )
 
 
-def smollm2(folder: Path) -> None:
+def smollm2(path: Path) -> None:
     import openvino
 
-    path, beam = folder / "smollm2_ov/openvino_model.xml", {"beam_idx": np.zeros(1, np.int32)}
+    beam = {"beam_idx": np.zeros(1, np.int32)}
     precision = {"INFERENCE_PRECISION_HINT": "f32", "KV_CACHE_PRECISION": "f32"}
     request = openvino.Core().compile_model(path, "CPU", precision).create_infer_request()
     runner = explorer.Runner(explorer.load(path))
@@ -78,10 +73,9 @@ def smollm2(folder: Path) -> None:
         print(f"smollm2, {summary}; {len(gaps)} states within {max(gaps):.1e}; {runner.history}")
 
 
-def distilgpt2(folder: Path) -> None:
+def distilgpt2(path: Path) -> None:
     import onnxruntime
 
-    path = folder / "distilgpt2_onnx/model.onnx"
     plain = onnxruntime.InferenceSession(path)
     cache = {
         port.name: np.zeros((1, 12, 0, 64), np.float32) for port in plain.get_inputs() if "past" in port.name
@@ -101,7 +95,7 @@ def distilgpt2(folder: Path) -> None:
     print("distilgpt2, across make_stateful:", session.verify().verdict)
 
 
-def memory(_: Path) -> None:
+def memory() -> None:
     b = explorer.GraphBuilder()
     total = b.op("Add", b.read_value("total", dtype="f32", shape=[256, 256]), b.input("x", "f32", []))
     b.assign("total", total)
@@ -118,14 +112,17 @@ def memory(_: Path) -> None:
 
 
 def verify(folder: Path) -> None:
-    models = [f"{name}.onnx" for name in ("minilm", "minilm_q", "piper", "kokoro", "distilgpt2_onnx/model")]
-    for name in (*models, "smollm2_ov/openvino_model.xml"):
-        _timed_verify(f"{name}, default pipeline", explorer.explore(folder / name).run())
-    session = explorer.explore(folder / "kokoro.onnx")
+    for name, path in present(folder, (*REAL_ONNX, "smollm2")):
+        _timed_verify(f"{name}, default pipeline", explorer.explore(path).run())
+        if name == "kokoro":
+            _verify_wrong_pass(explorer.explore(path))
+
+
+def _verify_wrong_pass(session: explorer.Session) -> None:
     names = [node.name for node in session.graph.nodes if node.op == "Mul" and "encoder" in node.name]
     for index in range(20):
         session.apply(_regrouping(names[index::20], wrong=names[index + 20] if index == 13 else None))
-    _timed_verify(f"kokoro.onnx, step 14 wrong at {names[33]}", session)
+    _timed_verify(f"kokoro, step 14 wrong at {names[33]}", session)
 
 
 def _regrouping(names: list[str], wrong: str | None) -> explorer.Pass:
@@ -142,22 +139,25 @@ def _regrouping(names: list[str], wrong: str | None) -> explorer.Pass:
 
 
 def _timed_verify(title: str, session: explorer.Session) -> None:
-    start = time.perf_counter()
-    report = session.verify()
-    print(f"{title}: {report.verdict}, {len(report.steps)} steps in {time.perf_counter() - start:.1f} s")
+    seconds, report = timed(session.verify, time.perf_counter)
+    print(f"{title}: {report.verdict}, {len(report.steps)} steps in {seconds:.1f} s")
     for step in report.steps:
         if step.verdict in ("different", "undecided"):
             print("   ", step)
 
 
 def main() -> None:
-    checks = {check.__name__: check for check in (smollm2, distilgpt2, memory, verify)}
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    generators = {"smollm2": smollm2, "distilgpt2": distilgpt2}
+    parser = command_line(__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("checks", nargs="*", default=list(checks))
+    parser.add_argument("checks", nargs="*", default=[*generators, "memory", "verify"])
     arguments = parser.parse_args()
-    for name in arguments.checks:
-        checks[name](arguments.folder)
+    for name, path in present(arguments.folder, [name for name in generators if name in arguments.checks]):
+        generators[name](path)
+    if "memory" in arguments.checks:
+        memory()
+    if "verify" in arguments.checks:
+        verify(arguments.folder)
 
 
 if __name__ == "__main__":

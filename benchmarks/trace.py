@@ -1,12 +1,11 @@
 """Time traces, watch their scratch space, and check where they end.
 
-    python benchmarks/trace.py MODEL TOOL [--stage cpu] [--baseline] [--verify]
+    python -m benchmarks.trace MODEL TOOL [--stage cpu] [--baseline] [--verify]
 
 `--baseline` (OpenVINO) also times the tool's own run with every dump on, deleting the dumps as they
 come, and compares its last dump with the trace's last step. It writes the weights once for each pass.
 """
 
-import argparse
 import os
 import subprocess
 import sys
@@ -18,17 +17,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import explorer
-
-OWN_RUN = """
-import os, sys
-sys.modules["openvino_telemetry"] = None
-import openvino
-from openvino._offline_transformations import apply_moc_transformations
-core = openvino.Core()
-model = core.read_model(sys.argv[1])
-os.environ["OV_ENABLE_SERIALIZE_TRACING"] = "1"
-apply_moc_transformations(model, False)
-"""
+from benchmarks.timing import command_line
+from tests.support.openvino_dumps import OWN_RUN
 
 
 @contextmanager
@@ -69,7 +59,7 @@ def own_run(model: Path, folder: Path) -> tuple[float, Path]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = command_line(__doc__)
     parser.add_argument("model", type=Path)
     parser.add_argument("tool")
     parser.add_argument("--stage")

@@ -1,6 +1,6 @@
 """Time the widget in real JupyterLab.
 
-    python benchmarks/viewer.py MODELS_FOLDER [NAME ...] [--runs 3]
+    python -m benchmarks.viewer MODELS_FOLDER [NAME ...] [--runs 3]
 
 Each model gets a fresh kernel and page for each run, and the medians are printed as one JSON line.
 
@@ -14,10 +14,8 @@ extra_mb     the growth of the kernel's memory in opening
 `huge` names a generated model with 5 GB of external weights, in a sparse file.
 """
 
-import argparse
 import json
 import statistics
-import sys
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -25,11 +23,12 @@ from typing import Any
 import onnx
 from onnx import TensorProto, helper
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+from benchmarks.models import GENERATED, present
+from benchmarks.timing import command_line
 from tests.support.browser import Screen, chromium, new_page
 from tests.support.lab import RUN_CELL, Notebook, jupyterlab
 
-MODELS = ("minilm", "kokoro", "piper", "synth10k", "synth50k", "synth250k", "huge")
+MODELS = ("minilm", "kokoro", "piper", *GENERATED, "huge")
 OPEN_ONLY = ("synth250k", "huge")
 MEMORY = "import psutil; print(psutil.Process().memory_info().rss)"
 
@@ -110,16 +109,16 @@ def measure(notebook: Notebook, path: Path, interact: bool) -> dict[str, float]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    parser = command_line(__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("names", nargs="*", default=MODELS)
     parser.add_argument("--runs", type=int, default=3)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as home, chromium() as browser, jupyterlab(Path(home)) as url:
-        for name in options.names:
-            path = write_huge(Path(home)) if name == "huge" else options.folder.resolve() / f"{name}.onnx"
+        paths = dict(present(options.folder, [name for name in options.names if name != "huge"]))
+        if "huge" in options.names:
+            paths["huge"] = write_huge(Path(home))
+        for name, path in paths.items():
             runs = []
             for _ in range(options.runs):
                 notebook = Notebook(new_page(browser, height=900, noting_texts=False), url)

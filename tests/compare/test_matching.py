@@ -4,10 +4,10 @@ import pytest
 from onnx import TensorProto, helper, numpy_helper
 
 import explorer
-from benchmarks.compare import scrambled
 from explorer.ir.validate import validate
 from tests.compare.edits import edited, found, tower
 from tests.support.random_graphs import random_graph
+from tests.support.scrambling import scrambled
 from tests.support.shared import shared_file, shared_files
 from tests.support.truth import assert_same_outputs, run_saved
 

@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 import explorer
-from benchmarks.trace import OWN_RUN
+from tests.support.openvino_dumps import OWN_RUN
 from tests.support.shared import shared_file
 from tests.support.truth import assert_same_outputs, random_feed, run_saved
 

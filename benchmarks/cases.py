@@ -1,0 +1,198 @@
+"""What `benchmarks.features` times on one model."""
+
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import cached_property, partial
+from importlib.util import find_spec
+from pathlib import Path
+from typing import NamedTuple
+
+import onnx
+
+import explorer
+from benchmarks.timing import Clock, children_time
+from explorer.ir.diff import diff_graphs
+from explorer.view.frame import Frame
+from explorer.view.overlays import KINDS, overlay
+from explorer.view.scenes import first_scenes
+from tests.support.scrambling import scrambled
+
+Job = Callable[[], object]
+
+
+class Case(NamedTuple):
+    name: str
+    prepare: Callable[[], Job]  # Not timed. It is called for each run, so that no run finds a cache warm.
+    clock: Clock = time.process_time
+    peer: tuple[str, Callable[[], Job]] | None = None
+
+
+def _fresh(graph: explorer.Graph) -> explorer.Graph:
+    """The same graph, without the indexes that earlier work has built."""
+    return explorer.Graph(replace(graph.ir))
+
+
+def _python(*arguments: object) -> Callable[[], Job]:
+    def run() -> None:
+        done = subprocess.run([sys.executable, *map(str, arguments)], capture_output=True, text=True)
+        if done.stderr and done.returncode:
+            raise explorer.ExplorerError(done.stderr.splitlines()[-1])
+
+    return lambda: run
+
+
+def start_up() -> Iterator[Case]:
+    """The cases that take no model."""
+    peer = "import onnx", _python("-c", "import onnx")
+    yield Case("import explorer", _python("-c", "import explorer"), children_time, peer)
+    for command in "--help", "passes", "lab --help", "binder --help":
+        yield Case(f"explorer {command}", _python("-m", "explorer", *command.split()), children_time)
+
+
+class Subject:
+    """A model in a scratch folder. What its cases start from is made when the first of them needs it."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self.copy = path, path.with_stem("copy")
+        self.loaded = explorer.load(path)
+
+    @cached_property
+    def inferred(self) -> explorer.Graph:
+        return self.loaded.infer_shapes()
+
+    @cached_property
+    def session(self) -> explorer.Session:
+        return explorer.explore(self.loaded).run()
+
+    def cases(self, is_usual: bool) -> Iterator[Case]:
+        """Commands add only a start-up to the other cases, so they are timed on the usual kind of model."""
+        yield from self._files()
+        yield from self._shapes()
+        yield from self._passes()
+        yield from self._comparisons()
+        yield from self._views()
+        if self.loaded.variables:
+            yield from self._state()
+        if is_usual:
+            yield from self._commands()
+
+    def _files(self) -> Iterator[Case]:
+        path, copy, dialect = self.path, self.copy, self.loaded.dialect
+        loading = saving = None
+        if dialect == "onnx":
+            loading = "onnx.load", lambda: partial(onnx.load, path)
+            saving = "onnx.save", lambda: partial(onnx.save, onnx.load(path), copy)
+        elif dialect == "openvino" and find_spec("openvino"):
+            import openvino
+
+            loading = "read_model", lambda: partial(openvino.Core().read_model, path)
+            saving = "serialize", lambda: partial(openvino.serialize, openvino.Core().read_model(path), copy)
+        yield Case(f"load {dialect}", lambda: partial(explorer.load, path), peer=loading)
+        yield Case(f"save {dialect}", lambda: partial(_fresh(self.loaded).save, copy), peer=saving)
+
+    def _shapes(self) -> Iterator[Case]:
+        peer = None
+        if self.loaded.dialect == "onnx":
+            infer = partial(onnx.shape_inference.infer_shapes, data_prop=True)
+            peer = "onnx", lambda: partial(infer, onnx.load(self.path))
+        yield Case("infer shapes", lambda: _fresh(self.loaded).infer_shapes, peer=peer)
+        yield Case("infer again", lambda: self.inferred.infer_shapes)
+        yield Case("why", lambda: partial(_fresh(self.inferred).why, self.inferred.outputs[-1].name, 0))
+        yield Case("shape report", lambda: partial(_fresh(self.inferred).shape_report, everything=True))
+
+    def _passes(self) -> Iterator[Case]:
+        def one_pass(wanted: explorer.Pass) -> Job:
+            """On the graph that the pipeline first gives it."""
+            steps = self.session.steps
+            before = steps[[step.name for step in steps].index(wanted.name) - 1].graph
+            return partial(explorer.explore(_fresh(before), []).apply, wanted)
+
+        def rewrites() -> Job:
+            session = explorer.explore(self.inferred, ["eliminate_identities"])
+            session.step_rewrite()
+            return lambda: [session.step_rewrite() for _ in range(3)]
+
+        yield Case("default pipeline", lambda: explorer.explore(_fresh(self.loaded)).run)
+        for each in explorer.explore(self.loaded).pipeline:
+            # These act only on ops that the generated model lacks, in the same way as those that are timed.
+            if not each.name.startswith("canonicalize_") or each.name.endswith(("conv2d", "outputs")):
+                yield Case(f"pass {each.name}", partial(one_pass, each))
+        if self.loaded.dialect != "paddle":
+            yield Case("step_rewrite, 3 times", rewrites)
+
+    def _comparisons(self) -> Iterator[Case]:
+        def diff() -> Job:
+            change = partial(diff_graphs, _fresh(self.loaded).ir, _fresh(self.session.graph).ir)
+            return lambda: explorer.Diff(change()).changes
+
+        def compare(other: explorer.Graph) -> Job:
+            other.save(self.copy)
+            return lambda: explorer.compare(self.path, self.copy).diff()
+
+        yield Case("diff", diff)
+        if self.loaded.dialect != "tensorflow":  # Its pipeline ends in another format.
+            yield Case("compare with optimised", lambda: compare(self.session.graph))
+        if self.loaded.dialect == "onnx":
+            yield Case(
+                "compare with scrambled", lambda: compare(explorer.load(scrambled(onnx.load(self.path))))
+            )
+
+    def _views(self) -> Iterator[Case]:
+        def export(suffix: str, passes: list[str]) -> Job:
+            session = explorer.explore(_fresh(self.loaded), passes).run()
+            return partial(session.export, self.copy.with_suffix(suffix))
+
+        def colouring(kind: str) -> Job:
+            return partial(overlay, _fresh(self.inferred).ir, kind)
+
+        def scene(before: explorer.Graph, after: explorer.Graph) -> Job:
+            return lambda: first_scenes(Frame(after.ir, before.ir))
+
+        yield Case("summary", lambda: _fresh(self.inferred).summary)
+        yield Case("search", lambda: partial(_fresh(self.inferred).search, "1 dtype:f32"))
+        for kind in KINDS:
+            yield Case(f"overlay {kind}", partial(colouring, kind))
+        yield Case("first scene", lambda: scene(*[_fresh(self.loaded)] * 2))
+        yield Case("scene of a diff", lambda: scene(_fresh(self.loaded), _fresh(self.session.graph)))
+        yield Case("export text", lambda: _fresh(self.inferred).to_text)
+        yield Case("export networkx", lambda: _fresh(self.inferred).to_networkx)
+        for suffix in "html", "svg", "png", "dot":
+            yield Case(f"export {suffix}", partial(export, f".{suffix}", []))
+
+    def _state(self) -> Iterator[Case]:
+        def stateful() -> Job:
+            twin = explorer.examples.tiny_decoder(stateful=False, layers=len(self.loaded.variables) // 2)
+            return partial(explorer.explore(twin, []).apply, "make_stateful")
+
+        yield Case("variables", lambda: partial(getattr, _fresh(self.inferred), "variables"))
+        yield Case(
+            "pass make_stateless", lambda: partial(explorer.explore(self.loaded, []).apply, "make_stateless")
+        )
+        yield Case("pass make_stateful", stateful)
+
+    def runs(self) -> Iterator[Case]:
+        """The cases that wait for a runtime, in wall time."""
+
+        def inference() -> Job:
+            runner = explorer.Runner(self.loaded)
+            runner.infer()
+            return runner.repeat
+
+        yield Case("verify (wall)", lambda: explorer.explore(self.loaded).run().verify, time.perf_counter)
+        if self.loaded.variables:
+            yield Case("stateful inference (wall)", inference, time.perf_counter)
+
+    def _commands(self) -> Iterator[Case]:
+        for command, *others in (
+            ["info"],
+            ["shapes"],
+            ["run", "-o", self.copy],
+            ["export", "-o", self.copy.with_suffix(".svg")],
+            ["diff", self.path],
+            ["trace", "onnxruntime"],
+        ):
+            job = _python("-m", "explorer", command, self.path, *others)
+            yield Case(f"explorer {command}", job, children_time)
