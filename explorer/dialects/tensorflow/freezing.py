@@ -150,6 +150,8 @@ def _freeze(rewriter: Rewriter, holder: Node, touching: list[Node]) -> None:
             rewriter.put_node(
                 node.id, node._replace(kind=op_kind("GatherV2"), inputs=inputs, attrs=attrs, meta=None)
             )
+    if not any(graph.nodes[node.id].op in READERS for node in touching):
+        rewriter.update(holder, inputs=())  # Its value is in the constants now.
 
 
 def _become_constant(rewriter: Rewriter, node: Node, tensor: Tensor) -> None:
