@@ -14,6 +14,7 @@ from explorer.ops.elementwise import broadcast_shapes
 from explorer.ops.meaning import Trait, meaning
 from explorer.ops.op import Conflict, is_symbolic
 from explorer.passes.base import graph_pass
+from explorer.passes.emitter import Operand
 from explorer.passes.library.control_flow import decide_ifs
 from explorer.passes.library.proofs import data, same_shape, shape_of
 from explorer.passes.rewriter import Rewriter
@@ -35,10 +36,19 @@ def simplify_shapes(rewriter: Rewriter) -> None:
             target = constant_target(shape_of(graph, node.inputs[0]), node, graph)
             if target is not None:
                 with rewriter.rewrite(f"its target can be written as {target}", node):
-                    rewriter.replace(node, "reshape", [data(node), np.array(target, _INT64)])
+                    _retarget(rewriter, node, target)
     for node in rewriter.nodes("expand"):
         _drop_expand(rewriter, node)
     _Sizes(rewriter).share()
+
+
+def _retarget(rewriter: Rewriter, node: Node, target: list[int]) -> None:
+    inputs: list[Operand] = [data(node), np.array(target, _INT64)]
+    spelling = rewriter.spell("reshape", {})
+    if spelling.kind == node.kind:  # It stays the same node, which reads better in a diff.
+        rewriter.update(node, inputs, spelling.attrs)
+    else:
+        rewriter.replace(node, "reshape", inputs)
 
 
 def constant_target(before: Sequence[Dim] | None, node: Node, graph: GraphReader) -> list[int] | None:
