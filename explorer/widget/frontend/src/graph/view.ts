@@ -48,8 +48,10 @@ export class GraphView {
     this.scenes = this.wantedScenes();
     // Changes wait for the first size, and for each other.
     this.queue = new Promise((sized) => {
-      const observer = new ResizeObserver(([{ contentRect }]) => {
+      const observer = new ResizeObserver(([{ contentRect, devicePixelContentBoxSize }]) => {
         if (!contentRect.width || !contentRect.height) return;
+        const snapped = devicePixelContentBoxSize?.[0];
+        this.devicePixels = snapped ? [snapped.inlineSize, snapped.blockSize] : [];
         this.resize(contentRect.width, contentRect.height);
         sized(undefined);
       });
@@ -314,6 +316,8 @@ export class GraphView {
     );
   }
 
+  private devicePixels: number[] = [];
+
   private resize(width: number, height: number): void {
     const { viewport } = this;
     const [dx, moved] = [(width - viewport.width) / 2, viewport.moved];
@@ -351,9 +355,11 @@ export class GraphView {
     const { root, viewport } = this;
     if (!root) return;
     const { canvas } = viewport;
-    const [width, height] = [viewport.width, viewport.height].map((size) =>
-      Math.round(size * devicePixelRatio),
-    );
+    const [width, height] = [viewport.width, viewport.height].map((size, axis) => {
+      // At a fractional ratio the browser may round the other way, and one pixel off blurs every label.
+      const [exact, snapped] = [size * devicePixelRatio, this.devicePixels[axis]];
+      return Math.abs(snapped - exact) <= 1 ? snapped : Math.round(exact);
+    });
     if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
     const ctx = canvas.getContext("2d") as CanvasRenderingContext2D;
     new Painter(ctx, this.look, viewport, devicePixelRatio).paint(root, this.variableEnds);
