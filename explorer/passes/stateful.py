@@ -1,7 +1,7 @@
 """Turning inputs and outputs that carry state into variables, and back."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import Any, cast
 
@@ -65,7 +65,8 @@ def make_stateful(rewriter: Rewriter, *, pairs: Mapping[str, str] | None = None)
     if pairs is not None and not isinstance(pairs, Mapping):
         raise PassError(f"pairs is a dict from input names to output names, not {pairs!r}")
     named = pairs or find_pairs(start)
-    ports = {past: (_port(start, past, "input"), _port(start, named[past], "output")) for past in named}
+    fed, given = _ports(start, named, "input"), _ports(start, named.values(), "output")
+    ports = dict(zip(named, zip(fed, given, strict=True), strict=True))
     carried = {read for read, _ in ports.values()}
     zeros = _Zeros(rewriter, [key for key in start.required_inputs if key not in carried])
     taken = set(variables(start))
@@ -169,13 +170,14 @@ def add_write(rewriter: Rewriter, name: str, value: ValueId, near: Node) -> None
     rewriter.add_node(ASSIGN, [value], {"variable_id": name}, near=near, name=label)
 
 
-def _port(graph: Graph, name: str, role: str) -> ValueId:
+def _ports(graph: Graph, wanted: Iterable[str], role: str) -> Iterator[ValueId]:
     ports = [graph.values[key] for key in (graph.main.inputs if role == "input" else graph.main.outputs)]
-    for port in ports:
-        if name == port.name or name in port.aliases:
-            return port.id
-    names = ", ".join(port.name for port in ports[:8]) + (", ..." if len(ports) > 8 else "")
-    raise PassError(f"{name!r} is not an {role} of the model (its {role}s: {names})")
+    by_name = {name: port.id for port in reversed(ports) for name in (port.name, *port.aliases)}
+    for name in wanted:
+        if not isinstance(name, str) or name not in by_name:
+            names = ", ".join(port.name for port in ports[:8]) + (", ..." if len(ports) > 8 else "")
+            raise PassError(f"{name!r} is not an {role} of the model (its {role}s: {names})")
+        yield by_name[name]
 
 
 def _held_type(graph: Graph, read: ValueId, written: ValueId) -> Type:

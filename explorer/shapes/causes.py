@@ -66,11 +66,14 @@ def causes(graph: Graph, place: Place) -> list[Place]:
         if (wanted & _atoms(found) if wanted else isinstance(found, int) and found > 0)
     }
     if node is not None and not node.bodies and len(sizes) <= _MAX_PROBES:
-        answers = {candidate: _probed(graph, node, candidate, place) for candidate in sizes}
-        copied = [each for each, answer in answers.items() if answer == _PROBE and sizes[each] == size]
-        felt = [each for each, answer in answers.items() if dims.symbol_atoms(_PROBE) <= _atoms(answer)]
-        if copied or felt:
-            return copied[:1] or (_covering(felt, sizes, size) if wanted else felt)
+        answers = {}
+        # Those that it may be a copy of come first, since finding that ends the search.
+        for candidate in sorted(sizes, key=lambda each: sizes[each] != size):
+            answers[candidate] = _probed(graph, node, candidate, place)
+            if answers[candidate] == _PROBE and sizes[candidate] == size:
+                return [candidate]
+        if felt := [each for each in sizes if dims.symbol_atoms(_PROBE) <= _atoms(answers[each])]:
+            return _covering(felt, sizes, size) if wanted else felt
         if not wanted and place.element is None and meaning(node.kind).category in ("shape", "reduce"):
             return []
     aligned = sorted(sizes, key=lambda each: _from_end(graph, each) != _from_end(graph, place))

@@ -12,9 +12,9 @@ from explorer.ir.graph import Graph
 from explorer.ir.records import MAIN, BlockId, Node, NodeId, ValueId
 from explorer.ir.table import Table, TableDraft
 from explorer.ir.types import Type
-from explorer.ops.passthrough import languages
 from explorer.ops.control import settle
 from explorer.ops.cycles import back_edges, opened
+from explorer.ops.passthrough import languages
 from explorer.shapes.seeds import seed
 from explorer.shapes.walker import Context, Walker
 
@@ -29,7 +29,8 @@ def propagate(
     """
     before = graph.inference or Inference()
     settings = settings or before
-    inputs = {value: type_ for value, type_ in settings.inputs.items() if value in graph.main.inputs}
+    fed = set(graph.main.inputs)
+    inputs = {value: type_ for value, type_ in settings.inputs.items() if value in fed}
     pinned = {
         value: type_
         for value, type_ in (settings.pinned if pinned is None else pinned).items()

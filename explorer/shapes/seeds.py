@@ -94,7 +94,8 @@ def _parse_dim(given: Any) -> Dim:
 def seed(graph: Graph, requested: Mapping[ValueId, Type]) -> Seeds:
     """The type of each input. A size given to a symbol holds for the other inputs that have the symbol."""
     records = [graph.values[value] for value in graph.main.inputs]
-    every = [*(record.declared for record in records), *requested.values()]
+    distinct = dict.fromkeys(record.declared for record in records)  # A model's caches share a few types.
+    every = [*distinct, *requested.values()]
     found = [dim for type_ in every for dim in type_.shape or ()]
     spelt = {name: dim for dim in reversed(found) if (name := dims.symbol_name(dim)) is not None}
     plain = {name: dim for name, dim in spelt.items() if name.isidentifier()}
@@ -102,7 +103,8 @@ def seed(graph: Graph, requested: Mapping[ValueId, Type]) -> Seeds:
         name: dim if (parsed := dims.parse(name, plain)) is None else parsed for name, dim in spelt.items()
     }
 
-    declared = {record.id: resolved(record.declared, names) for record in records}
+    meant = {type_: resolved(type_, names) for type_ in distinct}
+    declared = {record.id: meant[record.declared] for record in records}
     asked = {value: resolved(type_, names) for value, type_ in requested.items()}
     bindings = _bindings((declared[value].shape, type_.shape) for value, type_ in asked.items())
     names = {name: dims.substitute(dim, bindings) for name, dim in names.items()}
@@ -110,7 +112,9 @@ def seed(graph: Graph, requested: Mapping[ValueId, Type]) -> Seeds:
     types = {}
     for record in records:
         old = declared[record.id]
-        shape = old.shape and Shape(dims.substitute(dim, bindings) for dim in old.shape)
+        shape = old.shape
+        if shape and bindings:
+            shape = Shape(dims.substitute(dim, bindings) for dim in shape)
         if record.id in asked:
             new = asked[record.id].shape or Shape()
             kept = shape if shape is not None and len(shape) == len(new) else new

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
+from functools import cache
 from typing import Literal, NamedTuple, TypeAlias
 
 from explorer.ir import dims
@@ -9,6 +10,7 @@ from explorer.ir.errors import ExplorerError
 from explorer.ir.graph import Graph
 from explorer.ir.records import Node, NodeId, ValueId
 from explorer.ir.tensor import Tensor
+from explorer.ir.types import Shape
 from explorer.ir.variables import variables
 from explorer.view.wiring import find_inlined
 
@@ -50,11 +52,15 @@ def overlay(graph: Graph, kind: str, sizes: Mapping[str, int] | None = None) -> 
     graph = infer(graph)
     taken = _symbol_sizes(graph, sizes or {})
 
+    @cache
+    def evaluated(shape: Shape) -> list[int]:
+        return [size for size in shape.evaluate(taken) if size is not None and size >= 0]
+
     def shape_of(value: ValueId | None) -> list[int]:
         known = None if value is None else graph.type(value)
         if known is None or known.shape is None or known.containers:
             raise Undecided
-        shape = [size for size in known.shape.evaluate(taken) if size is not None and size >= 0]
+        shape = evaluated(known.shape).copy()
         if len(shape) < len(known.shape):
             raise Undecided
         return shape

@@ -30,12 +30,13 @@ def page_html(session: Session, weights: bool = False) -> str:
     viewer = Viewer(session)
     answers: dict[str, int] = {}  # Most steps leave most answers as they were, so each is kept once.
     requests: dict[str, int] = {}
+    spelt = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False, check_circular=False).encode
     with session.lock, collector_paused():
         history = history_state(viewer) | {"revision": 0}
         for record in RECORDERS:
             for method, params, answer in record(viewer, weights):
                 listed = [params[name] for name in sorted(params)]
-                key = method + json.dumps(listed, separators=(",", ":"), ensure_ascii=False)
+                key = method + spelt(listed)
                 requests[key] = answers.setdefault(encode(answer), len(answers))
     viewer.close()
     # One line each, so that the page parses only the answers that it uses.

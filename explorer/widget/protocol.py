@@ -20,6 +20,7 @@ Recorder: TypeAlias = Callable[[Viewer, bool], Iterable[Recorded]]
 
 HANDLERS: dict[str, Callable[..., Any]] = {}
 RECORDERS: list[Recorder] = []
+_ENCODER = json.JSONEncoder(separators=(",", ":"), allow_nan=False, check_circular=False)
 
 
 def request(handler: Handler) -> Handler:
@@ -40,4 +41,4 @@ def answered(viewer: Viewer, handler: Callable[..., Any], **params: Any) -> Reco
 
 def encode(data: Any) -> str:
     """NaN and infinity are not JSON: handlers send them as text."""
-    return json.dumps(data, separators=(",", ":"), allow_nan=False, check_circular=False)
+    return _ENCODER.encode(data)
