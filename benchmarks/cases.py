@@ -15,6 +15,7 @@ import onnx
 import explorer
 from benchmarks.timing import Clock, children_time
 from explorer.ir.diff import diff_graphs
+from explorer.ir.draft import Draft
 from explorer.view.frame import Frame
 from explorer.view.overlays import KINDS, overlay
 from explorer.view.scenes import first_scenes
@@ -68,12 +69,12 @@ class Subject:
         return explorer.explore(self.loaded).run()
 
     def cases(self, is_usual: bool) -> Iterator[Case]:
-        """Commands add only a start-up to the other cases, so they are timed on the usual kind of model."""
+        """Commands add only a start-up to other cases, and PNG only pixels: one kind of model has them."""
         yield from self._files()
         yield from self._shapes()
         yield from self._passes()
         yield from self._comparisons()
-        yield from self._views()
+        yield from self._views(["html", "svg", "dot", *["png"] * is_usual])
         if self.loaded.variables:
             yield from self._state()
         if is_usual:
@@ -94,12 +95,18 @@ class Subject:
         yield Case(f"save {dialect}", lambda: partial(_fresh(self.loaded).save, copy), peer=saving)
 
     def _shapes(self) -> Iterator[Case]:
+        def edited() -> Job:
+            draft, order = Draft(self.inferred.ir), self.inferred.ir.order()
+            node = order[len(order) // 2]
+            draft.put_node(node.id, node._replace(name="edited"))
+            return explorer.Graph(draft.freeze()).infer_shapes
+
         peer = None
         if self.loaded.dialect == "onnx":
             infer = partial(onnx.shape_inference.infer_shapes, data_prop=True)
             peer = "onnx", lambda: partial(infer, onnx.load(self.path))
         yield Case("infer shapes", lambda: _fresh(self.loaded).infer_shapes, peer=peer)
-        yield Case("infer again", lambda: self.inferred.infer_shapes)
+        yield Case("infer after one edit", edited)
         yield Case("why", lambda: partial(_fresh(self.inferred).why, self.inferred.outputs[-1].name, 0))
         yield Case("shape report", lambda: partial(_fresh(self.inferred).shape_report, everything=True))
 
@@ -117,9 +124,7 @@ class Subject:
 
         yield Case("default pipeline", lambda: explorer.explore(_fresh(self.loaded)).run)
         for each in explorer.explore(self.loaded).pipeline:
-            # These act only on ops that the generated model lacks, in the same way as those that are timed.
-            if not each.name.startswith("canonicalize_") or each.name.endswith(("conv2d", "outputs")):
-                yield Case(f"pass {each.name}", partial(one_pass, each))
+            yield Case(f"pass {each.name}", partial(one_pass, each))
         if self.loaded.dialect != "paddle":
             yield Case("step_rewrite, 3 times", rewrites)
 
@@ -140,9 +145,9 @@ class Subject:
                 "compare with scrambled", lambda: compare(explorer.load(scrambled(onnx.load(self.path))))
             )
 
-    def _views(self) -> Iterator[Case]:
-        def export(suffix: str, passes: list[str]) -> Job:
-            session = explorer.explore(_fresh(self.loaded), passes).run()
+    def _views(self, suffixes: list[str]) -> Iterator[Case]:
+        def export(suffix: str) -> Job:
+            session = explorer.explore(_fresh(self.loaded), [])
             return partial(session.export, self.copy.with_suffix(suffix))
 
         def colouring(kind: str) -> Job:
@@ -159,8 +164,8 @@ class Subject:
         yield Case("scene of a diff", lambda: scene(_fresh(self.loaded), _fresh(self.session.graph)))
         yield Case("export text", lambda: _fresh(self.inferred).to_text)
         yield Case("export networkx", lambda: _fresh(self.inferred).to_networkx)
-        for suffix in "html", "svg", "png", "dot":
-            yield Case(f"export {suffix}", partial(export, f".{suffix}", []))
+        for suffix in suffixes:
+            yield Case(f"export {suffix}", partial(export, f".{suffix}"))
 
     def _state(self) -> Iterator[Case]:
         def stateful() -> Job:
@@ -192,7 +197,7 @@ class Subject:
             ["run", "-o", self.copy],
             ["export", "-o", self.copy.with_suffix(".svg")],
             ["diff", self.path],
-            ["trace", "onnxruntime"],
+            ["trace", "onnxruntime", "--level", "basic"],
         ):
             job = _python("-m", "explorer", command, self.path, *others)
             yield Case(f"explorer {command}", job, children_time)

@@ -44,11 +44,11 @@ class Row:
         return self.seconds[-1] / max(self.seconds[-2], _NOISE_SECONDS / 10)
 
 
-def measure(prepare: Callable[[], Job], clock: Clock) -> float:
-    """The best of a few runs, or a single run where the job and its preparation are slow."""
+def measure(prepare: Callable[[], Job], clock: Clock, least_runs: int = 1) -> float:
+    """The best of a few runs, or of fewer where the job and its preparation are slow."""
     times: list[float] = []
     spent = 0.0
-    while len(times) < _MOST_RUNS and spent < _ENOUGH_SECONDS:
+    while len(times) < least_runs or (len(times) < _MOST_RUNS and spent < _ENOUGH_SECONDS):
         preparing, job = timed(prepare)
         gc.freeze()  # Else whichever job sets off a full collection pays for all the inputs that are held.
         times.append(timed(job, clock)[0])
@@ -64,7 +64,8 @@ def time_cases(
             continue
         row = rows.setdefault(case.name, {}).setdefault(kind, Row(kind))
         try:
-            row.seconds.append(measure(case.prepare, case.clock))
+            # The very first run may have to import something, or start the worker.
+            row.seconds.append(measure(case.prepare, case.clock, least_runs=1 if row.seconds else 2))
         except explorer.ExplorerError as error:
             row.failure = str(error)
         if case.peer and with_peer:
@@ -78,13 +79,20 @@ def table(rows: dict[str, dict[str, Row]], sizes: Sequence[int], everything: boo
         text = "refused" if row.failure else f"{row.growth:.0f}×" if row.growth else ""
         return f"**{text} !**" if row.growth > limit else text
 
+    def is_negligible(row: Row) -> bool:
+        return not row.failure and row.seconds[-1] < _NOISE_SECONDS
+
     def line(*cells: str) -> str:
         return f"| {' | '.join(cells)} |"
 
     yield line("Feature", "Input", *(f"{size:,}" for size in sizes), "Growth", "Worst other", "Peer")
     yield line("---", "---", *["--:"] * (len(sizes) + 1), "---", "---")
+    idle = []
     for name, kinds in rows.items():
         listed = list(kinds.values())
+        if not everything and name.startswith("pass ") and all(map(is_negligible, listed)):
+            idle.append(name.removeprefix("pass "))
+            continue
         worst = max(listed[1:], key=lambda row: (bool(row.failure), row.growth), default=None)
         other = ""
         if worst and growth(worst) and not everything:
@@ -92,6 +100,8 @@ def table(rows: dict[str, dict[str, Row]], sizes: Sequence[int], everything: boo
         for row in listed if everything else listed[:1]:
             times = [*map(_milliseconds, row.seconds), *[""] * (len(sizes) - len(row.seconds))]
             yield line(name, row.kind, *times, growth(row), other, row.peer)
+    if idle:
+        yield f"\nPasses under {_milliseconds(_NOISE_SECONDS)} ms on every input: {', '.join(idle)}."
     for name, kinds in rows.items():
         yield from (f"\n{name}, {row.kind}: {row.failure}" for row in kinds.values() if row.failure)
 

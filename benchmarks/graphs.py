@@ -24,7 +24,7 @@ _SHARED = """
     zero = Constant <value = int64[1] {0}> ()
     one = Constant <value = int64[1] {1}> ()
     two = Constant <value = int64[1] {2}> ()
-    far = Constant <value = int64[1] {1000}> ()
+    far = Constant <value = int64[1] {9223372036854775807}> ()
     last = Constant <value = int64[1] {-1}> ()
     unit = Constant <value = float {1}> ()
     half = Constant <value = float {0.5}> ()
@@ -76,19 +76,26 @@ _LAYER = """
     $dense__narrow = Cast <to = 1> ($dense__wide)
     $dense__out = Reshape ($dense__narrow, $attention__shape)
     $conv__turned = Transpose <perm = [0, 2, 1]> ($dense__out)
-    $conv__pads = Constant <value = int64[6] {0, 0, 1, 0, 0, 1}> ()
+    $conv__pads = Constant <value = int64[6] {0, 0, 1, 0, 0, 0}> ()
     $conv__padded = Pad ($conv__turned, $conv__pads)
     $conv__conv = Conv ($conv__padded, $w_kernel)
-    $conv__norm = BatchNormalization ($conv__conv, $w_scale, $w_bias, $w_bias, $w_scale)
+    $conv__norm = BatchNormalization ($conv__conv, $w_norm, $w_norm, $w_norm, $w_norm)
     $conv__tail = Slice ($conv__norm, one, far, two)
-    $conv__cut = Slice ($conv__tail, zero, last, two)
+    $conv__cut = Slice ($conv__tail, one, far, one)
     $conv__swish = local.Swish ($conv__cut)
     $conv__out = Transpose <perm = [0, 2, 1]> ($conv__swish)
     $unused = Neg ($conv__out)
     $same = Identity ($conv__out)
     OUT = Add ($same, IN)
 """
-_WEIGHTS = {"scale": (8,), "bias": (8,), "attention": (8, 8), "dense": (8, 8), "kernel": (8, 8, 1)}
+_WEIGHTS = {
+    "scale": (8,),
+    "bias": (8,),
+    "attention": (8, 8),
+    "dense": (8, 8),
+    "kernel": (9, 8, 1),
+    "norm": (9,),
+}
 
 _BODIES = """
     $chosen = If (CONDITION) <

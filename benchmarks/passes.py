@@ -113,7 +113,7 @@ def main() -> None:
         return
     for name, path in present(options.models, REAL_ONNX):
         for tool in filter(find_spec, TOOLS):
-            runs = []
+            runs: list[dict[str, float]] = []
             while len(runs) < options.repeat and (run := in_child(tool, path)):
                 runs.append(run)
             if not runs:
