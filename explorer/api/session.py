@@ -11,7 +11,7 @@ from explorer.api.elements import Immutable
 from explorer.api.graph import Graph, Node, Text, load
 from explorer.api.investigation import RUNNER_OPTIONS, Investigation, model_pass
 from explorer.ir.arguments import check_options, user_path
-from explorer.ir.errors import ArgumentError
+from explorer.ir.errors import ArgumentError, ExplorerError
 from explorer.passes import registry
 from explorer.passes.base import Pass
 from explorer.passes.config.entries import read_config
@@ -109,6 +109,18 @@ class Branch(Sequence[Step]):
         return " → ".join(each.name for each in self._steps)
 
 
+class Pipeline(list[Pass]):
+    """A copy of a session's passes. Editing it in place would do nothing, so that is refused."""
+
+    def _refuse(self, *_: Any, **__: Any) -> NoReturn:
+        raise ExplorerError("assign to session.pipeline, or use +=, to change the passes still to run")
+
+    append = extend = insert = remove = pop = clear = sort = reverse = __setitem__ = __delitem__ = _refuse
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return list, (list(self),)
+
+
 class Session(Investigation):
     """A model's history under passes. As a cell's last line it shows the widget."""
 
@@ -137,11 +149,14 @@ class Session(Investigation):
 
     @property
     def pipeline(self) -> list[Pass]:
-        """The passes in order. Assigning sets those that are still to run."""
-        return list(self.ir.pipeline)
+        """The passes in order. Assigning sets those that are still to run, and `+=` adds some."""
+        return Pipeline(self.ir.pipeline)
 
     @pipeline.setter
     def pipeline(self, upcoming: Iterable[str | Pass]) -> None:
+        done = self.ir.steps[-1].plan.at
+        if isinstance(upcoming, Pipeline) and upcoming[:done] == self.pipeline[:done]:
+            upcoming = upcoming[done:]  # As after `+=`: the whole pipeline, and not only what is left.
         self.ir.plan(registry.listed_pipeline(upcoming, self.graph.dialect))
 
     def step(self) -> Step | None:

@@ -155,3 +155,17 @@ def test_cancelling_keeps_the_finished_steps(session):
     assert names(session.steps) == ["load", "infer_shapes"]
     session.ir.on_progress.clear()
     assert names(session.run().steps) == ["load", *PIPELINE]
+
+
+def test_the_pipeline_grows_by_assignment_only(session):
+    session.step()
+    session.pipeline += ["merge_casts"]
+    assert names(session.run().steps) == ["load", *PIPELINE, "merge_casts"]
+    with pytest.raises(explorer.ExplorerError, match="assign"):
+        session.pipeline.append("merge_casts")
+
+
+def test_a_report_is_true_only_when_equal(session):
+    assert session.run().verify()
+    session.apply(explorer.rewrite("Relu(x)", name="wrong")(lambda match, x: x))
+    assert not session.verify()

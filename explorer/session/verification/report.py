@@ -34,6 +34,10 @@ class Report:
         found = {step.verdict for step in self.steps}
         return "different" if "different" in found else "undecided" if "undecided" in found else "equal"
 
+    def __bool__(self) -> bool:
+        """So that `assert session.verify()` means something."""
+        return self.verdict == "equal"
+
     @property
     def first_bad_step(self) -> int | None:
         """The index of the first step that is different."""

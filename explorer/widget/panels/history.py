@@ -41,7 +41,7 @@ def history_state(viewer: Viewer) -> dict[str, Any]:
         "branches": [_branch_name(line) for line in session.branches],
         "branch": session.branch,
         "idle": _idle_passes(session),
-        "verified": report and (f"{report.runtime} on {report.inputs}" if report.runtime else report.inputs),
+        "verified": None if report is None else " on ".join(filter(None, (report.runtime, report.inputs))),
         "errors": errors and viewer.number(errors.graph),
     }
 
