@@ -84,7 +84,7 @@ class Graph(Body):
     def node(self, name: str) -> Node:
         """The first node with this name, in a body or not."""
         expect(name, str, "the name of a node is text")
-        record = next((each for each in self.ir.walk() if each.name == name), None)
+        record = self._first_named.get(name)
         if record is None:
             raise UnknownNameError(f"{self.ir.header.title} has no node named '{name}'")
         return Node(self.ir, record)
@@ -144,6 +144,10 @@ class Graph(Body):
         from explorer.view.dot import to_graphviz
 
         return to_graphviz(self.ir)
+
+    @cached_property
+    def _first_named(self) -> dict[str, records.Node]:
+        return {each.name: each for each in reversed(list(self.ir.walk()))}
 
     def _ids(self, nodes: Iterable[Node | str]) -> list[records.NodeId]:
         return [self._id(each) for each in listed(nodes, Node | str, _NODE)]

@@ -30,6 +30,11 @@ def _may_drop(about: Meaning) -> bool:
     )
 
 
+def _giving(node: Node, value: ValueId, instead_of: ValueId) -> Node:
+    port = node.outputs.index(instead_of)
+    return node._replace(outputs=(*node.outputs[:port], value, *node.outputs[port + 1 :]))
+
+
 class Rewriter(Journal):
     def __init__(
         self,
@@ -268,8 +273,7 @@ class Rewriter(Journal):
         self._detach(old)
         source = self.graph.producer(new)
         assert source is not None
-        outputs = tuple(old if each == new else each for each in source.outputs)
-        self.put_node(source.id, source._replace(outputs=outputs))
+        self.put_node(source.id, _giving(source, old, instead_of=new))
         self.put_value(old, self.graph.values[old]._replace(producer=source.id, tensor=None))
         self.redirect(new, old)
         self.put_value(new, None)
@@ -360,8 +364,7 @@ class Rewriter(Journal):
         self.put_value(
             spare, record._replace(id=spare, name=f"{record.name}_{suffix}", aliases=(), meta=None)
         )
-        outputs = tuple([spare if each == value else each for each in producer.outputs])
-        self.put_node(producer.id, producer._replace(outputs=outputs))
+        self.put_node(producer.id, _giving(producer, spare, instead_of=value))
         return spare
 
     def _settle(self, prune: bool) -> None:

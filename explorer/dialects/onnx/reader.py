@@ -265,18 +265,19 @@ class _ModelReader:
             except KeyError:
                 inputs = ()
                 unresolved.append(key)
-            outputs: tuple[ValueId | None, ...] = ()
+            made: list[ValueId | None] = []
             for name in proto.output[:]:
                 if name not in names:
                     names[name] = value = len(values)
                     type_, entry = declaration(name, undeclared)
                     values.append(new(Value, (value, name, key, block, type_, tensor, False, (), entry)))
-                    outputs += (value,)
+                    made.append(value)
                 elif name:
                     label = _label(proto, kind, position)
                     raise ModelError(f"{label} produces '{text(name)}', which is already defined")
                 else:
-                    outputs += (None,)
+                    made.append(None)
+            outputs = tuple(made)
             nodes.append(
                 new(Node, (key, proto.name, kind, inputs, outputs, attrs, block, position, EMPTY, (), proto))
             )
