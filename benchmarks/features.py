@@ -5,7 +5,8 @@
 Only the features whose name holds one of the WORDs are timed. Times are CPU milliseconds, but for those
 marked (wall). Growth is the last size's time over that of the size before it. A row shows the first kind
 of input that has the feature, and the other kind on which it grows most; `--all` gives each its own row.
-The peer's time is at the middle size. benchmarks/graphs.py describes the inputs.
+A "!" marks growth 1.6 times that of the input. The peer's time is at the middle size.
+benchmarks/graphs.py describes the inputs.
 """
 
 import gc
@@ -76,7 +77,7 @@ def table(rows: dict[str, dict[str, Row]], sizes: Sequence[int], everything: boo
     limit = _SLACK * sizes[-1] / sizes[-2:][0]
 
     def growth(row: Row) -> str:
-        text = "refused" if row.failure else f"{row.growth:.0f}×" if row.growth else ""
+        text = "refused" if row.failure else f"{row.growth:.1f}×" if row.growth else ""
         return f"**{text} !**" if row.growth > limit else text
 
     def is_negligible(row: Row) -> bool:
