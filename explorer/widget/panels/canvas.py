@@ -38,6 +38,24 @@ def scenes(
 
 
 @request
+def scenes_around(viewer: Viewer, before: int, after: int, key: str, item: int) -> dict[str, Scene]:
+    """A group and those inside it that hold the item: a round trip a level would take longer than they do."""
+    found = {}
+    with viewer.lock, collector_paused():
+        frame = viewer.frame(viewer.graph(after), viewer.graph(before))
+        group = frame.root.find(key)
+        while group is not None:
+            found[group.key] = scene = build_scene(frame, group)
+            holders = (box["group"] for box in scene["boxes"] if _is_in(item, box.get("items", [])))
+            group = next(map(frame.root.find, holders), None)
+    return found
+
+
+def _is_in(item: int, ranges: list[int]) -> bool:
+    return any(first <= item <= last for first, last in zip(ranges[::2], ranges[1::2], strict=True))
+
+
+@request
 def variable_values(viewer: Viewer) -> dict[str, str]:
     """From the first call on, the page also gets them as a "runner" event whenever the runner changes."""
     runner = viewer.session.runner

@@ -134,6 +134,8 @@ export class Scenes extends Map<string, Scene | null> {
   async pathTo(item: number): Promise<string[] | null> {
     const path: string[] = [];
     for (let key = ""; ; path.push(key)) {
+      if (this.app.live && !this.has(key))
+        this.add(await this.app.ask("scenes_around", { ...this.graphs, key, item }));
       await this.fetch([key]);
       const box = this.get(key)?.boxes.find((each) => holds(each, item));
       if (!box) return null;
