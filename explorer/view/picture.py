@@ -137,9 +137,22 @@ def _sheet(frame: Frame, group: Group, inner: dict[str, Sheet], framed: bool) ->
 
 
 def _share_label_room(sheet: Sheet, lanes: list[Point]) -> None:
+    """A label goes right of its edge or, if it is too long for that and nothing is on the left, there."""
     walls = lanes + [place for _, place, _ in sheet.labels]
     for index, (net, (x, y), room) in enumerate(sheet.labels):
-        beside = [wall - x - 9 for wall, level in walls if wall > x and abs(level - y) < 3 * SIZE["header"]]
-        sheet.labels[index] = net, (x, y), min(room, *beside, _LABEL_ROOM)
-        needed = min(sheet.labels[index][2], text_width(net["label"], SIZE["small"]))
-        sheet.width = max(sheet.width, round(x + needed + 10))
+        beside = [wall - x for wall, level in walls if abs(level - y) < 3 * SIZE["header"]]
+        room = min([room, *(gap - 9 for gap in beside if gap > 0)])
+        width = max(text_width(text, SIZE["small"]) for text in (net["label"], net.get("was", "")))
+        if room < width <= _LABEL_ROOM and min(beside) >= 0:
+            x, room = x - width - 10, width
+        sheet.labels[index] = net, (x, y), room
+        sheet.width = max(sheet.width, round(x + min(room, width) + 10))
+    if (overhang := -min((x for _, (x, _), _ in sheet.labels), default=0)) > 0:
+        _move_right(sheet, math.ceil(overhang))
+
+
+def _move_right(sheet: Sheet, by: int) -> None:
+    sheet.width += by
+    sheet.boxes = [(box, (x + by, y), inner) for box, (x, y), inner in sheet.boxes]
+    sheet.wires = [(net, sides, [(x + by, y) for x, y in points]) for net, sides, points in sheet.wires]
+    sheet.labels = [(net, (x + by, y), room) for net, (x, y), room in sheet.labels]

@@ -93,3 +93,9 @@ def test_a_png_too_large_to_read_is_refused(tmp_path):
     chain = drawing([("Relu", [f"n{at - 1}_out" if at else "x"], f"n{at}") for at in range(1500)])
     with pytest.raises(explorer.ExplorerError, match="too large for a PNG"):
         explorer.explore(chain).export(tmp_path / "out.png", depth=9)
+
+
+def test_a_shape_too_long_for_the_right_of_its_edge_goes_on_the_left(tmp_path):
+    texts = svg_texts(explorer.explore(examples.keypoint_detector(), ["infer_shapes"]).run(), tmp_path)
+    assert {"1×4×height×width", "1×8×(height // 2)×(width // 2)"} <= set(texts)
+    assert ' x="-' not in (tmp_path / "out.svg").read_text(encoding="utf-8")
