@@ -23,7 +23,7 @@ from benchmarks.models import GENERATED, REAL_ONNX, present
 from benchmarks.timing import command_line, timed
 
 TOOLS = ("explorer", "onnxsim", "onnxslim", "onnxscript")
-TIMEOUT = 60
+TIMEOUT = 40
 STEPS, EDITS = 200, 50
 
 
@@ -59,7 +59,7 @@ def measure(tool: str, path: str) -> dict[str, float]:
     if tool == "explorer":
         ops = [node.op for node in result.graph.nodes]
     else:
-        ops = [node.op_type for node in getattr(result.graph, "node", None) or result.graph]
+        ops = [node.op_type for node in (result.graph if tool == "onnxscript" else result.graph.node)]
     return {"seconds": seconds, "nodes": sum(op != "Constant" for op in ops), "MB": peak_megabytes()}
 
 
