@@ -176,7 +176,7 @@ class Variable(NamedTuple):
     writers: tuple[Node, ...]
 
     def __repr__(self) -> str:
-        return f"{self.id!r}: {Type(self.dtype, self.shape)}"
+        return f"<variable {Type(self.dtype, self.shape)}>"
 
 
 @dataclass(frozen=True, repr=False)

@@ -29,8 +29,10 @@ def tiny_decoder(stateful: bool = True, layers: int = 2, seed: int = 0) -> Graph
     """
     b, w = GraphBuilder("openvino", "tiny_decoder"), Weights(seed)
 
+    scale = 0.3 * min(1, 2 / max(layers, 1)) ** 0.5  # Nothing normalises, so a deep one would overflow.
+
     def linear(name: str, x: Port, before: int = _HIDDEN, after: int = _HIDDEN) -> Port:
-        weight = b.constant(w.normal(before, after), f"{name}.weight")
+        weight = b.constant(w.normal(before, after, scale=scale), f"{name}.weight")
         product: Port = b.op("MatMul", x, weight, name=name, transpose_a=False, transpose_b=False)
         return product
 

@@ -1,7 +1,5 @@
 """Load and save loses nothing, and the IR says what the file says."""
 
-import warnings
-
 import numpy as np
 import onnx
 import pytest
@@ -13,6 +11,7 @@ from explorer.dialects.onnx.types import DTYPES
 from explorer.dialects.onnx.writer import to_proto
 from explorer.ir.records import OpKind
 from tests.onnx.models import WEIGHT, everything, holding, info, model_of, opened, parse, run, saved
+from tests.support.node_cases import node_cases
 from tests.support.shared import shared_files
 
 REPAIRED = ("unsorted-nodes", "node-names-clash")
@@ -31,11 +30,7 @@ def test_shared_cases(path, tmp_path):
 
 
 def test_onnx_node_cases(tmp_path):
-    with warnings.catch_warnings(), np.errstate(all="ignore"):
-        warnings.simplefilter("ignore")
-        from onnx.backend.test.case.node import collect_testcases
-
-        cases = collect_testcases()
+    cases = node_cases()
     assert len(cases) > 1000
     assert [case.name for case in cases if to_proto(opened(case.model, tmp_path)) != case.model] == []
 
