@@ -1,8 +1,9 @@
 """The readable text form of nodes, graphs and diffs."""
 
 import json
+import math
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
 import numpy as np
@@ -96,3 +97,9 @@ def diff_text(diff: Diff, limit: int | None = None) -> str:
 def _join(lines: Iterable[str], limit: int | None) -> str:
     shown = list(islice(lines, None if limit is None else limit + 1))
     return "\n".join(shown if limit is None or len(shown) <= limit else [*shown[:limit], "…"])
+
+
+def aligned(rows: Sequence[Sequence[str]], widest: float = math.inf) -> Iterator[str]:
+    """Lines of columns. A cell longer than `widest` pushes its own row along, and no other."""
+    widths = [int(min(max(map(len, column)), widest)) for column in zip(*rows, strict=True)]
+    return ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)

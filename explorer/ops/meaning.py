@@ -68,6 +68,13 @@ class Meaning:
         """This meaning, for a format that keeps these parameters in these places."""
         return replace(self, sources={**self.sources, **sources})
 
+    def pick(self, ports: Sequence[Any]) -> Sequence[Any]:
+        """Of something listed by input, such as `node.inputs`, the entries of the operands."""
+        chosen = self.operands
+        if isinstance(chosen, tuple):
+            return [ports[port] if port < len(ports) else None for port in chosen]
+        return ports if chosen is None else ports[chosen]
+
     def but(self, **changes: Any) -> "Meaning":
         return replace(self, **changes)
 

@@ -68,18 +68,11 @@ class Op:
     ) -> None:
         self.graph, self.node, self.meaning = graph, node, meaning
         self.inputs = inputs  # As the node lists them. None is an omitted one.
-        self.operands = inputs if meaning.operands is None else self.pick(inputs)
+        self.operands = inputs if meaning.operands is None else meaning.pick(inputs)
         self.results: Sequence[Type] = ()  # For the kernel: what the rule found.
         self.partial = False  # Whether `array` may give object arrays of dims.
         self.made_up = 0
         self._bodies = bodies
-
-    def pick(self, ports: Sequence[Any]) -> Sequence[Any]:
-        """Of something listed by input, such as `node.inputs`, the entries of the operands."""
-        chosen = self.meaning.operands
-        if isinstance(chosen, tuple):
-            return [ports[port] if port < len(ports) else None for port in chosen]
-        return ports if chosen is None else ports[chosen]
 
     def has(self, operand: int) -> bool:
         return operand < len(self.operands) and self.operands[operand] is not None

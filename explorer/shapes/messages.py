@@ -23,7 +23,7 @@ def source_of(graph: GraphReader, value: ValueId) -> str:
 
 def conflict_problem(op: Op, conflict: Conflict) -> Problem:
     ports = list(zip(op.node.inputs, op.inputs, strict=True))
-    operands = op.pick(ports)
+    operands = op.meaning.pick(ports)
     blamed = [operands[index] for index in conflict.operands if index < len(operands)] or ports
     described = [
         f"'{op.graph.values[value].name}' is {fact.type}, {source_of(op.graph, value)}"

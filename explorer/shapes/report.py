@@ -6,7 +6,7 @@ from typing import Any
 from explorer.ir.dtypes import dtype_name
 from explorer.ir.graph import Graph
 from explorer.ir.records import ValueId
-from explorer.ir.text import counted
+from explorer.ir.text import aligned, counted
 from explorer.ir.types import UNKNOWN_TYPE, Type
 from explorer.shapes.origins import Unknown, ranked_origins
 from explorer.shapes.table import resolved_share, type_rows
@@ -101,6 +101,4 @@ def _origin_row(graph: Graph, unknown: Unknown) -> tuple[str, ...]:
 
 
 def _aligned(rows: Sequence[Sequence[str]]) -> Iterator[str]:
-    widths = [min(max(map(len, column)), _MAX_COLUMN) for column in zip(*rows, strict=True)]
-    for row in rows:
-        yield "  " + "  ".join(map(str.ljust, row, widths)).rstrip()
+    return (f"  {line}" for line in aligned(rows, _MAX_COLUMN))

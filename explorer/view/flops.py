@@ -24,7 +24,7 @@ def node_flops(graph: Graph, node: Node, shape_of: Callable[[ValueId | None], Se
         return 0
 
     op = op_of(graph, node)
-    operands = op.pick(node.inputs)
+    operands = op.meaning.pick(node.inputs)
     data, weights, result = shape_of(operands[0]), shape_of(operands[1]), shape_of(node.outputs[0])
     if known.family in ("matmul", "gemm", "integer_matmul"):
         return 2 * prod(result) * data[-2 if len(data) > 1 and op.param("transpose_a") else -1]

@@ -40,7 +40,7 @@ def fuse_bias_batch_norm(rewriter: Rewriter) -> None:
             shift = weights(graph, bias, "the bias").ravel()
             if shift.dtype != mean.dtype:
                 raise Decline("the bias and the mean differ in type")
-            port = norm.pick(range(len(node.inputs)))[3]
+            port = norm.meaning.pick(range(len(node.inputs)))[3]
             inputs = [data(add), *node.inputs[1:port], mean - shift, *node.inputs[port + 1 :]]
             rewriter.update(node, inputs)
 

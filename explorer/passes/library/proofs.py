@@ -5,7 +5,6 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from explorer.ir import dims
 from explorer.ir.dims import Dim
 from explorer.ir.dtypes import Array, DType
 from explorer.ir.graph import GraphReader
@@ -29,7 +28,7 @@ def dtype_of(graph: GraphReader, value: ValueId | None) -> DType | None:
 
 
 def same_shape(a: Sequence[Dim] | None, b: Sequence[Dim] | None) -> bool:
-    return a is not None and b is not None and len(a) == len(b) and all(map(dims.same, a, b))
+    return a is not None and b is not None and Shape(a).same(Shape(b))
 
 
 def result(node: Node) -> ValueId:
@@ -42,10 +41,8 @@ def result(node: Node) -> ValueId:
 
 def data(node: Node, operand: int = 0) -> ValueId:
     """One of the inputs that hold the node's data."""
-    chosen = meaning(node.kind).operands
-    ports = range(len(node.inputs))
-    listed = ports if chosen is None else ports[chosen] if isinstance(chosen, slice) else chosen
-    value = node.inputs[listed[operand]] if operand < len(listed) and listed[operand] in ports else None
+    operands = meaning(node.kind).pick(node.inputs)
+    value: ValueId | None = operands[operand] if operand < len(operands) else None
     if value is None:
         raise Decline
     return value
