@@ -1,6 +1,6 @@
-"""A graph being edited. It keeps the index of readers true; meaning is the caller's concern."""
+"""A graph being edited. It keeps its indexes true; meaning is the caller's concern."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 
 from explorer.ir.facts import Fact
 from explorer.ir.graph import Graph, GraphReader
@@ -34,6 +34,9 @@ class Draft(GraphReader):
         # Sets while editing: a tuple for a value with thousands of readers would make edits quadratic.
         self._edited_uses: dict[ValueId, dict[NodeId, None]] = {}
         self._output_counts = base.output_counts.copy()
+        # By block, what it has ever held. Few passes ask, so each is built on first use.
+        self._members: dict[BlockId, dict[NodeId, None]] | None = None
+        self._sourceless: dict[BlockId, dict[ValueId, None]] | None = None
 
     def users(self, value: ValueId) -> Collection[NodeId]:
         """A live collection: copy it before editing the nodes in it."""
@@ -42,6 +45,33 @@ class Draft(GraphReader):
 
     def is_output(self, value: ValueId) -> bool:
         return self._output_counts.get(value, 0) > 0
+
+    def members(self, block: BlockId) -> list[Node]:
+        """The block's nodes, in no particular order."""
+        if self._members is None:
+            self._members = {}
+            for node in self.nodes:
+                self._members.setdefault(node.block, {})[node.id] = None
+        found = map(self.nodes.get, self._members.get(block, ()))
+        return [node for node in found if node is not None and node.block == block]
+
+    def nested(self, node: Node) -> Iterator[Node]:
+        """The nodes in a node's bodies, at any depth."""
+        blocks = list(node.bodies.values())
+        while blocks:
+            for inner in self.members(blocks.pop()):
+                blocks.extend(inner.bodies.values())
+                yield inner
+
+    def sourceless(self, block: BlockId) -> list[ValueId]:
+        """The block's initializers, and its inputs that are no nodes."""
+        if self._sourceless is None:
+            self._sourceless = {}
+            for value in self.values:
+                if value.producer is None:
+                    self._sourceless.setdefault(value.block, {})[value.id] = None
+        found = filter(None, map(self.values.get, self._sourceless.get(block, ())))
+        return [value.id for value in found if value.producer is None and value.block == block]
 
     def put_node(self, key: NodeId, node: Node | None) -> None:
         """Add or replace a node, or remove it with None."""
@@ -55,11 +85,15 @@ class Draft(GraphReader):
                 if value is not None:
                     self._readers(value)[key] = None
         self.nodes.put(key, node)
+        if self._members is not None and node is not None:
+            self._members.setdefault(node.block, {})[key] = None
 
     def put_value(self, key: ValueId, value: Value | None) -> None:
         self.values.put(key, value)
         if value is None and key in self.facts:
             self.facts.put(key, None)
+        if self._sourceless is not None and value is not None and value.producer is None:
+            self._sourceless.setdefault(value.block, {})[key] = None
 
     def put_fact(self, key: ValueId, fact: Fact | None) -> None:
         self.facts.put(key, fact)

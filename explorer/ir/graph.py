@@ -46,6 +46,9 @@ class GraphReader:
         """Whether any block returns the value."""
         raise NotImplementedError
 
+    def is_used(self, value: ValueId | None) -> bool:
+        return value is not None and bool(self.users(value) or self.is_output(value))
+
     @property
     def main(self) -> Block:
         return self.blocks[MAIN]
@@ -77,6 +80,17 @@ class GraphReader:
         while (owner := self.blocks[block].owner) is not None:
             block = self.nodes[owner].block
             yield block
+
+    def lifted(self, node: Node, block: BlockId = MAIN) -> Node:
+        """The node of `block` that stands for this one: itself, or the one in whose bodies it lies."""
+        while node.block != block and (owner := self.blocks[node.block].owner) is not None:
+            node = self.nodes[owner]
+        return node
+
+    def name_of(self, node: Node) -> str:
+        """A nameless node goes by its first output."""
+        outputs = (self.values.get(key) for key in node.outputs if key is not None)
+        return node.name or next((value.name for value in outputs if value), "")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -157,6 +171,11 @@ class Graph(GraphReader):
     def captures(self, node: NodeId) -> Collection[ValueId]:
         """Values from outside that the node's bodies read, at any depth."""
         return _indexes(self).captures.get(node, ())
+
+    def reads(self, node: Node) -> list[ValueId]:
+        """The node's inputs that are given, then what its bodies capture."""
+        given = [value for value in node.inputs if value is not None]
+        return [*given, *self.captures(node.id)] if node.bodies else given
 
     def find_value(self, name: str) -> Value:
         """The value with this name or alias. The main graph's values hide those of bodies."""

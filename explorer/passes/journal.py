@@ -1,9 +1,9 @@
-"""Editing a draft in recorded, all-or-nothing rewrites. `Rewriter` builds on this."""
+"""Editing a draft in recorded, all-or-nothing rewrites. `Editor` builds on this."""
 
 import sys
 from collections.abc import Callable
 from types import TracebackType
-from typing import Any
+from typing import Any, NamedTuple
 
 from explorer.ir.draft import Draft
 from explorer.ir.facts import Fact
@@ -16,6 +16,13 @@ class Decline(Exception):
     """Raised inside a rewrite to take its edits back and record why."""
 
 
+class _OpenRewrite(NamedTuple):
+    reason: str
+    matched: list[Node]
+    source: Source
+    prune: bool
+
+
 class Journal:
     def __init__(self, start: Graph, tick: Callable[[int], None] | None = None) -> None:
         """`tick` hears the number of rewrites so far, and may raise to stop the pass."""
@@ -26,7 +33,7 @@ class Journal:
         self.at: Node | None = None  # The node being looked at, for error messages.
         self._tick = tick
         self._edits: list[Edit] = []
-        self._open: tuple[str, tuple[Node, ...], Source, bool] | None = None
+        self._open: _OpenRewrite | None = None
 
     def rewrite(
         self, reason: str, *matched: Node, source: Source | None = None, prune: bool = True
@@ -36,15 +43,14 @@ class Journal:
         With `prune`, whatever loses its last reader goes too.
         """
         assert self._open is None, "rewrites do not nest"
-        self._open = reason, matched, source or _caller(), prune
+        self._open = _OpenRewrite(reason, list(matched), source or _caller(), prune)
         if matched:
             self.at = matched[0]
         return self
 
     def also_matched(self, node: Node) -> None:
         assert self._open is not None
-        reason, matched, source, prune = self._open
-        self._open = reason, (*matched, node), source, prune
+        self._open.matched.append(node)
 
     def decline(self, node: Node | None, reason: str) -> None:
         """Say why a node that nearly matched was left alone."""
@@ -64,7 +70,8 @@ class Journal:
             if matched and error.args:
                 self.declined.append(Declined(matched[0], str(error), source))
         elif error is None and self._edits:
-            self._settle(prune)
+            if prune:
+                self._prune()
             self.rewrites.append(Rewrite(reason, tuple([n.id for n in matched]), source, tuple(self._edits)))
         self._open, self._edits = None, []
         if self._tick is not None and error is None:
@@ -93,12 +100,21 @@ class Journal:
         self._log("header", 0, self.graph.header, header)
         self.graph.header = header
 
+    def adopt(self, made: Rewrite) -> None:
+        """Repeat a rewrite that another journal recorded on the same graph."""
+        matched = filter(None, map(self.graph.nodes.get, made.matched))
+        with self.rewrite(made.reason, *matched, source=made.source, prune=False):
+            for place, key, _, record in made.edits:
+                put(self.graph, place, key, record)
+            self._edits += made.edits
+
     def _log(self, place: Place, key: int, old: Any, new: Any) -> None:
         assert self._open is not None, "edit inside `with rewriter.rewrite(...)`"
         self._edits.append((place, key, old, new))
 
-    def _settle(self, prune: bool) -> None:
-        """Last edits before a rewrite is recorded."""
+    def _prune(self) -> None:
+        """Remove what the open rewrite has left without a reader."""
+        raise NotImplementedError
 
 
 def _caller() -> Source:

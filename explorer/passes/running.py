@@ -88,11 +88,8 @@ def run_pass(
             if (reason := applied.skip_reason(graph)) is not None:
                 return Outcome(applied, graph, graph, (), skipped=reason)
             start = infer(graph) if applied.needs_shapes else graph
-            rewriter = Rewriter(start, evaluator, tick, applied.at)
-            rewriter.heeds_limits = applied.built_in
-            whole = applied.function(rewriter, **applied.options)
-            rewriter.finish()
-            rewriter.at = None
+            rewriter = Rewriter(start, evaluator, tick)
+            whole = rewriter.run(applied)
             if whole is not None and applied.at is not None:
                 raise ExplorerError("it works on the whole graph, so it cannot be applied at chosen nodes")
             if whole is None and not rewriter.rewrites:

@@ -22,7 +22,7 @@ def _after(rewriter: Rewriter, firsts: tuple[str, ...], *seconds: str) -> Iterat
     """The pairs in which one of `seconds` reads one of `firsts`."""
     for node in _nodes(rewriter, *seconds):
         first = rewriter.graph.producer(node.inputs[0])
-        if first is not None and is_canonical(first, *firsts) and rewriter.is_used(node.outputs[0]):
+        if first is not None and is_canonical(first, *firsts) and rewriter.graph.is_used(node.outputs[0]):
             yield first, node
 
 

@@ -163,7 +163,7 @@ def _unroll(rewriter: Rewriter, loop: Node) -> None:
             sources[inner] = rewriter.operand(zero, loop, graph.values[inner].name)
         else:
             sources[inner] = _input(loop, link.outer)
-    for node in rewriter.members(body.id):
+    for node in graph.members(body.id):
         if node.op in ("Parameter", "Result"):
             rewriter.remove(node)
             continue

@@ -33,7 +33,7 @@ def fuse_bias_batch_norm(rewriter: Rewriter) -> None:
             rewriter.rewrite("adding a bias is subtracting it from the mean", node, add),
             known(graph, node) as norm,
         ):
-            if norm.integer("training") or any(map(rewriter.is_used, node.outputs[1:])):
+            if norm.integer("training") or any(map(graph.is_used, node.outputs[1:])):
                 raise Decline("it is in training mode")
             mean, rank = weights(graph, data(node, 3), "the mean"), len(norm.shape())
             bias = _bias(graph, add, rank, rank - 1 if norm.param("channels_last") else 1, mean.size)

@@ -69,7 +69,7 @@ def simplify_dropout(rewriter: Rewriter) -> None:
         with rewriter.rewrite(reason, node), known(graph, node) as op:
             if not node.attrs.get("is_test"):
                 raise Decline("it is in training mode")
-            if any(map(rewriter.is_used, node.outputs[1:])):
+            if any(map(graph.is_used, node.outputs[1:])):
                 raise Decline("its mask is read")
             if not is_copy:
                 (share,) = listed(op, "dropout_prob", "p") or (0.5,)

@@ -21,6 +21,7 @@ from explorer.ir.types import Shape, Type
 from explorer.ops.apply import MALFORMED, apply_rule, op_of
 from explorer.ops.op import Conflict, Op, Undecided
 from explorer.passes.base import Pass, graph_pass
+from explorer.passes.effects import is_droppable
 from explorer.passes.journal import Decline
 from explorer.passes.library.proofs import data, result, shape_of
 from explorer.passes.rewriter import Rewriter
@@ -78,7 +79,9 @@ def canonicalizer(*ops: str) -> Callable[[Callable[[Site], ValueId]], Pass]:
     def make(build: Callable[[Site], ValueId]) -> Pass:
         def run(rewriter: Rewriter) -> None:
             listed = [node for node in rewriter.graph.nodes if node.kind in kinds and node.block == MAIN]
-            for node in _reachable(rewriter, [each for each in listed if rewriter.is_used(each.outputs[0])]):
+            for node in _reachable(
+                rewriter, [each for each in listed if rewriter.graph.is_used(each.outputs[0])]
+            ):
                 with rewriter.rewrite(f"{node.op} has a canonical form", node, prune=False):
                     _canonicalize(rewriter, rewriter.graph.nodes[node.id], build)
 
@@ -164,7 +167,7 @@ def canonicalize_outputs(rewriter: Rewriter) -> None:
         rewriter.decline(
             node, "its canonicaliser declined it" if handled else f"{node.op} has no canonicaliser"
         )
-    leftovers = all(rewriter.is_droppable(node) or is_op(node, "NoOp") for node in others)
-    if graph.main.outputs and leftovers and not remaining and rewriter.within is None:
+    leftovers = all(is_droppable(graph, node) or is_op(node, "NoOp") for node in others)
+    if graph.main.outputs and leftovers and not remaining and rewriter.is_shown(None):
         with rewriter.rewrite("the outputs need canonical ops alone"):
             rewriter.put_header(graph.header._replace(dialect=canonical.DIALECT))

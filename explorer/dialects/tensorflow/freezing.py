@@ -10,6 +10,7 @@ from explorer.ir.tensor import Tensor
 from explorer.ops.cycles import opened
 from explorer.ops.meaning import meaning
 from explorer.passes.base import Condition, graph_pass
+from explorer.passes.effects import is_droppable
 from explorer.passes.journal import Decline
 from explorer.passes.library.control_flow import Inliner
 from explorer.passes.library.proofs import result
@@ -45,7 +46,7 @@ def _inline(rewriter: Rewriter, call: Node, awaiting: list[NodeId]) -> None:
     graph, body = rewriter.graph, call.bodies[CALLEE]
     if graph.blocks[body].meta.signature.attr:
         raise Decline("its function takes attributes")
-    for inner in rewriter.nested(call):
+    for inner in graph.nested(call):
         if flow.writes(inner) or inner.op == "Assert":
             raise Decline(f"it has a side effect, {inner.label}")
     earlier = list(flow.sources(graph, call))
@@ -67,7 +68,7 @@ def remove_idle_control_edges(rewriter: Rewriter) -> None:
     awaited = {key for node in graph.nodes for key in node.controls}
     for node in opened(graph.freeze()).walk() if awaited else ():
         harmless = (
-            rewriter.is_droppable(node) or is_op(node, "NoOp", HANDLE) or meaning(node.kind).family == "input"
+            is_droppable(graph, node) or is_op(node, "NoOp", HANDLE) or meaning(node.kind).family == "input"
         )
         if harmless and idle.issuperset(flow.sources(graph, node)):
             idle.add(node.id)
@@ -119,8 +120,8 @@ def _strip(rewriter: Rewriter) -> None:
         with rewriter.rewrite("no output needs them", *unneeded, prune=False):
             for node in unneeded:
                 rewriter.remove(node)
-            for key in rewriter.sourceless(MAIN):
-                if graph.values[key].tensor and not rewriter.is_used(key):
+            for key in graph.sourceless(MAIN):
+                if graph.values[key].tensor and not graph.is_used(key):
                     rewriter.put_value(key, None)
 
 

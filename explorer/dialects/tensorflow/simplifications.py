@@ -46,7 +46,7 @@ def resolve_fused_batch_norm(rewriter: Rewriter) -> None:
     graph = rewriter.graph
     for node in nodes_of(rewriter, "FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3"):
         with rewriter.rewrite("with fixed statistics, it scales and shifts", node), known(graph, node) as op:
-            if op.param("training") or any(map(rewriter.is_used, node.outputs[1:])):
+            if op.param("training") or any(map(graph.is_used, node.outputs[1:])):
                 raise Decline("it is in training mode, or its statistics are read")
             _scalable(op.dtype())
             names = "the scale", "the offset", "the mean", "the variance"

@@ -144,7 +144,7 @@ class _Copier:
 
     def copy(self, top: Sequence[Node]) -> BlockId:
         rewriter, graph, owner = self._rewriter, self._graph, self._owner
-        nodes = [*top, *(inner for node in top if node.bodies for inner in rewriter.nested(node))]
+        nodes = [*top, *(inner for node in top if node.bodies for inner in graph.nested(node))]
         self._nodes = {node.id: next(graph.lineage.node_ids) for node in nodes}
         bodies = [graph.blocks[key] for node in nodes for key in node.bodies.values()]
         self._blocks |= {body.id: next(graph.lineage.block_ids) for body in bodies}

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from explorer.ir.errors import PassError
@@ -64,23 +65,18 @@ def _hand_over(rewriter: Rewriter, graph: Graph, entry: Entry, matches: Sequence
     if (reason := wanted.skip_reason(graph)) is not None:
         rewriter.decline(None, f"the pass '{entry.id}' was skipped: {reason}")
         return
-    within = None if entry.match_kind == "general" else {key for each in matches for key in each.nodes}
-    inner = Rewriter(graph, rewriter.evaluator, within=within)
+    if entry.match_kind != "general":
+        wanted = replace(wanted, at=frozenset(key for each in matches for key in each.nodes))
+    inner = Rewriter(graph, rewriter.evaluator)
     try:
-        whole = wanted.function(inner, **wanted.options)
+        whole = inner.run(wanted)
     finally:
         rewriter.at = inner.at
     if whole is not None:
         raise PassError(f"the pass '{entry.id}' makes a whole new graph, so a config cannot call it")
     rewriter.declined += inner.declined
     for made in inner.rewrites:
-        matched = [node for key in made.matched if (node := rewriter.graph.nodes.get(key))]
-        with rewriter.rewrite(made.reason, *matched, source=made.source, prune=False):
-            for place, key, _, record in made.edits:
-                if place == "header":
-                    rewriter.put_header(record)
-                else:
-                    getattr(rewriter, f"put_{place}")(key, record)
+        rewriter.adopt(made)
 
 
 def _given(wanted: Pass, entry: Entry, matches: Sequence[Selection]) -> Pass:

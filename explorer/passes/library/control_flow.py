@@ -27,7 +27,7 @@ def decide_ifs(rewriter: Rewriter) -> None:
         if node is None or taken is None:
             continue
         with rewriter.rewrite(f"its condition is always {str(taken).lower()}", node):
-            if any(meaning(inner.kind).category == "state" for inner in rewriter.nested(node)):
+            if any(meaning(inner.kind).category == "state" for inner in graph.nested(node)):
                 raise Decline("a branch holds a variable")
             body, arguments, results = rewriter.emit.branch(graph, node, taken)
             Inliner(rewriter, node).inline(node.bodies[body], arguments, results)
@@ -70,7 +70,7 @@ class Inliner:
         self._copy_nodes(body, host.block, top=True)
         made = {node.id for node in self.made}
         for output, index in zip(host.outputs, results, strict=True):
-            if output is None or not rewriter.is_used(output):
+            if output is None or not graph.is_used(output):
                 continue
             inner = block.outputs[index]
             value = self._copies.get(inner, inner)
@@ -91,12 +91,12 @@ class Inliner:
 
     def _copy_nodes(self, body: BlockId, into: BlockId, top: bool) -> None:
         rewriter, graph = self._rewriter, self._graph
-        nodes = sorted(rewriter.members(body), key=lambda node: (node.position, node.id))
+        nodes = sorted(graph.members(body), key=lambda node: (node.position, node.id))
         if top:
             nodes = [node for node in nodes if meaning(node.kind).category != "interface"]
         keys = {node.id: next(graph.lineage.node_ids) for node in nodes}
         outputs = [value for node in nodes for value in node.outputs if value is not None]
-        for value in (*rewriter.sourceless(body), *outputs):
+        for value in (*graph.sourceless(body), *outputs):
             if not (top and value in self._copies):
                 self._copy_value(value, into, keys)
         for node in nodes:

@@ -53,7 +53,7 @@ def fuse_conv_batch_norm(rewriter: Rewriter) -> None:
             if conv is None:
                 raise Decline
             rewriter.also_matched(conv)
-            if norm.integer("training") or any(map(rewriter.is_used, node.outputs[1:])):
+            if norm.integer("training") or any(map(graph.is_used, node.outputs[1:])):
                 raise Decline("it is in training mode")
             if not has_one_reader(graph, result(conv)):
                 raise Decline("the convolution's result has a second reader")

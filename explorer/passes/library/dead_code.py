@@ -2,6 +2,7 @@
 
 from explorer.ir.records import MAIN, BlockId, Node, NodeId
 from explorer.passes.base import graph_pass
+from explorer.passes.effects import is_droppable
 from explorer.passes.rewriter import Rewriter
 
 
@@ -23,12 +24,7 @@ def eliminate_dead_code(rewriter: Rewriter) -> None:
     if not rewriter.is_shown(None):
         return
     for value in graph.values:
-        if (
-            value.producer is None
-            and value.tensor
-            and not value.overridable
-            and not rewriter.is_used(value.id)
-        ):
+        if value.producer is None and value.tensor and not value.overridable and not graph.is_used(value.id):
             with rewriter.rewrite(f"nothing reads the constant '{value.name}'"):
                 rewriter.remove_initializer(value)
     remove_unused_functions(rewriter)
@@ -43,7 +39,7 @@ def remove_unused_functions(rewriter: Rewriter) -> None:
             return
         for key, block in unused.items():
             with rewriter.rewrite(f"nothing calls the function '{key[1]}'", prune=False):
-                for node in rewriter.members(block):
+                for node in graph.members(block):
                     rewriter.remove(node)
                 rewriter.remove_block(block)
                 kept = {name: each for name, each in graph.header.functions.items() if name != key}
@@ -58,7 +54,7 @@ def _live_nodes(rewriter: Rewriter) -> set[NodeId]:
 
     def enter(block: BlockId) -> None:
         waiting.extend(graph.values[value].producer for value in graph.blocks[block].outputs)
-        waiting.extend(node.id for node in rewriter.members(block) if not rewriter.is_droppable(node))
+        waiting.extend(node.id for node in graph.members(block) if not is_droppable(graph, node))
 
     enter(MAIN)
     while waiting:

@@ -7,6 +7,7 @@ from explorer.ir.records import MAIN, Node, Value, ValueId
 from explorer.ir.tensor import SMALL_BYTES, Tensor
 from explorer.ops.meaning import Trait, meaning
 from explorer.passes.base import graph_pass
+from explorer.passes.effects import is_droppable, is_pure
 from explorer.passes.rewriter import Rewriter
 
 _SAMPLE_BYTES = 256
@@ -27,7 +28,7 @@ def merge_duplicate_constants(rewriter: Rewriter) -> None:
             continue
         scopes = list(graph.enclosing(value.block))
         producer = graph.producer(value.id)
-        if scopes[-1] != MAIN or (producer and (producer.controls or not rewriter.is_droppable(producer))):
+        if scopes[-1] != MAIN or (producer and (producer.controls or not is_droppable(graph, producer))):
             continue
         alike = seen.setdefault((value.block, _fingerprint(tensor)), [])
         first = next(
@@ -63,7 +64,7 @@ def eliminate_common_subexpressions(rewriter: Rewriter) -> None:
 
     for node in rewriter.nodes():
         about = meaning(node.kind)
-        if not node.inputs or node.bodies or node.controls or not rewriter.is_pure(node):
+        if not node.inputs or node.bodies or node.controls or not is_pure(node):
             continue
         inputs = tuple(map(input_key, node.inputs))
         if id(node.attrs) not in attribute_keys:

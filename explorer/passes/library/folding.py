@@ -13,6 +13,7 @@ from explorer.ops.apply import compute, output_facts, proven_fact
 from explorer.ops.meaning import meaning
 from explorer.ops.op import is_symbolic
 from explorer.passes.base import graph_pass
+from explorer.passes.effects import is_pure
 from explorer.passes.library.control_flow import decide_ifs
 from explorer.passes.rewriter import Rewriter
 
@@ -49,7 +50,7 @@ class _Folder:
         rewriter, graph = self._rewriter, self._graph
         self._batch, self._promised = [], set()
         for node in rewriter.nodes():
-            if self._is_candidate(node) and node.id not in self._seen and rewriter.is_pure(node):
+            if self._is_candidate(node) and node.id not in self._seen and is_pure(node):
                 self._visit(node)
         batch = [node for node in self._batch if node.id in graph.nodes]
         computed = rewriter.evaluator(graph, batch, {}) if batch and rewriter.evaluator else {}
@@ -67,7 +68,7 @@ class _Folder:
             return True
         for value in node.outputs:
             fact = None if value is None else graph.facts.get(value)
-            if fact is not None and fact.content is None and self._rewriter.is_used(value):
+            if fact is not None and fact.content is None and graph.is_used(value):
                 return False
         return True
 
@@ -123,7 +124,7 @@ class _Folder:
         return None
 
     def _wanted(self, node: Node) -> list[ValueId]:
-        return [value for value in node.outputs if value is not None and self._rewriter.is_used(value)]
+        return [value for value in node.outputs if value is not None and self._graph.is_used(value)]
 
     def _fold_arrays(
         self, node: Node, arrays: Mapping[ValueId, Array] | Mapping[ValueId | None, Array]

@@ -129,7 +129,7 @@ def eliminate_dropout(rewriter: Rewriter) -> None:
             if op.integer("training"):
                 raise Decline("it is in training mode")
             for mask in node.outputs[1:]:
-                if mask is not None and rewriter.is_used(mask):
+                if mask is not None and graph.is_used(mask):
                     _fill_mask(rewriter, node, mask)
             if rewriter.can_forward(result(node), data(node)):
                 rewriter.forward(result(node), data(node))

@@ -14,6 +14,7 @@ from explorer.ops.elementwise import broadcast_shapes
 from explorer.ops.meaning import Trait, meaning
 from explorer.ops.op import Conflict, is_symbolic
 from explorer.passes.base import graph_pass
+from explorer.passes.effects import is_pure
 from explorer.passes.emitter import Operand
 from explorer.passes.library.control_flow import decide_ifs
 from explorer.passes.library.proofs import data, same_shape, shape_of
@@ -149,7 +150,7 @@ class _Sizes:
             if len(node.outputs) != 1 or (value := node.outputs[0]) is None or node.controls:
                 continue
             fact = proven_fact(graph, value)
-            if fact.content is None or not is_symbolic(fact) or not rewriter.is_pure(node):
+            if fact.content is None or not is_symbolic(fact) or not is_pure(node):
                 continue
             elements = fact.content.ravel().tolist()
             if not all(isinstance(each, Dim) and not dims.is_anonymous(each) for each in elements):

@@ -1,0 +1,255 @@
+"""The edits that passes are made of.
+
+A value keeps its id when its producer is replaced. Its readers then need no edit, diffs stay small, and
+verification knows which tensors to compare.
+"""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+from explorer.ir.draft import past_common_start
+from explorer.ir.graph import Graph
+from explorer.ir.records import EMPTY, MAIN, BlockId, Node, NodeId, OpKind, Value, ValueId
+from explorer.ir.tensor import Tensor
+from explorer.ops.meaning import meaning
+from explorer.passes.effects import is_droppable
+from explorer.passes.emitter import Operand, Spelling, emitter
+from explorer.passes.journal import Decline, Journal
+from explorer.passes.record import Edit
+
+
+class Editor(Journal):
+    def __init__(self, start: Graph, tick: Callable[[int], None] | None = None) -> None:
+        super().__init__(start, tick)
+        self.emit = emitter(start)
+
+    # Making nodes
+
+    def add_node(
+        self,
+        kind: OpKind,
+        inputs: Sequence[Operand],
+        attrs: Mapping[str, Any] = EMPTY,
+        *,
+        near: Node,
+        outputs: int | Sequence[ValueId | None] = 1,
+        name: str | None = None,
+    ) -> Node:
+        """A node in the block, place and name scope of `near`. Existing `outputs` are taken over."""
+        graph = self.graph
+        key = next(graph.lineage.node_ids)
+        if name is None:
+            name = f"{near.name}_{kind.name}" if near.name else ""
+        stem = name or f"{self._stem(near)}_{kind.name}"
+        if isinstance(outputs, int):
+            names = [f"{stem}:{port}" if outputs > 1 else stem for port in range(outputs)]
+            outputs = [self._new_value(each, key, near.block) for each in names]
+        else:
+            for output in outputs:
+                if output is not None:
+                    self._detach(output)
+                    self.put_value(output, graph.values[output]._replace(producer=key, tensor=None))
+        ports = tuple([self.operand(each, near, f"{stem}_{port}") for port, each in enumerate(inputs)])
+        node = Node(key, name, kind, ports, tuple(outputs), attrs, near.block, near.position)
+        self.put_node(key, node)
+        return node
+
+    def build(self, family: str, inputs: Sequence[Operand], near: Node, **parameters: Any) -> ValueId:
+        """The output of a new op of this family. Declines where the dialect has none."""
+        spelling = self.spell(family, parameters)
+        node = self.add_node(spelling.kind, (*inputs, *spelling.extra_inputs), spelling.attrs, near=near)
+        assert node.outputs[0] is not None
+        return node.outputs[0]
+
+    def replace(self, node: Node, family: str, inputs: Sequence[Operand], **parameters: Any) -> Node:
+        """Put a new op of this family in the node's place, taking its name and first output."""
+        kind, attrs, extra_inputs = self.spell(family, parameters)
+        ports = (*inputs, *extra_inputs)
+        return self.add_node(kind, ports, attrs, near=node, outputs=node.outputs[:1], name=node.name)
+
+    def spell(self, family: str, parameters: Mapping[str, Any]) -> Spelling:
+        spelling = self.emit.spell(self.graph, family, parameters)
+        if spelling is None:
+            raise Decline(f"the model's opset has no suitable {family} op")
+        return spelling
+
+    def operand(self, operand: Operand, near: Node, name: str) -> ValueId | None:
+        if operand is None or isinstance(operand, int):
+            return operand
+        value = self._new_value(name, None, near.block)
+        self._hold(value, operand if isinstance(operand, Tensor) else Tensor.of(operand), near, name)
+        return value
+
+    # Changing nodes
+
+    def update(
+        self, node: Node, inputs: Sequence[Operand] | None = None, attrs: Mapping[str, Any] | None = None
+    ) -> Node:
+        """Give a node other inputs or attributes. It keeps its identity."""
+        node = self.graph.nodes[node.id]
+        if inputs is not None:
+            ports = [self.operand(each, node, f"{self._stem(node)}_{n}") for n, each in enumerate(inputs)]
+            node = node._replace(inputs=tuple(ports))
+        if attrs is not None:
+            node = node._replace(attrs=attrs)
+        self.put_node(node.id, node)
+        return node
+
+    def make_constant(self, value: ValueId, tensor: Tensor) -> None:
+        """Replace the value's producer by its result."""
+        producer = self.graph.producer(value)
+        assert producer is not None
+        self._detach(value)
+        self._hold(value, tensor, producer, producer.name)
+
+    def can_forward(self, old: ValueId, new: ValueId) -> bool:
+        """An output keeps its name and type, so it needs a producer of its own."""
+        graph = self.graph
+        if not graph.is_output(old):
+            return True
+        if graph.producer(old) is None:
+            return False
+        if graph.constant(new) is not None:
+            return graph.values[old].block == MAIN  # A body would only gain a copy of the constant.
+        source = graph.producer(new)
+        if source is None or graph.is_output(new) or source.block != graph.values[old].block:
+            return False
+        return meaning(source.kind).category != "interface"
+
+    def forward(self, old: ValueId, new: ValueId) -> None:
+        """Let every reader of `old` get `new`."""
+        graph = self.graph
+        if not self.can_forward(old, new):
+            raise Decline("its result is an output, which needs a producer of its own")
+        if not graph.is_output(old):
+            self.redirect(old, new)
+        elif (tensor := graph.constant(new)) is not None:
+            self.make_constant(old, tensor)
+        else:
+            self.take_over(old, new)
+
+    def take_over(self, old: ValueId, new: ValueId) -> None:
+        """Let the producer of `new` give `old` in its stead."""
+        self._detach(old)
+        source = self.graph.producer(new)
+        assert source is not None
+        self.put_node(source.id, _giving(source, old, instead_of=new))
+        self.put_value(old, self.graph.values[old]._replace(producer=source.id, tensor=None))
+        self.redirect(new, old)
+        self.put_value(new, None)
+
+    def interpose(self, value: ValueId, readers: Collection[NodeId]) -> None:
+        """Part a value from its producer, which goes on feeding only these readers."""
+        spare = self._detach(value, "before")
+        assert spare is not None
+        self.redirect(value, spare, readers)
+
+    def redirect(self, old: ValueId, new: ValueId, only: Collection[NodeId] | None = None) -> None:
+        """Rewire the nodes that read `old`. Blocks that return it still do."""
+        for key in [key for key in self.graph.users(old) if only is None or key in only]:
+            reader = self.graph.nodes[key]
+            inputs = tuple([new if each == old else each for each in reader.inputs])
+            self.put_node(key, reader._replace(inputs=inputs))
+        self.put_value(old, self.graph.values[old])  # So that pruning looks at it even if it had no reader.
+
+    # Removing nodes
+
+    def remove(self, node: Node) -> None:
+        """Remove a node, its bodies and the values that it still produces."""
+        node = self.graph.nodes[node.id]
+        doomed = [node, *self.graph.nested(node)] if node.bodies else [node]
+        for each in doomed:
+            self.put_node(each.id, None)
+        for each in doomed:
+            for output in each.outputs:
+                value = None if output is None else self.graph.values.get(output)
+                if value is not None and value.producer == each.id:
+                    self.put_value(value.id, None)
+            for body in each.bodies.values():
+                self.remove_block(body)
+
+    def remove_block(self, block: BlockId) -> None:
+        """Remove a block whose nodes are gone, with its inputs and initializers."""
+        for value in self.graph.sourceless(block):
+            self.put_value(value, None)
+        self.put_block(block, None)
+
+    def remove_initializer(self, value: Value) -> None:
+        block = self.graph.blocks.get(value.block)
+        if block is not None and value.id in block.inputs:  # Early ONNX lists every initializer as an input.
+            self.put_block(block.id, block._replace(inputs=tuple(v for v in block.inputs if v != value.id)))
+        self.put_value(value.id, None)
+
+    def is_dead(self, node: Node) -> bool:
+        graph = self.graph
+        unread = not any(map(graph.is_used, node.outputs))
+        return unread and is_droppable(graph, node) and node.id not in self._awaited
+
+    @cached_property
+    def _awaited(self) -> set[NodeId]:
+        if not getattr(self.emit, "CONTROL_EDGES", True):
+            return set()
+        return {key for node in self.graph.nodes for key in node.controls}
+
+    def _prune(self) -> None:
+        graph = self.graph
+        for edit in self._edits:  # Removing appends edits, which may free more.
+            for key in _released(edit):
+                if key is None or graph.is_used(key) or (value := graph.values.get(key)) is None:
+                    continue
+                if value.producer is None:
+                    if value.tensor is not None and not value.overridable:
+                        self.remove_initializer(value)
+                elif (node := graph.nodes.get(value.producer)) is not None and self.is_dead(node):
+                    self.remove(node)
+
+    def _stem(self, node: Node) -> str:
+        return self.graph.name_of(node) or node.op
+
+    def _new_value(self, name: str, producer: NodeId | None, block: BlockId) -> ValueId:
+        key = next(self.graph.lineage.value_ids)
+        self.put_value(key, Value(key, name, producer, block))
+        return key
+
+    def _hold(self, value: ValueId, tensor: Tensor, near: Node, name: str) -> None:
+        spelling, key = self.emit.constant(self.graph, tensor), None
+        if spelling is not None:
+            key = next(self.graph.lineage.node_ids)
+            self.put_node(
+                key, Node(key, name, spelling.kind, (), (value,), spelling.attrs, near.block, near.position)
+            )
+        record = self.graph.values[value]
+        declared = record.declared if self.graph.is_output(value) else tensor.type
+        self.put_value(value, record._replace(producer=key, tensor=tensor, declared=declared))
+
+    def _detach(self, value: ValueId, suffix: str = "unused") -> ValueId | None:
+        """Take a value from its producer, which gets a spare in its place and goes if nothing needs it."""
+        record = self.graph.values[value]
+        producer = None if record.producer is None else self.graph.nodes.get(record.producer)
+        if producer is None or value not in producer.outputs:
+            return None
+        spare = next(self.graph.lineage.value_ids)
+        self.put_value(
+            spare, record._replace(id=spare, name=f"{record.name}_{suffix}", aliases=(), meta=None)
+        )
+        self.put_node(producer.id, _giving(producer, spare, instead_of=value))
+        return spare
+
+
+def _giving(node: Node, value: ValueId, instead_of: ValueId) -> Node:
+    port = node.outputs.index(instead_of)
+    return node._replace(outputs=(*node.outputs[:port], value, *node.outputs[port + 1 :]))
+
+
+def _released(edit: Edit) -> Sequence[ValueId | None]:
+    """The values that may have lost their last use through an edit."""
+    place, key, old, new = edit
+    if place == "value":
+        return (key,)
+    if place == "node" and old:
+        inputs: Sequence[ValueId | None] = old.inputs
+        return inputs
+    if place == "block" and old:
+        return past_common_start(old.outputs, new.outputs if new else ())[0]
+    return ()
