@@ -158,10 +158,14 @@ RANGE = Meaning("range", "shape", rule=_range, kernel=_counted, symbolic=True)
 # Parameters: dtype and, for the first, shape.
 RANDOM = Meaning("random", "data", Trait.RANDOM, rule=given_shape, dtypes=("dtype",))
 RANDOM_LIKE = RANDOM.but(rule=same_shape)
+# Parameters: dtype, samples.
+MULTINOMIAL = RANDOM.but(rule=lambda op: [op.shape(0, 2)[0], op.dim("samples")])
 
 NON_ZERO = Meaning(
     "non_zero", "data", rule=_non_zero, kernel=_non_zero_indices, dtypes=(INT64,), sized_by_data=True
 )
+# The same with a row for each element found, rather than for each axis.
+NON_ZERO_ROWS = NON_ZERO.but(family="", rule=lambda op: _non_zero(op)[::-1], kernel=None)
 # Parameter: axis, absent to flatten.
 COMPRESS = Meaning("compress", "data", rule=_compress, sized_by_data=True)
 # Parameter: axis, absent to flatten. Outputs: elements, first indices, inverse indices, counts.

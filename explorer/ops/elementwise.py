@@ -69,7 +69,7 @@ def kernel(numeric: Function, whole: Function | None = None, real: Function | No
     """A kernel from a numpy function and its like for dims in integer (`whole`) and float tensors."""
 
     def run(op: Op) -> Any:
-        arrays = [op.array(index) for index in range(len(op.operands))]
+        arrays = op.arrays()
         if all(array.dtype.kind in "iufb" for array in arrays):
             return numeric(*arrays)
         dtypes = [fact and fact.type.dtype for fact in op.operands]
@@ -238,11 +238,7 @@ def _identity(op: Op) -> Each:
     return Each([fact and fact._replace(proven=None) for fact in op.operands])
 
 
-def _operands(op: Op) -> list[Array]:
-    return [op.array(index) for index in range(len(op.operands))]
-
-
-IDENTITY = Meaning("identity", "layout", POINTWISE, rule=_identity, kernel=_operands, symbolic=True)
+IDENTITY = Meaning("identity", "layout", POINTWISE, rule=_identity, kernel=Op.arrays, symbolic=True)
 # Parameters: training, ratio.
 DROPOUT = Meaning(
     "dropout", "layer", Trait.RANDOM, rule=same_shape, dtypes=(0, BOOL), defaults={"training": 0}

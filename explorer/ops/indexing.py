@@ -35,9 +35,28 @@ def _concat(op: Op) -> list[Dim]:
     return replaced(result, axis, sum(op.shape(index, rank)[axis] for index in range(len(shapes))))
 
 
-def _joined(op: Op) -> Array:
-    arrays = [op.array(index) for index in range(len(op.operands))]
-    return np.concatenate(arrays, op.integer("axis"))
+def _stack(op: Op) -> list[Dim]:
+    check_dtypes(op)
+    first, *others = [
+        index for index, fact in enumerate(op.operands) if fact and fact.type.shape is not None
+    ] or [0]
+    shape = list(op.shape(first))
+    for index in others:
+        pairs = zip(shape, op.shape(index, len(shape)), strict=True)
+        shape = [agree(a, b, "the sizes of its inputs", first, index) for a, b in pairs]
+    shape.insert(op.axis(len(shape) + 1), len(op.operands))
+    return shape
+
+
+def _unstack(op: Op) -> list[Dim]:
+    shape = list(op.shape())
+    agree(shape.pop(op.axis(len(shape))), len(op.node.outputs), "the axis and the number of outputs", 0)
+    return shape
+
+
+def _unstacked(op: Op) -> list[Array]:
+    parts = np.split(op.array(), len(op.node.outputs), op.integer("axis"))
+    return [part.reshape(result_shape(op)) for part in parts]
 
 
 def _split(op: Op) -> Each:
@@ -222,8 +241,10 @@ def _data(family: str, rule: Any, kernel: Any = None, **defaults: Any) -> Meanin
     return Meaning(family, "data", rule=rule, kernel=kernel, symbolic=True, defaults=defaults)
 
 
-# Parameter: axis.
-CONCAT = _data("concat", _concat, _joined)
+# Parameter of these three: axis. The last has an output for each slice.
+CONCAT = _data("concat", _concat, lambda op: np.concatenate(op.arrays(), op.integer("axis")))
+STACK = _data("", _stack, lambda op: np.stack(op.arrays(), op.integer("axis")), axis=0)
+UNSTACK = _data("", _unstack, _unstacked, axis=0)
 # Parameters: axis; sizes, where one may be -1; uneven, if without sizes the last part may be short.
 SPLIT = _data("split", _split, _parts, axis=0)
 # Parameters: starts, ends, axes, steps; keeps_first, as in `slice_span`.

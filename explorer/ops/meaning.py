@@ -75,6 +75,16 @@ class Meaning:
             return [ports[port] if port < len(ports) else None for port in chosen]
         return ports if chosen is None else ports[chosen]
 
+    def infer(self, op: "Op") -> Any:
+        """What its rule answers, for a rule that builds on it."""
+        assert self.rule is not None
+        return self.rule(op)
+
+    def compute(self, op: "Op") -> Any:
+        """What its kernel answers, for a kernel that builds on it."""
+        assert self.kernel is not None
+        return self.kernel(op)
+
     def but(self, **changes: Any) -> "Meaning":
         return replace(self, **changes)
 

@@ -106,6 +106,9 @@ class Op:
             return blank
         raise Undecided
 
+    def arrays(self) -> list[Array]:
+        return [self.array(index) for index in range(len(self.operands))]
+
     def param(self, name: str) -> Any:
         """A number, text or tuple; None if it is absent and has no default. An input may yield dims."""
         source = self.meaning.sources.get(name)

@@ -174,6 +174,20 @@ def _keeping_aspect(old: Sequence[Any], wanted: Sequence[int], fit: str) -> tupl
     return tuple(int(float(scale * np.float32(size)) + 0.5) for size in old)
 
 
+def _grid_sample(op: Op) -> list[Dim]:
+    grid = op.shape(1)
+    return [*op.shape(0, len(grid))[:2], *grid[1:-1]]
+
+
+def _region_pool(op: Op) -> list[Dim]:
+    return [op.shape(1, 2)[0], op.shape(0, 4)[1], op.dim("height"), op.dim("width")]
+
+
+def _columns_to_image(op: Op) -> list[Dim]:
+    *batch, columns, _ = op.shape(0, op.param("rank"))
+    return [*batch, dims.floor_divide(columns, dims.product(op.dims("kernel_shape"))), *op.dims("sizes")]
+
+
 _DEFAULTS = {"auto_pad": "explicit", "group": 1, "weights": "OI"}
 
 # Operands: data, weights, bias. Parameters: group; weights, which says where the channels are in them:
@@ -187,3 +201,9 @@ AVERAGE_POOL = MAX_POOL.but(family="average_pool")
 GLOBAL_POOL = Meaning("", "pool", rule=_global_pool)
 # Parameters: sizes or else scales; axes; fit.
 RESIZE = Meaning("resize", "layer", rule=_resize)
+# Operands: data with its channels first, grid.
+GRID_SAMPLE = Meaning("", "layer", rule=_grid_sample)
+# Operands: data with its channels first, a row for each region. Parameters: height, width.
+REGION_POOL = Meaning("", "pool", rule=_region_pool)
+# Parameters: kernel_shape; sizes, of the image; rank, where the format fixes it.
+COLUMNS_TO_IMAGE = Meaning("", "layout", rule=_columns_to_image)

@@ -62,8 +62,7 @@ def _group_query_attention(op: Op) -> Each:
 def _fused_matmul(op: Op) -> Any:
     if op.param("transBatchA") or op.param("transBatchB"):
         raise Undecided
-    assert linear.MATMUL.rule is not None
-    return linear.MATMUL.rule(op)
+    return linear.MATMUL.infer(op)
 
 
 def _packed_matmul(op: Op) -> list[Dim]:

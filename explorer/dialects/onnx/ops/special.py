@@ -9,7 +9,7 @@ from explorer.ir.dims import Dim
 from explorer.ops import creation, windows
 from explorer.ops.elementwise import INT64
 from explorer.ops.linear import split_heads
-from explorer.ops.meaning import Attribute, Category, Input, Meaning, Source
+from explorer.ops.meaning import Attribute, Category, Fixed, Input, Meaning, Source
 from explorer.ops.op import Each, Op, Rule, Undecided, normal_axis, replaced, unknown_dims
 
 
@@ -27,10 +27,6 @@ def resize_scales(op: Op) -> Any:
     if op.param("coordinate_transformation_mode") == "tf_crop_and_resize":
         raise Undecided  # ONNX scales the region that is cropped, and onnxruntime the whole axis.
     return op.input(2)
-
-
-def multinomial(op: Op) -> list[Dim]:
-    return [op.shape(0, 2)[0], op.node.attrs.get("sample_size", 1)]
 
 
 def _attention(op: Op) -> Each:
@@ -54,21 +50,11 @@ def _affine_grid(op: Op) -> list[Dim]:
     return [batch, *spatial, len(spatial)]
 
 
-def _grid_sample(op: Op) -> list[Dim]:
-    grid = op.shape(1)
-    return [*op.shape(0, len(grid))[:2], *grid[1:-1]]
-
-
 def _center_crop_pad(op: Op) -> list[Dim]:
     shape = list(op.shape())
     for axis, size in zip(op.axes(len(shape)) or range(len(shape)), op.dims("shape"), strict=True):
         shape[axis] = size
     return shape
-
-
-def _col2im(op: Op) -> list[Dim]:
-    batch, columns, _ = op.shape(0, 3)
-    return [batch, dims.floor_divide(columns, dims.product(op.dims("block_shape"))), *op.dims("image_shape")]
 
 
 def _max_unpool(op: Op) -> Sequence[Dim]:
@@ -78,19 +64,6 @@ def _max_unpool(op: Op) -> Sequence[Dim]:
     batch, channels, spatial = windows.image(op, len(kernel))
     sizes = zip(spatial, windows.windows(op, kernel), strict=True)
     return [batch, channels, *((size - 1) * w.stride + w.reach - w.before - w.after for size, w in sizes)]
-
-
-def _roi_align(op: Op) -> list[Dim]:
-    return [
-        op.shape(1, 2)[0],
-        op.shape(0, 4)[1],
-        op.param("output_height") or 1,
-        op.param("output_width") or 1,
-    ]
-
-
-def _max_roi_pool(op: Op) -> list[Dim]:
-    return [op.shape(1, 2)[0], op.shape(0, 4)[1], *op.ints("pooled_shape")]
 
 
 def _half_spectrum(length: Dim) -> Dim:
@@ -136,12 +109,16 @@ _WINDOW_FUNCTION = _op(
 OPS: dict[str, Meaning] = {
     "Attention": _op("layer", _attention, (0, 1, 2, 0)).but(family="attention"),
     "AffineGrid": _op("layer", _affine_grid, size=Input(1)),
-    "GridSample": _op("layer", _grid_sample),
+    "GridSample": windows.GRID_SAMPLE,
     "CenterCropPad": _op("data", _center_crop_pad, shape=Input(1)),
-    "Col2Im": _op("layout", _col2im, image_shape=Input(1), block_shape=Input(2)),
+    "Col2Im": windows.COLUMNS_TO_IMAGE.reading(sizes=Input(1), kernel_shape=Input(2), rank=Fixed(3)),
     "MaxUnpool": _op("pool", _max_unpool, output_shape=Input(2)).reading(**WINDOW),
-    "RoiAlign": _op("pool", _roi_align),
-    "MaxRoiPool": _op("pool", _max_roi_pool),
+    "RoiAlign": windows.REGION_POOL.reading(
+        height=Attribute("output_height", 1), width=Attribute("output_width", 1)
+    ),
+    "MaxRoiPool": windows.REGION_POOL.reading(
+        height=lambda op: op.ints("pooled_shape")[0], width=lambda op: op.ints("pooled_shape")[1]
+    ),
     "Det": _op("math", lambda op: op.shape()[:-2]),
     "DFT": _op("math", _dft, length=Input(1), axis=Input(2)),
     "STFT": _op("math", _stft, frame_step=Input(1), frame_length=Input(3), onesided=Attribute("onesided", 1)),

@@ -151,7 +151,9 @@ OPS: dict[str, Meaning] = {
         "RandomNormalLike RandomUniformLike Bernoulli",
         creation.RANDOM_LIKE.reading(dtype=element_type("dtype", 0)),
     ),
-    "Multinomial": creation.RANDOM.but(rule=special.multinomial).reading(dtype=element_type("dtype", INT32)),
+    "Multinomial": creation.MULTINOMIAL.reading(
+        samples=Attribute("sample_size", 1), dtype=element_type("dtype", INT32)
+    ),
     "NonZero": creation.NON_ZERO,
     "Compress": creation.COMPRESS,
     "Unique": creation.UNIQUE,

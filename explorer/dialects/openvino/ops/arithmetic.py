@@ -12,8 +12,8 @@ from explorer.ir.types import Type
 from explorer.ops import creation, reduction
 from explorer.ops import elementwise as each
 from explorer.ops.elements import Ratio
-from explorer.ops.meaning import Attribute, Fixed, Meaning, Trait
-from explorer.ops.op import Each, Op, Output, Undecided
+from explorer.ops.meaning import Attribute, Fixed, Meaning
+from explorer.ops.op import Each, Op, Undecided
 
 
 def _aligns_right(op: Op) -> bool:
@@ -22,9 +22,7 @@ def _aligns_right(op: Op) -> bool:
 
 
 def _broadcasting(base: Meaning, ports: str = "a b", widest: int = 0) -> Meaning:
-    rule = base.rule
-    assert rule is not None
-    aligned = base.but(rule=lambda op: rule(op) if _aligns_right(op) else op.shape(widest))
+    aligned = base.but(rule=lambda op: base.infer(op) if _aligns_right(op) else op.shape(widest))
     return row(only_if(_aligns_right, aligned), ports)
 
 
@@ -61,10 +59,6 @@ def _promoted(op: Op) -> Each:
 
 def _eye(op: Op) -> list[Dim]:
     return [*op.dims("batch_shape"), op.dim("num_rows"), op.dim("num_columns")]
-
-
-def _multinomial(op: Op) -> Output:
-    return [op.shape(0, 2)[0], op.dim("num_samples")]
 
 
 def _reduction(base: Meaning) -> Meaning:
@@ -128,9 +122,7 @@ ROWS: dict[str, Meaning] = {
         "shape", _eye, "num_rows= num_columns= diagonal_index= batch_shape=", "dtype", dtype=_OUTPUT_TYPE
     ),
     "RandomUniform": row(creation.RANDOM, "shape= min max", dtype=named_type("output_type")),
-    "Multinomial": own(
-        "data", _multinomial, "probs num_samples=", "dtype", dtype=named_type("convert_type")
-    ).but(traits=Trait.RANDOM),
+    "Multinomial": row(creation.MULTINOMIAL, "probs num_samples=samples", dtype=named_type("convert_type")),
     "NonZero": row(creation.NON_ZERO.but(dtypes=("dtype",)), "data", dtype=_OUTPUT_TYPE),
     "Unique": row(
         creation.UNIQUE.but(dtypes=(0, "index", "index", "count")),

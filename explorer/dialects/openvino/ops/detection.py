@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from explorer.dialects.openvino.ops.rows import named_type, own
+from explorer.dialects.openvino.ops.rows import named_type, own, row
 from explorer.ir import dims
 from explorer.ir.dims import Dim
-from explorer.ops.meaning import Meaning
+from explorer.ops.meaning import Attribute, Meaning
 from explorer.ops.op import Each, Op, Rule
 from explorer.ops.reshaping import SPACE_TO_DEPTH
+from explorer.ops.windows import REGION_POOL
 
 _FLOAT32 = np.dtype(np.float32)
 _OUTPUT_TYPE = named_type("output_type", "i64")
@@ -22,10 +23,6 @@ def _suppressed_by_class(op: Op) -> Each:
     count = op.fresh()
     batch = op.shape(2, 1)[0] if op.has(2) else op.shape(0, 3)[0]
     return Each([[count, 6], [count, 1], [batch]])
-
-
-def _pooled_regions(height: str, width: str) -> Rule:
-    return lambda op: [op.shape(1, 2)[0], op.shape(0, 4)[1], op.dim(height), op.dim(width)]
 
 
 def _position_sensitive(op: Op) -> list[Dim]:
@@ -81,7 +78,9 @@ def _selection(rule: Rule, ports: str, *dtypes: int | str | np.dtype[np.float32]
 
 
 _SUPPRESSION = "boxes scores max_output_boxes_per_class iou_threshold score_threshold soft_nms_sigma"
-_ALIGN = own("pool", _pooled_regions("pooled_h", "pooled_w"), "data rois batch_indices")
+_ALIGN = row(
+    REGION_POOL, "data rois batch_indices", height=Attribute("pooled_h"), width=Attribute("pooled_w")
+)
 _POSITION_SENSITIVE = own("pool", _position_sensitive, "data rois offsets")
 
 ROWS: dict[str, Meaning] = {

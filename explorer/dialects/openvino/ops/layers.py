@@ -155,11 +155,6 @@ def _stft(op: Op) -> list[Dim]:
     return [*batch, *(reversed(axes) if op.param("transpose_frames") else axes), 2]
 
 
-def _col2im(op: Op) -> list[Dim]:
-    *batch, columns, _ = op.shape()
-    return [*batch, dims.floor_divide(columns, dims.product(op.dims("kernel_size"))), *op.dims("output_size")]
-
-
 def _from_yuv(op: Op) -> list[Dim]:
     batch, rows, columns, _ = op.shape(0, 4)
     return [batch, rows if len(op.operands) > 1 else dims.floor_divide(2 * rows, 3), columns, 3]
@@ -189,13 +184,13 @@ ROWS: dict[str, Meaning] = {
     "AdaptiveAvgPool": own("pool", _adaptive_pool, "data output_shape="),
     "AdaptiveMaxPool": own("pool", _adaptive_pool, "data output_shape=", 0, "index", index=_INDEX),
     "ExtractImagePatches": own("pool", _patches, "data", auto_pad=_auto_pad, dilations=Attribute("rates")),
-    "Col2Im": own("layout", _col2im, "data output_size= kernel_size="),
+    "Col2Im": row(windows.COLUMNS_TO_IMAGE, "data output_size=sizes kernel_size=kernel_shape"),
     "Interpolate": own("layer", _interpolate, "data sizes="),
     "Interpolate-4": own("layer", _interpolate, "data sizes= scales= axes="),
     "Interpolate-11": own(
         "layer", _interpolate, "data scales_or_sizes=sizes axes=", scales=lambda op: op.input(1)
     ),
-    "GridSample": own("layer", lambda op: [*op.shape(0, 4)[:2], *op.shape(1, 4)[1:3]], "data grid"),
+    "GridSample": row(windows.GRID_SAMPLE, "data grid"),
     "MatMul": row(linear.MATMUL, "a b"),
     "GroupedMatMul": own("layer", None, "a b offsets"),
     "Einsum": linear.EINSUM,

@@ -12,31 +12,26 @@ from explorer.ir.dtypes import STRING
 from explorer.ops import blocks, indexing, reshaping, scattering
 from explorer.ops.elementwise import BOOL, broadcast_shapes, same_shape
 from explorer.ops.meaning import Attribute, Fixed, Meaning
-from explorer.ops.op import Each, Op, Output, Undecided
+from explorer.ops.op import Each, Op, Undecided
 from explorer.ops.strided import STRIDED_SLICE
 
 
-def _shared(base: Meaning, op: Op) -> Output | Each:
-    assert base.rule is not None
-    return base.rule(op)
-
-
-def _squeeze(op: Op) -> Output | Each:
+def _squeeze(op: Op) -> Any:
     """An axis that cannot be 1 is left alone; with `allow_axis_skip`, so is one that turns out not to be."""
     shape = op.shape()
     axes = op.axes(len(shape))
     if not axes:
-        return _shared(reshaping.SQUEEZE, op)
+        return reshaping.SQUEEZE.infer(op)
     squeezed = {axis for axis in axes if dims.merge(shape[axis], 1) is not None}
     if op.node.attrs.get("allow_axis_skip") and any(shape[axis] != 1 for axis in squeezed):
         raise Undecided
     return [dim for axis, dim in enumerate(shape) if axis not in squeezed]
 
 
-def _broadcast(op: Op) -> Output | Each:
+def _broadcast(op: Op) -> Any:
     mode = word(op, "mode", "numpy")
     if mode == "bidirectional":
-        return _shared(reshaping.EXPAND, op)
+        return reshaping.EXPAND.infer(op)
     target = op.dims("shape")
     if mode == "numpy" and not any(map(dims.is_anonymous, target)):
         broadcast_shapes(op.fact().type.shape or (), target)
@@ -45,7 +40,7 @@ def _broadcast(op: Op) -> Output | Each:
 
 def _gather_nd_flat(op: Op) -> Sequence[Dim]:
     """Before opset 8, the batch dims come out as one."""
-    shape: Any = _shared(indexing.GATHER_ND, op)
+    shape = indexing.GATHER_ND.infer(op)
     batch = op.integer("batch_dims")
     return [dims.product(shape[:batch]), *shape[batch:]] if batch > 1 else list(shape)
 

@@ -6,7 +6,7 @@ from typing import Any
 from explorer.dialects.openvino.elements import dtype_of
 from explorer.ir.dtypes import DType
 from explorer.ops.meaning import Category, Input, Meaning, Source
-from explorer.ops.op import Kernel, Op, Rule, Undecided
+from explorer.ops.op import Op, Rule, Undecided
 
 
 def row(base: Meaning, ports: str, **sources: Source) -> Meaning:
@@ -41,11 +41,10 @@ def word(op: Op, attribute: str, default: str = "") -> str:
 
 def only_if(applies: Callable[[Op], object], base: Meaning) -> Meaning:
     """The meaning, with its kernel kept to the nodes that it is right for."""
-    kernel: Kernel | None = base.kernel
 
     def guarded(op: Op) -> Any:
-        if kernel is None or not applies(op):
+        if not applies(op):
             raise Undecided
-        return kernel(op)
+        return base.compute(op)
 
-    return base.but(kernel=kernel and guarded)
+    return base.but(kernel=base.kernel and guarded)
