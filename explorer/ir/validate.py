@@ -1,35 +1,8 @@
-"""Checks that every reader needs, and a full structural check for tests."""
-
-from pathlib import Path
+"""Checking a graph's structure: for cycles, as every reader must, or in full."""
 
 from explorer.ir.errors import ModelError
 from explorer.ir.graph import Graph
 from explorer.ir.records import MAIN, Block, BlockId, Node, ValueId
-from explorer.ir.weight_file import STAND_INS, recognise
-
-_SIGNATURES = (
-    *STAND_INS,
-    (b"pk\x03\x04", "a zip archive (a PyTorch checkpoint is one)"),
-    (b"\x1f\x8b", "a gzip archive; unpack it first"),
-    (b"\x89hdf", "an HDF5 file"),
-    (b"gguf", "a GGUF file"),
-)
-
-
-def describe_non_model(head: bytes) -> str | None:
-    """What a file that starts with these bytes is, if it is a thing often mistaken for a model."""
-    if not head:
-        return "empty"
-    return recognise(head, _SIGNATURES)
-
-
-def refuse_non_model(path: Path) -> None:
-    if not path.is_file():
-        raise ModelError(f"{path}: not a regular file")
-    with path.open("rb") as file:
-        what = describe_non_model(file.read(256))
-    if what is not None:
-        raise ModelError(f"{path}: not a model: the file is {what}")
 
 
 def check_acyclic(graph: Graph) -> None:
@@ -39,7 +12,7 @@ def check_acyclic(graph: Graph) -> None:
         order = graph.order(block.id)
         waiting = {node.id for node in order}
         for node in order:
-            for value in (*node.inputs, *graph.captures(node.id)) if node.bodies else node.inputs:
+            for value in graph.reads(node) if node.bodies else node.inputs:
                 if value is not None and values[value].producer in waiting:
                     raise _cycle(graph, node, f"reads '{values[value].name}', which depends on its result")
             for control in node.controls:

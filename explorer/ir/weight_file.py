@@ -4,23 +4,11 @@ import os
 import sys
 import threading
 import weakref
-from collections.abc import Iterable
 from pathlib import Path
 from typing import BinaryIO, Self
 
 from explorer.ir.errors import ModelError, WeightsError
-
-# What a failed download leaves. It can be long enough to pass for a small model's weights.
-STAND_INS = (
-    (b"version https://git-lfs", "a Git LFS pointer; fetch the real file with `git lfs pull`"),
-    (b"<!doctype html", "an HTML page; the download probably failed"),
-    (b"<html", "an HTML page; the download probably failed"),
-)
-
-
-def recognise(head: bytes, signatures: Iterable[tuple[bytes, str]]) -> str | None:
-    start = head.removeprefix(b"\xef\xbb\xbf").lstrip().lower()
-    return next((what for signature, what in signatures if start.startswith(signature)), None)
+from explorer.ir.impostors import HEAD_BYTES, describe_failed_download
 
 
 class WeightFile:
@@ -34,7 +22,7 @@ class WeightFile:
             weakref.finalize(self, self._file.close)
             self._opened = os.fstat(self._file.fileno())
             self.size = self._opened.st_size
-            if what := recognise(_read_at(self._file, 0, 256), STAND_INS):
+            if what := describe_failed_download(_read_at(self._file, 0, HEAD_BYTES)):
                 raise ModelError(f"{path}: it holds no weights: the file is {what}")
 
     @classmethod

@@ -75,12 +75,8 @@ def _new_cycle(before: Graph, after: Graph, touched: list[Node]) -> list[NodeId]
 
 def _sources(graph: Graph, node: Node) -> Iterator[Node]:
     """The producers that the node waits for, but for those with no inputs, which no cycle can hold."""
-    for value in (*node.inputs, *(graph.captures(node.id) if node.bodies else ())):
-        if (
-            (source := graph.producer(value))
-            and (source.inputs or source.bodies)
-            and source.block == node.block
-        ):
+    for source in map(graph.producer, graph.reads(node)):
+        if source and (source.inputs or source.bodies) and source.block == node.block:
             yield source
 
 

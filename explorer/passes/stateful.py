@@ -211,9 +211,7 @@ def _results(graph: GraphReader, value: ValueId) -> list[Node]:
 
 def _place(graph: GraphReader, node: Node | None) -> Node:
     """Where in the main block a node goes that belongs beside `node`."""
-    while node is not None and (owner := graph.blocks[node.block].owner) is not None:
-        node = graph.nodes[owner]
-    return node or Node(-1, "", READ_VALUE, (), ())
+    return graph.lifted(node) if node else Node(-1, "", READ_VALUE, (), ())
 
 
 def _expose_reads(rewriter: Rewriter, variable: Variable) -> None:

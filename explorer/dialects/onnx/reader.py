@@ -28,6 +28,7 @@ from explorer.dialects.onnx.tensors import TensorReader
 from explorer.dialects.onnx.types import TypeReader, text
 from explorer.ir.errors import ModelError
 from explorer.ir.graph import Graph
+from explorer.ir.impostors import refuse_non_model
 from explorer.ir.records import (
     EMPTY,
     MAIN,
@@ -44,7 +45,7 @@ from explorer.ir.records import (
 from explorer.ir.tensor import Tensor
 from explorer.ir.text import counted
 from explorer.ir.types import UNKNOWN_TYPE, Type
-from explorer.ir.validate import check_acyclic, refuse_non_model
+from explorer.ir.validate import check_acyclic
 from explorer.ir.weight_file import WeightFile
 
 # From this IR version on, an initializer need not be an input, and one that is can be overridden.

@@ -14,8 +14,9 @@ from explorer.dialects.openvino.layers import LayerReader
 from explorer.dialects.openvino.records import DIALECT
 from explorer.ir.errors import ModelError
 from explorer.ir.graph import Graph
+from explorer.ir.impostors import refuse_non_model
 from explorer.ir.records import Header, Problem
-from explorer.ir.validate import check_acyclic, refuse_non_model
+from explorer.ir.validate import check_acyclic
 from explorer.ir.weight_file import WeightFile
 
 _VERSIONS = ("10", "11")

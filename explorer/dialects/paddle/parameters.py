@@ -11,10 +11,10 @@ from google.protobuf.message import DecodeError
 from explorer.dialects.paddle.records import dtype_of, element_of
 from explorer.dialects.paddle.schema import messages
 from explorer.ir.errors import ModelError, WeightsError
+from explorer.ir.impostors import describe_non_model
 from explorer.ir.records import Problem
 from explorer.ir.tensor import SMALL_BYTES, Stored, Tensor
 from explorer.ir.types import Type
-from explorer.ir.validate import describe_non_model
 from explorer.ir.weight_file import WeightFile
 
 BARE_NAME = "__model__"

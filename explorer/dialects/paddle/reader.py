@@ -6,7 +6,7 @@ from explorer.dialects.paddle.legacy.reading import read_program
 from explorer.dialects.paddle.pir.reading import read_document
 from explorer.ir.errors import ModelError
 from explorer.ir.graph import Graph
-from explorer.ir.validate import refuse_non_model
+from explorer.ir.impostors import refuse_non_model
 
 _SNIFFED_BYTES = 512
 

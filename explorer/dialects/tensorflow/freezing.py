@@ -12,7 +12,7 @@ from explorer.ops.meaning import meaning
 from explorer.passes.base import Condition, graph_pass
 from explorer.passes.effects import is_droppable
 from explorer.passes.journal import Decline
-from explorer.passes.library.control_flow import Inliner
+from explorer.passes.library.control_flow import inline
 from explorer.passes.library.proofs import result
 from explorer.passes.rewriter import Rewriter
 
@@ -50,12 +50,9 @@ def _inline(rewriter: Rewriter, call: Node, awaiting: list[NodeId]) -> None:
         if flow.writes(inner) or inner.op == "Assert":
             raise Decline(f"it has a side effect, {inner.label}")
     earlier = list(flow.sources(graph, call))
-    inliner = Inliner(rewriter, call, body)
-    inliner.inline(body, call.inputs, range(len(call.outputs)))
+    made = inline(rewriter, call, body, call.inputs, range(len(call.outputs)), is_call=True)
     # Whatever awaited the call still comes after its reads of variables.
-    earlier += [
-        node.id for node in inliner.made if node.block == MAIN and (node.op in READERS or node.bodies)
-    ]
+    earlier += [node.id for node in made if node.block == MAIN and (node.op in READERS or node.bodies)]
     for node in filter(None, map(graph.nodes.get, awaiting)):
         controls = dict.fromkeys([*(key for key in node.controls if key != call.id), *earlier])
         rewriter.put_node(node.id, node._replace(controls=tuple(controls)))

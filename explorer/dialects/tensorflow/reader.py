@@ -11,8 +11,9 @@ from explorer.dialects.tensorflow.interface import chosen_signature, with_interf
 from explorer.dialects.tensorflow.records import DIALECT, GraphOrigin
 from explorer.ir.errors import ModelError
 from explorer.ir.graph import Graph
+from explorer.ir.impostors import refuse_non_model
 from explorer.ir.records import Header
-from explorer.ir.validate import check_acyclic, refuse_non_model
+from explorer.ir.validate import check_acyclic
 from explorer.ops.cycles import opened
 
 _BESIDE_A_SAVED_MODEL = ("fingerprint.pb", "keras_metadata.pb")

@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple
 
 from explorer.ir.arguments import user_path
 from explorer.ir.errors import ExplorerError
-from explorer.ir.validate import describe_non_model
+from explorer.ir.impostors import describe_non_model
 
 MAX_BYTES = 64 << 20
 _MATCH_SECONDS = 2
@@ -121,7 +121,7 @@ def _read_json(path: Path) -> Any:
         if path.stat().st_size > MAX_BYTES:
             raise ConfigError(f"{path}: a transformations config holds at most {MAX_BYTES >> 20} MB")
         data = path.read_bytes()
-        if (what := describe_non_model(data[:256])) is not None:
+        if (what := describe_non_model(data)) is not None:
             raise ConfigError(f"{path}: not a transformations config: the file is {what}")
         return json.loads(data, object_pairs_hook=_without_repeats)
     except OSError as error:

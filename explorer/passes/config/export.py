@@ -43,15 +43,16 @@ def entry_for(
 
 
 def _candidates(survey: Survey, nodes: Sequence[Node]) -> Iterator[dict[str, Any]]:
-    names = [survey.name(node) for node in nodes]
+    graph = survey.graph
+    names = list(map(graph.name_of, nodes))
     if not all(names):
         return
     if scope := common_scope(names):
         yield {"match_kind": "scope", "instances": [re.escape(scope)]}
     region = survey.selection("", [node.id for node in nodes])
     inputs, outputs = set(region.inputs), set(region.outputs)
-    starts = [survey.name(node) for node in nodes if inputs.intersection(survey.reads(node))]
-    ends = [survey.name(node) for node in nodes if outputs.intersection(node.outputs)]
+    starts = [graph.name_of(node) for node in nodes if inputs.intersection(graph.reads(node))]
+    ends = [graph.name_of(node) for node in nodes if outputs.intersection(node.outputs)]
     if starts and ends:
         yield {
             "match_kind": "points",

@@ -81,7 +81,7 @@ def _in_scope(survey: Survey, entry: Entry, instance: str) -> Iterator[Selection
             if (maker := _port_node(survey, instance, nodes, port)) is not None
         ]
         # In names such as `conv2d_0.tmp_1` nothing is common up to a slash.
-        label = common_scope(map(survey.name, nodes)) or scope.match(names[0])[0].rstrip("/.")
+        label = common_scope(map(graph.name_of, nodes)) or scope.match(names[0])[0].rstrip("/.")
         yield survey.selection(label, inside, inputs, outputs)
 
 
@@ -121,8 +121,9 @@ def _suggestion(wanted: str, names: Sequence[str]) -> str:
 
 def _port_node(survey: Survey, instance: str, nodes: Sequence[Node], port: Port) -> Node | None:
     pattern = Expression(f"{grouped(instance)}{_BOUNDARY}[/.]?{grouped(port.node)}", port.node)
-    hits = [node for node in nodes if pattern.match(survey.name(node))]
-    hits = [node for node in hits if pattern.match(survey.name(node), "fullmatch")] or hits
+    name_of = survey.graph.name_of
+    hits = [node for node in nodes if pattern.match(name_of(node))]
+    hits = [node for node in hits if pattern.match(name_of(node), "fullmatch")] or hits
     if len(hits) > 1:
         raise ConfigError(
             f"in the scope '{instance}', '{port.node}' names both {hits[0].label} and {hits[1].label}"
@@ -173,7 +174,7 @@ def _between_points(survey: Survey, entry: Entry) -> Selection:
     for name in entry.end_points:
         node, values = _point(survey, name, "end")
         if node is not None and not (entry.includes_outputs and is_selectable(node)):
-            values = [key for key in survey.reads(node) if graph.constant(key) is None]
+            values = [key for key in graph.reads(node) if graph.constant(key) is None]
         else:
             values = values[:1]
         sources = [source for key in values if (source := graph.producer(key)) and is_selectable(source)]
@@ -216,7 +217,7 @@ def _flood(survey: Survey, starts: Sequence[Node], ends: Sequence[Node]) -> set[
         node, found = waiting.pop(), []
         if node.id not in last:
             found += [each for key in node.outputs if key is not None for each in survey.readers(key)]
-        for key in () if node.id in first else survey.reads(node):
+        for key in () if node.id in first else graph.reads(node):
             source = graph.producer(key)
             if graph.constant(key) is not None or graph.values[key].block != node.block:
                 continue

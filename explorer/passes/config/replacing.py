@@ -1,16 +1,16 @@
 """Putting one node in the place of a match."""
 
 import json
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
-from explorer.ir.facts import Fact
-from explorer.ir.records import Block, BlockId, Node, NodeId, OpKind, Value, ValueId
+from explorer.ir.records import Block, BlockId, Node, NodeId, Value, ValueId
 from explorer.ops.apply import apply_rule, op_of, proven_fact
 from explorer.ops.meaning import meaning
 from explorer.ops.passthrough import BODY, DOMAIN
 from explorer.passes.config.entries import Entry
 from explorer.passes.config.selection import Selection, Survey
+from explorer.passes.copying import Copier
 from explorer.passes.journal import Decline
 from explorer.passes.rewriter import Rewriter
 
@@ -101,9 +101,7 @@ class _Replacer:
             readers = [
                 graph.nodes[key] for out in node.outputs if out is not None for key in graph.users(out)
             ]
-            for reader in (*readers, *self._waiters(node)):
-                while reader.block != node.block and (owner := graph.blocks[reader.block].owner) is not None:
-                    reader = graph.nodes[owner]
+            for reader in (graph.lifted(each, node.block) for each in (*readers, *self._waiters(node))):
                 if reader.id in inside and node.id not in inside:
                     return node
                 if reader.id not in seen and self._survey.rank.get(reader.id, 0) <= horizon:
@@ -119,7 +117,7 @@ class _Replacer:
             return False
         facts, conflict = apply_rule(op_of(self._graph, new))
         return conflict is None and all(
-            key is not None and _agree(fact, proven_fact(self._graph, key))
+            key is not None and fact.type.compatible(proven_fact(self._graph, key).type)
             for key, fact in zip(new.outputs, facts, strict=True)
         )
 
@@ -127,74 +125,27 @@ class _Replacer:
         rewriter, graph = self._rewriter, self._graph
         if DOMAIN not in graph.header.opsets:
             rewriter.put_header(graph.header._replace(opsets={**graph.header.opsets, DOMAIN: 1}))
-        kind: OpKind = rewriter.emit.kind(graph, self._op, DOMAIN)
-        body = _Copier(rewriter, new).copy(nodes)
-        return new._replace(kind=kind, bodies={BODY: body})
+        body = next(graph.lineage.block_ids)
+        self._fill_body(body, new, nodes)
+        return new._replace(kind=rewriter.emit.kind(graph, self._op, DOMAIN), bodies={BODY: body})
 
-
-class _Copier:
-    """Copies nodes into a new body that reads nothing from around it."""
-
-    def __init__(self, rewriter: Rewriter, owner: Node) -> None:
-        self._rewriter, self._graph, self._owner = rewriter, rewriter.graph, owner
-        self._body = next(self._graph.lineage.block_ids)
-        self._values: dict[ValueId, ValueId] = {}
-        self._nodes: dict[NodeId, NodeId] = {}
-        self._blocks = {owner.block: self._body}
-
-    def copy(self, top: Sequence[Node]) -> BlockId:
-        rewriter, graph, owner = self._rewriter, self._graph, self._owner
-        nodes = [*top, *(inner for node in top if node.bodies for inner in graph.nested(node))]
-        self._nodes = {node.id: next(graph.lineage.node_ids) for node in nodes}
-        bodies = [graph.blocks[key] for node in nodes for key in node.bodies.values()]
-        self._blocks |= {body.id: next(graph.lineage.block_ids) for body in bodies}
-        inputs = tuple(self._input(key) for key in owner.inputs if key is not None)
-        outputs = self._all(key for key in owner.outputs if key is not None)
-        rewriter.put_block(self._body, Block(self._body, owner.name, inputs, outputs, owner.id))
-        for body in bodies:
-            assert body.owner is not None
-            key, ends = self._blocks[body.id], (self._all(body.inputs), self._all(body.outputs))
-            rewriter.put_block(key, Block(key, body.name, *ends, self._nodes[body.owner], body.meta))
-        for node in nodes:
-            self._copy_node(node, self._blocks[node.block])
-        return self._body
-
-    def _copy_node(self, node: Node, block: BlockId) -> None:
-        copy = node._replace(
-            id=self._nodes[node.id],
-            inputs=tuple(None if key is None else self._value(key) for key in node.inputs),
-            outputs=tuple(None if key is None else self._value(key) for key in node.outputs),
-            block=block,
-            bodies={name: self._blocks[key] for name, key in node.bodies.items()},
-            controls=tuple(self._nodes[key] for key in node.controls if key in self._nodes),
-        )
-        self._rewriter.put_node(copy.id, copy)
-
-    def _input(self, outer: ValueId) -> ValueId:
-        key = next(self._graph.lineage.value_ids)
-        record = self._graph.values[outer]
-        self._rewriter.put_value(key, Value(key, record.name, None, self._body, record.declared))
-        self._values.setdefault(outer, key)
-        return key
-
-    def _all(self, keys: Iterable[ValueId]) -> tuple[ValueId, ...]:
-        return tuple(map(self._value, keys))
-
-    def _value(self, old: ValueId) -> ValueId:
-        if old not in self._values:
-            graph, record = self._graph, self._graph.values[old]
-            key = self._values[old] = next(graph.lineage.value_ids)
-            block, source = self._blocks.get(record.block, self._body), graph.producer(old)
-            if source is not None and source.id not in self._nodes:  # The node of a constant from outside.
-                self._nodes[source.id] = next(graph.lineage.node_ids)
-                self._copy_node(source, block)
-            producer = None if source is None else self._nodes[source.id]
-            self._rewriter.put_value(key, record._replace(id=key, producer=producer, block=block))
-        return self._values[old]
-
-
-def _agree(new: Fact, old: Fact) -> bool:
-    return new.type.compatible(old.type)
+    def _fill_body(self, body: BlockId, owner: Node, nodes: Sequence[Node]) -> None:
+        """The body reads nothing from around it: the constants that its nodes read are copied too."""
+        rewriter, graph = self._rewriter, self._graph
+        fed = [graph.values[key] for key in owner.inputs if key is not None]
+        inputs = tuple(next(graph.lineage.value_ids) for _ in fed)
+        stand_ins: dict[ValueId, ValueId] = {}
+        for key, outer in zip(inputs, fed, strict=True):
+            rewriter.put_value(key, Value(key, outer.name, None, body, outer.declared))
+            stand_ins.setdefault(outer.id, key)
+        read = (key for node in nodes for key in self._survey.graph.reads(node) if key in graph.values)
+        constants = [key for key in read if key not in stand_ins and graph.constant(key)]
+        holders = filter(None, map(graph.producer, constants))
+        copier = Copier(rewriter, body, stand_ins)
+        for copy in copier.copy(list({node.id: node for node in (*holders, *nodes)}.values()), constants):
+            rewriter.put_node(copy.id, copy)
+        outputs = copier.ports(key for key in owner.outputs if key is not None)
+        rewriter.put_block(body, Block(body, owner.name, inputs, outputs, owner.id))
 
 
 def _attribute(given: Any) -> Any:

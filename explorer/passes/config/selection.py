@@ -26,36 +26,21 @@ class Survey:
         self.graph = graph
         self.rank = {node.id: rank for rank, node in enumerate(graph.walk())}
 
-    def name(self, node: Node) -> str:
-        """A nameless node goes by its first output."""
-        named = (self.graph.values[key].name for key in node.outputs if key is not None)
-        return node.name or next(named, "")
-
     @cached_property
     def by_name(self) -> dict[str, list[Node]]:
         found: dict[str, list[Node]] = {}
         for node in self.graph.walk():
-            found.setdefault(self.name(node), []).append(node)
+            found.setdefault(self.graph.name_of(node), []).append(node)
         return found
 
     @cached_property
     def sorted_names(self) -> list[str]:
         return sorted(self.by_name)
 
-    def reads(self, node: Node) -> list[ValueId]:
-        captured = self.graph.captures(node.id) if node.bodies else ()
-        return [key for key in (*node.inputs, *captured) if key is not None]
-
     def readers(self, value: ValueId) -> list[Node]:
         """The nodes of the value's own block that read it, themselves or in a body."""
-        graph, found = self.graph, []
-        home = graph.values[value].block
-        for key in graph.users(value):
-            node = graph.nodes[key]
-            while node.block != home and (owner := graph.blocks[node.block].owner) is not None:
-                node = graph.nodes[owner]
-            found.append(node)
-        return found
+        graph, home = self.graph, self.graph.values[value].block
+        return [graph.lifted(graph.nodes[key], home) for key in graph.users(value)]
 
     def is_constant(self, node: Node) -> bool:
         return not node.inputs and bool(node.outputs) and self.graph.constant(node.outputs[0]) is not None
@@ -76,7 +61,7 @@ class Survey:
         entering = dict.fromkeys(
             key
             for node in nodes
-            for key in self.reads(node)
+            for key in graph.reads(node)
             if graph.values[key].producer not in inside and graph.constant(key) is None
         )
         made = [
