@@ -12,8 +12,9 @@ from typing import Any
 import numpy as np
 from onnx import AttributeProto, defs
 
-from explorer.dialects.onnx.tensors import Sparse, TensorReader, TensorWriter, text_or_bytes
+from explorer.dialects.onnx.tensors import Sparse, TensorReader, TensorWriter
 from explorer.dialects.onnx.types import code_of, read_type, text, write_type
+from explorer.dialects.raw import text_or_bytes
 from explorer.ir.dtypes import STRING, DType
 from explorer.ir.errors import ModelError
 from explorer.ir.records import OpKind

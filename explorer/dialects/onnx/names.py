@@ -1,11 +1,11 @@
 """The names that values are saved under. A graph may hold any; ONNX wants one definition for each."""
 
-from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property
 
 from onnx import FunctionProto, GraphProto
 
+from explorer.dialects.names import UniqueNames
 from explorer.dialects.onnx.reader import BlockOrigin
 from explorer.ir.graph import Graph
 from explorer.ir.records import Block, BlockId, NodeId, Value, ValueId
@@ -13,19 +13,6 @@ from explorer.ir.records import Block, BlockId, NodeId, Value, ValueId
 
 def origin_of(block: Block) -> GraphProto | FunctionProto | None:
     return block.meta.proto if isinstance(block.meta, BlockOrigin) else None
-
-
-class FreshNames:
-    def __init__(self, taken: Iterable[str]) -> None:
-        self._taken = set(taken)
-        self._tries: Counter[str] = Counter()
-
-    def make(self, stem: str) -> str:
-        while True:
-            self._tries[stem] += 1
-            if (name := f"{stem}_{self._tries[stem]}") not in self._taken:
-                self._taken.add(name)
-                return name
 
 
 class ValueNames:
@@ -39,8 +26,8 @@ class ValueNames:
         self._ranks: dict[BlockId, dict[NodeId, int]] = {}
 
     @cached_property
-    def fresh(self) -> FreshNames:
-        return FreshNames(value.name for value in self._graph.values)
+    def fresh(self) -> UniqueNames:
+        return UniqueNames(value.name for value in self._graph.values)
 
     def assign(self, block: Block, members: Iterable[Value]) -> dict[str, Value]:
         """Name the block's values, after those of the blocks around it. Returns them by name."""
@@ -51,7 +38,7 @@ class ValueNames:
             if value.id not in names:
                 name = value.name
                 if not name or name in scope or (block.owner is not None and self._hides(value, block)):
-                    name = self.fresh.make(name or "value")
+                    name = self.fresh.claim(name or "value")
                 names[value.id] = name
                 scope[name] = value
         return scope

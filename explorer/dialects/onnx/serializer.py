@@ -16,8 +16,9 @@ from onnx import (
     helper,
 )
 
+from explorer.dialects.names import UniqueNames
 from explorer.dialects.onnx.attributes import holds_graphs, write_attribute
-from explorer.dialects.onnx.names import FreshNames, ValueNames, origin_of
+from explorer.dialects.onnx.names import ValueNames, origin_of
 from explorer.dialects.onnx.reader import OVERRIDABLE_SINCE, domain_key
 from explorer.dialects.onnx.tensors import Sparse, TensorWriter
 from explorer.dialects.onnx.types import text
@@ -88,8 +89,8 @@ class _Serializer:
         return self._graph.header.opsets.get("") or defs.onnx_opset_version()
 
     @cached_property
-    def _fresh_node_names(self) -> FreshNames:
-        return FreshNames(node.name for node in self._graph.nodes)
+    def _fresh_node_names(self) -> UniqueNames:
+        return UniqueNames(node.name for node in self._graph.nodes)
 
     def _write_graph(self, proto: GraphProto, block: Block) -> None:
         origin = origin_of(block)
@@ -174,7 +175,7 @@ class _Serializer:
             if isinstance(node.meta, NodeProto):
                 proto.CopyFrom(node.meta)
             if name and name in taken:  # onnxruntime refuses two nodes of one name.
-                name = self._fresh_node_names.make(name)
+                name = self._fresh_node_names.claim(name)
             taken.add(name)
             if proto.name != name:
                 proto.name = name
@@ -248,7 +249,7 @@ class _Serializer:
         unusable = set() if block.id == MAIN or block.owner is not None else set(block.inputs)
         for index, key in enumerate(block.outputs):
             if key in unusable or self._graph.values[key].block != block.id:
-                copy = self._names.fresh.make(names[index])
+                copy = self._names.fresh.claim(names[index])
                 self._add_standard_node(nodes, "Identity", [names[index]], copy)
                 names[index] = copy
             elif not may_repeat:

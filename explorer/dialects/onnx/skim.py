@@ -7,6 +7,7 @@ Only messages big enough to hold such a tensor are entered. Its data gives way t
 import secrets
 import struct
 
+from explorer.dialects.raw import MAX_PROTO_BYTES
 from explorer.ir.errors import ModelError
 from explorer.ir.tensor import SMALL_BYTES
 from explorer.ir.weight_file import WeightFile
@@ -16,7 +17,6 @@ MARK = secrets.token_bytes(12)
 NOTE = struct.Struct(f"<{len(MARK)}sBQQ")  # The mark, then the data's field number, offset and size.
 
 MAX_NESTING = 30  # Of bodies. Protobuf stops at 100 messages, and a body takes three.
-MAX_PROTO_BYTES = 2**31 - 1
 TOO_DEEP = f"bodies are nested more than {MAX_NESTING} deep"
 DAMAGED = "not an ONNX model, or a damaged one"
 

@@ -13,13 +13,15 @@ from google.protobuf.message import DecodeError
 from onnx import SparseTensorProto, TensorProto, helper, numpy_helper
 
 from explorer.dialects.onnx.external import ExternalFiles
-from explorer.dialects.onnx.skim import MARK, MAX_PROTO_BYTES, NOTE, field_header
+from explorer.dialects.onnx.skim import MARK, NOTE, field_header
 from explorer.dialects.onnx.types import DTYPES, code_of, text
+from explorer.dialects.raw import CHUNK_BYTES, MAX_PROTO_BYTES, chunks, text_or_bytes
 from explorer.ir.dtypes import Array, DType
 from explorer.ir.errors import ModelError, WeightsError
 from explorer.ir.tensor import SMALL_BYTES, Stored, Tensor
 from explorer.ir.types import Shape, Type
 from explorer.ir.weight_file import WeightFile
+from explorer.ops.op import MAX_RANK
 
 _NARROW_BITS = {
     code: bits
@@ -28,9 +30,7 @@ _NARROW_BITS = {
     if dtype.name.partition("_")[0] in (f"int{bits}", f"uint{bits}", f"float{bits}")
 }
 _RAW_LAYOUT_FIELDS = frozenset({"raw_data", "float_data", "double_data"})
-_MAX_RANK = 64  # numpy's.
 _MAX_ELEMENTS = 2**48
-_CHUNK_BYTES = 1 << 24
 
 
 class Sparse(NamedTuple):
@@ -146,13 +146,12 @@ def raw_chunks(tensor: Tensor) -> Iterator[bytes]:
     """The tensor's data in the layout of `raw_data`, a piece at a time."""
     stored, narrow = tensor.stored, code_of(tensor.dtype) in _NARROW_BITS
     if stored is not None and isinstance(tensor.meta, TensorProto) and stored.size > SMALL_BYTES:
-        for start in range(0, stored.size, _CHUNK_BYTES):
-            yield stored.file.read(stored.offset + start, min(_CHUNK_BYTES, stored.size - start))
+        yield from chunks(stored)
     elif narrow:
         yield numpy_helper.from_array(tensor.array()).raw_data
     else:
         flat = tensor.array().reshape(-1)
-        step = _CHUNK_BYTES // flat.itemsize
+        step = CHUNK_BYTES // flat.itemsize
         yield from (flat[start : start + step].tobytes() for start in range(0, flat.size, step))
 
 
@@ -216,8 +215,8 @@ class TensorWriter:
 def _layout(code: int, shape: tuple[int, ...]) -> _Layout:
     if code not in DTYPES:
         raise ModelError(f"element type {code} is undefined, or newer than the installed onnx package")
-    if len(shape) > _MAX_RANK:
-        raise ModelError(f"its rank of {len(shape)} is above the limit of {_MAX_RANK}")
+    if len(shape) > MAX_RANK:
+        raise ModelError(f"its rank of {len(shape)} is above the limit of {MAX_RANK}")
     if min(shape, default=0) < 0 or math.prod(filter(None, shape)) > _MAX_ELEMENTS:
         raise ModelError(f"its declared size {list(shape)} is impossible")
     dtype = DTYPES[code]
@@ -280,13 +279,6 @@ def _decode_inline(tensor: Tensor) -> Array:
     if (raw := proto.raw_data) and proto.data_type not in _NARROW_BITS:
         return np.frombuffer(raw, tensor.dtype).reshape(tensor.shape)
     return _to_array(proto)
-
-
-def text_or_bytes(data: bytes) -> str | bytes:
-    try:
-        return data.decode()
-    except UnicodeDecodeError:
-        return data
 
 
 def _to_array(proto: TensorProto) -> Array:

@@ -11,7 +11,7 @@ from onnx import GraphProto, ModelProto, TensorProto
 
 from explorer.dialects.files import dialect_of_file
 from explorer.dialects.onnx.serializer import serialize
-from explorer.dialects.onnx.skim import MAX_PROTO_BYTES, RAW_DATA, field_header, skim
+from explorer.dialects.onnx.skim import RAW_DATA, field_header, skim
 from explorer.dialects.onnx.tensors import (
     TensorWriter,
     TypedTensor,
@@ -20,6 +20,7 @@ from explorer.dialects.onnx.tensors import (
     raw_size,
     write_data,
 )
+from explorer.dialects.raw import MAX_PROTO_BYTES
 from explorer.ir.errors import ModelError
 from explorer.ir.graph import Graph
 from explorer.ir.saving import replacing

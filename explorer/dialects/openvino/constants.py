@@ -12,10 +12,10 @@ from explorer.ir.dtypes import Array
 from explorer.ir.errors import ModelError, WeightsError
 from explorer.ir.tensor import SMALL_BYTES, Stored, Tensor
 from explorer.ir.weight_file import WeightFile
+from explorer.ops.op import MAX_RANK
 
 # A model saved without its weights has no .bin for the constants that passes made, so they go in the XML.
 INLINE_ATTRIBUTE = "explorer_bytes"
-MAX_RANK = 64  # numpy's own limit.
 
 
 class _Encoding(Enum):

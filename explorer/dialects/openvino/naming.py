@@ -2,27 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 
+from explorer.dialects.names import UniqueNames
 from explorer.dialects.openvino.records import PortMeta, default_name
 from explorer.ir.graph import Graph
 from explorer.ir.records import BlockId, Node, NodeId, ValueId
 
 
-class _Names:
-    def __init__(self, taken: set[str]) -> None:
-        self._taken = taken
-        self._suffixes: dict[str, int] = {}
-
-    def claim(self, wanted: str) -> str:
-        name = wanted
-        while name in self._taken:
-            self._suffixes[wanted] = suffix = self._suffixes.get(wanted, 0) + 1
-            name = f"{wanted}_{suffix}"
-        self._taken.add(name)
-        return name
-
-
 def layer_names(nodes: Sequence[Node]) -> dict[NodeId, str]:
-    names = _Names({node.name for node in nodes if node.meta is not None})
+    names = UniqueNames({node.name for node in nodes if node.meta is not None})
     return {node.id: names.claim(node.name or node.op) if node.meta is None else node.name for node in nodes}
 
 
@@ -49,7 +36,7 @@ def tensor_names(
             elif output not in interface:
                 new.append(output)
     wanted = {value: found.pop(value) for value in new}
-    names = _Names(
+    names = UniqueNames(
         {name for kept in found.values() for name in kept} | {graph.values[v].name for v in interface}
     )
     return found | {value: tuple(map(names.claim, aliases)) for value, aliases in wanted.items()}

@@ -9,12 +9,12 @@ from typing import BinaryIO
 
 from explorer.dialects.openvino.constants import encoded, stored_place
 from explorer.dialects.openvino.document import Document
+from explorer.dialects.raw import chunks
 from explorer.ir.errors import ModelError
 from explorer.ir.graph import Graph
 from explorer.ir.saving import replacing
 from explorer.ir.tensor import Stored, Tensor
 
-_CHUNK_BYTES = 1 << 24
 _INLINE_BYTES = 4 << 20  # In base64, this stays under the XML parser's limit on an attribute.
 
 
@@ -88,9 +88,6 @@ class _Packer:
             start = self._file.tell()
             self._file.write(data)
             if stored is not None:
-                for done in range(0, stored.size, _CHUNK_BYTES):
-                    self._file.write(
-                        stored.file.read(stored.offset + done, min(_CHUNK_BYTES, stored.size - done))
-                    )
+                self._file.writelines(chunks(stored))
             self._places[key] = start, self._file.tell() - start
         return self._places[key]
