@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from onnx import AttributeProto
 
+import explorer
 from explorer.dialects.files import read_model
 from explorer.dialects.onnx.types import read_type
 from explorer.dialects.onnx.writer import to_proto
@@ -181,3 +182,9 @@ def test_variables_are_refused():
     draft.put_node(0, graph.nodes[0]._replace(kind=OpKind("openvino", "ReadValue", "", 6)))
     with pytest.raises(ModelError, match=r"ReadValue.*make_stateless"):
         to_proto(draft.freeze())
+
+
+def test_ir_version_3_runs_with_an_initializer_listed_before_its_input():
+    model = parse("g (float[2] w = {1, 2}, float[2] x) => (float[2] y) { y = Sub(x, w) }", 3, 8)
+    with explorer.Runner(model) as runner:
+        assert runner.infer({"x": X})["y"].tolist() == run(model, x=X)[0].tolist() == [0, -4]

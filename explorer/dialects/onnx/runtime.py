@@ -6,6 +6,7 @@ from typing import BinaryIO
 
 import onnx
 
+from explorer.dialects.onnx.reader import OVERRIDABLE_SINCE
 from explorer.dialects.onnx.tensors import raw_chunks
 from explorer.dialects.onnx.writer import to_proto
 from explorer.ir.graph import Graph
@@ -24,13 +25,15 @@ def stage(graph: Graph, folder: Path) -> Staged:
     with spare.open("wb") as file:
         weights = _Weights(spare, file)
         proto = to_proto(graph, weights.place)
-    _loosen(proto.graph)
+    _drop_stored_types(proto.graph)
+    # An old model lists its initializers anywhere among its inputs.
+    constants = proto.graph.initializer if proto.ir_version < OVERRIDABLE_SINCE else ()
+    not_fed = {tensor.name for tensor in constants}
+    inputs = [port for port in proto.graph.input if port.name not in not_fed]
     model = {
         "proto": proto.SerializeToString(),
         "root": spare.anchor,
-        "inputs": [(port.name, port.type.tensor_type.elem_type) for port in proto.graph.input][
-            : len(graph.main.inputs)
-        ],
+        "inputs": [(port.name, port.type.tensor_type.elem_type) for port in inputs],
         "outputs": [port.name for port in proto.graph.output],
     }
     return Staged(model, [file for file, location in weights.locations.items() if location])
@@ -62,13 +65,8 @@ class _Weights:
         return path.relative_to(path.anchor).as_posix()
 
 
-def _loosen(graph: onnx.GraphProto) -> None:
-    """Drop what onnxruntime would only trip over: stored types, which may be stale, and repeated names."""
+def _drop_stored_types(graph: onnx.GraphProto) -> None:
+    """They may be stale, and onnxruntime would refuse the model for that."""
     del graph.value_info[:]
     for output in graph.output:
         output.ClearField("type")
-    seen = set()
-    for node in graph.node:
-        if node.name in seen:
-            node.ClearField("name")
-        seen.add(node.name)
