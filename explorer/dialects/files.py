@@ -10,6 +10,7 @@ from explorer.ir.arguments import user_path
 from explorer.ir.bulk import collector_paused
 from explorer.ir.errors import ModelError
 from explorer.ir.graph import Graph
+from explorer.ir.impostors import refuse_non_model
 from explorer.ir.plugins import DIALECTS, Dialect, dialect_part
 
 
@@ -52,6 +53,7 @@ def read_model(source: object) -> Graph:
             dialect = dialect_of_file(path)
             if dialect is None:
                 raise ModelError(f"{path}: not a model file that can be read (expected {_known_suffixes()})")
+            refuse_non_model(path)
             graph = restore_declarations(_reader(dialect).read_file(path))
         except OSError as error:
             raise ModelError(f"{path}: {error.strerror or error}") from error

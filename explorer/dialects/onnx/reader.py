@@ -28,7 +28,6 @@ from explorer.dialects.onnx.tensors import TensorReader
 from explorer.dialects.onnx.types import TypeReader, text
 from explorer.ir.errors import ModelError
 from explorer.ir.graph import Graph
-from explorer.ir.impostors import refuse_non_model
 from explorer.ir.records import (
     EMPTY,
     MAIN,
@@ -62,7 +61,6 @@ class BlockOrigin(NamedTuple):
 
 
 def read_file(path: Path) -> Graph:
-    refuse_non_model(path)
     file = WeightFile(path)
     try:
         model = ModelProto.FromString(skim(file))

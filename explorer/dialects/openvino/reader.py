@@ -14,7 +14,6 @@ from explorer.dialects.openvino.layers import LayerReader
 from explorer.dialects.openvino.records import DIALECT
 from explorer.ir.errors import ModelError
 from explorer.ir.graph import Graph
-from explorer.ir.impostors import refuse_non_model
 from explorer.ir.records import Header, Problem
 from explorer.ir.validate import check_acyclic
 from explorer.ir.weight_file import WeightFile
@@ -30,7 +29,6 @@ def is_model(path: Path) -> bool:
 
 
 def read_file(path: Path) -> Graph:
-    refuse_non_model(path)
     return _read_net(_parse(path), WeightFile(_weights_path(path)), path)
 
 
