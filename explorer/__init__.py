@@ -4,16 +4,17 @@ import sys
 
 from explorer import examples
 from explorer.api.builder import GraphBuilder
-from explorer.api.compare import compare
 from explorer.api.config import config_entry, config_matches, replacement
 from explorer.api.diff import Diff
 from explorer.api.elements import Node, Value, Variable
 from explorer.api.graph import Graph, load
 from explorer.api.languages import register_language
+from explorer.api.opening import compare, explore
 from explorer.api.passes import draw_order, get_pass, list_passes, remove_pass
 from explorer.api.rewrite import Match, rewrite
 from explorer.api.runner import Runner
-from explorer.api.session import Session, Step, explore
+from explorer.api.session import Session
+from explorer.api.steps import Step
 from explorer.api.trace import trace
 from explorer.ir.errors import ExplorerError
 from explorer.passes.base import Pass, Phase

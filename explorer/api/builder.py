@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from explorer.api.graph import Graph
-from explorer.api.typed import ShapeLike, to_attribute, to_constant, to_dtype, to_shape, to_type
+from explorer.api.typed import to_attribute, to_constant, to_dtype, to_shape, to_type
 from explorer.dialects.openvino.elements import type_name
 from explorer.ir import graph as ir
 from explorer.ir.arguments import expect, whole_number
@@ -18,6 +18,7 @@ from explorer.ir.types import UNKNOWN_TYPE, Type
 from explorer.ir.validate import validate
 from explorer.ops.passthrough import DOMAIN as PASSTHROUGH_DOMAIN
 from explorer.passes.emitter import emitter
+from explorer.shapes.seeds import ShapeRequest
 
 _OPSETS = {"onnx": 18, "openvino": 13, "paddle": 1}
 
@@ -50,7 +51,7 @@ class GraphBuilder:
         self._scopes: list[str] = []
         self._names: Counter[str] = Counter()
 
-    def input(self, name: str, dtype: Any = "f32", shape: ShapeLike = None) -> Port:
+    def input(self, name: str, dtype: Any = "f32", shape: ShapeRequest = None) -> Port:
         """`shape` holds integers, names of symbols, and None for unknown dims."""
         expect(name, str, "the name of an input is text")
         declared = Type(to_dtype(dtype), to_shape(shape))
@@ -99,7 +100,7 @@ class GraphBuilder:
         initial: Any = None,
         *,
         dtype: Any = None,
-        shape: ShapeLike = None,
+        shape: ShapeRequest = None,
         opset: int = 6,
     ) -> Port:
         """What `assign` stored in the last inference; in the first, `initial` or else zeros."""
@@ -123,7 +124,7 @@ class GraphBuilder:
         self,
         *inputs: Any,
         logical_type: str,
-        outputs: Sequence[tuple[Any, ShapeLike]],
+        outputs: Sequence[tuple[Any, ShapeRequest]],
         language: str = "",
         function: str = "",
         name: str | None = None,
@@ -138,7 +139,7 @@ class GraphBuilder:
         return ports[0] if len(ports) == 1 else tuple(ports)
 
     def output(
-        self, value: Port, name: str | None = None, dtype: Any = None, shape: ShapeLike = None
+        self, value: Port, name: str | None = None, dtype: Any = None, shape: ShapeRequest = None
     ) -> None:
         draft = self._draft
         record = draft.values[self._id(value, "")]
@@ -186,7 +187,7 @@ class GraphBuilder:
     def _unique(self, name: str) -> str:
         full = "/".join([*self._scopes, name])
         self._names[full] += 1
-        return full if self._names[full] == 1 else f"{full}_{self._names[full] - 1}"
+        return full if self._names[full] == 1 else self._unique(f"{name}_{self._names[full] - 1}")
 
     def _import(self, domain: str, version: int) -> None:
         header = self._draft.header

@@ -5,7 +5,8 @@ import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from explorer.api.graph import Graph, Node, Value, load
+from explorer.api.elements import Node, Value
+from explorer.api.graph import Graph, load
 from explorer.api.rewrite import Match
 from explorer.ir.errors import ExplorerError
 from explorer.ir.graph import GraphReader

@@ -26,8 +26,6 @@ if TYPE_CHECKING:
     import graphviz
     import networkx
 
-__all__ = ["Graph", "Node", "Value", "load"]
-
 _REPR_LINES = 40
 _NODE = "a node is a Node or its name"
 
@@ -108,7 +106,10 @@ class Graph(Body):
 
     def why(self, value: Value | str, axis: int | None = None) -> Explanation:
         """The chain of nodes that produced a dim of this value."""
-        return self.value(value.name if isinstance(value, Value) else value).why(axis)
+        if not isinstance(value, Value):
+            return self.value(value).why(axis)
+        is_here = value._graph.lineage is self.ir.lineage and value.id in self.ir.values
+        return (Value(self.ir, value.id) if is_here else self.value(value.name)).why(axis)
 
     def shape_report(self, everything: bool = False) -> Text:
         """Conflicts and the origins of unknown dims, most affecting first; with `everything`, each value."""
@@ -134,8 +135,8 @@ class Graph(Body):
             (node.id, {"name": node.name, "op": node.op, "node": node}) for node in self.nodes
         )
         for record in self.ir.order():
-            for key in (*record.inputs, *self.ir.captures(record.id)):
-                if key is not None and (source := self.ir.producer(key)):
+            for key in self.ir.reads(record):
+                if source := self.ir.producer(key):
                     result.add_edge(source.id, record.id, value=Value(self.ir, key))
             result.add_edges_from(((control, record.id) for control in record.controls), value=None)
         return result

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from explorer.ir.arguments import expect, listed
 from explorer.ir.errors import UnknownNameError
 from explorer.ir.plugins import DIALECTS
+from explorer.ir.text import aligned
 from explorer.passes import registry
 from explorer.passes.base import Pass
 from explorer.passes.ordering import ANCHORS, constraints
@@ -22,12 +23,23 @@ class Drawing(NamedTuple):
         return bytes(pygraphviz.AGraph(string=self.source).draw(format="svg", prog="dot")).decode()
 
 
+class PassList(dict[str, Pass]):
+    """Passes by name. It prints as a table of what each does, with its options."""
+
+    def __repr__(self) -> str:
+        rows = []
+        for name, each in self.items():
+            rows.append([name, each.summary])
+            rows += [["", f"  {option}={default!r}"] for option, default in each.defaults.items()]
+        return "\n".join(aligned(rows))
+
+
 def list_passes(dialect: str | None = None) -> dict[str, Pass]:
     """Every pass by name, or those that suit one dialect."""
     expect(dialect, str | None, "a dialect is a name such as 'onnx'")
     if dialect is not None and dialect not in DIALECTS:
         raise UnknownNameError(f"there is no dialect '{dialect}'; choose from {', '.join(DIALECTS)}")
-    return registry.available(dialect)
+    return PassList(registry.available(dialect))
 
 
 def get_pass(name: str) -> Pass:

@@ -4,7 +4,8 @@ import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NoReturn, overload
 
-from explorer.api.graph import Graph, Node, Value
+from explorer.api.elements import Node, Value
+from explorer.api.graph import Graph
 from explorer.api.typed import to_attribute, to_constant
 from explorer.ir import graph as ir
 from explorer.ir import records

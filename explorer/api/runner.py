@@ -3,9 +3,10 @@
 from typing import Any
 
 from explorer.api.graph import load
-from explorer.api.investigation import RUNNER_OPTIONS
 from explorer.ir.arguments import check_options
 from explorer.runtime import runner
+
+RUNNER_OPTIONS = frozenset(runner.Runner.__init__.__kwdefaults__ or ())
 
 
 class Runner(runner.Runner):

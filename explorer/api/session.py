@@ -1,91 +1,33 @@
-"""Sessions and steps as users see them."""
+"""Sessions as users see them."""
 
 import os
-import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from explorer.api.diff import Diff
-from explorer.api.elements import Immutable
-from explorer.api.graph import Graph, Node, Text, load
-from explorer.api.investigation import RUNNER_OPTIONS, Investigation, model_pass
+from explorer.api.elements import Node
+from explorer.api.foreign import model_pass
+from explorer.api.graph import Graph, Text
+from explorer.api.runner import RUNNER_OPTIONS
+from explorer.api.steps import Origin, Step
 from explorer.ir.arguments import check_options, user_path
 from explorer.ir.errors import ArgumentError, ExplorerError
 from explorer.passes import registry
 from explorer.passes.base import Pass
-from explorer.passes.config.entries import read_config
-from explorer.passes.config.transformations import transformations_config as CONFIG_PASS
-from explorer.passes.record import Declined, Rewrite
 from explorer.runtime.runner import Runner
-from explorer.session.comparison import is_dump_folder
+from explorer.runtime.worker import cancellable
+from explorer.session.capture import GivenInputs
+from explorer.session.deviation import Deviation, measure_deviation
+from explorer.session.reduction import Reduction, reduce_step
 from explorer.session.script import to_python
 from explorer.session.session import Session as History
 from explorer.session.step import Step as Point
 from explorer.session.verification import Report
+from explorer.session.verification.tolerance import Tolerance
 
 if TYPE_CHECKING:
     from explorer.widget.widget import ExplorerWidget
-
-
-class Step(Immutable):
-    """The graph after one pass, and what the pass did."""
-
-    def __init__(self, ir: Point) -> None:
-        self.ir = ir
-        self._graph = Graph(ir.graph)
-
-    @property
-    def name(self) -> str:
-        return self.ir.name
-
-    @property
-    def graph(self) -> Graph:
-        if self._graph.ir is not self.ir.graph:  # The step has grown by a rewrite.
-            self._graph = Graph(self.ir.graph)
-        return self._graph
-
-    @property
-    def diff(self) -> Diff:
-        """Against the step before."""
-        return Diff(self.ir.diff)
-
-    @property
-    def seconds(self) -> float:
-        return self.ir.seconds
-
-    @property
-    def rewrites(self) -> Sequence[Rewrite]:
-        """Each with its `reason`, `source` line, and the nodes `added`, `removed` and `changed`."""
-        return self.ir.rewrites
-
-    @property
-    def declined(self) -> Sequence[Declined]:
-        """Rewrites that nearly matched, each with its `node` and `reason`."""
-        return self.ir.declined
-
-    @property
-    def skipped(self) -> str | None:
-        """Why the pass did not run, if it did not."""
-        return self.ir.skipped
-
-    @property
-    def verdict(self) -> str | None:
-        """What the last `verify()` found for this step."""
-        return self.ir.verdict
-
-    def __repr__(self) -> str:
-        return f"{self.name}: {self.ir.summary}" + (f" ({self.ir.note})" if self.ir.note else "")
-
-
-class Origin(NamedTuple):
-    """Where a node came from."""
-
-    step: Step
-    rewrite: Rewrite | None  # None for a node of the loaded graph.
-
-    def __repr__(self) -> str:
-        return f"{self.step.name}: {self.rewrite}" if self.rewrite else "in the loaded graph"
 
 
 class Branch(Sequence[Step]):
@@ -121,7 +63,7 @@ class Pipeline(list[Pass]):
         return list, (list(self),)
 
 
-class Session(Investigation):
+class Session:
     """A model's history under passes. As a cell's last line it shows the widget."""
 
     def __init__(self, ir: History) -> None:
@@ -221,6 +163,55 @@ class Session(Investigation):
         check_options("verify", options, RUNNER_OPTIONS - {"budget"} | {"rtol", "atol", "seed"})
         return self.ir.verify(inputs, **options)
 
+    def errors(
+        self,
+        inputs: GivenInputs = None,
+        *,
+        before: int = 0,
+        after: int | None = None,
+        seed: int = 0,
+        device: str | None = None,
+        precision: str | None = None,
+        show: bool = True,
+    ) -> Deviation:
+        """Run two steps on the same inputs, and measure the error of every tensor that both have.
+
+        `after` defaults to the current step, and is the side that `device` and `precision` apply to.
+        With `show`, the widget goes to that step and colours it by error.
+        """
+        history = self.ir
+        with history.changing(), cancellable(history.cancelled):
+            index = history.index if after is None else after
+            ends, usual = history.diff(before, index), history.runner.settings
+            other = replace(usual, device=device or usual.device, precision=precision or usual.precision)
+            found = history.deviation = measure_deviation(
+                ends.before, ends.after, inputs, seed, (usual, other)
+            )
+            if show:
+                history.goto(index)
+        if show:
+            shown = found.graph
+            amounts = {Node(shown, shown.nodes[key]): error for key, error in found.shown.items()}
+            self.widget.overlay(amounts, "Relative error", combine="max")
+        return found
+
+    def reduce(
+        self,
+        folder: str | os.PathLike[str],
+        step: int | None = None,
+        inputs: GivenInputs = None,
+        *,
+        rtol: float | None = None,
+        atol: float | None = None,
+        seed: int = 0,
+    ) -> Reduction:
+        """Save the smallest part of the model found that a step still gets wrong, with its inputs.
+
+        `step` defaults to the first that `verify()` finds different.
+        """
+        target = user_path(folder)
+        return reduce_step(self.ir, target, step, inputs, Tolerance(rtol, atol), seed)
+
     @property
     def runner(self) -> Runner:
         """Runs the current step's graph. The widget shows its state and history."""
@@ -228,7 +219,7 @@ class Session(Investigation):
 
     def origin(self, node: Node | str) -> Origin:
         """The step and rewrite that made a node."""
-        index, rewrite = self.ir.origin(node.id if isinstance(node, Node) else self.graph._id(node))
+        index, rewrite = self.ir.origin(self._id_in_any_step(node))
         return Origin(self._wrap(self.ir.steps[index]), rewrite)
 
     def to_python(self) -> str:
@@ -266,6 +257,11 @@ class Session(Investigation):
         lines += [f"{'●' if n == ir.index else '✓'} {n} {each!r}" for n, each in enumerate(self.steps)]
         return "\n".join(lines + [f"○ {each!r}" for each in ir.upcoming])
 
+    def _id_in_any_step(self, node: Node | str) -> int:
+        if isinstance(node, Node) and node._graph.lineage is self.ir.graph.lineage:
+            return node.id
+        return self.graph._id(node)
+
     def _wrap(self, ir: Point) -> Step:
         if ir not in self._steps:
             self._steps[ir] = Step(ir)
@@ -273,41 +269,3 @@ class Session(Investigation):
 
     def _wrap_any(self, ir: Point | None) -> Step | None:
         return None if ir is None else self._wrap(ir)
-
-
-def explore(
-    model: object,
-    pipeline: Iterable[str | Pass] | None = None,
-    *,
-    transformations_config: str | os.PathLike[str] | None = None,
-    **runner_options: Any,
-) -> Session:
-    """Open a path, a Graph or a framework's in-memory model.
-
-    `pipeline` replaces the dialect's default passes. `transformations_config` is a Model Optimizer
-    JSON file for the pass of that name. Other keywords go to the session's Runner.
-    """
-    check_options("explore", runner_options, RUNNER_OPTIONS)
-    if is_dump_folder(model):
-        from explorer.api.compare import compare
-
-        session = compare(model, **runner_options)
-        session.pipeline = pipeline or []
-        return session
-    started = time.perf_counter()
-    graph = load(model).ir
-    seconds = time.perf_counter() - started
-    if pipeline is None:
-        passes = registry.default_pipeline(graph)
-    else:
-        passes = registry.listed_pipeline(pipeline, graph.header.dialect)
-    if transformations_config is not None:
-        passes = _configured(passes, user_path(transformations_config))
-    return Session(History(graph, passes, seconds=seconds, runner_options=runner_options))
-
-
-def _configured(passes: list[Pass], path: str | os.PathLike[str]) -> list[Pass]:
-    read_config(path)  # A bad file is reported now, not some steps later.
-    if all(each.name != CONFIG_PASS.name for each in passes):
-        passes = [CONFIG_PASS, *passes]
-    return [each.with_options(path=path) if each.name == CONFIG_PASS.name else each for each in passes]

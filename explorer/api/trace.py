@@ -10,8 +10,10 @@ from typing import Any, NamedTuple
 
 from explorer.api.diff import Diff
 from explorer.api.graph import load
-from explorer.api.investigation import RUNNER_OPTIONS, source_of
-from explorer.api.session import Session, Step
+from explorer.api.opening import source_of
+from explorer.api.runner import RUNNER_OPTIONS
+from explorer.api.session import Session
+from explorer.api.steps import Step
 from explorer.ir.errors import ExplorerError
 from explorer.session.script import literal
 from explorer.session.session import Progress

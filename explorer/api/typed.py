@@ -14,8 +14,6 @@ from explorer.shapes.seeds import ShapeRequest, parse_shape
 _COMMON = (*map(np.dtype, "?bBhHiIqQefd"), np.dtype(ml_dtypes.bfloat16), STRING)
 _SHORT_NAMES = {dtype_name(dtype): dtype for dtype in _COMMON}
 
-ShapeLike = ShapeRequest
-
 
 def to_dtype(given: Any) -> DType | None:
     """As numpy reads it, but for the short names shown on screen: "i8" has 8 bits, not 8 bytes."""
@@ -28,7 +26,7 @@ def to_dtype(given: Any) -> DType | None:
     return dtype
 
 
-def to_shape(given: ShapeLike) -> Shape | None:
+def to_shape(given: ShapeRequest) -> Shape | None:
     """As `infer_shapes` reads it: None, -1 and "?" are unknown dims, and other text names a symbol."""
     try:
         return None if given is None else parse_shape(given)

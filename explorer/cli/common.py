@@ -2,7 +2,7 @@
 
 import argparse
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from explorer.ir.text import aligned
 
@@ -21,6 +21,11 @@ def add_command(
     parser = commands.add_parser(name, help=run.__doc__, description=run.__doc__)
     parser.set_defaults(command=run)
     return parser
+
+
+def given_options(options: argparse.Namespace, *names: str) -> dict[str, Any]:
+    """Those of these options that were typed, so that the callee's own defaults stand for the rest."""
+    return {name: given for name in names if (given := getattr(options, name)) is not None}
 
 
 def print_table(rows: Sequence[Sequence[object]]) -> None:

@@ -4,10 +4,10 @@ import argparse
 import sys
 from collections import Counter
 
-from explorer.api.compare import compare
+from explorer.api.opening import compare
 from explorer.api.session import Session
 from explorer.api.trace import Trace, trace
-from explorer.cli.common import EXIT_CODES, Commands, add_command, print_table
+from explorer.cli.common import EXIT_CODES, Commands, add_command, comma_list, given_options, print_table
 from explorer.session.matching.changes import list_changes
 from explorer.session.session import Progress
 from explorer.session.tracing.recorder import TraceError
@@ -28,7 +28,10 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument("--stage", choices=("offline", "cpu"), help="openvino: what to trace (offline)")
     parser.add_argument("--level", help="onnxruntime: stop after basic, extended, layout or all")
     parser.add_argument(
-        "--passes", metavar="A,B", help="onnxoptimizer, paddle: in place of the default passes"
+        "--passes",
+        type=comma_list,
+        metavar="A,B",
+        help="onnxoptimizer, paddle: in place of the default passes",
     )
     parser.add_argument("--python", help="the interpreter that has the tool")
     _add_shared(parser)
@@ -62,9 +65,7 @@ def diff(options: argparse.Namespace) -> int:
 
 def trace_tool(options: argparse.Namespace) -> int:
     """List what each of a real compiler's own passes does to a model."""
-    names = options.passes and [name.strip() for name in options.passes.split(",") if name.strip()]
-    given = {"stage": options.stage, "level": options.level, "passes": names, "python": options.python}
-    chosen = {name: value for name, value in given.items() if value is not None}
+    chosen = given_options(options, "stage", "level", "passes", "python")
     try:
         session = trace(options.model, options.tool, progress=_show_progress, **chosen)
     except TraceError as error:

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from explorer.api.session import explore
-from explorer.cli.common import Commands, add_command
+from explorer.api.opening import explore
+from explorer.cli.common import Commands, add_command, given_options
 
 _PACKAGE = Path(__file__).parents[1]
 
@@ -50,7 +50,7 @@ def lab(options: argparse.Namespace) -> None:
             f"--LabApp.default_url=/lab/tree/{quote(notebook.name)}",
             "--allow-root",
             *_OFFLINE,
-            *(f"--{name}={given}" for name in ("ip", "port") if (given := vars(options)[name]) is not None),
+            *(f"--{name}={given}" for name, given in given_options(options, "ip", "port").items()),
             *options.passed_on,
         ],
         tornado_settings={"page_config_hook": _without_news_prompt},

@@ -4,8 +4,8 @@ import argparse
 import json
 
 from explorer.api.graph import load
-from explorer.api.session import explore
-from explorer.cli.common import Commands, add_command, comma_list
+from explorer.api.opening import explore
+from explorer.cli.common import Commands, add_command, comma_list, given_options
 from explorer.shapes.report import report_json
 
 
@@ -73,8 +73,7 @@ def export(options: argparse.Namespace) -> None:
     """Write an interactive page that needs no kernel, or a picture."""
     is_page = options.output.lower().endswith((".html", ".htm"))
     passes = options.passes if options.passes is not None or is_page or options.diff is not None else []
-    given = {name: getattr(options, name) for name in ("weights", "diff", "group", "depth", "theme")}
-    chosen = {name: each for name, each in given.items() if each is not None}
+    chosen = given_options(options, "weights", "diff", "group", "depth", "theme")
     explore(options.model, passes).run().export(options.output, **chosen)
 
 

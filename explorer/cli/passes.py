@@ -2,15 +2,15 @@
 
 import argparse
 
-from explorer.api.session import explore
+from explorer.api.opening import explore
+from explorer.api.passes import list_passes
 from explorer.cli.common import EXIT_CODES, Commands, add_command, comma_list, print_table
 from explorer.ir.plugins import DIALECTS
 from explorer.ir.text import counted
-from explorer.passes import registry
 
 
 def add_commands(commands: Commands) -> None:
-    parser = add_command(commands, "passes", list_passes)
+    parser = add_command(commands, "passes", passes)
     parser.add_argument("--dialect", choices=DIALECTS, help="only the passes for this format")
 
     parser = add_command(commands, "run", run)
@@ -22,13 +22,9 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument("-o", "--output", metavar="OUT", help="save the result, unless it is found different")
 
 
-def list_passes(options: argparse.Namespace) -> None:
+def passes(options: argparse.Namespace) -> None:
     """List the passes and their options."""
-    rows = []
-    for name, each in registry.available(options.dialect).items():
-        rows.append([name, each.summary])
-        rows += [["", f"  {option}={default!r}"] for option, default in each.defaults.items()]
-    print_table(rows)
+    print(list_passes(options.dialect))
 
 
 def run(options: argparse.Namespace) -> int:

@@ -83,3 +83,18 @@ def test_a_built_graph_saves_with_the_output_types_that_onnx_demands(tmp_path):
     b.build().save(tmp_path / "built.onnx")
     onnx.checker.check_model(tmp_path / "built.onnx", full_check=True)
     assert repr(explorer.load(tmp_path / "built.onnx").outputs[0]) == "%y: f16[n]"
+
+
+def test_the_builder_never_gives_a_name_twice():
+    b = GraphBuilder()
+    x = b.input("x", "f32", [2])
+    for name in "a_1", "a", "a", "a_1":
+        x = b.op("Relu", x, name=name)
+    b.output(x)
+    assert len({node.name for node in b.build().nodes}) == 4
+
+
+def test_a_node_of_another_model_has_no_origin():
+    session = explorer.explore(explorer.examples.conv_net())
+    with pytest.raises(explorer.ExplorerError, match="does not hold the node"):
+        session.origin(explorer.examples.accumulator().nodes[0])

@@ -174,3 +174,10 @@ def test_packages_add_passes_through_entry_points(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
     registry._load_entry_points.cache_clear()
     assert ops(explorer.explore(chain("Sin").build()).apply("vendor").graph) == ["Cos"]
+
+
+def test_the_list_of_passes_prints_as_a_table():
+    lines = repr(explorer.list_passes("onnx")).splitlines()
+    at = next(at for at, line in enumerate(lines) if line.startswith("fold_constants "))
+    assert "Replace nodes whose results" in lines[at]
+    assert lines[at + 1].strip() == "max_growth=65536"
