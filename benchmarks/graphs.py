@@ -167,6 +167,20 @@ def ports(nodes: int) -> onnx.ModelProto:
     return _model(list(map(lane.format, lanes)), [f"x{at}" for at in lanes], [f"y{at}" for at in lanes])
 
 
+def split(nodes: int) -> onnx.ModelProto:
+    """Two nodes with very many outputs. One folds, and the parts of the other are the model's outputs."""
+    count = nodes // 2
+    parts, numbers = (", ".join(f"{letter}{at}" for at in range(count)) for letter in "pn")
+    lines = [
+        f"times = Constant <value = int64[3] {{1, 1, {count}}}> () wide = Tile (x0, times)",
+        f"{parts} = Split <axis = 2, num_outputs = {count}> (wide)",
+        f"all = Expand (half, times) {numbers} = Split <axis = 2, num_outputs = {count}> (all)",
+        *(f"a{at} = Add (p{at}, n{at})" if at % 2 else f"a{at} = Identity (p{at})" for at in range(count)),
+        *(f"y{at} = Identity (a{at})" for at in range(count)),
+    ]
+    return _model(lines, ["x0"], [f"y{at}" for at in range(count)])
+
+
 def bodies(nodes: int) -> onnx.ModelProto:
     """Ifs, of which half can be decided, and Loops."""
     count = nodes // 8
@@ -215,7 +229,7 @@ def paddle(nodes: int) -> explorer.Graph:
 
 MAKERS: dict[str, Callable[[int], onnx.ModelProto | explorer.Graph]] = {
     maker.__name__: maker
-    for maker in (layers, unnamed, chain, fan, ports, bodies, openvino, tensorflow, paddle)
+    for maker in (layers, unnamed, chain, fan, ports, split, bodies, openvino, tensorflow, paddle)
 }
 _SUFFIXES = {"openvino": ".xml", "tensorflow": ".pb", "paddle": ".pdmodel"}
 

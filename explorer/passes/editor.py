@@ -4,7 +4,7 @@ A value keeps its id when its producer is replaced. Its readers then need no edi
 verification knows which tensors to compare.
 """
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -46,10 +46,10 @@ class Editor(Journal):
             names = [f"{stem}:{port}" if outputs > 1 else stem for port in range(outputs)]
             outputs = [self._new_value(each, key, near.block) for each in names]
         else:
-            for output in outputs:
-                if output is not None:
-                    self._detach(output)
-                    self.put_value(output, graph.values[output]._replace(producer=key, tensor=None))
+            taken = [output for output in outputs if output is not None]
+            self._detach(taken)
+            for output in taken:
+                self.put_value(output, graph.values[output]._replace(producer=key, tensor=None))
         ports = tuple([self.operand(each, near, f"{stem}_{port}") for port, each in enumerate(inputs)])
         node = Node(key, name, kind, ports, tuple(outputs), attrs, near.block, near.position)
         self.put_node(key, node)
@@ -98,10 +98,14 @@ class Editor(Journal):
 
     def make_constant(self, value: ValueId, tensor: Tensor) -> None:
         """Replace the value's producer by its result."""
-        producer = self.graph.producer(value)
-        assert producer is not None
-        self._detach(value)
-        self._hold(value, tensor, producer, producer.name)
+        self.make_constants({value: tensor})
+
+    def make_constants(self, results: Mapping[ValueId, Tensor]) -> None:
+        producers = list(map(self.graph.producer, results))
+        self._detach(results)
+        for (value, tensor), producer in zip(results.items(), producers, strict=True):
+            assert producer is not None
+            self._hold(value, tensor, producer, producer.name)
 
     def can_forward(self, old: ValueId, new: ValueId) -> bool:
         """An output keeps its name and type, so it needs a producer of its own."""
@@ -131,19 +135,20 @@ class Editor(Journal):
 
     def take_over(self, old: ValueId, new: ValueId) -> None:
         """Let the producer of `new` give `old` in its stead."""
-        self._detach(old)
-        source = self.graph.producer(new)
-        assert source is not None
-        self.put_node(source.id, _giving(source, old, instead_of=new))
-        self.put_value(old, self.graph.values[old]._replace(producer=source.id, tensor=None))
-        self.redirect(new, old)
-        self.put_value(new, None)
+        self.take_over_all({old: new})
+
+    def take_over_all(self, pairs: Mapping[ValueId, ValueId]) -> None:
+        values = self.graph.values
+        self._detach(pairs)
+        self._swap_outputs({new: old for old, new in pairs.items()})
+        for old, new in pairs.items():
+            self.put_value(old, values[old]._replace(producer=values[new].producer, tensor=None))
+            self.redirect(new, old)
+            self.put_value(new, None)
 
     def interpose(self, value: ValueId, readers: Collection[NodeId]) -> None:
         """Part a value from its producer, which goes on feeding only these readers."""
-        spare = self._detach(value, "before")
-        assert spare is not None
-        self.redirect(value, spare, readers)
+        self.redirect(value, self._detach([value], "before")[value], readers)
 
     def redirect(self, old: ValueId, new: ValueId, only: Collection[NodeId] | None = None) -> None:
         """Rewire the nodes that read `old`. Blocks that return it still do."""
@@ -223,23 +228,27 @@ class Editor(Journal):
         declared = record.declared if self.graph.is_output(value) else tensor.type
         self.put_value(value, record._replace(producer=key, tensor=tensor, declared=declared))
 
-    def _detach(self, value: ValueId, suffix: str = "unused") -> ValueId | None:
-        """Take a value from its producer, which gets a spare in its place and goes if nothing needs it."""
-        record = self.graph.values[value]
-        producer = None if record.producer is None else self.graph.nodes.get(record.producer)
-        if producer is None or value not in producer.outputs:
-            return None
-        spare = next(self.graph.lineage.value_ids)
-        self.put_value(
-            spare, record._replace(id=spare, name=f"{record.name}_{suffix}", aliases=(), meta=None)
-        )
-        self.put_node(producer.id, _giving(producer, spare, instead_of=value))
-        return spare
+    def _detach(self, values: Collection[ValueId], suffix: str = "unused") -> dict[ValueId, ValueId]:
+        """Take values from their producers, which get spares in their place and go if nothing needs them."""
+        graph, wanted, spares = self.graph, set(values), {}
+        for producer in self._producers(values):
+            for value in filter(wanted.__contains__, producer.outputs):
+                assert value is not None
+                record, spare = graph.values[value], next(graph.lineage.value_ids)
+                name = f"{record.name}_{suffix}"
+                self.put_value(spare, record._replace(id=spare, name=name, aliases=(), meta=None))
+                spares[value] = spare
+        self._swap_outputs(spares)
+        return spares
 
+    def _swap_outputs(self, swaps: Mapping[Any, ValueId]) -> None:
+        """Each producer is edited once: once for each of a Split's outputs would be quadratic."""
+        for node in self._producers(swaps):
+            self.put_node(node.id, node._replace(outputs=tuple(map(swaps.get, node.outputs, node.outputs))))
 
-def _giving(node: Node, value: ValueId, instead_of: ValueId) -> Node:
-    port = node.outputs.index(instead_of)
-    return node._replace(outputs=(*node.outputs[:port], value, *node.outputs[port + 1 :]))
+    def _producers(self, values: Iterable[ValueId]) -> list[Node]:
+        keys = dict.fromkeys([self.graph.values[value].producer for value in values])
+        return [node for key in keys if key is not None and (node := self.graph.nodes.get(key))]
 
 
 def _released(edit: Edit) -> Sequence[ValueId | None]:

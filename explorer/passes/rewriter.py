@@ -11,7 +11,7 @@ from explorer.ops.meaning import meaning
 from explorer.passes.base import Pass
 from explorer.passes.editor import Editor
 
-_WIDE = 256  # Inputs.
+_WIDE = 256  # Inputs, or outputs.
 
 
 class Rewriter(Editor):
@@ -22,7 +22,9 @@ class Rewriter(Editor):
         self.evaluator = evaluator
         self._within: Collection[NodeId] | None = None
         self._heeds_limits = False
-        self._merged: dict[ValueId, ValueId] = {}
+        # Merges that wait for the end of the pass.
+        self._to_redirect: dict[ValueId, ValueId] = {}  # Old to new.
+        self._to_take_over: dict[NodeId, dict[ValueId, ValueId]] = {}  # By the wide producer, new to old.
 
     def run(self, applied: Pass) -> Graph | None:
         """Run a pass to its end. Returns the graph that it made whole, if it works that way."""
@@ -70,27 +72,37 @@ class Rewriter(Editor):
     def merge(self, old: ValueId, new: ValueId) -> None:
         """As `forward`, for a pass that needs nothing more of `old`.
 
-        Readers with very many inputs are rewired when the pass ends: once for each input would be quadratic.
+        A node with very many ports is edited once, when the pass ends: once a port would be quadratic.
         """
         graph = self.graph
+        if graph.is_output(old):
+            source = graph.producer(new)
+            if source and len(source.outputs) >= _WIDE and self.can_forward(old, new):
+                self._to_take_over.setdefault(source.id, {}).setdefault(new, old)
+            else:
+                self.forward(old, new)
+            return
         readers = graph.users(old)
         narrow = {key for key in readers if len(graph.nodes[key].inputs) < _WIDE}
-        if len(narrow) == len(readers) or graph.is_output(old):
-            self.forward(old, new)
-            return
-        if narrow:
+        if len(narrow) < len(readers):
+            self._to_redirect[old] = new
+        if narrow or not readers:
             self.redirect(old, new, narrow)
-        self._merged[old] = new
 
     def _finish_merges(self) -> None:
         graph = self.graph
 
         def latest(value: ValueId | None) -> ValueId | None:
-            equal = None if value is None else self._merged.get(value)
+            equal = None if value is None else self._to_redirect.get(value)
             return equal if equal is not None and equal in graph.values else value
 
-        left = (old for old in self._merged if old in graph.values and not graph.is_output(old))
+        left = (old for old in self._to_redirect if old in graph.values and not graph.is_output(old))
         for key in dict.fromkeys(key for old in left for key in graph.users(old)):
             if (reader := graph.nodes.get(key)) is not None:
                 with self.rewrite("many of its inputs have equals that it can read instead", reader):
                     self.update(reader, list(map(latest, reader.inputs)))
+        for key, copies in self._to_take_over.items():
+            pairs = {old: new for new, old in copies.items() if new in graph.values and old in graph.values}
+            if pairs and (source := graph.nodes.get(key)):
+                with self.rewrite("it can give by itself the outputs that equal its results", source):
+                    self.take_over_all({old: new for old, new in pairs.items() if self.can_forward(old, new)})

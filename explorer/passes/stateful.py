@@ -160,9 +160,8 @@ def add_read(
 
 
 def add_zeros(rewriter: Rewriter, dtype: DType, shape: ValueId, near: Node) -> ValueId | None:
-    return rewriter.add_node(_BROADCAST, (np.zeros((), dtype), shape), {"mode": "numpy"}, near=near).outputs[
-        0
-    ]
+    node = rewriter.add_node(_BROADCAST, (np.zeros((), dtype), shape), {"mode": "numpy"}, near=near)
+    return node.outputs[0]
 
 
 def add_write(rewriter: Rewriter, name: str, value: ValueId, near: Node) -> None:

@@ -183,3 +183,18 @@ def test_merging_constants_copes_with_dead_readers():
         b.op("Clip", x, 1.0, 1.0)
     b.output(b.op("Add", x, 1.0), "y")
     assert ops(check(b, "merge_duplicate_constants").graph)[-1] == "Add"
+
+
+@pytest.mark.parametrize("parts", [3, 300])
+def test_every_output_of_a_split_is_edited_at_once(parts):
+    b = GraphBuilder()
+    x = b.input("x", "f32", [parts])
+    pieces = b.op("Split", x, outputs=parts, num_outputs=parts)
+    numbers = b.op("Split", normal(parts), outputs=parts, num_outputs=parts)
+    for at, piece in enumerate(pieces):
+        b.output(b.op("Identity", piece), f"piece{at}")
+    b.output(b.op("Identity", pieces[0]), "again")
+    b.output(b.op("Sum", *pieces, *numbers), "total")
+    step = check(b, "fold_constants", "eliminate_identities")
+    assert sorted(ops(step.graph)) == ["Identity", "Split", "Sum"]
+    assert len(step.rewrites) <= 3

@@ -121,3 +121,13 @@ def test_without_tensorflow_a_graph_that_needs_it_is_undecided_and_names_the_ext
     report = session.verify()
     assert report.verdict == "undecided"
     assert "`tensorflow` extra" in report.steps[0].reason
+
+
+def test_a_pass_that_a_config_calls_leaves_a_branch_alone_too(tmp_path):
+    config = tmp_path / "config.json"
+    config.write_text('[{"id": "eliminate_identities", "match_kind": "general"}]')
+    session = explorer.explore(branching().proto, [])
+    direct = session.apply("eliminate_identities").graph
+    session.undo()
+    assert ops(session.apply("transformations_config", path=config).graph) == ops(direct)
+    assert "Identity" in ops(direct)

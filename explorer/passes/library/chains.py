@@ -129,13 +129,8 @@ def _bounds(op: Op) -> dict[int, tuple[int, int, int]]:
     axes = [normal_axis(axis, rank) for axis in op.ints("axes") or range(len(starts))]
     if not starts:
         raise Decline
-    return dict(
-        zip(
-            axes,
-            zip(starts, op.ints("ends"), op.ints("steps") or [1] * len(starts), strict=True),
-            strict=True,
-        )
-    )
+    bounds = zip(starts, op.ints("ends"), op.ints("steps") or [1] * len(starts), strict=True)
+    return dict(zip(axes, bounds, strict=True))
 
 
 def _composed(first: Op, second: Op, axis: int) -> tuple[int, int, int]:

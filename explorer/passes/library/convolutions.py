@@ -2,8 +2,6 @@
 
 import numpy as np
 
-from explorer.ir.dtypes import Array
-from explorer.ir.records import Node
 from explorer.ops.apply import op_of
 from explorer.ops.op import Op
 from explorer.passes.base import graph_pass
@@ -71,9 +69,8 @@ def _fuse_norm(rewriter: Rewriter, conv: Op, norm: Op) -> None:
     )
     layout, channels_last = conv.param("weights"), bool(conv.param("channels_last"))
     leading = {"OI": kernel.shape[:1], "GOI": kernel.shape[:2], "IO": kernel.shape[-1:]}[layout]
-    if {each.shape for each in (scale, shift, mean, variance)} != {
-        (np.prod(leading),)
-    } or channels_last != bool(norm.param("channels_last")):
+    one_each = all(each.shape == (np.prod(leading),) for each in (scale, shift, mean, variance))
+    if not one_each or channels_last != bool(norm.param("channels_last")):
         raise Decline("its statistics are not one a channel")
     with np.errstate(all="ignore"):
         factor = scale / np.sqrt(variance + norm.param("epsilon"))
@@ -92,8 +89,5 @@ def _fuse_norm(rewriter: Rewriter, conv: Op, norm: Op) -> None:
         rewriter.take_over(result(norm.node), result(node))
     else:
         rewriter.update(node, inputs)
-        _add_bias(rewriter, norm.node, bias, 0 if channels_last else kernel.ndim - len(leading) - 1)
-
-
-def _add_bias(rewriter: Rewriter, norm: Node, bias: Array, spatial_rank: int) -> None:
-    rewriter.replace(norm, "add", [data(norm), bias.reshape(-1, *[1] * spatial_rank)])
+        spatial_rank = 0 if channels_last else kernel.ndim - len(leading) - 1
+        rewriter.replace(norm.node, "add", [data(norm.node), bias.reshape(-1, *[1] * spatial_rank)])

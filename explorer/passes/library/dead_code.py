@@ -1,5 +1,8 @@
 """Removing what nothing needs."""
 
+from itertools import islice
+
+from explorer.ir.draft import Draft
 from explorer.ir.records import MAIN, BlockId, Node, NodeId
 from explorer.passes.base import graph_pass
 from explorer.passes.effects import is_droppable
@@ -13,12 +16,12 @@ def eliminate_dead_code(rewriter: Rewriter) -> None:
     Inputs, Assigns and ops of unknown meaning stay, with all that they read.
     """
     graph = rewriter.graph
-    live = _live_nodes(rewriter)
+    live = _live_nodes(graph)
     dead = [node for node in graph.nodes if node.id not in live and MAIN in graph.enclosing(node.block)]
     for node in sorted(dead, key=lambda node: -node.position):
         if node.id in graph.nodes and rewriter.is_shown(node.id):
             with rewriter.rewrite("nothing reads its result", node):
-                for each in _with_readers(rewriter, node):
+                for each in _with_readers(graph, node):
                     if each.id in graph.nodes:
                         rewriter.remove(each)
     if not rewriter.is_shown(None):
@@ -37,18 +40,19 @@ def remove_unused_functions(rewriter: Rewriter) -> None:
         unused = {key: block for key, block in graph.header.functions.items() if key not in called}
         if not unused:
             return
-        for key, block in unused.items():
-            with rewriter.rewrite(f"nothing calls the function '{key[1]}'", prune=False):
+        names = ", ".join(f"'{op}'" for _, op in islice(unused, 3)) + (", …" if len(unused) > 3 else "")
+        # One rewrite for all, since each would record the header with every function that is left.
+        with rewriter.rewrite(f"nothing calls the function{'s' * (len(unused) > 1)} {names}", prune=False):
+            for block in unused.values():
                 for node in graph.members(block):
                     rewriter.remove(node)
                 rewriter.remove_block(block)
-                kept = {name: each for name, each in graph.header.functions.items() if name != key}
-                rewriter.put_header(graph.header._replace(functions=kept))
+            kept = {key: block for key, block in graph.header.functions.items() if key in called}
+            rewriter.put_header(graph.header._replace(functions=kept))
 
 
-def _live_nodes(rewriter: Rewriter) -> set[NodeId]:
+def _live_nodes(graph: Draft) -> set[NodeId]:
     """Marking from the roots, rather than counting readers, also finds dead cycles."""
-    graph = rewriter.graph
     live: set[NodeId] = set()
     waiting: list[NodeId | None] = []
 
@@ -69,9 +73,9 @@ def _live_nodes(rewriter: Rewriter) -> set[NodeId]:
     return live
 
 
-def _with_readers(rewriter: Rewriter, node: Node) -> list[Node]:
+def _with_readers(graph: Draft, node: Node) -> list[Node]:
     """A dead node and those after it, which must go together for the graph to stay whole."""
-    graph, found, waiting = rewriter.graph, {node.id: node}, [node]
+    found, waiting = {node.id: node}, [node]
     while waiting:
         source = waiting.pop()
         for key in [key for value in source.outputs if value is not None for key in graph.users(value)]:

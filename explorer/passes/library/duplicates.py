@@ -31,14 +31,8 @@ def merge_duplicate_constants(rewriter: Rewriter) -> None:
         if scopes[-1] != MAIN or (producer and (producer.controls or not is_droppable(graph, producer))):
             continue
         alike = seen.setdefault((value.block, _fingerprint(tensor)), [])
-        first = next(
-            (
-                each
-                for each in alike
-                if each.id in graph.values and each.tensor and each.tensor.same_content(tensor)
-            ),
-            None,
-        )
+        kept = (each for each in alike if each.id in graph.values)
+        first = next((each for each in kept if each.tensor and each.tensor.same_content(tensor)), None)
         if first is None or not rewriter.is_shown(value.producer):
             alike.append(value)
             continue
@@ -63,13 +57,12 @@ def eliminate_common_subexpressions(rewriter: Rewriter) -> None:
         )
 
     for node in rewriter.nodes():
-        about = meaning(node.kind)
-        if not node.inputs or node.bodies or node.controls or not is_pure(node):
+        if not node.inputs or node.controls or not is_pure(node):
             continue
         inputs = tuple(map(input_key, node.inputs))
         if id(node.attrs) not in attribute_keys:
             attribute_keys[id(node.attrs)] = node.attrs, _attribute_key(tuple(sorted(node.attrs.items())))
-        swappable = Trait.COMMUTATIVE in about.traits and len(inputs) == 2
+        swappable = Trait.COMMUTATIVE in meaning(node.kind).traits and len(inputs) == 2
         key = (
             node.kind,
             frozenset(inputs) if swappable else inputs,

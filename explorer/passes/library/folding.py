@@ -139,8 +139,7 @@ class _Folder:
 
     def _fold(self, node: Node, results: Mapping[ValueId, Tensor], why: str = _CONSTANT_INPUTS) -> None:
         with self._rewriter.rewrite(why, node):
-            for value, tensor in results.items():
-                self._rewriter.make_constant(value, tensor)
+            self._rewriter.make_constants(results)
 
 
 def _bytes(type_: Type) -> int | None:

@@ -8,7 +8,8 @@ import numpy as np
 from explorer.ir import dims
 from explorer.ir.graph import GraphReader
 from explorer.ir.records import Node, ValueId
-from explorer.ops.apply import op_of
+from explorer.ir.types import Shape
+from explorer.ops.meaning import meaning
 from explorer.ops.reduction import reduced_axes
 from explorer.passes.base import graph_pass
 from explorer.passes.emitter import Operand
@@ -72,13 +73,16 @@ def fuse_matmul_add(rewriter: Rewriter) -> None:
             if any(len(shape_of(graph, each) or ()) != 2 for each in (x, weight)):
                 raise Decline("Gemm takes matrices, and these are not known to be")
             product, added = shape_of(graph, result(found.nodes[1])), shape_of(graph, bias)
-            if product is None or added is None or len(added) > 2:
-                raise Decline("the bias may be larger than the product")
-            if not all(b == 1 or dims.same(a, b) for a, b in zip(product[::-1], added[::-1], strict=False)):
+            if product is None or added is None or not _fits_into(added, product):
                 raise Decline("the bias may be larger than the product")
             _check_float(graph, x, np.float32, np.float64)
             _check_private(graph, found)
             rewriter.replace(node, "linear", [x, weight, bias])
+
+
+def _fits_into(small: Shape, large: Shape) -> bool:
+    pairs = zip(large[::-1], small[::-1], strict=False)
+    return len(small) <= len(large) and all(b == 1 or dims.same(a, b) for a, b in pairs)
 
 
 @_fusion_pass
@@ -135,7 +139,7 @@ def _fuse_affine(
         value = result(node)
         reader = graph.nodes[next(iter(graph.users(value)))] if has_one_reader(graph, value) else None
         others = [each for each in reader.inputs if each != value] if reader else []
-        if not reader or reader.block != node.block or op_of(graph, reader).meaning.family != family:
+        if not reader or reader.block != node.block or meaning(reader.kind).family != family:
             break
         if len(others) != 1 or shape_of(graph, others[0]) != sizes:
             break

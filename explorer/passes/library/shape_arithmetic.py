@@ -21,6 +21,10 @@ from explorer.passes.library.proofs import data, same_shape, shape_of
 from explorer.passes.rewriter import Rewriter
 
 _INT64 = np.dtype(np.int64)
+_ARITHMETIC = ("add", "subtract", "multiply", "divide", "power")
+_COMPARISONS = ("equal", "not_equal", "less", "less_equal", "greater", "greater_equal")
+_BROADCASTING = frozenset([*_ARITHMETIC, *_COMPARISONS, "select", "and", "or", "xor"])
+_CANDIDATES = 16  # Bounds the search in models with thousands of shapes that share a dim.
 
 
 @graph_pass(stage="Middle", needs_shapes=True, run_after=("eliminate_identities",))
@@ -114,27 +118,6 @@ def _broadcasts(node: Node) -> bool:
     return str(node.attrs.get("auto_broadcast", "numpy")).lower() == "numpy" and "broadcast" not in node.attrs
 
 
-_BROADCASTING = frozenset(
-    [
-        "add",
-        "subtract",
-        "multiply",
-        "divide",
-        "power",
-        "select",
-        "equal",
-        "not_equal",
-        "less",
-        "less_equal",
-        "greater",
-        "greater_equal",
-        "and",
-        "or",
-        "xor",
-    ]
-)
-
-
 class _Sizes:
     """The tensors of sizes met so far, by what they hold."""
 
@@ -198,9 +181,6 @@ class _Sizes:
                             node, "gather", [vector, indices if rank else indices.reshape(())], axis=0
                         )
                     return
-
-
-_CANDIDATES = 16  # Bounds the search in models with thousands of shapes that share a dim.
 
 
 def _text(elements: Sequence[Dim]) -> str:
