@@ -8,9 +8,9 @@ from lxml import etree
 
 from explorer.dialects.files import read_model, write_model
 from explorer.dialects.openvino import attributes
-from explorer.dialects.openvino.constants import encoded, stored_place
+from explorer.dialects.openvino.constants import encoded
 from explorer.dialects.openvino.records import BackEdge, PortLink, Slicing, op_kind
-from explorer.dialects.openvino.writer import to_xml
+from explorer.dialects.openvino.writer import place_as_read, to_xml
 from explorer.ir.dims import bounds
 from explorer.ir.draft import Draft
 from explorer.ir.errors import ModelError, WeightsError
@@ -158,7 +158,7 @@ def test_the_empty_constant_that_plugins_give_an_absent_operand(tmp_path):
 
 def test_xml_can_point_at_the_original_weights(tmp_path):
     source = saved(everything(), tmp_path)
-    (tmp_path / "other.xml").write_bytes(to_xml(read_model(source), lambda tensor: stored_place(tensor)[1:]))
+    (tmp_path / "other.xml").write_bytes(to_xml(read_model(source), place_as_read))
     model = CORE.read_model(tmp_path / "other.xml", source.with_suffix(".bin"))
     for ours, theirs in zip(run(model, True, X), run(everything(), True, X), strict=True):
         np.testing.assert_array_equal(ours, theirs)
@@ -215,16 +215,15 @@ def test_without_weights_nothing_is_invented_or_lost(tmp_path):
     ]
     with pytest.raises(WeightsError, match="missing"):
         next(value.tensor for value in graph.values if value.tensor).array()
-    with pytest.warns(UserWarning, match=r"OpenVINO cannot load this file yet.*edited\.bin"):
+    with pytest.raises(ModelError, match=r"edited\.xml.*model\.bin is missing.*1 new constant \('x'"):
         write_model(with_sum_replaced(graph), tmp_path / "edited.xml")
-    assert not (tmp_path / "edited.bin").exists()
-    weights.rename(tmp_path / "edited.bin")
-    with pytest.raises(RuntimeError):
-        CORE.read_model(tmp_path / "edited.xml")
+    assert not list(tmp_path.glob("edited*"))
+    write_model(extract(graph, graph.main.outputs[1:]), tmp_path / "part.xml")
+    assert not (tmp_path / "part.bin").exists()
+    weights.rename(tmp_path / "part.bin")
+    assert run(CORE.read_model(tmp_path / "part.xml"), np.float32([7]))[0].tolist() == [5]
     with pytest.raises(ModelError, match="paired"):
-        write_model(graph, tmp_path / "edited.xml")
-    write_model(read_model(tmp_path / "edited.xml"), tmp_path / "whole.xml")
-    assert_edited(tmp_path / "whole.xml")
+        write_model(graph, tmp_path / "part.xml")
 
 
 def test_saving_over_the_source_keeps_the_open_graph_readable(tmp_path):

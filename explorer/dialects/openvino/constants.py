@@ -1,6 +1,5 @@
 """How constants are laid out in a .bin file."""
 
-import base64
 import math
 from enum import Enum
 from itertools import accumulate, pairwise
@@ -13,9 +12,6 @@ from explorer.ir.errors import ModelError, WeightsError
 from explorer.ir.tensor import SMALL_BYTES, Stored, Tensor
 from explorer.ir.weight_file import WeightFile
 from explorer.ops.op import MAX_RANK
-
-# A model saved without its weights has no .bin for the constants that passes made, so they go in the XML.
-INLINE_ATTRIBUTE = "explorer_bytes"
 
 
 class _Encoding(Enum):
@@ -41,16 +37,6 @@ def stored_tensor(
     if size <= SMALL_BYTES and not weights.missing:
         tensor.array()
     return tensor
-
-
-def inline_tensor(element: Element, shape: tuple[int, ...], text: str) -> Tensor:
-    data = base64.b64decode(text)
-    _check_size(element, shape, len(data))
-    return Tensor.of(_decode(element, shape, data))
-
-
-def inline_text(tensor: Tensor) -> str:
-    return base64.b64encode(encoded(tensor)).decode()
 
 
 def stored_place(tensor: Tensor) -> Stored | None:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import count
 
-from explorer.dialects.openvino import attributes, constants
+from explorer.dialects.openvino import attributes
 from explorer.dialects.openvino.elements import dtype_of, precision_name, type_name
 from explorer.dialects.openvino.markup import quoted, tag
 from explorer.dialects.openvino.naming import layer_names, tensor_names
@@ -26,11 +26,10 @@ from explorer.ir.types import UNKNOWN_TYPE, Type
 
 _NEW_LAYER = LayerMeta(-1, (), (), Data(EMPTY, EMPTY), EMPTY, "", EMPTY)
 _NOT_DATA = frozenset({*PORT_MAPS.values(), "back_edges"})
-_NO_OFFSET = 2**62  # Past the end of any .bin, so that OpenVINO refuses rather than reads other bytes.
 
 
 class Document:
-    def __init__(self, graph: Graph, place: Callable[[Tensor], tuple[int, int] | None]) -> None:
+    def __init__(self, graph: Graph, place: Callable[[Tensor], tuple[int, int]]) -> None:
         self._graph, self._place = graph, place
         self._port_texts: dict[tuple[Type, str], tuple[str, str]] = {}
 
@@ -176,14 +175,9 @@ class Document:
         return texts
 
     def _const_data(self, tensor: Tensor) -> dict[str, object]:
-        texts: dict[str, object] = {
-            "element_type": type_name(tensor.dtype),
-            "shape": attributes.shape_text(tensor.shape),
-        }
-        if (place := self._place(tensor)) is not None:
-            return texts | {"offset": place[0], "size": place[1]}
-        inline = constants.inline_text(tensor)
-        return texts | {"offset": _NO_OFFSET, "size": tensor.nbytes, constants.INLINE_ATTRIBUTE: inline}
+        offset, size = self._place(tensor)
+        shape = attributes.shape_text(tensor.shape)
+        return {"element_type": type_name(tensor.dtype), "shape": shape, "offset": offset, "size": size}
 
     def _port(self, port: int, value: ValueId | None, names: Sequence[str], extras: str, indent: str) -> str:
         known = UNKNOWN_TYPE if value is None else self._graph.type(value)

@@ -29,7 +29,7 @@ _NO_DATA = Data(EMPTY, EMPTY)
 _UNNAMED = PortMeta(())
 _LAYER_FIELDS = frozenset({"id", "name", "type", "version"})
 _STRUCTURE = frozenset({*PORT_MAPS, *PORT_MAPS.values(), "back_edges"})
-_CONST_FIELDS = frozenset({"element_type", "shape", "offset", "size", constants.INLINE_ATTRIBUTE})
+_CONST_FIELDS = frozenset({"element_type", "shape", "offset", "size"})
 # Their rank depends on the contents of their second input.
 _RANK_BY_AXES = ("Squeeze", "Unsqueeze", "Reduce")
 
@@ -173,8 +173,6 @@ class LayerReader:
             raise ValueError(f"'{data.get('element_type', '')[:40]}' is no element type for a constant")
         if shape is None or len(sizes) < len(shape):
             raise ValueError("a constant needs a static shape")
-        if (text := data.get(constants.INLINE_ATTRIBUTE)) is not None:
-            return constants.inline_tensor(element, sizes, text)
         return constants.stored_tensor(
             element, sizes, self._weights, integer(data, "offset"), integer(data, "size")
         )

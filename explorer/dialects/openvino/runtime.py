@@ -3,11 +3,10 @@
 from pathlib import Path
 
 from explorer.dialects.openvino.constants import stored_place
-from explorer.dialects.openvino.writer import to_xml, write_file
+from explorer.dialects.openvino.writer import place_as_read, to_xml, write_file
 from explorer.ir.draft import Draft
 from explorer.ir.graph import Graph
 from explorer.ir.records import MAIN
-from explorer.ir.tensor import Tensor
 from explorer.runtime.program import Staged
 
 SCRIPT = Path(__file__).with_name("runtime_script.py")
@@ -22,12 +21,7 @@ def stage(graph: Graph, folder: Path) -> Staged:
     places = [stored_place(value.tensor) for value in graph.values if value.tensor is not None]
     files = {place and place.file for place in places}
     if len(files) == 1 and (file := files.pop()) is not None and file.size and file.is_at_path():
-        return Staged({"xml": to_xml(graph, _as_stored), "weights": str(file.path)}, [file])
+        return Staged({"xml": to_xml(graph, place_as_read), "weights": str(file.path)}, [file])
     path = folder / "model.xml"
     write_file(graph, path)
     return Staged({"xml": path.read_bytes(), "weights": str(path.with_suffix(".bin"))})
-
-
-def _as_stored(tensor: Tensor) -> tuple[int, int] | None:
-    stored = stored_place(tensor)
-    return stored and (stored.offset, stored.size)

@@ -2,7 +2,6 @@
 
 import hashlib
 import math
-import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import BinaryIO
@@ -14,61 +13,61 @@ from explorer.ir.errors import ModelError
 from explorer.ir.graph import Graph
 from explorer.ir.saving import replacing
 from explorer.ir.tensor import Stored, Tensor
-
-_INLINE_BYTES = 4 << 20  # In base64, this stays under the XML parser's limit on an attribute.
+from explorer.ir.text import counted
+from explorer.ir.weight_file import WeightFile
 
 
 def write_file(graph: Graph, path: Path) -> None:
     if path.suffix.lower() != ".xml":
         raise ModelError(f"{path}: an OpenVINO graph is saved as OpenVINO IR, so the name must end in .xml")
-    weights = path.with_suffix(".bin")
-    tensors = (node.attrs.get("value") for node in graph.nodes if node.op == "Const")
-    if any(isinstance(tensor, Tensor) and tensor.missing for tensor in tensors):
-        _write_without_weights(graph, path, weights)
-        return
-    with replacing(weights, path) as (binary, text):
-        text.write(to_xml(graph, _Packer(binary).place))
+    if absent := _missing_file(graph):
+        _check_fits_original_weights(graph, path, absent)
+        with replacing(path) as (text,):
+            text.write(to_xml(graph, place_as_read))
+    else:
+        with replacing(path.with_suffix(".bin"), path) as (binary, text):
+            text.write(to_xml(graph, _Packer(binary).place))
 
 
-def to_xml(graph: Graph, place: Callable[[Tensor], tuple[int, int] | None]) -> bytes:
-    """The XML alone. `place` gives the offset and size of a constant's `encoded` bytes.
-
-    A constant with no place is kept in the XML, where OpenVINO itself cannot read it.
-    """
+def to_xml(graph: Graph, place: Callable[[Tensor], tuple[int, int]]) -> bytes:
+    """The XML alone. `place` gives the offset and size of a constant's `encoded` bytes."""
     try:
         return Document(graph, place).text().encode()
     except ValueError as error:
         raise ModelError(f"{graph.header.title} cannot be written as OpenVINO IR: {error}") from error
 
 
-def _write_without_weights(graph: Graph, path: Path, weights: Path) -> None:
-    """Offsets stay as they were, so the original .bin fits the new XML."""
+def place_as_read(tensor: Tensor) -> tuple[int, int]:
+    """For XML that goes with the original .bin. A new constant must have no bytes."""
+    stored = stored_place(tensor)
+    return (0, 0) if stored is None else (stored.offset, stored.size)
 
-    inlined: list[Tensor] = []
 
-    def place(tensor: Tensor) -> tuple[int, int] | None:
-        stored = stored_place(tensor)
-        if stored is None or not tensor.missing:
-            if tensor.nbytes > _INLINE_BYTES:
-                raise ModelError(f"{path}: a new {tensor.type} constant is too large to save without a .bin")
-            inlined.append(tensor)
-            return None
-        if weights.exists() and weights != stored.file.path:
-            raise ModelError(
-                f"{path}: the model has no weights, and would be paired with those in {weights.name}; "
-                "choose another name"
-            )
-        return stored.offset, stored.size
+def _missing_file(graph: Graph) -> WeightFile | None:
+    places = (value.tensor.stored for value in graph.values if value.tensor is not None)
+    return next((place.file for place in places if place and place.size and place.file.missing), None)
 
-    text = to_xml(graph, place)
-    with replacing(path) as (file,):
-        file.write(text)
-    if inlined:
-        warnings.warn(
-            f"{path}: OpenVINO cannot load this file yet: with no .bin, the constants that passes "
-            f"made are in the XML. Copy the original weights to {weights.name}, then load and save it again",
-            stacklevel=1,
+
+def _check_fits_original_weights(graph: Graph, path: Path, absent: WeightFile) -> None:
+    """OpenVINO takes every constant from one .bin, so nothing can be added to one that is missing."""
+    new = [value for value in graph.values if value.tensor and not _lies_in(absent, value.tensor)]
+    if new:
+        raise ModelError(
+            f"{path}: cannot be saved: {absent.path.name} is missing, and the graph has "
+            f"{counted(len(new), 'new constant')} ('{new[0].name}' is one) that OpenVINO could read only "
+            "from that file. Put it beside the model and load that again, or save a step that added none"
         )
+    weights = path.with_suffix(".bin")
+    if weights.exists() and weights != absent.path:
+        raise ModelError(
+            f"{path}: the model has no weights, and would be paired with those in {weights.name}; "
+            "choose another name"
+        )
+
+
+def _lies_in(file: WeightFile, tensor: Tensor) -> bool:
+    stored = stored_place(tensor)
+    return not tensor.size or (stored is not None and stored.file.missing and stored.file.path == file.path)
 
 
 class _Packer:
