@@ -17,8 +17,8 @@ from explorer.passes.base import Pass
 from explorer.passes.config.entries import read_config
 from explorer.passes.config.transformations import transformations_config as CONFIG_PASS
 from explorer.session.comparison import append_model, is_dump_folder, models_in, step_names
+from explorer.session.history import History
 from explorer.session.script import literal
-from explorer.session.session import Session as History
 
 
 def explore(

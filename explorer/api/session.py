@@ -15,13 +15,13 @@ from explorer.ir.arguments import check_options, user_path
 from explorer.ir.errors import ArgumentError, ExplorerError
 from explorer.passes import registry
 from explorer.passes.base import Pass
+from explorer.runtime.inputs import GivenInputs
 from explorer.runtime.runner import Runner
 from explorer.runtime.worker import cancellable
-from explorer.session.capture import GivenInputs
 from explorer.session.deviation import Deviation, measure_deviation
+from explorer.session.history import History
 from explorer.session.reduction import Reduction, reduce_step
 from explorer.session.script import to_python
-from explorer.session.session import Session as History
 from explorer.session.step import Step as Point
 from explorer.session.verification import Report
 from explorer.session.verification.tolerance import Tolerance

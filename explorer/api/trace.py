@@ -15,9 +15,9 @@ from explorer.api.runner import RUNNER_OPTIONS
 from explorer.api.session import Session
 from explorer.api.steps import Step
 from explorer.ir.errors import ExplorerError
+from explorer.session.history import Progress
 from explorer.session.script import literal
-from explorer.session.session import Progress
-from explorer.session.tracing.recorder import TracedSession
+from explorer.session.tracing.recorder import TracedHistory
 from explorer.session.tracing.tools import find_tool
 
 
@@ -36,7 +36,7 @@ class PassRun(NamedTuple):
 class Trace(Session):
     """A session whose steps are the passes of another tool that changed the model."""
 
-    ir: TracedSession
+    ir: TracedHistory
 
     @property
     def passes(self) -> list[PassRun]:
@@ -73,7 +73,7 @@ def trace(
     """
     found, graph = find_tool(tool), load(model).ir
     own = {name: value for name, value in options.items() if name not in RUNNER_OPTIONS}
-    history = TracedSession(graph, found, own, {name: options[name] for name in options.keys() - own.keys()})
+    history = TracedHistory(graph, found, own, {name: options[name] for name in options.keys() - own.keys()})
     keywords = "".join(f", {name}={literal(value)}" for name, value in options.items())
     history.opening = f"explorer.trace({source_of(graph, 'model')}, {found.name!r}{keywords})"
     session = Trace(history)
@@ -91,7 +91,7 @@ def trace(
 
 
 @contextmanager
-def _listening(history: TracedSession, listener: Callable[[Progress], None] | None) -> Iterator[None]:
+def _listening(history: TracedHistory, listener: Callable[[Progress], None] | None) -> Iterator[None]:
     """A notebook has no widget yet, so by default it gets a line of text while the tool runs."""
     with ExitStack() as stack:
         if listener is None and "ipykernel" in sys.modules:

@@ -8,8 +8,8 @@ from explorer.api.opening import compare
 from explorer.api.session import Session
 from explorer.api.trace import Trace, trace
 from explorer.cli.common import EXIT_CODES, Commands, add_command, comma_list, given_options, print_table
+from explorer.session.history import Progress
 from explorer.session.matching.changes import list_changes
-from explorer.session.session import Progress
 from explorer.session.tracing.recorder import TraceError
 from explorer.session.tracing.tools import TOOLS
 

@@ -2,8 +2,8 @@
 
 import math
 import re
-from collections.abc import Collection, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -14,12 +14,16 @@ from explorer.ir.records import ValueId
 from explorer.ir.types import Shape, Type
 from explorer.ops.meaning import meaning
 from explorer.ops.op import MAX_RANK
-from explorer.runtime.errors import CompileError
+from explorer.runtime.errors import CompileError, RunError
 from explorer.runtime.slots import Slot
 from explorer.shapes.required import required_sizes
 
+T = TypeVar("T")
+
 
 class Recipe(NamedTuple):
+    """One way to choose the sizes that a model leaves open."""
+
     batch: int
     length: int
     distinct: bool = False  # Each named symbol gets a size of its own, so that swapped axes show.
@@ -42,6 +46,19 @@ _PAST = 3  # The length of a made-up cache.
 _MAX_ELEMENTS = 1 << 27
 _CACHE = re.compile(r"^(?!.*(encoder|cross|position|use_)).*(past|cache)", re.IGNORECASE)
 _MASK = re.compile(r"^(?!.*(encoder|cross)).*mask", re.IGNORECASE)
+
+
+def first_accepted(recipes: Sequence[Recipe], run: Callable[[Recipe], T]) -> tuple[Recipe, T]:
+    """The first recipe on which `run` succeeds, and its result."""
+    failures: list[RunError] = []
+    for recipe in recipes:
+        try:
+            return recipe, run(recipe)
+        except RunError as error:
+            if type(error) is not RunError and not failures:
+                raise  # Other sizes would fare no better.
+            failures.append(error)
+    raise RunError(f"{failures[0]} (the inputs were generated; try real ones)") from failures[0]
 
 
 def generate_inputs(

@@ -32,7 +32,7 @@ class Record(NamedTuple):
         return f"inference {self.index}: {changed} of {counted(len(self.variables), 'variable')} changed"
 
 
-class History(Sequence[Record]):
+class InferenceHistory(Sequence[Record]):
     """Oldest first. Shapes and statistics are all kept; past the budget, the oldest values go."""
 
     def __init__(self, budget: int) -> None:

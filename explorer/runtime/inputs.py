@@ -3,7 +3,7 @@
 import os
 import zipfile
 import zlib
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -20,6 +20,9 @@ from explorer.runtime.errors import InputError
 
 # Arrays by name, the path of an .npz file, or a bare array for a model with one input.
 Inputs: TypeAlias = Mapping[str, Any] | str | os.PathLike[str] | Array
+GivenInputs: TypeAlias = (
+    Inputs | Sequence[Inputs] | None
+)  # A list is a sequence; None asks for generated ones.
 Feed: TypeAlias = dict[ValueId, Array]
 
 
@@ -37,12 +40,27 @@ def named_inputs(graph: Graph, given: object) -> dict[str, Any]:
     return dict(given)
 
 
+def input_sequence(graph: Graph, given: GivenInputs) -> list[dict[str, Any]] | None:
+    """Inputs by name, for each inference."""
+    if given is None:
+        return None
+    inferences = given if isinstance(given, list | tuple) else [given]
+    if not inferences:
+        raise InputError("the list of inputs is empty")
+    return [named_inputs(graph, each) for each in inferences]
+
+
 def input_names(graph: Graph) -> dict[str, ValueId]:
     """Every name that an input answers to: its own, its aliases and its node's."""
-    values = [graph.values[key] for key in graph.main.inputs]
-    names = {node.name: value.id for value in values if (node := graph.producer(value.id))}
-    names |= {alias: value.id for value in values for alias in value.aliases}
-    return names | {value.name: value.id for value in values}
+    nodes = {node.name: key for key in graph.main.inputs if (node := graph.producer(key))}
+    return nodes | by_name(graph, graph.main.inputs)
+
+
+def by_name(graph: Graph, keys: Iterable[ValueId]) -> dict[str, ValueId]:
+    """The values by name and alias. One's name hides another's alias."""
+    values = [graph.values[key] for key in keys]
+    aliases = {alias: value.id for value in values for alias in value.aliases}
+    return aliases | {value.name: value.id for value in values}
 
 
 def make_feed(graph: Graph, given: Mapping[str, Any], optional: Collection[ValueId] = ()) -> Feed:

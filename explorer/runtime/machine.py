@@ -9,7 +9,7 @@ import numpy as np
 from explorer.ir import dims
 from explorer.ir.dtypes import Array
 from explorer.ir.graph import Graph
-from explorer.ir.records import ValueId
+from explorer.ir.records import EMPTY, ValueId
 from explorer.ir.types import Shape, Type
 from explorer.runtime.errors import CompileError, RunError
 from explorer.runtime.inputs import Feed, bind_sizes, fits, type_of
@@ -20,18 +20,19 @@ _KEPT_PROGRAMS = 3  # One for initial values, one plain and one that watches.
 
 
 class Turn(NamedTuple):
-    values: dict[
-        ValueId, Array
-    ]  # What was fed, read and written, the outputs, and whatever else was asked for.
+    """One inference. `values` has what was fed, read, written, returned or asked for."""
+
+    values: dict[ValueId, Array]
     read: dict[str, Array]
     written: dict[str, Array]
 
 
 class Machine:
-    def __init__(self, graph: Graph, settings: Settings, carried: Mapping[str, Slot] | None = None) -> None:
+    def __init__(self, graph: Graph, settings: Settings, carried: Mapping[str, Slot] = EMPTY) -> None:
         """`carried` are inputs to treat as variables, fed from an output of the inference before."""
         self.graph = graph
-        self.slots = {**find_slots(graph), **(carried or {})}
+        self.carried = carried
+        self.slots = {**find_slots(graph), **carried}
         self.runtime: str | None = None
         self._settings = settings
         self._read_types = {key: slot.type for slot in self.slots.values() for key in slot.reads}

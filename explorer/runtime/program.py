@@ -234,6 +234,5 @@ def stops(graph: Graph, outputs: Iterable[ValueId], candidates: Container[ValueI
         if key in candidates:
             met.append(key)
         elif (node := graph.producer(key)) is not None:
-            waiting += [each for each in node.inputs if each is not None]
-            waiting += graph.captures(node.id) if node.bodies else ()
+            waiting += graph.reads(node)
     return met

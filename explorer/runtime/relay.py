@@ -10,6 +10,7 @@ from explorer.ir.records import MAIN, Node, ValueId
 from explorer.ir.types import Shape, Type
 from explorer.ops.passthrough import function_of, handler_of, is_passthrough
 from explorer.runtime.errors import CompileError, RunError
+from explorer.runtime.inputs import type_of
 
 
 class Leg(Protocol):
@@ -37,8 +38,7 @@ class Relay:
         depth: dict[ValueId | None, int] = {}
         computed: set[ValueId | None] = set()
         for node in graph.order():
-            reads = [key for key in (*node.inputs, *graph.captures(node.id)) if key is not None]
-            reads = [key for key in reads if graph.constant(key) is None]
+            reads = [key for key in graph.reads(node) if graph.constant(key) is None]
             level, handled = max((depth.get(key, 0) for key in reads), default=0), is_passthrough(node)
             for key in reads:
                 if key in computed and (handled or depth[key] < level):
@@ -111,7 +111,7 @@ class Relay:
             )
         made = {key: array for key, array in zip(node.outputs, results, strict=True) if key is not None}
         for key, array in made.items():
-            actual, declared = Type(array.dtype, Shape(array.shape)), graph.values[key].declared
+            actual, declared = type_of(array), graph.values[key].declared
             if not actual.compatible(declared):
                 raise RunError(
                     f"{self._cannot(node)} declares '{graph.values[key].name}' as {declared}, "

@@ -15,9 +15,9 @@ from explorer.ir.frozen import FrozenDict
 from explorer.ir.graph import Graph
 from explorer.ir.records import MAIN, ValueId
 from explorer.ir.text import counted
-from explorer.runtime.errors import InputError, RunError
-from explorer.runtime.generate import RECIPES, Recipe, generate_inputs
-from explorer.runtime.history import History
+from explorer.runtime.errors import InputError
+from explorer.runtime.generate import RECIPES, Recipe, first_accepted, generate_inputs
+from explorer.runtime.history import InferenceHistory
 from explorer.runtime.inputs import (
     Inputs,
     conform,
@@ -52,7 +52,7 @@ class Runner:
         if not isinstance(budget, int | float) or not 0 <= budget < math.inf:
             raise InputError(f"budget is a number of bytes, not {budget!r}")
         self.settings = Settings(device, precision, extensions, python)
-        self.history = History(int(budget))
+        self.history = InferenceHistory(int(budget))
         self.runtime: str | None = None  # Its name and version, once it has run.
         self._graph = graph
         self._built: Machine | None = None
@@ -196,18 +196,11 @@ class Runner:
         return outputs | extras
 
     def _infer_generated(self, watched: Mapping[str, ValueId]) -> dict[str, Array]:
-        failures: list[RunError] = []
-        for recipe in [self._recipe] if self._recipe else RECIPES[1:]:
-            try:
-                results = self._infer(self._generate(recipe, len(self.history)), watched)
-            except RunError as error:
-                if type(error) is not RunError and not failures:
-                    raise  # Other sizes would fare no better.
-                failures.append(error)
-            else:
-                self._recipe = recipe
-                return results
-        raise RunError(f"{failures[0]} (the inputs were generated; try real ones)") from failures[0]
+        self._recipe, results = first_accepted(
+            [self._recipe] if self._recipe else RECIPES[1:],
+            lambda recipe: self._infer(self._generate(recipe, len(self.history)), watched),
+        )
+        return results
 
     def _generate(self, recipe: Recipe, seed: int) -> dict[str, Array]:
         return generate_inputs(

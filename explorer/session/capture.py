@@ -1,17 +1,15 @@
 """Running two steps on the same inputs, and keeping every tensor that both have."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
+from explorer.ir.arguments import whole_number
 from explorer.ir.graph import Graph
 from explorer.ir.records import MAIN, ValueId
-from explorer.runtime.errors import InputError
-from explorer.runtime.inputs import Inputs, named_inputs
+from explorer.runtime.inputs import GivenInputs, input_sequence
 from explorer.runtime.program import Settings
-from explorer.session.verification.region import Pair, is_source, reads
-from explorer.session.verification.trial import Run, Trial, paired_outputs
-
-GivenInputs: TypeAlias = Inputs | Sequence[Inputs] | None
+from explorer.session.verification.outputs import paired_outputs
+from explorer.session.verification.region import Pair, is_source
+from explorer.session.verification.trial import Run, Trial
 
 
 class Capture(NamedTuple):
@@ -29,25 +27,20 @@ def capture(
     before: Graph, after: Graph, inputs: GivenInputs, seed: int, settings: tuple[Settings, Settings]
 ) -> Capture:
     """Tensors made of constants alone are left out: unpacked weights would fill the memory."""
-    later = varying(after)
-    shared = [key for key in varying(before) if key in later]
+    later = _varying(after)
+    shared = [key for key in _varying(before) if key in later]
     first, second = (Trial([before, after], each) for each in settings)
-    if inputs is None:
-        old = first.generated(before, seed, shared)
-    elif listed := inputs if isinstance(inputs, list | tuple) else [inputs]:
-        old = first.start(before, [named_inputs(before, each) for each in listed], shared)
-    else:
-        raise InputError("the list of inputs is empty")
+    old = first.start(before, input_sequence(before, inputs), shared, whole_number(seed, "seed"))
     new = second.follow(after, old, shared)
     outputs = [(was, now) for _, was, now in paired_outputs(old, new) if now is not None]
     inner = [(key, key) for key in shared if key in old.values[0] and key in new.values[0]]
     return Capture(old, new, [pair for pair in inner if pair not in outputs] + outputs)
 
 
-def varying(graph: Graph) -> dict[ValueId, None]:
+def _varying(graph: Graph) -> dict[ValueId, None]:
     """The values of the main block that depend on inputs, state or chance, in order."""
     found = dict.fromkeys(graph.required_inputs)
     for node in graph.order(MAIN):
-        if is_source(node) or any(key in found for key in reads(graph, node)):
+        if is_source(node) or any(key in found for key in graph.reads(node)):
             found |= {key: None for key in node.outputs if key is not None}
     return found

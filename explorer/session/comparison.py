@@ -11,22 +11,22 @@ from explorer.ir.arguments import user_path
 from explorer.ir.draft import Draft
 from explorer.ir.graph import Graph
 from explorer.ir.records import MAIN
+from explorer.session.history import History
 from explorer.session.matching import align
-from explorer.session.session import Session
 from explorer.session.step import Step
 
 # OpenVINO's dumps: the model's name changes along the way, and the counter after it does not restart.
 _COUNTED = re.compile(r"\D+\d+_(\d{3,})_.+")
 
 
-def append_model(session: Session, model: Graph) -> Step:
-    before, notes = session.graph, []
+def append_model(history: History, model: Graph) -> Step:
+    before, notes = history.graph, []
     graph = align(before, model)
     if (ordered := _with_ports_as_in(before, graph)) is not graph:
         notes.append("the file lists its inputs or outputs in another order")
     if any(problem.kind == "weights" for problem in (*before.problems, *graph.problems)):
         notes.append("weights are missing, so their values are not compared")
-    return session.record(Step(model.header.title, ordered, session.current, note="; ".join(notes) or None))
+    return history.record(Step(model.header.title, ordered, history.current, note="; ".join(notes) or None))
 
 
 def _with_ports_as_in(before: Graph, after: Graph) -> Graph:

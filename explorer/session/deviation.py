@@ -10,9 +10,9 @@ import numpy as np
 from explorer.ir.dtypes import is_float
 from explorer.ir.graph import Graph
 from explorer.ir.records import Node, NodeId, ValueId
+from explorer.runtime.inputs import GivenInputs
 from explorer.runtime.program import Settings
-from explorer.session.capture import GivenInputs, capture
-from explorer.session.verification.region import reads
+from explorer.session.capture import capture
 
 _JUMP = 4.0  # Times the worst error upstream. Errors that merely add up grow more slowly.
 _ROUNDING = 1e-5  # What f32 arithmetic in another order may leave.
@@ -82,11 +82,11 @@ def measure_deviation(
 
 
 def _worst(arrays: Sequence[tuple[object, object]]) -> float | None:
-    errors = [error for old, new in arrays if (error := relative_error(old, new)) is not None]
+    errors = [error for old, new in arrays if (error := _relative_error(old, new)) is not None]
     return max(errors) if len(errors) == len(arrays) else None
 
 
-def relative_error(old: object, new: object) -> float | None:
+def _relative_error(old: object, new: object) -> float | None:
     if not (isinstance(old, np.ndarray) and isinstance(new, np.ndarray)) or old.shape != new.shape:
         return None
     if is_float(old.dtype) != is_float(new.dtype) or {old.dtype.kind, new.dtype.kind} & set("OUSc"):
@@ -106,7 +106,7 @@ def relative_error(old: object, new: object) -> float | None:
 def _jumps(graph: Graph, errors: Mapping[ValueId, float]) -> list[Jump]:
     jumps, worst = [], {key: errors.get(key, 0.0) for key in graph.main.inputs}
     for node in graph.order():
-        upstream = max((worst.get(key, 0.0) for key in reads(graph, node)), default=0.0)
+        upstream = max((worst.get(key, 0.0) for key in graph.reads(node)), default=0.0)
         for key in node.outputs:
             if key is not None:
                 error = errors.get(key, 0.0)

@@ -21,17 +21,18 @@ from explorer.ir.text import counted
 from explorer.ir.types import Shape, Type
 from explorer.passes.running import run_pass
 from explorer.runtime.evaluator import WorkerEvaluator
-from explorer.runtime.inputs import type_of
+from explorer.runtime.inputs import GivenInputs, type_of
 from explorer.runtime.program import Settings, stops
 from explorer.runtime.worker import cancellable
-from explorer.session.capture import Capture, GivenInputs, capture
-from explorer.session.session import Session
+from explorer.session.capture import Capture, capture
+from explorer.session.history import History
 from explorer.session.step import Step
-from explorer.session.tracing.recorder import TracedSession
+from explorer.session.tracing.recorder import TracedHistory
 from explorer.session.tracing.tools import file_suffix
+from explorer.session.verification.outputs import compare_runs, paired_outputs
 from explorer.session.verification.region import Pair, is_source
 from explorer.session.verification.tolerance import Tolerance
-from explorer.session.verification.trial import Trial, compare_runs, paired_outputs
+from explorer.session.verification.trial import Trial
 
 _SUSPECTS = 4  # How many wrong tensors are tried. Each try runs the pass again.
 _BALANCING_MOVES = 32
@@ -69,32 +70,32 @@ class Reduction:
 
 
 def reduce_step(
-    session: Session,
+    history: History,
     folder: Path,
-    index: int | None = None,
-    inputs: GivenInputs = None,
-    tolerance: Tolerance = Tolerance(),  # noqa: B008
-    seed: int = 0,
+    index: int | None,
+    inputs: GivenInputs,
+    tolerance: Tolerance,
+    seed: int,
 ) -> Reduction:
     """`index` defaults to the first step that verification finds different."""
-    with session.changing(), cancellable(session.cancelled):
+    with history.changing(), cancellable(history.cancelled):
         if index is None:
-            index = session.verify(inputs, rtol=tolerance.rtol, atol=tolerance.atol, seed=seed).first_bad_step
+            index = history.verify(inputs, rtol=tolerance.rtol, atol=tolerance.atol, seed=seed).first_bad_step
             if index is None:
                 raise ExplorerError(
-                    f"{session.graph.header.title}: no step is different, so there is nothing to reduce"
+                    f"{history.graph.header.title}: no step is different, so there is nothing to reduce"
                 )
-        step = session.steps[session.checked(index)]
+        step = history.steps[history.checked(index)]
         if step.parent is None:
             raise ExplorerError("step 0 is the loaded model; name a step that changed it")
         # A step that cannot run is no reference; verification skips it too.
         start = step.parent
-        while start.verdict == "undecided" and start.parent is not None and not _runs(start, session):
+        while start.verdict == "undecided" and start.parent is not None and not _runs(start, history):
             start = start.parent
-        settings = session.runner.settings
+        settings = history.runner.settings
         runs = capture(start.graph, step.graph, inputs, seed, (settings, settings))
-        search = _Search(runs, tolerance._replace(precision=settings.precision), settings, session)
-        repeat = _repeater(session, step)
+        search = _Search(runs, replace(tolerance, precision=settings.precision), settings, history)
+        repeat = _repeater(history, step)
         case = search.smallest(repeat) if repeat else None
         repeated = case is not None
         if (case := case or search.smallest(None)) is None:
@@ -104,9 +105,9 @@ def reduce_step(
         return _save(case, step.name, repeated, folder)
 
 
-def _runs(step: Step, session: Session) -> bool:
+def _runs(step: Step, history: History) -> bool:
     try:
-        Trial([step.graph], session.runner.settings).generated(step.graph, 0, ())
+        Trial([step.graph], history.runner.settings).start(step.graph, None)
     except Cancelled:
         raise
     except ExplorerError:
@@ -114,15 +115,15 @@ def _runs(step: Step, session: Session) -> bool:
     return True
 
 
-def _repeater(session: Session, step: Step) -> Repeat | None:
+def _repeater(history: History, step: Step) -> Repeat | None:
     if (applied := step.applied) is not None:
-        return lambda graph: run_pass(applied, graph, WorkerEvaluator(session.runner.settings)).graph
-    return session.repeater(step) if isinstance(session, TracedSession) and step in session.traced else None
+        return lambda graph: run_pass(applied, graph, WorkerEvaluator(history.runner.settings)).graph
+    return history.repeater(step) if isinstance(history, TracedHistory) and step in history.traced else None
 
 
 class _Search:
-    def __init__(self, runs: Capture, tolerance: Tolerance, settings: Settings, session: Session) -> None:
-        self._runs, self._tolerance, self._settings, self._session = runs, tolerance, settings, session
+    def __init__(self, runs: Capture, tolerance: Tolerance, settings: Settings, history: History) -> None:
+        self._runs, self._tolerance, self._settings, self._history = runs, tolerance, settings, history
         self._before, self._after = runs.old.graph, runs.new.graph
         self._wrong: dict[Pair, int] = {}  # With the first inference in which each is.
         for pair in runs.pairs:
@@ -134,7 +135,7 @@ class _Search:
     def smallest(self, repeat: Repeat | None) -> _Case | None:
         for pair in self._suspects():
             for cut in self._cuts(pair):
-                self._session.report("reduce", self._tries)
+                self._history.report("reduce", self._tries)
                 self._tries += 1
                 try:
                     if case := self._attempt(pair, cut, repeat):
@@ -222,7 +223,7 @@ class _Search:
         for graph in before, after:
             names = [graph.values[key].name for key in graph.required_inputs]
             own = {name: inputs[name] for name in names if name in inputs}
-            runs.append(Trial([graph], self._settings).start(graph, [own], ()))
+            runs.append(Trial([graph], self._settings).start(graph, [own]))
         mismatch = compare_runs(runs[0], runs[1], self._tolerance)
         return mismatch and _Case(before, after, inputs, str(mismatch))
 

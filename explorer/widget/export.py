@@ -9,7 +9,7 @@ from typing import Any
 from explorer.ir.arguments import expect, user_path, whole_number
 from explorer.ir.errors import ExplorerError
 from explorer.ir.saving import replacing
-from explorer.session.session import Session
+from explorer.session.history import History
 from explorer.view.dot import draw_dot
 from explorer.view.frame import Frame
 from explorer.view.groups import Group
@@ -33,7 +33,7 @@ _LONGEST_SIDE = 32_000
 _LEAST_PNG_ZOOM = 0.4
 
 
-def export(session: Session, path: str | os.PathLike[str], **options: Any) -> None:
+def export(session: History, path: str | os.PathLike[str], **options: Any) -> None:
     """The format follows the suffix.
 
     A page takes `weights=True`, to include large constants. A picture takes `step` (an index; the current
@@ -59,7 +59,7 @@ def export(session: Session, path: str | os.PathLike[str], **options: Any) -> No
 
 
 def _picture(
-    session: Session,
+    session: History,
     suffix: str,
     step: int | None = None,
     diff: bool | int = False,
@@ -86,7 +86,7 @@ def _picture(
 
 
 def picture_bytes(
-    session: Session, frame: Frame, top: Group, opened: Collection[str], suffix: str, theme: Theme
+    session: History, frame: Frame, top: Group, opened: Collection[str], suffix: str, theme: Theme
 ) -> bytes:
     if suffix == ".dot":
         return str(draw_dot(frame, top, opened, theme).source).encode()

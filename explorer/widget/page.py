@@ -7,7 +7,7 @@ import json
 from pathlib import Path
 
 from explorer.ir.bulk import collector_paused
-from explorer.session.session import Session
+from explorer.session.history import History
 from explorer.widget.panels.history import history_state
 from explorer.widget.protocol import RECORDERS, encode
 from explorer.widget.viewer import Viewer
@@ -26,7 +26,7 @@ _TEMPLATE = """<!doctype html>
 """
 
 
-def page_html(session: Session, weights: bool = False) -> str:
+def page_html(session: History, weights: bool = False) -> str:
     viewer = Viewer(session)
     answers: dict[str, int] = {}  # Most steps leave most answers as they were, so each is kept once.
     requests: dict[str, int] = {}

@@ -7,7 +7,7 @@ from typing import Protocol, TypeAlias, runtime_checkable
 from explorer.ir.errors import UnknownNameError
 from explorer.ir.graph import Graph
 from explorer.ir.records import NodeId
-from explorer.session.session import Session
+from explorer.session.history import History
 
 Target: TypeAlias = dict[str, int]  # {"node": id} or {"value": id}
 
@@ -20,12 +20,12 @@ class Identified(Protocol):
     op: str
 
 
-def _graphs(session: Session) -> list[Graph]:
+def _graphs(session: History) -> list[Graph]:
     """The current graph, then the others: what a step removed is still on screen."""
     return [session.graph, *(step.graph for step in reversed(session.steps))]
 
 
-def target_name(session: Session, target: Target | None) -> str | None:
+def target_name(session: History, target: Target | None) -> str | None:
     """A nameless node goes by its first output."""
     if target is None:
         return None
@@ -38,7 +38,7 @@ def target_name(session: Session, target: Target | None) -> str | None:
     return None
 
 
-def named_target(session: Session, name: str) -> Target:
+def named_target(session: History, name: str) -> Target:
     for graph in _graphs(session):
         if (node := next((node for node in graph.nodes if node.name == name), None)) is not None:
             return {"node": node.id}

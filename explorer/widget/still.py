@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from html import escape
 
 from explorer.ir.dtypes import Array
-from explorer.session.session import Session
+from explorer.session.history import History
 from explorer.view.frame import Frame
 from explorer.view.summary import format_title
 from explorer.view.svg import draw_svg
@@ -15,7 +15,7 @@ _MOST_TERMINALS = 6
 _TALLEST = 900
 
 
-def held_state(session: Session, frame: Frame) -> Mapping[str, Array | None]:
+def held_state(session: History, frame: Frame) -> Mapping[str, Array | None]:
     return session.runner.state if frame.variables else {}
 
 

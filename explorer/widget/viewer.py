@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary, WeakValueDictionary
 
 from explorer.ir.errors import ExplorerError
 from explorer.ir.graph import Graph
-from explorer.session.session import Session
+from explorer.session.history import History
 from explorer.view.frame import Frame
 
 _KEPT_FRAMES = 4
@@ -17,7 +17,7 @@ _KEPT_FRAMES = 4
 class Viewer:
     """Every request handler gets one. The page names graphs by number, since steps grow and branch."""
 
-    def __init__(self, session: Session, emit: Callable[[str, Any], None] = lambda event, data: None) -> None:
+    def __init__(self, session: History, emit: Callable[[str, Any], None] = lambda event, data: None) -> None:
         self.session = session
         self.emit = emit  # Sends an event to the page, unasked.
         self.lock = threading.RLock()  # Held while frames are read: they fill in as they are used.

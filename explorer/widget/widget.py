@@ -14,7 +14,7 @@ from anywidget import AnyWidget
 
 from explorer.ir.arguments import expect, listed
 from explorer.ir.errors import ExplorerError
-from explorer.session.session import Session
+from explorer.session.history import History
 from explorer.view import overlays
 from explorer.widget.panels.canvas import opening
 from explorer.widget.panels.history import history_state
@@ -43,7 +43,7 @@ class ExplorerWidget(AnyWidget):
     _overlay = traitlets.Any().tag(sync=True)
     _lit = traitlets.Any().tag(sync=True)
 
-    def __init__(self, session: Session, **traits: Any) -> None:
+    def __init__(self, session: History, **traits: Any) -> None:
         self.viewer = Viewer(session, self._emit)
         self._revisions = count()
         # The comm opens first: the browser loads the page's code while the first picture is laid out.

@@ -8,6 +8,7 @@ from explorer import ExplorerError, GraphBuilder, examples
 from explorer.ir.errors import Cancelled
 from explorer.passes.stateful import make_stateful, make_stateless
 from explorer.runtime.runner import Runner
+from explorer.runtime.worker import cancellable
 from explorer.session.step import Step
 from explorer.session.verification import verify
 from tests.support.shared import shared_file
@@ -254,8 +255,8 @@ def test_progress_and_cancel():
     heard, cancel = [], threading.Event()
     verified(chain(length=2), tripling(), progress=heard.append)
     assert [each.index for each in heard] == [0, 1]
-    with pytest.raises(Cancelled):
-        verified(chain(length=2), tripling(), progress=lambda _: cancel.set(), cancel=cancel)
+    with pytest.raises(Cancelled), cancellable(cancel):
+        verified(chain(length=2), tripling(), progress=lambda _: cancel.set())
 
 
 @pytest.mark.parametrize(

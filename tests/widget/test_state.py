@@ -5,7 +5,7 @@ import pytest
 
 import explorer
 from explorer import examples
-from explorer.runtime.history import History
+from explorer.runtime.history import InferenceHistory
 from explorer.view.state import series
 
 ONES = np.ones((1, 4), np.float32)
@@ -56,7 +56,7 @@ def test_dropped_values_are_said_to_be_gone(page_of):
 
 
 def test_a_long_history_is_plotted_in_few_points_with_its_spikes():
-    history = History(0)
+    history = InferenceHistory(0)
     for index in range(3000):
         array = np.array([{1234: 1e6, 2999: np.nan}.get(index, 1.0)])
         history.add(0.0, ({}, {}, {}), {}, {"v": array}, {"v": array})

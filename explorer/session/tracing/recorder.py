@@ -11,7 +11,7 @@ from explorer.ir.graph import Graph
 from explorer.ir.text import diff_summary
 from explorer.runtime.errors import MissingRuntimeError, RunError
 from explorer.runtime.worker import Worker, cancellable
-from explorer.session.session import Session
+from explorer.session.history import History
 from explorer.session.step import Step
 from explorer.session.tracing.tools import Tool, read_dump
 
@@ -28,7 +28,7 @@ class PassRun(NamedTuple):
     step: Step | None  # None if it was idle.
 
 
-class TracedSession(Session):
+class TracedHistory(History):
     def __init__(
         self, graph: Graph, tool: Tool, options: Mapping[str, Any], runner_options: Mapping[str, Any]
     ) -> None:
@@ -64,7 +64,7 @@ class TracedSession(Session):
         """Runs the tool on another graph, up to the last turn of the step's pass. None if it is idle."""
 
         def repeat(graph: Graph) -> Graph | None:
-            again = TracedSession(graph, self.tool, self.options, self._runner_options)
+            again = TracedHistory(graph, self.tool, self.options, self._runner_options)
             again.trace()
             return next((each.graph for each in reversed(again.traced) if each.name == step.name), None)
 
@@ -72,9 +72,9 @@ class TracedSession(Session):
 
 
 class _Recorder:
-    def __init__(self, session: TracedSession) -> None:
+    def __init__(self, history: TracedHistory) -> None:
         self.place = ""
-        self._session = session
+        self._history = history
         self._total: int | None = None
         self._unreadable: list[str] = []  # Passes since the last step that left no valid model.
         self._why_unreadable = ""
@@ -84,55 +84,55 @@ class _Recorder:
 
     def end(self) -> None:
         if self._unreadable:
-            title, tool = self._session.graph.header.title, self._session.tool.name
+            title, tool = self._history.graph.header.title, self._history.tool.name
             raise TraceError(
                 f"{title}: {tool} left an invalid model in {self._unreadable[0]}: {self._why_unreadable}"
             )
 
     def _started(self, place: str, total: int | None) -> None:
         self.place, self._total = place, total or self._total
-        done = len(self._session.passes)
-        self._session.report(place, done, self._total and max(done, self._total))
+        done = len(self._history.passes)
+        self._history.report(place, done, self._total and max(done, self._total))
 
     def _finished(self, name: str, seconds: float | None, dump: str | None, always: bool, note: str) -> None:
-        session, step = self._session, None
+        history, step = self._history, None
         try:
-            graph = None if dump is None else read_dump(session.graph, dump)
+            graph = None if dump is None else read_dump(history.graph, dump)
         except ModelError as error:  # Some passes leave the tidying up to the next.
             self._why_unreadable = self._why_unreadable or str(error).removeprefix(f"{dump}: ")
             self._unreadable.append(name)
             return
         if graph is not None:
-            step = Step(" + ".join([*self._unreadable, name]), graph, session.current, seconds or 0.0)
+            step = Step(" + ".join([*self._unreadable, name]), graph, history.current, seconds or 0.0)
             unseen = (
-                None if step.diff or not session.tool.keeps_names else _unseen_change(session.graph, graph)
+                None if step.diff or not history.tool.keeps_names else _unseen_change(history.graph, graph)
             )
             step.note = (
                 self._why_unreadable and f"the model was invalid between these: {self._why_unreadable}"
             )
             step.note = step.note or unseen or (note if note and step.diff else None)
             if step.diff or unseen or always:
-                session.traced.append(session.record(step))
+                history.traced.append(history.record(step))
             else:
                 step = None
-            session.passes += [PassRun(each, None, step) for each in self._unreadable]
+            history.passes += [PassRun(each, None, step) for each in self._unreadable]
             self._unreadable, self._why_unreadable = [], ""
-        session.passes.append(PassRun(name, seconds, step))
+        history.passes.append(PassRun(name, seconds, step))
 
     def _untraced(self, dump: str) -> None:
         """A different result becomes a second branch."""
-        session, last = self._session, self._session.current
+        history, last = self._history, self._history.current
         if self._unreadable:
             return
         graph = read_dump(last.graph, dump)
-        session.untraced = Step(f"{session.tool.name}, untraced", graph, session.steps[0])
+        history.untraced = Step(f"{history.tool.name}, untraced", graph, history.steps[0])
         if diff := diff_graphs(last.graph, graph):
             last.note = f"an untraced run ends otherwise ({diff_summary(diff)})"
-            if last is not session.steps[0]:
+            if last is not history.steps[0]:
                 last.note += ": see the second branch"
-                session.goto(0)
-                session.record(session.untraced)
-                session.switch(0)
+                history.goto(0)
+                history.record(history.untraced)
+                history.switch(0)
 
 
 def _unseen_change(before: Graph, after: Graph) -> str | None:

@@ -17,28 +17,15 @@ from explorer.runtime.inputs import Feed
 from explorer.runtime.program import Program, Settings
 from explorer.runtime.samples import identical
 from explorer.session.verification.region import Pair, Region, is_source
-from explorer.session.verification.tolerance import Tolerance
+from explorer.session.verification.tolerance import Mismatch, Tolerance
 
 Captured = Sequence[Feed]  # Values of a graph, for each inference.
 
 
-class Mismatch(NamedTuple):
-    tensor: str
-    how: str
-
-    @property
-    def is_numeric(self) -> bool:
-        """Whether only elements differ, and not types or the interface."""
-        return self.how.startswith("differs")
-
-    def __str__(self) -> str:
-        return f"'{self.tensor}' {self.how}"
-
-
 class Finding(NamedTuple):
     mismatch: Mismatch | None
-    rounded: Mapping[Pair, Type]  # Those that agree, but not exactly.
-    captured: Captured  # Those values that still hold after the change.
+    rounded: Mapping[Pair, Type]  # The pairs that agree, but not exactly.
+    captured: Captured  # The values that still hold after the change.
 
 
 def check_region(
@@ -56,7 +43,7 @@ def check_region(
             waiting += [part for part in parts if part not in inner]
             inner |= dict.fromkeys(parts)
         sides.measure([pair for pair in inner if pair not in sides.differences])
-        failed = region.unproven(failed, lambda pair: not sides.differences.get(pair, "unmeasured"))
+        failed = region.unproven(failed, sides.agree)
     if failed:
         name = region.before.values[failed[0][0]].name
         return Finding(Mismatch(name, sides.differences[failed[0]] or ""), {}, ())
@@ -73,6 +60,8 @@ def _comes_from_source(graph: Graph, key: ValueId) -> bool:
 
 
 class _Sides:
+    """Runs the old and the new side of a region, and keeps how each measured pair differs."""
+
     def __init__(
         self, region: Region, captured: Captured, tolerances: Sequence[Tolerance], settings: Settings
     ) -> None:
@@ -86,7 +75,7 @@ class _Sides:
             return
         region = self._region
         olds, news = [old for old, _ in pairs], [new for _, new in pairs]
-        borders = region.border(region.before, olds), region.border(region.after, news)
+        borders = region.borders(pairs)
         self._capture(borders[0] | borders[1])
         with (
             self._program(region.before, borders[0], olds) as before,
@@ -102,6 +91,9 @@ class _Sides:
             self.differences[old, new] = next(filter(None, found), None)
             if arrays:
                 self.rounded[old, new] = _common_type(region.before.type(old), [was[old] for was, _ in runs])
+
+    def agree(self, pair: Pair) -> bool:
+        return pair in self.differences and not self.differences[pair]
 
     def _capture(self, wanted: set[ValueId]) -> None:
         """Compute, from what was captured, the inputs that were not."""

@@ -16,7 +16,8 @@ from explorer.ir.records import ValueId
 from explorer.ir.types import Type
 from explorer.passes.rewriter import Rewriter
 from explorer.runtime.errors import CompileError, RunError
-from explorer.session.verification.trial import Run, Trial, paired_outputs
+from explorer.session.verification.outputs import paired_outputs
+from explorer.session.verification.trial import Run, Trial
 
 _LEAST_NOISE = 1e-5  # Generous: a long sum in f32 is off by about a tenth of this.
 _MARGIN = 10

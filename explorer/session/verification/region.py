@@ -1,11 +1,12 @@
 """The part of a graph that a step changed, and which tensors must agree for the rest to be unaffected."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from explorer.ir.diff import diff_graphs, same_attributes
 from explorer.ir.graph import Graph
 from explorer.ir.records import MAIN, BlockId, Node, NodeId, ValueId
 from explorer.ops.meaning import Trait, meaning
+from explorer.passes.effects import is_pure
 
 Pair = tuple[ValueId, ValueId]  # A value of the graph before, and the one that stands for it after.
 
@@ -20,8 +21,7 @@ class Region:
         self.nodes = nodes  # Of the main block, in either graph. A changed body counts as its owner.
         self.touched = touched  # What they make, and constants that changed.
         self.pairs = self._open_pairs()
-        olds, news = [old for old, _ in self.pairs], [new for _, new in self.pairs]
-        self.inputs = self.border(before, olds) | self.border(after, news)
+        self.inputs = set[ValueId]().union(*self.borders(self.pairs))
 
     @property
     def is_empty(self) -> bool:
@@ -43,8 +43,12 @@ class Region:
                 pairs |= dict.fromkeys(_input_pairs(old, new))
         return sorted(self.unproven(pairs), key=lambda pair: (self._position(pair[0]), pair))
 
-    def border(self, graph: Graph, values: Iterable[ValueId]) -> set[ValueId]:
-        """The values from outside the region that these need, but for those made of constants."""
+    def borders(self, pairs: Sequence[Pair]) -> tuple[set[ValueId], set[ValueId]]:
+        """For each side, the values from outside that the pairs need, but for those made of constants."""
+        olds, news = [old for old, _ in pairs], [new for _, new in pairs]
+        return self._border(self.before, olds), self._border(self.after, news)
+
+    def _border(self, graph: Graph, values: Iterable[ValueId]) -> set[ValueId]:
         waiting, seen, border = list(values), set(), set()
         while waiting:
             key = waiting.pop()
@@ -53,7 +57,7 @@ class Region:
             seen.add(key)
             node = graph.producer(key)
             if node is not None and node.id in self.nodes and not is_source(node):
-                waiting += reads(graph, node)
+                waiting += graph.reads(node)
             elif not _is_fixed(graph, key):
                 border.add(key)
         return border
@@ -83,7 +87,7 @@ class Region:
             return None
         if old.outputs.index(pair[0]) != new.outputs.index(pair[1]):
             return None
-        if old.id != new.id and Trait.PURE not in meaning(old.kind).traits:
+        if old.id != new.id and not is_pure(old):
             return None
         return None if self.before.constant(pair[0]) else list(_input_pairs(old, new))
 
@@ -99,42 +103,42 @@ class Region:
 
 
 def find_region(before: Graph, after: Graph) -> Region | None:
-    """None if the change is not confined: to the interface, variables, functions or opsets, say."""
+    """None if the change is to the model as a whole: its interface, variables, functions or opsets."""
     if before.lineage is not after.lineage or not _same_frame(before, after):
         return None
-    diff = diff_graphs(before, after)
     constants = [
-        after.values[key]
-        for key in before.values.changed_keys(after.values)
-        if key in before.values
-        and key in after.values
-        and before.values[key].tensor is not after.values[key].tensor
+        new
+        for _, old, new in before.values.changes(after.values)
+        if old and new and old.tensor is not new.tensor
     ]
-    removed = [before.nodes[key] for key in diff.removed]
-    tops = [top for node in removed if (top := _top(before, node)) or _still_called(before, after, node)]
-    tops += [_top(after, after.nodes[key]) for key in (*diff.added, *diff.changed)]
-    for key in {*before.blocks.changed_keys(after.blocks), *(value.block for value in constants)} - {MAIN}:
-        if key in before.blocks and key in after.blocks:
-            owner = after.blocks[key].owner
-            tops.append(None if owner is None else _top(after, after.nodes[owner]))
-    nodes = {top.id for top in tops if top is not None}
-    if None in tops or not all(_is_local(before.nodes.get(key), after.nodes.get(key)) for key in nodes):
-        return None
+    nodes = set()
+    for node in _changed_nodes(before, after, {value.block for value in constants}):
+        if node is None or not _is_local(before.nodes.get(node.id), after.nodes.get(node.id)):
+            return None
+        nodes.add(node.id)
     versions = [node for graph in (before, after) for key in nodes if (node := graph.nodes.get(key))]
     touched = {key for node in versions for key in node.outputs if key is not None}
     touched |= {value.id for value in constants if value.block == MAIN}
     return Region(before, after, nodes, touched)
 
 
+def _changed_nodes(before: Graph, after: Graph, with_new_constants: set[BlockId]) -> Iterator[Node | None]:
+    """For each change, the node of the main block that holds it. None for a change to a function."""
+    diff = diff_graphs(before, after)
+    for node in map(before.nodes.__getitem__, diff.removed):
+        if (top := _top(before, node)) or _still_called(before, after, node):
+            yield top
+    yield from (_top(after, after.nodes[key]) for key in (*diff.added, *diff.changed))
+    for key in {*before.blocks.changed_keys(after.blocks), *with_new_constants} - {MAIN}:
+        if key in before.blocks and key in after.blocks:
+            owner = after.blocks[key].owner
+            yield None if owner is None else _top(after, after.nodes[owner])
+
+
 def is_source(node: Node) -> bool:
     """Whether running it again would not give what it gave: it reads a variable or draws at random."""
     about = meaning(node.kind)
     return about.category == "state" or Trait.RANDOM in about.traits
-
-
-def reads(graph: Graph, node: Node) -> list[ValueId]:
-    captured = graph.captures(node.id) if node.bodies else ()
-    return [key for key in (*node.inputs, *captured) if key is not None]
 
 
 def _same_frame(before: Graph, after: Graph) -> bool:
@@ -174,12 +178,8 @@ def _input_pairs(old: Node, new: Node) -> Iterator[Pair]:
 
 def _top(graph: Graph, node: Node) -> Node | None:
     """The node of the main block that holds `node`. None inside a function."""
-    while node.block != MAIN:
-        owner = graph.blocks[node.block].owner
-        if owner is None:
-            return None
-        node = graph.nodes[owner]
-    return node
+    top = graph.lifted(node)
+    return top if top.block == MAIN else None
 
 
 def _still_called(before: Graph, after: Graph, node: Node) -> bool:
@@ -189,13 +189,11 @@ def _still_called(before: Graph, after: Graph, node: Node) -> bool:
 
 def _is_fixed(graph: Graph, key: ValueId) -> bool:
     """Whether a short chain of nodes makes the value from constants."""
-    waiting = [key]
-    for _ in range(_CONSTANT_CHAIN):
-        waiting = [each for each in waiting if graph.constant(each) is None]
-        if not waiting:
-            return True
-        node = graph.producer(waiting.pop())
-        if node is None or node.bodies or not node.inputs or Trait.PURE not in meaning(node.kind).traits:
-            return False
-        waiting += reads(graph, node)
-    return False
+    waiting, left = [key], _CONSTANT_CHAIN
+    while waiting:
+        if graph.constant(key := waiting.pop()) is None:
+            node, left = graph.producer(key), left - 1
+            if not left or node is None or node.bodies or not node.inputs or not is_pure(node):
+                return False
+            waiting += graph.reads(node)
+    return True

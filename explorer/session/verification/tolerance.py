@@ -1,10 +1,14 @@
 """When two tensors count as the same."""
 
+import math
+from dataclasses import dataclass
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from explorer.ir.dtypes import Array, DType, dtype_name, is_float
+from explorer.ir.errors import ExplorerError
 from explorer.runtime.inputs import type_of
 from explorer.runtime.samples import identical
 
@@ -15,7 +19,23 @@ _NOISE = 1e-2  # Of the relative tolerance: what cancellation leaves of numbers 
 _CHUNK = 1 << 20
 
 
-class Tolerance(NamedTuple):
+class Mismatch(NamedTuple):
+    """A tensor that is wrong, and how, in words that follow its name."""
+
+    tensor: str
+    how: str
+
+    @property
+    def is_numeric(self) -> bool:
+        """Whether only elements differ, and not types or the interface."""
+        return self.how.startswith("differs")
+
+    def __str__(self) -> str:
+        return f"'{self.tensor}' {self.how}"
+
+
+@dataclass(frozen=True)
+class Tolerance:
     """Floats agree if |new - old| <= atol + rtol * |old|.
 
     Without `atol`, it is rtol times the old tensor's typical magnitude, so that it means the same for
@@ -25,7 +45,12 @@ class Tolerance(NamedTuple):
     rtol: float | None = None
     atol: float | None = None
     precision: str | None = None  # The type that the runtime computes in, if not the tensors' own.
-    forgives_noise: bool = False
+    forgives_noise: bool = False  # Whether numbers that are all but zero agree, whatever the scale.
+
+    def __post_init__(self) -> None:
+        for name, number in ("rtol", self.rtol), ("atol", self.atol):
+            if number is not None and not (isinstance(number, Real) and 0 <= float(number) < math.inf):
+                raise ExplorerError(f"{name} is a number that is 0 or more, not {number!r}")
 
     def difference(self, old: Any, new: Any) -> str | None:
         """How `new` fails to match `old`, in words that follow its name. None if it does match."""

@@ -1,31 +1,30 @@
-"""Running whole graphs over one sequence of inputs, and comparing what comes out."""
+"""Running whole graphs on the same inputs, state and random draws."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from explorer.ir.diff import same_attributes
 from explorer.ir.dtypes import Array, is_float
 from explorer.ir.graph import Graph
-from explorer.ir.records import MAIN, BlockId, Node, ValueId
-from explorer.ops.meaning import Trait, meaning
+from explorer.ir.records import MAIN, Node, ValueId
 from explorer.runtime.errors import InputError, MissingRuntimeError, RunError
-from explorer.runtime.generate import RECIPES, Recipe, generate_inputs
-from explorer.runtime.inputs import Feed, conform, fits, input_names, make_feed
+from explorer.runtime.generate import RECIPES, Recipe, first_accepted, generate_inputs
+from explorer.runtime.inputs import Feed, by_name, conform, fits, input_names, make_feed
 from explorer.runtime.machine import Machine, Turn
 from explorer.runtime.program import Settings
-from explorer.runtime.samples import identical
 from explorer.runtime.slots import Slot, find_slots
-from explorer.session.verification.local import Mismatch
-from explorer.session.verification.region import find_region, reads
-from explorer.session.verification.tolerance import Tolerance
+from explorer.session.verification.draws import passes_through, random_nodes, replayable, results
 
 _INFERENCES = 3  # With variables: one from the initial state, and two that read what was written.
 
+Inferences = Sequence[Mapping[str, Any]]  # Inputs by name, for each in turn.
 
-class Link(NamedTuple):
+
+class _Link(NamedTuple):
     """A variable of one step, by the names of the input and output that it is in another."""
 
     read: str
@@ -34,6 +33,8 @@ class Link(NamedTuple):
 
 @dataclass
 class Run:
+    """A whole graph's inferences."""
+
     graph: Graph
     slots: Mapping[str, Slot]
     runtime: str | None = None
@@ -62,7 +63,7 @@ class Trial:
 
     def __init__(self, graphs: Sequence[Graph], settings: Settings) -> None:
         self._settings = settings
-        self._links: dict[str, Link] = {}
+        self._links: dict[str, _Link] = {}
         self._stateful = False
         # Variables can only stand for inputs and outputs where the interface changes.
         for graph in {(graph.lineage, graph.main.inputs): graph for graph in graphs}.values():
@@ -70,106 +71,56 @@ class Trial:
                 self._stateful = True
                 if slot.reads and slot.written is not None:
                     ends = graph.values[next(iter(slot.reads))], graph.values[slot.written]
-                    self._links.setdefault(name, Link(ends[0].name, ends[1].name))
+                    self._links.setdefault(name, _Link(ends[0].name, ends[1].name))
 
     def start(
-        self,
-        graph: Graph,
-        inputs: Sequence[Mapping[str, Any]] | tuple[Recipe, int],
-        wanted: Collection[ValueId],
+        self, graph: Graph, inputs: Inferences | None, wanted: Collection[ValueId] = (), seed: int = 0
     ) -> Run:
-        """Run the baseline on the given inputs, or on those that a recipe and seed generate."""
-        return self._run(graph, inputs, None, wanted)
-
-    def generated(self, graph: Graph, seed: int, wanted: Collection[ValueId]) -> Run:
-        """Run the baseline by the first recipe that works, unless a timid one gets rid of its NaNs."""
-        fallback: Run | None = None
-        failures: list[RunError] = []
-        for recipe in RECIPES:
-            if fallback is not None and not recipe.timid:
-                continue
-            try:
-                run = self.start(graph, (recipe, seed), wanted)
-            except RunError as error:
-                if type(error) is not RunError and not (failures or fallback):
-                    raise  # Other sizes would fare no better.
-                failures.append(error)
-                continue
-            if not run.has_nans:
-                return run
-            if fallback is not None:
-                return run if fallback.is_blind else fallback
-            fallback = run
-        if fallback is None:
-            raise RunError(f"{failures[0]} (the inputs were generated; try real ones)")
-        return fallback
+        """Run the baseline, on generated inputs if none are given. `wanted` values are kept, if possible."""
+        if inputs is None:
+            return self._keeping(graph, wanted, partial(self._generated, seed))
+        return self._keeping(graph, wanted, partial(_run, lambda _: inputs, None))
 
     def follow(
-        self,
-        graph: Graph,
-        reference: Run,
-        wanted: Collection[ValueId] = (),
-        inputs: Sequence[Mapping[str, Any]] = (),
+        self, graph: Graph, reference: Run, wanted: Collection[ValueId] = (), inputs: Inferences = ()
     ) -> Run:
         """Run a graph with the reference's draws and, unless others are given, its inputs."""
-        return self._run(graph, inputs or reference.inputs, reference, wanted)
+        return self._keeping(graph, wanted, partial(_run, lambda _: inputs or reference.inputs, reference))
 
-    def _run(
-        self,
-        graph: Graph,
-        inputs: Sequence[Mapping[str, Any]] | tuple[Recipe, int],
-        reference: Run | None,
-        wanted: Collection[ValueId],
+    def _keeping(
+        self, graph: Graph, wanted: Collection[ValueId], run: Callable[[Machine, list[ValueId]], Run]
     ) -> Run:
-        wanted = [key for key in wanted if key in graph.values and graph.values[key].block == MAIN]
-        try:
-            return self._attempt(graph, inputs, reference, wanted)
-        except RunError as error:
-            if not wanted or isinstance(error, InputError | MissingRuntimeError):
-                raise
-        return self._attempt(graph, inputs, reference, [])  # A runtime cannot hand out every kind of tensor.
+        kept = [key for key in wanted if key in graph.values and graph.values[key].block == MAIN]
+        with Machine(graph, self._settings, self._carried(graph)) as machine:
+            try:
+                return run(machine, kept)
+            except RunError as error:
+                if not kept or isinstance(error, InputError | MissingRuntimeError):
+                    raise
+            return run(machine, [])  # A runtime cannot hand out every kind of tensor.
 
-    def _attempt(
-        self,
-        graph: Graph,
-        inputs: Sequence[Mapping[str, Any]] | tuple[Recipe, int],
-        reference: Run | None,
-        wanted: list[ValueId],
-    ) -> Run:
-        carried = self._carried(graph)
-        random = _random_nodes(graph)
-        wanted = [*wanted, *(key for node in random for key in (*reads(graph, node), *_outputs(node)))]
-        with Machine(graph, self._settings, carried) as machine:
-            run = Run(
-                graph, machine.slots, replayed=_replayable(graph, random, reference) if reference else {}
-            )
-            state = _same_zeros(machine.slots, reference) | _first_state(graph, carried, reference)
-            for index, given in enumerate(self._sequence(inputs, machine, state)):
-                feed = _feed(run, given, state, reference)
-                for key, source in run.replayed.items():
-                    assert reference is not None
-                    drawn = [reference.turns[index].values[each] for each in _outputs(source)]
-                    feed |= dict(zip(_outputs(graph.nodes[key]), drawn, strict=True))
-                run.inputs.append(dict(given))
-                run.turns.append(machine.infer(feed, state, wanted))
-                state |= run.turns[-1].written
-            run.runtime = machine.runtime
-        run.draws = [node for node in random if not _passes_through(node, run.turns)]
+    def _generated(self, seed: int, machine: Machine, wanted: list[ValueId]) -> Run:
+        """By the first recipe that works, unless a timid one gets rid of its NaNs."""
+
+        def generate(recipe: Recipe, state: Mapping[str, Array]) -> Iterator[Mapping[str, Any]]:
+            random = np.random.default_rng(seed)
+            for _ in range(_INFERENCES if self._stateful else 1):
+                yield generate_inputs(machine.graph, random, recipe, machine.slots, state)
+
+        def attempt(recipe: Recipe) -> Run:
+            return _run(partial(generate, recipe), None, machine, wanted)
+
+        recipe, run = first_accepted(RECIPES, attempt)
+        timid = [each for each in RECIPES[RECIPES.index(recipe) + 1 :] if each.timid]
+        if run.has_nans and timid:
+            with suppress(RunError):
+                _, calmer = first_accepted(timid, attempt)
+                return calmer if run.is_blind or not calmer.has_nans else run
         return run
 
-    def _sequence(
-        self, inputs: Sequence[Any], machine: Machine, state: Mapping[str, Array]
-    ) -> Iterator[Mapping[str, Any]]:
-        """Lazily, since generated inputs follow the state."""
-        if not isinstance(inputs[0], Recipe):
-            yield from inputs
-            return
-        random = np.random.default_rng(inputs[1])
-        for _ in range(_INFERENCES if self._stateful else 1):
-            yield generate_inputs(machine.graph, random, inputs[0], machine.slots, state)
-
     def _carried(self, graph: Graph) -> dict[str, Slot]:
-        inputs, outputs = input_names(graph), _names(graph, graph.main.outputs)
+        """The graph's inputs that are variables in another step, to be fed from its own outputs."""
+        inputs, outputs = input_names(graph), by_name(graph, graph.main.outputs)
         links = {link: name for name, link in reversed(self._links.items())}
         return {
             name: Slot(graph.type(inputs[link.read]), {inputs[link.read]: None}, outputs[link.written])
@@ -178,48 +129,31 @@ class Trial:
         }
 
 
-def paired_outputs(old: Run, new: Run) -> list[tuple[str, ValueId, ValueId | None]]:
-    """Each output and stored value of the old run, by name, with its counterpart if there is one."""
-    pairs = []
-    stored = [slot.written for slot in new.slots.values() if slot.written is not None]
-    offered = _names(new.graph, (*stored, *new.graph.main.outputs))
-    for index, key in enumerate(old.graph.main.outputs):
-        value = old.graph.values[key]
-        match = next((offered[name] for name in (value.name, *value.aliases) if name in offered), None)
-        if match is None and len(old.graph.main.outputs) == len(new.graph.main.outputs):
-            match = new.graph.main.outputs[index]
-        pairs.append((value.name, key, match))
-    for name, slot in old.slots.items():
-        if slot.written is not None and name in new.slots:
-            pairs.append((old.graph.values[slot.written].name, slot.written, new.slots[name].written))
-    return list(dict.fromkeys(pairs))
-
-
-def compare_runs(old: Run, new: Run, tolerance: Tolerance) -> Mismatch | None:
-    """The first difference in outputs or stored state."""
-    return _first_mismatch(old, new, paired_outputs(old, new), tolerance)
-
-
-def compare_draws(old: Run, new: Run, tolerance: Tolerance) -> Mismatch | None:
-    """Replaying a node's draws hides any change in what it reads, so that is compared apart."""
-    pairs = [
-        (old.graph.values[was].name, was, now)
-        for key, source in new.replayed.items()
-        for was, now in zip(reads(old.graph, source), reads(new.graph, new.graph.nodes[key]), strict=False)
-    ]
-    return _first_mismatch(old, new, pairs, tolerance)
-
-
-def _first_mismatch(
-    old: Run, new: Run, pairs: Sequence[tuple[str, ValueId, ValueId | None]], tolerance: Tolerance
-) -> Mismatch | None:
-    for index, (before, after) in enumerate(zip(old.turns, new.turns, strict=True)):
-        for name, was, now in pairs:
-            if now is None:
-                return Mismatch(name, "is no longer returned or stored")
-            if how := tolerance.difference(before.values[was], after.values[now]):
-                return Mismatch(name, f"{how} in inference {index}" if len(old.turns) > 1 else how)
-    return None
+def _run(
+    inferences: Callable[[Mapping[str, Array]], Iterable[Mapping[str, Any]]],
+    reference: Run | None,
+    machine: Machine,
+    wanted: list[ValueId],
+) -> Run:
+    """`inferences` gets the state as it changes, since generated inputs must fit it."""
+    graph, random = machine.graph, random_nodes(machine.graph)
+    wanted = [*wanted, *(key for node in random for key in (*graph.reads(node), *results(node)))]
+    run = Run(graph, machine.slots)
+    if reference is not None:
+        run.replayed = replayable(graph, random, reference.graph, reference.draws)
+    state = _same_zeros(machine.slots, reference) | _first_state(graph, machine.carried, reference)
+    for index, given in enumerate(inferences(state)):
+        feed = _feed(run, given, state, reference)
+        for key, source in run.replayed.items():
+            assert reference is not None
+            drawn = [reference.turns[index].values[each] for each in results(source)]
+            feed |= dict(zip(results(graph.nodes[key]), drawn, strict=True))
+        run.inputs.append(dict(given))
+        run.turns.append(machine.infer(feed, state, wanted))
+        state |= run.turns[-1].written
+    run.runtime = machine.runtime
+    run.draws = [node for node in random if not passes_through(node, run.values)]
+    return run
 
 
 def _feed(run: Run, given: Mapping[str, Any], state: dict[str, Array], reference: Run | None) -> Feed:
@@ -275,66 +209,6 @@ def _first_state(graph: Graph, carried: Mapping[str, Slot], reference: Run | Non
         elif (default := graph.values[next(iter(slot.reads))].tensor) is not None:
             state[name] = default.array()
     return state
-
-
-def _names(graph: Graph, keys: Sequence[ValueId]) -> dict[str, ValueId]:
-    return {name: key for key in keys for name in (*graph.values[key].aliases, graph.values[key].name)}
-
-
-def _outputs(node: Node) -> list[ValueId]:
-    return [key for key in node.outputs if key is not None]
-
-
-def _random_nodes(graph: Graph) -> list[Node]:
-    """The nodes of the main block that may draw at random, themselves or in a body or function."""
-    nodes = list(graph.nodes)
-    kinds = {kind for kind in {node.kind for node in nodes} if Trait.RANDOM in meaning(kind).traits}
-    waiting = [node for node in nodes if node.kind in kinds]
-    found, seen = {}, set[BlockId]()
-    while waiting:
-        node = waiting.pop()
-        if node.block == MAIN:
-            found[node.id] = node
-        elif node.block not in seen:
-            seen.add(node.block)
-            owner, functions = graph.blocks[node.block].owner, graph.header.functions
-            calls = (each for each in nodes if functions.get((each.kind.domain, each.op)) == node.block)
-            waiting += calls if owner is None else [graph.nodes[owner]]
-    return [node for node in found.values() if _outputs(node)]
-
-
-def _replayable(graph: Graph, random: list[Node], reference: Run) -> dict[int, Node]:
-    """Pairs nodes with those of the reference that draw the same way."""
-    related = graph.lineage is reference.graph.lineage
-
-    def identity(owner: Graph, node: Node) -> object:
-        return node.id if related else owner.values[_outputs(node)[0]].name
-
-    sources = {identity(reference.graph, node): node for node in reference.draws}
-    pairs = {}
-    for node in random:
-        source = sources.get(identity(graph, node))
-        if (
-            source is None
-            or source.kind[:3] != node.kind[:3]
-            or not same_attributes(source.attrs, node.attrs)
-        ):
-            continue
-        if Trait.RANDOM not in meaning(node.kind).traits:  # Replaying it would hide a change inside.
-            region = find_region(reference.graph, graph)
-            if region is None or node.id in region.nodes:
-                continue
-        if len(_outputs(node)) == len(_outputs(source)):
-            pairs[node.id] = source
-    return pairs
-
-
-def _passes_through(node: Node, turns: Sequence[Turn]) -> bool:
-    """A dropout outside training draws nothing."""
-    first = next(iter(node.inputs), None)
-    return first is not None and all(
-        identical(turn.values[first], turn.values[_outputs(node)[0]]) for turn in turns
-    )
 
 
 def _nan_share(data: Any) -> float:

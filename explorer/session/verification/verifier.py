@@ -5,7 +5,8 @@ values needs no run of its own. The whole graph is run where they do not, and at
 """
 
 from bisect import bisect_left
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -17,12 +18,13 @@ from explorer.runtime.errors import InputError, RunError
 from explorer.runtime.program import Settings
 from explorer.runtime.worker import check_cancelled
 from explorer.session.step import Step
-from explorer.session.verification.local import Captured, Finding, Mismatch, check_region
+from explorer.session.verification.local import Captured, Finding, check_region
 from explorer.session.verification.noise import rounding_explains
+from explorer.session.verification.outputs import compare_draws, compare_runs
 from explorer.session.verification.region import Pair, Region, find_region
 from explorer.session.verification.report import StepVerdict
-from explorer.session.verification.tolerance import Tolerance
-from explorer.session.verification.trial import Run, Trial, compare_draws, compare_runs
+from explorer.session.verification.tolerance import Mismatch, Tolerance
+from explorer.session.verification.trial import Inferences, Run, Trial
 
 _CANNOT_RUN = RunError, WeightsError
 _MOST_SUSPECTS = 8  # Each rewrite that is suspected and then cleared costs a run of the whole graph.
@@ -39,7 +41,7 @@ class Verifier:
         """`steps` are by index, the baseline first. `settle` may hear of a step again, with a later word."""
         self.runtimes: dict[str, None] = {}
         self._steps, self._settings, self._settle = steps, settings, settle
-        self._tolerance = tolerance._replace(forgives_noise=True)
+        self._tolerance = replace(tolerance, forgives_noise=True)
         # A loose tolerance is for outputs. Inside, it would pass off a real error as rounding.
         self._strict = list(dict.fromkeys([Tolerance(precision=tolerance.precision), tolerance]))
         self._trial = Trial([step.graph for step in steps.values()], settings)
@@ -53,7 +55,7 @@ class Verifier:
         # The steps since the anchor, with the tensors that each rounds differently.
         self._pending: dict[int, Mapping[Pair, Type]] = {}
 
-    def verify(self, inputs: Sequence[Mapping[str, Any]] | None, seed: int) -> None:
+    def verify(self, inputs: Inferences | None, seed: int) -> None:
         started, failure = False, ""
         for index in self._steps:
             check_cancelled()
@@ -80,11 +82,8 @@ class Verifier:
         if started:
             self._confirm()
 
-    def _start(self, index: int, inputs: Sequence[Mapping[str, Any]] | None, seed: int) -> None:
-        graph, wanted = self._steps[index].graph, self._wanted(index)
-        run = (
-            self._trial.start(graph, inputs, wanted) if inputs else self._trial.generated(graph, seed, wanted)
-        )
+    def _start(self, index: int, inputs: Inferences | None, seed: int) -> None:
+        run = self._trial.start(self._steps[index].graph, inputs, self._wanted(index), seed)
         self._rest_on(run)
         if run.is_blind:
             raise RunError("every output is NaN on these inputs, so there is nothing to compare")
@@ -141,7 +140,7 @@ class Verifier:
         """The outputs agree. That settles it, unless they could not have shown a difference."""
         if hidden := compare_draws(old, new, self._tolerance):
             self._say(index, "undecided", f"{hidden}, and a random op reads it", hidden.tensor)
-        elif inside and (faint := compare_runs(old, new, self._tolerance._replace(forgives_noise=False))):
+        elif inside and (faint := compare_runs(old, new, replace(self._tolerance, forgives_noise=False))):
             self._say(
                 index, "undecided", f"{faint}: too small to tell from rounding; give atol=", faint.tensor
             )

@@ -7,10 +7,10 @@ from weakref import WeakKeyDictionary
 
 from explorer.ir.plugins import DIALECTS
 from explorer.passes.base import Pass
+from explorer.session.history import History
 from explorer.session.script import literal, to_python
-from explorer.session.session import Session
 from explorer.session.step import Step
-from explorer.session.tracing.recorder import TracedSession
+from explorer.session.tracing.recorder import TracedHistory
 from explorer.view.changes import rewrite_row
 from explorer.view.listing import Row
 from explorer.view.style import shorten
@@ -46,7 +46,7 @@ def history_state(viewer: Viewer) -> dict[str, Any]:
     }
 
 
-def numbered_upcoming(session: Session) -> list[tuple[Pass, int]]:
+def numbered_upcoming(session: History) -> list[tuple[Pass, int]]:
     """A pass is known by its name and how many of that name precede it, which stepping does not alter."""
     seen, numbered = Counter[str](), []
     for each in session.pipeline:
@@ -86,7 +86,7 @@ def _branch_name(line: list[Step]) -> str:
     return f"{line[-1].name} (step {len(line) - 1})"
 
 
-def _idle_passes(session: Session) -> dict[int, tuple[int, float | None]]:
+def _idle_passes(session: History) -> dict[int, tuple[int, float | None]]:
     """For a trace: how many of the tool's passes were idle after each step, and the time they took."""
     return {
         index: (len(runs), sum(times) if (times := [each for _, each in runs if each is not None]) else None)
@@ -94,9 +94,9 @@ def _idle_passes(session: Session) -> dict[int, tuple[int, float | None]]:
     }
 
 
-def idle_runs(session: Session) -> dict[int, list[tuple[str, float | None]]]:
+def idle_runs(session: History) -> dict[int, list[tuple[str, float | None]]]:
     runs: dict[int, list[tuple[str, float | None]]] = {}
-    if isinstance(session, TracedSession):
+    if isinstance(session, TracedHistory):
         places = {step: index for index, step in enumerate(session.steps)}
         index: int | None = 0 if session.steps[-1] is not session.untraced else None
         for name, seconds, made in session.passes:

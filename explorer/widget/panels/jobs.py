@@ -10,7 +10,7 @@ from typing import Any
 
 from explorer.ir.errors import Cancelled
 from explorer.runtime.worker import cancellable
-from explorer.session.session import Progress
+from explorer.session.history import Progress
 from explorer.widget.protocol import request
 from explorer.widget.viewer import Viewer
 

@@ -10,8 +10,8 @@ from IPython.core.getipython import get_ipython
 from explorer.ir.errors import PassError
 from explorer.passes import registry
 from explorer.passes.base import Pass
+from explorer.session.history import History
 from explorer.session.script import literal
-from explorer.session.session import Session
 from explorer.widget.panels.history import numbered_upcoming
 from explorer.widget.panels.jobs import command
 from explorer.widget.protocol import request
@@ -106,7 +106,7 @@ def run_through(viewer: Viewer, name: str, nth: int) -> bool:
     return True
 
 
-def configured(session: Session, name: str, nth: int | None, texts: Mapping[str, str]) -> Pass:
+def configured(session: History, name: str, nth: int | None, texts: Mapping[str, str]) -> Pass:
     """The pass with these options as they were typed. An empty text goes back to the default."""
     wanted = name if nth is None else session.upcoming[_place(session, name, nth)]
     chosen = registry.find(wanted, session.graph.header.dialect)
@@ -136,19 +136,19 @@ def _available(viewer: Viewer) -> list[Pass]:
     return sorted(passes, key=lambda each: (each.built_in, each.name))
 
 
-def _fixed(session: Session) -> int:
+def _fixed(session: History) -> int:
     """How many upcoming passes stay first: one if it is half done."""
     tip = session.steps[-1]
     return int(tip.shown is not None and tip.from_pipeline)
 
 
-def _place(session: Session, name: str, nth: int) -> int:
+def _place(session: History, name: str, nth: int) -> int:
     for place, (each, number) in enumerate(numbered_upcoming(session)):
         if (each.name, number) == (name, nth) and place >= _fixed(session):
             return place
     raise PassError(f"pass '{name}' is no longer waiting to run")
 
 
-def _put(session: Session, name: str, nth: int, *new: Pass) -> None:
+def _put(session: History, name: str, nth: int, *new: Pass) -> None:
     place, passes = _place(session, name, nth), session.upcoming
     session.plan([*passes[:place], *new, *passes[place + 1 :]])

@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -17,6 +18,7 @@ from explorer.passes.plan import Plan
 from explorer.passes.record import Rewrite
 from explorer.passes.running import run_pass
 from explorer.runtime.evaluator import WorkerEvaluator
+from explorer.runtime.inputs import GivenInputs
 from explorer.runtime.runner import Runner
 from explorer.runtime.worker import cancellable
 from explorer.session.step import Step
@@ -32,7 +34,7 @@ class Progress(NamedTuple):
     total: int | None = None
 
 
-class Session:
+class History:
     """Every method holds `lock`: some JupyterLab versions handle clicks on another thread."""
 
     def __init__(
@@ -48,7 +50,6 @@ class Session:
         self.lock = threading.RLock()
         self.steps = [Step(name, graph, seconds=seconds, plan=Plan(passes))]  # The current branch.
         self.index = 0
-        self._runtime_options = {name: each for name, each in runner_options.items() if name != "budget"}
         self.last_report: Report | None = None
         self.deviation: Deviation | None = None  # The errors last measured between two steps.
         self.opening: str | None = None  # Python that remakes the steps that no pass of ours made.
@@ -202,9 +203,16 @@ class Session:
             self.index += 1
             return step
 
-    def verify(self, inputs: Any = None, **options: Any) -> Report:
+    def verify(
+        self,
+        inputs: GivenInputs = None,
+        rtol: float | None = None,
+        atol: float | None = None,
+        seed: int = 0,
+        **settings: Any,
+    ) -> Report:
         """Run the branch's steps against each other, and mark each with its verdict."""
-        with self.changing():
+        with self.changing(), cancellable(self.cancelled):
             steps, settled = self.steps, set()
 
             def mark(found: StepVerdict) -> None:
@@ -213,8 +221,8 @@ class Session:
                 self.report("verify", len(settled), len(steps))
 
             self.report("verify", 0, len(steps))
-            chosen = {**self._runtime_options, **options}
-            self.last_report = verify(steps, inputs, progress=mark, cancel=self.cancelled, **chosen)
+            chosen = replace(self.runner.settings, **settings)
+            self.last_report = verify(steps, inputs, rtol, atol, seed, settings=chosen, progress=mark)
             return self.last_report
 
     # Watching and stopping
