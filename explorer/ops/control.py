@@ -10,7 +10,7 @@ from explorer.ir.dims import Dim
 from explorer.ir.facts import Fact, same_fact
 from explorer.ir.types import Shape, Type
 from explorer.ops.elementwise import BOOL, INT64
-from explorer.ops.meaning import Meaning
+from explorer.ops.meaning import UNTOLD, Meaning
 from explorer.ops.op import Conflict, Each, Op, agree, is_symbolic, normal_axis
 
 _EXACT_ROUNDS = 3
@@ -88,6 +88,13 @@ def stacked(fact: Fact, count: Dim, axis: int = 0) -> Type:
     return Type(fact.type.dtype, Shape([*shape[:axis], count, *shape[axis:]]))
 
 
+def unless_skipped(result: Fact, count: Dim) -> Fact:
+    """A result of a body that runs `count` times. If never, runtimes make 0 of its varying sizes."""
+    shape = result.type.shape
+    shape = shape and Shape(dim if isinstance(dim, int) else dims.choose(count, dim, 0) for dim in shape)
+    return Fact(Type(result.type.dtype, shape))
+
+
 def _if(op: Op) -> Each:
     return branch(op, op.fact(), (op.param("then_body"), ()), (op.param("else_body"), ()))
 
@@ -95,9 +102,9 @@ def _if(op: Op) -> Each:
 def _loop(op: Op) -> Each:
     """Operands: the most iterations, a condition, the carried values. The body also counts, and scans."""
     initial = [op.fact(index) for index in range(2, len(op.operands))]
+    body = op.graph.blocks[op.node.bodies["body"]]
     # Runtimes give these two as scalars or as vectors of one, whichever the body declares.
-    ports = op.graph.blocks[op.node.bodies["body"]].inputs[:2]
-    counting, checking = ([1] if op.graph.values[port].declared.shape else [] for port in ports)
+    counting, checking = ([1] if op.graph.values[port].declared.shape else [] for port in body.inputs[:2])
     counter = Fact(Type(INT64, Shape(counting)))
     starts = truth(op.fact(1)) if op.has(1) else True
     going = Fact(Type(BOOL, Shape(checking)), np.full(checking, True) if starts else None)
@@ -112,8 +119,10 @@ def _loop(op: Op) -> Each:
     if truth(going) and not dims.is_anonymous(limit):
         count = dims.maximum(limit, 0)
     else:
-        count = op.fresh(0, None if dims.is_anonymous(limit) else limit)
-    return Each([*final, *(stacked(fact, count) for fact in results[len(initial) + 1 :])])
+        enters = starts and (not op.has(0) or dims.lowest(limit) > 0)
+        count = op.fresh(1 if enters else 0, None if dims.is_anonymous(limit) else limit)
+    scans = results[len(initial) + 1 :]
+    return Each([*final, *(stacked(unless_skipped(fact, count), count) for fact in scans)])
 
 
 def _scan(op: Op) -> Each:
@@ -144,8 +153,8 @@ def _scan(op: Op) -> Each:
 
 
 # Operand: the condition. Parameters: then_body and else_body, the names of bodies that take no inputs.
-IF = Meaning("if", "control", rule=_if, dtypes=("",))
+IF = Meaning("if", "control", rule=_if, dtypes=(UNTOLD,))
 # Parameter: limit.
-LOOP = Meaning("loop", "control", rule=_loop, dtypes=("",))
+LOOP = Meaning("loop", "control", rule=_loop, dtypes=(UNTOLD,))
 # Operands: states, then scanned tensors. Parameters: num_scan_inputs, scan_input_axes, scan_output_axes.
-SCAN = Meaning("scan", "control", rule=_scan, dtypes=("",))
+SCAN = Meaning("scan", "control", rule=_scan, dtypes=(UNTOLD,))

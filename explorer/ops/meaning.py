@@ -47,6 +47,7 @@ Source: TypeAlias = "Input | Attribute | Fixed | Callable[[Op], Any]"
 
 # An output's element type: that of an operand, that which a parameter names, or a fixed one.
 DTypeSource: TypeAlias = int | str | DType
+UNTOLD: DTypeSource = ""  # No parameter has this name, so only the rule can tell the type.
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from explorer.ir.dtypes import Array
 from explorer.ir.records import Node, OpKind
 from explorer.ir.types import UNKNOWN_TYPE, Type
-from explorer.ops.meaning import Meaning, Trait
+from explorer.ops.meaning import UNTOLD, Meaning, Trait
 from explorer.ops.op import Conflict, Each, Op
 
 DOMAIN = "explorer"
@@ -76,8 +76,8 @@ def _rule(op: Op) -> Each | Type:
     return Each(types)
 
 
-_PASSTHROUGH = Meaning("passthrough", "unknown", Trait.NONE, rule=_rule, dtypes=("",))
-_REPLACEMENT = Meaning("", "layer", Trait.NONE, rule=_rule, dtypes=("",))
+_PASSTHROUGH = Meaning("passthrough", "unknown", Trait.NONE, rule=_rule, dtypes=(UNTOLD,))
+_REPLACEMENT = Meaning("", "layer", Trait.NONE, rule=_rule, dtypes=(UNTOLD,))
 
 
 def meaning(kind: OpKind) -> Meaning:

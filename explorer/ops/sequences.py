@@ -11,7 +11,7 @@ from explorer.ir.facts import Fact
 from explorer.ir.types import Shape, Type
 from explorer.ops.control import stacked
 from explorer.ops.elementwise import BOOL, INT64
-from explorer.ops.meaning import Meaning
+from explorer.ops.meaning import UNTOLD, Meaning
 from explorer.ops.op import Each, Op, Undecided, normal_axis, replaced
 
 _MAX_ITEMS = 256
@@ -132,7 +132,7 @@ LENGTH = _container(lambda op: ()).but(kernel=_length, dtypes=(INT64,))
 SPLIT = _container(_split, axis=0, keepdims=1)
 # Parameters: axis, new_axis.
 CONCAT = _container(_concat)
-MAP = _container(_map).but(category="control", dtypes=("",))
+MAP = _container(_map).but(category="control", dtypes=(UNTOLD,))
 # Parameter: type, for an empty one.
 OPTIONAL = _container(_optional)
 UNWRAP = _container(_unwrap)

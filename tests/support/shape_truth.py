@@ -24,8 +24,8 @@ def type_of(graph, name):
     return repr(graph.type(graph.find_value(name).id))
 
 
-def exposing_runner(model):
-    """A function from a feed to every tensor of the main graph, by name."""
+def exposing_runner(model, float_outputs=()):
+    """A function from a feed to every tensor of the main graph, by name. Some ops cannot type their own."""
     import onnxruntime
 
     exposed = onnx.ModelProto()
@@ -33,6 +33,9 @@ def exposing_runner(model):
     del exposed.graph.output[:], exposed.graph.value_info[:]
     names = [name for node in model.graph.node for name in node.output if name]
     exposed.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names)
+    for output in exposed.graph.output:
+        if output.name in float_outputs:
+            output.type.tensor_type.elem_type = onnx.TensorProto.FLOAT
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.log_severity_level, options.intra_op_num_threads = 4, 1

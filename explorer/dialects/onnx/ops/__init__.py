@@ -8,7 +8,7 @@ from explorer.dialects.onnx.ops import microsoft, standard
 from explorer.dialects.onnx.ops.schemas import PortNames, documentation, infer_with_onnx, schema_of
 from explorer.ir.graph import GraphReader
 from explorer.ir.records import Node, OpKind
-from explorer.ops.meaning import Meaning, Trait
+from explorer.ops.meaning import UNTOLD, Meaning, Trait
 
 __all__ = ["bound_attributes", "documentation", "meaning"]
 
@@ -22,7 +22,7 @@ def meaning(kind: OpKind) -> Meaning | None:
     if found is None and schema_of(kind) is not None:
         # Nothing says whether an op newer than this table is random, so passes leave it alone.
         traits = Trait.PURE if kind.domain == "ai.onnx.ml" else Trait.NONE
-        found = Meaning("", "layer", traits, rule=infer_with_onnx, dtypes=("",))
+        found = Meaning("", "layer", traits, rule=infer_with_onnx, dtypes=(UNTOLD,))
     return found and found.but(inputs=found.inputs or PortNames(kind))
 
 

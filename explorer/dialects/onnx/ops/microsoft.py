@@ -7,7 +7,7 @@ from explorer.dialects.onnx.ops.parameters import FLOAT, INT32, POOL, TRANSPOSES
 from explorer.ir import dims
 from explorer.ir.dims import Dim
 from explorer.ops import elementwise, indexing, linear, windows
-from explorer.ops.meaning import Input, Meaning, Trait
+from explorer.ops.meaning import UNTOLD, Input, Meaning, Trait
 from explorer.ops.op import Each, Op, Rule, Undecided, replaced
 
 
@@ -43,19 +43,22 @@ def _multi_head_attention(op: Op) -> Each:
     batch, _, added, key_size = linear.split_heads(op.shape(1), heads)
     value_size = linear.split_heads(op.shape(2), heads)[3]
     past = op.shape(6, 4)[2] if op.has(6) else 0
-    total = past if op.has(8) else past + added
-    caches = [[batch, heads, total, size] for size in (key_size, value_size)]
-    return Each([[*query[:2], heads * value_size], *caches, [batch, heads, query[1], total]])
+    # Given how much of it is filled, the past is a buffer that keeps its size.
+    kept, filled = (past, op.dim("filled")) if op.has(8) else (past + added, past)
+    caches = [[batch, heads, kept, size] for size in (key_size, value_size)]
+    return Each([[*query[:2], heads * value_size], *caches, [batch, heads, query[1], filled + added]])
 
 
 def _group_query_attention(op: Op) -> Each:
     batch, length, width = op.shape(0, 3)
     heads, kv_heads = op.integer("num_heads"), op.integer("kv_num_heads")
     size = dims.floor_divide(width, heads if op.has(1) else heads + 2 * kv_heads)
-    # The cache is a buffer, which grows only if the total length no longer fits in it.
-    total = dims.maximum(op.dim("total"), op.shape(3, 4)[2] if op.has(3) else 0)
+    # The cache is a buffer. Unless it slides, it grows when the total length no longer fits in it.
+    room = op.shape(3, 4)[2] if op.has(3) else 0
+    total = room if op.has(3) and op.param("sliding_window_cache") else dims.maximum(op.dim("total"), room)
     cache = [batch, kv_heads, op.fresh() if dims.is_anonymous(total) else total]
-    caches = [[*cache, op.shape(past, 4)[3] if op.has(past) else size] for past in (3, 4)]
+    stored = dims.UNKNOWN_DIM if op.param("kv_cache_bit_width") == 4 else size
+    caches = [[*cache, op.shape(past, 4)[3] if op.has(past) else stored] for past in (3, 4)]
     return Each([[batch, length, heads * size], *caches])
 
 
@@ -109,12 +112,14 @@ OPS: dict[str, Meaning] = {
     "Attention": _layer(_attention, "input weights bias mask_index past", operands=(0, 1, 4)),
     "QAttention": _layer(_attention, "input weights bias", operands=(0, 1, 8, 2), dtypes=(3,)),
     "MultiHeadAttention": _layer(
-        _multi_head_attention, "query key value bias key_padding_mask attention_bias past_key past_value"
-    ),
+        _multi_head_attention,
+        "query key value bias key_padding_mask attention_bias past_key past_value",
+        dtypes=(0, 0, 0, UNTOLD),
+    ).reading(filled=Input(8)),
     "GroupQueryAttention": _layer(
         _group_query_attention,
         "query key value past_key past_value seqlens_k total_sequence_length",
-        dtypes=(0, "cache"),
+        dtypes=(0, "cache", "cache", 0),
     ).reading(total=Input(6), cache=element_type("", 3, 0)),
     "FusedConv": _CONVOLUTION,
     "FusedGemm": linear.GEMM.but(family="").reading(**TRANSPOSES),

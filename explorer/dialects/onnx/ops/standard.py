@@ -19,7 +19,7 @@ from explorer.ir.facts import Fact
 from explorer.ops import control, creation, indexing, linear, reduction, reshaping, sequences, windows
 from explorer.ops import elementwise as each
 from explorer.ops.apply import constant_fact
-from explorer.ops.meaning import Attribute, Category, Fixed, Input, Meaning, Trait
+from explorer.ops.meaning import UNTOLD, Attribute, Category, Fixed, Input, Meaning, Trait
 from explorer.ops.op import Op
 
 
@@ -34,19 +34,20 @@ def _all(names: str, meaning: Meaning) -> dict[str, Meaning]:
 
 
 def _by_onnx(category: Category) -> Meaning:
-    return Meaning("", category, rule=infer_with_onnx, dtypes=("",))
+    return Meaning("", category, rule=infer_with_onnx, dtypes=(UNTOLD,))
 
 
 def _reduce(meaning: Meaning) -> Meaning:
     return meaning.reading(axes=Input(1), keepdims=Attribute("keepdims", 1))
 
 
+_PRELU = each.ACTIVATION.but(traits=Trait.PURE)
 _CONVOLUTION = windows.CONVOLUTION.reading(**WINDOW)
 _RESIZE = windows.RESIZE.reading(fit=Attribute("keep_aspect_ratio_policy"))
 _SCALED = windows.RESIZE.reading(scales=Input(1))
 
 OPS: dict[str, Meaning] = {
-    "Constant": creation.CONSTANT.but(rule=_constant, dtypes=("",)),
+    "Constant": creation.CONSTANT.but(rule=_constant, dtypes=(UNTOLD,)),
     "Identity": each.IDENTITY,
     "Dropout": each.DROPOUT.reading(ratio=Input(1), training=Input(2)),
     "Cast": each.CAST.reading(to=element_type("to")),
@@ -102,7 +103,7 @@ OPS: dict[str, Meaning] = {
     "Clip": each.CLIP.reading(min=Input(1), max=Input(2)),
     **_all("Celu Elu HardSigmoid HardSwish LeakyRelu Mish Selu Shrink Softplus Softsign", each.ACTIVATION),
     **_all("Swish ThresholdedRelu", each.ACTIVATION),
-    "PRelu": each.ACTIVATION.but(traits=Trait.PURE),
+    "PRelu": _PRELU.but(rule=each.broadcast_all),  # onnxruntime also stretches the data to the slope.
     "Softmax": linear.SOFTMAX,
     **_all("LogSoftmax Hardmax", linear.SOFTMAX.but(family="")),
     "BatchNormalization": linear.BATCH_NORM.reading(training=special.batch_norm_trains),
@@ -218,6 +219,7 @@ _ONE_WAY = frozenset({"Add", "Sub", "Mul", "Div", "Pow", "And", "Or", "Xor", "Eq
 # What an op meant before the given opset.
 _OLDER: dict[str, tuple[int, Meaning]] = {
     "Resize": (11, _SCALED),
+    "PRelu": (7, _PRELU),
     "Upsample": (7, _by_onnx("layer")),
     "Tile": (6, _by_onnx("layout")),
     "Scan": (9, _by_onnx("control")),

@@ -12,7 +12,7 @@ from explorer.ir.types import Type
 from explorer.ops import creation, reduction
 from explorer.ops import elementwise as each
 from explorer.ops.elements import Ratio
-from explorer.ops.meaning import Attribute, Fixed, Meaning
+from explorer.ops.meaning import UNTOLD, Attribute, Fixed, Meaning
 from explorer.ops.op import Each, Op, Undecided
 
 
@@ -111,7 +111,7 @@ ROWS: dict[str, Meaning] = {
     "Clamp": row(each.CLIP, "data", min=_clamp_limit("min", math.ceil), max=_clamp_limit("max", math.floor)),
     "Convert": row(each.CAST, "data", to=named_type("destination_type")),
     "ConvertLike": row(each.CAST.but(family=""), "data like", to=lambda op: op.dtype(1)),
-    "ConvertPromoteTypes": own("data", _promoted, "a b", ""),
+    "ConvertPromoteTypes": own("data", _promoted, "a b", UNTOLD),
     "FakeQuantize": own("quantize", each.same_shape, "data input_low input_high output_low output_high"),
     "FakeConvert": own("quantize", each.same_shape, "data scale shift"),
     "CumSum": row(reduction.CUMULATIVE_SUM.but(defaults={"axis": 0}), "data axis="),

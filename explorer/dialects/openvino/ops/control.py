@@ -93,15 +93,13 @@ def _outputs(op: Op, results: Sequence[Fact], count: Dim, may_skip: bool) -> Eac
     initial = {edge.result: first[edge.parameter] for edge in op.node.attrs["back_edges"]}
     outputs = [UNKNOWN_FACT] * len(op.node.outputs)
     for outer, inner, slicing, _ in _links(op, "body")[1]:
-        fact, shape = results[inner], results[inner].type.shape
+        fact = results[inner]
         if may_skip and inner in initial and slicing is None:
             fact = control.either(initial[inner], fact)
-        elif may_skip:  # With no iteration, OpenVINO makes 0 of the sizes that only a run would tell.
-            shape = shape and Shape(
-                dim if isinstance(dim, int) else dims.choose(count, dim, 0) for dim in shape
-            )
-            fact = Fact(Type(fact.type.dtype, shape))
+        elif may_skip:
+            fact = control.unless_skipped(fact, count)
         if slicing is not None:
+            shape = fact.type.shape
             part = shape[normal_axis(slicing.axis, len(shape))] if shape else dims.UNKNOWN_DIM
             fact = _resized(fact, slicing.axis, part * count)
         if outer is not None:
