@@ -6,6 +6,7 @@ import openvino.opset15 as op
 import pytest
 from lxml import etree
 
+import explorer
 from explorer.dialects.files import read_model, write_model
 from explorer.dialects.openvino import attributes
 from explorer.dialects.openvino.constants import encoded
@@ -262,3 +263,23 @@ def test_links_into_a_cache_of_blobs(tmp_path):
     for suffix, blob in (".xml", "3f9a"), (".bin", "77c1"):
         (tmp_path / f"linked{suffix}").symlink_to(source.with_suffix(suffix).rename(tmp_path / blob))
     assert not read_model(tmp_path / "linked.xml").problems
+
+
+def test_a_graph_saved_before_inference_reads_back_without_false_scalars(tmp_path):
+    b = explorer.GraphBuilder("openvino")
+    b.output(b.op("ReLU", b.op("ReLU", b.input("x", "f32", [2, 3]))), "y")
+    b.build().save(tmp_path / "model.xml")
+    graph = explorer.load(tmp_path / "model.xml")
+    assert graph.value("y").shape is None
+    assert not graph.infer_shapes().problems
+
+
+@pytest.mark.parametrize(
+    ("attrs", "cause"), [({"two words": 1}, "named 'two words'"), ({"table": Tensor.of([1])}, "is a tensor")]
+)
+def test_attributes_that_the_format_cannot_hold_are_refused(attrs, cause, tmp_path):
+    draft = Draft(read_model(two_sums()))
+    node = next(node for node in draft.nodes if node.op == "Add")
+    draft.put_node(node.id, node._replace(attrs=attrs))
+    with pytest.raises(ModelError, match=cause):
+        write_model(draft.freeze(), tmp_path / "model.xml")

@@ -94,7 +94,7 @@ def parse_names(text: str) -> tuple[str, ...]:
 
 
 def names_text(names: Iterable[str]) -> str:
-    return ",".join(name.replace(",", "\\,") for name in names)
+    return ",".join([name.replace(",", "\\,") for name in names])
 
 
 def _dim_text(dim: Dim) -> str:

@@ -3,6 +3,7 @@
 import math
 from enum import Enum
 from itertools import accumulate, pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,11 +19,24 @@ class _Encoding(Enum):
     BIN = "the stored bytes are laid out as in a .bin file"
 
 
-def stored_tensor(
-    element: Element, shape: tuple[int, ...], weights: WeightFile, offset: int, size: int
-) -> Tensor:
+class Layout(NamedTuple):
+    element: Element
+    shape: tuple[int, ...]
+    nbytes: int  # The least that it takes: a file may pad it, and strings vary.
+
+
+def layout_of(element: Element, shape: tuple[int, ...]) -> Layout:
+    """Raises ValueError."""
+    if len(shape) > MAX_RANK or math.prod(filter(None, shape)) >= 2**59:
+        raise ValueError("its shape is too large for any tensor")
+    return Layout(element, shape, -(-math.prod(shape) * element.bits // 8))
+
+
+def stored_tensor(layout: Layout, weights: WeightFile, offset: int, size: int) -> Tensor:
     """Raises ValueError if the bytes cannot be those of such a tensor."""
-    _check_size(element, shape, size)
+    element, shape, needed = layout
+    if size < needed:
+        raise ValueError(f"its shape {list(shape)} needs {needed:,} bytes, but its size is {size:,}")
     if offset < 0:
         raise ValueError(f"its offset is {offset}")
     if not weights.missing and size and offset + size > weights.size:
@@ -32,7 +46,7 @@ def stored_tensor(
         )
     stored = Stored(weights, offset if size else 0, size)
     tensor = Tensor(
-        element.dtype, shape, None if element.bits >= 8 else _decode_stored, stored, _Encoding.BIN
+        element.dtype, shape, None if element.bits >= 8 else _decode_packed, stored, _Encoding.BIN
     )
     if size <= SMALL_BYTES and not weights.missing:
         tensor.array()
@@ -46,8 +60,6 @@ def stored_place(tensor: Tensor) -> Stored | None:
 
 def encoded(tensor: Tensor) -> bytes:
     """The tensor's bytes as a .bin file holds them."""
-    if (stored := stored_place(tensor)) is not None:
-        return stored.read()
     element = element_of(tensor.dtype)
     if element is None:
         raise ModelError(f"OpenVINO has no element type for a {tensor.type} constant")
@@ -62,32 +74,17 @@ def encoded(tensor: Tensor) -> bytes:
     return np.packbits(bits, bitorder="big" if element.bits == 1 else "little").tobytes()
 
 
-def _check_size(element: Element, shape: tuple[int, ...], size: int) -> None:
-    if len(shape) > MAX_RANK or math.prod(filter(None, shape)) >= 2**59:
-        raise ValueError("its shape is too large for any tensor")
-    needed = -(-math.prod(shape) * element.bits // 8)
-    if size < needed:
-        raise ValueError(f"its shape {list(shape)} needs {needed:,} bytes, but its size is {size:,}")
-
-
-def _decode_stored(tensor: Tensor) -> Array:
-    element = element_of(tensor.dtype)
-    assert element is not None and tensor.stored is not None
+def _decode_packed(tensor: Tensor) -> Array:
+    """Strings, and elements narrower than a byte."""
+    element, stored = element_of(tensor.dtype), tensor.stored
+    assert element is not None and stored is not None
+    if element.bits:
+        codes = _unpack_codes(np.frombuffer(stored.read(), np.uint8), element.bits, tensor.size)
+        return codes.view(element.dtype).reshape(tensor.shape)
     try:
-        return _decode(element, tensor.shape, tensor.stored.read())
+        return _unpack_strings(stored.read(), tensor.size).reshape(tensor.shape)
     except ValueError as error:
-        raise WeightsError(f"{tensor.stored.file.path}: at byte {tensor.stored.offset:,}: {error}") from error
-
-
-def _decode(element: Element, shape: tuple[int, ...], data: bytes) -> Array:
-    count = math.prod(shape)
-    if element.bits == 0:
-        return _unpack_strings(data, count).reshape(shape)
-    if element.bits >= 8:
-        return np.frombuffer(data, element.dtype, count).reshape(shape)
-    return (
-        _unpack_codes(np.frombuffer(data, np.uint8), element.bits, count).view(element.dtype).reshape(shape)
-    )
+        raise WeightsError(f"{stored.file.path}: at byte {stored.offset:,}: {error}") from error
 
 
 def _unpack_codes(packed: Array, bits: int, count: int) -> Array:

@@ -1,216 +1,196 @@
-"""The XML text of a graph. Whatever a pass left unnamed, unnumbered or untyped is made valid here."""
+"""The XML text of a graph. Whatever the format cannot hold raises ValueError."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import count
+from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
+from typing import TypeAlias
 
 from explorer.dialects.openvino import attributes
 from explorer.dialects.openvino.elements import dtype_of, precision_name, type_name
-from explorer.dialects.openvino.markup import quoted, tag
+from explorer.dialects.openvino.listing import layer_ids, layer_meta, list_layers, port_ids
+from explorer.dialects.openvino.markup import attributes_text, quoted
 from explorer.dialects.openvino.naming import layer_names, tensor_names
 from explorer.dialects.openvino.port_maps import Interface, port_map_lines
-from explorer.dialects.openvino.records import (
-    DIALECT,
-    PORT_MAPS,
-    BlockMeta,
-    Data,
-    LayerMeta,
-    PortMeta,
-    op_kind,
-    version_text,
-)
-from explorer.ir.dtypes import same_dtype
+from explorer.dialects.openvino.records import DIALECT, PORT_MAPS, BlockMeta, Data, PortMeta, version_text
+from explorer.ir.dtypes import DType, same_dtype
 from explorer.ir.graph import Graph
-from explorer.ir.records import EMPTY, MAIN, BlockId, Node, NodeId, ValueId
+from explorer.ir.records import MAIN, BlockId, Node, OpKind, ValueId
 from explorer.ir.tensor import Tensor
-from explorer.ir.types import UNKNOWN_TYPE, Type
+from explorer.ir.types import UNKNOWN_TYPE, Shape, Type
 
-_NEW_LAYER = LayerMeta(-1, (), (), Data(EMPTY, EMPTY), EMPTY, "", EMPTY)
+Place: TypeAlias = Callable[[Tensor], tuple[int, int]]  # A constant's offset and size in the .bin file.
+
 _NOT_DATA = frozenset({*PORT_MAPS.values(), "back_edges"})
 
 
-class Document:
-    def __init__(self, graph: Graph, place: Callable[[Tensor], tuple[int, int]]) -> None:
+def document(graph: Graph, place: Place) -> str:
+    meta = graph.main.meta
+    stated = meta.attributes if isinstance(meta, BlockMeta) else {"name": "", "version": "11"}
+    net = attributes_text({**stated, "name": graph.header.name})
+    lines = _BlockText(graph, MAIN, place, "\t").lines
+    return "\n".join(['<?xml version="1.0"?>', f"<net{net}>", *lines, "</net>", ""])
+
+
+class _BlockText:
+    """The `lines` of one block, and the ids that its `interface` has in them."""
+
+    def __init__(self, graph: Graph, key: BlockId, place: Place, indent: str) -> None:
         self._graph, self._place = graph, place
-        self._port_texts: dict[tuple[Type, str], tuple[str, str]] = {}
-
-    def text(self) -> str:
-        meta = self._graph.main.meta
-        stated = meta.attributes if isinstance(meta, BlockMeta) else {"name": "", "version": "11"}
-        net = tag("net", {**stated, "name": self._graph.header.name})
-        lines, _ = self._block_lines(MAIN, "\t")
-        return "\n".join(['<?xml version="1.0"?>', f"{net}>", *lines, "</net>", ""])
-
-    def _block_lines(self, block: BlockId, indent: str) -> tuple[list[str], Interface]:
-        nodes = self._layers(block)
-        ids, titles = _layer_ids(nodes), layer_names(nodes)
-        names = tensor_names(self._graph, block, nodes, titles)
-        ports = {node.id: _port_ids(node) for node in nodes}
-        ends = {
-            value: f'from-layer="{ids[node.id]}" from-port="{port}"'
-            for node in nodes
-            for value, port in zip(node.outputs, ports[node.id][1], strict=True)
-            if value is not None
+        self._layer_indent, self._indent, self._port_indent = (indent + "\t" * depth for depth in (1, 2, 3))
+        block = graph.blocks[key]
+        nodes = list_layers(graph, block)
+        self._ids, self._titles = layer_ids(nodes), layer_names(nodes)
+        self._names = tensor_names(graph, key, nodes, self._titles)
+        self._data_texts: dict[tuple[int, int], str] = {}
+        self._types = {
+            value: _type_texts(graph, value, self._port_indent) for node in nodes for value in node.outputs
         }
-        layers, edges = [f"{indent}<layers>"], [f"{indent}<edges>"]
-        for node in nodes:
-            layers += self._layer_lines(
-                node, ids[node.id], titles[node.id], ports[node.id], names, indent + "\t"
+        self.interface = Interface(
+            *(
+                [self._ids[node.id] for node in nodes if node.kind.name == op]
+                for op in ("Parameter", "Result")
             )
-            for value, port in zip(node.inputs, ports[node.id][0], strict=False):
-                if value not in ends:
-                    raise ValueError(f"input {port} of {node.label} comes from no layer of the same graph")
-                edges.append(f'{indent}\t<edge {ends[value]} to-layer="{ids[node.id]}" to-port="{port}" />')
-        interface = Interface(
-            *([ids[node.id] for node in nodes if node.op == op] for op in ("Parameter", "Result"))
         )
-        meta = self._graph.blocks[block].meta
-        extras = [indent + meta.extras] if isinstance(meta, BlockMeta) and meta.extras else []
-        return [*layers, f"{indent}</layers>", *edges, f"{indent}</edges>", *extras], interface
+        ports = list(map(port_ids, nodes))
+        edges = self._edges(nodes, ports)
+        self.lines = [f"{indent}<layers>"]
+        for node, (inputs, outputs) in zip(nodes, ports, strict=True):
+            self._add_layer(node, inputs, outputs)
+        self.lines += [f"{indent}</layers>", f"{indent}<edges>", *edges, f"{indent}</edges>"]
+        if isinstance(block.meta, BlockMeta) and block.meta.extras:
+            self.lines.append(indent + block.meta.extras)
 
-    def _layers(self, key: BlockId) -> list[Node]:
-        """The block's nodes, with one Parameter an input and one Result an output, in the block's order."""
-        graph, block = self._graph, self._graph.blocks[key]
-        fresh = count(-1, -1)
-
-        def made(op: str, name: str, inputs: tuple[ValueId, ...], outputs: tuple[ValueId, ...]) -> Node:
-            return Node(next(fresh), name, op_kind(op, "opset1"), inputs, outputs)
-
-        nodes = sorted(graph.order(key), key=lambda node: node.position)
-        markers: dict[ValueId | None, list[Node]] = {}
-        for node in reversed(nodes):
-            if node.op == "Result":
-                markers.setdefault(node.inputs[0], []).append(node)
-        parameters = {node.outputs[0]: node for node in nodes if node.op == "Parameter"}
-        queues = {
-            "Parameter": [
-                parameters.get(value) or made("Parameter", graph.values[value].name, (), (value,))
-                for value in reversed(block.inputs)
-            ],
-            "Result": [
-                markers[value].pop()
-                if markers.get(value)
-                else made("Result", f"{graph.values[value].name}/sink_port_0", (value,), ())
-                for value in block.outputs
-            ][::-1],
+    def _edges(
+        self, nodes: Sequence[Node], ports: Sequence[tuple[Sequence[int], Sequence[int]]]
+    ) -> list[str]:
+        ids, edges = self._ids, []
+        starts = {
+            value: f'{self._layer_indent}<edge from-layer="{ids[node.id]}" from-port="{port}"'
+            for node, (_, outputs) in zip(nodes, ports, strict=True)
+            for value, port in zip(node.outputs, outputs, strict=True)
         }
-        # OpenVINO orders the interface as the file does, so its layers take each other's places.
-        layers = [
-            queues[node.op].pop() if node.op in queues else node
-            for node in nodes
-            if queues.get(node.op, True)
-        ]
-        produced = {None, *block.inputs, *(value for node in layers for value in node.outputs)}
-        read = dict.fromkeys((*(value for node in layers for value in node.inputs), *block.outputs))
-        loose = [graph.values[value] for value in read if value is not None and value not in produced]
-        consts = [
-            made("Const", value.name, (), (value.id,))._replace(attrs={"value": value.tensor})
-            for value in loose
-            if value.tensor is not None
-        ]
-        return [*consts, *layers, *reversed(queues["Parameter"]), *reversed(queues["Result"])]
+        for node, (inputs, _) in zip(nodes, ports, strict=True):
+            for value, port in zip(node.inputs, inputs, strict=False):
+                if value is None or value not in starts:
+                    raise ValueError(f"input {port} of {node.label} comes from no layer of the same graph")
+                edges.append(f'{starts[value]} to-layer="{ids[node.id]}" to-port="{port}" />')
+        return edges
 
-    def _layer_lines(
-        self,
-        node: Node,
-        key: int,
-        title: str,
-        ports: tuple[Sequence[int], Sequence[int]],
-        names: Mapping[ValueId, tuple[str, ...]],
-        indent: str,
-    ) -> Iterator[str]:
+    def _add_layer(self, node: Node, inputs: Sequence[int], outputs: Sequence[int]) -> None:
         if node.kind.dialect != DIALECT:
             raise ValueError(f"{node.label} is an op of the {node.kind.dialect} dialect")
-        meta, inner = _meta(node), indent + "\t"
-        fields = {"id": key, "name": title, "type": node.op}
-        if version := version_text(node.kind):
-            fields["version"] = version
-        fields |= meta.attributes
-        if "output_names" in fields and node.inputs and node.inputs[0] is not None:
-            stated, current = attributes.parse_names(str(fields["output_names"])), names[node.inputs[0]]
-            fields["output_names"] = attributes.names_text([n for n in stated if n in current] or current[:1])
-        yield f"{indent}{tag('layer', fields)}>"
-        if data := self._data(node, meta.data):
-            yield f"{inner}{tag('data', data)} />"
+        add, indent, meta = self.lines.append, self._indent, layer_meta(node)
+        others = self._other_attributes(node, meta.attributes) if meta.attributes else ""
+        identity = f'id="{self._ids[node.id]}" name={quoted(self._titles[node.id])}'
+        add(f"{self._layer_indent}<layer {identity}{_kind_text(node.kind)}{others}>")
+        if data := self._data_text(node, meta.data):
+            add(f"{indent}<data{data} />")
         if meta.extras:
-            yield inner + meta.extras
-        if ports[0]:
-            yield f"{inner}<input>"
-            for index, port in enumerate(ports[0]):
-                yield self._port(port, node.inputs[index], (), meta.input_extras.get(index, ""), inner + "\t")
-            yield f"{inner}</input>"
-        if ports[1]:
-            yield f"{inner}<output>"
-            for port, value in zip(ports[1], node.outputs, strict=True):
-                stored = None if value is None else self._graph.values[value].meta
-                extras = stored.extras if isinstance(stored, PortMeta) else ""
-                yield self._port(port, value, () if value is None else names[value], extras, inner + "\t")
-            yield f"{inner}</output>"
+            add(indent + meta.extras)
+        if inputs:
+            add(f"{indent}<input>")
+            for index, port in enumerate(inputs):
+                add(self._port(port, node.inputs[index], "", meta.input_extras.get(index, "")))
+            add(f"{indent}</input>")
+        if outputs:
+            add(f"{indent}<output>")
+            for index, port in enumerate(outputs):
+                add(self._output_port(port, node.outputs[index]))
+            add(f"{indent}</output>")
         if node.bodies:
-            bodies = {name: self._block_lines(block, inner + "\t") for name, block in node.bodies.items()}
-            interfaces = {name: interface for name, (_, interface) in bodies.items()}
-            yield from (inner + line for line in port_map_lines(node.attrs, interfaces, len(ports[0])))
-            for name, (lines, _) in bodies.items():
-                yield from (f"{inner}<{name}>", *lines, f"{inner}</{name}>")
-        yield f"{indent}</layer>"
+            self._add_bodies(node, len(inputs))
+        add(f"{self._layer_indent}</layer>")
 
-    def _data(self, node: Node, stored: Data) -> dict[str, object]:
-        texts: dict[str, object] = {}
-        for name, value in node.attrs.items():
-            if name in stored.texts and stored.decoded.get(name, stored) is value:
-                texts[name] = stored.texts[name]
-            elif not (node.bodies and name in _NOT_DATA) and not isinstance(value, Tensor):
-                texts[name] = attributes.encode(name, value)
-        if node.op == "Const":
-            return self._const_data(node.attrs["value"]) | texts
-        if node.op == "Parameter" and node.outputs[0] is not None:
-            # Input shapes that inference was given have shaped every later step, so they are saved.
-            known = self._graph.type(node.outputs[0])
-            given = node.block == MAIN and known != UNKNOWN_TYPE
-            shape = attributes.shape_text(known.shape)
-            if "shape" not in texts or (given and shape != attributes.shape_text(node.attrs["shape"])):
-                texts["shape"] = shape
-            stated = texts.get("element_type")
-            if stated is None or (given and not same_dtype(dtype_of(stated), known.dtype)):
-                texts["element_type"] = type_name(known.dtype)
-        return texts
+    def _add_bodies(self, node: Node, inputs: int) -> None:
+        indent = self._indent
+        bodies = {
+            name: _BlockText(self._graph, key, self._place, indent + "\t")
+            for name, key in node.bodies.items()
+        }
+        interfaces = {name: body.interface for name, body in bodies.items()}
+        self.lines += [indent + line for line in port_map_lines(node.attrs, interfaces, inputs)]
+        for name, body in bodies.items():
+            self.lines += [f"{indent}<{name}>", *body.lines, f"{indent}</{name}>"]
 
-    def _const_data(self, tensor: Tensor) -> dict[str, object]:
-        offset, size = self._place(tensor)
-        shape = attributes.shape_text(tensor.shape)
-        return {"element_type": type_name(tensor.dtype), "shape": shape, "offset": offset, "size": size}
+    def _other_attributes(self, node: Node, stated: Mapping[str, str]) -> str:
+        """A Result may list only names that its tensor still has."""
+        if "output_names" in stated and node.inputs and node.inputs[0] is not None:
+            current = self._names[node.inputs[0]]
+            kept = [name for name in attributes.parse_names(stated["output_names"]) if name in current]
+            stated = {**stated, "output_names": attributes.names_text(kept or current[:1])}
+        return attributes_text(stated)
 
-    def _port(self, port: int, value: ValueId | None, names: Sequence[str], extras: str, indent: str) -> str:
-        known = UNKNOWN_TYPE if value is None else self._graph.type(value)
-        if known == UNKNOWN_TYPE and (tensor := self._graph.constant(value)) is not None:
-            known = tensor.type
-        texts = self._port_texts.get((known, indent))
-        if texts is None:
-            sizes = (dim if isinstance(dim, int) else -1 for dim in known.shape or ())
-            dims = "".join(f"\n{indent}\t<dim>{size}</dim>" for size in sizes)
-            texts = self._port_texts[known, indent] = quoted(precision_name(known.dtype)), dims
-        start = f'{indent}<port id="{port}" precision={texts[0]}'
-        if names:
-            start += f" names={quoted(attributes.names_text(names))}"
-        content = f"{texts[1]}\n{indent}\t{extras}" if extras else texts[1]
+    def _data_text(self, node: Node, stored: Data) -> str:
+        if node.kind.name == "Parameter" and (value := node.outputs[0]) is not None:
+            return attributes_text(_parameter_data(node, stored, self._graph.type(value)))
+        key = id(node.attrs), id(stored)  # Equal layers share both.
+        if key not in self._data_texts:
+            text = attributes_text(_data(node, stored))
+            if node.kind.name == "Const":
+                tensor = node.attrs["value"]
+                offset, size = self._place(tensor)
+                text = f'{_layout_text(tensor.dtype, tensor.shape)} offset="{offset}" size="{size}"{text}'
+            self._data_texts[key] = text
+        return self._data_texts[key]
+
+    def _output_port(self, port: int, value: ValueId | None) -> str:
+        if value is None:
+            return self._port(port, None, "", "")
+        names, meta = self._names[value], self._graph.values[value].meta
+        listed = f" names={quoted(attributes.names_text(names))}" if names else ""
+        return self._port(port, value, listed, meta.extras if isinstance(meta, PortMeta) else "")
+
+    def _port(self, port: int, value: ValueId | None, names: str, extras: str) -> str:
+        indent, (precision, content) = self._port_indent, self._types[value]
+        if extras:
+            content += f"\n{indent}\t{extras}"
+        start = f'{indent}<port id="{port}" precision={precision}{names}'
         return f"{start}>{content}\n{indent}</port>" if content else f"{start} />"
 
 
-def _meta(node: Node) -> LayerMeta:
-    return node.meta if isinstance(node.meta, LayerMeta) else _NEW_LAYER
+def _data(node: Node, stored: Data) -> dict[str, str]:
+    texts = {}
+    for name, value in node.attrs.items():
+        if (name == "value" and node.kind.name == "Const") or (node.bodies and name in _NOT_DATA):
+            continue
+        if isinstance(value, Tensor):
+            raise ValueError(f"'{name}' of {node.label} is a tensor, which only a Const can hold")
+        as_read = name in stored.texts and name in stored.decoded and stored.decoded[name] is value
+        texts[name] = stored.texts[name] if as_read else attributes.encode(name, value)
+    return texts
 
 
-def _layer_ids(nodes: Sequence[Node]) -> dict[NodeId, int]:
-    """The file's own ids; new ones for new layers and for copies."""
-    owners = {_meta(node).id: node.id for node in reversed(nodes) if _meta(node) is not _NEW_LAYER}
-    kept = {node: key for key, node in owners.items()}
-    fresh = count(max(owners, default=-1) + 1)
-    return {node.id: kept[node.id] if node.id in kept else next(fresh) for node in nodes}
+def _parameter_data(node: Node, stored: Data, known: Type) -> dict[str, str]:
+    """Input shapes that inference was given have shaped every later step, so they are saved."""
+    texts, shape = _data(node, stored), attributes.shape_text(known.shape)
+    given = node.block == MAIN and known != UNKNOWN_TYPE
+    if "shape" not in texts or (given and shape != attributes.shape_text(node.attrs["shape"])):
+        texts["shape"] = shape
+    stated = texts.get("element_type")
+    if stated is None or (given and not same_dtype(dtype_of(stated), known.dtype)):
+        texts["element_type"] = type_name(known.dtype)
+    return texts
 
 
-def _port_ids(node: Node) -> tuple[Sequence[int], Sequence[int]]:
-    meta, inputs = _meta(node), len(node.inputs)
-    while inputs and node.inputs[inputs - 1] is None:
-        inputs -= 1
-    if (len(meta.input_ids), len(meta.output_ids)) == (inputs, len(node.outputs)) and not node.bodies:
-        return meta.input_ids, meta.output_ids
-    return range(inputs), range(inputs, inputs + len(node.outputs))
+def _type_texts(graph: Graph, value: ValueId | None, indent: str) -> tuple[str, str]:
+    """A port's precision, and the lines of its dims."""
+    known = UNKNOWN_TYPE if value is None else graph.type(value)
+    if known.dtype is None and (tensor := graph.constant(value)) is not None:
+        known = tensor.type
+    return _port_texts(known.dtype, known.shape, indent)
+
+
+@lru_cache(maxsize=4096)
+def _port_texts(dtype: DType | None, shape: Shape | None, indent: str) -> tuple[str, str]:
+    sizes = (dim if isinstance(dim, int) else -1 for dim in shape or ())
+    return quoted(precision_name(dtype)), "".join(f"\n{indent}\t<dim>{size}</dim>" for size in sizes)
+
+
+@lru_cache(maxsize=1024)
+def _layout_text(dtype: DType, shape: tuple[int, ...]) -> str:
+    return attributes_text({"element_type": type_name(dtype), "shape": attributes.shape_text(shape)})
+
+
+@lru_cache(maxsize=1024)
+def _kind_text(kind: OpKind) -> str:
+    version = version_text(kind)
+    return attributes_text({"type": kind.name, "version": version} if version else {"type": kind.name})

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 
 from lxml import etree
 
@@ -9,6 +10,7 @@ _ESCAPES = {ord(character): f"&#{ord(character)};" for character in "\t\n\r"} | 
     {"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;"}
 )
 _FORBIDDEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+_NAME = re.compile(r"[^\W\d][\w.-]*")
 _SPECIAL = re.compile('[\x00-\x1f&<>"\ud800-\udfff\ufffe\uffff]')
 
 
@@ -25,11 +27,17 @@ def attributes_of(element: etree._Element) -> list[tuple[str, str]]:
     return element.items()  # type: ignore[return-value]  # The stubs allow bytes, which lxml never gives.
 
 
+def children(element: etree._Element) -> list[etree._Element]:
+    """Slicing takes half the time of iterating."""
+    return element[:]  # type: ignore[index, return-value]  # The stubs lack slices.
+
+
 def source_text(element: etree._Element) -> str:
     return etree.tostring(element, encoding="unicode", with_tail=False)
 
 
 def quoted(text: str) -> str:
+    """Raises ValueError."""
     if _SPECIAL.search(text):
         if _FORBIDDEN.search(text):
             raise ValueError(f"{text!r} holds a character that XML cannot store")
@@ -37,6 +45,13 @@ def quoted(text: str) -> str:
     return f'"{text}"'
 
 
-def tag(name: str, attributes: Mapping[str, object]) -> str:
-    """An opening tag, without its `>` or `/>`."""
-    return f"<{name}" + "".join([f" {key}={quoted(str(value))}" for key, value in attributes.items()])
+def attributes_text(attributes: Mapping[str, object]) -> str:
+    """Each with a space before it. Raises ValueError."""
+    return "".join([f" {_checked_name(name)}={quoted(str(value))}" for name, value in attributes.items()])
+
+
+@lru_cache(maxsize=1024)
+def _checked_name(name: str) -> str:
+    if not _NAME.fullmatch(name):
+        raise ValueError(f"XML cannot store an attribute named {name!r}")
+    return name

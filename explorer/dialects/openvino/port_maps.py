@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from lxml.etree import _Element
 
-from explorer.dialects.openvino.markup import integer, tag
+from explorer.dialects.openvino.markup import attributes_text, integer
 from explorer.dialects.openvino.records import PORT_MAPS, BackEdge, PortLink, PortMap, Slicing
 
 
@@ -92,4 +92,4 @@ def _link_line(side: str, link: PortLink, first_port: int, layers: Sequence[int]
         fields |= link.slicing._asdict()
     if link.purpose:
         fields["purpose"] = link.purpose
-    return f"\t{tag(side, fields)} />"
+    return f"\t<{side}{attributes_text(fields)} />"

@@ -91,7 +91,7 @@ def _read_net(root: etree._Element, weights: WeightFile, path: Path | None) -> G
         DIALECT, name, path, MappingProxyType({"": opset}), properties=MappingProxyType(properties)
     )
     problems = []
-    if weights.missing and any(value.tensor and value.tensor.missing for value in reader.values):
+    if weights.missing and any(value.tensor for value in reader.values):
         message = f"{weights.path.name} is missing: the constants have types and shapes, but no values"
         problems.append(Problem("weights", message))
     graph = Graph.build(header, reader.nodes, reader.values, reader.blocks, problems)

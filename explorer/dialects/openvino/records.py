@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from functools import cache
 from typing import Any, NamedTuple
 
-from explorer.ir.records import OpKind
+from explorer.ir.records import EMPTY, OpKind
 
 DIALECT = "openvino"
 
@@ -47,6 +47,9 @@ class Data(NamedTuple):
 
     texts: Mapping[str, str]
     decoded: Mapping[str, Any]
+
+
+NO_DATA = Data(EMPTY, EMPTY)
 
 
 class LayerMeta(NamedTuple):

@@ -2,12 +2,12 @@
 
 import hashlib
 import math
-from collections.abc import Callable
+from collections.abc import Iterable
 from pathlib import Path
 from typing import BinaryIO
 
 from explorer.dialects.openvino.constants import encoded, stored_place
-from explorer.dialects.openvino.document import Document
+from explorer.dialects.openvino.document import Place, document
 from explorer.dialects.raw import chunks
 from explorer.ir.errors import ModelError
 from explorer.ir.graph import Graph
@@ -29,10 +29,10 @@ def write_file(graph: Graph, path: Path) -> None:
             text.write(to_xml(graph, _Packer(binary).place))
 
 
-def to_xml(graph: Graph, place: Callable[[Tensor], tuple[int, int]]) -> bytes:
-    """The XML alone. `place` gives the offset and size of a constant's `encoded` bytes."""
+def to_xml(graph: Graph, place: Place) -> bytes:
+    """The XML alone."""
     try:
-        return Document(graph, place).text().encode()
+        return document(graph, place).encode()
     except ValueError as error:
         raise ModelError(f"{graph.header.title} cannot be written as OpenVINO IR: {error}") from error
 
@@ -74,19 +74,20 @@ class _Packer:
     """Appends constants to a .bin file. Bytes that were shared stay shared, and equal new ones become so."""
 
     def __init__(self, file: BinaryIO) -> None:
-        self._file = file
+        self._file, self._end = file, 0
         self._places: dict[Stored | bytes, tuple[int, int]] = {}
 
     def place(self, tensor: Tensor) -> tuple[int, int]:
-        stored = stored_place(tensor)
-        data = encoded(tensor) if stored is None else b""
-        key = stored or hashlib.sha256(data).digest()
+        if (stored := stored_place(tensor)) is not None:
+            return self._append(stored, stored.size, chunks(stored))
+        data = encoded(tensor)
+        return self._append(hashlib.sha256(data).digest(), len(data), [data])
+
+    def _append(self, key: Stored | bytes, size: int, pieces: Iterable[bytes]) -> tuple[int, int]:
         if key not in self._places:
             # OpenVINO maps the file and uses the elements in place, so they are aligned.
-            self._file.write(bytes(-self._file.tell() % math.gcd(8, stored.size if stored else len(data))))
-            start = self._file.tell()
-            self._file.write(data)
-            if stored is not None:
-                self._file.writelines(chunks(stored))
-            self._places[key] = start, self._file.tell() - start
+            self._end += self._file.write(bytes(-self._end % math.gcd(8, size)))
+            self._places[key] = self._end, size
+            self._file.writelines(pieces)
+            self._end += size
         return self._places[key]
