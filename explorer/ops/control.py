@@ -91,7 +91,10 @@ def stacked(fact: Fact, count: Dim, axis: int = 0) -> Type:
 def unless_skipped(result: Fact, count: Dim) -> Fact:
     """A result of a body that runs `count` times. If never, runtimes make 0 of its varying sizes."""
     shape = result.type.shape
-    shape = shape and Shape(dim if isinstance(dim, int) else dims.choose(count, dim, 0) for dim in shape)
+    if shape and count == 0:  # Which sizes a runtime takes for fixed is its own affair.
+        shape = Shape(dims.join(dim, 0) for dim in shape)
+    elif shape:
+        shape = Shape(dim if isinstance(dim, int) else dims.choose(count, dim, 0) for dim in shape)
     return Fact(Type(result.type.dtype, shape))
 
 

@@ -78,8 +78,15 @@ def _split(op: Op) -> Each:
         return Each([replaced(shape, axis, dims.floor_divide(total, count))] * count)
     if len(sizes) != count:
         raise Conflict(f"has {len(sizes)} sizes for {count} outputs")
-    if -1 in sizes:
-        sizes[sizes.index(-1)] = total - sum(size for size in sizes if size != -1)
+    # A computed size may turn out to be the -1.
+    rest = [
+        at for at, size in enumerate(sizes) if not isinstance(size, int) and not dims.at_least(size, 0, shape)
+    ]
+    if -1 in sizes or len(rest) == 1:
+        at = sizes.index(-1) if -1 in sizes else rest[0]
+        sizes[at] = total - sum(replaced(sizes, at))
+    elif not dims.same(total, sum(sizes)):
+        sizes = [dims.UNKNOWN_DIM if at in rest else size for at, size in enumerate(sizes)]
     agree(total, sum(sizes), "the axis and the sum of its parts")
     return Each([replaced(shape, axis, size) for size in sizes])
 

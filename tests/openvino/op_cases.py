@@ -3,7 +3,6 @@
 import numpy as np
 import openvino as ov
 import openvino.opset16 as op
-from openvino.utils.node_factory import NodeFactory
 
 from tests.openvino.models import (
     accumulate,
@@ -15,82 +14,29 @@ from tests.openvino.models import (
     scalar,
     vector,
 )
+from tests.openvino.op_parts import (
+    boxes,
+    detections,
+    even,
+    flags,
+    floats,
+    indices,
+    lengths,
+    make,
+    ones,
+    padded,
+    pairs,
+    priors,
+    real,
+    recurrent,
+    resized,
+    rows,
+    subscript,
+    window,
+)
 
-
-def make(name, *inputs, opset=16, **attributes):
-    ports = [each if isinstance(each, ov.Output) else each.output(0) for each in inputs]
-    return NodeFactory(f"opset{opset}").create(name, ports, attributes)
-
-
-def ones(*shape, dtype=np.float32):
-    return op.constant(np.ones(shape, dtype))
-
-
-def floats(*values):
-    return op.constant(np.float32(values))
-
-
-def real(value):
-    return scalar(value, np.float32)
-
-
-def window(name, *inputs, opset=16, pad="explicit", stride=2, **attributes):
-    geometry = {"strides": [stride, 3], "pads_begin": [1, 0], "pads_end": [2, 1], "auto_pad": pad}
-    return make(name, *inputs, opset=opset, **geometry, **attributes)
-
-
-def padded(x):
-    # Without the Exp, OpenVINO would fuse the Pad into a pool, which changes what ceil_torch counts.
-    return op.exp(op.pad(x, ints(0, 0, 2, 2), ints(0, 0, 2, 2), "constant"))
-
-
-def even(x):
-    return op.tile(x, ints(1, 1, 2, 2))
-
-
-def rows(x):
-    """[n, h, 4]"""
-    return op.transpose(op.reduce_max(x, ints(3)), ints(0, 2, 1))
-
-
-def pairs(x):
-    return op.concat([op.unsqueeze(x, ints(4))] * 2, 4)
-
-
-def boxes(x):
-    return op.reshape(x, ints(-1, 4), False)
-
-
-def recurrent(name, x, gates, directions=None, **attributes):
-    lead = [] if directions is None else [directions]
-    states = [filled(dim(x, 0), *lead, 5)] * (2 if gates == 4 else 1)
-    lengths = [op.broadcast(op.convert(dim(x, 2), "i32"), vector(dim(x, 0)))] if lead else []
-    weights = ones(*lead, 5 * gates, 4), ones(*lead, 5 * gates, 5), ones(*lead, 5 * gates)
-    data = rows(x) if lead else op.reduce_max(x, ints(2, 3))
-    activations = ["sigmoid", "tanh", "tanh"][: min(gates, 3) - (gates == 3)]
-    return make(name, data, *states, *lengths, *weights, hidden_size=5, activations=activations, **attributes)
-
-
-def resized(x, given, mode, opset, **attributes):
-    inputs = (given,) if opset == 11 else (ints(9, 9), given) if mode == "scales" else (given, floats(1, 1))
-    return make(
-        "Interpolate",
-        x,
-        *inputs,
-        ints(2, 3),
-        opset=opset,
-        mode="nearest",
-        shape_calculation_mode=mode,
-        **attributes,
-    )
-
-
-def subscript(x, begin, end, step=None, **masks):
-    names = [f"{name}_mask" for name in ("begin", "end", "new_axis", "shrink_axis", "ellipsis")]
-    masks = {name: [*masks.get(name, []), 0, 0, 0, 0][: len(begin)] for name in names}
-    return op.strided_slice(x, ints(*begin), ints(*end), ints(*step or [1] * len(begin)), **masks)
-
-
+ALIGNED = {"pooled_h": 2, "pooled_w": 3, "sampling_ratio": 1, "spatial_scale": 1.0}
+PLAIN_WINDOW = {"strides": [1, 1], "pads_begin": [0, 0], "pads_end": [0, 0], "dilations": [1, 1]}
 PADS = ["explicit", "valid", "same_upper", "same_lower"]
 UNARY = """Abs Acos Acosh Asin Asinh Atan Atanh Ceiling Cos Cosh Erf Exp Floor Gelu HSigmoid HSwish Identity
 IsFinite IsInf IsNaN Log Mish Negative Relu Round Sigmoid Sign Sin Sinh SoftPlus SoftSign Sqrt Swish
@@ -154,7 +100,7 @@ RESOLVED = {
         op.eye(dim(x, 2), scalar(3), scalar(0), "f32", ints(2)),
         op.random_uniform(op.shape_of(x), real(0), real(1), "f32"),
         op.multinomial(boxes(x), ints(3), "i32", True, False),
-        op.one_hot(filled(dim(x, 0), dtype=np.int32), dim(x, 2), real(1), real(0), -1),
+        op.one_hot(indices(dim(x, 0)), dim(x, 2), real(1), real(0), -1),
         op.bucketize(x, floats(0.2, 0.5), "i32"),
         op.search_sorted(floats(0.2, 0.5), x),
     ],
@@ -215,20 +161,17 @@ RESOLVED = {
     ],
     "gathers": lambda x: [
         op.gather(x, ones(2, 3, dtype=np.int32), scalar(1)),
-        op.gather(x, filled(dim(x, 0), 5, dtype=np.int32), scalar(2), 1),
-        op.gather_elements(x, filled(dim(x, 0), 7, dim(x, 2), dim(x, 3), dtype=np.int32), 1),
-        *(
-            make("GatherND", x, filled(dim(x, 0), 4, 3, 1, dtype=np.int32), opset=opset, batch_dims=2)
-            for opset in (5, 8)
-        ),
+        op.gather(x, indices(dim(x, 0), 5), scalar(2), 1),
+        op.gather_elements(x, indices(dim(x, 0), 7, dim(x, 2), dim(x, 3)), 1),
+        *(make("GatherND", x, indices(dim(x, 0), 4, 3, 1), opset=opset, batch_dims=2) for opset in (5, 8)),
     ],
     "scatters": lambda x: [
         op.broadcast(real(0), op.scatter_update(op.shape_of(x), ints(1), ints(7), scalar(0))),
         op.broadcast(real(0), op.scatter_elements_update(op.shape_of(x), ints(-1), ints(2), scalar(0))),
-        op.scatter_nd_update(x, filled(1, 4, dtype=np.int32), floats(1)),
+        op.scatter_nd_update(x, indices(1, 4), floats(1)),
     ],
     "bags": lambda x: [
-        op.embedding_bag_packed(ones(5, 3), filled(dim(x, 0), 2, dtype=np.int32)),
+        op.embedding_bag_packed(ones(5, 3), indices(dim(x, 0), 2)),
         op.embedding_bag_offsets(ones(5, 3), ints(0, 1), filled(dim(x, 0), dtype=np.int64)),
         op.embedding_segments_sum(ones(5, 3), ints(0, 1), ints(0, 0), dim(x, 2)),
     ],
@@ -318,12 +261,12 @@ RESOLVED = {
     ],
     "decoders": lambda x: [
         op.ctc_greedy_decoder(rows(x), filled(dim(x, 0), dim(x, 2))),
-        op.ctc_greedy_decoder_seq_len(rows(x), filled(dim(x, 0), dtype=np.int32)),
+        op.ctc_greedy_decoder_seq_len(rows(x), indices(dim(x, 0))),
         op.nv12_to_rgb(filled(dim(x, 0), 6, 4, 1)),
         op.i420_to_bgr(filled(dim(x, 0), 4, 4, 1), *[filled(dim(x, 0), 2, 2, 1)] * 2),
     ],
     "regions": lambda x: [
-        op.roi_align(x, boxes(x), filled(dim(boxes(x), 0), dtype=np.int32), 2, 3, 1, 1.0, "avg"),
+        op.roi_align(x, boxes(x), indices(dim(boxes(x), 0)), 2, 3, 1, 1.0, "avg"),
         op.roi_pooling(x, filled(dim(x, 2), 5), [2, 3], 1.0),
         op.psroi_pooling(ones(1, 8, 4, 4), ones(3, 5), 2, 2, 1.0, 1, 1, "average"),
         op.region_yolo(ones(1, 12, 3, 2), 4, 1, 2, True, [0], 1, 3),
@@ -351,6 +294,70 @@ RESOLVED = {
             )
             for kept, top in [(4, -1), (-1, -1)]
         ),
+    ],
+    "rare arithmetic": lambda x: [
+        make("Xor", flags(x), flags(x), opset=1),
+        make("BitwiseNot", op.shape_of(x, "i32")),
+        make("ErfInv", x, opset=17),
+        make("FakeConvert", x, real(1)),
+        op.reduce_logical_and(flags(x), ints(1)),
+        op.reduce_logical_or(flags(x), ints(1, 2), True),
+        op.reduce_sum(x, ints(1, 1)),
+    ],
+    "rare movement": lambda x: [
+        op.unsqueeze(x, ints(0, 0)),
+        op.reverse_sequence(x, lengths(x), 0, 2),
+        op.gather_tree(*[indices(dim(x, 2), dim(x, 0), 2)] * 2, lengths(x), scalar(0, np.int32)),
+        make("SliceScatter", x, x, ints(0), ints(4), ints(1), ints(1)),
+        make("EmbeddingBagOffsetsSum", ones(5, 3), ints(0, 1), filled(dim(x, 0), dtype=np.int64)),
+        make("EmbeddingBagPackedSum", ones(5, 3), indices(dim(x, 0), 2)),
+        make("SegmentMax", x, indices(dim(x, 0)), dim(x, 2), fill_mode="zero"),
+        op.nv12_to_bgr(filled(dim(x, 0), 4, 4, 1), filled(dim(x, 0), 2, 2, 2)),
+        op.i420_to_rgb(filled(dim(x, 0), 6, 4, 1)),
+    ],
+    "a computed -1": lambda x: [
+        op.variadic_split(
+            x,
+            scalar(1),
+            vector(op.subtract(op.minimum(op.multiply(dim(x, 0), scalar(4)), scalar(8)), scalar(5)), 1),
+        )
+    ],
+    "rare layers": lambda x: [
+        recurrent("RNNSequence", x, 1, 1, direction="forward"),
+        op.ctc_loss(rows(x), lengths(x), indices(dim(x, 0), dim(x, 2)), lengths(x)),
+        op.scaled_dot_product_attention(
+            *[filled(1, 1, dim(x, 2), 8)] * 3, filled(dim(x, 0), 4, dim(x, 2), dim(x, 2))
+        ),
+        make(
+            "ConvolutionBackpropData",
+            x,
+            ones(4, 2, 3, 3),
+            vector(dim(x, 2), dim(x, 3)),
+            auto_pad="same_upper",
+            **PLAIN_WINDOW,
+        ),
+        *(
+            window("AvgPool", padded(x), pad=pad, kernel=[3, 2], dilations=[2, 1], **{"exclude-pad": True})
+            for pad in PADS
+        ),
+    ],
+    "rare detectors": lambda x: [
+        make("ROIAlignRotated", x, filled(dim(x, 2), 5), indices(dim(x, 2)), clockwise_mode=True, **ALIGNED),
+        detections(x, 1, num_classes=3, keep_top_k=[-1], top_k=2),
+        detections(x, 8, keep_top_k=[0], top_k=2),
+        priors(x, aspect_ratio=[2.0, 3.0], flip=True, scale_all_sizes=False, step=0.1),
+        priors(x, 1, aspect_ratio=[3.0, 0.333333], flip=True),
+    ],
+    "first versions": lambda x: [
+        make("BatchNormInference", ones(4), ones(4), x, ones(4), ones(4), opset=1, epsilon=1e-5),
+        make("Gather", x, ints(0, 0), ints(-1), opset=1),
+        make("Interpolate", x, vector(dim(x, 3), 5), opset=1, axes=[2, 3], mode="nearest"),
+        make("MVN", x, opset=2, eps=1e-5, across_channels=False, normalize_variance=True),
+        make("OneHot", indices(dim(x, 0)), scalar(3), real(1), real(0), opset=1, axis=0),
+        make("Pad", x, ints(0, 0, 1, 2), ints(0, 1, 0, 0), opset=1, pad_mode="edge"),
+        make("ROIAlign", x, filled(dim(x, 2), 4), indices(dim(x, 2)), opset=3, mode="avg", **ALIGNED),
+        make("ShapeOf", x, opset=1),
+        make("TopK", x, scalar(3), opset=1, axis=1, mode="max", sort="value"),
     ],
     "tensor iterator": lambda x: [
         *accumulate(rows(x), filled(dim(x, 0), 1, 4)),
@@ -388,6 +395,43 @@ SIZED_AT_RUN_TIME = {
         make(name, rows(x), op.exp(filled(dim(x, 0), 2, dim(x, 2))))
         for name in ("MatrixNms", "MulticlassNms")
     ],
+    "rare selections": lambda x: [
+        make("SegmentMax", x, indices(dim(x, 0)), fill_mode="zero"),
+        make("SparseFillEmptyRows", floats(1), vector(dim(x, 2), 3), filled(1, 2, dtype=np.int64), real(0)),
+        make(
+            "StringTensorUnpack",
+            make("StringTensorPack", indices(dim(x, 0)), lengths(x), ones(3, dtype=np.uint8)),
+        ),
+        make(
+            "NMSRotated",
+            filled(dim(x, 0), dim(x, 2), 5),
+            filled(dim(x, 0), 2, dim(x, 2)),
+            ints(3),
+            real(0.5),
+            real(-1),
+        ),
+        make(
+            "NonMaxSuppression",
+            rows(x),
+            filled(dim(x, 0), 2, dim(x, 2)),
+            scalar(3),
+            real(0.5),
+            real(-1),
+            opset=3,
+        ),
+        make(
+            "GenerateProposals",
+            op.exp(filled(dim(x, 0), 3)),
+            filled(dim(x, 2), dim(x, 3), 1, 4),
+            x,
+            filled(dim(x, 0), 1, dim(x, 2), dim(x, 3)),
+            min_size=0.0,
+            nms_threshold=0.7,
+            pre_nms_count=5,
+            post_nms_count=3,
+        ),
+        make("ConvertPromoteTypes", x, op.convert(rows(x), "f16")),
+    ],
     "rounded range": lambda x: [
         op.range(real(0.5), real(4.2), real(1.5), "i32"),
         op.range(real(0), op.divide(op.convert(dim(x, 2), "f32"), real(2)), real(1), "i32"),
@@ -400,4 +444,42 @@ SIZED_AT_RUN_TIME = {
     "loop that may not run": lambda x: [
         *repeat(op.subtract(dim(x, 0), scalar(1)), x, op.relu, [-1, 4, -1, -1])
     ],
+}
+
+# Each takes x, f32[2, 4, 5, 3]. The CPU plugin lacks these or fails on them, so OpenVINO's core is the judge.
+NOT_RUN = {
+    "binary convolution": lambda x: [
+        window(
+            "BinaryConvolution",
+            x,
+            op.constant(np.ones((8, 4, 2, 2)), ov.Type.u1),
+            mode="xnor-popcount",
+            pad_value=0.0,
+            dilations=[1, 1],
+        )
+    ],
+    "proposal": lambda x: [
+        make(
+            "Proposal",
+            x,
+            ones(2, 8, 5, 3),
+            floats(9, 9, 1),
+            opset=opset,
+            base_size=4,
+            pre_nms_topn=6,
+            post_nms_topn=5,
+            nms_thresh=0.7,
+            feat_stride=1,
+            min_size=1,
+            ratio=[1.0],
+            scale=[1.0, 2.0],
+        )
+        for opset in (1, 4)
+    ],
+    "deformable pool": lambda x: [
+        make("DeformablePSROIPooling", x, ones(7, 5), output_dim=1, group_size=2, spatial_scale=1.0)
+    ],
+    "negative repeats": lambda x: [op.tile(x, ints(1, 1, -1, 1))],
+    "skipped axis": lambda x: [make("Squeeze", x, ints(1), allow_axis_skip=True)],
+    "pdpd broadcast": lambda x: [make("Select", flags(x), x, ones(1), auto_broadcast="pdpd")],
 }

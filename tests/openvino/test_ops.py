@@ -11,21 +11,23 @@ from explorer.dialects.files import read_model
 from explorer.dialects.openvino.records import op_kind
 from explorer.ops.meaning import UNKNOWN_OP, Trait, meaning
 from explorer.shapes.infer import infer
-from tests.openvino.models import (
-    model_of,
-    parameter,
-)
-from tests.openvino.op_cases import RESOLVED, SIZED_AT_RUN_TIME
+from tests.openvino.models import ints, model_of, parameter
+from tests.openvino.op_cases import NOT_RUN, RESOLVED, SIZED_AT_RUN_TIME
+from tests.openvino.op_parts import make
 from tests.openvino.truth import by_rules_alone, exposing_runner, name_tensors, random_array, unresolved
 from tests.support.shape_truth import wrong_facts
 
 
+def built(build, shape):
+    x = parameter("x", shape)
+    ports = [
+        port for each in build(x) for port in ([each] if isinstance(each, ov.Output) else each.outputs())
+    ]
+    return model_of(ports, [x])
+
+
 def checked(build):
-    x = parameter("x", [-1, 4, -1, -1])
-    made = build(x)
-    model = model_of(
-        [port for each in made for port in ([each] if isinstance(each, ov.Output) else each.outputs())], [x]
-    )
+    model = built(build, [-1, 4, -1, -1])
     ports = name_tensors(model)
     graph, run = read_model(model), exposing_runner(model, ports)
     inferred, rng = by_rules_alone(graph), np.random.default_rng(0)
@@ -44,6 +46,21 @@ def test_types_are_right_and_resolved(name):
 @pytest.mark.parametrize("name", SIZED_AT_RUN_TIME)
 def test_sizes_known_only_at_run_time_are_not_guessed(name):
     assert all(type_.shape is not None for type_ in unresolved(checked(SIZED_AT_RUN_TIME[name])).values())
+
+
+@pytest.mark.parametrize("name", [*RESOLVED, *NOT_RUN])
+def test_static_types_are_those_of_the_core(name):
+    graph = read_model(built((RESOLVED | NOT_RUN)[name], [2, 4, 5, 3]))
+    assert not infer(graph).problems
+    assert not unresolved(by_rules_alone(graph))
+
+
+def test_pads_of_the_first_interpolate_are_left_open():
+    def build(x):
+        return [make("Interpolate", x, ints(5), opset=1, axes=[3], mode="nearest", pads_begin=[0, 0, 1, 0])]
+
+    checked(build)
+    assert not infer(read_model(built(build, [2, 4, 5, 3]))).problems
 
 
 def test_every_op_of_the_standard_opsets_has_a_row():

@@ -83,7 +83,8 @@ def _interpolate(op: Op) -> list[Dim]:
     shape = list(op.shape())
     for side in "pads_begin", "pads_end":
         for axis, pad in enumerate(op.ints(side)[: len(shape)]):
-            shape[axis] += pad
+            # Before opset 4, the core ignores pads and the CPU plugin adds them.
+            shape[axis] += dims.interval(0, pad) if pad > 0 and op.node.kind.version < 4 else pad
     try:
         axes = op.axes(len(shape)) or range(len(shape))
     except Undecided:
@@ -103,6 +104,8 @@ def _attention(op: Op) -> list[Dim]:
     agree(query[-1], key[-1], "the head sizes of query and key", 0, 1)
     agree(key[-2], value[-2], "the lengths of key and value", 1, 2)
     batch = broadcast_shapes(broadcast_shapes(query[:-2], key[:-2]), value[:-2])
+    if op.has(3) and not op.param("causal"):
+        batch = broadcast_shapes(batch, op.shape(3)[:-2])
     return [*batch, query[-2], value[-1]]
 
 

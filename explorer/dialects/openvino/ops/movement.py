@@ -28,6 +28,19 @@ def _squeeze(op: Op) -> Any:
     return [dim for axis, dim in enumerate(shape) if axis not in squeezed]
 
 
+def _distinct_axes(op: Op) -> Any:
+    """An axis that is given twice counts once."""
+    axes = op.input(1)
+    if isinstance(axes, tuple) and all(isinstance(axis, int) for axis in axes):
+        return tuple(set(axes))
+    return axes
+
+
+def _repeats(op: Op) -> tuple[Dim, ...]:
+    """A negative number counts as 0."""
+    return tuple(dims.maximum(count, 0) for count in op.input(1))
+
+
 def _broadcast(op: Op) -> Any:
     mode = word(op, "mode", "numpy")
     if mode == "bidirectional":
@@ -72,7 +85,7 @@ ROWS: dict[str, Meaning] = {
         allowzero=lambda op: not op.param("special_zero"),
     ),
     "Squeeze": row(reshaping.SQUEEZE.but(rule=_squeeze), "data axes=", empty_means_all=Fixed(True)),
-    "Unsqueeze": row(reshaping.UNSQUEEZE, "data axes="),
+    "Unsqueeze": row(reshaping.UNSQUEEZE, "data axes=", axes=_distinct_axes),
     "Transpose": row(reshaping.TRANSPOSE, "data order=perm"),
     "Broadcast": row(
         only_if(
@@ -81,7 +94,7 @@ ROWS: dict[str, Meaning] = {
         ),
         "data target_shape=shape axes_mapping=",
     ),
-    "Tile": row(reshaping.TILE, "data repeats=", pads_rank=Fixed(True)),
+    "Tile": row(reshaping.TILE, "data repeats=", repeats=_repeats, pads_rank=Fixed(True)),
     "DepthToSpace": row(reshaping.DEPTH_TO_SPACE, "data", blocksize=Attribute("block_size", 1)),
     "SpaceToDepth": row(reshaping.SPACE_TO_DEPTH, "data", blocksize=Attribute("block_size", 1)),
     "SpaceToBatch": row(blocks.SPACE_TO_BATCH, "data block_shape=blocks pads_begin=before pads_end=after"),
