@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 from onnx import AttributeProto, defs
 
-from explorer.dialects.onnx.tensors import Sparse, TensorReader, TensorWriter
+from explorer.dialects.onnx.tensor_writer import TensorWriter
+from explorer.dialects.onnx.tensors import Sparse, TensorReader
 from explorer.dialects.onnx.types import code_of, read_type, text, write_type
 from explorer.dialects.raw import text_or_bytes
 from explorer.ir.dtypes import STRING, DType
@@ -21,7 +22,7 @@ from explorer.ir.records import OpKind
 from explorer.ir.tensor import Tensor
 from explorer.ir.types import Type
 
-FIELDS: dict[int, str] = {
+_FIELDS: dict[int, str] = {
     AttributeProto.FLOAT: "f",
     AttributeProto.INT: "i",
     AttributeProto.STRING: "s",
@@ -37,8 +38,8 @@ FIELDS: dict[int, str] = {
     AttributeProto.SPARSE_TENSORS: "sparse_tensors",
     AttributeProto.TYPE_PROTOS: "type_protos",
 }
-CODES = {field: code for code, field in FIELDS.items()}
-LIST_FIELDS = {
+_CODES = {field: code for code, field in _FIELDS.items()}
+_LIST_FIELDS = {
     "f": "floats",
     "i": "ints",
     "s": "strings",
@@ -47,7 +48,7 @@ LIST_FIELDS = {
     "sparse_tensor": "sparse_tensors",
     "tp": "type_protos",
 }
-ITEM_FIELDS = {plural: single for single, plural in LIST_FIELDS.items()}
+_ITEM_FIELDS = {plural: single for single, plural in _LIST_FIELDS.items()}
 
 _PLAIN: dict[str, Callable[[Any], Any]] = {
     "i": int,
@@ -74,7 +75,7 @@ class AttributeRef:
 
 def field_of(proto: AttributeProto) -> str:
     """The field that holds the value. The oldest files give no type."""
-    field = FIELDS.get(proto.type) or next((f.name for f, _ in proto.ListFields() if f.name in CODES), None)
+    field = _FIELDS.get(proto.type) or next((f.name for f, _ in proto.ListFields() if f.name in _CODES), None)
     if field is None:
         raise ModelError(f"attribute '{text(proto.name)}' has neither a type nor a value")
     return field
@@ -91,8 +92,8 @@ def read_attribute(proto: AttributeProto, tensors: TensorReader) -> Any:
     stored = getattr(proto, field)
     if field in ("ints", "floats"):
         return tuple(stored[:])
-    if field in ITEM_FIELDS:
-        return tuple(_read_item(ITEM_FIELDS[field], item, tensors) for item in stored)
+    if field in _ITEM_FIELDS:
+        return tuple(_read_item(_ITEM_FIELDS[field], item, tensors) for item in stored)
     return _read_item(field, stored, tensors)
 
 
@@ -128,16 +129,16 @@ def write_attribute(proto: AttributeProto, content: Any, kind: OpKind, tensors: 
     if _already_says(proto, field, listed, items):
         return
     _clear_value(proto)
-    proto.type = CODES[LIST_FIELDS[field] if listed else field]  # type: ignore[assignment]
+    proto.type = _CODES[_LIST_FIELDS[field] if listed else field]  # type: ignore[assignment]
     if field in _PLAIN:
         plain = list(map(_PLAIN[field], items))
         if listed:
-            getattr(proto, LIST_FIELDS[field]).extend(plain)
+            getattr(proto, _LIST_FIELDS[field]).extend(plain)
         else:
             setattr(proto, field, plain[0])
         return
     for item in items:
-        target = getattr(proto, LIST_FIELDS[field]).add() if listed else getattr(proto, field)
+        target = getattr(proto, _LIST_FIELDS[field]).add() if listed else getattr(proto, field)
         if field == "tp":
             write_type(target, item)
         elif field == "t":
@@ -148,15 +149,15 @@ def write_attribute(proto: AttributeProto, content: Any, kind: OpKind, tensors: 
 
 def _clear_value(proto: AttributeProto) -> None:
     for field, _ in proto.ListFields():
-        if field.name in CODES or field.name == "ref_attr_name":
+        if field.name in _CODES or field.name == "ref_attr_name":
             proto.ClearField(field.name)
 
 
 def _already_says(proto: AttributeProto, field: str, listed: bool, items: list[Any]) -> bool:
     """Spares what a plain value does not carry: a type's denotations, or a zero that is left out."""
-    if proto.ref_attr_name or FIELDS.get(proto.type) != (LIST_FIELDS[field] if listed else field):
+    if proto.ref_attr_name or _FIELDS.get(proto.type) != (_LIST_FIELDS[field] if listed else field):
         return False
-    stored = getattr(proto, FIELDS[proto.type])
+    stored = getattr(proto, _FIELDS[proto.type])
     if field == "tp":
         return [read_type(item) for item in (stored if listed else [stored])] == items
     return not listed and field in _PLAIN and repr(stored) == repr(_PLAIN[field](items[0]))
@@ -165,8 +166,8 @@ def _already_says(proto: AttributeProto, field: str, listed: bool, items: list[A
 def _item_field(proto: AttributeProto, items: list[Any], kind: OpKind) -> str:
     if all(isinstance(item, Integral | np.bool_) for item in items):
         # Python's 1 may be meant as a float, and an empty tuple as a list of anything.
-        expected = FIELDS.get(proto.type or _schema_type(kind, proto.name), "i")
-        expected = ITEM_FIELDS.get(expected, expected)
+        expected = _FIELDS.get(proto.type or _schema_type(kind, proto.name), "i")
+        expected = _ITEM_FIELDS.get(expected, expected)
         return expected if expected == "f" or not items else "i"
     for field, classes in ("f", Real), ("s", str | bytes), ("tp", Type), ("t", Tensor):
         if all(isinstance(item, classes) for item in items):

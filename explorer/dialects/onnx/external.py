@@ -1,5 +1,6 @@
 """The files that a model names as its external data."""
 
+import ntpath
 import os
 import sys
 from pathlib import Path, PureWindowsPath
@@ -42,9 +43,7 @@ class ExternalFiles:
         relative = PureWindowsPath(location)
         if not relative.parts or "\0" in location:
             raise ModelError("its external data names no file")
-        if relative.anchor or PureWindowsPath(os.path.normpath("/".join(relative.parts))).parts[:1] == (
-            "..",
-        ):
+        if relative.anchor or ntpath.normpath(location).partition("\\")[0] == "..":
             raise ModelError(f"its external data '{location}' lies outside the model's folder")
         if self._model is None:
             return WeightFile.absent(Path(location))  # A model in memory has no folder to look in.

@@ -3,16 +3,12 @@
 from collections.abc import Iterable
 from functools import cached_property
 
-from onnx import FunctionProto, GraphProto
+from onnx import FunctionProto
 
 from explorer.dialects.names import UniqueNames
-from explorer.dialects.onnx.reader import BlockOrigin
+from explorer.dialects.onnx.records import origin_of
 from explorer.ir.graph import Graph
 from explorer.ir.records import Block, BlockId, NodeId, Value, ValueId
-
-
-def origin_of(block: Block) -> GraphProto | FunctionProto | None:
-    return block.meta.proto if isinstance(block.meta, BlockOrigin) else None
 
 
 class ValueNames:

@@ -1,63 +1,26 @@
-"""Reading an ONNX model.
-
-Each record keeps the proto that it came from as `meta`, so the writer can hand back every field that the
-IR has no place for. Those protos are never changed once the model is read.
-"""
+"""Reading an ONNX model."""
 
 from collections.abc import Iterable, Mapping
-from graphlib import CycleError, TopologicalSorter
-from itertools import filterfalse
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from google.protobuf.message import DecodeError
-from onnx import (
-    AttributeProto,
-    FunctionProto,
-    GraphProto,
-    ModelProto,
-    NodeProto,
-    OperatorSetIdProto,
-    ValueInfoProto,
-)
+from onnx import AttributeProto, FunctionProto, GraphProto, ModelProto, NodeProto, ValueInfoProto
 
 from explorer.dialects.onnx.attributes import constant_tensor, field_of, holds_graphs, read_attribute
+from explorer.dialects.onnx.calls import check_calls
+from explorer.dialects.onnx.records import OVERRIDABLE_SINCE, BlockOrigin, domain_key, read_opsets
 from explorer.dialects.onnx.skim import DAMAGED, MAX_NESTING, TOO_DEEP, skim
 from explorer.dialects.onnx.tensors import TensorReader
 from explorer.dialects.onnx.types import TypeReader, text
 from explorer.ir.errors import ModelError
 from explorer.ir.graph import Graph
-from explorer.ir.records import (
-    EMPTY,
-    MAIN,
-    Block,
-    BlockId,
-    Header,
-    Node,
-    NodeId,
-    OpKind,
-    Problem,
-    Value,
-    ValueId,
-)
+from explorer.ir.records import EMPTY, Block, BlockId, Header, Node, NodeId, OpKind, Value, ValueId
 from explorer.ir.tensor import Tensor
-from explorer.ir.text import counted
 from explorer.ir.types import UNKNOWN_TYPE, Type
 from explorer.ir.validate import check_acyclic
 from explorer.ir.weight_file import WeightFile
-
-# From this IR version on, an initializer need not be an input, and one that is can be overridden.
-OVERRIDABLE_SINCE = 4
-_MAX_CALL_DEPTH = 100
-_MAX_CALLED_NODES = 2_000_000
-
-
-class BlockOrigin(NamedTuple):
-    """The `meta` of a block."""
-
-    proto: GraphProto | FunctionProto
-    defaults: Mapping[str, Any] = EMPTY  # Of a function's attributes.
 
 
 def read_file(path: Path) -> Graph:
@@ -69,7 +32,7 @@ def read_file(path: Path) -> Graph:
         raise ModelError(f"{path}: {cause}") from error
     except ModelError as error:
         raise ModelError(f"{path}: {error}") from None
-    return _read(model, file)
+    return _read_model(model, file)
 
 
 def read_object(model: object) -> Graph:
@@ -77,20 +40,10 @@ def read_object(model: object) -> Graph:
         raise ModelError(f"cannot read a {type(model).__name__}: expected an onnx.ModelProto")
     own = ModelProto()  # The caller may go on editing theirs.
     own.CopyFrom(model)
-    return _read(own, None)
+    return _read_model(own, None)
 
 
-def domain_key(domain: str, overload: str = "") -> str:
-    """An `OpKind.domain`. The overloads of a function are told apart by a suffix."""
-    key = "" if domain == "ai.onnx" else text(domain)
-    return f"{key}:{text(overload)}" if overload else key
-
-
-def read_opsets(imports: Iterable[OperatorSetIdProto]) -> dict[str, int]:
-    return {domain_key(entry.domain): entry.version for entry in imports}
-
-
-def _read(model: ModelProto, file: WeightFile | None) -> Graph:
+def _read_model(model: ModelProto, file: WeightFile | None) -> Graph:
     try:
         if not model.HasField("graph"):
             raise ModelError(f"{DAMAGED}: it holds no graph")
@@ -107,11 +60,11 @@ def _read(model: ModelProto, file: WeightFile | None) -> Graph:
 
 class _Scope(NamedTuple):
     block: BlockId
-    names: dict[str, ValueId | None]
+    names: dict[str, ValueId | None]  # The empty name, of an omitted port, stands for None.
     outer: "_Scope | None"
     depth: int
     opsets: Mapping[str, int]
-    kinds: dict[tuple[str, ...], OpKind]
+    kinds: dict[tuple[str, ...], OpKind]  # By op, domain and overload.
 
 
 _Declarations = dict[str, tuple[Type, ValueInfoProto | None]]
@@ -124,6 +77,7 @@ class _Attributes(NamedTuple):
     attrs: Mapping[str, Any] = EMPTY
     constant: Tensor | None = None
     undeclared: tuple[Type, ValueInfoProto | None] = _UNDECLARED  # For an output that has no value_info.
+    has_bodies: bool = False
 
 
 _NO_ATTRIBUTES = _Attributes()
@@ -165,8 +119,8 @@ class _ModelReader:
             _properties(model),
             model,
         )
-        graph = Graph.build(header, self._nodes, self._values, self._blocks, self._problems())
-        _check_calls(graph)
+        graph = Graph.build(header, self._nodes, self._values, self._blocks, self._tensors.problems())
+        check_calls(graph)
         return graph
 
     def _read_block(
@@ -213,14 +167,13 @@ class _ModelReader:
             self._add_source(entry.name, scope, self._types(entry.type), entry) for entry in proto.input
         ]
         overridable = self._model.ir_version >= OVERRIDABLE_SINCE
-        read, new = self._tensors.read, tuple.__new__
-        initializers = [(entry.name, read(entry, True)) for entry in proto.initializer[:]]
+        initializers = [(e.name, self._tensors.read(e, may_be_stripped=True)) for e in proto.initializer[:]]
         initializers += [(e.values.name, self._tensors.read_sparse(e)) for e in proto.sparse_initializer]
         for name, (tensor, type_) in initializers:
             if name not in names:
                 names[name] = key = len(values)
                 type_, entry = returned.get(name, (type_, None))
-                values.append(new(Value, (key, name, None, block, type_, tensor, False, (), entry)))
+                values.append(Value(key, name, None, block, type_, tensor, meta=entry))
             elif (known := names[name]) is None:
                 raise ModelError(f"an initializer of '{text(proto.name)}' has no name")
             elif (earlier := values[known].tensor) is None:
@@ -240,25 +193,17 @@ class _ModelReader:
         # The hot loop. Each read of a protobuf field costs as much as a call, so none is read twice;
         # slicing is the fast way through a repeated field, and `tuple.__new__` past a record's defaults.
         nodes, values, names, kinds, block = self._nodes, self._values, scope.names, scope.kinds, scope.block
-        attribute_sets, has_overloads = self._attribute_sets, self._has_overloads
         new, look_up, declaration = tuple.__new__, names.__getitem__, declared.get
-        encode = AttributeProto.SerializeToString
         unresolved: list[NodeId] = []
         owners: list[NodeId] = []
         for position, proto in enumerate(protos):
             key = len(nodes)
-            spelling = (proto.op_type, proto.domain, proto.overload if has_overloads else "")
+            spelling = (proto.op_type, proto.domain, proto.overload if self._has_overloads else "")
             kind = kinds.get(spelling) or _new_kind(scope, spelling, position)
-            attrs, tensor, undeclared = _NO_ATTRIBUTES
-            if attributes := proto.attribute:
-                encoded = (kind, *map(encode, attributes[:]))
-                if (known := attribute_sets.get(encoded)) is None:
-                    known = self._read_attributes(proto, kind, position)
-                    if len(known.attrs) == len(attributes):
-                        attribute_sets[encoded] = known
-                    else:
-                        owners.append(key)
-                attrs, tensor, undeclared = known
+            shared = self._attributes(proto, kind, position) if proto.attribute else _NO_ATTRIBUTES
+            attrs, tensor, undeclared, has_bodies = shared
+            if has_bodies:
+                owners.append(key)
             try:
                 inputs = tuple(map(look_up, proto.input[:]))
             except KeyError:
@@ -280,23 +225,32 @@ class _ModelReader:
             nodes.append(
                 new(Node, (key, proto.name, kind, inputs, outputs, attrs, block, position, EMPTY, (), proto))
             )
+        # These may read any value of the block, so they wait until all are known.
         for key in unresolved:
             nodes[key] = nodes[key]._replace(inputs=self._resolve_inputs(nodes[key], scope))
         for key in owners:
             nodes[key] = nodes[key]._replace(bodies=self._read_bodies(nodes[key], scope))
         self.may_have_cycle |= bool(unresolved or owners)
 
+    def _attributes(self, proto: NodeProto, kind: OpKind, position: int) -> _Attributes:
+        key = (kind, *map(AttributeProto.SerializeToString, proto.attribute[:]))
+        known = self._attribute_sets.get(key)
+        if known is None:
+            known = self._read_attributes(proto, kind, position)
+            if not known.has_bodies:  # Their bytes are many, and never repeat.
+                self._attribute_sets[key] = known
+        return known
+
     def _read_attributes(self, proto: NodeProto, kind: OpKind, position: int) -> _Attributes:
         try:
-            plain = filterfalse(holds_graphs, proto.attribute[:])
-            attrs = MappingProxyType(
-                {text(entry.name): read_attribute(entry, self._tensors) for entry in plain}
-            )
+            plain = [entry for entry in proto.attribute[:] if not holds_graphs(entry)]
+            attrs = MappingProxyType({text(each.name): read_attribute(each, self._tensors) for each in plain})
         except ModelError as error:
             raise ModelError(f"{_label(proto, kind, position)}: {error}") from None
-        if kind.name == "Constant" and not kind.domain and (tensor := constant_tensor(attrs)) is not None:
-            return _Attributes(attrs, tensor, (tensor.type, None))
-        return _Attributes(attrs)
+        is_constant = kind.name == "Constant" and not kind.domain
+        tensor = constant_tensor(attrs) if is_constant else None
+        undeclared = _UNDECLARED if tensor is None else (tensor.type, None)
+        return _Attributes(attrs, tensor, undeclared, len(plain) < len(proto.attribute))
 
     def _read_bodies(self, node: Node, scope: _Scope) -> Mapping[str, BlockId]:
         graphs: dict[str, GraphProto] = {}
@@ -325,28 +279,11 @@ class _ModelReader:
         return None if scope is None else scope.names[name]
 
     def _decode_names(self) -> None:
+        """Protobuf gives bytes for a name that is not UTF-8. Mending those last keeps the hot loop short."""
         for node in [node for node in self._nodes if type(node.name) is not str]:
             self._nodes[node.id] = node._replace(name=text(node.name))
         for value in [value for value in self._values if type(value.name) is not str]:
             self._values[value.id] = value._replace(name=text(value.name))
-
-    def _problems(self) -> list[Problem]:
-        by_file: dict[Path, list[Tensor]] = {}
-        for tensor in self._tensors.missing:
-            assert tensor.stored is not None
-            by_file.setdefault(tensor.stored.file.path, []).append(tensor)
-        advice = "" if self._path else "; open the model by its path, or load it with its external data"
-        messages = [
-            f"the weight file {path} is missing ({counted(len(tensors), 'tensor')}), "
-            f"so the model cannot be run{advice}"
-            for path, tensors in by_file.items()
-        ]
-        if stripped := self._tensors.stripped:
-            messages.append(
-                f"weights are missing: the file gives a shape but no data for {stripped:,} of its "
-                "initializers, so the model cannot be run"
-            )
-        return [Problem("weights", message) for message in messages]
 
 
 def _label(proto: NodeProto, kind: OpKind, position: int) -> str:
@@ -360,32 +297,6 @@ def _new_kind(scope: _Scope, spelling: tuple[str, str, str], position: int) -> O
     version = scope.opsets.get(domain_key(domain), 0)
     scope.kinds[spelling] = kind = OpKind("onnx", text(op), domain_key(domain, overload), version)
     return kind
-
-
-def _check_calls(graph: Graph) -> None:
-    """Drawing, inlining and running all expand calls, and a few lines can double them at every level."""
-    functions = graph.header.functions
-    if not functions:
-        return
-    ops = {
-        block: [functions.get((node.kind.domain, node.op)) for node in graph.walk(block)]
-        for block in (MAIN, *functions.values())
-    }
-    calls = {block: [each for each in called if each is not None] for block, called in ops.items()}
-    try:
-        order = list(TopologicalSorter(calls).static_order())
-    except CycleError as error:
-        raise ModelError(f"function '{graph.blocks[error.args[1][0]].name}' calls itself") from None
-    added: dict[BlockId, int] = {}
-    depths: dict[BlockId, int] = {}
-    for block in order:
-        added[block] = sum(len(ops[each]) + added[each] for each in calls[block])
-        depths[block] = max((depths[each] + 1 for each in calls[block]), default=0)
-        name = graph.blocks[block].name
-        if depths[block] > _MAX_CALL_DEPTH:
-            raise ModelError(f"the calls in '{name}' nest more than {_MAX_CALL_DEPTH} deep")
-        if added[block] > _MAX_CALLED_NODES:
-            raise ModelError(f"the calls in '{name}' expand to more than {_MAX_CALLED_NODES:,} nodes")
 
 
 def _properties(model: ModelProto) -> Mapping[str, str]:

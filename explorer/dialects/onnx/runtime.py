@@ -1,14 +1,12 @@
 """Hands an ONNX graph to onnxruntime, leaving its weights where they lie."""
 
-import os
 from pathlib import Path
 from typing import BinaryIO
 
 import onnx
 
-from explorer.dialects.onnx.reader import OVERRIDABLE_SINCE
-from explorer.dialects.onnx.tensors import raw_chunks
-from explorer.dialects.onnx.writer import to_proto
+from explorer.dialects.onnx.records import OVERRIDABLE_SINCE
+from explorer.dialects.onnx.writer import Reference, append_data, to_proto
 from explorer.ir.graph import Graph
 from explorer.ir.tensor import Tensor
 from explorer.ir.weight_file import WeightFile
@@ -16,8 +14,6 @@ from explorer.runtime.program import Staged
 
 SCRIPT = Path(__file__).with_name("runtime_script.py")
 EXTRA = "run"
-
-_ALIGNMENT = 64
 
 
 def stage(graph: Graph, folder: Path) -> Staged:
@@ -46,15 +42,15 @@ class _Weights:
         self._spare, self._file = spare, file
         self.locations: dict[WeightFile, str | None] = {}
 
-    def place(self, tensor: Tensor) -> tuple[str, int, int]:
+    def place(self, tensor: Tensor) -> Reference:
+        """Where its bytes already lie or, if onnxruntime cannot read them there, in the spare file."""
         stored = tensor.stored
         if stored is not None:
             if stored.file not in self.locations:
                 self.locations[stored.file] = self._location(stored.file)
             if location := self.locations[stored.file]:
                 return location, stored.offset, stored.size
-        offset = self._file.seek(-self._file.tell() % _ALIGNMENT, os.SEEK_CUR)
-        return self._relative(self._spare), offset, sum(map(self._file.write, raw_chunks(tensor)))
+        return self._relative(self._spare), *append_data(self._file, tensor)
 
     def _location(self, file: WeightFile) -> str | None:
         path = file.path.resolve()

@@ -18,9 +18,10 @@ from onnx import (
 
 from explorer.dialects.names import UniqueNames
 from explorer.dialects.onnx.attributes import holds_graphs, write_attribute
-from explorer.dialects.onnx.names import ValueNames, origin_of
-from explorer.dialects.onnx.reader import OVERRIDABLE_SINCE, domain_key
-from explorer.dialects.onnx.tensors import Sparse, TensorWriter
+from explorer.dialects.onnx.names import ValueNames
+from explorer.dialects.onnx.records import OVERRIDABLE_SINCE, domain_key, origin_of, read_opsets
+from explorer.dialects.onnx.tensor_writer import TensorWriter
+from explorer.dialects.onnx.tensors import Sparse
 from explorer.dialects.onnx.types import text
 from explorer.dialects.onnx.value_info import ValueInfoWriter
 from explorer.ir.errors import ModelError
@@ -47,8 +48,9 @@ class _Serializer:
         self._original = graph.header.meta if isinstance(graph.header.meta, ModelProto) else None
         self._lists_initializers = self._keeps_old_ir()
         self._used_opsets: dict[str, int] = {}
+        # By the identity of `attrs`, which equal nodes share.
         self._attribute_sets: dict[tuple[int, OpKind], Sequence[AttributeProto]] = {}
-        self._overloads = {
+        self._overloads = {  # The domain and overload that an `OpKind.domain` stands for.
             domain: (origin.domain, origin.overload)
             for (domain, _), block in graph.header.functions.items()
             if isinstance(origin := origin_of(graph.blocks[block]), FunctionProto) and origin.overload
@@ -60,7 +62,7 @@ class _Serializer:
             model.CopyFrom(self._original)
             del model.functions[:]
         self._write_graph(model.graph, self._graph.main)
-        opsets = self._used_opsets
+        opsets = self._used_opsets  # The main graph's: each function starts a dict of its own.
         for (domain, name), block in header.functions.items():
             self._write_function(model.functions.add(), self._graph.blocks[block], domain, name)
         if self._original is None or self._original.opset_import:
@@ -115,10 +117,9 @@ class _Serializer:
         outputs = zip((values[key] for key in block.outputs), returned, strict=True)
         types.write_ports(proto.output, origin.output, block.id, outputs)
         types.write_inner(proto.value_info, origin.value_info, block, scope)
-        for index in reversed(range(len(proto.quantization_annotation))):
-            name = proto.quantization_annotation[index].tensor_name
-            if name not in scope and name in self._names.in_file(block):
-                del proto.quantization_annotation[index]
+        for entry in proto.quantization_annotation[:]:
+            if entry.tensor_name not in scope and entry.tensor_name in self._names.in_file(block):
+                proto.quantization_annotation.remove(entry)
 
     def _write_function(self, proto: FunctionProto, block: Block, domain: str, name: str) -> None:
         origin = origin_of(block)
@@ -143,8 +144,7 @@ class _Serializer:
                 write_attribute(
                     entry, block.meta.defaults[text(entry.name)], OpKind("onnx", name), self._tensors
                 )
-        imported = {domain_key(entry.domain): entry.version for entry in proto.opset_import}
-        _write_opsets(proto.opset_import, self._used_opsets | imported)
+        _write_opsets(proto.opset_import, self._used_opsets | read_opsets(proto.opset_import))
 
     def _initializers(self, block: Block) -> list[Value]:
         found = [value for value in self._members[block.id] if value.producer is None and value.tensor]
@@ -165,6 +165,7 @@ class _Serializer:
         proto.name = self._names.of[value.id]
 
     def _write_nodes(self, protos: "Repeated[NodeProto]", block: Block) -> None:
+        # Only what differs is set: that is faster, and a field that the file left out stays out.
         name_of = self._names.of.__getitem__
         taken: set[str] = set()
         domains: dict[OpKind, tuple[str, str]] = {}
@@ -218,6 +219,7 @@ class _Serializer:
         pending = len(self._tensors.pending)
         for name in dict.fromkeys((*originals, *node.attrs, *bodies)):
             original = originals.get(name)
+            # An empty list of graphs is neither an attribute nor a body in the IR.
             no_graphs = original is not None and original.type == original.GRAPHS and not original.graphs
             if name not in node.attrs and name not in bodies and not no_graphs:
                 continue

@@ -23,16 +23,15 @@ DAMAGED = "not an ONNX model, or a damaged one"
 RAW_DATA = 9
 _DATA_FIELDS = frozenset({4, 5, 6, 7, RAW_DATA, 10, 11})
 _STRING_DATA = 6
-_WAYS_TO_TENSORS = {
+_WAYS_TO_TENSORS = {  # For each kind of message, by field number, the kinds inside it that may hold one.
     "model": {7: "graph", 25: "function"},
     "function": {7: "node"},
     "graph": {1: "node", 5: "tensor", 15: "sparse"},
     "node": {5: "attribute"},
     "attribute": {5: "tensor", 6: "graph", 10: "tensor", 11: "graph", 22: "sparse", 23: "sparse"},
     "sparse": {1: "tensor", 2: "tensor"},
-    "tensor": {},
 }
-_FIXED_SIZES = {1: 8, 5: 4}
+_FIXED_SIZES = {1: 8, 5: 4}  # By wire type.
 _LONGEST_HEADER = 20
 _SMALLEST_WINDOW, _LARGEST_WINDOW = 1 << 12, 1 << 20
 
@@ -53,6 +52,8 @@ def field_header(number: int, size: int) -> bytes:
 
 
 class _Skimmer:
+    """Reads the file through a window of bytes, which starts at `_base`."""
+
     def __init__(self, file: WeightFile) -> None:
         self._file = file
         self._window = b""
@@ -62,10 +63,9 @@ class _Skimmer:
     def message(self, kind: str, start: int, end: int, depth: int) -> bytes:
         if depth > 3 * MAX_NESTING + 6:
             raise ModelError(TOO_DEEP)
-        ways = _WAYS_TO_TENSORS[kind]
         if kind == "tensor":
             return self._tensor(start, end)
-        pieces = []
+        ways, pieces = _WAYS_TO_TENSORS[kind], []
         at = copied = start
         while at < end:
             number, head, content, at = self._next_field(at, end, SMALL_BYTES)
@@ -94,6 +94,8 @@ class _Skimmer:
 
     def _next_field(self, at: int, end: int, larger_than: int) -> tuple[int, int, int, int]:
         """Number, start, content start and end of the next field above that size, or else of the last."""
+        # This passes over every node, so the usual headers are decoded in place: a length-delimited field
+        # with a tag of one byte and a size of one or two. Positions count from the window's start.
         window, base = self._window, self._base
         at, end = at - base, end - base
         safe = len(window) - _LONGEST_HEADER if at >= 0 else at - 1

@@ -1,10 +1,10 @@
-"""TensorProto to Tensor and back.
+"""TensorProto to Tensor.
 
 A tensor that was read keeps its proto as `meta`, and `stored`, when set, is in the layout of `raw_data`.
 """
 
 import math
-from collections.abc import Iterator
+from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,21 +14,17 @@ from onnx import SparseTensorProto, TensorProto, helper, numpy_helper
 
 from explorer.dialects.onnx.external import ExternalFiles
 from explorer.dialects.onnx.skim import MARK, NOTE, field_header
-from explorer.dialects.onnx.types import DTYPES, code_of, text
-from explorer.dialects.raw import CHUNK_BYTES, MAX_PROTO_BYTES, chunks, text_or_bytes
+from explorer.dialects.onnx.types import DTYPES, NARROW_BITS, code_of, packed_size, text
+from explorer.dialects.raw import MAX_PROTO_BYTES, text_or_bytes
 from explorer.ir.dtypes import Array, DType
 from explorer.ir.errors import ModelError, WeightsError
+from explorer.ir.records import Problem
 from explorer.ir.tensor import SMALL_BYTES, Stored, Tensor
+from explorer.ir.text import counted
 from explorer.ir.types import Shape, Type
 from explorer.ir.weight_file import WeightFile
 from explorer.ops.op import MAX_RANK
 
-_NARROW_BITS = {
-    code: bits
-    for code, dtype in DTYPES.items()
-    for bits in (2, 4, 6)
-    if dtype.name.partition("_")[0] in (f"int{bits}", f"uint{bits}", f"float{bits}")
-}
 _RAW_LAYOUT_FIELDS = frozenset({"raw_data", "float_data", "double_data"})
 _MAX_ELEMENTS = 2**48
 
@@ -74,11 +70,11 @@ class TensorReader:
         self._external = ExternalFiles(file.path if file else None)
         self._layouts: dict[tuple[int, ...], _Layout] = {}
         self._nowhere = WeightFile.absent(file.path if file else Path("model"))
-        self.missing: list[Tensor] = []
-        self.stripped = 0
+        self._missing: Counter[Path] = Counter()  # Tensors, by the file that should hold them.
+        self._stripped = 0
 
     def read(self, proto: TensorProto, may_be_stripped: bool = False) -> tuple[Tensor, Type]:
-        """People share a model's structure by emptying its initializers."""
+        """One that `may_be_stripped` may have no data at all: people share a model's structure so."""
         try:
             key = (proto.data_type, *proto.dims[:])
             layout = self._layouts.get(key)
@@ -91,8 +87,8 @@ class TensorReader:
             if len(raw) == NOTE.size and raw.startswith(MARK):
                 return self._read_skipped(proto, layout), type_
             if may_be_stripped and not raw and nbytes and not _has_entries(proto):
-                self.stripped += 1  # As an offset, it keeps any two from passing as equal.
-                return Tensor(dtype, shape, None, Stored(self._nowhere, self.stripped, nbytes), proto), type_
+                self._stripped += 1  # As an offset, it keeps any two from passing as equal.
+                return Tensor(dtype, shape, None, Stored(self._nowhere, self._stripped, nbytes), proto), type_
             if not raw or len(raw) != nbytes or key[0] == TensorProto.STRING:
                 _check_data(proto, layout)
             return Tensor(dtype, shape, _decode_inline, None, proto), type_
@@ -107,17 +103,33 @@ class TensorReader:
         absent = next((part.stored for part in (values, indices) if part.missing), None)
         return Tensor(layout.dtype, layout.shape, _densify, absent, Sparse(values, indices)), layout.type
 
+    def problems(self) -> list[Problem]:
+        advice = "" if self._file else "; open the model by its path, or load it with its external data"
+        messages = [
+            f"the weight file {path} is missing ({counted(count, 'tensor')}), "
+            f"so the model cannot be run{advice}"
+            for path, count in self._missing.items()
+        ]
+        if self._stripped:
+            messages.append(
+                f"weights are missing: the file gives a shape but no data for {self._stripped:,} of its "
+                "initializers, so the model cannot be run"
+            )
+        return [Problem("weights", message) for message in messages]
+
     def _read_external(self, proto: TensorProto, layout: _Layout) -> Tensor:
         if layout.dtype.hasobject:
             raise ModelError("strings cannot be stored as external data")
-        tensor = _stored_tensor(proto, layout, self._external.locate(proto, layout.nbytes))
+        stored = self._external.locate(proto, layout.nbytes)
+        tensor = _stored_tensor(proto, layout, stored)
         if tensor.missing:
-            self.missing.append(tensor)
+            self._missing[stored.file.path] += 1
         elif layout.nbytes <= SMALL_BYTES:
             tensor.array()
         return tensor
 
     def _read_skipped(self, proto: TensorProto, layout: _Layout) -> Tensor:
+        """One whose data `skim` left on disk."""
         assert self._file is not None
         _, number, offset, size = NOTE.unpack(proto.raw_data)
         field = TensorProto.DESCRIPTOR.fields_by_number[number].name
@@ -133,85 +145,6 @@ class TensorReader:
         return TypedTensor(proto, layout, field, place)
 
 
-def is_external(tensor: Tensor) -> bool:
-    """Whether the tensor was read from external data."""
-    return isinstance(tensor.meta, TensorProto) and tensor.meta.data_location == TensorProto.EXTERNAL
-
-
-def raw_size(tensor: Tensor) -> int:
-    return _packed_size(code_of(tensor.dtype), tensor.size)
-
-
-def raw_chunks(tensor: Tensor) -> Iterator[bytes]:
-    """The tensor's data in the layout of `raw_data`, a piece at a time."""
-    stored, narrow = tensor.stored, code_of(tensor.dtype) in _NARROW_BITS
-    if stored is not None and isinstance(tensor.meta, TensorProto) and stored.size > SMALL_BYTES:
-        yield from chunks(stored)
-    elif narrow:
-        yield numpy_helper.from_array(tensor.array()).raw_data
-    else:
-        flat = tensor.array().reshape(-1)
-        step = CHUNK_BYTES // flat.itemsize
-        yield from (flat[start : start + step].tobytes() for start in range(0, flat.size, step))
-
-
-def write_header(proto: TensorProto, tensor: Tensor) -> None:
-    """Everything but the data and where it lies."""
-    if isinstance(tensor.meta, TensorProto):
-        proto.CopyFrom(tensor.meta)
-        for field in ("raw_data", helper.tensor_dtype_to_field(proto.data_type), "external_data"):
-            proto.ClearField(field)
-        if proto.data_location:
-            proto.ClearField("data_location")
-    else:
-        proto.data_type = code_of(tensor.dtype)
-        proto.dims.extend(tensor.shape)
-
-
-def write_data(proto: TensorProto, tensor: Tensor) -> None:
-    """Add the data to what `write_header` wrote, in the field that it came from."""
-    if isinstance(tensor, TypedTensor):
-        tensor.merge_into(proto)
-    elif tensor.stored is None and isinstance(tensor.meta, TensorProto):
-        name = proto.name
-        proto.CopyFrom(tensor.meta)
-        if proto.name != name:
-            proto.name = name
-    elif tensor.dtype.hasobject:
-        proto.string_data.extend(s if isinstance(s, bytes) else str(s).encode() for s in tensor.array().flat)
-    else:
-        proto.raw_data = b"".join(raw_chunks(tensor))
-
-
-class TensorWriter:
-    """Writes small tensors at once, and lists the large ones, whose data is still to be placed."""
-
-    def __init__(self) -> None:
-        self.pending: list[tuple[TensorProto, Tensor]] = []
-        self.missing: list[Tensor] = []
-
-    def write(self, proto: TensorProto, tensor: Tensor) -> None:
-        original = tensor.meta if isinstance(tensor.meta, TensorProto) else None
-        large = tensor.nbytes > SMALL_BYTES and not tensor.dtype.hasobject
-        if original is not None and tensor.missing:
-            proto.CopyFrom(original)  # The reference, and no invented values.
-            self.missing.append(tensor)
-        elif original is not None and not (large or tensor.stored or isinstance(tensor, TypedTensor)):
-            proto.CopyFrom(original)
-        else:
-            write_header(proto, tensor)
-            if large:
-                self.pending.append((proto, tensor))
-            else:
-                write_data(proto, tensor)
-
-    def write_sparse(self, proto: SparseTensorProto, tensor: Tensor) -> None:
-        assert isinstance(tensor.meta, Sparse)
-        proto.dims.extend(tensor.shape)
-        self.write(proto.values, tensor.meta.values)
-        self.write(proto.indices, tensor.meta.indices)
-
-
 def _layout(code: int, shape: tuple[int, ...]) -> _Layout:
     if code not in DTYPES:
         raise ModelError(f"element type {code} is undefined, or newer than the installed onnx package")
@@ -220,15 +153,12 @@ def _layout(code: int, shape: tuple[int, ...]) -> _Layout:
     if min(shape, default=0) < 0 or math.prod(filter(None, shape)) > _MAX_ELEMENTS:
         raise ModelError(f"its declared size {list(shape)} is impossible")
     dtype = DTYPES[code]
-    return _Layout(dtype, shape, _packed_size(code, math.prod(shape)), Type(dtype, Shape(shape)))
-
-
-def _packed_size(code: int, count: int) -> int:
-    return -(-count * _NARROW_BITS.get(code, 8 * DTYPES[code].itemsize) // 8)
+    return _Layout(dtype, shape, packed_size(code, math.prod(shape)), Type(dtype, Shape(shape)))
 
 
 def _entry_count(code: int, layout: _Layout) -> int:
-    if _NARROW_BITS.get(code) in (2, 4):
+    """In its typed field, where 2-bit and 4-bit elements are packed a byte an entry."""
+    if NARROW_BITS.get(code) in (2, 4):
         return layout.nbytes
     return math.prod(layout.shape) * (2 if layout.dtype.kind == "c" else 1)
 
@@ -253,7 +183,7 @@ def _check_amount(layout: _Layout, needed: int, present: int, unit: str) -> None
 
 
 def _stored_tensor(proto: TensorProto, layout: _Layout, stored: Stored) -> Tensor:
-    decode = _decode_narrow if proto.data_type in _NARROW_BITS else None
+    decode = _decode_narrow if proto.data_type in NARROW_BITS else None
     return Tensor(layout.dtype, layout.shape, decode, stored, proto)
 
 
@@ -276,7 +206,7 @@ def _decode_inline(tensor: Tensor) -> Array:
     assert isinstance(proto, TensorProto)
     if tensor.dtype.hasobject:
         return np.array([text_or_bytes(entry) for entry in proto.string_data], object).reshape(tensor.shape)
-    if (raw := proto.raw_data) and proto.data_type not in _NARROW_BITS:
+    if (raw := proto.raw_data) and proto.data_type not in NARROW_BITS:
         return np.frombuffer(raw, tensor.dtype).reshape(tensor.shape)
     return _to_array(proto)
 

@@ -13,6 +13,12 @@ from explorer.ir.types import Shape, Type
 DTYPES: dict[int, DType] = {
     code: np.dtype(helper.tensor_dtype_to_np_dtype(code)) for code in helper.get_all_tensor_dtypes()
 }
+NARROW_BITS = {
+    code: bits
+    for code, dtype in DTYPES.items()
+    for bits in (2, 4, 6)
+    if dtype.name.partition("_")[0] in (f"int{bits}", f"uint{bits}", f"float{bits}")
+}
 _CODES = {dtype: code for code, dtype in DTYPES.items()}
 _MAP_KEYS = {f"map<{dtype_name(dtype)}>": code for code, dtype in DTYPES.items()}
 
@@ -29,6 +35,11 @@ def code_of(dtype: DType) -> int:
     if dtype not in _CODES:
         raise ModelError(f"ONNX has no element type {dtype_name(dtype)}")
     return _CODES[dtype]
+
+
+def packed_size(code: int, count: int) -> int:
+    """The bytes that this many elements take in `raw_data`."""
+    return -(-count * NARROW_BITS.get(code, 8 * DTYPES[code].itemsize) // 8)
 
 
 def text(string: str | bytes) -> str:

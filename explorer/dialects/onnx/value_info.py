@@ -1,11 +1,12 @@
 """The types that values are saved with: what the file declared, and what inference adds for any run."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from itertools import repeat
 from typing import TypeAlias
 
 from google.protobuf.internal.containers import RepeatedCompositeFieldContainer
-from onnx import ValueInfoProto
+from onnx import TypeProto, ValueInfoProto
 
 from explorer.dialects.onnx.names import ValueNames
 from explorer.dialects.onnx.types import DTYPES, TypeReader, text, write_type
@@ -75,10 +76,19 @@ class ValueInfoWriter:
                 type_ = self._port_type(value, block.id) if value.id in ports else self._inner_type(value)
                 if _is_statable(type_) or value.meta is not None or not original.HasField("type"):
                     self._add(entries, original, name, value, type_)
-        for name, value in scope.items() if self._adds_entries else ():
-            is_new = value.tensor is None and name not in described and value.id not in ports
-            if is_new and _is_statable(type_ := self._inner_type(value)):
-                self._add(entries, None, name, value, type_)
+        if self._adds_entries:
+            for name, value in scope.items():
+                if value.tensor is None and name not in described and value.id not in ports:
+                    self._add_new(entries, name, value)
+
+    def _add_new(self, entries: Entries, name: str, value: Value) -> None:
+        type_ = self._inner_type(value)
+        if not _is_statable(type_):
+            return
+        if value.meta is None:
+            entries.add(name=name).type.CopyFrom(_type_proto(type_))
+        else:
+            self._add(entries, None, name, value, type_)
 
     def _add(
         self, entries: Entries, original: ValueInfoProto | None, name: str, value: Value, type_: Type
@@ -98,6 +108,7 @@ class ValueInfoWriter:
         return bool(self._given) and block in self._inferred
 
     def _input_type(self, value: Value) -> Type:
+        """As declared, unless the user gave input shapes."""
         declared, latest = value.declared, self._graph.type(value.id)
         if value.id in self._given or declared == UNKNOWN_TYPE:
             return latest
@@ -153,6 +164,13 @@ class ValueInfoWriter:
         if isinstance(proven, int) or proven in self._symbols:
             return proven
         return UNKNOWN_DIM if isinstance(declared, int) and declared != believed else declared
+
+
+@lru_cache(maxsize=1024)
+def _type_proto(type_: Type) -> TypeProto:
+    """Copying one is many times faster than writing its dims."""
+    write_type(proto := TypeProto(), type_)
+    return proto
 
 
 def _disputed_values(graph: Graph) -> set[ValueId]:

@@ -12,14 +12,8 @@ from onnx import GraphProto, ModelProto, TensorProto
 from explorer.dialects.files import dialect_of_file
 from explorer.dialects.onnx.serializer import serialize
 from explorer.dialects.onnx.skim import RAW_DATA, field_header, skim
-from explorer.dialects.onnx.tensors import (
-    TensorWriter,
-    TypedTensor,
-    is_external,
-    raw_chunks,
-    raw_size,
-    write_data,
-)
+from explorer.dialects.onnx.tensor_writer import TensorWriter, is_external, raw_chunks, raw_size, write_data
+from explorer.dialects.onnx.tensors import TypedTensor
 from explorer.dialects.raw import MAX_PROTO_BYTES
 from explorer.ir.errors import ModelError
 from explorer.ir.graph import Graph
@@ -36,18 +30,18 @@ _PAGE, _PAGED_FROM, _CACHE_LINE = 1 << 16, 1 << 20, 64
 _FRAMING_BYTES = 256  # More than the tags and lengths that one tensor's data adds, however deep it lies.
 
 
-def to_proto(graph: Graph, place: Callable[[Tensor], Reference | None] | None = None) -> ModelProto:
-    """The model in memory. `place` may say where a large tensor's bytes lie, to spare copying them."""
+def to_proto(graph: Graph, place: Callable[[Tensor], Reference] | None = None) -> ModelProto:
+    """The model in memory. With `place`, which says where their bytes lie, large tensors are not copied."""
     tensors = TensorWriter()
     try:
         model = serialize(graph, tensors)
     except ModelError as error:
         raise ModelError(f"{graph.header.title}: cannot be written as ONNX: {error}") from error
     for proto, tensor in tensors.pending:
-        if place is not None and (reference := place(tensor)) is not None:
-            _refer(proto, reference)
-        else:
+        if place is None:
             write_data(proto, tensor)
+        else:
+            _refer(proto, place(tensor))
     return model
 
 
@@ -77,6 +71,15 @@ def write_file(graph: Graph, path: Path) -> None:
         raise ModelError(f"{path}: cannot be saved: {error}") from error
 
 
+def append_data(file: BinaryIO, tensor: Tensor) -> tuple[int, int]:
+    """Add the tensor to a file of external data. Returns its offset and length."""
+    size = raw_size(tensor)
+    file.write(bytes(-file.tell() % (_PAGE if size >= _PAGED_FROM else _CACHE_LINE)))
+    offset = file.tell()
+    file.writelines(raw_chunks(tensor))
+    return offset, size
+
+
 def _inline_size(tensor: Tensor) -> int:
     if isinstance(tensor, TypedTensor):
         return tensor.place.size + _FRAMING_BYTES
@@ -96,10 +99,7 @@ def _write_external(file: BinaryIO, location: str, pending: Pending) -> None:
     for proto, tensor in pending:
         key = tensor.stored or tensor
         if key not in written:
-            size = raw_size(tensor)
-            file.write(bytes(-file.tell() % (_PAGE if size >= _PAGED_FROM else _CACHE_LINE)))
-            written[key] = location, file.tell(), size
-            file.writelines(raw_chunks(tensor))
+            written[key] = location, *append_data(file, tensor)
         _refer(proto, written[key])
 
 
@@ -114,19 +114,23 @@ def _write_inline(file: BinaryIO, model: ModelProto, pending: Pending) -> None:
             streamed[id(proto)] = tensor
         else:
             write_data(proto, tensor)
-    if not streamed:
+    if streamed:
+        _stream(file, model, [(proto, streamed.get(id(proto))) for proto in initializers])
+    else:
         file.write(model.SerializeToString())
-        return
+
+
+def _stream(file: BinaryIO, model: ModelProto, initializers: list[tuple[TensorProto, Tensor | None]]) -> None:
+    """Write the model, where each initializer comes with the tensor that is still to be its `raw_data`."""
     parts: list[tuple[bytes, Tensor | None]] = []
-    for proto in initializers:
-        head, data = proto.SerializeToString(), streamed.get(id(proto))
-        size = 0 if data is None else raw_size(data)
+    for proto, data in initializers:
+        head, size = proto.SerializeToString(), 0 if data is None else raw_size(data)
         head += field_header(RAW_DATA, size) if size else b""
         parts.append((field_header(GraphProto.INITIALIZER_FIELD_NUMBER, len(head) + size) + head, data))
     model.graph.ClearField("initializer")
     parts.insert(0, (model.graph.SerializeToString(), None))
     model.ClearField("graph")
-    total = sum(len(head) for head, _ in parts) + sum(map(raw_size, streamed.values()))
+    total = sum(len(head) + (0 if data is None else raw_size(data)) for head, data in parts)
     file.write(model.SerializeToString() + field_header(ModelProto.GRAPH_FIELD_NUMBER, total))
     for head, data in parts:
         file.write(head)
