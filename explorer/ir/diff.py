@@ -15,7 +15,7 @@ class Diff:
     after: Graph
     added: tuple[NodeId, ...] = ()
     removed: tuple[NodeId, ...] = ()
-    changed: tuple[NodeId, ...] = ()  # In op, attributes, ports or weights.
+    changed: tuple[NodeId, ...] = ()  # In op, attributes, ports, weights, or its bodies' ports.
     retyped: tuple[ValueId, ...] = ()
     added_initializers: tuple[ValueId, ...] = ()
     removed_initializers: tuple[ValueId, ...] = ()
@@ -40,6 +40,10 @@ def diff_graphs(before: Graph, after: Graph) -> Diff:
             removed.append(key)
         elif not _same_node(old, new):
             changed.add(key)
+    for _, body, edited in before.blocks.changes(after.blocks):
+        rewired = body and edited and (body.inputs, body.outputs) != (edited.inputs, edited.outputs)
+        if rewired and edited and edited.owner is not None and edited.owner in before.nodes:
+            changed.add(edited.owner)
 
     maybe_retyped = set(before.facts.changed_keys(after.facts))
     added_initializers: list[ValueId] = []
@@ -92,4 +96,4 @@ def same_attributes(a: Mapping[str, Any], b: Mapping[str, Any]) -> bool:
 
 def _same_node(a: Node, b: Node) -> bool:
     same_wiring = (a.kind, a.inputs, a.outputs, a.controls) == (b.kind, b.inputs, b.outputs, b.controls)
-    return same_wiring and same_attributes(a.attrs, b.attrs)
+    return same_wiring and a.bodies == b.bodies and same_attributes(a.attrs, b.attrs)

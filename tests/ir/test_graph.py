@@ -5,6 +5,8 @@ from hypothesis import strategies as st
 
 import explorer
 from explorer import GraphBuilder
+from explorer.ir.diff import diff_graphs
+from explorer.ir.draft import Draft
 from explorer.ir.extract import extract
 from explorer.ir.table import Table, TableDraft
 from explorer.ir.tensor import Tensor
@@ -98,3 +100,22 @@ def test_a_node_of_another_model_has_no_origin():
     session = explorer.explore(explorer.examples.conv_net())
     with pytest.raises(explorer.ExplorerError, match="does not hold the node"):
         session.origin(explorer.examples.accumulator().nodes[0])
+
+
+def test_a_diff_sees_swapped_branches_and_a_rewired_body():
+    b = GraphBuilder()
+    x, then, otherwise = b.input("x", "f32", [2]), b.body(), b.body()
+    spare = then.op("Abs", x)
+    then.output(then.op("Neg", spare))
+    otherwise.output(otherwise.op("Relu", x))
+    b.output(b.op("If", b.input("c", "bool", []), then_branch=then, else_branch=otherwise))
+    graph = b.build().ir
+    (node,) = graph.order()
+    swapped, rewired = Draft(graph), Draft(graph)
+    swapped.put_node(
+        node.id, node._replace(bodies=dict(zip(node.bodies, reversed(node.bodies.values()), strict=True)))
+    )
+    body = graph.blocks[node.bodies["then_branch"]]
+    rewired.put_block(body.id, body._replace(outputs=(spare.id,)))
+    assert diff_graphs(graph, swapped.freeze()).changed == (node.id,)
+    assert diff_graphs(graph, rewired.freeze()).changed == (node.id,)

@@ -1,6 +1,6 @@
 """From paired vertices to paired blocks, values and constant nodes."""
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import NamedTuple
 
 from explorer.ir.records import MAIN, BlockId, Node, NodeId, Value, ValueId
@@ -100,10 +100,19 @@ class _Values:
             lambda side, value: value.tensor and value.tensor.size > _TELLING_SIZE and _content(side, value)
         )
         self._take(read)
+        self._take(self._body_inputs())
         if self._named:
             self._take_alike(lambda side, value: value.name)
         self._take_alike(_content)
         return old_of
+
+    def _body_inputs(self) -> Iterator[_Pair]:
+        """By place: nothing else tells apart those that are never read, such as a Loop's counter."""
+        before, after = self._old.graph, self._new.graph
+        for new, old in self._blocks.items():
+            if new != MAIN:
+                for a, b in zip(before.blocks[old].inputs, after.blocks[new].inputs, strict=False):
+                    yield before.values[a], after.values[b]
 
     def _take(self, pairs: Iterable[_Pair]) -> None:
         old_of, taken, blocks = self._old_of, self._taken, self._blocks
