@@ -1,9 +1,10 @@
 """Time the widget in real JupyterLab.
 
-    python -m benchmarks.viewer MODELS_FOLDER [NAME ...] [--runs 3]
+    python -m benchmarks.viewer MODELS_FOLDER [NAME ...] [--runs 3] [--peers PYTHON]
 
 Each model gets a fresh kernel and page for each run, and the medians are printed as one JSON line.
 
+import_s     `import explorer`, which in a notebook also loads the widget and the readers
 open_s       from executing `explorer.explore(path)` until the graph is drawn; the imports are done before
 pan_ms       the slowest mean time between frames, with every group open, over five zooms down to the fit
 zoom_ms      the same while zooming
@@ -11,6 +12,7 @@ step_s       moving to a recorded step that changed the structure
 group_s      opening a group; select_s, selecting a node; search_s, the first search
 extra_mb     the growth of the kernel's memory in opening
 
+With `--peers`, Netron and Model Explorer open each model too; benchmarks/viewer_peers.py says how.
 `huge` names a generated model with 5 GB of external weights, in a sparse file.
 """
 
@@ -25,11 +27,13 @@ from onnx import TensorProto, helper
 
 from benchmarks.models import GENERATED, present
 from benchmarks.timing import command_line
+from benchmarks.viewer_peers import PEERS, opening_seconds
 from tests.support.browser import Screen, chromium, new_page
 from tests.support.lab import RUN_CELL, Notebook, jupyterlab
 
 MODELS = ("minilm", "kokoro", "piper", *GENERATED, "huge")
 OPEN_ONLY = ("synth250k", "huge")
+IMPORT = "from time import perf_counter as now; start = now(); import explorer; print(now() - start)"
 MEMORY = "import psutil; print(psutil.Process().memory_info().rss)"
 
 # Seconds from an action until the frame after its result is drawn.
@@ -78,10 +82,10 @@ def write_huge(folder: Path, layers: int = 80, side: int = 4096) -> Path:
 
 def measure(notebook: Notebook, path: Path, interact: bool) -> dict[str, float]:
     page: Any = notebook.page
-    notebook.run("import explorer, onnx")
-    memory = int(notebook.run(MEMORY))
     page.wait_for_timeout(2000)  # JupyterLab is still starting.
-    found = {"open_s": page.evaluate(TIMED % RUN_CELL, f"(session := explorer.explore({str(path)!r}))")}
+    found = {"import_s": float(notebook.run(IMPORT))}
+    memory = int(notebook.run(MEMORY))
+    found["open_s"] = page.evaluate(TIMED % RUN_CELL, f"(session := explorer.explore({str(path)!r}))")
     found["extra_mb"] = (int(notebook.run(MEMORY)) - memory) / 1e6
     if not interact:
         return found
@@ -113,6 +117,7 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("names", nargs="*", default=MODELS)
     parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--peers", metavar="PYTHON", help="an interpreter that has the other viewers")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as home, chromium() as browser, jupyterlab(Path(home)) as url:
         paths = dict(present(options.folder, [name for name in options.names if name != "huge"]))
@@ -125,6 +130,8 @@ def main() -> None:
                 runs.append(measure(notebook, path, name not in OPEN_ONLY))
                 notebook.page.evaluate("() => jupyterapp.shell.currentWidget.sessionContext.shutdown()")
                 notebook.page.close()
+                for peer in PEERS if options.peers and name not in OPEN_ONLY else ():
+                    runs[-1][f"{peer}_s"] = opening_seconds(browser, options.peers, PEERS[peer], path)
             medians = {key: round(statistics.median(run[key] for run in runs), 3) for key in runs[0]}
             print(json.dumps({"model": name, **medians}), flush=True)
 
