@@ -12,12 +12,12 @@ from explorer.api.graph import Graph, Text
 from explorer.api.runner import RUNNER_OPTIONS
 from explorer.api.steps import Origin, Step
 from explorer.ir.arguments import check_options, user_path
+from explorer.ir.cancelling import cancellable
 from explorer.ir.errors import ArgumentError, ExplorerError
 from explorer.passes import registry
 from explorer.passes.base import Pass
 from explorer.runtime.inputs import GivenInputs
 from explorer.runtime.runner import Runner
-from explorer.runtime.worker import cancellable
 from explorer.session.deviation import Deviation, measure_deviation
 from explorer.session.history import History
 from explorer.session.reduction import Reduction, reduce_step

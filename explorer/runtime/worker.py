@@ -12,13 +12,13 @@ import threading
 import weakref
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from contextvars import ContextVar
 from pathlib import Path
 from typing import IO, Any, Self
 
 import ml_dtypes
 import numpy as np
 
+from explorer.ir.cancelling import check_cancelled
 from explorer.ir.dtypes import Array
 from explorer.ir.errors import Cancelled
 from explorer.runtime.errors import MissingRuntimeError, RunError, WorkerCrashError
@@ -38,24 +38,6 @@ _FOLDERS = (
     "XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME",
 )  # fmt: skip
 _POLL_SECONDS = 0.05
-
-_cancel: ContextVar[threading.Event | None] = ContextVar("cancel", default=None)
-
-
-@contextmanager
-def cancellable(event: threading.Event | None) -> Iterator[None]:
-    """Inside, a call to any worker raises Cancelled soon after another thread sets `event`."""
-    token = _cancel.set(event or _cancel.get())
-    try:
-        yield
-    finally:
-        _cancel.reset(token)
-
-
-def check_cancelled() -> None:
-    event = _cancel.get()
-    if event is not None and event.is_set():
-        raise Cancelled("cancelled")
 
 
 class Worker:

@@ -8,6 +8,7 @@ from dataclasses import replace
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from explorer.ir.cancelling import cancellable
 from explorer.ir.diff import Diff, diff_graphs
 from explorer.ir.errors import Cancelled, ExplorerError, PassError
 from explorer.ir.graph import Graph
@@ -20,7 +21,6 @@ from explorer.passes.running import run_pass
 from explorer.runtime.evaluator import WorkerEvaluator
 from explorer.runtime.inputs import GivenInputs
 from explorer.runtime.runner import Runner
-from explorer.runtime.worker import cancellable
 from explorer.session.step import Step
 from explorer.session.verification import Report, StepVerdict, verify
 

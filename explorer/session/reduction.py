@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from explorer.dialects.files import write_model
+from explorer.ir.cancelling import cancellable
 from explorer.ir.dims import UNKNOWN_DIM
 from explorer.ir.draft import Draft
 from explorer.ir.errors import Cancelled, ExplorerError
@@ -23,7 +24,6 @@ from explorer.passes.running import run_pass
 from explorer.runtime.evaluator import WorkerEvaluator
 from explorer.runtime.inputs import GivenInputs, type_of
 from explorer.runtime.program import Settings, stops
-from explorer.runtime.worker import cancellable
 from explorer.session.capture import Capture, capture
 from explorer.session.history import History
 from explorer.session.step import Step

@@ -133,8 +133,7 @@ class _Update:
                 self._wake_readers(value)
 
     def _producers(self, node: Node) -> Iterator[NodeId | None]:
-        values = (*node.inputs, *self._graph.captures(node.id)) if node.bodies else node.inputs
-        return (self._graph.values[value].producer for value in values if value is not None)
+        return (self._graph.values[value].producer for value in self._graph.reads(node))
 
     def _find_changes(self) -> None:
         graph, before = self._graph, self._before

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from explorer.ir.cancelling import check_cancelled
 from explorer.ir.dims import Dim
 from explorer.ir.facts import UNKNOWN_FACT, Fact, Inference, Origin
 from explorer.ir.graph import Graph
@@ -107,6 +108,7 @@ class Walker:
         return tensor is not None
 
     def _work_out(self, node: Node, inputs: list[Fact | None], key: tuple[object, ...]) -> Outcome:
+        check_cancelled()
         about = meaning(node.kind)
         function = self.graph.header.functions.get((node.kind.domain, node.kind.name))
         if function is not None and about is UNKNOWN_OP:
@@ -119,6 +121,7 @@ class Walker:
 
     def _finish(self, node: Node, inputs: list[Fact | None], outcome: Outcome) -> None:
         """The slow way: reports conflicts, fills gaps from stored types, and names what is left."""
+        check_cancelled()
         about = meaning(node.kind)
         if about.category == "state":
             self.state_nodes.add(node.id)

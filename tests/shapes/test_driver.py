@@ -1,9 +1,14 @@
+import threading
+
 import numpy as np
 import onnx
 import pytest
 
+import explorer
 from explorer.dialects.files import read_model
 from explorer.ir import dims
+from explorer.ir.cancelling import cancellable
+from explorer.ir.errors import Cancelled
 from explorer.ops.apply import op_of, output_facts, proven_fact
 from explorer.shapes.infer import infer
 from tests.support.shape_truth import inferred, parsed, type_of, wrong_facts
@@ -131,3 +136,11 @@ def test_shared_cases(path):
         assert proven(stored, "dims").content.tolist() == [1, 1, 4, 4]
     else:
         assert not [problem for problem in graph.problems if problem.kind == "conflict"]
+
+
+def test_inference_stops_when_it_is_cancelled():
+    graph, stop = explorer.examples.conv_net(), threading.Event()
+    stop.set()
+    with pytest.raises(Cancelled), cancellable(stop):
+        graph.infer_shapes()
+    assert graph.infer_shapes().value("scores").shape[1] == 10

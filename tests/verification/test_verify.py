@@ -5,10 +5,10 @@ import pytest
 
 import explorer
 from explorer import ExplorerError, GraphBuilder, examples
+from explorer.ir.cancelling import cancellable
 from explorer.ir.errors import Cancelled
 from explorer.passes.stateful import make_stateful, make_stateless
 from explorer.runtime.runner import Runner
-from explorer.runtime.worker import cancellable
 from explorer.session.step import Step
 from explorer.session.verification import verify
 from tests.support.shared import shared_file

@@ -8,21 +8,27 @@ from bisect import bisect_left
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Literal
 
+from explorer.ir.cancelling import check_cancelled
 from explorer.ir.errors import WeightsError
 from explorer.ir.graph import Graph
 from explorer.ir.records import ValueId
+from explorer.ir.text import counted
 from explorer.ir.types import Type
 from explorer.runtime.errors import InputError, RunError
 from explorer.runtime.program import Settings
-from explorer.runtime.worker import check_cancelled
 from explorer.session.step import Step
 from explorer.session.verification.local import Captured, Finding, check_region
 from explorer.session.verification.noise import rounding_explains
-from explorer.session.verification.outputs import compare_draws, compare_runs
+from explorer.session.verification.outputs import (
+    compare_draws,
+    compare_interfaces,
+    compare_order,
+    compare_runs,
+)
 from explorer.session.verification.region import Pair, Region, find_region
-from explorer.session.verification.report import StepVerdict
+from explorer.session.verification.report import StepVerdict, Verdict
 from explorer.session.verification.tolerance import Mismatch, Tolerance
 from explorer.session.verification.trial import Inferences, Run, Trial
 
@@ -104,17 +110,14 @@ class Verifier:
             {key: values[key] for key in wanted if key in values} for values in finding.captured
         ]
         self._graph = graph
-        if region.is_empty:
-            reason = "no computation changed"
-        elif not region.pairs:
-            reason = "the same ops compute the same values"
-        else:
-            count = len(region.pairs)
-            reason = f"{count:,} changed tensors agree" if count > 1 else "1 changed tensor agrees"
-            reason += " exactly" if not finding.rounded else " up to rounding"
         if self._pending or not region.is_empty:
             self._pending[index] = finding.rounded
-        self._say(index, "equal", reason)
+        if untaken := finding.untaken:
+            self._say(
+                index, "undecided", f"in a branch that the inputs do not take, {untaken}", untaken.tensor
+            )
+        else:
+            self._say(index, "equal", _agreement(region, finding))
 
     def _check_whole(self, index: int, inside: Mismatch | None) -> None:
         step, captured = self._steps[index], self._captured
@@ -123,7 +126,11 @@ class Verifier:
         self._rest_on(new)
         outside = compare_runs(old, new, self._tolerance)
         fresh = [node for node in new.draws if node.id not in new.replayed]
-        if outside is None:
+        # Two files may well list their outputs in different orders. A pass has no cause to change it.
+        reordered = compare_order(old.graph, new.graph) if step.applied else None
+        if outside is None and (ports := compare_interfaces(old, new) or reordered):
+            self._convict(index, int(len(step.rewrites) == 1), ports, ports)
+        elif outside is None:
             self._excuse(index, old, new, inside)
         elif fresh:
             self._say(index, "undecided", f"{outside}, but the draws of {fresh[0].label} cannot be replayed")
@@ -189,17 +196,15 @@ class Verifier:
         if not pending:
             old.graph = self._graph  # The same computation, perhaps with other facts.
             return old
-        indexes = list(pending)
         try:
             new = self._anchor = self._trial.follow(self._graph, old)
             if outside := compare_runs(old, new, self._tolerance):
                 self._account_for(outside, old, new, pending)
         except _CANNOT_RUN as error:
-            broken = bisect_left(
-                indexes, True, hi=len(indexes) - 1, key=lambda each: not self._runs(each, old)
-            )
-            for each in indexes[broken:]:
-                self._say(each, "undecided", str(error))
+            broken = _first(list(pending), lambda each: not self._runs(each, old))
+            for index in pending:
+                if index >= broken:
+                    self._say(index, "undecided", str(error))
             self._rest_on(old)
             return old
         return new
@@ -217,17 +222,9 @@ class Verifier:
         def differs(graph: Graph, reference: Run) -> Mismatch | None:
             return compare_runs(reference, self._trial.follow(graph, reference), self._tolerance)
 
-        indexes = list(pending)
-        index = indexes[
-            bisect_left(
-                indexes,
-                True,
-                hi=len(indexes) - 1,
-                key=lambda each: bool(differs(self._steps[each].graph, old)),
-            )
-        ]
+        index = _first(list(pending), lambda each: differs(self._steps[each].graph, old))
         step = self._steps[index]
-        before = old if index == indexes[0] else self._trial.follow(self._steps[index - 1].graph, old)
+        before = old if index == min(pending) else self._trial.follow(self._steps[index - 1].graph, old)
         after = self._trial.follow(step.graph, old)
         shown = compare_runs(before, after, self._tolerance)
         sites = {key: type_ for (key, _), type_ in pending[index].items()}
@@ -236,12 +233,10 @@ class Verifier:
         elif not sites:  # The runtime itself may round differently: it packs constant weights, and fuses.
             self._say(index, "undecided", f"what it changed agrees exactly, yet {shown}")
         else:
-            count = len(step.rewrites)
-            suspect = bisect_left(
-                range(count), True, 1, key=lambda made: bool(differs(step.graph_after(made), before))
-            )
+            numbers = range(1, len(step.rewrites) + 1)
+            suspect = _first(numbers, lambda made: differs(step.graph_after(made), before)) if numbers else 0
             cause = Mismatch(before.graph.values[next(iter(sites))].name, "changes very little")
-            self._convict(index, min(suspect, count), cause if len(sites) == 1 else shown, shown)
+            self._convict(index, suspect, cause if len(sites) == 1 else shown, shown)
 
     def _convict(self, index: int, number: int, cause: Mismatch, effect: Mismatch) -> None:
         """`number` counts the step's rewrites from 1. It is 0 if none can be singled out."""
@@ -252,7 +247,8 @@ class Verifier:
             rewrite, before = step.rewrites[number - 1], step.graph_after(number - 1)
             matched = [before.nodes[key].label for key in rewrite.matched[:1] if key in before.nodes]
             rule = " at ".join([f'"{rewrite.reason}"', *matched])
-            reason = f"rewrite {number:,} of {len(step.rewrites):,}, {rule} ({rewrite.source}): {reason}"
+            if matched or len(step.rewrites) > 1:  # Else it is the whole step, such as a user's function.
+                reason = f"rewrite {number:,} of {len(step.rewrites):,}, {rule} ({rewrite.source}): {reason}"
             verdict = verdict._replace(reason=reason, rewrite=rewrite, rewrite_index=number - 1)
         self._settle(verdict)
 
@@ -290,8 +286,26 @@ class Verifier:
             wanted |= region.inputs
         return wanted
 
-    def _say(self, index: int, verdict: Any, reason: str, tensor: str | None = None) -> None:
+    def _say(
+        self, index: int, verdict: Verdict | Literal["baseline"], reason: str, tensor: str | None = None
+    ) -> None:
         self._settle(StepVerdict(index, self._steps[index].name, verdict, reason, tensor))
+
+
+def _agreement(region: Region, finding: Finding) -> str:
+    if region.is_empty:
+        return "no computation changed"
+    if not region.pairs:
+        return "the same ops compute the same values"
+    verb = "agrees" if len(region.pairs) == 1 else "agree"
+    return f"{counted(len(region.pairs), 'changed tensor')} {verb} {'up to rounding' if finding.rounded else 'exactly'}"
+
+
+def _first(candidates: Sequence[int], is_bad: Callable[[int], object]) -> int:
+    """The first that is bad, by bisection. The last is known to be."""
+    return candidates[
+        bisect_left(candidates, True, hi=len(candidates) - 1, key=lambda each: bool(is_bad(each)))
+    ]
 
 
 def _region(before: Graph, after: Graph) -> Region | None:

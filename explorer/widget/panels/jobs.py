@@ -8,8 +8,8 @@ from contextlib import suppress
 from functools import wraps
 from typing import Any
 
+from explorer.ir.cancelling import cancellable
 from explorer.ir.errors import Cancelled
-from explorer.runtime.worker import cancellable
 from explorer.session.history import Progress
 from explorer.widget.protocol import request
 from explorer.widget.viewer import Viewer
