@@ -35,6 +35,21 @@ def test_idle_passes_fold_away_and_skipped_ones_say_why(show):
     assert screen.painted == max(at for at, step in enumerate(session.steps[:-1]) if step.diff)
 
 
+def test_a_step_that_changes_nothing_says_why_over_the_graph(show):
+    passes = ["transformations_config", "eliminate_dead_code", "eliminate_dead_code", "infer_shapes"]
+    session = explorer.explore(examples.conv_net(), pipeline=passes).run()
+    session.goto(0)
+    screen = show(session)
+    notice = screen.root.locator(".notice")
+    expect(notice).to_be_hidden()
+    screen.click("Next pass").shows_step(1)
+    expect(notice).to_contain_text(f"transformations_config was skipped: {session.steps[1].skipped}")
+    press_button(screen, "To the next change ›").shows_step(2)
+    expect(notice).to_be_hidden()
+    screen.click("Next pass").shows_step(3)
+    expect(notice).to_contain_text("eliminate_dead_code made no change")
+
+
 def test_the_change_list_moves_the_camera_and_names_the_rule(show):
     session = explorer.explore(examples.conv_net(), pipeline=["infer_shapes", "fuse_matmul_add"]).run()
     screen = show(session).press("c")

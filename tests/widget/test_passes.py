@@ -125,6 +125,22 @@ def test_rewrites_near_misses_and_origins(session, page_of):
     assert (event["step"], event["verb"], event["row"]["title"]) == (1, "added", "Tanh is smoother.")
 
 
+def test_the_rewrite_that_verification_blames_is_marked_and_first(session, page_of):
+    @explorer.rewrite("Relu(x)")
+    def spoil_the_second(match, x):
+        return match.op("Tanh", x) if "block2" in match.node.name else match.op("LeakyRelu", x, alpha=0.0)
+
+    page = page_of(session)
+    session.apply(spoil_the_second)
+    assert not any("mark" in row for row in page.ask("rewrite_list", step=1)["rows"])
+    session.verify()
+    rows = page.ask("rewrite_list", step=1)["rows"]
+    assert [(row["name"], row["tag"], row.get("mark")) for row in rows] == [
+        ("block2/Relu", "at fault · 2", "conflict"),
+        ("block1/Relu", "1", None),
+    ]
+
+
 def test_steps_of_two_branches_are_compared(session, page_of):
     page = page_of(session)
     session.apply("fuse_pad_conv")

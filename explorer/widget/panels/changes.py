@@ -21,21 +21,27 @@ _ROWS_OF_A_PAIR = 100
 @request
 def step_facts(viewer: Viewer, step: int) -> dict[str, Any]:
     shown = _step(viewer, step)
-    found = shown.found if shown.verdict == "different" else None
     return {
         "doc": shown.applied and shown.applied.summary,
         "rewrites": len(shown.rewrites),
         "declined": len(shown.declined),
-        "at_fault": found and found.rewrite and _numbered(shown, found.rewrite_index or 0),
     }
 
 
 @request
 def rewrite_list(viewer: Viewer, step: int, text: str = "", most: int = RECORDED_ROWS) -> Listing:
-    """While a step is half done, the latest comes first."""
-    shown = _step(viewer, step)
-    places = range(len(shown.rewrites))[:: 1 if shown.shown is None else -1]
-    return listing(places, lambda place: _numbered(shown, place), text, most)
+    """The one that verification blames comes first. While a step is half done, so do the latest."""
+    listed = _step(viewer, step)
+    rewrites, blamed = listed.rewrites, listed.found.rewrite_index if listed.found else None
+    places = range(len(rewrites))[:: 1 if listed.shown is None else -1]
+
+    def describe(place: int) -> Row:
+        row = changes.rewrite_row(rewrites[place], listed)
+        if place == blamed:
+            return row | {"mark": "conflict", "tag": f"at fault · {place + 1:,}"}
+        return row | {"tag": f"{place + 1:,}"}
+
+    return listing(sorted(places, key=lambda place: place != blamed), describe, text, most)
 
 
 @request
@@ -74,11 +80,6 @@ def node_events(viewer: Viewer, node: NodeId) -> list[changes.Event]:
 def _step(viewer: Viewer, index: int) -> Step:
     """The branch may have been switched since the page asked. It then asks again."""
     return viewer.session.steps[: index + 1][-1]
-
-
-def _numbered(step: Step, place: int) -> Row:
-    assert step.outcome is not None
-    return changes.rewrite_row(step.outcome.rewrites[place], step) | {"tag": f"{place + 1:,}"}
 
 
 @recorder

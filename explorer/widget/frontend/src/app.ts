@@ -1,7 +1,7 @@
 /** The state that the parts of the page share, and the commands that change it. */
 
 import { h } from "./dom";
-import type { History } from "./history";
+import type { History, StepInfo } from "./history";
 import type { Params, Source, Target } from "./source";
 
 export type Mode = "before" | "diff" | "after";
@@ -101,9 +101,19 @@ export class App {
     });
   }
 
+  get step(): StepInfo {
+    return this.history.steps[this.history.index];
+  }
+
+  /** Whether there is a step to go forward to, or a pass to run. */
+  get hasNext(): boolean {
+    const { index, steps, upcoming } = this.history;
+    return index < steps.length - 1 || (this.live && (upcoming.length > 0 || !!this.step.partial));
+  }
+
   /** The numbers of the two graphs on screen. */
   get after(): number {
-    return this.region?.graph ?? this.history.steps[this.history.index].graph;
+    return this.region?.graph ?? this.step.graph;
   }
 
   get before(): number {
@@ -173,6 +183,19 @@ export class App {
     const { index, steps } = this.history;
     if (index < steps.length - 1) this.goto(index + 1);
     else if (this.live) this.command("step");
+  }
+
+  /** Forward, past the steps that change nothing. */
+  nextChange(): void {
+    const { index, steps } = this.history;
+    const at = steps.findIndex(({ idle }, at) => at > index && !idle);
+    if (at < 0 && this.live) this.command("step_to_change");
+    else this.goto(at < 0 ? steps.length - 1 : at);
+  }
+
+  previousChange(): void {
+    const { index, steps } = this.history;
+    this.goto(steps.findLastIndex(({ idle }, at) => at < index && !idle));
   }
 
   /** Compare the current step with another, or with null, the one before it. Needs a kernel. */

@@ -20,12 +20,31 @@ export function stage(app: App, view: GraphView, ...extras: HTMLElement[]): HTML
     {},
     canvas,
     halo,
-    h("div.top", {}, breadcrumbs(app, view), chips(app)),
+    h("div.top", {}, idleNotice(app), breadcrumbs(app, view), chips(app)),
     h("div.bottom", {}, extras, modes(app)),
     minimap(view),
     message(app),
     handlePointer(app, view),
   );
+}
+
+/** A step that leaves the graph as it was says so, or its click would seem to have been lost. */
+function idleNotice(app: App): HTMLElement {
+  const element = h("div.notice", { role: "status" });
+  const update = () => {
+    const { name, idle, skipped, summary } = app.step;
+    element.hidden = !idle;
+    const outcome = skipped ? `was skipped: ${skipped}` : `made ${summary}`;
+    const title = "Go past the passes that change nothing (N)";
+    fill(
+      element,
+      h("span", {}, h("b", {}, name), ` ${outcome}.`),
+      app.hasNext && h("button.link", { onclick: () => app.nextChange(), title }, "To the next change ›"),
+    );
+  };
+  app.on("history", update);
+  update();
+  return element;
 }
 
 /** The groups around the selection, or around the middle of the view. */

@@ -19,8 +19,7 @@ export function tool(
 }
 
 export function stepTools(app: App): HTMLElement {
-  const last = () => app.history.steps.length - 1;
-  const toEnd = () => (app.live ? app.command("run") : app.goto(last()));
+  const toEnd = () => (app.live ? app.command("run") : app.goto(app.history.steps.length - 1));
   const back = [
     tool(app, "First step", ["Home"], "M4 3v10M12 3.5v9L6 8z", () => app.goto(0)),
     tool(app, "Previous pass", ["p", ","], "M11 3.5v9L4.5 8z", () => app.goto(app.history.index - 1)),
@@ -31,12 +30,11 @@ export function stepTools(app: App): HTMLElement {
   ];
   const title = h("div.title");
   const update = () => {
-    const { index, steps, upcoming, format } = app.history;
+    const { index, format } = app.history;
     // Not `disabled`, which would drop the keyboard's focus.
     for (const button of back) button.ariaDisabled = String(!index);
-    for (const button of forward)
-      button.ariaDisabled = String(index === last() && !(app.live && upcoming.length));
-    const { name, summary } = steps[index];
+    for (const button of forward) button.ariaDisabled = String(!app.hasNext);
+    const { name, summary } = app.step;
     fill(title, h("b", {}, app.history.title), h("span", {}, `${index ? name : format} · ${summary}`));
   };
   app.on("history", update);

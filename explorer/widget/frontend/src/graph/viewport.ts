@@ -96,9 +96,11 @@ export class Viewport implements Camera {
     if (calm() || !boxes.length) return;
     Object.assign(halo, { width, height });
     const ctx = halo.getContext("2d") as CanvasRenderingContext2D;
+    // A wash over each box, since a ring around it would cover the shapes written beside its wires.
     for (const { x, y, w, h } of boxes)
-      ctx.roundRect(this.x + x * zoom - 4, this.y + y * zoom - 4, w * zoom + 8, h * zoom + 8, 10);
-    Object.assign(ctx, { strokeStyle: colour, lineWidth: 5 }).stroke();
+      ctx.roundRect(this.x + x * zoom, this.y + y * zoom, w * zoom, h * zoom, 6 * zoom);
+    ctx.fillStyle = colour;
+    ctx.fill();
     this.pulsing = halo.animate({ opacity: [0.4, 0] }, { duration: PULSE_MS, easing: "ease-in" });
     this.pulsing.onfinish = () => {
       halo.width = 0;

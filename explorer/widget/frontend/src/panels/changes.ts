@@ -7,13 +7,12 @@ import { VERDICT_MARKS } from "./checks";
 import { nextMatches } from "./configs";
 import { List, type Row, rowContent, segments, signed, visit } from "./listing";
 import { duration } from "./passes";
-import { keepingFocus, stepGraph, whenShown } from "./refresh";
+import { keepingFocus, whenShown } from "./refresh";
 
 interface Facts {
   doc: string | null;
   rewrites: number;
   declined: number;
-  at_fault: Row | null;
 }
 
 interface NodeEvent {
@@ -41,7 +40,7 @@ export const changes: Panel = {
     let measured: number | null = null;
     const follow = () => {
       const { errors } = app.history;
-      if (errors !== measured && errors === stepGraph(app)) showErrors();
+      if (errors !== measured && errors === app.step.graph) showErrors();
       measured = errors;
     };
     app.on("history", follow);
@@ -156,11 +155,10 @@ class ChangesPanel {
     this.wantedMove = 0;
   }
 
-  private about({ doc, at_fault }: Facts): Child[] {
+  private about({ doc }: Facts): Child[] {
     const { app } = this;
     const { steps, index } = app.history;
     const { summary, idle, options, note, verdict, reason } = steps[index];
-    const showFault = () => at_fault && visit(app, at_fault);
     return [
       h("p", {}, idle ? summary : signed(summary)),
       doc && h("p.muted", {}, doc),
@@ -173,8 +171,7 @@ class ChangesPanel {
           verdict === "different" ? "p.problem" : "p.muted",
           {},
           h(`b.${verdict}`, {}, `${VERDICT_MARKS[verdict]} ${verdict} `),
-          `${reason ?? ""} `,
-          at_fault && h("button.link", { onclick: showFault }, "Show the rewrite"),
+          reason,
         ),
     ];
   }

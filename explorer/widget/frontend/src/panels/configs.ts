@@ -5,7 +5,7 @@ import { type Child, fill, h, plural, section } from "../dom";
 import type { NodeDetails } from "./inspector";
 import { type Row, spotlight } from "./listing";
 import { copyable, popup } from "./popup";
-import { serial, stepGraph } from "./refresh";
+import { serial } from "./refresh";
 
 export const CONFIG_PASS = "transformations_config";
 
@@ -37,7 +37,7 @@ export function followConfigs(app: App): void {
   let litFor = "";
   const update = serial(app, async () => {
     const { steps, upcoming, index } = app.history;
-    const place = JSON.stringify([index, stepGraph(app), steps[index + 1]?.graph ?? upcoming[0]]);
+    const place = JSON.stringify([index, app.step.graph, steps[index + 1]?.graph ?? upcoming[0]]);
     if (place === litFor) return;
     litFor = place;
     const rows = await nextMatches(app);
@@ -56,7 +56,7 @@ function exportEntry(app: App, node: number, name: string): void {
     { label: "This node", nodes: [node], scope: null },
     ...scopes.map((scope) => ({ label: `All in ${scope}`, nodes: [], scope })),
   ];
-  const [graph, result] = [stepGraph(app), h("div")];
+  const [graph, result] = [app.step.graph, h("div")];
   const update = serial(app, async () => {
     const { nodes, scope } = choices[which.selectedIndex];
     const params = { graph, nodes, scope, id: id.value, op: op.value };
@@ -84,7 +84,7 @@ function exportEntry(app: App, node: number, name: string): void {
 
 export async function configLinks(app: App, node: number): Promise<Child> {
   const details =
-    app.live && (await app.ask<NodeDetails | null>("node_details", { graph: stepGraph(app), node }));
+    app.live && (await app.ask<NodeDetails | null>("node_details", { graph: app.step.graph, node }));
   if (!details) return null;
   const title = "Add this node to those that are lit, or take it out (s)";
   const links = [

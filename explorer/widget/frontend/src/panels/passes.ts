@@ -32,16 +32,6 @@ async function showPython(app: App): Promise<void> {
   if (source) popup(app, "These steps in Python", copyable(source, "steps.py"));
 }
 
-/** Go past the steps that changed nothing. */
-function toChange(app: App, forward: boolean): void {
-  const { steps, index } = app.history;
-  const at = forward
-    ? steps.findIndex(({ idle }, at) => at > index && !idle)
-    : steps.findLastIndex(({ idle }, at) => at < index && !idle);
-  if (at >= 0) app.goto(at);
-  else if (forward && app.live) app.command("step_to_change");
-}
-
 export const passes: Panel = {
   title: "Passes",
   side: "left",
@@ -51,8 +41,8 @@ export const passes: Panel = {
     putOutSpotlights(app);
     followConfigs(app);
     const action = (label: string, key: string, run: () => void) => app.action({ label, keys: [key], run });
-    action("Forward to a step that acts", "N", () => toChange(app, true));
-    action("Back to a step that acts", "P", () => toChange(app, false));
+    action("Forward to a step that acts", "N", () => app.nextChange());
+    action("Back to a step that acts", "P", () => app.previousChange());
     action("Hide or show idle passes", "h", () => app.root.querySelector<HTMLElement>(".hide-idle")?.click());
     if (!app.live) return;
     action("Next rewrite", "r", () => nextRewrite(app));

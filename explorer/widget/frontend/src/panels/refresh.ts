@@ -39,9 +39,6 @@ export function whenShown(app: App, host: HTMLElement, job: () => Promise<void>)
   return update;
 }
 
-/** The current step's graph, also while only a part of it is on screen. */
-export const stepGraph = ({ history }: App): number => history.steps[history.index].graph;
-
 /** Rebuild what is in `host`, and give the focus back to the control with the same `data-key`. */
 export function keepingFocus(host: HTMLElement, rebuild: () => void): void {
   const focused = host.contains(document.activeElement) && (document.activeElement as HTMLElement);

@@ -5,7 +5,7 @@ import { type Child, count, fill, h, plural } from "../dom";
 import type { NodeDetails } from "./inspector";
 import { List, type Row, segments, tail, visit } from "./listing";
 import { submitOnEnter } from "./popup";
-import { keepingFocus, stepGraph, whenShown } from "./refresh";
+import { keepingFocus, whenShown } from "./refresh";
 import css from "./shapes.css";
 import { chainOf, type Dims, drawChain, lightChain } from "./why";
 
@@ -80,7 +80,7 @@ class ShapesPanel {
 
   private async load(): Promise<void> {
     const { app, list } = this;
-    const graph = stepGraph(app);
+    const graph = app.step.graph;
     if (this.summary?.[0] !== graph) this.summary = [graph, await app.ask("shape_summary", { graph })];
     const summary = this.summary[1];
     const tab = this.tab === "conflicts" && !summary?.conflicts ? "origins" : this.tab;

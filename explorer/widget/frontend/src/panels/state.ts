@@ -6,7 +6,7 @@ import { heatmap, numberText } from "./heatmap";
 import heatmapCss from "./heatmap.css";
 import { arrowKeys, scrollWithin, segments, tail } from "./listing";
 import { plot } from "./plot";
-import { keepingFocus, stepGraph, whenShown } from "./refresh";
+import { keepingFocus, whenShown } from "./refresh";
 import css from "./state.css";
 import { followCaptures, type Side, variableSlice } from "./tensors";
 
@@ -119,7 +119,7 @@ class StatePanel {
 
   private async load(): Promise<void> {
     const { app } = this;
-    const graph = stepGraph(app);
+    const graph = app.step.graph;
     // Asking for them renews the "runner" events.
     if (app.live) app.ask("variable_values").catch(() => {});
     else this.stops ??= await app.ask<number[]>("state_stops");
@@ -218,7 +218,7 @@ class StatePanel {
     this.drawMap();
     fill(parts.detail, this.chosen && this.detail(this.chosen));
     const show = async (name: string) => {
-      app.show({ value: await app.ask("value_named", { graph: stepGraph(app), name }) });
+      app.show({ value: await app.ask("value_named", { graph: app.step.graph, name }) });
       app.emit("panel", "Node");
     };
     const links = moment.watched.map((name) =>

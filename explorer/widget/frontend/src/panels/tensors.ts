@@ -4,7 +4,7 @@ import type { App } from "../app";
 import { type Child, facts, fill, h, section } from "../dom";
 import { heatmap } from "./heatmap";
 import type { NodeDetails } from "./inspector";
-import { serial, stepGraph } from "./refresh";
+import { serial } from "./refresh";
 import { type Cells, cut, type Slice, type View } from "./slices";
 
 export type Side = "now" | "read" | "written" | "difference";
@@ -44,7 +44,7 @@ export async function variableSlice(
 
 /** What the last run that kept a value found in it. */
 function capture(app: App, value: number, heading: string): HTMLElement {
-  const params = { graph: stepGraph(app), value };
+  const params = { graph: app.step.graph, value };
   const element = h("div.capture");
   let map: ReturnType<typeof heatmap> | undefined;
   const fetch = async (view: View | null) =>
@@ -81,7 +81,7 @@ export function followCaptures(app: App): void {
 export const valueCapture = (app: App, value: number): Child => capture(app, value, "At run time");
 
 export async function nodeCaptures(app: App, node: number): Promise<Child> {
-  const details = await app.ask<NodeDetails | null>("node_details", { graph: stepGraph(app), node });
+  const details = await app.ask<NodeDetails | null>("node_details", { graph: app.step.graph, node });
   const outputs = details?.outputs.slice(0, MOST_OUTPUTS) ?? [];
   const heading = (port: string) => (outputs.length > 1 ? `Output ${port} at run time` : "At run time");
   return h(
