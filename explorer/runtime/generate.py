@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from explorer.ops.meaning import meaning
 from explorer.ops.op import MAX_RANK
 from explorer.runtime.errors import CompileError, RunError
 from explorer.runtime.slots import Slot
+from explorer.shapes.infer import infer
 from explorer.shapes.required import required_sizes
 
 T = TypeVar("T")
@@ -29,6 +31,7 @@ class Recipe(NamedTuple):
     distinct: bool = False  # Each named symbol gets a size of its own, so that swapped axes show.
     timid: bool = False  # Floats are positive, and integers 0 or 1.
     samples: int = 0  # The size of a float input's last axis, for models that take sound.
+    frames: int = 0  # That of the first, for models that take one long sequence and no batch.
 
 
 # Nothing says which sizes a model accepts, so callers try these in turn.
@@ -40,12 +43,16 @@ RECIPES = (
     Recipe(1, 224),
     Recipe(1, 1, timid=True),
     Recipe(1, 6, samples=16_000),
+    Recipe(1, 6, frames=256),
 )
 
 _PAST = 3  # The length of a made-up cache.
 _MAX_ELEMENTS = 1 << 27
 _CACHE = re.compile(r"^(?!.*(encoder|cross|position|use_)).*(past|cache)", re.IGNORECASE)
 _MASK = re.compile(r"^(?!.*(encoder|cross)).*mask", re.IGNORECASE)
+_RANKS = 2, 3, 4, 1, 5
+
+_ranked: WeakKeyDictionary[Graph, Graph] = WeakKeyDictionary()
 
 
 def first_accepted(recipes: Sequence[Recipe], run: Callable[[Recipe], T]) -> tuple[Recipe, T]:
@@ -69,6 +76,7 @@ def generate_inputs(
     state: Mapping[str, Array],
 ) -> dict[str, Array]:
     """Inputs by name for the inference that follows `state`."""
+    graph = _with_ranks(graph)
     carried = {key for slot in slots.values() for key in slot.reads}
     keys = [key for key in graph.required_inputs if key not in carried]
     sizer = _Sizer(graph, keys, recipe, slots, state)
@@ -91,11 +99,28 @@ def generate_inputs(
     return inputs
 
 
+def _with_ranks(graph: Graph) -> Graph:
+    """Inputs of unknown rank get the likeliest one under which inference finds fewest conflicts."""
+    names = [_name(graph, key) for key in graph.required_inputs if _lacks_rank(graph.type(key))]
+    if not names:
+        return graph
+    if graph not in _ranked:
+        tried = (infer(graph, dict.fromkeys(names, [None] * rank)) for rank in _RANKS)
+        _ranked[graph] = min(tried, key=lambda each: len(each.problems))
+    return _ranked[graph]
+
+
+def _lacks_rank(type_: Type) -> bool:
+    return type_.shape is None and not type_.containers
+
+
 def _name(graph: Graph, key: ValueId) -> str:
     return graph.values[key].name
 
 
 class _Sizer:
+    """Chooses the shapes of one inference's inputs, so that they agree with each other and the state."""
+
     def __init__(
         self,
         graph: Graph,
@@ -126,14 +151,17 @@ class _Sizer:
     def shape(self, key: ValueId) -> tuple[int, ...]:
         value = self._graph.values[key]
         shape, dtype = self._graph.type(key).shape, self._graph.type(key).dtype
-        if shape is None:
+        if shape is None:  # The items of a sequence.
             return self.batch, self._recipe.length
+        holds_floats = dtype is not None and is_float(dtype)
         sizes = []
         for axis, dim in enumerate(shape):
             unnamed = _was_anonymous(value.declared, shape, axis)
             size = dim if isinstance(dim, int) else self._size(value.name, shape, axis, unnamed)
-            if self._recipe.samples and 0 < axis == len(shape) - 1 and dtype is not None and is_float(dtype):
+            if self._recipe.samples and 0 < axis == len(shape) - 1 and holds_floats:
                 size = self._recipe.samples
+            if self._recipe.frames and axis == 0 and len(shape) <= 2 and holds_floats:
+                size = self._recipe.frames
             low, high = dims.bounds(dim)
             sizes.append(max(low, size if high is None else min(size, high)))
         if self.length is None and len(sizes) > 1 and not _CACHE.match(value.name):
@@ -199,11 +227,18 @@ def _values(
         return np.broadcast_to(np.arange(shape[-1]) + (0 if "beam" in name else sizer.past), shape)
     if re.search(r"len(gth)?s?(\b|_)", name):
         return np.full(shape, sizer.past if _CACHE.match(name) else sizer.length or recipe.length)
+    if dtype.kind != "b" and not recipe.timid and _counts_turns(graph, key):
+        return np.full(shape, recipe.length)  # One turn would show nothing of what a loop carries.
     if rows := _table_rows(graph, key):
         return np.asarray(random.integers(0, min(rows, 100), shape))
     if recipe.timid or dtype.kind == "b" or re.search("type|segment", name):
         return np.asarray(random.integers(0, 2, shape))
     return np.asarray(random.integers(1, 16 if re.search("ids|token|pixel|image", name) else 5, shape))
+
+
+def _counts_turns(graph: Graph, key: ValueId) -> bool:
+    readers = map(graph.nodes.__getitem__, graph.users(key))
+    return any(meaning(node.kind).family == "loop" and node.inputs[0] == key for node in readers)
 
 
 def _table_rows(graph: Graph, key: ValueId) -> int | None:

@@ -20,9 +20,8 @@ from explorer.runtime.errors import InputError
 
 # Arrays by name, the path of an .npz file, or a bare array for a model with one input.
 Inputs: TypeAlias = Mapping[str, Any] | str | os.PathLike[str] | Array
-GivenInputs: TypeAlias = (
-    Inputs | Sequence[Inputs] | None
-)  # A list is a sequence; None asks for generated ones.
+# A list is a sequence of inferences, and None asks for generated inputs.
+GivenInputs: TypeAlias = Inputs | Sequence[Inputs] | None
 Feed: TypeAlias = dict[ValueId, Array]
 
 

@@ -103,3 +103,9 @@ def test_generated_inputs_fit_the_weights_that_open_dims_meet(shape):
     with Runner(b.build().ir) as runner:
         assert runner.infer()["y"].shape[1] == 2
         assert runner.generate_inputs()["image"].shape[1] == 13
+
+
+def test_an_input_of_unknown_rank_gets_the_rank_and_sizes_that_the_model_needs():
+    b = GraphBuilder()
+    b.output(b.op("Conv", b.input("x", "f32", None), np.ones((4, 7, 3, 3), np.float32)), "y")
+    assert Runner(b.build().ir).infer()["y"].shape == (1, 4, 4, 4)

@@ -21,7 +21,7 @@ def verify(
     atol: float | None = None,
     seed: int = 0,
     *,
-    settings: Settings = Settings(),
+    settings: Settings = Settings(),  # noqa: B008
     progress: Callable[[StepVerdict], object] = lambda _: None,
 ) -> Report:
     """Compare each step with the one before, on the given inputs (a list is a sequence) or generated ones.

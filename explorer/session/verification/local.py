@@ -4,6 +4,7 @@ Rounding that the rest of a model would amplify has no room to grow here, and a 
 """
 
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from functools import reduce
 from typing import Any, NamedTuple
 
@@ -13,6 +14,8 @@ from explorer.ir import dims
 from explorer.ir.graph import Graph
 from explorer.ir.records import ValueId
 from explorer.ir.types import Shape, Type
+from explorer.ops.meaning import meaning
+from explorer.runtime.errors import RunError
 from explorer.runtime.inputs import Feed
 from explorer.runtime.program import Program, Settings
 from explorer.runtime.samples import identical
@@ -24,8 +27,9 @@ Captured = Sequence[Feed]  # Values of a graph, for each inference.
 
 class Finding(NamedTuple):
     mismatch: Mismatch | None
-    rounded: Mapping[Pair, Type]  # The pairs that agree, but not exactly.
+    rounded: Mapping[Pair, Type]  # The pairs that are not identical.
     captured: Captured  # The values that still hold after the change.
+    untaken: Mismatch | None = None  # In a branch that the captured values do not lead into.
 
 
 def check_region(
@@ -46,12 +50,39 @@ def check_region(
         failed = region.unproven(failed, sides.agree)
     if failed:
         name = region.before.values[failed[0][0]].name
-        return Finding(Mismatch(name, sides.differences[failed[0]] or ""), {}, ())
+        return Finding(Mismatch(name, sides.differences[failed[0]] or ""), sides.rounded, ())
     # A value that the region kept for itself may have a new meaning under its old id.
     stale = region.touched - {old for (old, new), how in sides.differences.items() if old == new and not how}
     stale -= {key for key in stale if _comes_from_source(region.after, key)}
     kept = [{key: array for key, array in values.items() if key not in stale} for values in sides.captured]
-    return Finding(None, sides.rounded, kept)
+    return Finding(
+        None, sides.rounded, kept, _check_other_branches(region, sides.captured, tolerances, settings)
+    )
+
+
+def _check_other_branches(
+    region: Region, captured: Captured, tolerances: Sequence[Tolerance], settings: Settings
+) -> Mismatch | None:
+    """Run each changed If again, with its condition turned round."""
+    pairs, conditions = [], set()
+    for key in sorted(region.nodes):
+        old, new = region.before.nodes.get(key), region.after.nodes.get(key)
+        if not (old and new and meaning(old.kind).family == "if" and old.inputs[0] == new.inputs[0]):
+            continue
+        if (condition := old.inputs[0]) is not None and condition in captured[0]:
+            conditions.add(condition)
+            pairs += [(each, each) for each in old.outputs if each is not None and each in new.outputs]
+    turned = [
+        values | {key: np.asarray(values[key] == 0, values[key].dtype) for key in conditions}
+        for values in captured
+    ]
+    sides = _Sides(region, turned, tolerances, settings)
+    with suppress(RunError):  # A condition often guards against sizes that the other branch cannot take.
+        sides.measure(pairs)
+    wrong = (
+        Mismatch(region.before.values[old].name, how) for (old, _), how in sides.differences.items() if how
+    )
+    return next(wrong, None)
 
 
 def _comes_from_source(graph: Graph, key: ValueId) -> bool:

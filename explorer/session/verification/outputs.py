@@ -2,8 +2,12 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
+from explorer.ir.dtypes import dtype_name
+from explorer.ir.graph import Graph
 from explorer.ir.records import ValueId
-from explorer.runtime.inputs import by_name
+from explorer.runtime.inputs import by_name, fits, input_names, type_of
 from explorer.session.verification.tolerance import Mismatch, Tolerance
 from explorer.session.verification.trial import Run
 
@@ -38,6 +42,41 @@ def compare_draws(old: Run, new: Run, tolerance: Tolerance) -> Mismatch | None:
         for was, now in zip(old.graph.reads(source), new.graph.reads(new.graph.nodes[key]), strict=False)
     ]
     return _first_mismatch(old, new, pairs, tolerance)
+
+
+def compare_interfaces(old: Run, new: Run) -> Mismatch | None:
+    """What a caller would trip over, though the results agree."""
+    taken = input_names(new.graph)
+    for key in old.graph.required_inputs:
+        name, was = old.graph.values[key].name, old.graph.type(key).dtype
+        now = new.graph.type(taken[name]).dtype if name in taken else None
+        if was is not None and now is not None and was != now:
+            return Mismatch(name, f"now takes {dtype_name(now)}, not {dtype_name(was)}")
+    for name, ours, theirs in paired_outputs(old, new):
+        if theirs is not None and (how := _misdeclared(new, theirs)) and not _misdeclared(old, ours):
+            return Mismatch(name, how)
+    return None
+
+
+def compare_order(old: Graph, new: Graph) -> Mismatch | None:
+    """Callers take outputs by their place too. A GraphDef gives them none."""
+    names = [[graph.values[key].name for key in graph.main.outputs] for graph in (old, new)]
+    shared = set(names[0]) & set(names[1]) if old.header.dialect != "tensorflow" else set()
+    orders = (dict.fromkeys(name for name in side if name in shared) for side in names)
+    moved = (
+        Mismatch(now, f"is now returned before '{was}'")
+        for was, now in zip(*orders, strict=True)
+        if was != now
+    )
+    return next(moved, None)
+
+
+def _misdeclared(run: Run, key: ValueId) -> str | None:
+    declared = run.graph.values[key].declared
+    for values in run.values if run.graph.is_output(key) else ():
+        if isinstance(values[key], np.ndarray) and not fits(values[key], declared):
+            return f"is declared as {declared}, but is {type_of(values[key])}"
+    return None
 
 
 def _first_mismatch(

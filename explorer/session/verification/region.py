@@ -146,7 +146,10 @@ def _same_frame(before: Graph, after: Graph) -> bool:
     inputs = [
         [(key, graph.values[key].declared) for key in graph.required_inputs] for graph in (before, after)
     ]
-    outputs = [[graph.values[key].name for key in graph.main.outputs] for graph in (before, after)]
+    outputs = [
+        [(graph.values[key].name, graph.values[key].declared) for key in graph.main.outputs]
+        for graph in (before, after)
+    ]
     return (
         old.dialect == new.dialect
         and all(new.opsets.get(domain, version) == version for domain, version in old.opsets.items())

@@ -106,10 +106,14 @@ def _typical(flat: Array) -> float:
         sizes = np.abs(_widened(sample))
         sizes = sizes[(sizes > 0) & np.isfinite(sizes)]
         if sizes.size:
-            quartile = float(np.partition(sizes, sizes.size // 4)[sizes.size // 4])
-            # Among zeros, a mask's entries are all that is left, and say nothing of the scale.
-            return quartile if 2 * sizes.size > sample.size else min(quartile, 1.0)
+            # Where a mask fills most of a tensor, its entry counts once. Among zeros, it may be all there is.
+            most = max(_quartile(np.unique(sizes)), 1.0) if 2 * sizes.size > sample.size else 1.0
+            return min(_quartile(sizes), most)
     return 0.0
+
+
+def _quartile(sizes: Array) -> float:
+    return float(np.partition(sizes, sizes.size // 4)[sizes.size // 4])
 
 
 def _mismatches(old: Array, new: Array, bounds: tuple[float, float] | None) -> Array:

@@ -15,11 +15,12 @@ from explorer.runtime.errors import InputError, MissingRuntimeError, RunError
 from explorer.runtime.generate import RECIPES, Recipe, first_accepted, generate_inputs
 from explorer.runtime.inputs import Feed, by_name, conform, fits, input_names, make_feed
 from explorer.runtime.machine import Machine, Turn
-from explorer.runtime.program import Settings
+from explorer.runtime.program import Settings, stops
 from explorer.runtime.slots import Slot, find_slots
 from explorer.session.verification.draws import passes_through, random_nodes, replayable, results
 
-_INFERENCES = 3  # With variables: one from the initial state, and two that read what was written.
+_LEAST_INFERENCES = 3  # With variables: one from the initial state, and two that read what was written.
+_LONGEST_DELAY = 31
 
 Inferences = Sequence[Mapping[str, Any]]  # Inputs by name, for each in turn.
 
@@ -64,11 +65,13 @@ class Trial:
     def __init__(self, graphs: Sequence[Graph], settings: Settings) -> None:
         self._settings = settings
         self._links: dict[str, _Link] = {}
-        self._stateful = False
+        self._inferences = 1
         # Variables can only stand for inputs and outputs where the interface changes.
-        for graph in {(graph.lineage, graph.main.inputs): graph for graph in graphs}.values():
-            for name, slot in find_slots(graph).items():
-                self._stateful = True
+        by_interface = {(graph.lineage, graph.main.inputs): graph for graph in graphs}
+        for graph in dict.fromkeys((*by_interface.values(), graphs[0])):
+            if slots := find_slots(graph):
+                self._inferences = max(self._inferences, _LEAST_INFERENCES, _delay(graph, slots) + 1)
+            for name, slot in slots.items():
                 if slot.reads and slot.written is not None:
                     ends = graph.values[next(iter(slot.reads))], graph.values[slot.written]
                     self._links.setdefault(name, _Link(ends[0].name, ends[1].name))
@@ -104,7 +107,7 @@ class Trial:
 
         def generate(recipe: Recipe, state: Mapping[str, Array]) -> Iterator[Mapping[str, Any]]:
             random = np.random.default_rng(seed)
-            for _ in range(_INFERENCES if self._stateful else 1):
+            for _ in range(self._inferences):
                 yield generate_inputs(machine.graph, random, recipe, machine.slots, state)
 
         def attempt(recipe: Recipe) -> Run:
@@ -154,6 +157,18 @@ def _run(
     run.runtime = machine.runtime
     run.draws = [node for node in random if not passes_through(node, run.values)]
     return run
+
+
+def _delay(graph: Graph, slots: Mapping[str, Slot]) -> int:
+    """How many inferences it takes for what any variable stores to reach an output."""
+    readers = {key: slot for slot in slots.values() for key in slot.reads}
+    ends, seen = list(graph.main.outputs), set[ValueId]()
+    for delay in range(_LONGEST_DELAY):
+        if not (met := set(stops(graph, ends, readers)) - seen):
+            return delay
+        seen |= met
+        ends = [written for key in met if (written := readers[key].written) is not None]
+    return _LONGEST_DELAY
 
 
 def _feed(run: Run, given: Mapping[str, Any], state: dict[str, Array], reference: Run | None) -> Feed:

@@ -5,9 +5,9 @@ values needs no run of its own. The whole graph is run where they do not, and at
 """
 
 from bisect import bisect_left
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from typing import Literal
 
 from explorer.ir.cancelling import check_cancelled
@@ -33,7 +33,8 @@ from explorer.session.verification.tolerance import Mismatch, Tolerance
 from explorer.session.verification.trial import Inferences, Run, Trial
 
 _CANNOT_RUN = RunError, WeightsError
-_MOST_SUSPECTS = 8  # Each rewrite that is suspected and then cleared costs a run of the whole graph.
+_MOST_SUSPECTS = 8  # Each step or rewrite that is suspected and then cleared costs a run of the whole graph.
+_AMPLIFIED = "{} agrees up to rounding, which the model amplifies: {}"
 
 
 class Verifier:
@@ -158,15 +159,23 @@ class Verifier:
 
     def _blame(self, index: int, old: Run, captured: Captured, inside: Mismatch, outside: Mismatch) -> None:
         """Bisect the step's rewrites for one that is wrong on its own and changes the outputs."""
-        step, count, done = self._steps[index], len(self._steps[index].rewrites), 0
+        step, start, done = self._steps[index], old, 0
+        count, rounded = len(step.rewrites), dict[Pair, Type]()
+
+        def is_wrong(made: int) -> bool:
+            graph = step.graph_after(made)
+            if (finding := self._locally(_region(old.graph, graph), captured)) is None:
+                return self._differs(graph, old) is not None
+            rounded.update(finding.rounded)
+            return finding.mismatch is not None
+
         follows = self._steps[index - 1].graph is old.graph
-        for _ in range(_MOST_SUSPECTS if count and follows else 0):
-            try:
-                suspect = bisect_left(
-                    range(count + 1), True, done + 1, key=partial(self._fails, step, old, captured)
-                )
+        with suppress(*_CANNOT_RUN):
+            for _ in range(_MOST_SUSPECTS if count and follows else 0):
+                suspect = bisect_left(range(count + 1), True, done + 1, key=is_wrong)
                 if suspect > count:
-                    self._say(index, "equal", "each rewrite agrees up to rounding, which the model amplifies")
+                    if not self._fails_noise_test(index, start, self._anchor, rounded, outside):
+                        self._say(index, "equal", _AMPLIFIED.format("each rewrite", outside))
                     return
                 before, after = step.graph_after(suspect - 1), step.graph_after(suspect)
                 region = _region(before, after)
@@ -176,19 +185,11 @@ class Verifier:
                     captured = old.values
                 alone = self._locally(region, captured)
                 new = self._anchor if suspect == count else self._trial.follow(after, old, wanted)
-            except _CANNOT_RUN:
-                break
-            if (alone is None or alone.mismatch) and (shown := compare_runs(old, new, self._tolerance)):
-                self._convict(index, suspect, (alone and alone.mismatch) or shown, shown)
-                return
-            old, captured, done = new, new.values, suspect
+                if (alone is None or alone.mismatch) and (shown := compare_runs(old, new, self._tolerance)):
+                    self._convict(index, suspect, (alone and alone.mismatch) or shown, shown)
+                    return
+                old, captured, done = new, new.values, suspect
         self._convict(index, 0, inside, outside)
-
-    def _fails(self, step: Step, start: Run, captured: Captured, rewrites: int) -> bool:
-        graph = step.graph_after(rewrites)
-        if finding := self._locally(_region(start.graph, graph), captured):
-            return finding.mismatch is not None
-        return compare_runs(start, self._trial.follow(graph, start), self._tolerance) is not None
 
     def _confirm(self) -> Run:
         """Run the whole of the graph that the pending steps led to."""
@@ -214,29 +215,42 @@ class Verifier:
     ) -> None:
         """Every region agreed, yet the outputs do not."""
         sites = {key: type_ for rounded in pending.values() for (_, key), type_ in rounded.items()}
-        amplified = "it agrees up to rounding, which the model amplifies: {}"
         if sites and rounding_explains(self._trial, new, old, outside.tensor, sites):
-            self._say(next(index for index in pending if pending[index]), "equal", amplified.format(outside))
+            first = next(index for index in pending if pending[index])
+            self._say(first, "equal", _AMPLIFIED.format("it", outside))
             return
+        left = list(pending)
+        for _ in range(_MOST_SUSPECTS):
+            index = _first(left, lambda each: self._differs(self._steps[each].graph, old))  # noqa: B023
+            before = old if index == left[0] else self._trial.follow(self._steps[index - 1].graph, old)
+            after = self._trial.follow(self._steps[index].graph, old)
+            if (shown := compare_runs(before, after, self._tolerance)) is None:
+                self._say(index, "undecided", f"it is within the tolerance, but the steps add up: {outside}")
+            elif self._fails_noise_test(index, before, after, pending[index], shown):
+                return
+            else:
+                self._say(index, "equal", _AMPLIFIED.format("it", shown))
+            old, left = after, left[left.index(index) + 1 :]
+            if not (left and compare_runs(old, new, self._tolerance)):
+                return
 
-        def differs(graph: Graph, reference: Run) -> Mismatch | None:
-            return compare_runs(reference, self._trial.follow(graph, reference), self._tolerance)
-
-        index = _first(list(pending), lambda each: differs(self._steps[each].graph, old))
-        step = self._steps[index]
-        before = old if index == min(pending) else self._trial.follow(self._steps[index - 1].graph, old)
-        after = self._trial.follow(step.graph, old)
-        shown = compare_runs(before, after, self._tolerance)
-        sites = {key: type_ for (key, _), type_ in pending[index].items()}
-        if shown is None or rounding_explains(self._trial, before, after, shown.tensor, sites):
-            self._say(index, "equal", amplified.format(outside))
-        elif not sites:  # The runtime itself may round differently: it packs constant weights, and fuses.
+    def _fails_noise_test(
+        self, index: int, before: Run, after: Run, rounded: Mapping[Pair, Type], shown: Mismatch
+    ) -> bool:
+        """For a step whose regions all but agree. One that fails is given its verdict here."""
+        step, sites = self._steps[index], {key: type_ for (key, _), type_ in rounded.items()}
+        if rounding_explains(self._trial, before, after, shown.tensor, sites):
+            return False
+        if not sites:  # The runtime itself may round differently: it packs constant weights, and fuses.
             self._say(index, "undecided", f"what it changed agrees exactly, yet {shown}")
-        else:
-            numbers = range(1, len(step.rewrites) + 1)
-            suspect = _first(numbers, lambda made: differs(step.graph_after(made), before)) if numbers else 0
-            cause = Mismatch(before.graph.values[next(iter(sites))].name, "changes very little")
-            self._convict(index, suspect, cause if len(sites) == 1 else shown, shown)
+            return True
+        numbers = range(1, len(step.rewrites) + 1)
+        suspect = (
+            _first(numbers, lambda made: self._differs(step.graph_after(made), before)) if numbers else 0
+        )
+        sole = before.graph.values.get(next(iter(sites))) if len(sites) == 1 else None
+        self._convict(index, suspect, Mismatch(sole.name, "changes very little") if sole else shown, shown)
+        return True
 
     def _convict(self, index: int, number: int, cause: Mismatch, effect: Mismatch) -> None:
         """`number` counts the step's rewrites from 1. It is 0 if none can be singled out."""
@@ -251,6 +265,9 @@ class Verifier:
                 reason = f"rewrite {number:,} of {len(step.rewrites):,}, {rule} ({rewrite.source}): {reason}"
             verdict = verdict._replace(reason=reason, rewrite=rewrite, rewrite_index=number - 1)
         self._settle(verdict)
+
+    def _differs(self, graph: Graph, reference: Run) -> Mismatch | None:
+        return compare_runs(reference, self._trial.follow(graph, reference), self._tolerance)
 
     def _runs(self, index: int, reference: Run) -> bool:
         try:
@@ -298,7 +315,8 @@ def _agreement(region: Region, finding: Finding) -> str:
     if not region.pairs:
         return "the same ops compute the same values"
     verb = "agrees" if len(region.pairs) == 1 else "agree"
-    return f"{counted(len(region.pairs), 'changed tensor')} {verb} {'up to rounding' if finding.rounded else 'exactly'}"
+    how = "up to rounding" if finding.rounded else "exactly"
+    return f"{counted(len(region.pairs), 'changed tensor')} {verb} {how}"
 
 
 def _first(candidates: Sequence[int], is_bad: Callable[[int], object]) -> int:
