@@ -1,30 +1,24 @@
 """What each box says, and how large that makes it. The page's `scene.ts` mirrors these records."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from math import ceil
 from typing import Literal, NotRequired, TypedDict
 
-from explorer.ir.dtypes import Array, dtype_name
-from explorer.ir.errors import WeightsError
 from explorer.ir.graph import Graph
-from explorer.ir.records import Node, ValueId
-from explorer.ir.tensor import Tensor
-from explorer.ir.types import Shape, Type
+from explorer.ir.records import OpKind, ValueId
 from explorer.ops.meaning import meaning
 from explorer.view.frame import Frame, Mark
-from explorer.view.groups import Group, Signal
+from explorer.view.groups import Group, Signal, values_of
+from explorer.view.labels import constant_label, port_name
 from explorer.view.scopes import name_scope
-from explorer.view.style import SIZE, list_text, shorten, text_width
-from explorer.view.wiring import AFTER, BEFORE, BOTH, Item, Sides, is_input, item_value
+from explorer.view.style import SIZE, shorten, text_width
+from explorer.view.wiring import AFTER, BEFORE, BOTH, CONTROL, Item, Sides, is_input, item_value
 
 _MOST_ROWS = 5
-_LISTED_ELEMENTS = 4
 _LONGEST_NAME = 30
-_LONGEST_LIST = 22
-_LONGEST_TYPE = 300
+_LONGEST_OP = 40
 _WIDEST_SUBTITLE = 180
 _VARIABLE_WIDTH = 170  # Room for a value that is not known yet.
 # Which ops best tell what a group does.
@@ -73,62 +67,23 @@ class Box(TypedDict, total=False):
     row: int
 
 
-@lru_cache(maxsize=4096)
-def type_label(known: Type) -> str:
-    """A type as an edge shows it. f32 goes without saying."""
-    if known.containers:
-        return shorten(repr(known), _LONGEST_TYPE)
-    if known.shape is None:
-        return ""
-    dtype = "f32" if known.dtype is None else dtype_name(known.dtype)
-    shape = shorten(str(known.shape), _LONGEST_TYPE)
-    return shape if dtype == "f32" else f"{dtype}[{shape if known.shape else ''}]"
-
-
-def constant_label(tensor: Tensor) -> str:
-    """`= [0, 2]` for a few elements; else the type, spelt so that no shape reads as an element."""
-    if 0 < tensor.size <= _LISTED_ELEMENTS and len(tensor.shape) < 2 and not tensor.missing:
-        with suppress(WeightsError):  # Its file has changed; the inspector says so.
-            return f"= {array_label(tensor.array())}"
-    return repr(tensor.type) if len(tensor.shape) < 2 else type_label(tensor.type)
-
-
-def array_label(array: Array) -> str:
-    if not 0 < array.size <= _LISTED_ELEMENTS:
-        known = Type(array.dtype, Shape(array.shape))
-        return repr(known) if array.ndim < 2 else type_label(known)
-    elements = [_element_text(element) for element in array.reshape(-1).tolist()]
-    return list_text(elements, _LONGEST_LIST) if array.ndim else elements[0]
-
-
-def state_labels(state: Mapping[str, Array | None]) -> dict[str, str]:
-    return {name: "not written yet" if array is None else array_label(array) for name, array in state.items()}
-
-
-def _element_text(element: object) -> str:
-    if isinstance(element, int) and abs(element) >= 2**63 - 2:  # How Slice says "to the end".
-        return "max" if element > 0 else "min"
-    return f"{element:.4g}" if isinstance(element, float) else shorten(str(element), 20)
-
-
 def item_box(frame: Frame, item: Item, depth: int) -> Box:
     """`depth` levels of its scope are told by the groups around it."""
     outline = frame.outline
     box: Box
-    if outline.is_terminal(item):
+    if item in outline.terminals:
         name = outline.terminal_name(item)
         box = {"kind": "terminal", "title": shorten(name, _LONGEST_NAME), "category": "interface"}
         if item >= 0:
             box["sub"] = outline.nodes[item].op
     else:
-        node = outline.nodes[item]
-        category = "shape" if item in outline.shape_arithmetic else meaning(node.kind).category
-        box = {"kind": "op", "title": shorten(node.op, 40), "category": category}
-        scope = outline.scopes[item][depth:]
-        if scope and scope[-1].rstrip("_0123456789").lower() != node.op.lower():
+        kind, scope = outline.nodes[item].kind, outline.scopes[item]
+        category = "shape" if item in outline.shape_arithmetic else meaning(kind).category
+        box = {"kind": "op", "title": shorten(kind.name, _LONGEST_OP), "category": category}
+        if len(scope) > depth and scope[-1].rstrip("_0123456789").lower() != kind.name.lower():
             box["sub"] = shorten(scope[-1], 20)
-        if (old := frame.before.nodes.get(item)) is not None and old.op != node.op:
-            box["was"] = shorten(old.op, 40)
+        if frame.marks.get(item) == "changed" and (was := frame.before.nodes[item].op) != kind.name:
+            box["was"] = shorten(was, _LONGEST_OP)
     _describe_item(frame, item, box)
     return box
 
@@ -136,31 +91,38 @@ def item_box(frame: Frame, item: Item, depth: int) -> Box:
 def _describe_item(frame: Frame, item: Item, box: Box) -> None:
     wiring = frame.outline.wiring
     box["item"] = item
-    sides = wiring.sides.get(item, BOTH)
-    rows = _constant_rows(frame, frame.before if sides == BEFORE else frame.after, item)
-    if sides == BOTH and frame.outline.before is not frame.outline.after:
-        old = _constant_rows(frame, frame.before, item)
-        gone = [_on_side(row, BEFORE) for row in old if row not in rows]
-        rows = [row if row in old else _on_side(row, AFTER) for row in rows] + gone
-    if item >= 0 and meaning((node := frame.outline.nodes[item]).kind).family == "passthrough":
-        said = {"type": node.attrs.get("logical_type"), "function": node.attrs.get("function")}
-        rows[:0] = [_told(name, str(text)) for name, text in said.items() if text]
     if item in frame.variables:
-        name, writes = box["variable"] = frame.variables[item]
-        rows.insert(0, _told("variable", name))
-        if not writes:
-            rows.insert(1, {"kind": "variable", "name": "now", "text": ""})
-    if rows:
+        box["variable"] = frame.variables[item]
+    if rows := _told_rows(frame, item) + _constant_rows(frame, item):
         box["rows"] = rows
-    hosted = wiring.hosted.get(item, [])
-    if hosted:
+    if hosted := wiring.hosted.get(item, []):
         box["hosted"] = hosted
-    if sides != BOTH:
-        box["sides"] = sides
+    if item in wiring.sides:
+        box["sides"] = wiring.sides[item]
     if item in frame.marks:
         box["mark"] = frame.marks[item]
-    if frame.problems and (count := sum(len(frame.problems.get(each, ())) for each in (item, *hosted))):
+    if frame.problems:
+        _count_problems(frame, (item, *hosted), box)
+
+
+def _count_problems(frame: Frame, items: Iterable[Item], box: Box) -> None:
+    if count := sum(frame.problems[item] for item in items):
         box["problems"] = count
+
+
+def _told_rows(frame: Frame, item: Item) -> list[Row]:
+    """The variable that a node reads or writes, and what a Passthrough says that it is."""
+    rows = []
+    if item in frame.variables:
+        name, writes = frame.variables[item]
+        rows.append(_told("variable", name))
+        if not writes:
+            rows.append({"kind": "variable", "name": "now", "text": ""})
+    if item in frame.outline.passthroughs:
+        attrs = frame.outline.nodes[item].attrs
+        said = {"type": attrs.get("logical_type"), "function": attrs.get("function")}
+        rows += [_told(name, str(text)) for name, text in said.items() if text]
+    return rows
 
 
 def _told(name: str, text: str) -> Row:
@@ -171,123 +133,148 @@ def _on_side(row: Row, sides: Sides) -> Row:
     return row if sides == BOTH else {**row, "sides": sides}
 
 
-def _constant_rows(frame: Frame, graph: Graph, item: Item) -> list[Row]:
-    wiring = frame.wiring(graph)
-    if is_input(item):
-        return []
-    reads: Iterable[tuple[int | None, ValueId | None]] = [(None, item_value(item))]
-    if item >= 0:
-        node = graph.nodes[item]
-        reads = enumerate(node.inputs) if node.inputs else [(None, value) for value in node.outputs]
+def _constant_rows(frame: Frame, item: Item) -> list[Row]:
+    """Of both graphs: a row that only one has is marked with its side."""
+    sides = frame.outline.wiring.sides.get(item, BOTH)
+    new = _constants_in(frame, frame.before if sides == BEFORE else frame.after, item)
+    if sides != BOTH or frame.outline.before is frame.outline.after:
+        return new
+    old = _constants_in(frame, frame.before, item)
+    gone = [_on_side(row, BEFORE) for row in old if row not in new]
+    return [row if row in old else _on_side(row, AFTER) for row in new] + gone
+
+
+def _constants_in(frame: Frame, graph: Graph, item: Item) -> list[Row]:
+    """Those that a node reads, or the one that a node or an output is."""
+    inlined = frame.wirings[graph].inlined
+    if item < 0:
+        shown = [] if is_input(item) or item_value(item) not in inlined else [("value", item_value(item))]
+    elif (node := graph.nodes[item]).inputs:
+        shown = [(port_name(node, port), value) for port, value in enumerate(node.inputs) if value in inlined]
+    else:
+        shown = [("value", value) for value in node.outputs if value is not None]
     rows: list[Row] = []
-    for port, value in reads:
-        if value is None or (value not in wiring.inlined and graph.values[value].producer != item):
-            continue
-        if (tensor := graph.values[wiring.inlined.get(value, value)].tensor) is not None:
-            name = "value" if port is None else port_name(graph.nodes[item], port)
+    for name, value in shown:
+        if (tensor := graph.values[inlined.get(value, value)].tensor) is not None:
             rows.append({"kind": "constant", "name": name, "text": constant_label(tensor), "value": value})
     return rows
 
 
-def port_name(node: Node, port: int) -> str:
-    names = meaning(node.kind).inputs
-    return names[port] if port < len(names) else str(port)
-
-
 def group_box(frame: Frame, group: Group) -> Box:
     outline = frame.outline
-    items = outline.contents(group.outer_items)
-    units = group.units() if group.kind in ("stack", "part") else []
+    summary = _op_summary(frame, group.members, counted=group.kind != "stack")
+    box: Box = {
+        "kind": "group",
+        "title": shorten(group.title, _LONGEST_NAME),
+        "group": group.key,
+        "sub": summary,
+    }
+    if group.kind in ("stack", "part"):
+        _name_by_units(frame, group, box)
+    if group.node is not None:
+        _describe_item(frame, group.node, box)
+        box["category"] = meaning(outline.nodes[group.node].kind).category
+    elif (sides := outline.wiring.sides) and len(found := set(map(sides.get, group.members))) == 1:
+        box["sides"] = found.pop() or BOTH
+
+    items, removed = outline.contents(group.outer_items), 0
+    if frame.marks or frame.retyped:
+        marks = Counter(map(frame.marks.get, items))
+        removed, retyped = marks["removed"], sum(filter(None, map(frame.retyped.get, items)))
+        if any(changes := [marks["added"], removed, marks["changed"], retyped]):
+            box["changes"] = changes
+    if frame.problems:
+        _count_problems(frame, items, box)
+    box["items"] = ranges(items)
+    box["count"] = len([item for item in items if item >= 0]) - removed or len(items)
+    return box
+
+
+def _name_by_units(frame: Frame, group: Group, box: Box) -> None:
+    """A stack says how many it holds. A part has no name, so it goes by its first and last unit."""
+    units = group.units()
     named = [unit.title for unit in units if isinstance(unit, Group)]
-    ops = _op_summary(frame, group.members, repeats=len(units) if group.kind == "stack" else 1)
-    box: Box = {"kind": "group", "title": shorten(group.title, _LONGEST_NAME), "group": group.key, "sub": ops}
     if group.kind == "stack":
         box["title"] += f" ×{len(units):,}"
-    elif group.kind == "part":
+    else:
         ends = named if len(named) * 2 > len(units) else _end_ops(frame, group.members)
         box["title"] = " … ".join(
             shorten(end.rpartition("/")[2], 15) for end in dict.fromkeys((ends[0], ends[-1]))
         )
-    if group.kind == "stack" or (group.kind == "part" and len(named) == len(units)):
+    if len(named) == len(units):
         box["stacked"] = len(units)
-    if group.node is not None:
-        _describe_item(frame, group.node, box)
-        box["category"] = meaning(outline.nodes[group.node].kind).category
-    elif (sides := outline.wiring.sides) and len(found := {sides.get(item) for item in group.members}) == 1:
-        box["sides"] = found.pop() or BOTH
-
-    marks = Counter(map(frame.marks.get, items)) if frame.marks else Counter[Mark | None]()
-    retyped = sum(frame.retyped.get(item, 0) for item in items) if frame.retyped else 0
-    if any(changes := [marks["added"], marks["removed"], marks["changed"], retyped]):
-        box["changes"] = changes
-    if frame.problems and (count := sum(len(frame.problems.get(item, ())) for item in items)):
-        box["problems"] = count
-    box["items"] = ranges(items)
-    box["count"] = sum(item >= 0 for item in items) - marks["removed"] or len(items)
-    return box
 
 
 def ranges(items: Iterable[Item]) -> list[Item]:
     present = set(items)
+    if present and max(present) - min(present) < len(present):
+        return [min(present), max(present)]
     firsts = [item for item in present if item - 1 not in present]
     return sorted(firsts + [item for item in present if item + 1 not in present])
 
 
+def _working_kinds(frame: Frame, members: Sequence[Item]) -> list[OpKind]:
+    """Of the ops in order, without those that only compute sizes unless that leaves none."""
+    nodes, sizing = frame.outline.nodes, frame.outline.shape_arithmetic
+    kinds = [nodes[item].kind for item in members if item >= 0 and item not in sizing]
+    return kinds or [nodes[item].kind for item in members if item >= 0]
+
+
 def _end_ops(frame: Frame, members: Sequence[Item]) -> list[str]:
     """The first and the last of the ops that tell most."""
-    outline = frame.outline
-    ops = [outline.nodes[item] for item in members if item >= 0]
-    working = [node for node in ops if node.id not in outline.shape_arithmetic] or ops
-    telling = [node for node in working if meaning(node.kind).category in _TELLING]
-    chosen = telling if len({node.op for node in telling}) > 1 else working
-    if not chosen:
-        return [outline.terminal_name(end) for end in (members[0], members[-1])]
-    return [
-        chosen[0].op,
-        next((node.op for node in reversed(chosen) if node.op != chosen[0].op), chosen[0].op),
-    ]
+    working = _working_kinds(frame, members)
+    if not working:
+        return [frame.outline.terminal_name(end) for end in (members[0], members[-1])]
+    telling = [kind.name for kind in working if meaning(kind).category in _TELLING]
+    ops = telling if len(set(telling)) > 1 else [kind.name for kind in working]
+    return [ops[0], next((op for op in reversed(ops) if op != ops[0]), ops[0])]
 
 
-def _op_summary(frame: Frame, members: Sequence[Item], repeats: int) -> str:
-    nodes = frame.outline.nodes
-    ops = [item for item in members if item >= 0]
-    sizing = frame.outline.shape_arithmetic
-    kinds = Counter([nodes[item].kind for item in [item for item in ops if item not in sizing] or ops])
-    if not kinds:
-        return "inputs" if members and is_input(members[0]) else "outputs"
-    chosen = list(kinds)  # In the order in which they run, while all fit.
-    if len(kinds) > 3:
-        rank = {kind: _TELLING.get(meaning(kind).category, len(_TELLING)) for kind in kinds}
-        chosen.sort(key=lambda kind: (rank[kind], -kinds[kind]))
+def _op_summary(frame: Frame, members: Sequence[Item], counted: bool) -> str:
+    if kinds := _working_kinds(frame, members):
+        return _summary_text(tuple(Counter(kinds).items()), counted)
+    return "inputs" if members and is_input(members[0]) else "outputs"
+
+
+@lru_cache(maxsize=4096)
+def _summary_text(counts: tuple[tuple[OpKind, int], ...], counted: bool) -> str:
+    """Up to three ops: in the order in which they run if that is all of them, else those that tell most."""
+
+    def rank(entry: tuple[OpKind, int]) -> tuple[int, int]:
+        return _TELLING.get(meaning(entry[0]).category, len(_TELLING)), -entry[1]
+
     words: list[str] = []
-    for kind in chosen[:6]:
-        word = shorten(kind.name, 26) + (f" ×{kinds[kind]:,}" if kinds[kind] > 1 and repeats == 1 else "")
-        if not words or (
-            len(words) < 3 and text_width(" · ".join([*words, word]), SIZE["small"]) <= _WIDEST_SUBTITLE
-        ):
+    for kind, count in sorted(counts, key=rank)[:6] if len(counts) > 3 else counts:
+        word = shorten(kind.name, 26) + (f" ×{count:,}" if counted and count > 1 else "")
+        fits = len(words) < 3 and text_width(" · ".join([*words, word]), SIZE["small"]) <= _WIDEST_SUBTITLE
+        if fits or not words:
             words.append(word)
     return " · ".join(words)
 
 
-def signal_name(frame: Frame, signal: Signal) -> str:
+def signal_name(frame: Frame, signal: Signal, others: int = 0) -> str:
     """What ports and stubs call a value: its own name if a person chose it, else its producer's."""
     outline, (source, value) = frame.outline, signal
-    name = outline.value(value).name if value >= 0 else ""
-    if source >= 0 and not outline.is_terminal(source) and ("/" in name or not name.strip("0123456789._")):
-        full = outline.name(source)
-        name = "/".join((*(name_scope(full) or ())[-1:], outline.nodes[source].op))
-    return shorten(name, 24)
+    name = "" if value == CONTROL else outline.value(value).name
+    if source not in outline.terminals and ("/" in name or not name.strip("0123456789._")):
+        scope, op = name_scope(outline.name(source)), outline.nodes[source].op
+        name = f"{scope[-1]}/{op}" if scope else op
+    return shorten(name, 24) + (f" +{others:,}" if others else "")
 
 
 def port_box(frame: Frame, kind: Literal["in", "out"], signals: Sequence[Signal], sides: Sides) -> Box:
-    values = list(dict.fromkeys(value for _, value in signals))
-    title = signal_name(frame, signals[0]) + (f" +{len(values) - 1:,}" if len(values) > 1 else "")
-    return {"kind": kind, "title": title, "values": values, "sides": sides}
+    values = values_of(signals)
+    return {
+        "kind": kind,
+        "title": signal_name(frame, signals[0], len(values) - 1),
+        "values": values,
+        "sides": sides,
+    }
 
 
 def add_stub(frame: Frame, box: Box, signals: Sequence[Signal], sides: Sides) -> None:
     source, value = signals[0]
-    text = signal_name(frame, signals[0]) + (f" +{len(signals) - 1:,}" if len(signals) > 1 else "")
+    text = signal_name(frame, signals[0], len(signals) - 1)
     row: Row = {"kind": "stub", "name": "", "text": text, "value": value, "item": source}
     box.setdefault("rows", []).append(_on_side(row, sides))
 

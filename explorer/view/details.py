@@ -9,7 +9,7 @@ from explorer.ir.records import NodeId, OpKind, ValueId
 from explorer.ir.tensor import Tensor
 from explorer.ir.types import UNKNOWN_TYPE
 from explorer.ops.meaning import meaning
-from explorer.view.boxes import constant_label, port_name
+from explorer.view.labels import constant_label, port_name
 from explorer.view.style import list_text, shorten
 from explorer.view.wiring import Item, input_item
 

@@ -5,9 +5,10 @@ from itertools import count
 from typing import TYPE_CHECKING
 
 from explorer.ir.graph import Graph
-from explorer.view.boxes import Box, group_box, item_box, signal_name, type_label
+from explorer.view.boxes import Box, group_box, item_box, signal_name
 from explorer.view.frame import Frame
 from explorer.view.groups import Group
+from explorer.view.labels import type_label
 from explorer.view.scenes import all_groups
 from explorer.view.style import STYLE, shorten
 from explorer.view.svg import SIGNS, Theme, header_colours, printable

@@ -7,11 +7,12 @@ from typing import Literal, TypeAlias
 from explorer.ir.bulk import collector_paused
 from explorer.ir.diff import diff_graphs
 from explorer.ir.graph import Graph
-from explorer.ir.records import NodeId
+from explorer.ir.records import NodeId, ValueId
+from explorer.ir.types import Type
 from explorer.ir.variables import variables
 from explorer.view.groups import Group
 from explorer.view.outline import Outline
-from explorer.view.wiring import Item, Wiring, input_item, unite, wire
+from explorer.view.wiring import AFTER, Item, Wiring, source_item, unite, wire
 
 Mark: TypeAlias = Literal["added", "removed", "changed"]
 
@@ -28,59 +29,53 @@ class Frame:
         """What `recent` frames have worked out for the same structure is used again."""
         self.after, self.before = after, before or after
         self.diff = diff_graphs(self.before, after)
-        self._wirings: list[tuple[Graph, Wiring]] = [
-            (graph, wiring)
-            for frame in recent
-            for graph, wiring in frame._wirings
-            if same_structure(graph, after) or same_structure(graph, self.before)
-        ][:2]
+        self.wirings: dict[Graph, Wiring] = {}
+        known = {graph: wiring for frame in recent for graph, wiring in frame.wirings.items()}
         alike = (
             frame.root
             for frame in recent
             if same_structure(frame.after, after) and same_structure(frame.before, self.before)
         )
         with collector_paused():
+            for graph in after, self.before:
+                same = (wiring for other, wiring in known.items() if same_structure(other, graph))
+                self.wirings[graph] = known[graph] = next(same, None) or wire(graph)
             self.root: Group = next(alike, None) or Group.root(self._outline())
         self.outline = self.root.outline
 
     def _outline(self) -> Outline:
         if same_structure(self.before, self.after):
-            return Outline(self.after, self.after, self.wiring(self.after))
-        return Outline(self.before, self.after, unite(self.wiring(self.before), self.wiring(self.after)))
-
-    def wiring(self, graph: Graph) -> Wiring:
-        for known, wiring in self._wirings:
-            if same_structure(known, graph):
-                return wiring
-        self._wirings.append((graph, wire(graph)))
-        return self._wirings[-1][1]
+            return Outline(self.after, self.after, self.wirings[self.after])
+        return Outline(self.before, self.after, unite(self.wirings[self.before], self.wirings[self.after]))
 
     @cached_property
     def marks(self) -> dict[Item, Mark]:
         marks: dict[Item, Mark] = dict.fromkeys(self.diff.changed, "changed")
-        for item in self.outline.wiring.sides:
+        for item, side in self.outline.wiring.sides.items():
             if item < 0:
-                marks[item] = "added" if item in self.wiring(self.after).links else "removed"
+                marks[item] = "added" if side == AFTER else "removed"
         marks.update(dict.fromkeys(self.diff.added, "added"))
         marks.update(dict.fromkeys(self.diff.removed, "removed"))
         return marks
 
     @cached_property
-    def retyped(self) -> Counter[Item]:
-        """How many of each item's outputs changed type."""
-        values = (self.after.values[value] for value in self.diff.retyped)
-        return Counter(input_item(value.id) if value.producer is None else value.producer for value in values)
+    def old_types(self) -> dict[ValueId, Type]:
+        """Of the values whose type changed."""
+        return {value: self.before.type(value) for value in self.diff.retyped}
 
     @cached_property
-    def problems(self) -> dict[Item, list[str]]:
-        found: dict[Item, list[str]] = {}
+    def retyped(self) -> Counter[Item]:
+        """How many of each item's outputs changed type."""
+        return Counter(source_item(self.after.values[value]) for value in self.diff.retyped)
+
+    @cached_property
+    def problems(self) -> Counter[Item]:
+        found = Counter[Item]()
         for problem in self.after.problems:
-            item = problem.node
-            if item is None and problem.value is not None:
-                producer = self.after.values[problem.value].producer
-                item = input_item(problem.value) if producer is None else producer
-            if item is not None:
-                found.setdefault(item, []).append(problem.message)
+            if problem.node is not None:
+                found[problem.node] += 1
+            elif problem.value is not None:
+                found[source_item(self.after.values[problem.value])] += 1
         return found
 
     @cached_property

@@ -2,15 +2,17 @@
 
 import re
 from collections import Counter
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import or_
 from typing import Literal, TypeAlias
 
 from explorer.ir.records import MAIN, BlockId, ValueId
 from explorer.view.outline import Outline
 from explorer.view.partition import Needs, acyclic_runs, dissolve_small, narrow_cuts, quotient, within
 from explorer.view.scopes import shared_scope
-from explorer.view.wiring import BOTH, Item, Sides
+from explorer.view.wiring import Item, Sides
 
 Child: TypeAlias = "Group | Item"
 Signal: TypeAlias = tuple[Item, ValueId]  # A value with its source: a union can hold two sources of one.
@@ -37,7 +39,7 @@ class Group:
     node: Item | None = None  # The node whose inside it is.
     key: str = ""  # Its path from the root; the same in every step that has the group.
     parent: "Group | None" = field(default=None, repr=False)
-    exports: dict[Signal, Sides] = field(default_factory=dict)
+    exports: dict[Signal, Sides] = field(default_factory=dict)  # What is read beyond its border.
     # Where each signal that crosses its border comes from or goes to, across its parent's scene.
     bearings: dict[Signal, int] | None = None
 
@@ -64,24 +66,25 @@ class Group:
     def children(self) -> list[Child]:
         """In dataflow order."""
         children = self._divide() if self.given is None else self.given
-        taken: Counter[str] = Counter()
+        taken: dict[str, int] = {}
         for child in children:
             if isinstance(child, Group):
-                name = {"part": "#", "stack": child.title + "*", "node": f"@{child.node}"}.get(child.kind)
-                name = (name or child.title).replace("/", "\\")
-                taken[name] += 1
+                name = child._key_name()
+                taken[name] = taken.get(name, 0) + 1
                 child.parent = self
                 child.key = f"{self.key}/{name}" + (f"~{taken[name]}" if taken[name] > 1 else "")
         return children
 
+    def _key_name(self) -> str:
+        if self.kind == "node":
+            return f"@{self.node}"
+        return "#" if self.kind == "part" else self.title.replace("/", "\\") + "*" * (self.kind == "stack")
+
     @cached_property
     def flows(self) -> dict[Signal, tuple[int, dict[int, Sides]]]:
         """For each signal that passes between children or over the border: its source and its readers."""
-        owner: dict[Item, int] = {}
-        for index, child in enumerate(self.children):
-            owner.update(dict.fromkeys(_items(child), index))
+        owner, links = _owners(self.children), self.outline.wiring.links
         flows: dict[Signal, tuple[int, dict[int, Sides]]] = {}
-        links = self.outline.wiring.links
         for item, reader in owner.items():
             for source, value, sides in links[item]:
                 start = owner.get(source, OUTSIDE)
@@ -94,44 +97,49 @@ class Group:
 
     @cached_property
     def subgroups(self) -> dict[str, "Group"]:
-        for signal, (start, readers) in self.flows.items():
-            child = None if start == OUTSIDE else self.children[start]
-            if isinstance(child, Group) and child.node is None:
-                sides = set(readers.values())
-                child.exports[signal] = sides.pop() if len(sides) == 1 else BOTH
-        return {child.key: child for child in self.children if isinstance(child, Group)}
+        """By key. Asking for them tells each what it exports."""
+        groups = {at: child for at, child in enumerate(self.children) if isinstance(child, Group)}
+        for signal, (start, readers) in self.flows.items() if groups else ():
+            if start in groups and groups[start].node is None:
+                groups[start].exports[signal] = reduce(or_, readers.values())
+        return {group.key: group for group in groups.values()}
 
     def _divide(self) -> list[Child]:
-        outline = self.outline
         if self.kind != "scope":
-            outline.assign_scopes(self.members)
-        children, needs = self._glue_gathered(*self._stacked(*self._by_scope()))
-        return self._in_parts(children, needs) if len(children) > MOST_BOXES else children
+            self.outline.assign_scopes(self.members)
+        return self._in_parts(self._glue_gathered(self._stacked(self._by_scope())))
 
-    def _by_scope(self) -> tuple[list[Child], Needs]:
-        members, depth, links = self.members, self.depth, self.outline.wiring.links
-        place = {item: index for index, item in enumerate(members)}
-        # A link from a later member closes a real cycle, which no grouping can remove.
-        needs = [
-            [at for link in links[item] if (at := place.get(link[0], index)) < index]
-            for index, item in enumerate(members)
-        ]
+    def _needs(self, children: Sequence[Child]) -> Needs:
+        """What each child reads of earlier ones. A link from a later one closes a loop, and is left out."""
+        owner, links = _owners(children), self.outline.wiring.links
+        needs: list[list[int]] = [[] for _ in children]
+        for item, reader in owner.items():
+            for source, _, _ in links[item]:
+                if (start := owner.get(source, reader)) < reader:
+                    needs[reader].append(start)
+        return needs
+
+    def _runs(self, children: Sequence[Child], labels: Sequence[Hashable]) -> list[list[int]]:
+        return acyclic_runs(labels, lambda: self._needs(children))
+
+    def _by_scope(self) -> list[Child]:
+        members, depth = self.members, self.depth
         scopes = [self.outline.scopes[item] for item in members]
+        if max(map(len, scopes), default=0) <= depth:
+            return list(map(self._leaf, members))
         labels = [scope[depth] if len(scope) > depth else index for index, scope in enumerate(scopes)]
-        whole = acyclic_runs(labels, needs)
-        pieces = Counter(labels[run[0]] for run in whole)
-        runs: list[list[int]] = []
-        for run in whole:
-            runs += dissolve_small([run], _SMALLEST_FRAGMENT) if pieces[labels[run[0]]] > 1 else [run]
-
-        def child(run: list[int]) -> Child:
-            if len(run) == 1:
-                return self._leaf(members[run[0]])
-            scope = shared_scope([scopes[index] for index in run])
+        runs = self._runs(members, labels)
+        pieces = Counter([labels[run[0]] for run in runs])
+        children: list[Child] = []
+        for run in runs:
             items = [members[index] for index in run]
-            return Group(self.outline, "scope", "/".join(scope[depth:]), items, len(scope), None, self.blocks)
-
-        return [child(run) for run in runs], quotient(runs, needs)
+            if len(run) == 1 or (len(run) < _SMALLEST_FRAGMENT and pieces[labels[run[0]]] > 1):
+                children += map(self._leaf, items)
+            else:
+                scope = shared_scope({scopes[index] for index in run})
+                title = "/".join(scope[depth:])
+                children.append(Group(self.outline, "scope", title, items, len(scope), blocks=self.blocks))
+        return children
 
     def _leaf(self, item: Item) -> Child:
         outline = self.outline
@@ -146,55 +154,48 @@ class Group:
         given: list[Child] | None = [*bodies] if len(bodies) > 1 else None
         return Group(outline, "node", outline.nodes[item].op, members, 0, given, bodies[0].blocks, item)
 
-    def _stacked(self, children: list[Child], needs: Needs) -> tuple[list[Child], Needs]:
+    def _stacked(self, children: list[Child]) -> list[Child]:
         """Gather layers.0, layers.1 and so on, unless they are all that there is."""
-        stems = [_stem(child) or index for index, child in enumerate(children)]
-        if not _SMALLEST_STACK <= max(Counter(stems).values(), default=0) < len(children):
-            return children, needs
-        runs = dissolve_small(acyclic_runs(stems, needs), _SMALLEST_STACK)
-        return self._gathered("stack", [str(stems[run[0]]) for run in runs], runs, children, needs)
-
-    def _glue_gathered(self, children: list[Child], needs: Needs) -> tuple[list[Child], Needs]:
-        """Gather the loose ops between large groups, which would otherwise push those out of sight."""
-        loose = {
-            index
-            for index, child in enumerate(children)
-            if not isinstance(child, Group) and not self.outline.is_terminal(child)
+        stems = {
+            at: stem
+            for at, child in enumerate(children)
+            if isinstance(child, Group) and (stem := _stem(child))
         }
-        if len(loose) < _SMALLEST_GLUE or len(self.members) < max(MOST_BOXES, _GLUE_SHARE * len(loose)):
-            return children, needs
+        if not stems or not _SMALLEST_STACK <= max(Counter(stems.values()).values()) < len(children):
+            return children
+        runs = self._runs(children, [stems.get(index, index) for index in range(len(children))])
+        return [
+            self._gathered("stack", stems.get(run[0], ""), [children[index] for index in run])
+            for run in dissolve_small(runs, _SMALLEST_STACK)
+        ]
+
+    def _glue_gathered(self, children: list[Child]) -> list[Child]:
+        """Gather the loose ops between large groups, which would otherwise push those out of sight."""
+        if len(self.members) < MOST_BOXES:
+            return children
+        loose = {at for at, child in enumerate(children) if not isinstance(child, Group)}
+        loose -= set(self._terminals(children))
+        if not _SMALLEST_GLUE <= len(loose) <= len(self.members) / _GLUE_SHARE:
+            return children
+        needs = self._needs(children)
         groups_below = [0] * len(children)
         for index in reversed(range(len(children))):
             below = groups_below[index] + isinstance(children[index], Group)
             for needed in needs[index]:
                 groups_below[needed] = max(groups_below[needed], below)
         labels = [str(below) if index in loose else index for index, below in enumerate(groups_below)]
-        runs = dissolve_small(acyclic_runs(labels, needs), _SMALLEST_GLUE)
-        return self._gathered("part", [""] * len(runs), runs, children, needs)
+        runs = dissolve_small(acyclic_runs(labels, lambda: needs), _SMALLEST_GLUE)
+        return [self._gathered("part", "", [children[index] for index in run]) for run in runs]
 
-    def _gathered(
-        self,
-        kind: Literal["stack", "part"],
-        titles: list[str],
-        runs: list[list[int]],
-        children: list[Child],
-        needs: Needs,
-    ) -> tuple[list[Child], Needs]:
-        def gather(title: str, run: list[int]) -> Child:
-            given = [children[index] for index in run]
-            if len(run) > MOST_BOXES:
-                given = self._in_parts(given, within(run, needs))
-            return given[0] if len(run) == 1 else self._holding(kind, title, given)
+    def _gathered(self, kind: Literal["stack", "part"], title: str, children: list[Child]) -> Child:
+        return children[0] if len(children) == 1 else self._holding(kind, title, self._in_parts(children))
 
-        return list(map(gather, titles, runs)), quotient(runs, needs)
-
-    def _in_parts(self, children: list[Child], needs: Needs) -> list[Child]:
-        terminals = [
-            index
-            for index, child in enumerate(children)
-            if not isinstance(child, Group) and self.outline.is_terminal(child)
-        ]
-        kept = set(terminals[:_MOST_TERMINALS])
+    def _in_parts(self, children: list[Child]) -> list[Child]:
+        """If they are too many for one scene. The first inputs and outputs stay outside the parts."""
+        if len(children) <= MOST_BOXES:
+            return children
+        needs = [sorted(set(needed)) for needed in self._needs(children)]
+        kept = set(self._terminals(children)[:_MOST_TERMINALS])
         first = [children[index] for index in sorted(kept) if not needs[index]]
         last = [children[index] for index in sorted(kept) if needs[index]]
         rest = [index for index in range(len(children)) if index not in kept]
@@ -206,9 +207,11 @@ class Group:
                 return [*first, *children, *last]
             needs = quotient(runs, needs)
 
+    def _terminals(self, children: list[Child]) -> list[int]:
+        return [at for at, child in enumerate(children) if child in self.outline.terminals]
+
     def _holding(self, kind: Literal["stack", "part"], title: str, given: list[Child]) -> "Group":
-        members = [item for child in given for item in _items(child)]
-        return Group(self.outline, kind, title, members, self.depth, given, self.blocks)
+        return Group(self.outline, kind, title, list(_owners(given)), self.depth, given, self.blocks)
 
     def units(self) -> list[Child]:
         """The children of a stack or part, looking through the parts inside it."""
@@ -218,11 +221,19 @@ class Group:
         return found
 
 
-def _items(child: Child) -> list[Item]:
-    return child.outer_items if isinstance(child, Group) else [child]
+def values_of(signals: Sequence[Signal]) -> list[ValueId]:
+    return [signals[0][1]] if len(signals) == 1 else list(dict.fromkeys(value for _, value in signals))
 
 
-def _stem(child: Child) -> str | None:
-    if isinstance(child, Group) and child.kind == "scope" and (match := _NUMBERED.fullmatch(child.title)):
-        return match[1] or "blocks"
-    return None
+def _owners(children: Sequence[Child]) -> dict[Item, int]:
+    """For each item, the index of the child that is it or holds it."""
+    return {
+        item: index
+        for index, child in enumerate(children)
+        for item in (child.outer_items if isinstance(child, Group) else (child,))
+    }
+
+
+def _stem(group: Group) -> str | None:
+    match = _NUMBERED.fullmatch(group.title) if group.kind == "scope" else None
+    return match and (match[1] or "blocks")

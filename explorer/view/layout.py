@@ -116,17 +116,22 @@ def choose_columns(
 
 
 def _run_graphviz(sizes: list[int], row: list[int], edges: list[tuple[int, int, int]]) -> list[int]:
-    levels: list[list[str]] = [[] for _ in range(max(row) + 1)]
+    # An edge from above settles a point's row. The others are tied to a spine with one point a row.
+    settled = {end for start, end, _ in edges if row[start] < row[end]}
+    settled -= {point for start, end, _ in edges if row[start] == row[end] for point in (start, end)}
+    tied: dict[int, str] = {}
     for point, level in enumerate(row):
-        levels[level].append(str(point))
+        if point not in settled:
+            tied[level] = tied.get(level, "") + f"{point};"
+    levels = sorted(tied)
     lines = [
         f"digraph{{splines=none;nodesep={SIZE['boxGap'] / _POINTS_AN_INCH:.3f};nslimit=8;",
-        'node[shape=box,fixedsize=true,label=""];',
+        'node[shape=none,fixedsize=true,label=""];',
         *(f"{point}[width={size / _POINTS_AN_INCH:.3f}];" for point, size in enumerate(sizes)),
         *(f"{start}->{end}[weight={weight}];" for start, end, weight in edges),
-        # A spine, one point a row, holds unconnected boxes in their rows.
-        *(f"{{rank=same;s{level};{';'.join(points)}}}" for level, points in enumerate(levels)),
-        "->".join(f"s{level}" for level in range(len(levels))) + "}",
+        *(f"{{rank=same;s{level};{tied[level]}}}" for level in levels),
+        *(f"s{upper}->s{lower}[minlen={lower - upper}];" for upper, lower in pairwise(levels)),
+        "}",
     ]
     with _graphviz_lock:
         plain = AGraph(string="".join(lines)).draw(format="plain", prog="dot")

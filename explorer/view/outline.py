@@ -1,12 +1,12 @@
 """What grouping needs to know of the items of a graph, or of the union of two."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from itertools import chain
 
 from explorer.ir.graph import Graph
 from explorer.ir.records import BlockId, Value, ValueId
-from explorer.ops.meaning import meaning
+from explorer.ops.meaning import Meaning, meaning
 from explorer.view.scopes import Scope, block_scopes
 from explorer.view.wiring import Item, Wiring, item_value
 
@@ -17,29 +17,36 @@ class Outline:
     def __init__(self, before: Graph, after: Graph, wiring: Wiring) -> None:
         self.before, self.after, self.wiring = before, after, wiring
         self.nodes = {node.id: node for node in chain(() if before is after else before.nodes, after.nodes)}
-        self.scopes: dict[Item, Scope] = {}
+        self.scopes: dict[Item, Scope] = {}  # Filled as blocks are opened.
+        self._kinds = {node.kind for node in self.nodes.values()}
 
     def value(self, value: ValueId) -> Value:
         return self.after.values.get(value) or self.before.values[value]
 
-    def is_terminal(self, item: Item) -> bool:
-        return item < 0 or meaning(self.nodes[item].kind).category == "interface"
+    def _of_kinds(self, wanted: Callable[[Meaning], bool]) -> set[Item]:
+        kinds = {kind for kind in self._kinds if wanted(meaning(kind))}
+        return {item for item, node in self.nodes.items() if node.kind in kinds} if kinds else set()
 
-    def terminal_value(self, item: Item) -> ValueId | None:
-        if item < 0:
-            return item_value(item)
-        node = self.nodes[item]
-        return next(iter(node.inputs or node.outputs), None)
+    @cached_property
+    def terminals(self) -> set[Item]:
+        """The inputs and outputs of every block, whether or not they are nodes."""
+        marking = self._of_kinds(lambda known: known.category == "interface")
+        return marking | {item for item in self.wiring.links if item < 0}
+
+    @cached_property
+    def passthroughs(self) -> set[Item]:
+        return self._of_kinds(lambda known: known.family == "passthrough")
 
     def terminal_name(self, item: Item) -> str:
-        value = self.terminal_value(item)
-        return self.nodes[item].name if value is None else self.value(value).name
+        if item < 0:
+            return self.value(item_value(item)).name
+        node = self.nodes[item]
+        value = next(iter(node.inputs or node.outputs), None)
+        return node.name if value is None else self.value(value).name
 
     def name(self, item: Item) -> str:
         node = self.nodes[item]
-        if node.name or not node.outputs or node.outputs[0] is None:
-            return node.name
-        return self.value(node.outputs[0]).name
+        return node.name or self.after.name_of(node) or self.before.name_of(node)
 
     @cached_property
     def inner_blocks(self) -> dict[Item, dict[str, BlockId]]:
@@ -54,15 +61,12 @@ class Outline:
     @cached_property
     def shape_arithmetic(self) -> set[Item]:
         """The nodes that only compute sizes: they read a shape, or nothing but such results and constants."""
-        kinds = {node.kind for node in self.nodes.values()}
-        seeds = {kind for kind in kinds if meaning(kind).family in ("shape_of", "size_of")}
-        found: set[Item] = set()
-        for item in chain.from_iterable(self.wiring.members.values()) if seeds else ():
+        found = self._of_kinds(lambda known: known.family in ("shape_of", "size_of"))
+        for item in chain.from_iterable(self.wiring.members.values()) if found else ():
             links = self.wiring.links[item]
-            if item >= 0 and ((links and links[0][0] in found) or self.nodes[item].kind in seeds):
-                kind = self.nodes[item].kind
-                derived = all(link[0] in found for link in links) and meaning(kind).family not in _SIZED
-                if kind in seeds or (derived and meaning(kind).category not in ("state", "interface")):
+            if links and links[0][0] in found and item >= 0 and all(link[0] in found for link in links):
+                known = meaning(self.nodes[item].kind)
+                if known.family not in _SIZED and known.category not in ("state", "interface"):
                     found.add(item)
         return found
 
@@ -78,6 +82,6 @@ class Outline:
         return found + [node for item in found for node in hosted.get(item, ())] if hosted else found
 
     def assign_scopes(self, members: Sequence[Item]) -> None:
-        terminals = {item: self.terminal_name(item) for item in members if self.is_terminal(item)}
+        terminals = {item: self.terminal_name(item) for item in members if item in self.terminals}
         names = {item: self.name(item) for item in members if item not in terminals}
         self.scopes |= block_scopes(names, terminals, self.wiring.links)

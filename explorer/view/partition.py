@@ -4,7 +4,7 @@ Vertices are numbered in dataflow order, and `needs[v]` lists lower numbers only
 """
 
 from bisect import bisect_right
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from itertools import accumulate
 from typing import TypeAlias
 
@@ -37,12 +37,15 @@ def dissolve_small(runs: Sequence[list[int]], smallest: int) -> list[list[int]]:
     return [kept for run in runs for kept in ([run] if len(run) >= smallest else ([each] for each in run))]
 
 
-def acyclic_runs(labels: Sequence[Hashable], needs: Needs) -> list[list[int]]:
+def acyclic_runs(labels: Sequence[Hashable], find_needs: Callable[[], Needs]) -> list[list[int]]:
     """Vertices gathered by label, in dataflow order. A label that the flow leaves and re-enters is split."""
     by_label: dict[Hashable, list[int]] = {}
     for vertex, label in enumerate(labels):
         by_label.setdefault(label, []).append(vertex)
     buckets = list(by_label.values())
+    if all(bucket[-1] - bucket[0] < len(bucket) for bucket in buckets):
+        return buckets  # Unbroken stretches of a dataflow order form no cycle, whatever the edges.
+    needs = find_needs()
     bucket_needs = quotient(buckets, needs)
     order = postorder(range(len(buckets)), bucket_needs.__getitem__)
     rank = {bucket: place for place, bucket in enumerate(order)}

@@ -10,16 +10,16 @@ from typing import NotRequired, TypeAlias, TypedDict
 
 from explorer.ir.errors import ExplorerError
 from explorer.ir.records import ValueId
-from explorer.view.boxes import Box, add_stub, group_box, item_box, measure, port_box, type_label
+from explorer.view.boxes import Box, add_stub, group_box, item_box, measure, port_box
 from explorer.view.frame import Frame
-from explorer.view.groups import OUTSIDE, Group, Signal
+from explorer.view.groups import OUTSIDE, Group, Signal, values_of
+from explorer.view.labels import type_label
 from explorer.view.layout import Columns, Rows, choose_columns, choose_rows
 from explorer.view.style import SIZE
 from explorer.view.wiring import CONTROL, Sides
 
-Bundle: TypeAlias = tuple[
-    int, dict[int, Sides], list[Signal]
-]  # A source box, its readers, and what it sends.
+# A source box, its readers, and what it sends.
+Bundle: TypeAlias = tuple[int, dict[int, Sides], list[Signal]]
 
 _SEPARATE_PORTS = 7
 _MOST_PORTS = 12
@@ -35,10 +35,10 @@ class Net(TypedDict):
     """Values that go from one box to the same others, drawn as one edge that branches."""
 
     source: int
-    readers: list[int]
+    readers: tuple[int, ...]
     sides: list[Sides]  # One a reader.
     values: list[ValueId]
-    lanes: list[int]
+    lanes: tuple[int, ...]  # Where it crosses each row below its source.
     label: str
     was: NotRequired[str]  # The label before the step, if a type changed.
     stubs: NotRequired[int]  # How many more readers show it as a stub.
@@ -51,123 +51,144 @@ class Scene(TypedDict):
 
 def build_scene(frame: Frame, group: Group, sizes: Mapping[str, tuple[int, int]] | None = None) -> Scene:
     """`sizes` gives children, by key, another size than their closed one."""
-    unplaced, outer = [], group
-    while outer.parent is not None and outer.bearings is None:
-        outer = outer.parent
-        unplaced.append(outer)
-    for outer in reversed(unplaced):
-        build_scene(frame, outer)
-
+    _take_bearings(frame, group)
     boxes = [
         group_box(frame, child) if isinstance(child, Group) else item_box(frame, child, group.depth)
         for child in group.children
     ]
     bundles, ports = _bundles(frame, group, boxes)
-    wanted = tuple((source, tuple(readers)) for source, readers, _ in bundles)
-    fed = {reader for _, readers in wanted for reader in readers}
-    whole = group.kind in ("block", "node")
-    inputs = {source for source, _ in wanted if whole and boxes[source]["kind"] == "terminal"} - fed
-    rows = choose_rows(len(boxes), wanted, frozenset((*inputs, *ports[0])), frozenset(ports[1]))
-
-    nets = []
-    for (source, readers, signals), (_, drawn) in zip(bundles, rows.drawn, strict=True):
-        values = list(dict.fromkeys(value for _, value in signals))
-        net = _net(frame, source, {reader: readers[reader] for reader in drawn}, values)
-        for reader in readers.keys() - drawn:
-            net["stubs"] = net.get("stubs", 0) + 1
-            if boxes[reader]["kind"] != "out":
-                add_stub(frame, boxes[reader], signals, readers[reader])
-        nets.append(net)
+    rows = _rows(group, boxes, bundles, ports)
+    nets = [_net(frame, boxes, bundle, drawn) for bundle, (_, drawn) in zip(bundles, rows.drawn, strict=True)]
     for box in boxes:
         measure(box)
         if sizes and box.get("group") in sizes:
             box["w"], box["h"] = sizes[box["group"]]
-    minor = frozenset(at for at, box in enumerate(boxes) if box.get("category") == "shape")
-    columns = choose_columns(tuple(box["w"] for box in boxes), minor, rows, ports)
-    if not sizes:
+    minor = frozenset([at for at, box in enumerate(boxes) if box.get("category") == "shape"])
+    columns = choose_columns(tuple([box["w"] for box in boxes]), minor, rows, ports)
+    if not sizes and any(child.bearings is None for child in group.subgroups.values()):
         _give_bearings(group, bundles, rows, columns)
-    return _placed(boxes, nets, rows, columns)
+    for box, row, x in zip(boxes, rows.of_box, columns.of_box, strict=True):
+        box["row"], box["x"] = row, x
+    for net, lanes in zip(nets, columns.lanes, strict=True):
+        net["lanes"] = lanes
+    return {"boxes": boxes, "nets": nets}
+
+
+def _take_bearings(frame: Frame, group: Group) -> None:
+    """A group has them once the groups around it have been laid out, from the outermost in."""
+    around = []
+    while group.parent is not None and group.bearings is None:
+        group = group.parent
+        around.append(group)
+    for outer in reversed(around):
+        build_scene(frame, outer)
 
 
 def _give_bearings(group: Group, bundles: list[Bundle], rows: Rows, columns: Columns) -> None:
     """The children order their ports by these, so that wires need not cross to reach them."""
     bearings: dict[int, dict[Signal, int]] = {}
+    for at, child in enumerate(group.children):
+        if isinstance(child, Group):
+            child.bearings = bearings[at] = {}
+    row = rows.of_box
     for (source, readers, signals), lanes in zip(bundles, columns.lanes, strict=True):
         trunk = [columns.of_box[source], *lanes]
-        heading = lanes[0] if lanes else columns.of_box[min(readers, key=rows.of_box.__getitem__)]
-        bearings.setdefault(source, {}).update(dict.fromkeys(signals, heading))
+        if source in bearings:
+            heading = lanes[0] if lanes else columns.of_box[min(readers, key=row.__getitem__)]
+            bearings[source].update(dict.fromkeys(signals, heading))
         for reader in readers:
-            above = max(0, min(rows.of_box[reader] - rows.of_box[source], len(trunk)) - 1)
-            bearings.setdefault(reader, {}).update(dict.fromkeys(signals, trunk[above]))
-    for at, child in enumerate(group.children):
-        if isinstance(child, Group) and child.bearings is None:
-            child.bearings = bearings.get(at, {})
+            if reader in bearings:
+                above = max(0, min(row[reader] - row[source], len(trunk)) - 1)
+                bearings[reader].update(dict.fromkeys(signals, trunk[above]))
 
 
-def _placed(boxes: list[Box], nets: list[Net], rows: Rows, columns: Columns) -> Scene:
-    for box, row, x in zip(boxes, rows.of_box, columns.of_box, strict=True):
-        box["row"], box["x"] = row, x
-    for net, lanes in zip(nets, columns.lanes, strict=True):
-        net["lanes"] = list(lanes)
-    return {"boxes": boxes, "nets": nets}
+def _rows(group: Group, boxes: list[Box], bundles: list[Bundle], ports: tuple[range, range]) -> Rows:
+    """The ports get the first and the last row. A block's inputs share the first."""
+    nets = tuple([(source, tuple(readers)) for source, readers, _ in bundles])
+    top = set(ports[0])
+    if group.kind in ("block", "node"):
+        fed = {reader for _, readers in nets for reader in readers}
+        top |= {source for source, _ in nets if boxes[source]["kind"] == "terminal"} - fed
+    return choose_rows(len(boxes), nets, frozenset(top), frozenset(ports[1]))
 
 
 def _bundles(frame: Frame, group: Group, boxes: list[Box]) -> tuple[list[Bundle], tuple[range, range]]:
     """Add a port for each way over the border, and gather the signals that join the same boxes."""
     flows, bearings = group.flows, group.bearings or {}
-    entry: dict[Signal, int] = {}
-    leaving: dict[Signal, int] = {}
-    arriving = [signal for signal, (start, _) in flows.items() if start == OUTSIDE]
-    for signals in _share_ports(arriving, bearings, lambda signal: tuple(flows[signal][1])):
-        entry |= dict.fromkeys(signals, len(boxes))
-        sides = reduce(or_, (side for signal in signals for side in flows[signal][1].values()))
+    arriving = {signal: tuple(readers) for signal, (start, readers) in flows.items() if start == OUTSIDE}
+    port_of: dict[Signal, int] = {}
+    for signals in _share_ports(arriving, bearings):
+        sides = 0
+        for signal in signals:
+            port_of[signal] = len(boxes)
+            sides = reduce(or_, flows[signal][1].values(), sides)
         boxes.append(port_box(frame, "in", signals, sides))
     entries = range(len(group.children), len(boxes))
-    for signals in _share_ports(list(group.exports), bearings, lambda signal: (flows[signal][0],)):
-        leaving |= dict.fromkeys(signals, len(boxes))
+    for signals in _share_ports({signal: (flows[signal][0],) for signal in group.exports}, bearings):
+        port_of.update(dict.fromkeys(signals, len(boxes)))
         boxes.append(port_box(frame, "out", signals, reduce(or_, map(group.exports.__getitem__, signals))))
 
     bundles: dict[Hashable, Bundle] = {}
     for signal, (start, found) in flows.items():
-        readers = {leaving[signal] if reader == OUTSIDE else reader: side for reader, side in found.items()}
-        key = entry[signal] if start == OUTSIDE else (start, signal[1] == CONTROL, *sorted(readers.items()))
-        _, known, signals = bundles.setdefault(key, (entry.get(signal, start), {}, []))
-        known |= {reader: side | known.get(reader, 0) for reader, side in readers.items()}
+        readers = found.copy()
+        if OUTSIDE in readers:
+            readers[port_of[signal]] = readers.pop(OUTSIDE)
+        source = port_of[signal] if start == OUTSIDE else start
+        key = source if start == OUTSIDE else (source, signal[1] == CONTROL, *sorted(readers.items()))
+        if key not in bundles:
+            bundles[key] = source, readers, [signal]
+            continue
+        _, known, signals = bundles[key]
         signals.append(signal)
+        for reader, side in readers.items():
+            known[reader] = known.get(reader, 0) | side
     return list(bundles.values()), (entries, range(entries.stop, len(boxes)))
 
 
 def _share_ports(
-    signals: list[Signal], bearings: Mapping[Signal, int], inner_end: Callable[[Signal], tuple[int, ...]]
+    inner_ends: Mapping[Signal, tuple[int, ...]], bearings: Mapping[Signal, int]
 ) -> list[list[Signal]]:
     """From left to right. One port a value while they are few; else values that go the same way share."""
-    places = {signal: (bearings.get(signal, 0), inner_end(signal)) for signal in signals}
+    if len(inner_ends) < 2:
+        return [[signal] for signal in inner_ends]
+    places = {signal: (bearings.get(signal, 0), end) for signal, end in inner_ends.items()}
+    signals = sorted(places, key=places.__getitem__)
     ways: list[Callable[[Signal], Hashable]] = [itemgetter(1), places.get, lambda signal: places[signal][0]]
     for way in ways:
         ports: dict[Hashable, list[Signal]] = {}
-        for signal in sorted(signals, key=places.__getitem__):
+        for signal in signals:
             ports.setdefault(way(signal), []).append(signal)
         if len(ports) <= _SEPARATE_PORTS:
-            break
+            return list(ports.values())
     listed = list(ports.values())
-    together = ceil(len(listed) / _MOST_PORTS) or 1
+    together = ceil(len(listed) / _MOST_PORTS)
     return [list(chain(*listed[at : at + together])) for at in range(0, len(listed), together)]
 
 
-def _net(frame: Frame, source: int, readers: dict[int, Sides], values: list[ValueId]) -> Net:
+def _net(frame: Frame, boxes: list[Box], bundle: Bundle, drawn: tuple[int, ...]) -> Net:
+    """The readers that no wire is drawn to get a stub."""
+    source, readers, signals = bundle
+    values = values_of(signals)
+    sides = [readers[reader] for reader in drawn]
     net: Net = {
         "source": source,
-        "readers": list(readers),
-        "sides": list(readers.values()),
+        "readers": drawn,
+        "sides": sides,
         "values": values,
-        "lanes": [],
-        "label": f"{len(values):,} values" if len(values) > 1 else "",
+        "lanes": (),
+        "label": "",
     }
-    if len(values) == 1 and (value := values[0]) != CONTROL:
-        types = [graph.type(value) for graph in (frame.before, frame.after) if value in graph.values]
-        net["label"] = type_label(types[-1])
-        if types[0] != types[-1] and type_label(types[0]) != net["label"]:
-            net["was"] = type_label(types[0])
+    if len(values) > 1:
+        net["label"] = f"{len(values):,} values"
+    elif (value := values[0]) != CONTROL:
+        net["label"] = type_label((frame.after if value in frame.after.values else frame.before).type(value))
+        if value in frame.old_types and (was := type_label(frame.old_types[value])) != net["label"]:
+            net["was"] = was
+    if len(drawn) < len(readers):
+        net["stubs"] = len(readers) - len(drawn)
+        for reader in readers.keys() - drawn:
+            if boxes[reader]["kind"] != "out":
+                add_stub(frame, boxes[reader], signals, readers[reader])
     return net
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping
 from functools import lru_cache
 from typing import TypeAlias
 
@@ -41,7 +41,7 @@ def _levels(part: str) -> Scope:
     return tuple(filter(None, _DOT_BEFORE_WORD.split(part.removeprefix("__module."))))
 
 
-def shared_scope(scopes: Sequence[Scope]) -> Scope:
+def shared_scope(scopes: Collection[Scope]) -> Scope:
     first, last = min(scopes, default=()), max(scopes, default=())
     return first[: next((at for at, level in enumerate(first) if level != last[at]), len(first))]
 

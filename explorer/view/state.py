@@ -12,7 +12,7 @@ from explorer.ir.variables import variable_type, variables
 from explorer.runtime.history import Exchange, Record
 from explorer.runtime.runner import Runner
 from explorer.runtime.samples import Sample, Store
-from explorer.view.boxes import type_label
+from explorer.view.labels import type_label
 
 Side: TypeAlias = Literal["now", "read", "written", "difference"]
 

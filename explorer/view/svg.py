@@ -7,9 +7,10 @@ from itertools import pairwise
 from typing import Literal
 
 from explorer.ir.dtypes import Array
-from explorer.view.boxes import Box, state_labels
+from explorer.view.boxes import Box
 from explorer.view.frame import Frame
 from explorer.view.groups import Group
+from explorer.view.labels import state_labels
 from explorer.view.picture import Point, Sheet, lay_out
 from explorer.view.scenes import Net
 from explorer.view.style import SIZE, STYLE, text_width

@@ -9,7 +9,7 @@ from itertools import chain
 from typing import TypeAlias
 
 from explorer.ir.graph import Graph
-from explorer.ir.records import BlockId, Node, NodeId, ValueId
+from explorer.ir.records import BlockId, Node, NodeId, Value, ValueId
 from explorer.ops.meaning import meaning
 
 Item: TypeAlias = int
@@ -27,6 +27,10 @@ _UNPACKING = {"subtract", "multiply", "reshape"}
 
 def input_item(value: ValueId) -> Item:
     return -1 - 2 * value
+
+
+def source_item(value: Value) -> Item:
+    return input_item(value.id) if value.producer is None else value.producer
 
 
 def output_item(block: BlockId, value: ValueId) -> Item:
@@ -102,7 +106,7 @@ def wire(graph: Graph) -> Wiring:
             if node.id in hidden:
                 continue
             listed.append(node.id)
-            connect(node.id, (*node.inputs, *graph.captures(node.id)) if node.bodies else node.inputs)
+            connect(node.id, graph.reads(node) if node.bodies else node.inputs)
             if node.controls:
                 links[node.id] += [(first, CONTROL, BOTH) for first in node.controls if first not in hidden]
             if node.inputs and node.inputs[0] in unmarked and meaning(node.kind).category == "interface":

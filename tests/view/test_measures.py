@@ -7,8 +7,8 @@ from onnx import helper
 
 import explorer
 from explorer import examples
-from explorer.view.boxes import array_label
 from explorer.view.details import node_details
+from explorer.view.labels import array_label
 from explorer.view.overlays import overlay
 from explorer.view.statistics import statistics
 from tests.support.drawings import drawing

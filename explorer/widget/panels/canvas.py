@@ -6,7 +6,7 @@ from typing import Any
 
 from explorer.ir.bulk import collector_paused
 from explorer.ir.variables import variables
-from explorer.view.boxes import state_labels
+from explorer.view.labels import state_labels
 from explorer.view.scenes import Scene, all_groups, build_scene, first_scenes
 from explorer.widget.protocol import Recorded, answered, recorder, request
 from explorer.widget.viewer import Viewer

@@ -1,0 +1,66 @@
+"""Short texts for types, constants and ports, the same in boxes and in panels."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import lru_cache
+
+from explorer.ir.dtypes import Array, DType, dtype_name
+from explorer.ir.errors import WeightsError
+from explorer.ir.records import Node
+from explorer.ir.tensor import Tensor
+from explorer.ir.types import Shape, Type
+from explorer.ops.meaning import meaning
+from explorer.view.style import list_text, shorten
+
+_LISTED_ELEMENTS = 4
+_LONGEST_LIST = 22
+_LONGEST_TYPE = 300
+
+
+@lru_cache(maxsize=4096)
+def type_label(known: Type) -> str:
+    """A type as an edge shows it. f32 goes without saying."""
+    if known.containers:
+        return shorten(repr(known), _LONGEST_TYPE)
+    if known.shape is None:
+        return ""
+    dtype = "f32" if known.dtype is None else dtype_name(known.dtype)
+    shape = shorten(str(known.shape), _LONGEST_TYPE)
+    return shape if dtype == "f32" else f"{dtype}[{shape if known.shape else ''}]"
+
+
+def constant_label(tensor: Tensor) -> str:
+    """`= [0, 2]` for a few elements; else the type."""
+    if len(tensor.shape) < 2 and 0 < tensor.size <= _LISTED_ELEMENTS and not tensor.missing:
+        with suppress(WeightsError):  # Its file has changed; the inspector says so.
+            return f"= {array_label(tensor.array())}"
+    return _size_label(tensor.dtype, tensor.shape)
+
+
+def array_label(array: Array) -> str:
+    if not 0 < array.size <= _LISTED_ELEMENTS:
+        return _size_label(array.dtype, array.shape)
+    elements = [_element_text(element) for element in array.reshape(-1).tolist()]
+    return list_text(elements, _LONGEST_LIST) if array.ndim else elements[0]
+
+
+@lru_cache(maxsize=4096)
+def _size_label(dtype: DType, shape: tuple[int, ...]) -> str:
+    """With one axis the dtype is always named, or the size would read as an element."""
+    known = Type(dtype, Shape(shape))
+    return repr(known) if len(shape) < 2 else type_label(known)
+
+
+def state_labels(state: Mapping[str, Array | None]) -> dict[str, str]:
+    return {name: "not written yet" if array is None else array_label(array) for name, array in state.items()}
+
+
+def _element_text(element: object) -> str:
+    if isinstance(element, int) and abs(element) >= 2**63 - 2:  # How Slice says "to the end".
+        return "max" if element > 0 else "min"
+    return f"{element:.4g}" if isinstance(element, float) else shorten(str(element), 20)
+
+
+def port_name(node: Node, port: int) -> str:
+    names = meaning(node.kind).inputs
+    return names[port] if port < len(names) else str(port)
