@@ -11,6 +11,7 @@ from explorer.ir.dtypes import Array, DType
 from explorer.ir.errors import ArgumentError
 from explorer.ir.frozen import FrozenDict
 from explorer.ir.types import Shape, Type
+from explorer.shapes.assumptions import guarded_type
 from explorer.shapes.why import Explanation, why
 
 
@@ -53,7 +54,7 @@ class Value(Immutable):
     @property
     def type(self) -> Type:
         """The latest known type."""
-        return self._graph.type(self.id)
+        return guarded_type(self._graph, self.id)
 
     @property
     def dtype(self) -> DType | None:

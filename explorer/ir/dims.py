@@ -33,7 +33,7 @@ __all__ = [
     "ANY_INTEGER", "UNKNOWN_DIM", "Dim", "SymbolicDim", "at_least", "bounds", "broadcast", "ceil_divide",
     "choose", "evaluate", "exact_quotient", "floor_divide", "highest", "interval", "is_anonymous",
     "is_resolved", "join", "lowest", "maximum", "merge", "minimum", "modulo", "parse", "product", "relaxes",
-    "same", "solve", "substitute", "symbol", "symbol_atoms", "symbol_name", "symbols",
+    "same", "solve", "substitute", "symbol", "symbol_atoms", "symbol_name", "symbols", "with_sizes",
 ]  # fmt: skip
 
 UNKNOWN_DIM = cast(SymbolicDim, between(0, INFINITY))
@@ -90,13 +90,15 @@ def is_resolved(dim: Dim) -> bool:
     return not is_anonymous(dim) and all(part.origin is None for part in symbol_atoms(dim))
 
 
-def evaluate(dim: Dim, sizes: Mapping[str, int]) -> int | None:
-    if isinstance(dim, int):
-        return dim
+def with_sizes(dim: Dim, sizes: Mapping[str, int]) -> Dim:
+    """The dim once the symbols that `sizes` settles are numbers."""
     known = {name: operator.index(size) for name, size in sizes.items()}
-    found = {part: known.get(part.text) for part in symbol_atoms(dim)}
-    values = {part: parse(part.text, known) if size is None else size for part, size in found.items()}
-    result = substitute(dim, {part: size for part, size in values.items() if size is not None})
+    found = {part: parse(part.text, known) for part in symbol_atoms(dim)}
+    return substitute(dim, {part: size for part, size in found.items() if size is not None})
+
+
+def evaluate(dim: Dim, sizes: Mapping[str, int]) -> int | None:
+    result = dim if isinstance(dim, int) else with_sizes(dim, sizes)
     return result if isinstance(result, int) and result >= 0 else None
 
 

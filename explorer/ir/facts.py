@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from explorer.ir.dims import SymbolicDim
+from explorer.ir.dims import Dim, SymbolicDim
 from explorer.ir.dtypes import Array
 from explorer.ir.table import Table
 from explorer.ir.types import UNKNOWN_TYPE, Type
@@ -45,13 +45,16 @@ class Origin(NamedTuple):
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Inference:
-    """What the last inference left for the next one and for its explanations. Keys are ids of values."""
+    """What the last inference left for the next one and for its explanations. Numbers are ids of values."""
 
     inputs: Mapping[int, Type] = field(default_factory=dict)  # The what-if shapes, which persist.
     variable_rule: str = "relax"
     pinned: Mapping[int, Type] = field(default_factory=dict)  # Types settled from outside: those of state.
     origins: Mapping[int, tuple[Origin, ...]] = field(default_factory=dict)
     state_nodes: frozenset[int] = frozenset()
+    # By id, each variable as it was last checked, and its problems.
+    variables: Mapping[str, tuple[Any, tuple[Any, ...]]] = field(default_factory=dict)
+    assumed: frozenset[Dim] = frozenset()  # What rules took not to be negative.
     cyclic: bool = False
     languages: object = None  # The Passthrough handlers that were in force.
     seeds: Mapping[int, Type] = field(default_factory=dict)  # The types that the inputs were given.

@@ -69,12 +69,11 @@ def variable_type(graph: GraphReader, variable: Variable) -> Type:
     return variable.declared
 
 
-def variable_problems(graph: Graph, found: Iterable[Variable]) -> Iterator[Problem]:
-    for variable in found:
-        for node in map(graph.nodes.__getitem__, (*variable.readers, *variable.writers)):
-            part = _part(node.kind.dialect)
-            for fault in part.faults(graph, variable, node) if part else ():
-                yield Problem("variable", f"{node.label} {fault}", node.id)
+def variable_problems(graph: Graph, variable: Variable) -> Iterator[Problem]:
+    for node in map(graph.nodes.__getitem__, (*variable.readers, *variable.writers)):
+        part = _part(node.kind.dialect)
+        for fault in part.faults(graph, variable, node) if part else ():
+            yield Problem("variable", f"{node.label} {fault}", node.id)
 
 
 def _part(dialect: str) -> VariableAccess | None:

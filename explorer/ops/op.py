@@ -56,7 +56,10 @@ BodyRunner: TypeAlias = Callable[[str, Sequence[Fact], bool], list[Fact]]
 class Op:
     """Anything asked of it that is not known raises Undecided."""
 
-    __slots__ = ("_bodies", "graph", "inputs", "made_up", "meaning", "node", "operands", "partial", "results")
+    __slots__ = (
+        "_bodies", "_made_up", "assumed", "graph", "inputs", "meaning", "node", "operands", "partial",
+        "results",
+    )  # fmt: skip
 
     def __init__(
         self,
@@ -71,7 +74,8 @@ class Op:
         self.operands = inputs if meaning.operands is None else meaning.pick(inputs)
         self.results: Sequence[Type] = ()  # For the kernel: what the rule found.
         self.partial = False  # Whether `array` may give object arrays of dims.
-        self.made_up = 0
+        self.assumed: list[Dim] = []
+        self._made_up = 0
         self._bodies = bodies
 
     def has(self, operand: int) -> bool:
@@ -173,8 +177,13 @@ class Op:
         most = None if upper is None else dims.bounds(upper)[1]
         if most is not None and most <= lower:
             return most
-        self.made_up += 1
-        return dims.symbol(f"?{self.made_up}", lower, most, UNNAMED)
+        self._made_up += 1
+        return dims.symbol(f"?{self._made_up}", lower, most, UNNAMED)
+
+    def assume(self, dim: Dim) -> None:
+        """Say that the rule's answer may be wrong in a run where `dim` is negative."""
+        if dims.lowest(dim) < 0 and not dims.is_anonymous(dim):
+            self.assumed.append(dim)
 
     def run_body(self, name: str, inputs: Sequence[Fact], live: bool = True) -> list[Fact]:
         """The facts of a body's outputs, given those of its inputs. The last run's are kept in the graph.

@@ -12,7 +12,7 @@ from explorer.ir.polynomial import of_atom, terms_of
 from explorer.ir.types import Shape
 from explorer.ops.elementwise import broadcast_shapes
 from explorer.ops.meaning import Meaning
-from explorer.ops.op import Conflict, Op, Rule, Undecided, agree, unknown_dims
+from explorer.ops.op import Conflict, Op, Rule, Undecided, agree, replaced, unknown_dims
 
 
 def result_shape(op: Op, output: int = 0) -> Any:
@@ -31,29 +31,35 @@ def _reshape(op: Op) -> list[Dim]:
     target, source = op.dims("shape"), op.fact().type.shape
     if target.count(-1) > 1 or any(dims.highest(dim) < -1 for dim in target):
         raise Conflict(f"has the impossible target {Shape(target)!r}")
-    sizes, result = source or (), list(target)
-    # The axes that are the -1, or may turn out to be.
-    rest = [axis for axis, dim in enumerate(target) if not dims.at_least(dim, 0, sizes)]
-    if -1 in target or (rest and _same_size(source, target)):
-        rest = [axis for axis in rest if target[axis] == -1]
-    for axis, dim in enumerate(target):
-        if axis in rest:
-            result[axis] = -1 if dim == -1 else dims.UNKNOWN_DIM
-        elif not op.param("allowzero") and not dims.at_least(dim, 1, sizes):
-            result[axis] = _unless_zero(target, axis, source, bool(rest))
+    result = _spelt_out(op, target, source)
     open_axes = [axis for axis, dim in enumerate(result) if dims.is_anonymous(dim) or dim == -1]
     if source is not None and len(open_axes) == 1:
-        others = [dim for axis, dim in enumerate(result) if axis != open_axes[0]]
+        (axis,) = open_axes
+        others = replaced(result, axis)
         # With a zero among the others any size would do, except for a -1, which is then refused.
-        if result[open_axes[0]] == -1 or all(dims.at_least(dim, 1, sizes) for dim in others):
-            result[open_axes[0]] = _remainder(source, others, target)
-    elif (
+        if result[axis] == -1 or all(dims.at_least(dim, 1, source) for dim in others):
+            result[axis] = _remainder(source, others, target)
+    if (
         source is not None
         and not open_axes
         and dims.merge(dims.product(source), dims.product(result)) is None
     ):
         raise Conflict(f"cannot reshape {source!r} to {Shape(result)!r}")
     return [dims.UNKNOWN_DIM if dim == -1 else dim for dim in result]
+
+
+def _spelt_out(op: Op, target: Sequence[Dim], source: Shape | None) -> list[Dim]:
+    """The target with each 0 replaced by what it copies. A size that may be -1 is unknown."""
+    sizes, result = source or (), list(target)
+    rest = [axis for axis, dim in enumerate(target) if not dims.at_least(dim, 0, sizes)]
+    if -1 in target or (rest and _same_size(source, target)):
+        rest = [axis for axis in rest if target[axis] == -1]  # No other can be the -1.
+    for axis, dim in enumerate(target):
+        if axis in rest:
+            result[axis] = -1 if dim == -1 else dims.UNKNOWN_DIM
+        elif not op.param("allowzero") and not dims.at_least(dim, 1, sizes):
+            result[axis] = _unless_zero(op, target, axis, has_rest=bool(rest))
+    return result
 
 
 def _same_size(source: Shape | None, target: Sequence[Dim]) -> bool:
@@ -76,9 +82,9 @@ def _remainder(source: Shape, others: list[Dim], target: Sequence[Dim]) -> Dim:
     return dims.floor_divide(total, taken)
 
 
-def _unless_zero(target: Sequence[Dim], axis: int, source: Shape | None, has_rest: bool) -> Dim:
+def _unless_zero(op: Op, target: Sequence[Dim], axis: int, has_rest: bool) -> Dim:
     """A target dim that may be 0, which would copy the source's dim instead."""
-    dim = target[axis]
+    dim, source = target[axis], op.fact().type.shape
     if source is None:
         return dims.UNKNOWN_DIM
     if axis >= len(source):
@@ -90,21 +96,26 @@ def _unless_zero(target: Sequence[Dim], axis: int, source: Shape | None, has_res
         return copied
     if dims.is_anonymous(dim):
         return dims.UNKNOWN_DIM
-    for cause in _zero_causes(dim, source):
-        if _vanishes(copied, cause):
-            continue
-        # The source is empty but the copy is not, so the node fails unless another dim empties the result.
-        if not has_rest and _vanishes(dims.product(source), cause):
-            others = (
-                other
-                for at, other in enumerate(target)
-                if at != axis
-                and (at >= len(source) or not _vanishes(other, cause) or _vanishes(source[at], cause))
-            )
-            if not any(_vanishes(other, cause) for other in others):
-                continue
+    causes = [cause for cause in _zero_causes(dim, source) if not _vanishes(copied, cause)]
+    if causes and (has_rest or any(_runs_with_copy(target, axis, source, cause) for cause in causes)):
         return dims.choose(dim, dim, copied)
+    # The copy would make the node fail, unless by chance another size is 0 too.
+    for at, other in enumerate(target):
+        size = source[at] if other == 0 and at < len(source) else other
+        for cause in causes if at != axis else ():
+            op.assume(cause + (dims.bounds(size)[0] if dims.is_anonymous(size) else size) - 1)
     return dim
+
+
+def _runs_with_copy(target: Sequence[Dim], axis: int, source: Shape, cause: Dim) -> bool:
+    """Whether the sizes may still fit when `cause` is 0, and so a dim that is not 0 is copied to `axis`."""
+    if not _vanishes(dims.product(source), cause):
+        return True
+    # The source is empty, so another dim has to empty the result.
+    return any(
+        at != axis and _vanishes(other, cause) and (at >= len(source) or _vanishes(source[at], cause))
+        for at, other in enumerate(target)
+    )
 
 
 def _zero_causes(dim: Dim, sizes: Shape) -> list[Dim]:

@@ -79,6 +79,8 @@ def slide(op: Op, sizes: Sequence[Dim], kernel: Sequence[Dim]) -> list[Dim]:
             count = dims.ceil_divide(room, stride) + 1
             if rounding == "ceil_inside" and not dims.at_least(reach, after + stride):
                 count = dims.minimum(count, dims.ceil_divide(size + before, stride))
+        if op.meaning.category == "pool" and not same and stride > 1 and not isinstance(room, int):
+            op.assume(room)  # onnxruntime may still place a window that does not fit.
         result.append(count)
     return result
 

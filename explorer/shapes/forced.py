@@ -27,6 +27,14 @@ def joined_sizes(
                     yield axis, dim
 
 
+def ties_sizes(graph: Graph, node: Node, reads: Collection[ValueId]) -> bool:
+    """Whether the node may be one that forces sizes to be equal. `reads` are the values of variables."""
+    family = meaning(node.kind).family
+    if family in _PRODUCTS:
+        return len(set(_contracted(graph, node))) > 1
+    return family == "concat" and any(value in reads for value in node.inputs)
+
+
 class ContractedSizes:
     """Classes of sizes that a product sums over together, such as the lengths of keys and of values."""
 
@@ -38,15 +46,17 @@ class ContractedSizes:
         kinds = {kind for kind in {node.kind for node in nodes} if meaning(kind).family in _PRODUCTS}
         for node in [node for node in nodes if node.kind in kinds and node.block == MAIN]:
             pair = _contracted(graph, node)
-            if pair and not any(map(dims.is_anonymous, pair)):
-                first, second = map(self.representative, pair)
-                if first != second:
-                    self._parents[second] = first
+            if len(set(pair)) > 1 and not any(map(dims.is_anonymous, pair)):
+                first, second = (self._root(self._without_broadcasts(dim)) for dim in pair)
+                self._parents[first] = self._parents[second] = first
 
     def representative(self, dim: Dim) -> Dim:
-        dim = self._without_broadcasts(dim)
-        while dim in self._parents:
-            dim = self._parents[dim]
+        plain = self._without_broadcasts(dim)
+        return self._root(plain) if plain in self._parents else dim
+
+    def _root(self, dim: Dim) -> Dim:
+        while (parent := self._parents.get(dim, dim)) != dim:
+            dim = parent
         return dim
 
     def _without_broadcasts(self, dim: Dim) -> Dim:

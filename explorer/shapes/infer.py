@@ -7,7 +7,7 @@ from explorer.ir.facts import Inference
 from explorer.ir.graph import Graph
 from explorer.ops.passthrough import languages
 from explorer.shapes.seeds import ShapeRequest, requested_types
-from explorer.shapes.variables import propagate_with_state
+from explorer.shapes.state import propagate_with_state
 
 
 def infer(

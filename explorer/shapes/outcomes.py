@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
+from explorer.ir.dims import Dim
 from explorer.ir.facts import Fact, same_fact
 from explorer.ir.tensor import Tensor
 from explorer.ops.apply import apply_rule, constant_fact, forget
@@ -22,6 +23,7 @@ class Outcomes:
 
     def __init__(self) -> None:
         self.known: dict[Hashable, Outcome] = {}
+        self.assumed: set[Dim] = set()
         self._facts: dict[Hashable, Fact] = {}
         self._constants: dict[Tensor, Fact] = {}
 
@@ -42,6 +44,7 @@ class Outcomes:
 
     def work_out(self, op: Op) -> Outcome:
         facts, conflict = apply_rule(op)
+        self.assumed.update(op.assumed)
         if any(fact is not None and fact.proven is not None for fact in op.inputs):
             inputs = [fact and (fact.proven or fact) for fact in op.inputs]
             sure, _ = apply_rule(Op(op.graph, op.node, op.meaning, inputs))

@@ -186,14 +186,10 @@ class _Update:
 
     def _wake(self, key: NodeId) -> None:
         """A node in a body is visited through the node of the main graph that holds it."""
-        node = self._graph.nodes[key]
-        while node.block != MAIN:
-            owner = self._graph.blocks[node.block].owner
-            if owner is None:
-                self._in_function = True
-                return
-            node = self._graph.nodes[owner]
-        if node.id not in self._due:
+        node = self._graph.lifted(self._graph.nodes[key])
+        if node.block != MAIN:
+            self._in_function = True
+        elif node.id not in self._due:
             self._due.add(node.id)
             heapq.heappush(self._queue, (node.position, node.id))
 
@@ -219,6 +215,7 @@ def _graph_of(context: Context, walker: Walker, visited: set[NodeId] | None) -> 
         settings,
         origins=settings.origins if origins == settings.origins else origins,
         state_nodes=frozenset((*walker.state_nodes, *filter(is_kept, settings.state_nodes))),
+        assumed=frozenset(context.outcomes.assumed).union(() if visited is None else settings.assumed),
         cyclic=walker.facts.read_too_early,
         tables=(graph.nodes, graph.values, graph.blocks, facts),
     )

@@ -1,4 +1,5 @@
 import random
+from dataclasses import replace
 
 import numpy as np
 import openvino.opset15 as op
@@ -8,8 +9,10 @@ import explorer
 from explorer.dialects.files import read_model
 from explorer.ir import dims
 from explorer.ir.draft import Draft
+from explorer.ir.table import Table
 from explorer.ir.variables import variables
 from explorer.ops.apply import proven_fact
+from explorer.shapes import state as state_inference
 from explorer.shapes.infer import infer
 from tests.openvino.models import dim, filled, graph_of, ints, model_of, parameter, scalar, variable
 from tests.openvino.truth import by_rules_alone, exposing_runner, name_tensors
@@ -104,6 +107,39 @@ def test_an_edit_that_changes_growth_is_followed():
     assert len(set(graph.inference.pinned.values())) == 1
     assert len(set(infer(draft.freeze()).inference.pinned.values())) == 2
     assert infer(graph).facts is graph.facts
+
+
+def test_a_broadcast_is_not_taken_for_a_maximum():
+    a, b = parameter("a", [-1]), parameter("b", [-1])
+    states = [variable(name, [-1]) for name in "uv"]
+    added = op.add(a, b), filled(op.maximum(dim(a, 0), dim(b, 0)))  # They differ for sizes 0 and 1.
+    grown = [op.concat([op.read_value(filled(0), s), new], 0) for s, new in zip(states, added, strict=True)]
+    assert len(set(by_id(model_of(grown, [a, b], map(op.assign, grown, states))))) == 2
+
+
+def test_an_edit_rechecks_only_the_variables_that_it_touches(monkeypatch):
+    graph, checked = infer(read_model(caches(append, append, append))), []
+    monkeypatch.setattr(state_inference, "variable_problems", lambda _, each: checked.append(each.id) or ())
+    draft, writer = Draft(graph), graph.nodes[variables(graph)["v1"].writers[0]]
+    draft.put_node(writer.id, writer._replace(name="renamed"))
+    infer(draft.freeze())
+    assert checked == ["v1"]
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_after_random_edits_variables_are_as_from_a_fresh_start(seed):
+    rng = random.Random(seed)
+    graph = infer(read_model(caches(*rng.choices([append, append_twice, append_one, overwrite], k=3))))
+    for _ in range(4):
+        draft, node = Draft(graph), rng.choice([node for node in graph.nodes if node.inputs])
+        if node.op == "Assign" and rng.random() < 0.5:
+            draft.put_node(node.id, node._replace(attrs={"variable_id": rng.choice(["v0", "other"])}))
+        else:
+            draft.put_node(node.id, node._replace(inputs=(graph.main.inputs[0], *node.inputs[1:])))
+        graph = infer(draft.freeze())
+        fresh = infer(replace(graph, facts=Table(), inference=None, problems=()))
+        assert graph.inference.pinned == fresh.inference.pinned
+        assert {(p.kind, p.node) for p in graph.problems} == {(p.kind, p.node) for p in fresh.problems}
 
 
 def test_a_long_chain_of_variables_that_feed_each_other():

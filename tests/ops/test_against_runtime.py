@@ -164,7 +164,7 @@ def sweep(kind, seeds):
             except Exception:
                 continue
             if kind == "reshape" and arrays[model.graph.node[-1].input[1]].tolist().count(0) > 1:
-                continue  # The stated limit: a target in which several sizes come out 0 at once.
+                continue  # Several sizes come out 0 at once, which test_assumptions.py covers.
             runs += 1
             graphs = [graph, infer(graph, {"x": [n, m, 6], "y": [k]})] if runs % 8 == 0 else [graph]
             for each in graphs:
