@@ -1,39 +1,6 @@
-import json
-from concurrent.futures import Future
-
 import pytest
 
-from explorer.widget.panels.history import history_state
-from explorer.widget.protocol import HANDLERS, RECORDERS, encode
-from explorer.widget.viewer import Viewer
-
-
-class Page:
-    """Makes the requests that a page would, and sees only what JSON carries."""
-
-    def __init__(self, session):
-        self.events = []
-        self.viewer = Viewer(session.ir, lambda event, data: self.events.append((event, data)))
-
-    def send(self, method, **params):
-        return HANDLERS[method](self.viewer, **params)
-
-    def ask(self, method, **params):
-        answer = self.send(method, **params)
-        return json.loads(encode(answer.result(60) if isinstance(answer, Future) else answer))
-
-    @property
-    def history(self):
-        return json.loads(encode(history_state(self.viewer)))
-
-    @property
-    def graph(self):
-        return self.viewer.number(self.viewer.session.graph)
-
-    def recorded(self, method):
-        """What an exported page would have for a method: its parameters and answers."""
-        found = (each for record in RECORDERS for each in record(self.viewer, False))
-        return [(each.params, json.loads(encode(each.answer))) for each in found if each.method == method]
+from tests.support.requests import Page
 
 
 @pytest.fixture
@@ -41,4 +8,4 @@ def page_of():
     pages = []
     yield lambda session: pages.append(Page(session)) or pages[-1]
     for page in pages:
-        page.viewer.close()
+        page.close()

@@ -56,10 +56,17 @@ def save_region(viewer: Viewer, graph: int, nodes: list[NodeId], path: str) -> s
 
 @recorder
 def record(viewer: Viewer, weights: bool) -> Iterator[Recorded]:
-    """What `offline.ts` needs to search and trace: each step's changes to an index of the nodes."""
+    """What `offline/finding.ts` needs to search and trace: each step's changes to an index of the nodes."""
     for graph, touched, _ in changes_by_step(viewer):
         nodes = [graph.nodes[node] for node in touched if node in graph.nodes]
+        # A node depends on whatever its bodies read, so it changes with them.
+        blocks = {outer for block in {node.block for node in nodes} for outer in graph.enclosing(block)}
+        owners = {graph.blocks[block].owner for block in blocks}.difference(touched)
+        nodes += [graph.nodes[owner] for owner in owners if owner is not None]
         lines = search_lines(graph, nodes)
-        entries = [[_hit(node), lines[node.id], tracing.sources(graph, node)] for node in nodes]
+        entries = [
+            [_hit(node), lines[node.id], tracing.sources(graph, node), (node.block, node.position)]
+            for node in nodes
+        ]
         gone = [node for node in touched if node not in graph.nodes]
         yield Recorded("index_changes", {"of": viewer.number(graph)}, {"entries": entries, "gone": gone})

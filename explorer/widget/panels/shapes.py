@@ -119,7 +119,10 @@ def value_dims(viewer: Viewer, graph: int, value: ValueId) -> dict[str, Any] | N
 
 @request
 def why_shape(viewer: Viewer, graph: int, value: ValueId, axis: int | None) -> list[dict[str, Any]]:
-    return [link._asdict() for link in why(_inferred(viewer, graph), value, axis).links]
+    links = why(_inferred(viewer, graph), value, axis).links
+    return [
+        {"value": each.value, "node": each.node, "text": each.text, "is_key": each.is_key} for each in links
+    ]
 
 
 @command

@@ -67,9 +67,9 @@ export function facts(rows: [name: string, value: Child | Child[]][]): HTMLEleme
 
 export const problems = (messages: string[]): Child[] => messages.map((text) => h("p.problem", {}, text));
 
-export function fromBase64(base64: string): Blob {
+export function fromBase64(base64: string): Uint8Array<ArrayBuffer> {
   const text = atob(base64);
   const bytes = new Uint8Array(text.length);
   for (let at = 0; at < text.length; at++) bytes[at] = text.charCodeAt(at);
-  return new Blob([bytes]);
+  return bytes;
 }

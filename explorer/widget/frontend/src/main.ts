@@ -7,8 +7,8 @@ import { GraphView } from "./graph/view";
 import { handleKeys } from "./keys";
 import { overlays } from "./legend";
 import { exportMenu, viewMenu } from "./menus";
+import { RecordedSource } from "./offline/source";
 import { PANELS } from "./panels";
-import { RecordedSource } from "./recording";
 import { searchBox } from "./search";
 import { side } from "./sides";
 import { KernelSource, type Model, type Source } from "./source";
@@ -65,6 +65,9 @@ if (recording) {
     host.querySelector<HTMLElement>(".explorer")?.focus();
   });
 }
+
+// So that a test can put questions to a recording.
+export { RecordedSource };
 
 export default {
   render: ({ model, el }: { model: Model; el: HTMLElement }) => mount(el, new KernelSource(model)),

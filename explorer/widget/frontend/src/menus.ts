@@ -62,7 +62,7 @@ export function exportMenu(app: App, view: GraphView): HTMLElement {
     const params = { suffix, before, after, opened: [...view.open], theme: app.root.dataset.theme };
     const file = await app.command<string | null>("download", params);
     if (!file) return;
-    const href = URL.createObjectURL(fromBase64(file));
+    const href = URL.createObjectURL(new Blob([fromBase64(file)]));
     h("a", { href, download: app.history.title.replace(/\.\w+$/, "") + suffix }).click();
     setTimeout(() => URL.revokeObjectURL(href), 60000);
   }

@@ -2,11 +2,9 @@
 
 import type { App } from "../app";
 import { count, fill, h } from "../dom";
+import type { Params } from "../source";
 import { keepingFocus, serial } from "./refresh";
 import { elements, MOST_CELLS, type Slice, type View } from "./slices";
-
-/** The view is null until the user chooses one. A string is shown in place of the picture. */
-export type Fetch = (view: View | null) => Promise<Slice | string>;
 
 // These read on a light ground and on a dark one, and zero lets the ground through.
 const NEGATIVE = [43, 123, 228];
@@ -40,14 +38,21 @@ function colourScale(low: number, high: number): (value: number) => number[] {
   };
 }
 
-/** `refresh` fetches again and keeps the user's choice of plane. */
-export function heatmap(app: App, fetch: Fetch): HTMLElement & { refresh(): void } {
+/** `refresh` asks again, and keeps the user's choice of plane. */
+export type Heatmap = HTMLElement & { refresh(): void };
+
+/** The request answers with a slice, or with why there is none. */
+export function heatmap(app: App, method: string, params: () => Params): Heatmap {
   const [pickers, picture] = [h("div.axes"), h("div")];
+  /** What the user chose, if anything, and what the last answer made of it. */
   let view: View | null = null;
+  let shown: View;
   let pickersFor = "";
 
   const refresh = serial(app, async () => {
-    const slice = await fetch(view).catch((error: Error) => error.message);
+    const slice = await app
+      .ask<Slice | string>(method, { ...params(), view })
+      .catch((error: Error) => error.message);
     pickers.hidden = typeof slice === "string";
     keepingFocus(element, () => {
       if (typeof slice === "string") return fill(picture, h("p.muted", {}, slice));
@@ -59,7 +64,6 @@ export function heatmap(app: App, fetch: Fetch): HTMLElement & { refresh(): void
       shown = slice.view;
     });
   });
-  let shown: View;
   function choose(change: (view: View) => Partial<View>): void {
     const from = view?.at.length === shown.at.length ? view : shown;
     view = { ...from, ...change(from) };

@@ -4,9 +4,9 @@ import type { App, Panel } from "../app";
 import { type Child, facts, fill, h, problems, section } from "../dom";
 import type { Target } from "../source";
 import { categoryColour } from "../theme";
+import { describeConstant } from "./constant";
 import css from "./inspector.css";
 import { describeModel } from "./model";
-import { describeConstant } from "./tensor";
 import { traceButtons, traceKeys } from "./trace";
 
 type Peer = [node: number, op: string];

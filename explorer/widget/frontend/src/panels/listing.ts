@@ -21,6 +21,8 @@ export interface Row {
 export interface Listing {
   rows: Row[];
   total: number;
+  /** Set if an exported page has only the start of the list. */
+  cut?: [kept: number, total: number];
 }
 
 const MARKS = { added: "+", removed: "−", changed: "~", refined: "◆", conflict: "!" };
@@ -122,36 +124,33 @@ export class List {
     arrowKeys(this.rows);
   }
 
-  /** The kernel filters and sends a page; an exported page has all the rows and filters them itself. */
+  /** Ask for the first rows that pass the filter, and show them. */
   async load<More>(method: string, params: object, empty: string, tag = ""): Promise<Listing & More> {
     const key = JSON.stringify([params, tag]);
     if (method !== this.asked[0]) this.filter.value = "";
     if (method !== this.asked[0] || key !== this.asked[1]) [this.most, this.chosen] = [PAGE, -1];
     this.asked = [method, key];
-    const { app, most } = this;
-    const text = this.filter.value.trim().toLowerCase();
-    const narrowed = { text, most, ...(tag && { tag }) };
-    const answer = await app.ask<Listing & More>(method, { ...params, ...(app.live && narrowed) });
-    let { rows, total } = answer;
-    if (!app.live && (text || tag)) {
-      const holds = (field: unknown) => typeof field === "string" && field.toLowerCase().includes(text);
-      rows = rows.filter((row) => (!tag || row.tag === tag) && Object.values(row).some(holds));
-      total = rows.length;
-    }
+    const text = this.filter.value.trim();
+    const answer = await this.app.ask<Listing & More>(method, {
+      ...params,
+      text,
+      most: this.most,
+      ...(tag && { tag }),
+    });
+    const { rows, total, cut } = answer;
     this.filter.hidden = !text && !tag && total <= FEW_ROWS;
-    this.show(rows.slice(0, most));
+    this.show(rows);
     const more = () => {
       this.most *= 3;
       this.reload();
     };
-    const isCut = !app.live && answer.rows.length < answer.total;
     keepingFocus(this.foot, () =>
       fill(
         this.foot,
         !total && (text || tag ? "Nothing matches." : empty),
-        (app.live ? total : rows.length) > most
+        total > rows.length
           ? h("button.link", { onclick: more, "data-key": "more" }, `Show more of ${count(total)}`)
-          : isCut && ` This page has the first ${count(answer.rows.length)} of ${count(answer.total)}.`,
+          : cut && ` This page has the first ${count(cut[0])} of ${count(cut[1])}.`,
       ),
     );
     return answer;

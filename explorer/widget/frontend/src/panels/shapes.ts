@@ -7,7 +7,7 @@ import { List, type Row, segments, tail, visit } from "./listing";
 import { submitOnEnter } from "./popup";
 import { keepingFocus, whenShown } from "./refresh";
 import css from "./shapes.css";
-import { chainOf, type Dims, drawChain, lightChain } from "./why";
+import { type Dims, drawChain, type Link, lightChain } from "./why";
 
 interface Summary {
   /** The step has not been inferred, so the kernel did that on the side. */
@@ -159,7 +159,7 @@ class ShapesPanel {
     const axis = this.axis !== undefined && this.axis < (dims?.length ?? 0) ? this.axis : found.axis;
     const asked = JSON.stringify([graph, value, axis]);
     if (asked === this.explained) return;
-    const links = dims?.length === 0 ? [] : await chainOf(app, graph, value, axis);
+    const links = dims?.length === 0 ? [] : await app.ask<Link[]>("why_shape", { graph, value, axis });
     this.explained = asked;
     const title = dims
       ? axis === null

@@ -2,13 +2,13 @@
 
 import type { App, Panel } from "../app";
 import { type Child, count, facts, fill, h, plural, quantity, section } from "../dom";
-import { heatmap, numberText } from "./heatmap";
+import { followCaptures } from "./captures";
+import { type Heatmap, heatmap, numberText } from "./heatmap";
 import heatmapCss from "./heatmap.css";
 import { arrowKeys, scrollWithin, segments, tail } from "./listing";
 import { plot } from "./plot";
 import { keepingFocus, whenShown } from "./refresh";
 import css from "./state.css";
-import { followCaptures, type Side, variableSlice } from "./tensors";
 
 interface Variable {
   name: string;
@@ -42,6 +42,8 @@ interface Point {
   nonfinite: boolean;
 }
 
+type Side = "now" | "read" | "written" | "difference";
+
 const SIDES: [Side][] = [["now"], ["read"], ["written"], ["difference"]];
 const NATURAL = new Intl.Collator("en", { numeric: true });
 const FEW_VARIABLES = 6;
@@ -68,7 +70,7 @@ class StatePanel {
   private inference: number | null = null;
   private side: Side = "now";
   private name: string | undefined;
-  private map: ReturnType<typeof heatmap> | undefined;
+  private map: Heatmap | undefined;
 
   private readonly update: () => void;
   private readonly parts = {
@@ -294,10 +296,10 @@ class StatePanel {
     };
     fill(parts.sides, segments(SIDES, this.shownSide, choose));
     this.map?.refresh();
-    this.map ??= heatmap(app, (view) => {
+    this.map ??= heatmap(app, "state_slice", () => {
       const side = this.shownSide;
       const inference = side === "now" ? null : this.shownInference;
-      return variableSlice(app, { name: this.name as string, inference, side }, view);
+      return { name: this.name, inference, side };
     });
     if (!this.map.isConnected) parts.map.append(this.map);
   }

@@ -4,16 +4,12 @@ import type { App } from "../app";
 import { type Child, count, h } from "../dom";
 import { spotlight, tail } from "./listing";
 
-type Place = [value: number, axis: number | null, element: number | null];
-
-interface Link {
+export interface Link {
   value: number;
   node: number | null;
   text: string;
   is_key: boolean;
 }
-
-type StoredLink = [node: number | null, text: string, is_key: boolean, sources: Place[]];
 
 export interface Dims {
   name: string;
@@ -23,27 +19,6 @@ export interface Dims {
 }
 
 const MOST_LINKS = 200;
-
-/** An exported page has each link once, and joins them here as `why` does: origins first. */
-async function joinLinks(app: App, graph: number, start: Place): Promise<Link[]> {
-  const [links, seen] = [[] as Link[], new Set<string>()];
-  const stack: (Place | Link)[] = [start];
-  for (let entry = stack.pop(); entry; entry = stack.pop()) {
-    if (!Array.isArray(entry)) links.push(entry);
-    else if (!seen.has(String(entry))) {
-      seen.add(String(entry));
-      const [value, axis, element] = entry;
-      const params = { graph, value, axis, element };
-      const [node, text, is_key, sources] = await app.ask<StoredLink>("shape_link", params);
-      stack.push({ value, node, text, is_key }, ...sources.reverse());
-    }
-  }
-  return links;
-}
-
-export function chainOf(app: App, graph: number, value: number, axis: number | null): Promise<Link[]> {
-  return app.live ? app.ask("why_shape", { graph, value, axis }) : joinLinks(app, graph, [value, axis, null]);
-}
 
 export function lightChain(app: App, links: Link[], label: string): void {
   const nodes = links.flatMap(({ node }) => node ?? []);

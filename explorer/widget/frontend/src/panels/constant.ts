@@ -2,8 +2,7 @@
 
 import type { App } from "../app";
 import { type Child, count, facts, fill, h, problems, quantity, section } from "../dom";
-import { type Fetch, heatmap, numberText } from "./heatmap";
-import { type Cells, cut, type Slice } from "./slices";
+import { heatmap, numberText } from "./heatmap";
 
 interface Statistics {
   minimum: number;
@@ -21,8 +20,6 @@ interface Constant {
   bytes: number;
   absent?: string;
   elements?: string;
-  /** In an exported page that has the weights. */
-  whole?: Cells;
   statistics?: Statistics | null;
 }
 
@@ -31,9 +28,7 @@ export function describeConstant(app: App, graph: number, value: number, name: s
   const element = h("div");
   app.ask<Constant | null>("constant_details", { graph, value }).then((constant) => {
     if (!constant) return;
-    const { absent, statistics, elements, shape, bytes, whole } = constant;
-    const slice: Fetch = async (view) =>
-      whole ? cut({ whole, shape }, view) : app.ask<Slice>("constant_slice", { graph, value, view });
+    const { absent, statistics, elements, shape, bytes } = constant;
     const size = shape.reduce((a, b) => a * b, 1);
     fill(
       element,
@@ -42,10 +37,15 @@ export function describeConstant(app: App, graph: number, value: number, name: s
         statistics && histogram(statistics),
         statistics &&
           facts([["count", `${count(size)} · ${quantity(bytes, "B")}`], ...moments(statistics, size)]),
-        elements ? h("pre", {}, elements) : !absent && (app.live || whole) && heatmap(app, slice),
+        elements
+          ? h("pre", {}, elements)
+          : !absent && heatmap(app, "constant_slice", () => ({ graph, value })),
       ]),
       section("In Python", [
-        app.live && !absent && h("pre.snippet", {}, `session.graph.value(${JSON.stringify(name)}).constant`),
+        app.live &&
+          !absent &&
+          graph === app.step.graph &&
+          h("pre.snippet", {}, `session.graph.value(${JSON.stringify(name)}).constant`),
       ]),
     );
   });
