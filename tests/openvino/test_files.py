@@ -283,3 +283,10 @@ def test_attributes_that_the_format_cannot_hold_are_refused(attrs, cause, tmp_pa
     draft.put_node(node.id, node._replace(attrs=attrs))
     with pytest.raises(ModelError, match=cause):
         write_model(draft.freeze(), tmp_path / "model.xml")
+
+
+def test_a_model_whose_only_constant_is_empty_runs(tmp_path):
+    x = parameter("x", [3])
+    write_model(graph_of([op.add(op.constant(np.zeros((0, 3), np.float32)), x)], [x]), tmp_path / "model.xml")
+    assert (tmp_path / "model.bin").stat().st_size  # Else the next line would take the test run down.
+    assert run(CORE.read_model(tmp_path / "model.xml"), X[0, 0, :3])[0].shape == (0, 3)

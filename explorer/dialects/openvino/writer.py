@@ -27,6 +27,8 @@ def write_file(graph: Graph, path: Path) -> None:
     else:
         with replacing(path.with_suffix(".bin"), path) as (binary, text):
             text.write(to_xml(graph, _Packer(binary).place))
+            if not binary.tell():  # OpenVINO crashes on an empty constant that lies in an empty file.
+                binary.write(b"\0")
 
 
 def to_xml(graph: Graph, place: Place) -> bytes:
