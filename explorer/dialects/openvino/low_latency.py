@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from explorer.dialects.openvino.records import BackEdge, PortLink, PortMap
-from explorer.ir import dims
+from explorer.dialects.openvino.variables import loosened
 from explorer.ir.errors import PassError
 from explorer.ir.graph import GraphReader
 from explorer.ir.records import MAIN, Node, Value, ValueId
-from explorer.ir.types import Shape, Type
+from explorer.ir.types import Type
 from explorer.passes.base import Condition, graph_pass
 from explorer.passes.rewriter import Rewriter
 from explorer.passes.stateful import add_read, add_write, add_zeros, copy_into
@@ -20,12 +20,11 @@ _SEQUENCES = {"LSTMSequence": 2, "GRUSequence": 1, "RNNSequence": 1}
 
 
 def _recurrent(graph: GraphReader) -> list[Node]:
-    nodes = [node for node in graph.nodes if node.block == MAIN]
-    return [
-        node
-        for node in nodes
-        if node.op in _SEQUENCES or (node.op in _LOOPS and node.attrs.get("back_edges"))
-    ]
+    return [node for node in graph.nodes if node.block == MAIN and _carries_state(node)]
+
+
+def _carries_state(node: Node) -> bool:
+    return node.op in _SEQUENCES or (node.op in _LOOPS and bool(node.attrs.get("back_edges")))
 
 
 @graph_pass(
@@ -53,12 +52,7 @@ def low_latency(rewriter: Rewriter, *, use_const_initializer: bool = True) -> No
         for state in states:
             with rewriter.rewrite(f"a state is kept in the variable '{state.name}'", node):
                 _read_variable(rewriter, graph.nodes[key], state, use_const_initializer)
-                last = (
-                    _last_value(rewriter, graph.nodes[key], state.edge)
-                    if state.edge
-                    else node.outputs[state.port]
-                )
-                assert last is not None
+                last = _last_value(rewriter, graph.nodes[key], state)
                 add_write(rewriter, state.name, last, node)
         if once:
             with rewriter.rewrite("a loop of one iteration is its body", node):
@@ -69,7 +63,7 @@ class _State(NamedTuple):
     name: str  # Of its variable, as OpenVINO names it.
     port: int  # The input that gives its initial value.
     type: Type
-    edge: BackEdge | None = None
+    edge: BackEdge | None = None  # What carries it in a loop; a sequence op has none.
 
 
 def _states(graph: GraphReader, node: Node) -> list[_State]:
@@ -107,7 +101,7 @@ def _read_variable(rewriter: Rewriter, node: Node, state: _State, from_zeros: bo
     if dtype is None:
         raise PassError(f"the element type of '{rewriter.graph.values[first].name}' is unknown")
     shape = outer.shape if state.type.shape is None else state.type.shape
-    held = Type(dtype, shape and Shape(dims.interval(*dims.bounds(dim)) for dim in shape))
+    held = loosened(Type(dtype, shape))
     initial = (
         add_zeros(rewriter, dtype, rewriter.build("shape_of", [first], node), node) if from_zeros else first
     )
@@ -115,8 +109,12 @@ def _read_variable(rewriter: Rewriter, node: Node, state: _State, from_zeros: bo
     rewriter.update(node, [read if port == state.port else each for port, each in enumerate(node.inputs)])
 
 
-def _last_value(rewriter: Rewriter, loop: Node, edge: BackEdge) -> ValueId:
-    """The loop's output that holds what the edge carries after the last iteration. It is added if need be."""
+def _last_value(rewriter: Rewriter, loop: Node, state: _State) -> ValueId:
+    """The output that holds the state after the last iteration. A loop that has none is given one."""
+    if (edge := state.edge) is None:
+        last = loop.outputs[state.port]
+        assert last is not None
+        return last
     graph, ports = rewriter.graph, loop.attrs["port_map"]
     for link in ports.outputs:
         if link.inner == edge.result and link.slicing is None and link.outer is not None:

@@ -55,7 +55,7 @@ def _reader_faults(graph: Graph, variable: Variable, node: Node) -> Iterator[str
         yield f"reads the variable {name}, which no Assign writes"
     if node is not first and (_is_old(node) or _is_old(first)):
         yield f"reads {name} as {first.label} does, but before opset 6 each has a variable of its own"
-    elif node is not first and not _loose(stated).compatible(_loose(stated_type(first))):
+    elif node is not first and not loosened(stated).compatible(loosened(stated_type(first))):
         yield f"declares {name} as {stated}, but {first.label} declares it as {stated_type(first)}"
     if initial is None:
         if _is_old(node):
@@ -63,7 +63,7 @@ def _reader_faults(graph: Graph, variable: Variable, node: Node) -> Iterator[str
         return
     given = graph.type(initial)
     sides = f"declares {name} as {stated}, but its initial value '{graph.values[initial].name}' is {given}"
-    if not _loose(stated).compatible(given):
+    if not loosened(stated).compatible(given):
         yield sides
     elif not _merges(graph) and _is_narrower(stated, given):
         yield f"{sides}: a variable must allow all that its initial value can be"
@@ -80,8 +80,8 @@ def _writer_faults(graph: Graph, variable: Variable, node: Node) -> Iterator[str
     reader, written = graph.nodes[variable.readers[0]], graph.type(value)
     if _is_old(node) and not _follows(graph, node, variable):
         yield f"does not depend on {reader.label}; before opset 6 it has to, to find the variable {name}"
-    held = _loose(variable.stated)
-    initial = _loose(graph.type(variable.initial[0])) if variable.initial else held
+    held = loosened(variable.stated)
+    initial = loosened(graph.type(variable.initial[0])) if variable.initial else held
     if _merges(graph) or _is_old(reader):
         held = held.merge(initial) or held
     elif held.dtype is None:
@@ -98,14 +98,14 @@ def _merges(graph: Graph) -> bool:
 
 
 @lru_cache(maxsize=1024)
-def _loose(type_: Type) -> Type:
+def loosened(type_: Type) -> Type:
     """Bounds alone: a symbol may stand for another size at the next inference."""
     return Type(type_.dtype, type_.shape and Shape(dims.interval(*dims.bounds(dim)) for dim in type_.shape))
 
 
 def _is_narrower(stated: Type, given: Type) -> bool:
     """Only sizes that follow from the inputs count: any other may be vague through our own ignorance."""
-    pairs = zip(_loose(stated).shape or (), given.shape or (), strict=False)
+    pairs = zip(loosened(stated).shape or (), given.shape or (), strict=False)
     return any(dims.is_resolved(size) and not dims.relaxes(allowed, size) for allowed, size in pairs)
 
 
