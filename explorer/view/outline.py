@@ -82,6 +82,7 @@ class Outline:
         return found + [node for item in found for node in hosted.get(item, ())] if hosted else found
 
     def assign_scopes(self, members: Sequence[Item]) -> None:
-        terminals = {item: self.terminal_name(item) for item in members if item in self.terminals}
-        names = {item: self.name(item) for item in members if item not in terminals}
+        nodes, is_terminal = self.nodes, self.terminals.__contains__
+        terminals = {item: self.terminal_name(item) for item in filter(is_terminal, members)}
+        names = {item: nodes[item].name or self.name(item) for item in members if item not in terminals}
         self.scopes |= block_scopes(names, terminals, self.wiring.links)

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Mapping
 from functools import lru_cache
+from itertools import chain
 from typing import TypeAlias
 
 from explorer.view.wiring import Item, Link
@@ -12,7 +13,7 @@ Scope: TypeAlias = tuple[str, ...]
 
 _DEEPEST = 16
 _WRAPPER_SHARE = 0.85
-_FAMILY = 5
+_FAMILY = 5  # The fewest like-named items that make a group.
 _CROWD = 64
 _DOT_BEFORE_WORD = re.compile(r"\.(?=\D)")
 _GENERATED = re.compile(r"|[\d.:]+|.*_\d.*", re.DOTALL)  # Empty, a number, or as in Gather_7832.
@@ -22,11 +23,11 @@ _LEADING_WORD = re.compile(r"[^\d./:]*")
 def name_scope(name: str) -> Scope | None:
     """None if the name says nothing of where its node belongs."""
     folder, slash, _ = name.rpartition("/")
-    return (
-        _folder_scope(folder)
-        if slash
-        else _levels(name)[:-1][:_DEEPEST] or (None if _GENERATED.fullmatch(name) else ())
-    )
+    if slash:
+        return _folder_scope(folder)
+    if "." in name and (dotted := _levels(name)[:-1]):
+        return dotted[:_DEEPEST]
+    return None if _GENERATED.fullmatch(name) else ()
 
 
 @lru_cache(maxsize=1024)
@@ -43,7 +44,9 @@ def _levels(part: str) -> Scope:
 
 def shared_scope(scopes: Collection[Scope]) -> Scope:
     first, last = min(scopes, default=()), max(scopes, default=())
-    return first[: next((at for at, level in enumerate(first) if level != last[at]), len(first))]
+    while last[: len(first)] != first:
+        first = first[:-1]
+    return first
 
 
 def block_scopes(
@@ -58,10 +61,12 @@ def block_scopes(
     ]
     found = dict.fromkeys(crowd) | _named_scopes(names)
     scopes = {item: scope for item, scope in found.items() if scope is not None}
-    if scopes and len(scopes) < len(found):
-        _adopt_nameless(found, scopes, terminals, links)
+    if nameless := [item for item, scope in found.items() if scope is None]:
+        if scopes:
+            _adopt(nameless, scopes, terminals, links)
+        scopes = dict.fromkeys(nameless, ()) | scopes
     kept = {item: (f"{word}*",) if word and sizes[word] >= _FAMILY else () for item, word in families.items()}
-    return kept | _unwrapped({item: scopes.get(item, ()) for item in found})
+    return kept | _unwrapped(scopes)
 
 
 def _named_scopes(names: Mapping[Item, str]) -> dict[Item, Scope | None]:
@@ -77,36 +82,42 @@ def _named_scopes(names: Mapping[Item, str]) -> dict[Item, Scope | None]:
 
 def _unwrapped(scopes: dict[Item, Scope]) -> dict[Item, Scope]:
     """Drop outer levels that hold nearly everything, such as `model`: a frame round it all says nothing."""
-    distinct = Counter(scopes.values())
+    inside = distinct = Counter(scopes.values())
     wrapper: Scope = ()
     while True:
-        inner: Counter[Scope] = Counter()
-        for scope, count in distinct.items():
-            if len(scope) > len(wrapper) and scope[: len(wrapper)] == wrapper:
-                inner[scope[: len(wrapper) + 1]] += count
-        if max(inner.values(), default=0) <= _WRAPPER_SHARE * len(scopes):
+        depth, sizes = len(wrapper), Counter[str]()
+        for scope, count in inside.items():
+            if len(scope) > depth:
+                sizes[scope[depth]] += count
+        if max(sizes.values(), default=0) <= _WRAPPER_SHARE * len(scopes):
             break
-        wrapper = inner.most_common(1)[0][0]
-    stripped = {scope: scope[len(shared_scope((scope, wrapper))) :] for scope in distinct}
+        wrapper += (sizes.most_common(1)[0][0],)
+        inside = Counter({scope: count for scope, count in inside.items() if scope[: depth + 1] == wrapper})
+    if not wrapper:
+        return scopes
+    stripped = {
+        scope: scope[len(wrapper if scope in inside else shared_scope((scope, wrapper))) :]
+        for scope in distinct
+    }
     return {item: stripped[scope] for item, scope in scopes.items()}
 
 
-def _adopt_nameless(
-    found: Mapping[Item, Scope | None],
+def _adopt(
+    nameless: list[Item],
     scopes: dict[Item, Scope],
     terminals: Mapping[Item, str],
     links: Mapping[Item, list[Link]],
 ) -> None:
     """A nameless node joins its consumers or, with none (Assign), its producers."""
-    readers: dict[Item, list[Item]] = {item: [] for item, scope in found.items() if scope is None}
-    for item in {**found, **terminals}:
+    readers: dict[Item, list[Item]] = {item: [] for item in nameless}
+    for item in chain(scopes, nameless, terminals):
         for source, _, _ in links[item]:
             if source in readers:
                 readers[source].append(item)
-    for item in reversed(readers):
+    for item in reversed(nameless):
         if near := [scopes[reader] for reader in readers[item] if reader in scopes]:
             scopes[item] = shared_scope(near)
-    for item in readers:
+    for item in nameless:
         if item not in scopes:
             near = [scopes[source] for source, _, _ in links[item] if source in scopes]
             returned = any(reader in terminals for reader in readers[item])

@@ -1,6 +1,6 @@
 """Following the dataflow from a node, and cutting out what that reaches."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 
 from explorer.ir.errors import ExplorerError
 from explorer.ir.extract import extract
@@ -10,19 +10,15 @@ from explorer.ops.meaning import Trait, meaning
 from explorer.view.wiring import find_inlined
 
 
-def _reads(graph: Graph, node: Node) -> list[ValueId]:
-    return [value for value in (*node.inputs, *graph.captures(node.id)) if value is not None]
-
-
 def sources(graph: Graph, node: Node) -> list[NodeId]:
     """The nodes that must run just before this one."""
-    found = (graph.values[value].producer for value in _reads(graph, node))
+    found = (graph.values[value].producer for value in graph.reads(node))
     return list(dict.fromkeys((*(source for source in found if source is not None), *node.controls)))
 
 
 def producers(graph: Graph, node: NodeId, depth: int | None = None) -> list[Node]:
     """The node and all that it depends on, at most `depth` edges away, nearest first."""
-    return _reach(graph, node, depth, {each.id: sources(graph, each) for each in graph.nodes})
+    return _reach(graph, node, depth, lambda each: sources(graph, graph.nodes[each]))
 
 
 def consumers(graph: Graph, node: NodeId, depth: int | None = None) -> list[Node]:
@@ -31,15 +27,17 @@ def consumers(graph: Graph, node: NodeId, depth: int | None = None) -> list[Node
     for each in graph.nodes:
         for source in sources(graph, each):
             readers[source].append(each.id)
-    return _reach(graph, node, depth, readers)
+    return _reach(graph, node, depth, readers.__getitem__)
 
 
-def _reach(graph: Graph, start: NodeId, depth: int | None, edges: dict[NodeId, list[NodeId]]) -> list[Node]:
-    if start not in edges:
+def _reach(
+    graph: Graph, start: NodeId, depth: int | None, edges: Callable[[NodeId], list[NodeId]]
+) -> list[Node]:
+    if start not in graph.nodes:
         raise ExplorerError(f"that node is not in this step of {graph.header.title}")
     distance, queue = {start: 0}, [start]
     for node in queue:
-        for neighbour in edges[node] if distance[node] != depth else ():
+        for neighbour in edges(node) if distance[node] != depth else ():
             if neighbour not in distance:
                 distance[neighbour] = distance[node] + 1
                 queue.append(neighbour)
@@ -54,7 +52,7 @@ def region(graph: Graph, nodes: Iterable[NodeId]) -> Graph:
     inside = {_outermost(graph, node) for node in nodes}
     inlined, hidden = find_inlined(graph)
     listed = [node for node in graph.order() if node.id in inside]
-    own_reads = dict.fromkeys(value for node in listed for value in _reads(graph, node))
+    own_reads = dict.fromkeys(value for node in listed for value in graph.reads(node))
     inputs = [
         value for value in own_reads if value not in inlined and graph.values[value].producer not in inside
     ]
@@ -79,12 +77,11 @@ def _is_result(node: Node) -> bool:
 
 def _wanted_outside(graph: Graph, inside: Collection[NodeId]) -> set[ValueId]:
     others = (node for node in graph.order() if node.id not in inside)
-    return {*graph.main.outputs, *(value for node in others for value in _reads(graph, node))}
+    return {*graph.main.outputs, *(value for node in others for value in graph.reads(node))}
 
 
 def _outermost(graph: Graph, node: NodeId) -> NodeId:
-    while (owner := graph.blocks[graph.nodes[node].block].owner) is not None:
-        node = owner
-    if graph.nodes[node].block != MAIN:
-        raise ExplorerError(f"{graph.nodes[node].label} is inside a function; apply inline_functions first")
-    return node
+    outer = graph.lifted(graph.nodes[node])
+    if outer.block != MAIN:
+        raise ExplorerError(f"{outer.label} is inside a function; apply inline_functions first")
+    return outer.id
