@@ -26,7 +26,7 @@ def find_fault(before: Graph, after: Graph, look_for_cycles: bool) -> str | None
                 return f"the output '{name}' no longer exists"
         elif value.producer is not None:
             producer = after.nodes.get(value.producer)
-            if producer is None or key not in producer.outputs:
+            if producer is None or producer.block != value.block or key not in producer.outputs:
                 return f"nothing produces '{value.name}'"
     for node in touched:
         old = before.nodes.get(node.id) if is_passthrough(node) else None

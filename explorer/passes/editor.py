@@ -139,6 +139,8 @@ class Editor(Journal):
 
     def take_over_all(self, pairs: Mapping[ValueId, ValueId]) -> None:
         values = self.graph.values
+        if any(values[old].block != values[new].block for old, new in pairs.items()):
+            raise Decline("one of the two is inside a body that the other is not in")
         self._detach(pairs)
         self._swap_outputs({new: old for old, new in pairs.items()})
         for old, new in pairs.items():

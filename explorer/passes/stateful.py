@@ -19,7 +19,8 @@ from explorer.ops.meaning import meaning
 from explorer.passes.base import Condition, graph_pass
 from explorer.passes.emitter import Operand
 from explorer.passes.rewriter import Rewriter
-from explorer.runtime.slots import inferred, size_sources
+from explorer.runtime.slots import size_sources
+from explorer.shapes.infer import infer
 
 _DIALECTS = ("onnx", "openvino")  # Those whose variables are one ReadValue and one Assign.
 # ONNX borrows OpenVINO's two ops for its variables.
@@ -104,7 +105,7 @@ class _Zeros:
 
     @cached_property
     def _inferred(self) -> Graph:
-        return inferred(self._rewriter.start)
+        return infer(self._rewriter.start)
 
     def build(self, held: Type, read: ValueId, written: ValueId, near: Node) -> ValueId | None:
         rewriter, shape = self._rewriter, held.shape

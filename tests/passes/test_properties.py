@@ -5,10 +5,12 @@ import onnx
 import pytest
 
 import explorer
+from benchmarks.graphs import layers
 from explorer.ir.validate import validate
 from explorer.passes.library.standard import STANDARD
 from tests.support.node_cases import node_cases
 from tests.support.random_graphs import random_graph
+from tests.support.reshuffling import CONDITION, with_output, with_tail_in_branches
 from tests.support.truth import assert_same_outputs, run_saved
 
 
@@ -40,6 +42,17 @@ def assert_results_kept(model, feeds, tolerance=1e-4):
 @pytest.mark.parametrize("seed", range(40))
 def test_random_graphs(seed):
     assert assert_results_kept(*random_graph(seed))
+
+
+@pytest.mark.parametrize("reshuffle", [with_tail_in_branches, with_output])
+def test_a_rewrite_may_be_cut_in_two_at_any_node(reshuffle):
+    model = layers(1)  # It has work for every pass.
+    feed = {"x0": np.random.default_rng(0).random((2, 3, 8), np.float32)}
+    feeds = [feed | CONDITION if reshuffle is with_tail_in_branches else feed]
+    for at in range(len(model.graph.node)):
+        session = explorer.explore(reshuffle(model, at)).run()
+        validate(session.graph.ir)
+        assert_same_outputs(run_saved(session.graph, feeds), run_saved(session.steps[0].graph, feeds), 1e-4)
 
 
 def node_case_variants(case):

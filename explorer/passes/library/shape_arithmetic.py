@@ -115,7 +115,9 @@ def _broadcasts(node: Node) -> bool:
     about = meaning(node.kind)
     if about.family not in _BROADCASTING or Trait.ELEMENTWISE not in about.traits:
         return False
-    return str(node.attrs.get("auto_broadcast", "numpy")).lower() == "numpy" and "broadcast" not in node.attrs
+    # Paddle and early ONNX can line up a shorter operand elsewhere than at the end.
+    from_the_end = node.attrs.get("axis", -1) == -1 and "broadcast" not in node.attrs
+    return from_the_end and str(node.attrs.get("auto_broadcast", "numpy")).lower() == "numpy"
 
 
 class _Sizes:
