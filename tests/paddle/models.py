@@ -83,6 +83,11 @@ def in_place_truth(x):
     return (x + 1) * 4
 
 
+def counter(path):
+    """y = x @ w + b, and then b is doubled for the next run."""
+    return legacy(path, [variable("product")], [*dense("x", "y", "product"), scale("b", "b", 2.0)])
+
+
 def loop(path):
     """Three times: y = y @ w + b, and y is halved if its mean is then positive."""
 
@@ -131,8 +136,11 @@ def loop_truth(x):
     return x
 
 
-def pir_document():
-    """y = dropout(x @ w + b) in training mode; where its maximum is positive, it is rectified in place."""
+def pir_document(counting=False):
+    """y = dropout(x @ w + b) in training mode; where its maximum is positive, it is rectified in place.
+
+    If `counting`, b is then doubled in place.
+    """
 
     def result(number, dims=(-1, 4), dtype="f32"):
         return {
@@ -193,6 +201,9 @@ def pir_document():
         node("1.if", [12], []) | {"regions": branches},
         node("1.fetch", [7], [result(14)], name=("0.a_str", "y"), col=("0.a_i32", 0)),
     ]
+    if counting:
+        ops[-1:-1] = [node("1.add_", [1, 1], [result(14, [4])])]
+        ops[-1]["O"] = [result(15)]
     return {
         "base_code": {"magic": "pir", "trainable": True, "version": 1},
         "program": {"regions": [region(0, ops)]},
@@ -205,6 +216,10 @@ def pir(path, document=None):
     return path
 
 
-def pir_truth(x):
-    y = (x @ WEIGHT + BIAS) * 0.75
+def pir_counter(path):
+    return pir(path, pir_document(counting=True))
+
+
+def pir_truth(x, bias=BIAS):
+    y = (x @ WEIGHT + bias) * 0.75
     return np.maximum(y, 0) if y.max() > 0 else y

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import explorer
+from explorer.dialects.paddle.ops.table import UNARY
 from explorer.dialects.paddle.schema import messages
 from explorer.ir.draft import Draft
 from explorer.ir.tensor import Tensor
@@ -113,6 +114,23 @@ def test_no_size_is_claimed_that_paddle_contradicts(op, attrs):
     )
 
 
+@pytest.mark.parametrize("dtype", ["bool", "int32", "int64", "float64", "complex64"])
+def test_unary_ops_give_paddles_element_types(dtype):
+    import paddle
+
+    x, compared = paddle.ones([2], "int32").cast(dtype), 0
+    for name in (name for name, about in UNARY.items() if about.category == "math"):
+        try:
+            expected = getattr(paddle._C_ops, name)(x, *[0] * (name == "round")).numpy().dtype
+        except (RuntimeError, TypeError, ValueError):
+            continue  # It does not take this type.
+        b = explorer.GraphBuilder("paddle")
+        b.output(b.op(name, b.input("x", dtype, [2])), "y")
+        assert b.build().infer_shapes().outputs[0].dtype == expected, name
+        compared += 1
+    assert compared
+
+
 def test_the_example_is_verified_from_training_mode_on():
     session = explorer.explore(explorer.examples.paddle_net())
     session.run()
@@ -120,17 +138,46 @@ def test_the_example_is_verified_from_training_mode_on():
     assert (report.verdict, report.runtime.split()[0]) == ("equal", "Paddle")
 
 
-def predicted(path, x):
-    """What Paddle's predictor makes of a file, with its own optimisations."""
+def predictor_of(path):
+    """What Paddle's predictor makes of a file, with its own optimisations, as a function."""
     from paddle import inference, set_flags
 
-    set_flags({"FLAGS_enable_pir_api": False})
+    set_flags({"FLAGS_enable_pir_api": path.suffix == ".json"})
     config = inference.Config(str(path), str(path.with_suffix(".pdiparams")))
     config.disable_mkldnn()
     predictor = inference.create_predictor(config)
-    predictor.get_input_handle(predictor.get_input_names()[0]).copy_from_cpu(x)
-    predictor.run()
-    return predictor.get_output_handle(predictor.get_output_names()[0]).copy_to_cpu()
+
+    def predict(x):
+        predictor.get_input_handle(predictor.get_input_names()[0]).copy_from_cpu(x)
+        predictor.run()
+        return predictor.get_output_handle(predictor.get_output_names()[0]).copy_to_cpu()
+
+    return predict
+
+
+def test_an_updated_parameter_is_state_as_it_is_in_paddle(zoo, tmp_path):
+    def three_runs(predict):
+        return [predict(np.float32([1, 2])).tolist() for _ in range(3)]
+
+    path = zoo / "0/counter.pdmodel"
+    expected, session = three_runs(predictor_of(path)), explorer.explore(path).run()
+    assert expected[0] != expected[1]
+    assert session.verify().verdict == "equal"
+    assert three_runs(lambda x: session.runner.infer({"x": x}).popitem()[1]) == expected
+    session.graph.save(tmp_path / path.name)
+    assert three_runs(predictor_of(tmp_path / path.name)) == expected
+
+
+@pytest.mark.parametrize("in_place", [True, False])
+def test_a_pir_parameter_changed_in_place_is_state(in_place, tmp_path):
+    draft = Draft(explorer.explore(models.pir_counter(tmp_path / "m.json")).run().graph.ir)
+    for node in () if in_place else [node for node in draft.nodes if node.op == "add_"]:
+        draft.put_node(node.id, node._replace(kind=node.kind._replace(name="add")))
+    explorer.Graph(draft.freeze()).save(tmp_path / "m.json")
+    with explorer.Runner(explorer.load(tmp_path / "m.json")) as runner:
+        for factor in 1, 2, 4:
+            expected = models.pir_truth(models.X, factor * models.BIAS)
+            np.testing.assert_allclose(runner.infer({"x": models.X})["y"], expected, atol=1e-6)
 
 
 @pytest.mark.parametrize("name", ["samplenet", "conv_bn", "conv_bn_relu"])
@@ -143,7 +190,9 @@ def test_the_passes_keep_paddles_results_on_public_models(name, tmp_path):
     session.run()
     assert any(step.diff.removed for step in session.steps)
     session.graph.save(tmp_path / path.name)
-    np.testing.assert_allclose(predicted(tmp_path / path.name, x), predicted(path, x), atol=2e-4, rtol=1e-4)
+    np.testing.assert_allclose(
+        predictor_of(tmp_path / path.name)(x), predictor_of(path)(x), atol=2e-4, rtol=1e-4
+    )
 
 
 @pytest.mark.parametrize(

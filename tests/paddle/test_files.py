@@ -1,6 +1,7 @@
 import json
 import random
 import shutil
+import struct
 
 import numpy as np
 import pytest
@@ -18,7 +19,13 @@ from tests.support.shared import shared_files
 CORPUS = [
     each for name in ("*.pdmodel", "*.json", "*/__model__") for each in shared_files(f"corpus/paddle/{name}")
 ]
-MADE = [(models.loop, "m.pdmodel"), (models.in_place, "m.pdmodel"), (models.pir, "m.json")]
+MADE = [
+    (models.loop, "m.pdmodel"),
+    (models.in_place, "m.pdmodel"),
+    (models.counter, "m.pdmodel"),
+    (models.pir_counter, "m.json"),
+    (models.pir, "m.json"),
+]
 
 
 def content(path):
@@ -89,6 +96,33 @@ def test_a_value_that_outlives_its_variable_gets_another(tmp_path):
     np.testing.assert_allclose(y, models.in_place_truth(models.X), rtol=1e-6)
 
 
+def test_an_updated_parameter_is_a_variable_and_survives_the_pipeline(tmp_path):
+    session = explorer.explore(models.counter(tmp_path / "m.pdmodel")).run()
+    session.graph.save(tmp_path / "m.pdmodel")
+    graph = explorer.load(tmp_path / "m.pdmodel")
+    assert (list(graph.variables), [each.name for each in graph.inputs]) == (["b"], ["x"])
+    assert not graph.infer_shapes().problems
+    with explorer.Runner(graph) as runner:
+        for factor in 1, 2, 4:
+            y = runner.infer({"x": models.X})["y"]
+            np.testing.assert_allclose(y, models.X @ models.WEIGHT + factor * models.BIAS, atol=1e-6)
+        np.testing.assert_array_equal(runner.state["b"], 8 * models.BIAS)
+
+
+def test_a_last_value_made_elsewhere_is_stored_in_its_parameter(tmp_path):
+    ops = [
+        *models.dense("x", "y", "product"),
+        models.scale("b", "next", 2.0),
+        models.op("assign", {"X": "next"}, {"Out": "b"}),
+    ]
+    variables = [models.variable("product"), models.variable("next", dims=[4])]
+    session = explorer.explore(models.legacy(tmp_path / "m.pdmodel", variables, ops))
+    step = session.apply(explorer.list_passes("onnx")["eliminate_identities"])
+    assert [node.op for node in step.diff.removed] == ["assign"]
+    step.graph.save(tmp_path / "m.pdmodel")
+    assert list(explorer.load(tmp_path / "m.pdmodel").variables) == ["b"]
+
+
 def test_parameters_are_found_as_each_version_saves_them(tmp_path):
     source = models.loop(tmp_path / "m.pdmodel")
     for layout in "__params__", "params", None:
@@ -100,6 +134,13 @@ def test_parameters_are_found_as_each_version_saves_them(tmp_path):
         for name, data in () if layout else (("w", models.WEIGHT), ("b", models.BIAS)):
             (folder / name).write_bytes(b"".join(parameter_chunks({name: Tensor.of(data)})))
         np.testing.assert_array_equal(explorer.load(folder).value("w").constant, models.WEIGHT)
+
+
+def test_a_ragged_parameter_is_read_past_its_offsets(tmp_path):
+    path = models.loop(tmp_path / "m.pdmodel")
+    data = path.with_suffix(".pdiparams").read_bytes()
+    path.with_suffix(".pdiparams").write_bytes(struct.pack("<IQ3Q2Q", 0, 2, 16, 0, 4, 8, 0) + data[12:])
+    np.testing.assert_array_equal(explorer.load(path).value("b").constant, models.BIAS)
 
 
 def test_a_program_without_its_parameters_opens_and_says_so(tmp_path):

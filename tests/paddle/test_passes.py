@@ -85,6 +85,13 @@ def test_fc_takes_only_a_plain_product_and_a_bias_for_each_column(product, bias,
     assert (ops(step.graph) == ["fc"], bool(step.declined)) == (fuses, not fuses)
 
 
+def test_a_computed_size_that_may_be_minus_one_is_not_taken_for_the_result():
+    b = explorer.GraphBuilder("paddle")
+    size = b.op("scale", b.op("shape", b.input("z", "f32", ["n"])), scale=1.0, bias=-3.0)
+    b.output(b.op("expand_v2", b.input("x", "f32", [1]), size), "y")
+    assert b.build().infer_shapes().outputs[0].shape.evaluate({"n": 2}) in [(1,), (None,)]
+
+
 @without_paddle
 def test_without_paddle_what_openvino_cannot_run_is_undecided(tmp_path):
     for model in models.pir(tmp_path / "m.json"), explorer.examples.paddle_net():

@@ -112,7 +112,20 @@ def recurrent(x, lstm):
     return lstm(x)[0]
 
 
+class Counter(nn.Layer):
+    """As a ProgramDesc, each run leaves the next another total. The PIR exporter drops the update."""
+
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("total", paddle.full([2], 5.0), persistable=True)
+
+    def forward(self, x):
+        y = x * (self.total * 2)
+        return y + paddle.assign(self.total + x, self.total)
+
+
 MODELS = {
+    "counter": (Counter, [2], (2,)),
     "vision": (vision, [None, 3, 13, 12], (2, 3, 13, 12)),
     "channels_last": (channels_last, [None, 9, 9, 3], (2, 9, 9, 3)),
     "encoder": (encoder, [None, None], (2, 5)),
@@ -125,7 +138,7 @@ MODELS = {
 
 
 # Paddle 3 can no longer trace the others into a ProgramDesc.
-PLAIN = ("vision", "channels_last")
+PLAIN = ("counter", "vision", "channels_last")
 
 
 def export(folder):

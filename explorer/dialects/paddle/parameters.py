@@ -3,25 +3,28 @@
 import math
 import struct
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from pathlib import Path
 
-import numpy as np
 from google.protobuf.message import DecodeError
 
 from explorer.dialects.paddle.records import dtype_of, element_of
 from explorer.dialects.paddle.schema import messages
+from explorer.dialects.raw import chunks
+from explorer.ir.dtypes import DType
 from explorer.ir.errors import ModelError, WeightsError
 from explorer.ir.impostors import describe_non_model
 from explorer.ir.records import Problem
 from explorer.ir.tensor import SMALL_BYTES, Stored, Tensor
-from explorer.ir.types import Type
+from explorer.ir.types import Shape, Type
 from explorer.ir.weight_file import WeightFile
 
 BARE_NAME = "__model__"
 
+# Before each tensor: a version, the levels of raggedness, another version, the size of its description.
+_HEAD = struct.Struct("<IQIi")
 _MAX_LOD_LEVELS = 16
 _MAX_DESCRIPTION = 4096
-_CHUNK = 1 << 24
 
 
 def parameter_path(model: Path) -> Path:
@@ -63,12 +66,11 @@ def parameter_chunks(tensors: Mapping[str, Tensor]) -> Iterator[bytes]:
         except ValueError as error:
             raise ModelError(f"the parameter '{name}' cannot be saved: {error}") from None
         description = messages.Tensor(data_type=code, dims=tensor.shape).SerializeToString()
-        yield struct.pack("<IQIi", 0, 0, 0, len(description)) + description
-        if (stored := tensor.stored) is None:
-            yield np.ascontiguousarray(tensor.array()).tobytes()
+        yield _HEAD.pack(0, 0, 0, len(description)) + description
+        if tensor.stored is None:
+            yield tensor.array().tobytes()
         else:
-            for start in range(0, stored.size, _CHUNK):
-                yield stored.file.read(stored.offset + start, min(_CHUNK, stored.size - start))
+            yield from chunks(tensor.stored)
 
 
 def _missing(file: WeightFile, name: str, type_: Type, model: Path) -> Tensor:
@@ -91,9 +93,7 @@ def _read_file(file: WeightFile, declared: Mapping[str, Type], model: Path) -> d
             raise ModelError(f"{file.path}: the file ends before the parameter '{name}' does") from None
         except (ValueError, DecodeError):
             raise ModelError(f"{file.path}: the parameter '{name}' is damaged") from None
-        # Quantised models store int8 under a float declaration, and early versions saved scalars as [1].
-        shape = declared[name].shape
-        if not Type(shape=shape).compatible(Type(shape=tensor.type.shape)) and (shape or tensor.size != 1):
+        if not _fits(tensor, declared[name].shape):
             raise ModelError(
                 f"{file.path}: these are not the parameters of {model.name}: "
                 f"'{name}' is declared as {declared[name]}, but the file has {tensor.type} in its place"
@@ -107,23 +107,37 @@ def _read_file(file: WeightFile, declared: Mapping[str, Type], model: Path) -> d
     return tensors
 
 
+def _fits(tensor: Tensor, shape: Shape | None) -> bool:
+    """Quantised models store int8 under a float declaration, and early versions saved scalars as [1]."""
+    if shape == tensor.shape or (not shape and tensor.size == 1):
+        return True
+    return Type(shape=shape).compatible(Type(shape=tensor.type.shape))
+
+
 def _read_tensor(file: WeightFile, offset: int) -> tuple[Tensor, int]:
-    version, levels = struct.unpack("<IQ", file.read(offset, 12))
-    offset += 12
+    """The tensor, and where it ends. Raises ValueError or DecodeError."""
+    version, levels, inner_version, length = _HEAD.unpack(file.read(offset, _HEAD.size))
     if version or levels > _MAX_LOD_LEVELS:
         raise ValueError
-    for _ in range(levels):
-        offset += 8 + struct.unpack("<Q", file.read(offset, 8))[0]
-    version, length = struct.unpack("<Ii", file.read(offset, 8))
-    if version or not 0 <= length <= _MAX_DESCRIPTION:
+    for _ in range(levels):  # The offsets of ragged rows lie in the middle of the head.
+        offset += 8 + int.from_bytes(file.read(offset + 12, 8), "little")
+        *_, inner_version, length = _HEAD.unpack(file.read(offset, _HEAD.size))
+    if inner_version or not 0 <= length <= _MAX_DESCRIPTION:
         raise ValueError
-    description = messages.Tensor.FromString(file.read(offset + 8, length))
-    dtype, shape = dtype_of(description.data_type), tuple(description.dims)
-    if dtype is None or min(shape, default=0) < 0:
-        raise ValueError
-    stored = Stored(file, offset + 8 + length, math.prod(shape) * dtype.itemsize)
-    file.read(stored.offset + stored.size, 0)
+    dtype, shape = _described(file.read(offset + _HEAD.size, length))
+    stored = Stored(file, offset + _HEAD.size + length, math.prod(shape) * dtype.itemsize)
     tensor = Tensor(dtype, shape, stored=stored)
     if stored.size <= SMALL_BYTES:
         tensor.array()
+    else:
+        file.read(stored.offset + stored.size, 0)  # Raises if the file ends sooner.
     return tensor, stored.offset + stored.size
+
+
+@lru_cache(maxsize=256)
+def _described(data: bytes) -> tuple[DType, tuple[int, ...]]:
+    description = messages.Tensor.FromString(data)
+    dtype, shape = dtype_of(description.data_type), tuple(description.dims)
+    if dtype is None or min(shape, default=0) < 0:
+        raise ValueError
+    return dtype, shape

@@ -6,7 +6,6 @@ from explorer.dialects.paddle.legacy.reading import read_program
 from explorer.dialects.paddle.pir.reading import read_document
 from explorer.ir.errors import ModelError
 from explorer.ir.graph import Graph
-from explorer.ir.impostors import refuse_non_model
 
 _SNIFFED_BYTES = 512
 
@@ -20,7 +19,6 @@ def is_model(path: Path) -> bool:
 
 
 def read_file(path: Path) -> Graph:
-    refuse_non_model(path)
     read = read_document if path.suffix.lower() == ".json" else read_program
     return read(path.read_bytes(), path)
 

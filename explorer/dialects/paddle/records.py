@@ -1,6 +1,6 @@
 """What the two forms of a Paddle program share: op kinds, attributes and element types."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import ml_dtypes
@@ -9,9 +9,10 @@ import numpy as np
 from explorer.ir import dims
 from explorer.ir.dtypes import DType
 from explorer.ir.graph import GraphReader
-from explorer.ir.records import EMPTY, Node, OpKind
+from explorer.ir.records import EMPTY, MAIN, BlockId, Node, OpKind, ValueId
 from explorer.ir.types import Shape
 from explorer.ops.op import MAX_RANK
+from explorer.ops.passthrough import keeps_sub_graph
 
 DIALECT = "paddle"
 # An op's `kind.version` says which form it is written in, since their ops differ in ports and attributes.
@@ -70,6 +71,25 @@ def as_read(node: Node) -> Attributes:
     return node.attrs if isinstance(node.attrs, Attributes) else Attributes(EMPTY, EMPTY)
 
 
+def unread_results(nodes: Sequence[Node]) -> list[ValueId]:
+    """The outputs of a program that was not saved for inference, and so fetches nothing."""
+    read = {key for node in nodes for key in node.inputs}
+    firsts = (key for node in nodes if node.block == MAIN for key in node.outputs[:1])
+    return [key for key in firsts if key is not None and key not in read]
+
+
+def is_set_aside(graph: GraphReader, block: BlockId) -> bool:
+    """The sub-graph that a config replaced is not saved: Paddle would take it for control flow."""
+    owners = (graph.blocks[each].owner for each in graph.enclosing(block))
+    return any(owner is not None and keeps_sub_graph(graph.nodes[owner]) for owner in owners)
+
+
+def check_dialect(node: Node) -> None:
+    """Raises ValueError."""
+    if node.kind.dialect != DIALECT:
+        raise ValueError(f"it is an op of the {node.kind.dialect} dialect, which Paddle lacks")
+
+
 def form_of(graph: GraphReader) -> int:
     return PIR if isinstance(graph.header.meta, dict) else LEGACY
 
@@ -100,18 +120,3 @@ def read_shape(sizes: Iterable[Any]) -> Shape:
 
 def write_shape(shape: Shape) -> list[int]:
     return [dim if isinstance(dim, int) else -1 for dim in shape]
-
-
-class Names:
-    """Hands out names that are not yet taken."""
-
-    def __init__(self, taken: Iterable[str] = ()) -> None:
-        self._counts = dict.fromkeys(taken, 0)
-
-    def fresh(self, wanted: str) -> str:
-        name = wanted
-        while name in self._counts:
-            self._counts[wanted] += 1
-            name = f"{wanted}_{self._counts[wanted]}"
-        self._counts[name] = 0
-        return name

@@ -3,11 +3,11 @@
 from pathlib import Path
 
 from explorer.dialects.paddle.ops.layers import is_training
+from explorer.dialects.paddle.ops.ports import WRITTEN, changed_operand
 from explorer.dialects.paddle.parameters import parameter_chunks
 from explorer.dialects.paddle.records import PIR, form_of
 from explorer.dialects.paddle.schema import messages
 from explorer.dialects.paddle.writer import encode
-from explorer.ir.draft import Draft
 from explorer.ir.graph import Graph
 from explorer.ir.records import MAIN, Node, Value, ValueId
 from explorer.ir.tensor import Tensor
@@ -23,6 +23,7 @@ _PRODUCTS = {"mul": "x_num_col_dims", "fc": "in_num_col_dims"}
 
 
 def stage(graph: Graph, folder: Path) -> Staged:
+    """The script gets `portable` if OpenVINO may run it, and puts empty arrays at the `blank` outputs."""
     blank = [index for index, key in enumerate(graph.main.outputs) if _is_never_filled(graph, key)]
     graph = _runnable(graph)
     program, tensors = encode(graph)
@@ -57,13 +58,23 @@ def _is_never_filled(graph: Graph, key: ValueId) -> bool:
 
 
 def _runnable(graph: Graph) -> Graph:
-    draft = Draft(graph)
-    filled = tuple(key for key in graph.main.outputs if not _is_never_filled(graph, key))
-    draft.put_block(MAIN, graph.main._replace(outputs=filled))
-    if form_of(graph) == PIR:  # Paddle's predictor refuses a PIR program with no parameter.
-        key = next(graph.lineage.value_ids)
-        draft.put_value(key, Value(key, "unused", tensor=Tensor.of([0.0])))
-    return draft.freeze()
+    editor = Rewriter(graph)
+    outputs = [key for key in graph.main.outputs if not _is_never_filled(graph, key)]
+    with editor.rewrite("it is to be run", prune=False):
+        if form_of(graph) == PIR:
+            outputs = [_fetchable(editor, key) for key in outputs]
+            key = next(graph.lineage.value_ids)  # Paddle's predictor refuses a program with no parameter.
+            editor.put_value(key, Value(key, "unused", tensor=Tensor.of([0.0])))
+        editor.put_block(MAIN, graph.main._replace(outputs=tuple(outputs)))
+    return editor.graph.freeze()
+
+
+def _fetchable(editor: Rewriter, key: ValueId) -> ValueId:
+    """Fetching renames a tensor, so an input that was changed in place would lose its name."""
+    node = editor.graph.producer(key)
+    if node is None or (changed_operand(node.kind) is None and WRITTEN not in node.attrs):
+        return key
+    return editor.build("identity", [key], node)
 
 
 def _needs_paddle(node: Node) -> bool:

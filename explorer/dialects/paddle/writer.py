@@ -6,6 +6,7 @@ from explorer.dialects.paddle.legacy.writing import write_program
 from explorer.dialects.paddle.parameters import BARE_NAME, parameter_chunks, parameter_path
 from explorer.dialects.paddle.pir.writing import write_document
 from explorer.dialects.paddle.records import PIR, form_of
+from explorer.dialects.paddle.updates import without_variables
 from explorer.ir.errors import ModelError, WeightsError
 from explorer.ir.graph import Graph
 from explorer.ir.saving import replacing
@@ -17,7 +18,8 @@ def encode(graph: Graph) -> tuple[bytes, dict[str, Tensor]]:
     """The program, and its parameters by name."""
     if any(value.meta is None and value.tensor is None for value in graph.values):
         graph = infer(graph)  # Both forms declare the type of every value.
-    return write_document(graph) if form_of(graph) == PIR else write_program(graph)
+    write = write_document if form_of(graph) == PIR else write_program
+    return write(*without_variables(graph))
 
 
 def write_file(graph: Graph, path: Path) -> None:

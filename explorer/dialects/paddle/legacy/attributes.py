@@ -1,7 +1,12 @@
 """Attributes between their messages and Python's values."""
 
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
+from google.protobuf.message import DecodeError
+
+from explorer.dialects.paddle.ops.ports import REFERENCE
+from explorer.dialects.paddle.records import Attributes
 from explorer.dialects.paddle.schema import messages
 
 # By an attribute's type: the field that holds it, and the Python type of its elements.
@@ -30,8 +35,39 @@ HIDDEN = frozenset(
 )
 
 
-def decode(attribute: Any) -> Any:
+class OpAttributes(NamedTuple):
+    values: Attributes
+    bodies: dict[str, int]  # The index of each block, by the name of the body that it becomes.
+    references: list[tuple[str, str]]  # The slot and name of each variable that stands in for a value.
+
+
+def read_all(listed: Iterable[Any]) -> OpAttributes:
     """Raises ValueError."""
+    spellings: dict[str, Any] = {}
+    found = OpAttributes(Attributes({}, spellings), {}, [])
+    for each in listed:
+        name = text(each.name)
+        if each.type == BLOCK:
+            found.bodies[name] = each.block_idx
+        elif each.type == BLOCKS:
+            found.bodies.update((f"{name}[{at}]", index) for at, index in enumerate(each.blocks_idx))
+        elif each.type == VARIABLE:
+            found.references.append((REFERENCE + name, each.var_name))
+        elif each.type == VARIABLES:
+            found.references.extend((f"{REFERENCE}{name}[]", variable) for variable in each.vars_name)
+        else:
+            found.values[name], spellings[name] = _decode(each), each
+    return found
+
+
+def text(field: str | bytes) -> str:
+    """protobuf hands out bytes where a string is not UTF-8."""
+    if isinstance(field, bytes):
+        raise DecodeError
+    return field
+
+
+def _decode(attribute: Any) -> Any:
     if attribute.type == _SCALAR:
         return _scalar(attribute.scalar)
     if attribute.type == _SCALARS:

@@ -8,27 +8,40 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
+from explorer.dialects.names import UniqueNames
 from explorer.dialects.paddle import schema
-from explorer.dialects.paddle.legacy import attributes
-from explorer.dialects.paddle.legacy.reading import NO_VARIABLE, block_indexes
+from explorer.dialects.paddle.legacy.op_messages import Slots, add_copy, add_marker, add_op
+from explorer.dialects.paddle.legacy.survey import NO_VARIABLE
 from explorer.dialects.paddle.ops.layers import is_training
-from explorer.dialects.paddle.ops.ports import CARRIED, LAYOUTS, REFERENCE
+from explorer.dialects.paddle.ops.ports import CARRIED
 from explorer.dialects.paddle.ops.table import input_slots, output_slots, signature
-from explorer.dialects.paddle.records import DIALECT, Names, OpMeta, as_read, element_of, write_shape
+from explorer.dialects.paddle.records import (
+    OpMeta,
+    check_dialect,
+    element_of,
+    is_set_aside,
+    write_shape,
+)
+from explorer.dialects.paddle.updates import Updates
 from explorer.ir.errors import ModelError
 from explorer.ir.graph import Graph
 from explorer.ir.records import MAIN, BlockId, Node, ValueId
 from explorer.ir.tensor import Tensor
 from explorer.ops.meaning import meaning
 from explorer.ops.passthrough import keeps_sub_graph
+from explorer.passes.stateful import ASSIGN
 
 _messages = schema.messages
-_Slots = dict[str, list[str]]
+_USUAL_TYPE = np.dtype(np.float32)
+# The slot that lists what the body reads, and the one for its scope.
+_BODY_SLOTS = {"while": ("X", "StepScopes"), "conditional_block": ("Input", "Scope")}
 
 
-def write_program(graph: Graph) -> tuple[bytes, dict[str, Tensor]]:
+def write_program(graph: Graph, updates: Updates) -> tuple[bytes, dict[str, Tensor]]:
     writer = _Writer(graph)
-    return writer.write().SerializeToString(), writer.tensors
+    return writer.write(updates).SerializeToString(), writer.tensors
 
 
 class _Writer:
@@ -40,16 +53,17 @@ class _Writer:
         self._in_file = {
             each.name: each for block in getattr(self._original, "blocks", ()) for each in block.vars
         }
-        self._names = Names([*self._in_file, "feed", "fetch", NO_VARIABLE])
+        self._names = UniqueNames([*self._in_file, "feed", "fetch", NO_VARIABLE])
         self._variables: dict[ValueId, str] = {}
-        self._holders: dict[str, ValueId] = {}
+        self._holders: dict[str, ValueId] = {}  # The value that each variable holds now.
         self._declared: list[dict[str, Any]] = []  # By the index of a block in the file.
+        # The place of each value's last reader in its block. Fractions order what happens within one op.
         self._last_reads: dict[ValueId, float] = {}
-        self._place = 0
-        self._index = 0
+        self._place = 0  # Of the op being written, in its block.
+        self._index = 0  # Of that block, in the file.
         self._writable: set[str] = set()  # The current block's own variables, and those that it carries.
 
-    def write(self) -> Any:
+    def write(self, updates: Updates) -> Any:
         graph, program = self._graph, self._program
         if self._original is not None:
             program.CopyFrom(self._original)
@@ -59,17 +73,18 @@ class _Writer:
         for name, kind in ("feed", schema.FEED_LIST), ("fetch", schema.FETCH_LIST):
             self._declared[0][name] = _messages.Variable(name=name, type={"kind": kind}, persistable=True)
         for value in graph.values:
-            if value.tensor is not None and not self._is_hidden(value.block):
+            if value.tensor is not None and not is_set_aside(graph, value.block):
                 self.tensors[self._new_variable(value.id)] = value.tensor
-        fed = [key for key in graph.required_inputs if not graph.type(key).containers]
         for key in graph.required_inputs:
             self._new_variable(key)
+        fed = [key for key in graph.required_inputs if not graph.type(key).containers]
         for column, key in enumerate(fed):
-            self._add_marker(block, "feed", graph.producer(key), column, ["feed"], [self._variables[key]])
+            add_marker(block, "feed", graph.producer(key), column, "feed", self._variables[key])
         self._write_ops(MAIN, block)
+        self._move_into({self._variables[first]: last for first, last in updates.items()}, block)
         fetches = {node.inputs[0]: node for node in graph.order() if node.op == "fetch" and node.inputs}
         for column, key in enumerate(graph.main.outputs):
-            self._add_marker(block, "fetch", fetches.get(key), column, [self._variables[key]], ["fetch"])
+            add_marker(block, "fetch", fetches.get(key), column, self._variables[key], "fetch")
         for written, declared in zip(program.blocks, self._declared, strict=True):
             self._write_variables(written, declared)
         return program
@@ -88,12 +103,6 @@ class _Writer:
     def _named(self) -> set[str]:
         ops = (op for block in getattr(self._original, "blocks", ()) for op in block.ops)
         return {name for op in ops for slot in (*op.inputs, *op.outputs) for name in slot.arguments}
-
-    def _is_hidden(self, block: BlockId) -> bool:
-        """The sub-graph that a config replaced is not saved: Paddle would take it for control flow."""
-        graph = self._graph
-        owners = (graph.blocks[each].owner for each in graph.enclosing(block))
-        return any(owner is not None and keeps_sub_graph(graph.nodes[owner]) for owner in owners)
 
     def _add_block(self, key: BlockId, parent: int) -> Any:
         block, original = self._program.blocks.add(), self._graph.blocks[key].meta
@@ -120,9 +129,8 @@ class _Writer:
         for place, node in enumerate(self._graph.order(key)):
             self._place = place
             try:
-                if node.kind.dialect != DIALECT:
-                    raise ValueError(f"it is an op of the {node.kind.dialect} dialect, which Paddle lacks")
-                if node.op not in ("feed", "fetch"):
+                if node.kind != ASSIGN and node.op not in ("feed", "fetch"):
+                    check_dialect(node)
                     self._write_op(node, block)
             except ValueError as error:
                 raise ModelError(f"{self._graph.header.title}: {node.label}: {error}") from None
@@ -147,16 +155,19 @@ class _Writer:
         for name, body in () if keeps_sub_graph(node) else node.bodies.items():
             indexes[name] = self._write_body(body, carried)
         self._holders |= zip(carried, finals, strict=True)
-        self._add_derived(node, record, inputs, outputs, carried)
-        op = block.ops.add()
-        op.CopyFrom(record)
-        op.type = node.op
-        references = {slot: inputs.pop(slot) for slot in list(inputs) if slot.startswith(REFERENCE)}
-        _write_slots(op.inputs, inputs)
-        _write_slots(op.outputs, outputs)
-        _write_attributes(op, node, indexes, references)
+        if node.op in _BODY_SLOTS:
+            self._add_body_slots(node, record, inputs, outputs, carried)
+        elif node.op == "write_to_array":
+            outputs["Out"] = carried
+        elif carried:  # An op of unknown meaning lists what its body writes.
+            for slot in record.outputs:
+                written = [*outputs.get(slot.parameter, ()), *(n for n in slot.arguments if n in carried)]
+                outputs[slot.parameter] = _as_listed(written, slot.arguments)
+        if node.meta is None:
+            self._add_unread_results(node, outputs)
+        add_op(block, node, record, inputs, outputs, indexes)
 
-    def _statistics(self, node: Node, inputs: _Slots, block: Any) -> _Slots:
+    def _statistics(self, node: Node, inputs: Slots, block: Any) -> Slots:
         """Paddle insists that a batch norm write its running statistics where it reads them."""
         tied = {}
         for slot, key in zip(input_slots(node), node.inputs, strict=True):
@@ -168,45 +179,38 @@ class _Writer:
         return tied
 
     def _spare_copy(self, key: ValueId, block: Any) -> str:
-        name = self._names.fresh(self._name(key))
+        name = self._names.claim(self._name(key))
         self._declared[self._index][name] = self._declaration(key, name)
-        _add_copy(block, self._name(key), name)
+        add_copy(block, self._name(key), name)
         return name
 
-    def _add_derived(
-        self, node: Node, record: Any, inputs: _Slots, outputs: _Slots, carried: list[str]
+    def _add_body_slots(
+        self, node: Node, record: Any, inputs: Slots, outputs: Slots, carried: list[str]
     ) -> None:
-        """The slots that follow from the dataflow."""
+        """A loop or branch lists what its body reads and writes, and names a variable for its scope."""
         listed = {slot.parameter: list(slot.arguments) for slot in (*record.inputs, *record.outputs)}
-        if node.op in ("while", "conditional_block"):
-            is_loop = node.op == "while"
-            reading, scope = ("X", "StepScopes") if is_loop else ("Input", "Scope")
-            (body,) = node.bodies.values()
-            ports = zip(self._graph.blocks[body].inputs, carried, strict=False)
-            read = [name for key, name in ports if self._graph.users(key)]
-            read += map(self._name, self._graph.captures(node.id))
-            inputs[reading] = _as_listed(read, listed.get(reading, []), carried)
-            inputs |= {"Condition": carried[:1]} if is_loop else {}
-            outputs["Out"] = _as_listed(carried, listed.get("Out", []), ())
-            name = next(iter(listed.get(scope, ())), None)
-            if name is None or any(name in declared for declared in self._declared):
-                name = self._names.fresh("scopes")
-            plain = _messages.Variable(name=name, type={"kind": schema.SCOPES})
-            self._declared[self._index][name] = self._in_file.get(name, plain)
-            outputs[scope] = [name]
-        elif node.op == "write_to_array":
-            outputs["Out"] = carried
-        else:
-            for slot in record.outputs:  # An op of unknown meaning lists what its body writes.
-                if kept := [name for name in slot.arguments if name in carried]:
-                    outputs[slot.parameter] = _as_listed(
-                        [*outputs.get(slot.parameter, ()), *kept], slot.arguments, ()
-                    )
-        if node.meta is None:  # Paddle wants a variable even for a result that nothing reads.
-            for slot in signature(node.kind).required_outputs:
-                if slot not in outputs:
-                    outputs[slot] = [name := self._names.fresh(f"{node.op}.{slot}")]
-                    self._declared[self._index][name] = self._declaration(node.outputs[0] or 0, name)
+        reading, scope = _BODY_SLOTS[node.op]
+        (body,) = node.bodies.values()
+        ports = zip(self._graph.blocks[body].inputs, carried, strict=False)
+        read = [name for key, name in ports if self._graph.users(key)]
+        read += map(self._name, self._graph.captures(node.id))
+        inputs[reading] = _as_listed(read, listed.get(reading, []), carried)
+        if node.op == "while":
+            inputs["Condition"] = carried[:1]
+        outputs["Out"] = _as_listed(carried, listed.get("Out", []))
+        name = next(iter(listed.get(scope, ())), None)
+        if name is None or any(name in declared for declared in self._declared):
+            name = self._names.claim("scopes")
+        plain = _messages.Variable(name=name, type={"kind": schema.SCOPES})
+        self._declared[self._index][name] = self._in_file.get(name, plain)
+        outputs[scope] = [name]
+
+    def _add_unread_results(self, node: Node, outputs: Slots) -> None:
+        """Paddle wants a variable even for a result that a new node leaves out."""
+        for slot in signature(node.kind).required_outputs:
+            if slot not in outputs:
+                outputs[slot] = [name := self._names.claim(f"{node.op}.{slot}")]
+                self._declared[self._index][name] = self._declaration(node.outputs[0] or 0, name)
 
     def _write_body(self, key: BlockId, carried: Sequence[str]) -> int:
         body, outer = self._graph.blocks[key], (self._index, self._place, self._writable)
@@ -218,20 +222,20 @@ class _Writer:
         for value in body.inputs[len(carried) :]:
             self._new_variable(value)
         self._write_ops(key, block)
-        moves = [
-            (value, name)
-            for value, name in zip(body.outputs, carried, strict=True)
-            if self._name(value) != name
-        ]
-        # One move may overwrite the source of another.
-        sources = [
-            self._spare_copy(value, block) if self._name(value) in carried else self._name(value)
-            for value, _ in moves
-        ]
-        for source, (_, name) in zip(sources, moves, strict=True):
-            _add_copy(block, source, name)
+        self._move_into(dict(zip(carried, body.outputs, strict=True)), block)
         self._index, self._place, self._writable = outer
         return int(block.idx)
+
+    def _move_into(self, finals: dict[str, ValueId], block: Any) -> None:
+        """End the block by putting each value in its variable, unless it is there."""
+        # One move may overwrite the source of another.
+        sources = {
+            name: self._spare_copy(value, block) if self._name(value) in finals else self._name(value)
+            for name, value in finals.items()
+            if self._name(value) != name
+        }
+        for name, source in sources.items():
+            add_copy(block, source, name)
 
     def _carry(self, node: Node, first: ValueId | None, last: ValueId, block: Any) -> str:
         """The variable that holds `first` before the node and `last` after it."""
@@ -244,10 +248,11 @@ class _Writer:
                 return name
         name = self._assign(last, ())
         if first is not None:
-            _add_copy(block, self._name(first), name)
+            add_copy(block, self._name(first), name)
         return name
 
     def _assign(self, key: ValueId, in_place: Iterable[str]) -> str:
+        """The variable for a result: its own if that is free, or is one of `in_place` and read last here."""
         meta = self._graph.values[key].meta
         name = getattr(meta, "name", None)
         if name in self._writable and self._graph.values[holder := self._holders[name]].meta is meta:
@@ -263,7 +268,7 @@ class _Writer:
         value = self._graph.values[key]
         name = getattr(value.meta, "name", None)
         if name is None or name in self._holders:
-            name = self._names.fresh(value.name or "value")
+            name = self._names.claim(value.name or "value")
         self._variables[key], self._holders[name] = name, key
         self._declared[0 if value.tensor else self._index][name] = self._declaration(key, name, value.tensor)
         self._writable.add(name)
@@ -280,7 +285,7 @@ class _Writer:
         if value.meta is None or (not known.containers and known != value.declared):
             stored = (variable.type.array if known.containers else variable.type.dense).tensor
             if known.dtype is not None or value.meta is None:
-                stored.data_type = 5 if known.dtype is None else element_of(known.dtype).code
+                stored.data_type = element_of(_USUAL_TYPE if known.dtype is None else known.dtype).code
             if known.shape is not None:
                 stored.dims[:] = write_shape(known.shape)
         return variable
@@ -288,72 +293,15 @@ class _Writer:
     def _name(self, key: ValueId | None) -> str:
         return NO_VARIABLE if key is None else self._variables[key]
 
-    def _add_marker(self, block: Any, name: str, node: Node | None, column: int, *ends: list[str]) -> None:
-        op = block.ops.add()
-        if node is not None and isinstance(node.meta, OpMeta):
-            op.CopyFrom(node.meta.record)
-        op.type = name
-        _write_slots(op.inputs, {"X": ends[0]})
-        _write_slots(op.outputs, {"Out": ends[1]})
-        numbered = next((each for each in op.attrs if each.name == "col"), None) or op.attrs.add()
-        numbered.CopyFrom(attributes.encode("col", column))
 
-
-def _grouped(ports: Iterable[tuple[str, str]]) -> _Slots:
-    slots: _Slots = {}
+def _grouped(ports: Iterable[tuple[str, str]]) -> Slots:
+    slots: Slots = {}
     for slot, name in ports:
         slots.setdefault(slot, []).append(name)
     return {slot: names for slot, names in slots.items() if names != [NO_VARIABLE]}
 
 
-def _as_listed(needed: Sequence[str], listed: Sequence[str], allowed: Sequence[str]) -> list[str]:
-    """The needed names, in the order that the file had them."""
+def _as_listed(needed: Sequence[str], listed: Sequence[str], allowed: Sequence[str] = ()) -> list[str]:
+    """The needed names, and the allowed ones that the file listed, in the file's order."""
     keep = {*needed, *allowed}
     return list(dict.fromkeys((*(name for name in listed if name in keep), *needed)))
-
-
-def _add_copy(block: Any, source: str, target: str) -> None:
-    op = block.ops.add(type="assign")
-    _write_slots(op.inputs, {"X": [source]})
-    _write_slots(op.outputs, {"Out": [target]})
-
-
-def _write_slots(slots: Any, filled: _Slots) -> None:
-    present = set()
-    for slot in slots:
-        slot.arguments[:] = filled.get(slot.parameter, ())
-        present.add(slot.parameter)
-    for name, arguments in filled.items():
-        if name not in present:
-            slots.add(parameter=name, arguments=arguments)
-
-
-def _write_attributes(op: Any, node: Node, blocks: dict[str, int], references: _Slots) -> None:
-    read = as_read(node)
-    if node.meta is not None and node.attrs is read and not references and blocks == block_indexes(op):
-        return
-    written: dict[str, Any] = {
-        each.name: each if each.name in attributes.HIDDEN else None for each in op.attrs
-    }
-    for name, value in node.attrs.items():
-        like = read.spellings.get(name)
-        if name not in LAYOUTS:
-            written[name] = (
-                like if like is not None and read[name] is value else attributes.encode(name, value, like)
-            )
-    for label, index in blocks.items():
-        name, is_list, _ = label.partition("[")
-        if is_list:
-            written[name] = written.get(name) or _messages.Attribute(name=name, type=attributes.BLOCKS)
-            written[name].blocks_idx.append(index)
-        else:
-            written[name] = _messages.Attribute(name=name, type=attributes.BLOCK, block_idx=index)
-    for slot, variables in references.items():
-        name = slot.removeprefix(REFERENCE).removesuffix("[]")
-        fields: dict[str, Any] = {"type": attributes.VARIABLE, "var_name": variables[0]}
-        if slot.endswith("[]"):
-            fields = {"type": attributes.VARIABLES, "vars_name": variables}
-        written[name] = _messages.Attribute(name=name, **fields)
-    kept = _messages.Op(attrs=[each for each in written.values() if each is not None])
-    del op.attrs[:]
-    op.attrs.extend(kept.attrs)

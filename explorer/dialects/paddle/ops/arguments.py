@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from explorer.dialects.paddle.ops.ports import LAYOUTS, REFERENCE, usual_slots
+from explorer.dialects.paddle.ops.ports import INPUT_SLOTS, REFERENCE, usual_slots
 from explorer.dialects.paddle.records import PIR, SEQUENCE, dtype_of
 from explorer.ir import dims
 from explorer.ir.facts import Fact
@@ -17,11 +17,17 @@ from explorer.ops.op import MAX_CONTENT, Each, Op, Undecided, is_small
 
 Getter = Callable[[Op], Any]
 
+_MAX_PARTS = 1 << 16  # Of a list whose parts are inferred.
+
+
+def slots_of(op: Op) -> Sequence[str]:
+    """The slot of each input."""
+    return op.node.attrs.get(INPUT_SLOTS) or usual_slots(op.meaning.defaults["slots"], len(op.inputs))
+
 
 def ports(op: Op, slot: str) -> list[int]:
-    """The ports that a slot fills."""
-    slots = op.node.attrs.get(LAYOUTS[0]) or usual_slots(op.meaning.defaults["slots"], len(op.inputs))
-    return [port for port, name in enumerate(slots) if name == slot and op.inputs[port] is not None]
+    """The ports that a slot fills, but for omitted ones."""
+    return [port for port, name in enumerate(slots_of(op)) if name == slot and op.inputs[port] is not None]
 
 
 def given(*names: str, default: Any = None) -> Getter:
@@ -126,14 +132,13 @@ def into_list(about: Meaning, count: Callable[[Op], int]) -> Meaning:
     """For an op with several results, which PIR returns as one list."""
 
     def rule(op: Op) -> Any:
-        assert about.rule is not None
         if op.node.kind.version != PIR:
-            return about.rule(op)
+            return about.infer(op)
         inner = copy.copy(op)
-        if not 0 < (size := count(op)) <= 1 << 16:
+        if not 0 < (size := count(op)) <= _MAX_PARTS:
             raise Undecided
         inner.node = op.node._replace(outputs=(None,) * size)
-        answer: Any = about.rule(inner)
+        answer = about.infer(inner)
         shapes: Any = answer.outputs if isinstance(answer, Each) else [answer] * size
         return vector([Fact(Type(op.dtype(), Shape(shape))) for shape in shapes])
 

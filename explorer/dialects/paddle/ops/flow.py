@@ -5,8 +5,8 @@ from functools import reduce
 
 import numpy as np
 
-from explorer.dialects.paddle.ops.arguments import parts_of, ports, vector
-from explorer.dialects.paddle.ops.ports import CARRIED, LAYOUTS, usual_slots
+from explorer.dialects.paddle.ops.arguments import parts_of, ports, slots_of, vector
+from explorer.dialects.paddle.ops.ports import CARRIED
 from explorer.dialects.paddle.records import SEQUENCE
 from explorer.ir import dims
 from explorer.ir.facts import UNKNOWN_FACT, Fact
@@ -21,8 +21,7 @@ _EMPTY_ARRAY = Fact(Type(containers=SEQUENCE), items=())
 
 def _conditional_block(op: Op) -> Each:
     """Where it does not run, a variable keeps its value. One that had none is not read then."""
-    slots = op.node.attrs.get(LAYOUTS[0]) or usual_slots(op.meaning.defaults["slots"], len(op.inputs))
-    before = [fact for slot, fact in zip(slots, op.inputs, strict=True) if slot == CARRIED]
+    before = [fact for slot, fact in zip(slots_of(op), op.inputs, strict=True) if slot == CARRIED]
     runs = control.truth(op.fact()) if op.param("is_scalar_condition") else None
     after = op.run_body("sub_block", [fact or UNKNOWN_FACT for fact in before], live=runs is not False)
     return Each(

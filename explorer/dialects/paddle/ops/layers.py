@@ -42,8 +42,7 @@ def _windowed(about: Meaning) -> Meaning:
 
 
 def _transposed_convolution(op: Op) -> Any:
-    assert windows.TRANSPOSED_CONVOLUTION.rule is not None
-    shape = windows.TRANSPOSED_CONVOLUTION.rule(op)
+    shape = windows.TRANSPOSED_CONVOLUTION.infer(op)
     if op.param("auto_pad") != "same_upper":
         return shape
     # Paddle pads as the forward convolution would, which depends on the size at hand.
@@ -52,17 +51,14 @@ def _transposed_convolution(op: Op) -> Any:
 
 
 def _pool(op: Op) -> Any:
-    assert windows.MAX_POOL.rule is not None
     batch, channels, spatial = image(op)
     if op.param("global_pooling"):
         return image_shape(op, batch, channels, [1] * len(spatial))
     if op.param("adaptive"):
         return image_shape(op, batch, channels, op.dims("kernel_shape"))
-    if op.param("ceil_mode") and op.param("auto_pad") == "same_upper":
-        return image_shape(
-            op, batch, channels, unknown_dims(len(spatial))
-        )  # It pads, and then rounds up too.
-    return windows.MAX_POOL.rule(op)
+    if op.param("ceil_mode") and op.param("auto_pad") == "same_upper":  # It pads, and then rounds up too.
+        return image_shape(op, batch, channels, unknown_dims(len(spatial)))
+    return windows.MAX_POOL.infer(op)
 
 
 def _scaled(size: Dim, scale: Any) -> Dim:
@@ -93,9 +89,8 @@ def _pad_image(op: Op) -> list[Dim]:
     except Undecided:
         return image_shape(op, batch, channels, unknown_dims(len(spatial)))
     totals = [a + b for a, b in zip(pads[::2], pads[1::2], strict=True)]
-    totals = (
-        totals[::-1] if len(totals) == 3 else totals
-    )  # pad3d starts at the last axis, pad2d at the first.
+    if len(totals) == 3:  # pad3d starts at the last axis, pad2d at the first.
+        totals.reverse()
     return image_shape(op, batch, channels, [a + b for a, b in zip(spatial, totals, strict=True)])
 
 
@@ -108,8 +103,7 @@ def is_training(node: Node) -> bool:
 
 
 def _batch_norm(op: Op) -> Each:
-    assert linear.BATCH_NORM.rule is not None
-    answer: Any = linear.BATCH_NORM.rule(op)
+    answer = linear.BATCH_NORM.infer(op)
     return Each([*answer.outputs, Type()])
 
 
@@ -188,10 +182,6 @@ def _yolo_box(op: Op) -> Each:
     return Each([[batch, count, 4], [batch, count, op.integer("class_num")]])
 
 
-def _roi_pool(op: Op) -> list[Dim]:
-    return [op.shape(1, 2)[0], op.shape(0, 4)[1], op.integer("pooled_height"), op.integer("pooled_width")]
-
-
 def _decode(op: Op) -> list[Dim]:
     shape = op.shape()
     return [shape[0], 1 if len(shape) == 2 else shape[1]]
@@ -209,7 +199,6 @@ PAD_IMAGE = Meaning("", "data", rule=_pad_image).reading(channels_last=is_channe
 PIXEL_SHUFFLE = reshaping.DEPTH_TO_SPACE.reading(
     blocksize=Attribute("upscale_factor"), channels_last=is_channels_last
 )
-GRID_SAMPLE = Meaning("", "layer", rule=lambda op: [*op.shape(0)[:2], *op.shape(1)[1:-1]])
 BATCH_NORM = linear.BATCH_NORM.but(rule=_batch_norm).reading(
     training=lambda op: is_training(op.node), channels_last=is_channels_last
 )
@@ -233,5 +222,7 @@ PRIOR_BOX = Meaning("", "layer", rule=_prior_box)
 BOX_CODER = Meaning("", "layer", rule=_box_coder)
 SUPPRESS = Meaning("", "layer", rule=_suppress, dtypes=(0, _INT32), sized_by_data=True)
 YOLO_BOX = Meaning("", "layer", rule=_yolo_box)
-ROI_POOL = Meaning("", "pool", rule=_roi_pool, dtypes=(0, INT64))
+ROI_POOL = windows.REGION_POOL.but(dtypes=(0, INT64)).reading(
+    height=Attribute("pooled_height"), width=Attribute("pooled_width")
+)
 QUANTIZE = Meaning("", "quantize", Trait.NONE, rule=lambda op: Each([op.shape(), *[Type()] * 3]))

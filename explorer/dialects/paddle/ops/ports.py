@@ -7,9 +7,9 @@ list all the rest. A node that does not fit names the slot of each port in an at
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from explorer.ir.records import OpKind, ValueId
+from explorer.ir.records import OpKind
 
-LAYOUTS = ("input_slots", "output_slots")
+INPUT_SLOTS, OUTPUT_SLOTS = "input_slots", "output_slots"  # The attributes that do so.
 CARRIED = "carried"  # The slot of variables that an op may leave as they were.
 REFERENCE = "@"  # Before the name of an attribute that a variable supplies.
 WRITTEN = "written_in_place"  # In PIR: how many of the last ports are outer tensors that a body changes.
@@ -33,25 +33,23 @@ def usual_slots(listed: Sequence[str], count: int) -> tuple[str, ...]:
     return (*slots, *[""] * (count - len(slots)))[:count]
 
 
-def arrange(
-    listed: Sequence[str], filled: Sequence[tuple[str, ValueId | None]]
-) -> tuple[tuple[ValueId | None, ...], tuple[str, ...] | None]:
-    """The ports, and their slots if those are not the usual ones."""
-    slots: dict[str, list[ValueId | None]] = {}
-    for slot, value in filled:
-        slots.setdefault(slot, []).append(value)
-    ports: list[tuple[str, ValueId | None]] = []
+def arrange(listed: Sequence[str], filled: Sequence[str]) -> tuple[list[int | None], tuple[str, ...] | None]:
+    """For each port, its place in `filled`; and the ports' slots, if those are not the usual ones."""
+    slots: dict[str, list[int]] = {}
+    for place, slot in enumerate(filled):
+        slots.setdefault(slot, []).append(place)
+    ports: list[tuple[str, int | None]] = []
     used = 0
     for spelling in listed:
         slot = spelling.rstrip("*?")
         if slot in slots:
-            ports += [(slot, value) for value in slots.pop(slot)]
+            ports += [(slot, place) for place in slots.pop(slot)]
             used = len(ports)
         elif not spelling.endswith("*"):
             ports.append((slot, None))
-    ports = ports[:used] + [(slot, each) for slot in slots for each in slots[slot]]
+    ports = ports[:used] + [(slot, place) for slot in slots for place in slots[slot]]
     names = tuple(slot for slot, _ in ports)
-    return tuple(value for _, value in ports), None if names == usual_slots(listed, len(names)) else names
+    return [place for _, place in ports], None if names == usual_slots(listed, len(names)) else names
 
 
 def changed_operand(kind: OpKind) -> int | None:

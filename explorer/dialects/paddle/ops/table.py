@@ -1,4 +1,7 @@
-"""A row for each op: its meaning, then its names and slots in a ProgramDesc and, after `|`, in PIR."""
+"""A row for each op: its meaning, and its spellings.
+
+Those read `names: input slots > output slots | names: operands`, for a ProgramDesc and then for PIR.
+"""
 
 from collections.abc import Iterator
 from functools import cache
@@ -7,40 +10,48 @@ import numpy as np
 
 from explorer.dialects.paddle.ops import flow, layers, tensors
 from explorer.dialects.paddle.ops.arguments import element, given, into_list, listed, over_list
-from explorer.dialects.paddle.ops.ports import LAYOUTS, REFERENCE, Signature, changed_operand, usual_slots
-from explorer.dialects.paddle.ops.tensors import aligned, reduced
+from explorer.dialects.paddle.ops.ports import (
+    INPUT_SLOTS,
+    OUTPUT_SLOTS,
+    REFERENCE,
+    Signature,
+    changed_operand,
+    usual_slots,
+)
+from explorer.dialects.paddle.ops.tensors import aligned, floating, reduced
 from explorer.dialects.paddle.records import LEGACY, PIR, op_kind
 from explorer.ir import dims
 from explorer.ir.records import Node, OpKind
-from explorer.ops import creation, indexing, linear, reduction
+from explorer.ops import creation, indexing, linear, reduction, windows
 from explorer.ops import elementwise as each
 from explorer.ops.meaning import Fixed, Input, Meaning, Trait
 from explorer.ops.op import Op, Undecided
 
 _ACTIVATIONS = """celu elu leaky_relu log_softmax logsigmoid mish relu6 selu silu softplus
     softshrink softsign stanh swish tanh_shrink thresholded_relu"""
-_FUNCTIONS = "acos acosh asin asinh atan atanh cosh expm1 log10 log1p log2 round rsqrt sinh square tan trunc"
-_UNARY = {
-    "abs": each.ABS,
+_REAL_FUNCTIONS = "acos acosh asin asinh atan atanh cosh expm1 log10 log1p log2 rsqrt sinh tan"
+UNARY = {
+    "abs": tensors.ABS,
     "bitwise_not": each.BITWISE_NOT,
     "ceil": each.CEIL,
-    "cos": each.COS,
-    "erf": each.ERF,
-    "exp": each.EXP,
+    "cos": floating(each.COS),
+    "erf": floating(each.ERF),
+    "exp": floating(each.EXP),
     "floor": each.FLOOR,
     "gelu": each.GELU,
-    "log": each.LOG,
-    "logical_not": each.NOT,
-    "reciprocal": each.RECIPROCAL,
+    "log": floating(each.LOG),
+    "logical_not": each.NOT.but(dtypes=(each.BOOL,)),
+    "reciprocal": floating(each.RECIPROCAL),
     "relu": each.RELU,
     "sigmoid": each.SIGMOID,
     "sign": each.SIGN,
-    "sin": each.SIN,
+    "sin": floating(each.SIN),
     "softmax": linear.SOFTMAX,
-    "sqrt": each.SQRT,
+    "sqrt": floating(each.SQRT),
     "tanh": each.TANH,
     **dict.fromkeys(_ACTIVATIONS.split(), each.ACTIVATION),
-    **dict.fromkeys(_FUNCTIONS.split(), each.unary("")),
+    **dict.fromkeys(("round", "square", "trunc"), each.unary("")),
+    **dict.fromkeys(_REAL_FUNCTIONS.split(), floating(each.unary(""))),
 }
 _BINARY = {
     "elementwise_add add": each.ADD,
@@ -84,7 +95,7 @@ def _parts(op: Op) -> int:
 
 
 def _rows() -> Iterator[tuple[Meaning, str]]:
-    yield from ((about, f"{name}: X > Out | {name}: x") for name, about in _UNARY.items())
+    yield from ((about, f"{name}: X > Out | {name}: x") for name, about in UNARY.items())
     for names, about in _BINARY.items():
         yield aligned(about), f"{names.split()[0]}: X Y > Out | {names.split()[-1]}: x y"
     yield from (
@@ -142,13 +153,13 @@ def _rows() -> Iterator[tuple[Meaning, str]]:
         (indexing.SCATTER, "scatter: X Ids Updates > Out | scatter scatter_nd_add: x index updates"),
         (indexing.SCATTER, "set_value: Input ValueTensor > Out | set_value set_value_with_tensor: x"),
         (over_list(indexing.CONCAT.reading(axis=_AXIS)), "concat: X* AxisTensor > Out | concat: x axis"),
-        (over_list(tensors.STACK), "stack: X* > Y | stack: x"),
+        (over_list(indexing.STACK), "stack: X* > Y | stack: x"),
         (
             into_list(_SPLIT, _parts),
             "split: X AxisTensor SectionsTensorList* > Out* | split: x sections axis",
         ),
         (into_list(_SPLIT, _parts), "| split_with_num: x axis"),
-        (into_list(tensors.UNSTACK, _parts), "unstack: X > Y* | unstack: x"),
+        (into_list(indexing.UNSTACK, _parts), "unstack: X > Y* | unstack: x"),
         (tensors.PAD, "pad: X > Out | pad: x pad_value"),
         (indexing.TOP_K.reading(k=given("K", "k")), "top_k top_k_v2: X K > Out Indices | topk: x k"),
         (each.SHAPE_PRESERVING.but(dtypes=(0, each.INT64)), "argsort: X > Out Indices | argsort: x"),
@@ -162,7 +173,7 @@ def _rows() -> Iterator[tuple[Meaning, str]]:
         (reduced(reduction.REDUCE_MEAN), "mean: X > Out |"),
         (tensors.ARG_REDUCE, "arg_max arg_min: X > Out | argmax argmin: x axis"),
         (tensors.CUMULATE, "cumsum: X > Out | cumsum: x axis"),
-        (tensors.NON_ZERO, "where_index: Condition > Out | nonzero: condition"),
+        (creation.NON_ZERO_ROWS, "where_index: Condition > Out | nonzero: condition"),
         (
             creation.COMPRESS.but(family="", rule=lambda op: [dims.UNKNOWN_DIM]),
             "masked_select: X Mask > Y | masked_select: x mask",
@@ -200,7 +211,7 @@ def _rows() -> Iterator[tuple[Meaning, str]]:
         (layers.POOL, "max_pool2d_with_index: X > Out Mask | max_pool2d_with_index: x"),
         (layers.PAD_IMAGE, "pad2d pad3d: X Paddings > Out | pad3d: x paddings"),
         (layers.PIXEL_SHUFFLE, "pixel_shuffle: X > Out | pixel_shuffle: x"),
-        (layers.GRID_SAMPLE, "grid_sampler: X Grid > Output | grid_sample: x grid"),
+        (windows.GRID_SAMPLE, "grid_sampler: X Grid > Output | grid_sample: x grid"),
         (layers.BATCH_NORM, f"batch_norm sync_batch_norm: X Scale Bias Mean Variance > {_STATISTICS} |"),
         (
             layers.BATCH_NORM.but(operands=(0, 3, 4, 1, 2)),
@@ -265,16 +276,17 @@ def _table() -> dict[OpKind, tuple[Meaning, Signature]]:
             ports = Signature(tuple(inputs.split()), tuple(outputs.split()))
             for name in names.split():
                 domain, _, op = name.rpartition(".")
-                table[op_kind(op, form, domain)] = _fitted(about, ports), ports
+                table[op_kind(op, form, domain)] = _with_slots(about, ports), ports
     return table
 
 
-def _fitted(about: Meaning, ports: Signature) -> Meaning:
+def _with_slots(about: Meaning, ports: Signature) -> Meaning:
+    """The meaning, with its input slots as port names and as the parameter `slots`."""
+
     def rule(op: Op) -> object:
-        assert about.rule is not None
-        if any(slot.startswith(REFERENCE) for slot in op.node.attrs.get(LAYOUTS[0], ())):
+        if any(slot.startswith(REFERENCE) for slot in op.node.attrs.get(INPUT_SLOTS, ())):
             raise Undecided  # A variable supplies an attribute that the rule would take its default for.
-        return about.rule(op)
+        return about.infer(op)
 
     names = tuple(slot.rstrip("*") for slot in ports.inputs)
     return about.but(
@@ -299,11 +311,11 @@ def signature(kind: OpKind) -> Signature:
 
 def input_slots(node: Node) -> tuple[str, ...]:
     """Raises ValueError."""
-    return _slots(node.attrs.get(LAYOUTS[0]), signature(node.kind).inputs, len(node.inputs), "inputs")
+    return _slots(node.attrs.get(INPUT_SLOTS), signature(node.kind).inputs, len(node.inputs), "inputs")
 
 
 def output_slots(node: Node) -> tuple[str, ...]:
-    return _slots(node.attrs.get(LAYOUTS[1]), signature(node.kind).outputs, len(node.outputs), "outputs")
+    return _slots(node.attrs.get(OUTPUT_SLOTS), signature(node.kind).outputs, len(node.outputs), "outputs")
 
 
 def _slots(named: tuple[str, ...] | None, usual: tuple[str, ...], count: int, side: str) -> tuple[str, ...]:

@@ -8,13 +8,13 @@ import numpy as np
 from explorer.dialects.paddle.ops.arguments import element, given, listed, ports, with_operands
 from explorer.ir import dims
 from explorer.ir.dims import Dim
-from explorer.ir.dtypes import Array
+from explorer.ir.dtypes import Array, DType
 from explorer.ir.facts import Fact
 from explorer.ir.types import Shape, Type
 from explorer.ops import creation, elementwise, indexing, reduction, reshaping
 from explorer.ops.elementwise import INT64, fitted, same_shape
 from explorer.ops.meaning import Fixed, Meaning
-from explorer.ops.op import Conflict, Each, Op, Undecided, agree, normal_axis, replaced, unknown_dims
+from explorer.ops.op import Conflict, Each, Op, Undecided, normal_axis, replaced, unknown_dims
 
 
 def _aligned_operands(op: Op) -> Sequence[Fact | None]:
@@ -43,6 +43,21 @@ def aligned(about: Meaning) -> Meaning:
     return with_operands(about, _aligned_operands)
 
 
+def floating(about: Meaning) -> Meaning:
+    """For a function that gives f32 for integers."""
+
+    def dtype(op: Op) -> DType | None:
+        taken = op.dtype()
+        return np.dtype(np.float32) if taken is not None and taken.kind in "iu" else taken
+
+    return about.but(dtypes=("dtype",)).reading(dtype=dtype)
+
+
+def _magnitude_type(op: Op) -> DType | None:
+    taken = op.dtype()
+    return np.finfo(taken).dtype if taken is not None and taken.kind == "c" else taken
+
+
 def _floor_divided(a: Array, b: Array) -> Any:
     if a.dtype.kind == "f" or (a < 0).any() or (b <= 0).any():
         raise Undecided  # Versions of Paddle round these differently.
@@ -64,14 +79,11 @@ def _with_old_shape(about: Meaning) -> Meaning:
     """The second output, XShape, is empty: it records the input's shape after a dim of 0."""
 
     def rule(op: Op) -> Each:
-        assert about.rule is not None
-        shape, result = op.fact().type.shape, about.rule(op)
-        assert not isinstance(result, Each)
+        shape, result = op.fact().type.shape, about.infer(op)
         return Each([result, None if shape is None else [0, *shape]])
 
     def kernel(op: Op) -> list[Array]:
-        assert about.kernel is not None
-        return [about.kernel(op), *(np.empty(reshaping.result_shape(op, 1)) for _ in op.results[1:])]
+        return [about.compute(op), *(np.empty(reshaping.result_shape(op, 1)) for _ in op.results[1:])]
 
     return about.but(rule=rule, kernel=kernel, operands=(0,))
 
@@ -100,22 +112,21 @@ def _flatten_range(op: Op) -> list[Dim]:
 
 
 def _expansion(op: Op) -> tuple[Dim, ...]:
-    """-1 keeps the input's dim, as 1 does in a broadcast."""
-    return tuple(1 if dim == -1 else dim for dim in listed(op, "Shape", "expand_shapes_tensor", "shape"))
+    """-1 keeps the input's dim, as 1 does in a broadcast. A computed size may turn out to be -1."""
+    sizes = listed(op, "Shape", "expand_shapes_tensor", "shape")
+    return tuple(1 if dim == -1 else dim if dims.lowest(dim) >= 0 else dims.UNKNOWN_DIM for dim in sizes)
 
 
 def _slice(op: Op) -> list[Dim]:
-    assert indexing.SLICE.rule is not None
     if min(op.ints("axes"), default=0) < 0:
         raise Undecided  # Paddle's exporters never write these, and its kernels ignore them.
-    shape: Any = indexing.SLICE.rule(op)
+    shape = indexing.SLICE.infer(op)
     dropped = op.axes(len(shape), "decrease_axis")
     return [dim for axis, dim in enumerate(shape) if axis not in dropped]
 
 
 def _sliced(op: Op) -> Any:
-    assert indexing.SLICE.kernel is not None
-    return indexing.SLICE.kernel(op).reshape(reshaping.result_shape(op))
+    return indexing.SLICE.compute(op).reshape(reshaping.result_shape(op))
 
 
 def _gather_operands(op: Op) -> Sequence[Fact | None]:
@@ -124,30 +135,10 @@ def _gather_operands(op: Op) -> Sequence[Fact | None]:
     return [op.fact(0), Fact(Type(op.dtype(1), Shape(shape[:1]))) if len(shape) == 2 else op.fact(1)]
 
 
-def _stack(op: Op) -> list[Dim]:
-    shape = list(op.shape())
-    for index in range(1, len(op.operands)):
-        shape = [
-            agree(a, b, "the shapes", 0, index)
-            for a, b in zip(shape, op.shape(index, len(shape)), strict=True)
-        ]
-    shape.insert(op.axis(len(shape) + 1), len(op.operands))
-    return shape
-
-
-def _stacked(op: Op) -> Array:
-    return np.stack([op.array(index) for index in range(len(op.operands))], op.integer("axis"))
-
-
-def _unstack(op: Op) -> list[Dim]:
-    return replaced(op.shape(), op.axis(len(op.shape())))
-
-
 def _arg_reduce(op: Op) -> Any:
-    assert reduction.ARG_REDUCE.rule is not None
     if op.param("flatten"):
         return [1] * len(op.shape()) if op.param("keepdims") else []
-    return reduction.ARG_REDUCE.rule(op)
+    return reduction.ARG_REDUCE.infer(op)
 
 
 def reduced(about: Meaning) -> Meaning:
@@ -185,17 +176,14 @@ def _pads(side: int) -> Any:
     return lambda op: listed(op, "paddings")[side::2]
 
 
-def _non_zero(op: Op) -> list[Dim]:
-    return [creation.count_of(op.shape()), len(op.shape())]
-
-
-def _shape_like(operand: int) -> Any:
-    return lambda op: op.shape(operand) if op.has(operand) else unknown_dims(len(op.dims("target_shape")))
+def _expand_as(op: Op) -> Sequence[Dim]:
+    return op.shape(1) if op.has(1) else unknown_dims(len(op.dims("target_shape")))
 
 
 _DTYPE = element("dtype", default="float32")
 _SHAPE = given("ShapeTensor", "ShapeTensorList", "shape", default=())
 
+ABS = elementwise.ABS.but(dtypes=("dtype",)).reading(dtype=_magnitude_type)
 FLOOR_DIVIDE = elementwise.binary("", _floor_divided, dims.floor_divide)
 SCALE = Meaning("scale", "math", elementwise.POINTWISE, rule=same_shape, kernel=_scaled, symbolic=True)
 RESHAPE = _with_old_shape(reshaping.RESHAPE.reading(shape=given("ShapeTensor", "Shape", "shape", default=())))
@@ -206,7 +194,7 @@ _AXES = given("AxesTensor", "AxesTensorList", "axes", "axis")
 SQUEEZE = _with_old_shape(reshaping.SQUEEZE.but(family="", rule=_squeeze).reading(axes=_AXES))
 UNSQUEEZE = _with_old_shape(reshaping.UNSQUEEZE.but(family="", rule=_unsqueeze).reading(axes=_AXES))
 EXPAND = reshaping.EXPAND.reading(shape=_expansion).but(operands=(0,))
-EXPAND_AS = Meaning("", "layout", rule=_shape_like(1))
+EXPAND_AS = Meaning("", "layout", rule=_expand_as)
 TILE = reshaping.TILE.reading(
     repeats=given(
         "RepeatTimes",
@@ -224,8 +212,6 @@ SLICE = indexing.SLICE.but(family="", rule=_slice, kernel=_sliced).reading(
     steps=given("StridesTensor", "StridesTensorList", "strides"),
 )
 GATHER = with_operands(indexing.GATHER.reading(axis=given("Axis", "axis")), _gather_operands).but(family="")
-STACK = Meaning("", "data", rule=_stack, kernel=_stacked, symbolic=True, defaults={"axis": 0})
-UNSTACK = Meaning("", "data", rule=_unstack, defaults={"axis": 0})
 PAD = indexing.PAD.but(family="", kernel=None).reading(pads_begin=_pads(0), pads_end=_pads(1))
 ARG_REDUCE = reduction.ARG_REDUCE.but(rule=_arg_reduce, dtypes=("dtype",)).reading(
     axis=given("axis"), dtype=lambda op: INT64 if (named := element("dtype")(op)) is None else named
@@ -245,4 +231,3 @@ INTEGERS = FILL.but(
 )
 LISTED = FILL.but(family="", kernel=_listed_values, symbolic=False)
 RANDOM = creation.RANDOM.reading(shape=_SHAPE, dtype=_DTYPE)
-NON_ZERO = creation.NON_ZERO.but(family="", rule=_non_zero, kernel=None)

@@ -3,6 +3,9 @@
 An op whose name ends in an underscore changes an operand in place, so later readers of that operand get
 its result. An operand from outside a body that is changed inside becomes an extra input and output of
 the body and its owner.
+
+The file's keys are short: "#" is a name or tag, "%" a value's number, "TT" its type, and "I", "O" and "A"
+an op's inputs, outputs and attributes. The op "p" is a parameter.
 """
 
 import json
@@ -15,10 +18,19 @@ import numpy as np
 from explorer.dialects.paddle.ops.ports import WRITTEN, changed_operand
 from explorer.dialects.paddle.parameters import read_parameters
 from explorer.dialects.paddle.pir.encoding import DOMAINS, decode_attribute, decode_type
-from explorer.dialects.paddle.records import DIALECT, MAX_NESTING, PIR, Attributes, OpMeta, op_kind
+from explorer.dialects.paddle.records import (
+    DIALECT,
+    MAX_NESTING,
+    PIR,
+    Attributes,
+    OpMeta,
+    op_kind,
+    unread_results,
+)
+from explorer.dialects.paddle.updates import with_variables
 from explorer.ir.errors import ModelError
 from explorer.ir.graph import Graph
-from explorer.ir.records import MAIN, Block, BlockId, Header, Node, NodeId, OpKind, Value, ValueId
+from explorer.ir.records import MAIN, Block, BlockId, Header, Node, NodeId, OpKind, Problem, Value, ValueId
 from explorer.ir.tensor import Tensor
 from explorer.ir.types import Type
 from explorer.ops.op import MAX_CONTENT
@@ -26,6 +38,7 @@ from explorer.ops.op import MAX_CONTENT
 PARAMETER = op_kind("parameter", PIR, "builtin")
 YIELD = op_kind("yield", PIR, "cf")
 BRANCHES = ("then_body", "else_body")
+INPUT_OPS = ("data", "feed")
 SCOPE = "struct_name"
 
 _MALFORMED = (LookupError, TypeError, ValueError, AttributeError)
@@ -69,6 +82,22 @@ def _results(op: Any) -> list[Any]:
     return [op["O"]] if op["#"] == "p" else list(op["O"])
 
 
+def _body_names(kind: OpKind, count: int) -> Sequence[str]:
+    if kind.name == "if" and count == 2:
+        return BRANCHES
+    return ["body"] if count == 1 else [f"body{index}" for index in range(count)]
+
+
+def _name(op: Any, kind: OpKind, attrs: Attributes, key: NodeId) -> str:
+    """Parameters, inputs and outputs have names. Any other op goes by its scope and first result."""
+    if kind == PARAMETER:
+        return _text(op["A"][3])
+    if kind.name in (*INPUT_OPS, "fetch") and _text(attrs["name"]):
+        return str(attrs["name"])
+    scope = next((each["AT"]["D"] for each in op["A"] if each["N"] == SCOPE), "")
+    return f"{_text(scope).lstrip('/')}{kind.name}_{op['O'][0]['%'] if op['O'] else key}"
+
+
 class _Reader:
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -77,8 +106,8 @@ class _Reader:
         self._values: list[Value] = []
         self._blocks: list[Block] = []
         self._current: dict[int, ValueId] = {}  # By the file's number for a value.
-        self._numbers: set[int] = set()
-        self._changed: set[int] = set()
+        self._numbers: set[int] = set()  # Those defined so far.
+        self._changed: set[int] = set()  # Those that some op changes in place.
         self._written: dict[int, dict[int, None]] = {}  # By id() of a block: what it changes of those around.
         self._aliases: dict[int, list[int]] = {}  # The numbers that stand for one tensor.
         self._shared: dict[str, Attributes] = {}
@@ -87,22 +116,38 @@ class _Reader:
         (top,) = _blocks(document["program"]) or [None]
         self._survey(top, 0)
         self._read_block(top, "", None, ())
-        # A parameter that is not persistable, such as a recurrent layer's dropout state, has no data.
-        stored = [
-            node for node in self._nodes if node.kind == PARAMETER and node.meta.record.get("OA", [1])[0]
-        ]
-        results = [self._values[key] for node in stored for key in node.outputs if key is not None]
-        tensors, problems = read_parameters(self._path, {value.name: value.declared for value in results})
-        for value in results:
-            tensor = tensors[value.name]
-            self._values[value.id] = value._replace(declared=tensor.type, tensor=tensor)
+        parameters, problems = self._load_parameters()
         self._mark_interface()
         properties = {"format": f"PIR {document['base_code'].get('version', '')}".strip()}
         rest = {**document, "program": {**document["program"], "regions": []}}
         header = Header(DIALECT, self._path.stem, self._path, properties=properties, meta=rest)
-        return Graph.build(header, self._nodes, self._values, self._blocks, problems)
+        graph = Graph.build(header, self._nodes, self._values, self._blocks, problems)
+        changed = self._changed.intersection(parameters, self._current)
+        return with_variables(
+            graph, {parameters[number]: self._current[number] for number in sorted(changed)}
+        )
+
+    def _load_parameters(self) -> tuple[dict[int, ValueId], list[Problem]]:
+        """Give the parameters their data. Returns them by the file's number."""
+        # A parameter that is not persistable, such as a recurrent layer's dropout state, has no data.
+        stored = [
+            node for node in self._nodes if node.kind == PARAMETER and node.meta.record.get("OA", [1])[0]
+        ]
+        results = {
+            node.meta.record["O"]["%"]: self._values[node.outputs[0]]
+            for node in stored
+            if node.outputs[0] is not None
+        }
+        tensors, problems = read_parameters(
+            self._path, {each.name: each.declared for each in results.values()}
+        )
+        for value in results.values():
+            tensor = tensors[value.name]
+            self._values[value.id] = value._replace(declared=tensor.type, tensor=tensor)
+        return {number: value.id for number, value in results.items()}, problems
 
     def _survey(self, block: Any, depth: int) -> None:
+        """Find what is changed in place."""
         if depth > MAX_NESTING:
             raise ValueError(f"blocks are nested more than {MAX_NESTING} deep")
         own, changed = {each["#"] for each in block["args"]}, dict[int, None]()
@@ -140,7 +185,7 @@ class _Reader:
         if None in outputs:
             raise ValueError("it yields no value")
         outputs = outputs or tuple(map(self._value, carried))
-        for number in defined:
+        for number in () if owner is None else defined:  # They go out of scope.
             self._current.pop(number, None)
         self._current |= {number: value for number, value in before.items() if value is not None}
         meta = {**block, "args": [], "ops": []}
@@ -154,22 +199,11 @@ class _Reader:
         inputs = [self._value(each["%"]) for each in op.get("I", ())]
         carried = list(dict.fromkeys(number for inner in blocks for number in self._written[id(inner)]))
         inputs += map(self._value, carried)
-        labels = BRANCHES if kind.name == "if" and len(blocks) == 2 else ["body"] * (len(blocks) == 1)
-        labels = labels or [f"body{index}" for index in range(len(blocks))]
-        bodies = {
-            name: self._read_block(each, name, key, carried)
-            for name, each in zip(labels, blocks, strict=True)
-        }
-        attrs, name, results = self._attributes(op, len(carried)), "", _results(op)
-        if kind == PARAMETER:
-            name = _text(op["A"][3])
-        elif kind.name in ("data", "feed", "fetch"):
-            name = _text(attrs["name"])
-        if kind.name == "fetch":
-            results = []  # The result only names the output.
-        elif not name:
-            scopes = (each["AT"]["D"] for each in op["A"] if each["N"] == SCOPE)
-            name = f"{_text(next(scopes, '')).lstrip('/')}{kind.name}_{results[0]['%'] if results else key}"
+        named = zip(_body_names(kind, len(blocks)), blocks, strict=True)
+        bodies = {name: self._read_block(each, name, key, carried) for name, each in named}
+        attrs = self._attributes(op, len(carried))
+        name = _name(op, kind, attrs, key)
+        results = [] if kind.name == "fetch" else _results(op)  # That of a fetch only names the output.
         outputs = [
             self._define(each["%"], each["TT"], f"{name}:{port}" if len(results) > 1 else name, key, block)
             if each["%"]
@@ -236,9 +270,7 @@ class _Reader:
 
     def _mark_interface(self) -> None:
         nodes = [node for node in self._nodes if node.block == MAIN]
-        fed = [
-            key for node in nodes if node.op in ("data", "feed") for key in node.outputs if key is not None
-        ]
+        fed = [key for node in nodes if node.op in INPUT_OPS for key in node.outputs if key is not None]
         fetches = sorted((node for node in nodes if node.op == "fetch"), key=lambda node: node.attrs["col"])
         fetched = []
         for node in fetches:
@@ -251,10 +283,7 @@ class _Reader:
             else:
                 self._values[key] = value._replace(name=node.name, aliases=(value.name,))
             fetched.append(key)
-        if not fetches:  # A program that was not saved for inference gives whatever nothing reads.
-            read = {key for node in self._nodes for key in node.inputs}
-            fetched = [
-                key for node in nodes for key in node.outputs[:1] if key is not None and key not in read
-            ]
         main = self._blocks[MAIN]
-        self._blocks[MAIN] = main._replace(inputs=(*main.inputs, *fed), outputs=tuple(fetched))
+        self._blocks[MAIN] = main._replace(
+            inputs=(*main.inputs, *fed), outputs=tuple(fetched or unread_results(self._nodes))
+        )
