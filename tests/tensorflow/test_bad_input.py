@@ -6,7 +6,7 @@ from google.protobuf import text_format
 
 import explorer
 from explorer.dialects.tensorflow.attributes import FunctionName
-from explorer.dialects.tensorflow.serializer import Serializer
+from explorer.dialects.tensorflow.serializer import serialize
 from explorer.ir.types import Shape
 from explorer.ir.validate import validate
 from explorer.passes.registry import default_pipeline
@@ -29,6 +29,13 @@ def doubling_calls(n):
             f"f{level}", "a", lambda a, f=function: n.call(f, n.call(f, a) + ":output:0") + ":output:0"
         )
     n.call(function, n.input("x"))
+
+
+def mutual_calls(n):
+    names = [FunctionName(f"f{index}") for index in range(20)]
+    for name in names:
+        n.function(name, "a", lambda a: [n.call(other, a) for other in names][-1] + ":output:0")
+    n.call(names[0], n.input("x"))
 
 
 def deep_calls(n):
@@ -59,11 +66,12 @@ def short_tensor(n):
         (short_tensor, "Const 'c' has 4 bytes for a tensor f32.2., which takes 8"),
         (lambda n: n.call(n.function("f", "a", lambda a: "b"), n.input("x")), "function 'f': it returns 'b'"),
         (deep_calls, "nested more than 48 deep"),
-        (doubling_calls, "add over"),
+        (doubling_calls, "function 'f39': .* add over 500,000 values"),
+        (mutual_calls, "add over"),
+        (lambda n: [n.Split(0, 0, num_split=60_000) for _ in range(9)], "Split .* add over"),
     ],
 )
-def test_a_broken_graph_is_refused_with_its_file_node_and_cause(build, message, tmp_path, monkeypatch):
-    monkeypatch.setattr("explorer.dialects.tensorflow.blocks.MAX_ADDED_VALUES", 5000)
+def test_a_broken_graph_is_refused_with_its_file_node_and_cause(build, message, tmp_path):
     net = Net()
     build(net)
     (tmp_path / "m.pb").write_bytes(net.proto.SerializeToString())
@@ -89,6 +97,14 @@ def test_a_file_that_is_no_graph_is_refused(name, data, message, tmp_path):
     (tmp_path / name).write_bytes(data)
     with pytest.raises(explorer.ExplorerError, match=f"{name}.*{message}"):
         explorer.load(tmp_path / name)
+
+
+def test_calls_that_multiply_are_refused_before_any_body_is_made(monkeypatch):
+    monkeypatch.delattr("explorer.dialects.tensorflow.blocks.BlockReader._add_body")
+    net = Net()
+    doubling_calls(net)
+    with pytest.raises(explorer.ExplorerError, match="add over"):
+        explorer.load(net.proto)
 
 
 def test_a_recursive_or_absent_function_stays_a_name():
@@ -117,7 +133,7 @@ def use(path, target):
 
 
 def samples():
-    example = Serializer(explorer.examples.tensorflow_net().ir).proto
+    example = serialize(explorer.examples.tensorflow_net().ir).proto
     return [
         example,
         *(net.proto for net in (branching(), growing_loop(), calling(), counting(True), counting(False))),

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import explorer
+from explorer.dialects.tensorflow.serializer import serialize
 from explorer.ir.types import Shape
 from tests.tensorflow.models import F32, Net, branching, calling, counting, growing_loop
 
@@ -101,6 +102,13 @@ def test_an_op_that_reaches_outside_the_graph_is_never_run(op, tmp_path):
         pytest.raises(explorer.ExplorerError, match="never run"),
     ):
         runner.infer()
+
+
+def test_a_function_that_is_no_body_is_not_handed_to_the_runtime():
+    net = calling()
+    net.function("unseen", "a", lambda a: net.ReadFile(a) + ":contents:0")
+    written = serialize(explorer.load(net.proto).ir, to_run=True).proto
+    assert {each.signature.name for each in written.library.function} == {"inner", "outer"}
 
 
 def test_a_default_is_used_unless_it_is_fed_and_is_never_folded():

@@ -230,6 +230,11 @@ class Dense(tf.Module):
     def repeat(self, x):
         return {"y": tf.while_loop(lambda i, _: i < 3, lambda i, y: (i + 1, y * self.w), [0, x])[1]}
 
+    @tf.function(input_signature=[tf.TensorSpec([4, 3])])
+    def train(self, x):
+        raw.ResourceApplyMomentum(var=self.w.handle, accum=self.table.handle, lr=0.1, grad=x, momentum=0.5)
+        return {"y": self.table + 0}
+
     @tf.function(input_signature=[tf.TensorSpec([])])
     def count(self, x):
         return {"y": self.calls.assign_add(x) * 2}
@@ -259,6 +264,14 @@ def test_freezing_reaches_into_a_loop(tmp_path):
         np.testing.assert_allclose(
             *runner.infer({"serving_default_x": x}).values(), model.repeat(x)["y"], 1e-5
         )
+
+
+def test_freezing_keeps_every_variable_that_an_optimiser_writes(tmp_path):
+    model, x = Dense(), np.ones((4, 3), "f4")
+    tf.saved_model.save(model, tmp_path, {"serving_default": model.train})
+    with explorer.Runner(explorer.explore(tmp_path).apply("freeze_graph").graph) as runner:
+        for _ in range(2):
+            np.testing.assert_allclose(*runner.infer({"x": x}).values(), model.train(x)["y"], 1e-5)
 
 
 def test_a_saved_model_goes_back_into_its_folder(tmp_path):

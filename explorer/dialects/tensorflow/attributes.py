@@ -5,12 +5,13 @@ and tuples of those.
 """
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 
+from explorer.dialects.raw import text_or_bytes
 from explorer.dialects.tensorflow import tensors
 from explorer.dialects.tensorflow.messages import Message
 from explorer.ir.tensor import Tensor
@@ -21,15 +22,11 @@ class FunctionName(str):
     __slots__ = ()
 
 
-def _same(value: Any) -> Any:
-    return value
-
-
 _READERS: dict[str, Callable[[Any], Any]] = {
-    "i": _same,
-    "f": _same,
-    "b": _same,
-    "s": tensors.text_of,
+    "i": int,
+    "f": float,
+    "b": bool,
+    "s": text_or_bytes,
     "type": tensors.dtype_of,
     "shape": tensors.read_shape,
     "tensor": tensors.read_tensor,
@@ -56,24 +53,30 @@ def write_attribute(proto: Message, value: Any) -> None:
         if len(fields) <= 1 and None not in fields:
             proto.list.SetInParent()
             for field in filter(None, fields):
-                listed = getattr(proto.list, field)
-                for each in value:
-                    if field in _FILLERS:
-                        _FILLERS[field](listed.add(), each)
-                    else:
-                        listed.append(_PLAIN[field](each))
+                _write_list(getattr(proto.list, field), field, value)
             return
     kind = _field(value)
     if kind is None:
-        proto.s = json.dumps(
-            value, default=lambda each: dict(each) if isinstance(each, Mapping) else str(each)
-        ).encode()
+        proto.s = json.dumps(value, default=_for_json).encode()
     elif kind in _FILLERS:
         _FILLERS[kind](getattr(proto, kind), value)
     else:
         setattr(proto, kind, _PLAIN[kind](value))
 
 
+def _write_list(listed: Any, field: str, values: Iterable[Any]) -> None:
+    for each in values:
+        if field in _FILLERS:
+            _FILLERS[field](listed.add(), each)
+        else:
+            listed.append(_PLAIN[field](each))
+
+
+def _for_json(value: object) -> object:
+    return dict(value) if isinstance(value, Mapping) else str(value)
+
+
+# How each field is written: those that hold a plain value, and those that hold a message.
 _PLAIN: dict[str, Callable[[Any], Any]] = {
     "b": bool, "i": int, "f": float, "s": tensors.bytes_of, "type": tensors.code_of,
 }  # fmt: skip

@@ -1,48 +1,30 @@
 """Turning lists of NodeDefs into records. A function becomes a body of each node that names it."""
 
-import math
-from collections import deque
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from collections import Counter, deque
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple
 
-from explorer.dialects.declarations import ATTRIBUTE as DECLARED
-from explorer.dialects.tensorflow.attributes import read_attribute
+from explorer.dialects.tensorflow.forms import Form, Forms, Ports, guessed_ports
 from explorer.dialects.tensorflow.messages import Message
-from explorer.dialects.tensorflow.records import (
-    CALLEE,
-    COLOCATION,
-    FUNCTION,
-    OUTPUT_SHAPES,
-    PLACEHOLDERS,
-    NodeOrigin,
-    named_functions,
-    op_kind,
-)
-from explorer.dialects.tensorflow.signatures import as_dtype, port_dtypes, signature
+from explorer.dialects.tensorflow.records import NodeOrigin
 from explorer.dialects.tensorflow.tensors import dtype_of
-from explorer.ir.dtypes import DType
 from explorer.ir.errors import ModelError
-from explorer.ir.records import MAIN, Block, BlockId, Node, NodeId, OpKind, Value, ValueId
-from explorer.ir.tensor import Tensor
-from explorer.ir.types import UNKNOWN_TYPE, Shape, Type
-from explorer.ops.op import MAX_CONTENT
+from explorer.ir.records import EMPTY, MAIN, Block, BlockId, Node, NodeId, Value, ValueId
+from explorer.ir.types import Type
 
-MAX_OUTPUTS = 65_536  # Of one node.
 MAX_NESTING = 48  # Of calls.
 MAX_ADDED_VALUES = 500_000  # Beyond one for each node of the main graph: further outputs, and bodies.
 
-Attrs = Mapping[str, Any]
+_Listed = tuple[Message, str, Sequence[str], Form, Ports]  # A NodeDef, with its name and inputs.
 
 
-class _Form(NamedTuple):
-    """What nodes with the same op and attributes share."""
+class _Listing(NamedTuple):
+    """The nodes of the main graph or of a function."""
 
-    kind: OpKind
-    attrs: Attrs
-    ports: Mapping[str, Type] | None  # Outputs, as a function spells them. None where only readers tell.
-    shapes: Sequence[Shape | None]
-    tensor: Tensor | None
-    functions: Mapping[str, str]
+    nodes: list[_Listed]
+    size: int  # In values. A node with no output counts as one.
+    calls: Counter[str]
 
 
 class _Call(NamedTuple):
@@ -56,171 +38,149 @@ class BlockReader:
         self.nodes: list[Node] = []
         self.values: list[Value] = []
         self.blocks = [Block(MAIN)]
-        self.functions = {each.signature.name: each for each in graph_def.library.function}
-        self._forms: dict[tuple[Any, ...], _Form] = {}
-        self._types: dict[tuple[Type, Shape | None], Type] = {}
+        self._functions = {each.signature.name: each for each in graph_def.library.function}
+        self._forms = Forms(self._functions)
+        self._listings: dict[str, _Listing] = {}
         self._calls: deque[_Call] = deque()
-        self._most_values = len(graph_def.node) + MAX_ADDED_VALUES
-        self._read_nodes(graph_def.node, MAIN, {}, ())
+        main = self._list(graph_def.node[:], None)
+        self._check_expansion(main)
+        self._add_nodes(main, MAIN, {}, ())
         while self._calls:
-            call = self._calls.popleft()
-            try:
-                self._read_function(call)
-            except ModelError as error:
-                raise ModelError(f"function '{call.callers[-1]}': {error}") from None
+            self._add_body(self._calls.popleft())
 
-    def _read_function(self, call: _Call) -> None:
-        function = self.functions[call.callers[-1]]
-        inputs = {}
+    def _list(self, protos: Sequence[Message], results: Sequence[str] | None) -> _Listing:
+        """`results` are what a function returns."""
+        nodes, size, calls = list[_Listed](), 0, Counter[str]()
+        read: dict[str, set[str]] | None = None
+        for proto in protos:
+            try:
+                form = self._forms.of(proto)
+                if (ports := form.ports) is None:
+                    if read is None:
+                        read = _ports_read(
+                            [*(results or ()), *(name for each in protos for name in each.input)]
+                        )
+                    ports = guessed_ports(form, read.get(proto.name, ()), results is not None)
+            except ModelError as error:
+                raise ModelError(f"{proto.op or 'node'} '{proto.name}' {error}") from None
+            nodes.append((proto, proto.name, proto.input[:], form, ports))
+            size += len(ports) or 1
+            if size > len(protos) + MAX_ADDED_VALUES:
+                raise _too_many_values(f"{proto.op} '{proto.name}'")
+            if form.functions:
+                calls.update(str(name) for name in form.functions.values() if name in self._functions)
+        return _Listing(nodes, size, calls)
+
+    def _listing(self, name: str) -> _Listing:
+        if name not in self._listings:
+            function = self._functions[name]
+            with _in_function(name):
+                listing = self._list(function.node_def[:], _results(function))
+            size = max(listing.size + len(function.signature.input_arg), 1)
+            self._listings[name] = listing._replace(size=size)
+        return self._listings[name]
+
+    def _check_expansion(self, main: _Listing) -> None:
+        """Functions that each call the next twice make a small file huge, so count before any is copied."""
+        added = main.size - len(main.nodes)
+        waiting: list[tuple[tuple[str, ...], int]] = [((name,), times) for name, times in main.calls.items()]
+        while waiting:
+            callers, times = waiting.pop()
+            if len(callers) > MAX_NESTING:
+                raise ModelError(f"function '{callers[0]}': calls are nested more than {MAX_NESTING} deep")
+            listing = self._listing(callers[-1])
+            added += times * listing.size
+            if added > MAX_ADDED_VALUES:
+                raise _too_many_values(f"function '{callers[0]}'")
+            waiting += [
+                ((*callers, name), times * n) for name, n in listing.calls.items() if name not in callers
+            ]
+
+    def _add_body(self, call: _Call) -> None:
+        name = call.callers[-1]
+        function, inputs = self._functions[name], {}
         for arg in function.signature.input_arg:
             inputs[arg.name] = key = len(self.values)
             self.values.append(Value(key, arg.name, None, call.block, Type(dtype_of(arg.type))))
-        returned = {each.key: each.value for each in function.ret}
-        results = [returned.get(arg.name, arg.name) for arg in function.signature.output_arg]
-        tensors = self._read_nodes(function.node_def, call.block, inputs, call.callers, results)
-        if absent := [name for name in results if name not in tensors]:
-            raise ModelError(f"it returns '{absent[0]}', which nothing produces")
-        outputs = tuple(tensors[name] for name in results)
+        with _in_function(name):
+            tensors = self._add_nodes(self._listing(name), call.block, inputs, call.callers)
+            try:
+                outputs = tuple(tensors[each] for each in _results(function))
+            except KeyError as error:
+                raise ModelError(f"it returns {error}, which nothing produces") from None
         self.blocks[call.block] = Block(
-            call.block, call.callers[-1], tuple(inputs.values()), outputs, call.owner, function
+            call.block, name, tuple(inputs.values()), outputs, call.owner, function
         )
 
-    def _read_nodes(
-        self,
-        protos: Sequence[Message],
-        block: BlockId,
-        arguments: Mapping[str, ValueId],
-        callers: tuple[str, ...],
-        results: Sequence[str] = (),
+    def _add_nodes(
+        self, listing: _Listing, block: BlockId, arguments: Mapping[str, ValueId], callers: tuple[str, ...]
     ) -> dict[str, ValueId]:
-        tensors, keys = dict(arguments), dict[str, NodeId]()
-        listed = [(proto, proto.name, proto.input[:]) for proto in protos]
-        read: dict[str, set[str]] | None = None
-        made = []
-        for key, (proto, name, _) in enumerate(listed, len(self.nodes)):
-            try:
-                if keys.setdefault(name, key) != key:
-                    raise ModelError("has the name of an earlier node")
-                form = self._form(proto)
-                ports = form.ports
-                if ports is None:
-                    if read is None:
-                        read = _ports_read([*results, *(each for _, _, inputs in listed for each in inputs)])
-                    ports = _guessed_ports(read.get(name, set()), len(form.shapes), block != MAIN)
-                if len(self.values) + len(ports) + 1 > self._most_values:
-                    raise ModelError(f"outputs and function calls add over {MAX_ADDED_VALUES:,} values")
-            except ModelError as error:
-                raise ModelError(f"{proto.op or 'node'} '{name}' {error}") from None
-            self._most_values -= block != MAIN and not ports
-            made.append((form, self._add_outputs(key, name, block, form, ports, tensors)))
-        for (proto, name, inputs), (form, outputs) in zip(listed, made, strict=True):
+        """Returns the block's values, by every name that its nodes may call them."""
+        tensors, keys, made = dict(arguments), dict[str, NodeId](), []
+        for key, (proto, name, _, form, ports) in enumerate(listing.nodes, len(self.nodes)):
+            if keys.setdefault(name, key) != key:
+                raise ModelError(f"{proto.op} '{name}' has the name of an earlier node")
+            made.append(self._add_outputs(key, name, block, form, ports, tensors))
+        for (proto, name, inputs, form, _), outputs in zip(listing.nodes, made, strict=True):
             key = len(self.nodes)
             try:
                 data = tuple([tensors[each] for each in inputs if each[:1] != "^"])
-                waits = [each[1:] for each in inputs if each[:1] == "^"] if len(data) < len(inputs) else ()
-                controls = tuple([keys[each] for each in waits if each not in arguments])
+                controls = _awaited(inputs, keys, arguments) if len(data) < len(inputs) else ()
             except KeyError as error:
                 raise ModelError(f"{proto.op} '{name}' reads {error}, which nothing produces") from None
+            bodies = self._bodies(key, form.functions, callers) if form.functions else EMPTY
             origin = NodeOrigin(proto, form.attrs, data)
-            node = Node(
-                key, name, form.kind, data, outputs, form.attrs, block, key, controls=controls, meta=origin
+            self.nodes.append(
+                Node(key, name, form.kind, data, outputs, form.attrs, block, key, bodies, controls, origin)
             )
-            self.nodes.append(self._with_bodies(node, form.functions, callers) if form.functions else node)
         return tensors
 
     def _add_outputs(
-        self,
-        node: NodeId,
-        name: str,
-        block: BlockId,
-        form: _Form,
-        ports: Mapping[str, Type],
-        tensors: dict[str, ValueId],
+        self, node: NodeId, name: str, block: BlockId, form: Form, ports: Ports, tensors: dict[str, ValueId]
     ) -> tuple[ValueId, ...]:
-        first = len(self.values)
+        """The main graph says `node:index`, or `node` for the first. A function says `node:port:index`."""
+        values, outputs = self.values, []
         for index, (port, type_) in enumerate(ports.items()):
-            key, numbered = first + index, f"{name}:{index}"
-            if type_.shape is None and index < len(form.shapes):
-                shape = form.shapes[index]
-                type_ = self._types.setdefault((type_, shape), Type(type_.dtype, shape))
-            names = (numbered,) if index else (name, numbered) if len(ports) == 1 else (numbered, name)
-            for each in names if block == MAIN else (f"{name}:{port}",):
-                tensors.setdefault(each, key)
-            aliases, spelling = (names[1:], None) if block == MAIN else ((), port)
-            self.values.append(
-                Value(key, names[0], node, block, type_, form.tensor, False, aliases, spelling)
-            )
-        return tuple(range(first, len(self.values)))
+            key, numbered = len(values), f"{name}:{index}"
+            shown, alias = (name, numbered) if len(ports) == 1 else (numbered, name)
+            if block != MAIN:
+                tensors.setdefault(f"{name}:{port}", key)
+                values.append(Value(key, shown, node, block, type_, form.tensor, False, (), port))
+            else:
+                tensors.setdefault(shown, key)
+                if not index:
+                    tensors.setdefault(alias, key)
+                values.append(
+                    Value(key, shown, node, block, type_, form.tensor, False, () if index else (alias,))
+                )
+            outputs.append(key)
+        return tuple(outputs)
 
-    def _with_bodies(self, node: Node, functions: Mapping[str, str], callers: tuple[str, ...]) -> Node:
+    def _bodies(
+        self, node: NodeId, functions: Mapping[str, str], callers: tuple[str, ...]
+    ) -> dict[str, BlockId]:
         """A function that is absent, or that calls itself, stays a name."""
         bodies = {}
         for body, function in functions.items():
-            if function in self.functions and function not in callers:
-                if len(callers) >= MAX_NESTING:
-                    raise ModelError(f"calls are nested more than {MAX_NESTING} deep")
+            if function in self._functions and function not in callers:
                 bodies[body] = key = len(self.blocks)
                 self.blocks.append(Block(key))
-                self._calls.append(_Call(key, node.id, (*callers, str(function))))
-        return node._replace(bodies=bodies)
-
-    def _form(self, proto: Message) -> _Form:
-        op, entries = proto.op, proto.attr[:]
-        if op == "Const" and any(_is_large(entry.value.tensor) for entry in entries):
-            return self._new_form(op, entries)
-        key = (op, *[entry.SerializeToString() for entry in entries if entry.key != COLOCATION])
-        form = self._forms.get(key)
-        if form is None:
-            form = self._forms[key] = self._new_form(op, entries)
-        return form
-
-    def _new_form(self, op: str, entries: Sequence[Message]) -> _Form:
-        if not op:
-            raise ModelError("has no op")
-        attrs = {entry.key: read_attribute(entry.value) for entry in entries if entry.key != COLOCATION}
-        stored = attrs.pop(OUTPUT_SHAPES, None)
-        shapes = (
-            [each if isinstance(each, Shape) else None for each in stored] if type(stored) is tuple else []
-        )
-        if op in self.functions:
-            args = self.functions[op].signature.output_arg
-            ports = {f"{arg.name}:0": Type(dtype_of(arg.type)) for arg in args}
-            return _Form(op_kind(op, FUNCTION), attrs, ports, shapes, None, {CALLEE: op})
-        tensor = attrs.get("value") if op == "Const" else None
-        if op == "Const" and not isinstance(tensor, Tensor | Type):
-            raise ModelError("has no tensor for its value")
-        whole = tensor.type if isinstance(tensor, Tensor) else tensor
-        known = known_ports(op, attrs) if whole is None else {"output:0": whole}
-        known = None if DECLARED in attrs else known  # An op of our own may have the name of any other.
-        tensor = tensor if isinstance(tensor, Tensor) else None
-        return _Form(op_kind(op), attrs, known, shapes, tensor, named_functions(attrs))
+                self._calls.append(_Call(key, node, (*callers, str(function))))
+        return bodies
 
 
-def _is_large(tensor: Message) -> bool:
-    return math.prod([dim.size for dim in tensor.tensor_shape.dim[:8]]) > MAX_CONTENT
+def _results(function: Message) -> list[str]:
+    returned = {each.key: each.value for each in function.ret}
+    return [returned.get(arg.name, arg.name) for arg in function.signature.output_arg]
 
 
-def known_ports(op: str, attrs: Attrs) -> dict[str, Type] | None:
-    """An op's outputs, as a function spells them. None if the op is not known, or lacks a count."""
-    known = signature(op)
-    if known is None:
-        return None
-    given = {**known.defaults, **attrs}
-    shape = given.get("shape") if op in PLACEHOLDERS or op == "PlaceholderWithDefault" else None
-    ports = {}
-    for port in known.outputs:
-        listed = port_dtypes(port, given)
-        if listed is None:
-            return None
-        _check_count(listed if isinstance(listed, int) else len(listed))
-        dtype: DType | None = as_dtype(given.get(port.type) if isinstance(port.type, str) else port.type)
-        for index, each in enumerate([dtype] * listed if isinstance(listed, int) else listed):
-            type_ = Type(each, shape if isinstance(shape, Shape) else None)
-            ports[f"{port.name}:{index}"] = UNKNOWN_TYPE if type_ == UNKNOWN_TYPE else type_
-    return ports
+def _awaited(
+    inputs: Iterable[str], keys: Mapping[str, NodeId], arguments: Container[str]
+) -> tuple[NodeId, ...]:
+    return tuple(keys[each[1:]] for each in inputs if each[:1] == "^" and each[1:] not in arguments)
 
 
-def _ports_read(references: Sequence[str]) -> dict[str, set[str]]:
+def _ports_read(references: Iterable[str]) -> dict[str, set[str]]:
     read: dict[str, set[str]] = {}
     for reference in references:
         name, _, port = reference.partition(":")
@@ -228,15 +188,13 @@ def _ports_read(references: Sequence[str]) -> dict[str, set[str]]:
     return read
 
 
-def _guessed_ports(read: set[str], stored: int, in_function: bool) -> dict[str, Type]:
-    """The outputs of an op that is not known: those that are read, or that have a stored shape."""
-    if in_function:
-        return dict.fromkeys(sorted(read, key=lambda port: (len(port), port)), UNKNOWN_TYPE)
-    count = max([1, stored, *(int(port) + 1 for port in read if port.isdecimal() and len(port) < 19)])
-    _check_count(count)
-    return {f"output:{index}": UNKNOWN_TYPE for index in range(count)}
+def _too_many_values(place: str) -> ModelError:
+    return ModelError(f"{place}: outputs and function calls add over {MAX_ADDED_VALUES:,} values")
 
 
-def _check_count(outputs: int) -> None:
-    if outputs > MAX_OUTPUTS:
-        raise ModelError(f"has {outputs:,} outputs, and the most is {MAX_OUTPUTS:,}")
+@contextmanager
+def _in_function(name: str) -> Iterator[None]:
+    try:
+        yield
+    except ModelError as error:
+        raise ModelError(f"function '{name}': {error}") from None

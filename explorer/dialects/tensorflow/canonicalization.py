@@ -4,10 +4,10 @@ A canonicaliser moves the readers of a node to canonical nodes. The old node sta
 until dead code is removed.
 """
 
-from collections import Counter
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from explorer.dialects.canonical import ops as canonical
 from explorer.dialects.canonical.emit import has_pushes
@@ -15,81 +15,99 @@ from explorer.dialects.canonical.ops import canonical_kind, is_canonical
 from explorer.dialects.tensorflow import flow
 from explorer.dialects.tensorflow.records import DIALECT, PLACEHOLDERS, is_op, op_kind
 from explorer.ir.dtypes import Array
-from explorer.ir.records import MAIN, Node, ValueId
+from explorer.ir.graph import Graph, GraphReader
+from explorer.ir.records import MAIN, Node, OpKind, ValueId
+from explorer.ir.table import Table
 from explorer.ir.tensor import Tensor
 from explorer.ir.types import Shape, Type
 from explorer.ops.apply import MALFORMED, apply_rule, op_of
-from explorer.ops.op import Conflict, Op, Undecided
+from explorer.ops.op import Conflict, Undecided
 from explorer.passes.base import Pass, graph_pass
 from explorer.passes.effects import is_droppable
 from explorer.passes.journal import Decline
 from explorer.passes.library.proofs import data, result, shape_of
 from explorer.passes.rewriter import Rewriter
 
-CANONICALIZERS: list[Pass] = []
+CANONICALIZERS: list[Pass] = []  # `canonicalizer` adds to these two.
 _HANDLED: set[str] = set(PLACEHOLDERS)
+
+Attrs = Mapping[str, Any]
+
+
+@dataclass(eq=False)
+class Planned:
+    """A canonical node that is yet to be made. As an input of another, it stands for its result."""
+
+    op: str
+    inputs: "Sequence[ValueId | Planned]"
+    attrs: Attrs
+
+
+Operand = ValueId | Planned
 
 
 class Site:
-    """The node being replaced."""
+    """The node being replaced, and the nodes planned in its place. The last of them gives its result."""
 
-    def __init__(self, rewriter: Rewriter, node: Node) -> None:
-        self._rewriter, self.node = rewriter, node
-        self._added: Counter[str] = Counter()
-        self.op: Op = op_of(rewriter.graph, node)
+    def __init__(self, graph: GraphReader, node: Node) -> None:
+        self.node, self.op = node, op_of(graph, node)
+        self.planned: list[Planned] = []
 
     def operand(self, index: int = 0) -> ValueId:
         return data(self.node, index)
 
     def result_shape(self) -> Shape:
-        shape = shape_of(self._rewriter.graph, result(self.node))
+        shape = shape_of(self.op.graph, result(self.node))
         if shape is None:
             raise Undecided
         return shape
 
-    def add(self, op: str, /, *inputs: ValueId, **attrs: Any) -> ValueId:
-        self._added[op] += 1
-        name = f"{self.node.name}_{op}" + (f"_{self._added[op]}" if self._added[op] > 1 else "")
-        return result(self._rewriter.add_node(canonical_kind(op), inputs, attrs, near=self.node, name=name))
+    def add(self, op: str, /, *inputs: Operand, **attrs: Any) -> Planned:
+        self.planned.append(Planned(op, inputs, attrs))
+        return self.planned[-1]
 
-    def constant(self, content: Tensor | Array) -> ValueId:
-        tensor = content if isinstance(content, Tensor) else Tensor.of(content)
-        key, values = self.add("ConstGen", value=tensor), self._rewriter.graph.values
-        self._rewriter.put_value(key, values[key]._replace(tensor=tensor, declared=tensor.type))
-        return key
-
-    def finish(self, replacement: ValueId) -> None:
-        """The last node takes the old one's result. Its name goes to the node that does the work."""
-        rewriter, output = self._rewriter, result(self.node)
-        graph = rewriter.graph
-        tensor, last = graph.constant(replacement), graph.producer(replacement)
-        if last is not None and last.op in canonical.DECODES:
-            last = graph.producer(last.inputs[0])
-        assert last is not None
-        rewriter.put_node(last.id, last._replace(name=self.node.name))
-        rewriter.take_over(output, replacement)
-        rewriter.put_value(output, graph.values[output]._replace(tensor=tensor))
+    def constant(self, content: Tensor | Array) -> Planned:
+        return self.add("ConstGen", value=content if isinstance(content, Tensor) else Tensor.of(content))
 
 
-def canonicalizer(*ops: str) -> Callable[[Callable[[Site], ValueId]], Pass]:
-    """Make a pass of a function that builds the canonical form of one node of these ops."""
-    kinds = set(map(op_kind, ops))
+Build = Callable[[Site], Planned]
+
+
+def canonicalizer(*ops: str, name: str = "", doc: str = "") -> Callable[[Build], Pass]:
+    """Make a pass of a function that plans the canonical form of one node of these ops.
+
+    The pass has the function's name and docstring, unless others are given.
+    """
     _HANDLED.update(ops)
 
-    def make(build: Callable[[Site], ValueId]) -> Pass:
+    def make(build: Build) -> Pass:
         def run(rewriter: Rewriter) -> None:
-            listed = [node for node in rewriter.graph.nodes if node.kind in kinds and node.block == MAIN]
-            for node in _reachable(
-                rewriter, [each for each in listed if rewriter.graph.is_used(each.outputs[0])]
-            ):
+            graph, shared = rewriter.graph, dict[object, Attrs]()
+            listed = (node for op in ops for node in _by_kind(rewriter.start).get(op_kind(op), ()))
+            suspects = {problem.node for problem in rewriter.start.problems}
+            for node in _reachable(rewriter, [each for each in listed if graph.is_used(each.outputs[0])]):
                 with rewriter.rewrite(f"{node.op} has a canonical form", node, prune=False):
-                    _canonicalize(rewriter, rewriter.graph.nodes[node.id], build)
+                    _make_nodes(rewriter, _plan(rewriter, node, build, node.id in suspects), shared)
 
-        made = graph_pass(build.__name__, stage="Middle", dialects=(DIALECT,), needs_shapes=True)(run)
-        CANONICALIZERS.append(replace(made, doc=build.__doc__ or ""))
+        made = graph_pass(name or build.__name__, stage="Middle", dialects=(DIALECT,), needs_shapes=True)(run)
+        CANONICALIZERS.append(replace(made, doc=doc or build.__doc__ or ""))
         return CANONICALIZERS[-1]
 
     return make
+
+
+_indexes: WeakKeyDictionary[Table[Node], dict[OpKind, list[Node]]] = WeakKeyDictionary()
+
+
+def _by_kind(graph: Graph) -> dict[OpKind, list[Node]]:
+    """The main block's nodes. Remembered, since every restart shows dozens of idle passes the same graph."""
+    if (index := _indexes.get(graph.nodes)) is None:
+        index = {}
+        for node in graph.nodes:
+            if node.block == MAIN and node.kind.dialect == DIALECT:
+                index.setdefault(node.kind, []).append(node)
+        _indexes[graph.nodes] = index
+    return index
 
 
 def _reachable(rewriter: Rewriter, nodes: Sequence[Node]) -> list[Node]:
@@ -98,24 +116,57 @@ def _reachable(rewriter: Rewriter, nodes: Sequence[Node]) -> list[Node]:
     return sorted(shown, key=lambda node: node.position)
 
 
-def _canonicalize(rewriter: Rewriter, node: Node, build: Callable[[Site], ValueId]) -> None:
+def _plan(rewriter: Rewriter, node: Node, build: Build, has_problem: bool) -> Site:
     if node.id in rewriter.off_limits:
         raise Decline(rewriter.off_limits[node.id])
-    site = Site(rewriter, node)
+    site = Site(rewriter.graph, node)
     try:
-        _, conflict = apply_rule(site.op)
-        if conflict is not None:
+        if has_problem and (conflict := apply_rule(site.op)[1]) is not None:
             raise conflict
         dtype = rewriter.graph.type(result(node)).dtype
         if dtype is None or dtype.kind not in "fiub":
             raise Decline("its elements are not known to be plain numbers")
-        site.finish(build(site))
+        build(site)
     except Undecided:
         raise Decline("a shape or a parameter is known only at run time") from None
     except Conflict as error:
         raise Decline(f"it {error}") from None
     except MALFORMED:
         raise Decline("its attributes or inputs do not fit it") from None
+    return site
+
+
+def _make_nodes(rewriter: Rewriter, site: Site, shared: dict[object, Attrs]) -> None:
+    """The old node's name goes to the one that does the work. Equal attributes are `shared`.
+
+    Inference remembers its answers by the identity of attributes, so that spares it most of its work.
+    """
+    old, last = site.node, site.planned[-1]
+    worker = last.inputs[0] if last.op in canonical.DECODES else last
+    results, counts = dict[Planned, ValueId](), dict[str, int]()
+    for each in site.planned:
+        counts[each.op] = count = counts.get(each.op, 0) + 1
+        name = (
+            old.name
+            if each is last and each is worker
+            else f"{old.name}_{each.op}" + (f"_{count}" if count > 1 else "")
+        )
+        inputs = [results[operand] if isinstance(operand, Planned) else operand for operand in each.inputs]
+        attrs = shared.setdefault(tuple(each.attrs.items()), each.attrs)
+        node = rewriter.add_node(
+            canonical_kind(each.op),
+            inputs,
+            attrs,
+            near=old,
+            outputs=old.outputs[:1] if each is last else 1,
+            name=name,
+        )
+        results[each] = key = result(node)
+        if each is worker and each is not last:  # Only now, since its result must not get that name too.
+            rewriter.put_node(node.id, node._replace(name=old.name))
+        if each.op == "ConstGen":
+            tensor = attrs["value"]
+            rewriter.put_value(key, rewriter.graph.values[key]._replace(tensor=tensor, declared=tensor.type))
 
 
 @graph_pass(stage="Middle", dialects=(DIALECT,))

@@ -1,26 +1,34 @@
 """The second phase: the canonical form of each op."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import reduce
 from typing import Any
 
 import numpy as np
 
 from explorer.dialects.canonical.ops import same_padding
-from explorer.dialects.tensorflow.canonicalization import CANONICALIZERS, Site, canonicalizer
+from explorer.dialects.tensorflow.canonicalization import (
+    CANONICALIZERS,
+    Build,
+    Operand,
+    Planned,
+    Site,
+    canonicalizer,
+)
 from explorer.ir.dims import Dim
-from explorer.ir.records import ValueId
 from explorer.ops import windows
 from explorer.ops.reduction import reduced_axes
 from explorer.ops.reshaping import permutation
 from explorer.passes.base import Pass
 from explorer.passes.journal import Decline
 
+_NOT_FIXED = "it needs fixed sizes; give the inputs theirs with infer_shapes(inputs=...)"
+
 
 def _fixed(sizes: Sequence[Dim]) -> tuple[int, ...]:
     found = tuple(size for size in sizes if isinstance(size, int))
     if len(found) < len(sizes):
-        raise Decline("it needs fixed sizes; give the inputs theirs with infer_shapes(inputs=...)")
+        raise Decline(_NOT_FIXED)
     return found
 
 
@@ -29,17 +37,14 @@ def _floats_only(site: Site) -> None:
         raise Decline("it works on integers")
 
 
-def _named(name: str, doc: str, *ops: str, build: Callable[[Site], ValueId]) -> None:
-    def canonical_form(site: Site) -> ValueId:
-        return build(site)
-
-    canonical_form.__name__, canonical_form.__doc__ = f"canonicalize_{name}", doc
-    canonicalizer(*ops)(canonical_form)
+def _register(name: str, doc: str, *ops: str, build: Build) -> None:
+    canonicalizer(*ops, name=f"canonicalize_{name}", doc=doc)(build)
 
 
-def _stretched(site: Site, operand: int) -> ValueId:
+def _stretched(site: Site, operand: int) -> Operand:
     """An operand at the rank and the fixed sizes of the result. The op stretches any other axis."""
-    value, shape, target = site.operand(operand), site.op.shape(operand), site.result_shape()
+    value: Operand = site.operand(operand)
+    shape, target = site.op.shape(operand), site.result_shape()
     padded = (*[1] * (len(target) - len(shape)), *shape)
     if len(shape) < len(target):
         value = site.add("FixedReshape", value, shape=_fixed(padded))
@@ -51,21 +56,23 @@ def _stretched(site: Site, operand: int) -> ValueId:
 
 def _eltwise(name: str, canonical: str, *ops: str) -> None:
     doc = f"{ops[0]} becomes {canonical}. Its operands get FixedReshape and TensorBroadcast as needed."
-    _named(name, doc, *ops, build=lambda site: site.add(canonical, _stretched(site, 0), _stretched(site, 1)))
+    _register(
+        name, doc, *ops, build=lambda site: site.add(canonical, _stretched(site, 0), _stretched(site, 1))
+    )
 
 
 def _unary(name: str, canonical: str, op: str) -> None:
-    _named(name, f"{op} becomes {canonical}.", op, build=lambda site: site.add(canonical, site.operand()))
+    _register(name, f"{op} becomes {canonical}.", op, build=lambda site: site.add(canonical, site.operand()))
 
 
 def _reshaping(name: str, op: str) -> None:
-    def build(site: Site) -> ValueId:
+    def build(site: Site) -> Planned:
         return site.add("FixedReshape", site.operand(), shape=_fixed(site.result_shape()))
 
-    _named(name, f"{op} becomes FixedReshape, if every size of its result is fixed.", op, build=build)
+    _register(name, f"{op} becomes FixedReshape, if every size of its result is fixed.", op, build=build)
 
 
-def _through_features(site: Site, op: str, *weights: ValueId, **attrs: Any) -> ValueId:
+def _through_features(site: Site, op: str, *weights: Planned, **attrs: Any) -> Planned:
     _floats_only(site)
     layout = "NHWC" if site.op.param("channels_last") else "NCHW"
     feature = site.add("FeatureEncode", site.operand(), layout=layout)
@@ -84,7 +91,7 @@ def _window(site: Site, kernel: Sequence[Dim], sizes: Sequence[Dim] | None = Non
             for each in zip(spatial, reaches, (each.stride for each in found), strict=True)
         ]
         if None in pads:
-            _fixed(spatial)
+            raise Decline(_NOT_FIXED)
     before, after = zip(*pads, strict=True)
     return {"strides": tuple(each.stride for each in found), "pads_begin": before, "pads_end": after}
 
@@ -95,11 +102,11 @@ def _filtering(site: Site, sizes: Sequence[Dim] | None = None) -> dict[str, Any]
 
 
 def _pool(name: str, op: str) -> None:
-    def build(site: Site) -> ValueId:
+    def build(site: Site) -> Planned:
         window = site.op.ints("kernel_shape")
         return _through_features(site, f"{op}2D", window=window, **_window(site, window))
 
-    _named(
+    _register(
         name, f"{op} becomes FeatureEncode, {op}2D with explicit padding, and FeatureDecode.", op, build=build
     )
 
@@ -123,7 +130,7 @@ _pool("max_pool", "MaxPool")
 
 
 @canonicalizer("Const")
-def canonicalize_const(site: Site) -> ValueId:
+def canonicalize_const(site: Site) -> Planned:
     """Const becomes ConstGen."""
     tensor = site.op.graph.constant(site.node.outputs[0])
     if tensor is None:
@@ -132,7 +139,7 @@ def canonicalize_const(site: Site) -> ValueId:
 
 
 @canonicalizer("Conv2D")
-def canonicalize_conv2d(site: Site) -> ValueId:
+def canonicalize_conv2d(site: Site) -> Planned:
     """Conv2D becomes FeatureEncode and FilterEncode, Conv2D with explicit padding, and FeatureDecode."""
     _fixed([windows.image(site.op, 2).channels])  # They give the number of groups.
     weights = site.add("FilterEncode", site.operand(1), layout="HWIO")
@@ -140,14 +147,14 @@ def canonicalize_conv2d(site: Site) -> ValueId:
 
 
 @canonicalizer("DepthwiseConv2dNative")
-def canonicalize_depthwise_conv2d(site: Site) -> ValueId:
+def canonicalize_depthwise_conv2d(site: Site) -> Planned:
     """DepthwiseConv2dNative becomes FeatureEncode, DepthwiseFilterEncode, DepthwiseConv2D, FeatureDecode."""
     weights = site.add("DepthwiseFilterEncode", site.operand(1), layout="HWCM")
     return _through_features(site, "DepthwiseConv2D", weights, **_filtering(site))
 
 
 @canonicalizer("Conv2DBackpropInput")
-def canonicalize_conv2d_backprop_input(site: Site) -> ValueId:
+def canonicalize_conv2d_backprop_input(site: Site) -> Planned:
     """Conv2DBackpropInput becomes FeatureEncode and FilterEncode, TransposedConv2D, and FeatureDecode."""
     op, shape = site.op, site.result_shape()
     last = op.param("channels_last")
@@ -170,7 +177,7 @@ def canonicalize_conv2d_backprop_input(site: Site) -> ValueId:
 
 
 @canonicalizer("MatMul")
-def canonicalize_matmul(site: Site) -> ValueId:
+def canonicalize_matmul(site: Site) -> Planned:
     """MatMul becomes two MatrixEncodes, which take up its transposes, MatMul, and MatrixDecode."""
     a, b = (
         site.add("MatrixEncode", site.operand(index), layout="WH" if site.op.param(name) else "HW")
@@ -180,7 +187,7 @@ def canonicalize_matmul(site: Site) -> ValueId:
 
 
 @canonicalizer("BiasAdd")
-def canonicalize_bias_add(site: Site) -> ValueId:
+def canonicalize_bias_add(site: Site) -> Planned:
     """BiasAdd becomes BiasEncode and TensorBiasAdd along the axis of channels."""
     rank = len(site.op.shape())
     axis = rank - 1 if site.op.param("channels_last") else 1
@@ -188,17 +195,18 @@ def canonicalize_bias_add(site: Site) -> ValueId:
 
 
 @canonicalizer("ConcatV2")
-def canonicalize_concat(site: Site) -> ValueId:
+def canonicalize_concat(site: Site) -> Planned:
     """ConcatV2 becomes a chain of TensorConcats of two inputs each, with an axis that is not negative."""
     axis = site.op.axis(len(site.result_shape()))
-    parts = list(map(site.operand, range(len(site.op.operands))))
-    if len(parts) == 1:
-        return site.add("Forward", *parts)
-    return reduce(lambda a, b: site.add("TensorConcat", a, b, axis=axis), parts)
+    first, *others = map(site.operand, range(len(site.op.operands)))
+    if not others:
+        return site.add("Forward", first)
+    joined = site.add("TensorConcat", first, others[0], axis=axis)
+    return reduce(lambda a, b: site.add("TensorConcat", a, b, axis=axis), others[1:], joined)
 
 
 @canonicalizer("Mean")
-def canonicalize_mean(site: Site) -> ValueId:
+def canonicalize_mean(site: Site) -> Planned:
     """Mean becomes TensorReduce, if it keeps its axes."""
     _floats_only(site)
     if not (axes := reduced_axes(site.op)):
@@ -209,14 +217,14 @@ def canonicalize_mean(site: Site) -> ValueId:
 
 
 @canonicalizer("Pad")
-def canonicalize_pad(site: Site) -> ValueId:
+def canonicalize_pad(site: Site) -> Planned:
     """Pad becomes TensorConstantPad, with a ConstGen of zero."""
     pads = {side: site.op.ints(side) for side in ("pads_begin", "pads_end")}
     return site.add("TensorConstantPad", site.operand(), site.constant(np.zeros((), site.op.dtype())), **pads)
 
 
 @canonicalizer("Rsqrt")
-def canonicalize_rsqrt(site: Site) -> ValueId:
+def canonicalize_rsqrt(site: Site) -> Planned:
     """Rsqrt becomes a ConstGen of ones divided by EltwiseSqrt."""
     shape = site.op.shape()
     one = np.ones([1] * len(shape), site.op.dtype())
@@ -228,13 +236,13 @@ def canonicalize_rsqrt(site: Site) -> ValueId:
 
 
 @canonicalizer("Softmax")
-def canonicalize_softmax(site: Site) -> ValueId:
+def canonicalize_softmax(site: Site) -> Planned:
     """Softmax becomes TensorSoftmax along the last axis."""
     return site.add("TensorSoftmax", site.operand(), axis=len(site.op.shape()) - 1)
 
 
 @canonicalizer("Transpose")
-def canonicalize_transpose(site: Site) -> ValueId:
+def canonicalize_transpose(site: Site) -> Planned:
     """Transpose becomes TensorTranspose."""
     return site.add("TensorTranspose", site.operand(), perm=tuple(permutation(site.op)))
 

@@ -7,11 +7,11 @@ from typing import NamedTuple
 from google.protobuf import text_format
 from google.protobuf.message import DecodeError
 
+from explorer.dialects.raw import MAX_PROTO_BYTES
 from explorer.dialects.tensorflow.messages import Message, messages
 from explorer.ir.errors import ModelError
 
-MAX_BYTES = 2**31 - 1
-_KINDS = ("GraphDef", "MetaGraphDef", "SavedModel")
+KINDS = ("GraphDef", "MetaGraphDef", "SavedModel")
 _FIRST_FIELDS = {
     **dict.fromkeys(("meta_info_def", "graph_def"), "MetaGraphDef"),
     **dict.fromkeys(("saved_model_schema_version", "meta_graphs"), "SavedModel"),
@@ -33,11 +33,13 @@ class Contents(NamedTuple):
 def kind_for(path: Path) -> str:
     """What a file of this name usually holds."""
     name = path.name.lower()
-    return "SavedModel" if name.startswith("saved_model.") else _KINDS[name.endswith(".meta")]
+    if name.startswith("saved_model."):
+        return "SavedModel"
+    return "MetaGraphDef" if name.endswith(".meta") else "GraphDef"
 
 
 def parse_file(path: Path) -> Contents:
-    if path.stat().st_size > MAX_BYTES:
+    if path.stat().st_size > MAX_PROTO_BYTES:
         raise ModelError("it is larger than 2 GB, which no protobuf file can be")
     data = path.read_bytes()
     start = _TEXT_START.match(data)
@@ -53,7 +55,7 @@ def parse_file(path: Path) -> Contents:
 
 
 def parse_binary(data: bytes, likeliest: str) -> Contents:
-    for kind in sorted(_KINDS, key=likeliest.__ne__):
+    for kind in sorted(KINDS, key=likeliest.__ne__):
         try:
             contents = unwrap(getattr(messages, kind).FromString(data))
         except (DecodeError, ModelError):

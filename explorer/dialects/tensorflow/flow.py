@@ -7,8 +7,8 @@ Merge. A rewrite that is right for the values can still cut such a chain, or los
 from collections.abc import Iterable, Iterator
 
 from explorer.dialects.tensorflow.records import DIALECT, is_op
-from explorer.dialects.tensorflow.signatures import signature
-from explorer.dialects.tensorflow.variables import HOLDERS, READERS, WRITERS
+from explorer.dialects.tensorflow.signatures import signature, spread
+from explorer.dialects.tensorflow.variables import HANDLE, HOLDERS, READERS, WRITERS, holder_of
 from explorer.ir.graph import Graph, GraphReader
 from explorer.ir.records import Node, NodeId, ValueId
 from explorer.ops.cycles import opened
@@ -66,13 +66,24 @@ def writes(node: Node) -> bool:
     )
 
 
+def written_by(graph: GraphReader, node: Node) -> list[Node]:
+    """The variables that the op may change. An optimiser changes several."""
+    known = signature(node.op)
+    if known is None or not writes(node):
+        return []
+    ports = spread(known.inputs, len(node.inputs))
+    references = {key for port, taken in ports if port.is_reference for key in node.inputs[taken]}
+    holders = ((key, holder_of(graph, key)) for key in node.inputs)
+    return [holder for key, holder in holders if holder and (holder.op == HANDLE or key in references)]
+
+
 def _has_effects(graph: Graph, node: Node) -> bool:
     return any(writes(inner) for body in node.bodies.values() for inner in graph.walk(body))
 
 
 def conditional(graph: Graph) -> set[NodeId]:
     """The nodes inside a TensorFlow 1 branch or loop."""
-    if not any(node.op in _SWITCHES or node.op in _ENTERS for node in graph.nodes):
+    if {node.kind.name for node in graph.nodes}.isdisjoint((*_SWITCHES, *_ENTERS)):
         return set()
     of_value: dict[ValueId | None, _Terms] = {}
     of_node: dict[NodeId, _Terms] = {}
@@ -108,6 +119,7 @@ def _predicate(graph: Graph, node: Node) -> ValueId | None:
 
 
 def _merged(read: list[_Terms]) -> _Terms:
+    """Two values that differ only in the side of one Switch cover both, so that term goes."""
     every = _ALWAYS.union(*read)
     if len(read) == 2:
         differing = sorted(read[0] ^ read[1])
@@ -120,24 +132,22 @@ def off_limits(graph: Graph) -> dict[NodeId, str]:
     """The nodes that dataflow reasoning must leave alone, and why."""
     nodes = list(graph.nodes)
     found = dict.fromkeys(conditional(graph), "it is inside a TensorFlow 1 branch or loop")
-    for node in nodes:
-        if node.controls:
-            found.setdefault(node.id, "it has a control edge")
-            for key in node.controls:
-                found.setdefault(key, "another node awaits it")
+    waiting = [node for node in nodes if node.controls]
+    for node in waiting:
+        found.setdefault(node.id, "it has a control edge")
+        for key in node.controls:
+            found.setdefault(key, "another node awaits it")
     kinds = {node.kind: node for node in nodes if node.inputs and not node.bodies}
     writing = {kind for kind, node in kinds.items() if writes(node)}
     ordered = [
         node.id for node in nodes if node.kind in writing or (node.bodies and _has_effects(graph, node))
     ]
-    holders = [node for node in nodes if node.op in HOLDERS]
-    if waiting := [node for node in nodes if node.controls]:
+    if waiting:
         stateful = following(graph, (node.id for node in nodes if node.op in HOLDERS or node.op in READERS))
         ordered += [node.id for node in waiting if not stateful.isdisjoint(node.controls)]
     for key in following(graph, ordered):
         found.setdefault(key, "it is ordered against the use of a variable")
-    for key in (
-        user for node in holders for value in node.outputs if value is not None for user in graph.users(value)
-    ):
-        found.setdefault(key, "it reads a variable")
+    for holder in [node for node in nodes if node.kind.name in HOLDERS]:
+        for key in (user for value in holder.outputs if value is not None for user in graph.users(value)):
+            found.setdefault(key, "it reads a variable")
     return found

@@ -95,17 +95,16 @@ def freeze_graph(rewriter: Rewriter) -> None:
     graph = rewriter.graph
     _strip(rewriter)
     inline_calls.function(rewriter)
-    touching: dict[NodeId, list[Node]] = {}
+    written = {holder.id for node in graph.nodes for holder in flow.written_by(graph, node)}
+    readers: dict[NodeId, list[Node]] = {}
     for node in graph.nodes:
-        if (
-            (node.op in READERS or flow.writes(node))
-            and node.inputs
-            and (held := holder_of(graph, node.inputs[0]))
-        ):
-            touching.setdefault(held.id, []).append(node)
+        if node.op in READERS and node.inputs and (held := holder_of(graph, node.inputs[0])):
+            readers.setdefault(held.id, []).append(node)
     for holder in [node for node in graph.nodes if is_op(node, *HOLDERS) and node.block == MAIN]:
         with rewriter.rewrite("nothing writes it, so it keeps its saved value", holder, prune=False):
-            _freeze(rewriter, holder, touching.get(holder.id, []))
+            if holder.id in written:
+                raise Decline("an inference writes it")
+            _freeze(rewriter, holder, readers.get(holder.id, []))
     remove_idle_control_edges.function(rewriter)
     _strip(rewriter)
 
@@ -122,19 +121,17 @@ def _strip(rewriter: Rewriter) -> None:
                     rewriter.put_value(key, None)
 
 
-def _freeze(rewriter: Rewriter, holder: Node, touching: list[Node]) -> None:
+def _freeze(rewriter: Rewriter, holder: Node, readers: list[Node]) -> None:
     """Nodes change in place, since others may await them. A handle that a loop takes stays, unread."""
     graph, output = rewriter.graph, result(holder)
     saved = graph.constant(holder.inputs[0]) if holder.inputs else None
     if saved is None or saved.missing:
         raise Decline("it has no saved value")
-    if any(map(flow.writes, touching)):
-        raise Decline("an inference writes it")
     if holder.op != HANDLE:
         _become_constant(rewriter, holder, saved)
         return
     # A handle that came through a Switch or an Enter also says whether its reader runs.
-    direct = (node for node in touching if node.inputs[0] == output or graph.producer(node.inputs[0]) is None)
+    direct = (node for node in readers if node.inputs[0] == output or graph.producer(node.inputs[0]) is None)
     for node in direct:
         if is_op(node, "ReadVariableOp"):
             _become_constant(rewriter, node, saved)
@@ -148,7 +145,7 @@ def _freeze(rewriter: Rewriter, holder: Node, touching: list[Node]) -> None:
             rewriter.put_node(
                 node.id, node._replace(kind=op_kind("GatherV2"), inputs=inputs, attrs=attrs, meta=None)
             )
-    if not any(graph.nodes[node.id].op in READERS for node in touching):
+    if not any(graph.nodes[node.id].op in READERS for node in readers):
         rewriter.update(holder, inputs=())  # Its value is in the constants now.
 
 

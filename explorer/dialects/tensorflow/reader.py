@@ -6,18 +6,17 @@ from google.protobuf.message import EncodeError
 
 from explorer.dialects.tensorflow.blocks import BlockReader
 from explorer.dialects.tensorflow.checkpoint import prefix_beside, with_checkpoint
-from explorer.dialects.tensorflow.containers import Contents, parse_binary, parse_file
+from explorer.dialects.tensorflow.containers import KINDS, Contents, parse_binary, parse_file
 from explorer.dialects.tensorflow.interface import chosen_signature, with_interface
 from explorer.dialects.tensorflow.records import DIALECT, GraphOrigin
 from explorer.ir.errors import ModelError
 from explorer.ir.graph import Graph
-from explorer.ir.impostors import refuse_non_model
 from explorer.ir.records import Header
 from explorer.ir.validate import check_acyclic
 from explorer.ops.cycles import opened
 
 _BESIDE_A_SAVED_MODEL = ("fingerprint.pb", "keras_metadata.pb")
-_OBJECTS = {f"tensorflow.{kind}": kind for kind in ("GraphDef", "MetaGraphDef", "SavedModel")}
+_OBJECTS = {f"tensorflow.{kind}": kind for kind in KINDS}
 
 
 def is_model(path: Path) -> bool:
@@ -25,7 +24,6 @@ def is_model(path: Path) -> bool:
 
 
 def read_file(path: Path) -> Graph:
-    refuse_non_model(path)
     try:
         contents = parse_file(path)
         graph = _build(contents, path.parent.name if contents.kind == "SavedModel" else path.stem, path)

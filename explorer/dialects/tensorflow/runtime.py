@@ -7,7 +7,7 @@ from explorer.dialects.canonical.lowering import without_input_nodes
 from explorer.dialects.tensorflow import flow
 from explorer.dialects.tensorflow.lowering import to_tensorflow
 from explorer.dialects.tensorflow.records import op_kind
-from explorer.dialects.tensorflow.serializer import Serializer
+from explorer.dialects.tensorflow.serializer import serialize
 from explorer.dialects.tensorflow.signatures import signature
 from explorer.dialects.tensorflow.tensors import RESOURCE, VARIANT
 from explorer.dialects.tensorflow.writer import binary
@@ -33,7 +33,7 @@ def stage(graph: Graph, folder: Path) -> Staged:
     for key in (*graph.main.inputs, *graph.main.outputs):
         if (dtype := graph.type(key).dtype) is not None and dtype in (RESOURCE, VARIANT):
             raise ModelError(f"'{graph.values[key].name}' is a handle, which has no form as an array")
-    written = Serializer(to_tensorflow(without_input_nodes(graph)), to_run=True)
+    written = serialize(to_tensorflow(without_input_nodes(graph)), to_run=True)
     path = folder / "graph.pb"
     path.write_bytes(binary(written.proto))
     # OpenVINO does not order the reads and writes of a variable as TensorFlow does.

@@ -87,6 +87,7 @@ def _cause(error: Any) -> str:
 
 
 def _plain(result: Any) -> Any:
+    """As the kernel takes it: strings decoded, and types that numpy lacks disguised."""
     array = np.array(result, object) if isinstance(result, bytes) else np.asarray(result)
     if array.dtype.hasobject:
         return np.asarray(np.frompyfunc(_text, 1, 1)(array), object)

@@ -1,12 +1,12 @@
 """Building a GraphDef. A node that was read and not changed is written as it was."""
 
 import re
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
+from explorer.dialects.names import UniqueNames
 from explorer.dialects.tensorflow.attributes import FunctionName, write_attribute
-from explorer.dialects.tensorflow.blocks import known_ports
+from explorer.dialects.tensorflow.forms import known_ports
 from explorer.dialects.tensorflow.messages import Message, messages
 from explorer.dialects.tensorflow.records import (
     CALLEE,
@@ -33,30 +33,40 @@ _GRAPH_VERSION = 27  # For a graph that came from no file.
 _UNFIT = re.compile(r"^[^A-Za-z0-9.]|[^A-Za-z0-9_./-]")
 
 
-class _Names:
-    def __init__(self, taken: Iterable[str] = ()) -> None:
-        self.taken = set(taken)
-        self._tries: Counter[str] = Counter()
+class Serialized(NamedTuple):
+    proto: Message
+    inputs: list[str]  # The names of their tensors.
+    outputs: list[str]
 
-    def claim(self, wanted: str) -> str:
-        name = wanted
-        while name in self.taken:
-            self._tries[wanted] += 1
-            name = f"{wanted}_{self._tries[wanted]}"
-        self.taken.add(name)
-        return name
+
+def serialize(graph: Graph, to_run: bool = False) -> Serialized:
+    """`to_run` leaves out what a session would trip over: devices, stored shapes and odd names."""
+    has_new_nodes = any(node.inputs and not isinstance(node.meta, NodeOrigin) for node in graph.nodes)
+    return _Serializer(infer(graph) if has_new_nodes else graph, to_run).write()
+
+
+def _without_nodes(graph: Graph, to_run: bool) -> Message:
+    """The GraphDef to add the nodes to."""
+    proto, origin = messages.GraphDef(), graph.header.meta
+    if not isinstance(origin, GraphOrigin):
+        proto.versions.producer = _GRAPH_VERSION
+    elif to_run:  # Not its library: only functions that are bodies were checked for what they may touch.
+        proto.versions.CopyFrom(origin.contents.graph_def.versions)
+    else:
+        proto.CopyFrom(origin.contents.graph_def)
+        proto.ClearField("node")
+        if origin.had_calls and not any(node.bodies or named_functions(node.attrs) for node in graph.nodes):
+            proto.ClearField("library")
+    return proto
 
 
 def _valid(name: str) -> str:
     return _UNFIT.sub(lambda found: "_" if found.start() else "n", name) or "node"
 
 
-class Serializer:
-    def __init__(self, graph: Graph, to_run: bool = False) -> None:
-        """`to_run` leaves out what a session would trip over: devices, stored shapes and odd names."""
-        is_new = any(node.inputs and not isinstance(node.meta, NodeOrigin) for node in graph.nodes)
-        self._graph = graph = infer(graph) if is_new else graph
-        self._to_run = to_run
+class _Serializer:
+    def __init__(self, graph: Graph, to_run: bool) -> None:
+        self._graph, self._to_run = graph, to_run
         self._reshaped = graph.inference.inputs if graph.inference else {}
         self._tensors: dict[ValueId | None, str] = {}
         self._nodes: dict[NodeId, str] = {}
@@ -67,46 +77,41 @@ class Serializer:
         for value in graph.values:
             if value.producer is None:
                 self._loose[value.block].append(value)
+        self._proto = _without_nodes(graph, to_run)
+        library = self._proto.library.function
+        self._function_names = UniqueNames(each.signature.name for each in library)
+        self._functions = {each.SerializeToString(): each.signature.name for each in library}
 
-        self.proto = proto = messages.GraphDef()
-        origin = graph.header.meta
-        if isinstance(origin, GraphOrigin):
-            read = origin.contents.graph_def
-            if to_run:  # Its nodes hold the weights, and a small part of a graph must stay cheap to run.
-                proto.library.CopyFrom(read.library)
-                proto.versions.CopyFrom(read.versions)
-            else:
-                proto.CopyFrom(read)
-                proto.ClearField("node")
-            if origin.had_calls and not any(
-                node.bodies or named_functions(node.attrs) for node in graph.nodes
-            ):
-                proto.ClearField("library")
-        else:
-            proto.versions.producer = _GRAPH_VERSION
-        self._function_names = _Names(each.signature.name for each in proto.library.function)
-        self._functions = {each.SerializeToString(): each.signature.name for each in proto.library.function}
-        names = _Names()
-        self._write_block(graph.main, proto.node, names)
-        self.inputs = [self._tensors[key] for key in graph.main.inputs]
-        self.outputs = [self._output(key, names) for key in graph.main.outputs]
+    def write(self) -> Serialized:
+        main, names = self._graph.main, UniqueNames()
+        self._write_block(main, self._proto.node, names)
+        inputs = [self._tensors[key] for key in main.inputs]
+        return Serialized(self._proto, inputs, [self._output(key, names) for key in main.outputs])
 
-    def _output(self, key: ValueId, names: _Names) -> str:
+    def _output(self, key: ValueId, names: UniqueNames) -> str:
         """An output whose name is not its tensor's gets an Identity of that name."""
         tensor, wanted = self._tensors[key], self._graph.values[key].name.removesuffix(":0")
         dtype = self._graph.type(key).dtype
         if dtype is None or not (self._to_run or (wanted != tensor and ":" not in wanted)):
             return tensor
         name = names.claim("output" if self._to_run else _valid(wanted))
-        self.proto.node.add(name=name, op="Identity", input=[tensor]).attr.add(key="T").value.type = code_of(
-            dtype
-        )
+        copy = self._proto.node.add(name=name, op="Identity", input=[tensor])
+        write_attribute(copy.attr.add(key="T").value, dtype)
         return name
 
-    def _write_block(self, block: Block, protos: Any, names: _Names) -> None:
-        graph = self._graph
+    def _write_block(self, block: Block, protos: Any, names: UniqueNames) -> None:
         nodes = [*self._stand_ins(block), *self._members[block.id]]
-        ports = {*block.inputs, *block.outputs}
+        self._name_nodes(block, nodes, names)
+        for node in nodes:
+            try:
+                is_reshaped = node.outputs and node.outputs[0] in self._reshaped
+                self._write_node(self._as_input(node) if is_reshaped else node, protos.add(), names)
+            except (ModelError, ValueError) as error:
+                raise ModelError(f"{node.label}: {error}") from None
+
+    def _name_nodes(self, block: Block, nodes: Sequence[Node], names: UniqueNames) -> None:
+        """Where names clash, inputs and outputs keep theirs first, and then the file's own nodes."""
+        graph, ports = self._graph, {*block.inputs, *block.outputs}
 
         def precedence(node: Node) -> tuple[bool, bool]:
             return ports.isdisjoint(node.outputs), not isinstance(node.meta, NodeOrigin)
@@ -124,13 +129,6 @@ class Serializer:
             else:
                 spelt = [f"{name}:{port}" for port in self._ports(node)]
             self._tensors.update(zip(node.outputs, spelt, strict=False))
-        for node in nodes:
-            try:
-                if node.outputs and node.outputs[0] in self._reshaped:
-                    node = self._as_input(node)
-                self._write_node(node, protos.add(), names)
-            except (ModelError, ValueError) as error:
-                raise ModelError(f"{node.label}: {error}") from None
 
     def _stand_ins(self, block: Block) -> Iterable[Node]:
         """Nodes for the inputs and constants that have none, as in a part cut out of a graph."""
@@ -167,13 +165,12 @@ class Serializer:
             each if isinstance(each, str) else f"output:{port}" for port, each in enumerate(spelt)
         ]
 
-    def _write_node(self, node: Node, proto: Message, names: _Names) -> None:
+    def _write_node(self, node: Node, proto: Message, names: UniqueNames) -> None:
         if node.kind.dialect != DIALECT and node.kind.domain != OUR_DOMAIN:
             raise ModelError(f"it is an op of the {node.kind.dialect} dialect")
         origin = node.meta if isinstance(node.meta, NodeOrigin) else None
-        inputs = (
-            () if node.op in HOLDERS else node.inputs
-        )  # A variable's saved value has no place in a GraphDef.
+        # A variable's saved value has no place in a GraphDef.
+        inputs = () if node.op in HOLDERS else node.inputs
         if None in inputs:
             raise ModelError("TensorFlow has no way to omit an input")
         if origin is not None:
@@ -182,22 +179,7 @@ class Serializer:
         spelt = [*(self._tensors[key] for key in inputs), *(f"^{self._nodes[key]}" for key in node.controls)]
         if [each.removesuffix(":0") if node.block == MAIN else each for each in proto.input] != spelt:
             proto.input[:] = spelt
-        before = origin.attrs if origin else {}
-        changed = (
-            {}
-            if node.attrs is before
-            else {
-                name: value
-                for name, value in node.attrs.items()
-                if name not in before or before[name] is not value
-            }
-        )
-        if origin is None or origin.inputs != inputs:
-            changed |= self._implied(node)
-        if origin is None and (node.kind.domain or signature(node.op) is None):
-            changed[OUTPUT_SHAPES] = tuple(
-                None if key is None else self._graph.type(key).shape for key in node.outputs
-            )
+        changed = self._changed_attributes(node, inputs, origin)
         for index in reversed(range(len(proto.attr))):
             entry = proto.attr[index]
             if entry.key in changed or self._is_stale(entry, node, names):
@@ -207,12 +189,28 @@ class Serializer:
         if self._to_run:
             proto.device = ""
         for label, body in node.bodies.items():
-            self._name_function(proto, node, label, self._write_function(self._graph.blocks[body]))
+            _name_function(proto, node, label, self._write_function(self._graph.blocks[body]))
 
-    def _is_stale(self, entry: Message, node: Node, names: _Names) -> bool:
+    def _changed_attributes(
+        self, node: Node, inputs: Sequence[ValueId | None], origin: NodeOrigin | None
+    ) -> dict[str, Any]:
+        """Those that the NodeDef, as it was read, lacks or has otherwise."""
+        before = origin.attrs if origin else {}
+        changed = {
+            name: each for name, each in node.attrs.items() if name not in before or before[name] is not each
+        }
+        if origin is None or origin.inputs != inputs:
+            changed |= self._implied(node)
+        if origin is None and (node.kind.domain or signature(node.op) is None):
+            changed[OUTPUT_SHAPES] = tuple(
+                None if key is None else self._graph.type(key).shape for key in node.outputs
+            )
+        return changed
+
+    def _is_stale(self, entry: Message, node: Node, names: UniqueNames) -> bool:
         if entry.key == COLOCATION:
             partners = (each.decode(errors="replace").removeprefix("loc:@") for each in entry.value.list.s)
-            return self._to_run or not names.taken.issuperset(partners)
+            return self._to_run or not all(each in names for each in partners)
         if entry.key == OUTPUT_SHAPES:
             return self._to_run or bool(self._reshaped)
         return entry.key not in node.attrs
@@ -234,17 +232,6 @@ class Serializer:
                 implied.setdefault(port.type, found[0])
         return implied
 
-    def _name_function(self, proto: Message, node: Node, label: str, function: str) -> None:
-        if node.kind.domain == FUNCTION:
-            proto.op = function
-            return
-        key, _, index = label.removesuffix("]").partition("[")
-        entry = next((each for each in proto.attr if each.key == key), None)
-        if entry is None:
-            write_attribute(proto.attr.add(key=label).value, FunctionName(function))
-        else:
-            (entry.value.list.func[int(index)] if index else entry.value.func).name = function
-
     def _write_function(self, block: Block) -> str:
         """The body's function. One that a pass has changed is added under a new name."""
         function = messages.FunctionDef()
@@ -255,35 +242,23 @@ class Serializer:
             self._sign(function, block)
         arguments = [arg.name for arg in function.signature.input_arg]
         self._tensors.update(zip(block.inputs, arguments, strict=True))
-        names = _Names(arguments)
+        names = UniqueNames(arguments)
         self._write_block(block, function.node_def, names)
         returned = {entry.key: entry for entry in function.ret}
         for arg, key in zip(function.signature.output_arg, block.outputs, strict=True):
-            (
-                returned[arg.name] if arg.name in returned else function.ret.add(key=arg.name)
-            ).value = self._tensors[key]
-        now = {
-            node.meta.proto.name: self._nodes[node.id]
-            for node in self._members[block.id]
-            if isinstance(node.meta, NodeOrigin)
-        }
-        for index, entry in reversed(list(enumerate(function.control_ret))):
-            if entry.value in now:
-                entry.value = now[entry.value]
-                continue
-            function.signature.control_output[:] = [
-                each for each in function.signature.control_output if each != entry.key
-            ]
-            del function.control_ret[index]
+            entry = returned[arg.name] if arg.name in returned else function.ret.add(key=arg.name)
+            entry.value = self._tensors[key]
+        from_file = (node for node in self._members[block.id] if isinstance(node.meta, NodeOrigin))
+        _rename_effects(function, {node.meta.proto.name: self._nodes[node.id] for node in from_file})
         content = function.SerializeToString()
         if content not in self._functions:
-            function.signature.name = self._functions[content] = self._function_names.claim(
-                function.signature.name
-            )
-            self.proto.library.function.append(function)
+            name = self._function_names.claim(function.signature.name)
+            function.signature.name = self._functions[content] = name
+            self._proto.library.function.append(function)
         return str(self._functions[content])
 
     def _sign(self, function: Message, block: Block) -> None:
+        """Make a signature for a body that came from no function."""
         function.signature.name = "body"
         sides: Sequence[tuple[Any, str, Sequence[ValueId]]] = (
             (function.signature.input_arg, "input", block.inputs),
@@ -293,3 +268,26 @@ class Serializer:
             for index, key in enumerate(keys):
                 dtype = self._graph.type(key).dtype
                 args.add(name=f"{stem}_{index}", type=0 if dtype is None else code_of(dtype))
+
+
+def _name_function(proto: Message, node: Node, label: str, function: str) -> None:
+    if node.kind.domain == FUNCTION:
+        proto.op = function
+        return
+    key, _, index = label.removesuffix("]").partition("[")
+    entry = next((each for each in proto.attr if each.key == key), None)
+    if entry is None:
+        write_attribute(proto.attr.add(key=label).value, FunctionName(function))
+    else:
+        (entry.value.list.func[int(index)] if index else entry.value.func).name = function
+
+
+def _rename_effects(function: Message, renamed: Mapping[str, str]) -> None:
+    """A function lists the nodes that must run though no result needs them. Drop those that are gone."""
+    for index, entry in reversed(list(enumerate(function.control_ret))):
+        if entry.value in renamed:
+            entry.value = renamed[entry.value]
+        else:
+            outputs = function.signature.control_output
+            outputs[:] = [each for each in outputs if each != entry.key]
+            del function.control_ret[index]

@@ -22,7 +22,7 @@ _CONVOLUTIONS = ("Conv2D", "DepthwiseConv2dNative")
 _front_pass = graph_pass(stage="Front", dialects=(DIALECT,), needs_shapes=True)
 
 
-def nodes_of(rewriter: Rewriter, *ops: str) -> Iterator[Node]:
+def _nodes_of(rewriter: Rewriter, *ops: str) -> Iterator[Node]:
     kinds = set(map(op_kind, ops))
     return rewriter.nodes(where=kinds.__contains__)
 
@@ -35,7 +35,7 @@ def _replace(rewriter: Rewriter, node: Node, op: str, inputs: Sequence[Operand],
     rewriter.add_node(op_kind(op), inputs, attrs, near=node, outputs=node.outputs[:1], name=node.name)
 
 
-def _scalable(dtype: object) -> None:
+def _require_wide_floats(dtype: object) -> None:
     if dtype is None or dtype not in (np.float32, np.float64):
         raise Decline("its numbers are too narrow to be regrouped without changing results")
 
@@ -44,11 +44,11 @@ def _scalable(dtype: object) -> None:
 def resolve_fused_batch_norm(rewriter: Rewriter) -> None:
     """Turn an inference-mode FusedBatchNorm with constant statistics into a Mul and an Add."""
     graph = rewriter.graph
-    for node in nodes_of(rewriter, "FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3"):
+    for node in _nodes_of(rewriter, "FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3"):
         with rewriter.rewrite("with fixed statistics, it scales and shifts", node), known(graph, node) as op:
             if op.param("training") or any(map(graph.is_used, node.outputs[1:])):
                 raise Decline("it is in training mode, or its statistics are read")
-            _scalable(op.dtype())
+            _require_wide_floats(op.dtype())
             names = "the scale", "the offset", "the mean", "the variance"
             scale, offset, mean, variance = (
                 weights(graph, data(node, port), name).astype(float) for port, name in enumerate(names, 1)
@@ -69,7 +69,7 @@ def resolve_fused_batch_norm(rewriter: Rewriter) -> None:
 def fuse_binary_into_producer(rewriter: Rewriter) -> None:
     """Move a Mul or Add of one constant a channel into the convolution or BiasAdd before it."""
     graph = rewriter.graph
-    for node in nodes_of(rewriter, "Mul", "Add", "AddV2"):
+    for node in _nodes_of(rewriter, "Mul", "Add", "AddV2"):
         for value, other in (node.inputs, node.inputs[::-1]) if len(node.inputs) == 2 else ():
             source = graph.producer(value)
             if (
@@ -91,7 +91,7 @@ def _fuse(rewriter: Rewriter, node: Node, source: Node, constant: ValueId) -> No
         layout = attribute(source, "data_format")
         _replace(rewriter, node, "BiasAdd", [result(source), numbers], data_format=layout)
         return
-    _scalable(numbers.dtype)
+    _require_wide_floats(numbers.dtype)
     convolution = graph.producer(data(source)) if source.op == "BiasAdd" else source
     changed = [source] if node.op != "Mul" or convolution is source else [source, convolution]
     for each in changed:
@@ -130,7 +130,7 @@ def _by_channel(rewriter: Rewriter, source: Node, constant: ValueId) -> Array:
 def resolve_reshape_wildcards(rewriter: Rewriter) -> None:
     """Write out the -1 in a Reshape's target, where the size is fixed."""
     graph = rewriter.graph
-    for node in nodes_of(rewriter, "Reshape"):
+    for node in _nodes_of(rewriter, "Reshape"):
         with rewriter.rewrite("the -1 has one possible size", node), known(graph, node) as op:
             shape = shape_of(graph, result(node))
             if shape is not None and shape.is_static and -1 in op.dims("shape"):
@@ -140,7 +140,7 @@ def resolve_reshape_wildcards(rewriter: Rewriter) -> None:
 @_front_pass
 def resolve_squared_difference(rewriter: Rewriter) -> None:
     """Turn SquaredDifference into a Sub and a Mul."""
-    for node in nodes_of(rewriter, "SquaredDifference"):
+    for node in _nodes_of(rewriter, "SquaredDifference"):
         with rewriter.rewrite("it is a difference times itself", node), known(rewriter.graph, node) as op:
             if (dtype := op.dtype()) is None or dtype.kind == "c":
                 raise Decline("complex numbers are multiplied by their conjugates")
@@ -151,7 +151,7 @@ def resolve_squared_difference(rewriter: Rewriter) -> None:
 @_front_pass
 def split_squeeze_from_reductions(rewriter: Rewriter) -> None:
     """Turn a Mean that drops its axes into one that keeps them, and a Squeeze."""
-    for node in nodes_of(rewriter, "Mean"):
+    for node in _nodes_of(rewriter, "Mean"):
         with (
             rewriter.rewrite("a canonical reduction keeps its axes", node),
             known(rewriter.graph, node) as op,

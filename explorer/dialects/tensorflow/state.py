@@ -29,13 +29,7 @@ def find_slots(graph: Graph) -> dict[str, Slot]:
         *tops,
         *(inner for node in tops for body in node.bodies.values() for inner in graph.walk(body)),
     ]
-    written = {
-        holder.id
-        for node in running
-        if flow.writes(node)
-        for key in node.inputs
-        if (holder := holder_of(graph, key))
-    }
+    written = {holder.id for node in running for holder in flow.written_by(graph, node)}
     initializers = _initializers(graph, needed)
     is_whole = not any(problem.kind == "weights" for problem in graph.problems)
     slots = {}

@@ -6,6 +6,7 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 
+from explorer.dialects.raw import text_or_bytes
 from explorer.dialects.tensorflow.messages import REFERENCE, TYPE_NAMES, Message
 from explorer.ir import dims
 from explorer.ir.dtypes import STRING, Array, DType, dtype_name, opaque_dtype
@@ -55,9 +56,10 @@ def code_of(dtype: DType) -> int:
 def read_shape(proto: Message) -> Shape | None:
     if proto.unknown_rank:
         return None
-    if len(proto.dim) > MAX_RANK:
-        raise ModelError(f"has a shape of rank {len(proto.dim)}, and the most is {MAX_RANK}")
-    return Shape([dims.UNKNOWN_DIM if dim.size < 0 else dim.size for dim in proto.dim])
+    listed = proto.dim[:]
+    if len(listed) > MAX_RANK:
+        raise ModelError(f"has a shape of rank {len(listed)}, and the most is {MAX_RANK}")
+    return Shape([dims.UNKNOWN_DIM if (size := dim.size) < 0 else size for dim in listed])
 
 
 def write_shape(proto: Message, shape: Shape | None) -> None:
@@ -67,13 +69,6 @@ def write_shape(proto: Message, shape: Shape | None) -> None:
         proto.dim.add(size=dim if isinstance(dim, int) else -1)
 
 
-def text_of(data: bytes) -> str | bytes:
-    try:
-        return data.decode()
-    except UnicodeDecodeError:
-        return data
-
-
 def bytes_of(text: str | bytes) -> bytes:
     return text.encode() if isinstance(text, str) else text
 
@@ -81,9 +76,9 @@ def bytes_of(text: str | bytes) -> bytes:
 def read_tensor(proto: Message) -> Tensor | Type:
     """The tensor, decoded when it is first needed. Only its type where it has no form as an array."""
     dtype, shape = dtype_of(proto.dtype), read_shape(proto.tensor_shape)
-    if dtype is None or shape is None or not shape.is_static:
+    sizes = tuple([dim for dim in shape or () if isinstance(dim, int)])
+    if dtype is None or shape is None or len(sizes) < len(shape):
         raise ModelError("has a tensor with no element type or no fixed shape")
-    sizes = tuple(dim for dim in shape if isinstance(dim, int))
     if math.prod(filter(None, sizes)) >= 1 << 56:
         raise ModelError(f"has a tensor of the impossible shape {shape!r}")
     needed, packed = math.prod(sizes) * dtype.itemsize, len(proto.tensor_content)
@@ -99,6 +94,8 @@ def read_tensor(proto: Message) -> Tensor | Type:
 
 
 class _Source:
+    """Marks a tensor as read from this message, which is then saved as it is."""
+
     __slots__ = ("proto",)
 
     def __init__(self, proto: Message) -> None:
@@ -113,7 +110,7 @@ def _decode(tensor: Tensor) -> Array:
     field, number = _LISTS[proto.dtype]
     listed = getattr(proto, field)
     if tensor.dtype.hasobject:
-        given = np.array([text_of(each) for each in listed or [b""]], object)
+        given = np.array([text_or_bytes(each) for each in listed or [b""]], object)
     else:
         # Narrow integers are listed as int32, and wrap as they do in TensorFlow.
         given = np.array(list(listed), np.int32 if number in ("i1", "u1", "i2", "u2") else number)

@@ -15,38 +15,21 @@ from explorer.ir.variables import Access, Variable
 
 HANDLE = "VarHandleOp"
 HOLDERS = frozenset({"Variable", "VariableV2", HANDLE})
-READERS = frozenset(
-    {
-        "ReadVariableOp",
-        "ResourceGather",
-        "ResourceGatherNd",
-        "VariableShape",
-        "VarIsInitializedOp",
-        "IsVariableInitialized",
-    }
-)
+READERS = frozenset({
+    "ReadVariableOp", "ResourceGather", "ResourceGatherNd", "VariableShape", "VarIsInitializedOp",
+    "IsVariableInitialized",
+})  # fmt: skip
 ASSIGNS = ("Assign", "AssignVariableOp")
-_SCATTERS = [
-    f"Scatter{how}"
-    for how in ("Update", "Add", "Sub", "Mul", "Div", "Min", "Max", "NdUpdate", "NdAdd", "NdSub")
-]
-_OPTIMIZERS = [
-    f"Apply{name}"
-    for name in (
-        "GradientDescent",
-        "Momentum",
-        "Adam",
-        "AdaMax",
-        "Adagrad",
-        "Adadelta",
-        "RMSProp",
-        "CenteredRMSProp",
-        "Ftrl",
-    )
+_SCATTERS = "Update Add Sub Mul Div Min Max NdUpdate NdAdd NdSub"
+_OPTIMIZERS = "GradientDescent Momentum Adam AdaMax Adagrad Adadelta RMSProp CenteredRMSProp Ftrl"
+_UPDATES = [
+    "StridedSliceAssign",
+    *(f"Scatter{how}" for how in _SCATTERS.split()),
+    *(f"Apply{name}" for name in _OPTIMIZERS.split()),
 ]
 WRITERS = frozenset(
     [*ASSIGNS, "AssignAdd", "AssignSub", "AssignAddVariableOp", "AssignSubVariableOp", "CountUpTo"]
-    + [prefix + op for prefix in ("", "Resource") for op in (*_SCATTERS, *_OPTIMIZERS, "StridedSliceAssign")]
+    + [prefix + op for prefix in ("", "Resource") for op in _UPDATES]
 )
 OPS = HOLDERS | WRITERS | {"ReadVariableOp"}
 
@@ -59,12 +42,10 @@ def access(graph: GraphReader, node: Node) -> Access | None:
         return None
     if holder.op in HOLDERS:
         declared = held_type(holder)
+    elif node.op in WRITERS or node.outputs[0] is None:
+        declared = Type()
     else:  # The handle is an input, so only a reader says what is behind it.
-        declared = (
-            Type()
-            if node.op in WRITERS or node.outputs[0] is None
-            else graph.values[node.outputs[0]].declared
-        )
+        declared = graph.values[node.outputs[0]].declared
     # A size that is not fixed may change between two reads of one run.
     stated = declared if declared.shape is not None and declared.shape.is_static else Type(declared.dtype)
     name = graph.values[holder.outputs[0]].name
@@ -93,9 +74,8 @@ def holder_of(graph: GraphReader, key: ValueId | None) -> Node | None:
             if block.id == MAIN or block.owner is None or key not in block.inputs:
                 return None
             handed = graph.nodes[block.owner].inputs
-            port = (
-                block.inputs.index(key) + len(handed) - len(block.inputs)
-            )  # A branch's selector comes first.
+            # Counted from the end, since a branch's selector comes first.
+            port = block.inputs.index(key) + len(handed) - len(block.inputs)
             key = handed[port] if port >= 0 else None
         elif is_op(node, *_CARRIERS) and node.inputs:
             key = node.inputs[0]

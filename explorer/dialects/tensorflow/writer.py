@@ -1,17 +1,20 @@
 """Saving a graph as a GraphDef or, once it is canonical, as an ONNX model."""
 
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from google.protobuf import text_format
 from google.protobuf.message import EncodeError
 
+from explorer.dialects.raw import MAX_PROTO_BYTES
 from explorer.dialects.tensorflow.checkpoint import prefix_beside, saved_files
-from explorer.dialects.tensorflow.containers import MAX_BYTES, kind_for, unwrap
+from explorer.dialects.tensorflow.containers import kind_for, unwrap
 from explorer.dialects.tensorflow.lowering import to_tensorflow
 from explorer.dialects.tensorflow.messages import Message
 from explorer.dialects.tensorflow.records import GraphOrigin
-from explorer.dialects.tensorflow.serializer import Serializer
+from explorer.dialects.tensorflow.serializer import serialize
 from explorer.ir.errors import ModelError
 from explorer.ir.graph import Graph
 from explorer.ir.saving import replacing
@@ -20,24 +23,35 @@ _TOO_LARGE = "it is larger than 2 GB, which no GraphDef can be"
 
 
 def write_file(graph: Graph, path: Path) -> None:
-    try:
-        if path.suffix.lower() != ".onnx":
-            data = _encoded(_wrapped(Serializer(to_tensorflow(graph)).proto, graph, path), path)
-            copies = _checkpoint_copies(graph, path)
-            with replacing(*copies, path) as (*files, file):
-                for source, target in zip(copies.values(), files, strict=True):
-                    with source.open("rb") as opened:
-                        shutil.copyfileobj(opened, target)
-                file.write(data)
-            return
-        # Late: they import onnx.
-        from explorer.dialects.canonical.to_onnx import to_onnx
-        from explorer.dialects.onnx import writer as onnx_writer
+    if path.suffix.lower() == ".onnx":
+        _write_onnx(graph, path)
+        return
+    with _saving(path):
+        data = _encoded(_wrapped(serialize(to_tensorflow(graph)).proto, graph, path), path)
+        copies = _checkpoint_copies(graph, path)
+    with replacing(*copies, path) as (*files, file):
+        for source, target in zip(copies.values(), files, strict=True):
+            with source.open("rb") as opened:
+                shutil.copyfileobj(opened, target)
+        file.write(data)
 
+
+def _write_onnx(graph: Graph, path: Path) -> None:
+    # Late: they import onnx.
+    from explorer.dialects.canonical.to_onnx import to_onnx
+    from explorer.dialects.onnx import writer as onnx_writer
+
+    with _saving(path):
         lowered = to_onnx(graph)
+    onnx_writer.write_file(lowered, path)
+
+
+@contextmanager
+def _saving(path: Path) -> Iterator[None]:
+    try:
+        yield
     except ModelError as error:
         raise ModelError(f"{path}: cannot be saved: {error}") from error
-    onnx_writer.write_file(lowered, path)
 
 
 def _checkpoint_copies(graph: Graph, path: Path) -> dict[Path, Path]:
@@ -98,6 +112,6 @@ def binary(message: Message) -> bytes:
         data: bytes = message.SerializeToString()
     except EncodeError:
         raise ModelError(_TOO_LARGE) from None
-    if len(data) > MAX_BYTES:
+    if len(data) > MAX_PROTO_BYTES:
         raise ModelError(_TOO_LARGE)
     return data

@@ -3,16 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from explorer.dialects.tensorflow.ops.control import held
 from explorer.ir import dims
 from explorer.ir.dims import Dim
-from explorer.ir.dtypes import Array
 from explorer.ir.types import Shape, Type
-from explorer.ops.creation import count_of
-from explorer.ops.elementwise import check_dtypes
-from explorer.ops.op import Conflict, Each, Op, Undecided, agree, unknown_dims
+from explorer.ops.op import Each, Op, Undecided, unknown_dims
 from explorer.ops.reshaping import result_shape
 
 
@@ -25,35 +20,6 @@ def constant_type(op: Op) -> Type | None:
     """Only a constant whose data is never made comes to its rule."""
     value = op.param("value")
     return value if isinstance(value, Type) else None
-
-
-def pack(op: Op) -> list[Dim]:
-    check_dtypes(op)
-    shapes = [shape for fact in op.operands if fact and (shape := fact.type.shape) is not None]
-    if not shapes:
-        raise Undecided
-    result = list(shapes[0])
-    for shape in shapes[1:]:
-        if len(shape) != len(result):
-            raise Conflict(f"cannot stack {shapes[0]!r} with {shape!r}")
-        result = [agree(a, b, "the sizes of its inputs") for a, b in zip(result, shape, strict=True)]
-    result.insert(op.axis(len(result) + 1), len(op.operands))
-    return result
-
-
-def packed(op: Op) -> Array:
-    return np.stack([op.array(index) for index in range(len(op.operands))], op.integer("axis"))
-
-
-def unpack(op: Op) -> list[Dim]:
-    shape = list(op.shape())
-    agree(shape.pop(op.axis(len(shape))), len(op.node.outputs), "the axis and the number of outputs", 0)
-    return shape
-
-
-def unpacked(op: Op) -> list[Array]:
-    parts = np.split(op.array(), len(op.node.outputs), op.integer("axis"))
-    return [part.reshape(result_shape(op)) for part in parts]
 
 
 def slice_by_size(op: Op) -> list[Dim]:
@@ -85,11 +51,6 @@ def resource_gather(op: Op) -> list[Dim]:
     if batch < 0:
         raise Undecided
     return [*op.shape(1), *held(op)[batch + 1 :]]
-
-
-def where(op: Op) -> list[Dim]:
-    shape = op.fact().type.shape
-    return [count_of(shape), dims.UNKNOWN_DIM if shape is None else len(shape)]
 
 
 def unique(op: Op) -> Each:

@@ -47,10 +47,6 @@ def _filled_like(value: int) -> Meaning:
     return _rule(same_shape, "shape").but(kernel=lambda op: np.full(reshaping.result_shape(op), value))
 
 
-def _shape_of(operand: int) -> Rule:
-    return lambda op: op.shape(operand)
-
-
 def _select(op: Op) -> Shape:
     """The condition may be a scalar, or pick whole rows."""
     return op.shape(2) if op.fact(1).type.shape is None else op.shape(1)
@@ -138,8 +134,8 @@ _LAYOUT = {
     "Concat": indexing.CONCAT.reading(axis=Input(0)).but(operands=slice(1, None)),
     "Split": indexing.SPLIT.reading(axis=Input(0)).but(operands=(1,)),
     "SplitV": _first(indexing.SPLIT, sizes=Input(1), axis=Input(2)),
-    "Pack": _rule(special.pack).but(kernel=special.packed, symbolic=True),
-    "Unpack": _rule(special.unpack).but(kernel=special.unpacked, symbolic=True),
+    "Pack": indexing.STACK,
+    "Unpack": indexing.UNSTACK,
     "Slice": _first(_rule(special.slice_by_size), begin=Input(1), size=Input(2)).but(
         kernel=special.sliced_by_size, symbolic=True
     ),
@@ -166,7 +162,7 @@ _LAYOUT = {
     "ReverseSequence Roll MatrixBandPart InvertPermutation": indexing.SCATTER,
     "OneHot": _first(indexing.ONE_HOT, depth=Input(1)),
     "TopK TopKV2": _first(indexing.TOP_K, k=Input(1)),
-    "Where": _rule(special.where).but(sized_by_data=True),
+    "Where": creation.NON_ZERO_ROWS,
     "Unique UniqueWithCounts": _rule(special.unique).but(sized_by_data=True),
 }
 
@@ -183,7 +179,7 @@ _SIZES = {
     "BroadcastArgs BroadcastGradientArgs": _rule(special.vector, "shape"),
     "RandomUniform RandomUniformInt RandomStandardNormal TruncatedNormal": _RANDOM,
     "StatelessRandomUniform StatelessRandomUniformV2 StatelessRandomNormal StatelessRandomNormalV2": _RANDOM,
-    "Multinomial": _RANDOM.but(rule=lambda op: [op.shape(0, 2)[0], op.input(1)]),
+    "Multinomial": creation.MULTINOMIAL.reading(samples=Input(1)),
     "RandomShuffle": creation.RANDOM_LIKE,
 }
 
@@ -230,7 +226,7 @@ _SPEECH_AND_TEXT = {
     "DecodeWav": _rule(special.decoded_wav),
     "AudioSpectrogram": _rule(special.spectrogram, "layer"),
     "Mfcc": _rule(lambda op: [*op.shape(0, 3)[:2], op.integer("dct_coefficient_count")], "layer"),
-    "LSTMBlockCell GRUBlockCell": _rule(_shape_of(1), "layer"),
+    "LSTMBlockCell GRUBlockCell": _rule(lambda op: op.shape(1), "layer"),
     "BlockLSTM BlockLSTMV2": _rule(lambda op: [*op.shape(1, 3)[:2], op.shape(2, 2)[1]], "layer"),
     "CTCGreedyDecoder": _rule(
         lambda op: Each([[count := op.fresh(), 2], [count], [2], [op.shape(0, 3)[1], 1]]), "layer"
