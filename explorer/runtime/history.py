@@ -1,13 +1,18 @@
 """What went into and came out of every inference and every variable."""
 
 from collections.abc import Mapping, Sequence
+from itertools import islice
 from typing import NamedTuple, overload
 
 import numpy as np
 
 from explorer.ir.dtypes import Array
+from explorer.ir.graph import Graph
 from explorer.ir.text import counted
+from explorer.runtime.inputs import listing
 from explorer.runtime.samples import Sample, Store
+
+_LISTED = 10
 
 
 class Exchange(NamedTuple):
@@ -18,9 +23,16 @@ class Exchange(NamedTuple):
     changed: bool
     was_unset: bool  # It held nothing, so the read yielded its initial value.
 
+    def __repr__(self) -> str:
+        read = f"read {self.read}{' (initial)' * self.was_unset}"
+        return f"{read}; wrote {self.written}" if self.changed else f"{read}; unchanged"
+
 
 class Record(NamedTuple):
+    """One inference."""
+
     index: int  # type: ignore[assignment]  # Hides tuple.index, which nobody needs here.
+    graph: Graph  # The one that ran.
     seconds: float
     inputs: Mapping[str, Sample]
     outputs: Mapping[str, Sample]
@@ -29,7 +41,12 @@ class Record(NamedTuple):
 
     def __repr__(self) -> str:
         changed = sum(exchange.changed for exchange in self.variables.values())
-        return f"inference {self.index}: {changed} of {counted(len(self.variables), 'variable')} changed"
+        given, made = (
+            listing([f"{name} {sample.type}" for name, sample in side.items()], most=3)
+            for side in (self.inputs, self.outputs)
+        )
+        state = f"; {changed} of {counted(len(self.variables), 'variable')} changed" * bool(self.variables)
+        return f"inference {self.index} ({self.seconds * 1e3:,.1f} ms): {given} → {made}{state}"
 
 
 class InferenceHistory(Sequence[Record]):
@@ -62,6 +79,7 @@ class InferenceHistory(Sequence[Record]):
 
     def add(
         self,
+        graph: Graph,
         seconds: float,
         tensors: Sequence[Mapping[str, Array]],
         held: Mapping[str, Array],
@@ -84,7 +102,7 @@ class InferenceHistory(Sequence[Record]):
             )
             if any(each.nans or each.infinities for each in (exchange.read, exchange.written)):
                 self.first_nonfinite.setdefault(name, len(self))
-        self._records.append(Record(len(self), seconds, inputs, outputs, watched, exchanges))
+        self._records.append(Record(len(self), graph, seconds, inputs, outputs, watched, exchanges))
         self._store.trim()
 
     def truncate(self, length: int) -> None:
@@ -101,6 +119,15 @@ class InferenceHistory(Sequence[Record]):
         self._latest[name] = now, written
         return Exchange(read, written, written is not read, was_unset)
 
-    def __repr__(self) -> str:
+    @property
+    def heading(self) -> str:
         used = f"{self.bytes / 2**20:,.1f} of {self.budget / 2**20:,.0f} MiB"
         return f"{counted(len(self), 'inference')}, values in {used}"
+
+    def __repr__(self) -> str:
+        earlier = ["…"] * (len(self) > _LISTED)
+        spoilt = [
+            f"'{name}' first held a NaN or an infinity in inference {index}"
+            for name, index in islice(self.first_nonfinite.items(), 1)
+        ]
+        return "\n".join([self.heading, *earlier, *map(repr, self[-_LISTED:]), *spoilt])

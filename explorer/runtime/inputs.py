@@ -140,6 +140,11 @@ def type_of(array: Array) -> Type:
     return Type(array.dtype, Shape(array.shape))
 
 
+def unsized_type_of(array: Array) -> Type:
+    """The array's dtype and rank, which is what a runtime must be told."""
+    return Type(array.dtype, Shape([dims.UNKNOWN_DIM] * array.ndim))
+
+
 def listing(names: Iterable[str], most: int = 8) -> str:
     names = list(names)
     more = f" and {len(names) - most:,} more" if len(names) > most else ""

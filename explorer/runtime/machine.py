@@ -10,11 +10,12 @@ from explorer.ir import dims
 from explorer.ir.dtypes import Array
 from explorer.ir.graph import Graph
 from explorer.ir.records import EMPTY, ValueId
-from explorer.ir.types import Shape, Type
+from explorer.ir.types import Type
 from explorer.runtime.errors import CompileError, RunError
-from explorer.runtime.inputs import Feed, bind_sizes, fits, type_of
+from explorer.runtime.inputs import Feed, bind_sizes, fits, type_of, unsized_type_of
 from explorer.runtime.program import Program, Settings, stops
-from explorer.runtime.slots import Slot, bypass_writers, find_slots, inferred, size_sources
+from explorer.runtime.slots import Slot, bypass_writers, find_slots, size_sources
+from explorer.shapes.infer import infer
 
 _KEPT_PROGRAMS = 3  # One for initial values, one plain and one that watches.
 
@@ -96,8 +97,7 @@ class Machine:
         stated = self._read_types.get(key) or self.graph.type(key)
         if not isinstance(array, np.ndarray) or (stated.dtype is not None and stated.shape is not None):
             return stated
-        shape = Shape([dims.UNKNOWN_DIM] * array.ndim) if stated.shape is None else stated.shape
-        return Type(array.dtype, shape, stated.containers)
+        return unsized_type_of(array) if stated.shape is None else Type(array.dtype, stated.shape)
 
     def _initialize(self, unset: dict[ValueId, ValueId], known: Feed) -> None:
         """Initial values come from a small program of their own, so the large one is compiled only once."""
@@ -111,6 +111,7 @@ class Machine:
             unset = {key: first for key, first in unset.items() if key not in ready}
 
     def _zeros(self, name: str, read: ValueId, feed: Feed) -> Array:
+        """What an empty variable with no initial value yields. Sizes come from the inputs, or are least."""
         slot = self.slots[name]
         dtype, shape = slot.type.dtype, slot.type.shape
         if dtype is None or shape is None:
@@ -119,11 +120,8 @@ class Machine:
                 f"to be {slot.type}; give it a value first"
             )
         arrays = {key: feed[key] for key in self.graph.main.inputs if isinstance(feed.get(key), np.ndarray)}
-        sizes = list(
-            shape.evaluate(
-                bind_sizes((self.graph.type(key).shape, array.shape) for key, array in arrays.items())
-            )
-        )
+        symbols = bind_sizes((self.graph.type(key).shape, array.shape) for key, array in arrays.items())
+        sizes = list(shape.evaluate(symbols))
         if None in sizes:
             for axis, (key, place) in size_sources(self._inferred, shape, read, slot.written, arrays).items():
                 sizes[axis] = arrays[key].shape[place] if sizes[axis] is None else sizes[axis]
@@ -134,4 +132,4 @@ class Machine:
 
     @cached_property
     def _inferred(self) -> Graph:
-        return inferred(self.graph)
+        return infer(self.graph)

@@ -3,14 +3,13 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Protocol
 
-from explorer.ir import dims
 from explorer.ir.dtypes import Array
 from explorer.ir.graph import Graph
 from explorer.ir.records import MAIN, Node, ValueId
-from explorer.ir.types import Shape, Type
+from explorer.ir.types import Type
 from explorer.ops.passthrough import function_of, handler_of, is_passthrough
 from explorer.runtime.errors import CompileError, RunError
-from explorer.runtime.inputs import type_of
+from explorer.runtime.inputs import type_of, unsized_type_of
 
 
 class Leg(Protocol):
@@ -32,11 +31,11 @@ class Relay:
     def __init__(self, graph: Graph, make_leg: MakeLeg) -> None:
         self._graph, self._make_leg = graph, make_leg
         self._legs: dict[int, tuple[dict[ValueId, Type], Leg]] = {}
-        self._handled: dict[int, list[Node]] = {}
+        self._handled: dict[int, list[Node]] = {}  # The Passthrough nodes that follow each leg.
         self._needs: dict[int, dict[ValueId, None]] = {}  # What each leg takes from before it.
-        self._gives: dict[int, dict[ValueId, None]] = {}
-        depth: dict[ValueId | None, int] = {}
-        computed: set[ValueId | None] = set()
+        self._gives: dict[int, dict[ValueId, None]] = {}  # What it leaves for later.
+        depth: dict[ValueId | None, int] = {}  # The first leg that can read each value.
+        computed: set[ValueId | None] = set()  # By the runtime.
         for node in graph.order():
             reads = [key for key in graph.reads(node) if graph.constant(key) is None]
             level, handled = max((depth.get(key, 0) for key in reads), default=0), is_passthrough(node)
@@ -81,9 +80,7 @@ class Relay:
 
     def _leg(self, level: int, known: Mapping[ValueId, Array]) -> Leg:
         types = {
-            key: Type(known[key].dtype, Shape([dims.UNKNOWN_DIM] * known[key].ndim))
-            if key not in self._graph.main.inputs
-            else self._graph.type(key)
+            key: self._graph.type(key) if key in self._graph.main.inputs else unsized_type_of(known[key])
             for key in self._needs.get(level, ())
         }
         if level in self._legs and self._legs[level][0] != types:

@@ -4,6 +4,7 @@ import math
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMapping
+from itertools import islice
 from typing import Any, NoReturn, Self
 
 import numpy as np
@@ -14,7 +15,7 @@ from explorer.ir.errors import ArgumentError, UnknownNameError
 from explorer.ir.frozen import FrozenDict
 from explorer.ir.graph import Graph
 from explorer.ir.records import MAIN, ValueId
-from explorer.ir.text import counted
+from explorer.ir.text import aligned, counted
 from explorer.runtime.errors import InputError
 from explorer.runtime.generate import RECIPES, Recipe, first_accepted, generate_inputs
 from explorer.runtime.history import InferenceHistory
@@ -26,12 +27,14 @@ from explorer.runtime.inputs import (
     listing,
     make_feed,
     named_inputs,
-    type_of,
 )
 from explorer.runtime.machine import Machine
+from explorer.runtime.observers import Observers
 from explorer.runtime.program import PathLike, Settings
+from explorer.runtime.samples import summary
 
 DEFAULT_BUDGET = 512 << 20
+_LISTED_VARIABLES = 64
 _VARIABLE_ID = "the id of a variable is text"
 
 
@@ -59,7 +62,7 @@ class Runner:
         self._held: dict[str, Array] = {}  # Replaced, never edited, so that other threads can read it.
         self._given: dict[str, Any] | None = None  # The last inputs, unless they were generated.
         self._recipe: Recipe | None = None
-        self._observers: list[Callable[[], object]] = []
+        self._observers = Observers()
         self._lock = threading.RLock()
 
     @property
@@ -84,7 +87,7 @@ class Runner:
                 given = named_inputs(self._graph, inputs)
                 results = self._infer(given, watched)
                 self._given = given
-        self._notify()
+        self._observers.notify()
         return results
 
     def repeat(self, *, watch: str | Iterable[str] = ()) -> dict[str, Array]:
@@ -124,7 +127,7 @@ class Runner:
                     held[name] = array
             self._held = self._fitting(held)
             self.history.truncate(record.index)
-        self._notify()
+        self._observers.notify()
 
     def switch(self, graph: Graph) -> None:
         """Run another graph from now on, keeping the variables that still fit."""
@@ -136,12 +139,11 @@ class Runner:
                 self._given = None
             self._graph, self._built, self._recipe = graph, None, None
             self._held = self._fitting(self._held)
-        self._notify()
+        self._observers.notify()
 
     def observe(self, callback: Callable[[], object]) -> Callable[[], None]:
         """Call `callback` after every change. Returns the function that ends that."""
-        self._observers.append(callback)
-        return lambda: self._observers.remove(callback) if callback in self._observers else None
+        return self._observers.add(callback)
 
     def close(self) -> None:
         """Free the compiled model. State and history stay, and running again compiles again."""
@@ -159,9 +161,8 @@ class Runner:
         self.close()
 
     def __repr__(self) -> str:
-        return (
-            f"Runner of {self._graph.header.title}: {counted(len(self.state), 'variable')}, {self.history!r}"
-        )
+        variables = counted(len(self.state), "variable")
+        return f"Runner of {self._graph.header.title}: {variables}, {self.history.heading}"
 
     @property
     def _machine(self) -> Machine:
@@ -189,7 +190,7 @@ class Runner:
         extras = {name: _writable(turn.values[key]) for name, key in watched.items()}
         self.runtime, recorded = machine.runtime, len(self.history)
         try:
-            self.history.add(seconds, (inputs, outputs, extras), self._held, read, written)
+            self.history.add(graph, seconds, (inputs, outputs, extras), self._held, read, written)
         finally:
             if len(self.history) > recorded:  # Even if interrupted, the state agrees with the history.
                 self._held = {**self._held, **written}
@@ -226,7 +227,7 @@ class Runner:
                     what = f"{self._graph.header.title}: the variable '{name}'"
                     held[name] = _frozen(conform(data, self._machine.slots[name].type, what), copy=True)
             self._held = held
-        self._notify()
+        self._observers.notify()
 
     def _check_name(self, name: str) -> None:
         expect(name, str, _VARIABLE_ID)
@@ -239,10 +240,6 @@ class Runner:
         return {
             name: array for name, array in held.items() if name in slots and fits(array, slots[name].type)
         }
-
-    def _notify(self) -> None:
-        for callback in list(self._observers):
-            callback()
 
 
 class State(MutableMapping[str, Array | None]):
@@ -274,8 +271,12 @@ class State(MutableMapping[str, Array | None]):
         return len(self._runner._machine.slots)
 
     def __repr__(self) -> str:
-        lines = [f"{name}: {None if array is None else type_of(array)}" for name, array in self.items()]
-        return "\n".join(lines) or "no variables"
+        rows = [
+            (name, "unset" if array is None else repr(summary(array)))
+            for name, array in islice(self.items(), _LISTED_VARIABLES)
+        ]
+        more = [f"… and {len(self) - len(rows):,} more"] * (len(self) > len(rows))
+        return "\n".join([counted(len(self), "variable"), *aligned(rows), *more])
 
 
 def _frozen(array: Array, copy: bool) -> Array:

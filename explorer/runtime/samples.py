@@ -79,6 +79,10 @@ class Sample:
         return whole if whole is None or whole.shape == self.shape else whole[_corner(self.shape)]
 
     @property
+    def type(self) -> Type:
+        return Type(self.dtype, Shape(self.shape))
+
+    @property
     def nbytes(self) -> int:
         return math.prod(self.shape) * self.dtype.itemsize
 
@@ -107,7 +111,7 @@ class Sample:
         return math.sqrt(self._totals.squares) if self._totals.finite else None
 
     def __repr__(self) -> str:
-        parts = [repr(Type(self.dtype, Shape(self.shape)))]
+        parts = [repr(self.type)]
         if self._totals.finite:
             parts.append(f"{self.minimum:.4g} to {self.maximum:.4g}, norm {self.norm:.4g}")
         parts += [
@@ -116,6 +120,11 @@ class Sample:
             if count
         ]
         return ", ".join(parts)
+
+
+def summary(array: Array) -> Sample:
+    """A sample that holds no values."""
+    return Sample(array, _totals(array), _Buffer())
 
 
 class Store:

@@ -14,6 +14,8 @@ from explorer.runtime.errors import CompileError
 
 
 class Slot(NamedTuple):
+    """A variable, as the values through which it is read and written."""
+
     type: Type
     reads: Mapping[ValueId, ValueId | None]  # What each reader yields, with its initial value.
     written: ValueId | None
@@ -74,12 +76,6 @@ def bypass_writers(graph: Graph) -> tuple[Graph, dict[ValueId, ValueId]]:
         inputs = tuple(None if key is None else passed_on.get(key, key) for key in node.inputs)
         draft.put_node(node.id, node._replace(inputs=inputs))
     return draft.freeze(), passed_on
-
-
-def inferred(graph: Graph) -> Graph:
-    from explorer.shapes.infer import infer  # Late: most models run without the shape rules.
-
-    return infer(graph)
 
 
 def size_sources(

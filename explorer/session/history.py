@@ -20,6 +20,7 @@ from explorer.passes.record import Rewrite
 from explorer.passes.running import run_pass
 from explorer.runtime.evaluator import WorkerEvaluator
 from explorer.runtime.inputs import GivenInputs
+from explorer.runtime.observers import Observers
 from explorer.runtime.runner import Runner
 from explorer.session.step import Step
 from explorer.session.verification import Report, StepVerdict, verify
@@ -35,7 +36,7 @@ class Progress(NamedTuple):
 
 
 class History:
-    """Every method holds `lock`: some JupyterLab versions handle clicks on another thread."""
+    """Every change holds `lock`: some JupyterLab versions handle clicks on another thread."""
 
     def __init__(
         self,
@@ -54,11 +55,11 @@ class History:
         self.deviation: Deviation | None = None  # The errors last measured between two steps.
         self.opening: str | None = None  # Python that remakes the steps that no pass of ours made.
         self.on_progress: list[Callable[[Progress], None]] = []
-        self._tips = [self.steps[0]]
-        self._observers: list[Callable[[], None]] = []
+        self._tips = [self.steps[0]]  # The last step of each branch.
+        self._observers = Observers()
         self.runner = Runner(graph, **runner_options)  # It follows the current step.
         self.cancelled = threading.Event()
-        self._depth = 0
+        self._depth = 0  # Of `changing` blocks.
 
     # Where we are
 
@@ -91,7 +92,7 @@ class History:
     def diff(self, before: int | Step, after: int | Step) -> Diff:
         """Between indices of the current branch, or steps of any."""
         old, new = (
-            end if isinstance(end, Step) else self.steps[self.checked(end)] for end in (before, after)
+            end if isinstance(end, Step) else self.steps[self.checked_index(end)] for end in (before, after)
         )
         if old.graph.lineage is not new.graph.lineage:
             raise ExplorerError("these steps belong to different sessions; use explorer.compare for that")
@@ -104,6 +105,13 @@ class History:
         made_it = (each for each in steps[index].rewrites if node in each.node_changes())
         return index, next(made_it, None)
 
+    def checked_index(self, index: int) -> int:
+        if not isinstance(index, Integral) or not -len(self.steps) <= index < len(self.steps):
+            raise ExplorerError(
+                f"there is no step {index!r}: this branch has steps 0 to {len(self.steps) - 1}"
+            )
+        return int(index) % len(self.steps)
+
     # Moving
 
     def step(self) -> Step | None:
@@ -111,7 +119,7 @@ class History:
         with self.changing():
             if self.index < len(self.steps) - 1:
                 return self.redo()
-            if self.current.shown is not None and self._is_leaf(self.current):
+            if self.current.shown is not None and self.current in self._tips:
                 return self._finish(self.current)
             if not self.upcoming:
                 return None
@@ -121,7 +129,7 @@ class History:
         """Make one rewrite. After an undo, it goes through the undone pass again on a new branch."""
         with self.changing():
             step = self.current
-            if step.shown is not None and step.outcome and self._is_leaf(step):
+            if step.shown is not None and step.outcome and step in self._tips:
                 if step.shown < len(step.outcome.rewrites):
                     step.show(step.shown + 1)
                     return step
@@ -130,15 +138,7 @@ class History:
                 undone = self.steps[self.index + 1]
                 if undone.shown is not None or len(undone.rewrites) < 2:
                     return self.redo()
-                step = Step(
-                    undone.name,
-                    step.graph,
-                    step,
-                    undone.seconds,
-                    undone.outcome,
-                    step.plan,
-                    undone.from_pipeline,
-                )
+                step = replace(undone, graph=step.graph, plan=step.plan, note=None, found=None)
             elif self.upcoming:
                 step = self._run_next()
             else:
@@ -171,7 +171,7 @@ class History:
 
     def goto(self, index: int) -> Step:
         with self.changing():
-            self.index = self.checked(index)
+            self.index = self.checked_index(index)
             return self.current
 
     def switch(self, branch: int) -> None:
@@ -218,9 +218,9 @@ class History:
             def mark(found: StepVerdict) -> None:
                 steps[found.index].found = found
                 settled.add(found.index)
-                self.report("verify", len(settled), len(steps))
+                self.progress("verify", len(settled), len(steps))
 
-            self.report("verify", 0, len(steps))
+            self.progress("verify", 0, len(steps))
             chosen = replace(self.runner.settings, **settings)
             self.last_report = verify(steps, inputs, rtol, atol, seed, settings=chosen, progress=mark)
             return self.last_report
@@ -229,15 +229,14 @@ class History:
 
     def observe(self, callback: Callable[[], None]) -> Callable[[], None]:
         """Call back after every change, once a command. Returns the function that stops it."""
-        self._observers.append(callback)
-        return lambda: self._observers.remove(callback)
+        return self._observers.add(callback)
 
     def cancel(self) -> None:
         """From another thread: stop the job under way. Finished steps are kept."""
         if self._depth:
             self.cancelled.set()
 
-    def report(self, label: str, done: int, total: int | None = None) -> None:
+    def progress(self, label: str, done: int, total: int | None = None) -> None:
         """Long jobs call this often. It raises Cancelled when they are to stop."""
         if self.cancelled.is_set():
             raise Cancelled(f"{label} was cancelled")
@@ -257,8 +256,7 @@ class History:
                     self.cancelled.clear()
                     if self.runner.graph is not self.graph:
                         self.runner.switch(self.graph)
-                    for observer in list(self._observers):
-                        observer()
+                    self._observers.notify()
 
     def _run_next(self) -> Step:
         """A phase that restarts runs its passes many times over, so it records a repeat only if that acts."""
@@ -273,17 +271,20 @@ class History:
 
     def _run(self, wanted: Pass, from_pipeline: bool = False) -> Step:
         applied, parent = registry.latest(wanted), self.current
-        self.report(applied.name, 0)
+        self.progress(applied.name, 0)
         started = time.perf_counter()
         evaluator = WorkerEvaluator(self.runner.settings)
         with cancellable(self.cancelled):
-            outcome = run_pass(applied, parent.graph, evaluator, lambda done: self.report(applied.name, done))
+            outcome = run_pass(
+                applied, parent.graph, evaluator, lambda done: self.progress(applied.name, done)
+            )
         if self.current is not parent:
             raise PassError(f"pass '{applied.name}' moved its own session, so its edits were dropped")
         seconds = time.perf_counter() - started
         return Step(applied.name, outcome.graph, parent, seconds, outcome, parent.plan, from_pipeline)
 
     def _finish(self, step: Step) -> Step:
+        """Make the rest of its rewrites, and move the pipeline past it."""
         assert step.outcome is not None
         if step.graph is not step.outcome.graph:
             step.graph, step.found = step.outcome.graph, None
@@ -294,13 +295,3 @@ class History:
             )
             step.note = step.plan.gave_up
         return step
-
-    def _is_leaf(self, step: Step) -> bool:
-        return step in self._tips
-
-    def checked(self, index: int) -> int:
-        if not isinstance(index, Integral) or not -len(self.steps) <= index < len(self.steps):
-            raise ExplorerError(
-                f"there is no step {index!r}: this branch has steps 0 to {len(self.steps) - 1}"
-            )
-        return int(index) % len(self.steps)

@@ -10,7 +10,6 @@ import numpy as np
 
 from explorer.dialects.files import write_model
 from explorer.ir.cancelling import cancellable
-from explorer.ir.dims import UNKNOWN_DIM
 from explorer.ir.draft import Draft
 from explorer.ir.errors import Cancelled, ExplorerError
 from explorer.ir.extract import extract
@@ -19,10 +18,9 @@ from explorer.ir.records import ValueId
 from explorer.ir.saving import replacing
 from explorer.ir.table import Table
 from explorer.ir.text import counted
-from explorer.ir.types import Shape, Type
 from explorer.passes.running import run_pass
 from explorer.runtime.evaluator import WorkerEvaluator
-from explorer.runtime.inputs import GivenInputs, type_of
+from explorer.runtime.inputs import GivenInputs, type_of, unsized_type_of
 from explorer.runtime.program import Settings, stops
 from explorer.session.capture import Capture, capture
 from explorer.session.history import History
@@ -30,14 +28,14 @@ from explorer.session.step import Step
 from explorer.session.tracing.recorder import TracedHistory
 from explorer.session.tracing.tools import file_suffix
 from explorer.session.verification.outputs import compare_runs, paired_outputs
-from explorer.session.verification.region import Pair, is_source
+from explorer.session.verification.region import Pair, comes_from_source
 from explorer.session.verification.tolerance import Tolerance
 from explorer.session.verification.trial import Trial
 
 _SUSPECTS = 4  # How many wrong tensors are tried. Each try runs the pass again.
 _BALANCING_MOVES = 32
 
-Repeat = Callable[[Graph], Graph | None]
+Repeat = Callable[[Graph], Graph | None]  # Runs the step's pass on another graph. None if it is idle.
 
 
 class _Case(NamedTuple):
@@ -85,7 +83,7 @@ def reduce_step(
                 raise ExplorerError(
                     f"{history.graph.header.title}: no step is different, so there is nothing to reduce"
                 )
-        step = history.steps[history.checked(index)]
+        step = history.steps[history.checked_index(index)]
         if step.parent is None:
             raise ExplorerError("step 0 is the loaded model; name a step that changed it")
         # A step that cannot run is no reference; verification skips it too.
@@ -122,6 +120,8 @@ def _repeater(history: History, step: Step) -> Repeat | None:
 
 
 class _Search:
+    """Looks for a wrong tensor and a cut above it, such that the part between still goes wrong."""
+
     def __init__(self, runs: Capture, tolerance: Tolerance, settings: Settings, history: History) -> None:
         self._runs, self._tolerance, self._settings, self._history = runs, tolerance, settings, history
         self._before, self._after = runs.old.graph, runs.new.graph
@@ -135,7 +135,7 @@ class _Search:
     def smallest(self, repeat: Repeat | None) -> _Case | None:
         for pair in self._suspects():
             for cut in self._cuts(pair):
-                self._history.report("reduce", self._tries)
+                self._history.progress("reduce", self._tries)
                 self._tries += 1
                 try:
                     if case := self._attempt(pair, cut, repeat):
@@ -170,13 +170,9 @@ class _Search:
         """Each twice as far upstream as the last, since a pass may need to see more than it changes."""
         before, after, turn = self._before, self._after, self._wrong[pair]
         values = self._runs.old.values[turn]
-        fixed = {
-            key
-            for graph in (before, after)
-            for key in values
-            if key in graph.values and key != pair[0]
-            and (key in graph.required_inputs or ((node := graph.producer(key)) and is_source(node)))
-        }  # fmt: skip
+        # The cut always holds what cannot be computed again, and starts with all that is still right.
+        fixed = {key for key in values if comes_from_source(before, key) or comes_from_source(after, key)}
+        fixed = (fixed | values.keys() & {*before.required_inputs, *after.required_inputs}) - {pair[0]}
         free = {
             old
             for old, new in self._runs.pairs
@@ -234,7 +230,7 @@ def _part(graph: Graph, end: ValueId, cut: list[ValueId], values: dict[ValueId, 
     for key, data in ((end, result), *((key, values[key]) for key in draft.required_inputs)):
         value = draft.values[key]
         if isinstance(data, np.ndarray) and (value.declared.dtype is None or value.declared.shape is None):
-            known = Type(data.dtype, Shape([UNKNOWN_DIM] * data.ndim)) if key == end else type_of(data)
+            known = unsized_type_of(data) if key == end else type_of(data)
             draft.put_value(key, value._replace(declared=known))
     return draft.freeze()
 

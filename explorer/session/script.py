@@ -2,12 +2,13 @@
 
 import math
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from explorer.dialects.files import file_of
+from explorer.passes.base import Pass
 from explorer.session.step import Step
 
 
@@ -20,41 +21,33 @@ def to_python(steps: Sequence[Step], index: int, opening: str | None = None) -> 
     model = literal(path) if path else "model"
     lines.append(f"session = {opening or f'explorer.explore({model}, pipeline=[])'}")
     for step in steps[1:]:
-        if (applied := step.applied) is None:
-            continue
-        name = literal(applied.name)
-        if not applied.built_in:
-            lines.append(f"# The pass {name} must be defined first.")
-        chosen = f"explorer.get_pass({name})"
-        if applied.options:
-            chosen += f".with_options({_keywords(applied.options)})"
-        if applied.at is not None and step.parent is not None:
-            graph = step.parent.graph  # Nodes need not have names, but their results do.
-            results = (
-                next(filter(lambda key: key is not None, graph.nodes[node].outputs), None)
-                for node in sorted(applied.at)
-            )
-            names = literal([graph.values[key].name for key in results if key is not None])
-            lines.append(
-                f"session.apply({chosen}, at=[session.graph.value(name).producer for name in {names}])"
-            )
-        elif step.shown is not None:
-            # After a pass that is itself half done, `step_rewrite` would go on with that one.
-            follows_half = step.parent is not None and step.parent.shown is not None
-            lines += [
-                f"session.apply({chosen})\nsession.undo()"
-                if follows_half
-                else f"session.pipeline = [{chosen}]",
-                f"for _ in range({step.shown}):",
-                "    session.step_rewrite()",
-            ]
-        elif not applied.enabled:
-            lines.append(f"session.apply({chosen}.switched(False))")
-        else:
-            lines.append(f"session.apply({', '.join(filter(None, [name, _keywords(applied.options)]))})")
+        if step.applied is not None and step.parent is not None:
+            lines += _repeating(step, step.applied, step.parent)
     if index != len(steps) - 1:
         lines.append(f"session.goto({index})")
     return "\n".join(lines) + "\n"
+
+
+def _repeating(step: Step, applied: Pass, parent: Step) -> Iterator[str]:
+    name, keywords = literal(applied.name), _keywords(applied.options)
+    chosen = f"explorer.get_pass({name})" + (f".with_options({keywords})" if keywords else "")
+    if not applied.built_in:
+        yield f"# The pass {name} must be defined first."
+    if applied.at is not None:
+        graph = parent.graph  # Nodes need not have names, but their results do.
+        made = ([key for key in graph.nodes[node].outputs if key is not None] for node in sorted(applied.at))
+        names = literal([graph.values[keys[0]].name for keys in made if keys])
+        yield f"session.apply({chosen}, at=[session.graph.value(name).producer for name in {names}])"
+    elif step.shown is not None:
+        if parent.shown is None:
+            yield f"session.pipeline = [{chosen}]"
+        else:  # After a pass that is itself half done, `step_rewrite` would go on with that one.
+            yield f"session.apply({chosen})\nsession.undo()"
+        yield f"for _ in range({step.shown}):\n    session.step_rewrite()"
+    elif not applied.enabled:
+        yield f"session.apply({chosen}.switched(False))"
+    else:
+        yield f"session.apply({name}, {keywords})" if keywords else f"session.apply({name})"
 
 
 def literal(value: Any) -> str:

@@ -301,3 +301,22 @@ def test_linked_external_data_and_a_new_ir_version_run(tmp_path):
 def test_bad_settings_are_named(example, options):
     with pytest.raises(RunError, match="ABACUS"):
         Runner(example().ir, **options).infer()
+
+
+def test_state_and_history_read_well_as_text():
+    b = GraphBuilder()
+    total = b.op("Add", b.read_value("total", np.float32([0, 0])), b.input("x", "f32", [2]))
+    b.assign("total", total)
+    b.output(b.op("Neg", total), "y")
+    runner = Runner(b.build().ir)
+    assert repr(runner.state) == "1 variable\ntotal  unset"
+    runner.infer({"x": [3, 4]})
+    assert repr(runner.state) == "1 variable\ntotal  f32[2], 3 to 4, norm 5"
+    exchange = runner.history[0].variables["total"]
+    assert repr(exchange) == "read f32[2], 0 to 0, norm 0 (initial); wrote f32[2], 3 to 4, norm 5"
+    for _ in range(20):
+        runner.infer({"x": [np.nan, 0]})
+    lines = repr(runner.history).splitlines()
+    assert len(lines) == 13 and lines[0].startswith("21 inferences")
+    assert lines[-2].endswith("x f32[2] → y f32[2]; 0 of 1 variable changed")
+    assert lines[-1] == "'total' first held a NaN or an infinity in inference 1"

@@ -56,10 +56,10 @@ def test_dropped_values_are_said_to_be_gone(page_of):
 
 
 def test_a_long_history_is_plotted_in_few_points_with_its_spikes():
-    history = InferenceHistory(0)
+    history, graph = InferenceHistory(0), examples.accumulator().ir
     for index in range(3000):
         array = np.array([{1234: 1e6, 2999: np.nan}.get(index, 1.0)])
-        history.add(0.0, ({}, {}, {}), {}, {"v": array}, {"v": array})
+        history.add(graph, 0.0, ({}, {}, {}), {}, {"v": array}, {"v": array})
     points = series(history, "v")
     assert len(points) <= 240
     assert max(point["norm"][1] for point in points) == 1e6

@@ -1,4 +1,7 @@
-"""Rebuilding a graph under the ids of the one that it was matched with."""
+"""Rebuilding a graph under the ids of the one that it was matched with.
+
+The loops here run for every record of every step of a trace, so they unpack and build plain tuples.
+"""
 
 from collections.abc import Callable, Iterator, Mapping
 from operator import attrgetter
@@ -116,10 +119,10 @@ class _Renumbering:
                 if controls and set(controls) == set(old.controls):
                     controls = old.controls
                 wiring = old.name, old.kind, old.inputs, old.outputs, old.bodies, old.controls
-                if attrs is old.attrs and wiring == (name, kind, inputs, outputs, bodies, controls):  # noqa: SIM102
-                    if _same_extras(old.meta, meta):
-                        yield old
-                        continue
+                same_wiring = wiring == (name, kind, inputs, outputs, bodies, controls)
+                if attrs is old.attrs and same_wiring and _same_extras(old.meta, meta):
+                    yield old
+                    continue
             block = block_ids[block]
             yield new(
                 Node, (key, name, kind, inputs, outputs, attrs, block, position, bodies, controls, meta)
@@ -172,9 +175,6 @@ def _table(base: Table[Record], records: list[Record]) -> Table[Record]:
 
 def _same_extras(old: Any, new: Any) -> bool:
     if isinstance(old, LayerMeta) and isinstance(new, LayerMeta):  # Layers are numbered anew in each file.
-        return (old.attributes, old.extras, old.input_extras) == (
-            new.attributes,
-            new.extras,
-            new.input_extras,
-        )
+        kept = attrgetter("attributes", "extras", "input_extras")
+        old, new = kept(old), kept(new)
     return bool(old == new)

@@ -14,10 +14,8 @@ def repair(pairing: Pairing, settled: Collection[NodeId]) -> None:
     misfits = _misfits(pairing)
     for reach in _REACHES:
         loose = _downstream(pairing, [key for key in misfits if key not in settled], reach, settled)
-        if not loose or len(loose) == len(pairing.old_of) - len(
-            settled
-        ):  # That would be the first try again.
-            return
+        if len(loose) in (0, len(pairing.old_of) - len(settled)):
+            return  # Undoing every pair would only repeat the first try.
         earlier, cost = (pairing.old_of.copy(), pairing.new_of.copy()), _cost(pairing, misfits)
         for key in loose:
             del pairing.new_of[pairing.old_of.pop(key)]

@@ -51,17 +51,21 @@ def pair_by_structure(pairing: Pairing) -> None:
 
 
 class _Round:
+    """Pairs what it can by signatures taken at its start. An offer is a possible pair, with its doubt."""
+
     def __init__(self, pairing: Pairing, olds: list[Node], news: list[Node]) -> None:
         self._pairing, self._old, self._new = pairing, pairing.old, pairing.new
+        # Stand-ins have negative ids, and Python gives -1 and -2 one hash.
         identities = {old: hash((str(old),)) if old < 0 else old for old in pairing.new_of}
         self._was = describe(self._old, olds, identities)
         self._now = describe(self._new, news, {new: identities[old] for new, old in pairing.old_of.items()})
+        # A heap of: doubt in all, turn, old vertex, new vertex, doubt from how the pair was found.
         self._offers: list[tuple[int, int, NodeId, NodeId, int]] = []
         self._turns = count()
 
     def run(self) -> None:
         pairing = self._pairing
-        enough = len(pairing.old_of) + len(self._now) // 8 + 1
+        enough = len(pairing.old_of) + len(self._now) // 8 + 1  # 0 once this round has made a guess.
         twins = unique([(each, key) for key, each in self._was.items()])
         for each, key in unique([(each, key) for key, each in self._now.items()]).items():
             if each in twins and same_op(self._old.vertices[twins[each]], self._new.vertices[key]):

@@ -26,16 +26,10 @@ def complete(pairing: Pairing) -> Match:
     pairs = [(was, now) for was, now in pairs if blocks.get(now.block) == was.block]
     nodes = {now.id: was.id for was, now in pairs if now.id >= 0}
     values = _Values(pairing, blocks, nodes).pair(pairs)
-    for key in new.tensors:
+    for key in new.tensors:  # Constant nodes are no vertices, and follow their values.
         if key in values and values[key] in old.tensors:
             was, now = old.graph.producer(values[key]), new.graph.producer(key)
-            if (
-                was
-                and now
-                and was.id not in old.vertices
-                and now.id not in new.vertices
-                and same_op(was, now)
-            ):
+            if was and now and same_op(was, now) and not (was.id in old.vertices or now.id in new.vertices):
                 nodes[now.id] = was.id
     return Match(nodes, values, blocks)
 
@@ -66,6 +60,7 @@ class _Values:
         self._taken: set[ValueId] = set()
 
     def pair(self, vertices: list[tuple[Node, Node]]) -> dict[ValueId, ValueId]:
+        """The best evidence first: the results of paired nodes, what they read, then names and contents."""
         old, new, old_of = self._old, self._new, self._old_of
         was, now = old.values, new.values
         renamed: list[_Pair] = []

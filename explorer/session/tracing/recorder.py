@@ -73,6 +73,8 @@ class TracedHistory(History):
 
 
 class _Recorder:
+    """Hears what a script sends through `scripts.events`: there is a method for each kind of event."""
+
     def __init__(self, history: TracedHistory) -> None:
         self.place = ""
         self._history = history
@@ -93,32 +95,36 @@ class _Recorder:
     def _started(self, place: str, total: int | None) -> None:
         self.place, self._total = place, total or self._total
         done = len(self._history.passes)
-        self._history.report(place, done, self._total and max(done, self._total))
+        self._history.progress(place, done, self._total and max(done, self._total))
 
     def _finished(self, name: str, seconds: float | None, dump: str | None, always: bool, note: str) -> None:
         history, step = self._history, None
-        try:
-            graph = None if dump is None else read_dump(history.graph, dump)
-        except ModelError as error:  # Some passes leave the tidying up to the next.
-            self._why_unreadable = self._why_unreadable or str(error).removeprefix(f"{dump}: ")
-            self._unreadable.append(name)
-            return
-        if graph is not None:
-            step = Step(" + ".join([*self._unreadable, name]), graph, history.current, seconds or 0.0)
-            unseen = (
-                None if step.diff or not history.tool.keeps_names else _unseen_change(history.graph, graph)
-            )
-            step.note = (
-                self._why_unreadable and f"the model was invalid between these: {self._why_unreadable}"
-            )
-            step.note = step.note or unseen or (note if note and step.diff else None)
-            if step.diff or unseen or always:
-                history.traced.append(history.record(step))
-            else:
-                step = None
+        if dump is not None:
+            try:
+                graph = read_dump(history.graph, dump)
+            except ModelError as error:  # Some passes leave the tidying up to the next.
+                self._why_unreadable = self._why_unreadable or str(error).removeprefix(f"{dump}: ")
+                self._unreadable.append(name)
+                return
+            step = self._record(" + ".join([*self._unreadable, name]), graph, seconds or 0.0, always, note)
             history.passes += [PassRun(each, None, step) for each in self._unreadable]
             self._unreadable, self._why_unreadable = [], ""
         history.passes.append(PassRun(name, seconds, step))
+
+    def _record(self, name: str, graph: Graph, seconds: float, always: bool, note: str) -> Step | None:
+        """None if the pass was idle."""
+        history = self._history
+        step = Step(name, graph, history.current, seconds)
+        if step.diff:
+            step.note = note or None
+        elif history.tool.keeps_names:
+            step.note = _unseen_change(history.graph, graph)
+        if not (step.diff or step.note or always):
+            return None
+        if self._why_unreadable:
+            step.note = f"the model was invalid between these: {self._why_unreadable}"
+        history.traced.append(history.record(step))
+        return step
 
     def _untraced(self, dump: str) -> None:
         """A different result becomes a second branch."""

@@ -43,7 +43,7 @@ class Tool(NamedTuple):
     def check(self, graph: Graph) -> None:
         title, dialect = graph.header.title, graph.header.dialect
         if dialect not in self.dialects:
-            takes = " or ".join(DIALECTS[each].title for each in self.dialects if each in DIALECTS)
+            takes = " or ".join(DIALECTS[each].title for each in self.dialects)
             raise ExplorerError(f"{title}: {self.name} takes {takes} models, not {DIALECTS[dialect].title}")
         for problem in graph.problems:
             if problem.kind == "weights":

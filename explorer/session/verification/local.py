@@ -5,7 +5,6 @@ Rounding that the rest of a model would amplify has no room to grow here, and a 
 
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
-from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,7 +18,7 @@ from explorer.runtime.errors import RunError
 from explorer.runtime.inputs import Feed
 from explorer.runtime.program import Program, Settings
 from explorer.runtime.samples import identical
-from explorer.session.verification.region import Pair, Region, is_source
+from explorer.session.verification.region import Pair, Region, comes_from_source
 from explorer.session.verification.tolerance import Mismatch, Tolerance
 
 Captured = Sequence[Feed]  # Values of a graph, for each inference.
@@ -53,7 +52,7 @@ def check_region(
         return Finding(Mismatch(name, sides.differences[failed[0]] or ""), sides.rounded, ())
     # A value that the region kept for itself may have a new meaning under its old id.
     stale = region.touched - {old for (old, new), how in sides.differences.items() if old == new and not how}
-    stale -= {key for key in stale if _comes_from_source(region.after, key)}
+    stale -= {key for key in stale if comes_from_source(region.after, key)}
     kept = [{key: array for key, array in values.items() if key not in stale} for values in sides.captured]
     return Finding(
         None, sides.rounded, kept, _check_other_branches(region, sides.captured, tolerances, settings)
@@ -83,11 +82,6 @@ def _check_other_branches(
         Mismatch(region.before.values[old].name, how) for (old, _), how in sides.differences.items() if how
     )
     return next(wrong, None)
-
-
-def _comes_from_source(graph: Graph, key: ValueId) -> bool:
-    node = graph.producer(key) if key in graph.values else None
-    return node is not None and is_source(node)
 
 
 class _Sides:
@@ -156,5 +150,5 @@ def _common_type(stated: Type, seen: list[Any]) -> Type:
     if len({each.ndim for each in seen}) > 1:
         return Type(seen[0].dtype)
     axes = zip(*(each.shape for each in seen), strict=True)
-    sizes = (reduce(lambda a, b: a if a == b else dims.UNKNOWN_DIM, axis) for axis in axes)
+    sizes = (axis[0] if len(set(axis)) == 1 else dims.UNKNOWN_DIM for axis in axes)
     return Type(seen[0].dtype, Shape(sizes), stated.containers)

@@ -141,6 +141,11 @@ def is_source(node: Node) -> bool:
     return about.category == "state" or Trait.RANDOM in about.traits
 
 
+def comes_from_source(graph: Graph, key: ValueId) -> bool:
+    node = graph.producer(key) if key in graph.values else None
+    return node is not None and is_source(node)
+
+
 def _same_frame(before: Graph, after: Graph) -> bool:
     old, new = before.header, after.header
     inputs = [

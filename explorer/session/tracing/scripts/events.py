@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from explorer.runtime.remote.serve import emit, script
@@ -34,22 +33,3 @@ def untraced(dump: Path) -> None:
 def discard(folder: Path, pattern: str = "*") -> None:
     for path in folder.glob(pattern):
         path.unlink()
-
-
-def turning_points(count: int, outcome: Callable[[int], object]) -> Iterator[int]:
-    """Each n for which running the first n passes gives something else than running one fewer.
-
-    It halves the range, since most passes are idle and each run is of the whole tool.
-    """
-    known = {0: outcome(0), count: outcome(count)}
-    spans = [(0, count)]
-    while spans:
-        low, high = spans.pop()
-        if known[low] == known[high]:
-            continue
-        if high - low == 1:
-            yield high
-        else:
-            middle = (low + high) // 2
-            known[middle] = outcome(middle)
-            spans += [(middle, high), (low, middle)]

@@ -5,9 +5,9 @@ Its log says which optimisers act at a level. They are switched on one after ano
 
 from __future__ import annotations
 
-import hashlib
 import re
 from collections.abc import Collection
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -18,17 +18,22 @@ from explorer.session.tracing.scripts import events
 
 LEVELS = "ORT_DISABLE_ALL", "ORT_ENABLE_BASIC", "ORT_ENABLE_EXTENDED", "ORT_ENABLE_LAYOUT", "ORT_ENABLE_ALL"
 
-# The log shows these as one optimiser. A name that this version lacks is ignored.
+# The log shows these rules as one optimiser. A name that this version lacks is ignored.
+# Each has the ops that it removes, which only decide the order in which the rules are tried.
 _RULE_SET = "Level1_RuleBasedTransformer"
-_RULES = (
-    "EliminateIdentity", "EliminateSlice", "UnsqueezeElimination", "EliminateDropout", "ExpandElimination",
-    "CastElimination", "CastChainElimination", "PreShapeNodeElimination", "NoopElimination", "DivMulFusion",
-    "FuseReluClip", "GemmSumFusion", "GemmTransposeFusion", "NotWhereFusion", "ConvAddFusion",
-    "ConvMulFusion", "ConvBNFusion", "Pad_Fusion", "MatMul_BatchNormalization_Fusion", "LabelEncoderFusion",
-    "ClipQuantRewrite", "ReluQuantRewrite",
-)  # fmt: skip
+_RULES = {
+    "EliminateIdentity": "Identity", "EliminateSlice": "Slice", "UnsqueezeElimination": "Unsqueeze",
+    "EliminateDropout": "Dropout", "ExpandElimination": "Expand", "CastElimination": "Cast",
+    "CastChainElimination": "Cast", "PreShapeNodeElimination": "Cast", "NoopElimination": "Add Sub Mul Div",
+    "DivMulFusion": "Mul", "FuseReluClip": "Relu", "GemmSumFusion": "Sum", "GemmTransposeFusion": "Transpose",
+    "NotWhereFusion": "Not", "ConvAddFusion": "Add", "ConvMulFusion": "Mul",
+    "ConvBNFusion": "BatchNormalization", "Pad_Fusion": "Pad",
+    "MatMul_BatchNormalization_Fusion": "BatchNormalization", "LabelEncoderFusion": "LabelEncoder",
+    "ClipQuantRewrite": "Clip", "ReluQuantRewrite": "Relu",
+}  # fmt: skip
 _LOADING = "loading alone fills in default attributes and makes Constant nodes initializers"
-_DUMP = Path("dump.onnx")
+# A dump of a whole level, and one with all the rules, wait while those that lead up to them are made.
+_OF_LEVEL, _OF_RULES, _OF_STEP = (Path(name, "dump.onnx") for name in ("level", "rules", "step"))
 _STAMP = re.compile(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d\.\d{6}")
 _BEGUN = re.compile(r"Applying graph transformer (\S+) on step")
 _ENDED = re.compile(r"GraphTransformer (\S+) modified: ([01])")
@@ -37,6 +42,7 @@ _ENDED = re.compile(r"GraphTransformer (\S+) modified: ([01])")
 class _Survey(NamedTuple):
     seconds: dict[str, float]  # Every optimiser, over all of its turns.
     acting: list[str]
+    dump: Path | None  # None if the run failed.
 
 
 def trace(path: str, settings: dict[str, Any], level: str) -> None:
@@ -48,7 +54,7 @@ def trace(path: str, settings: dict[str, Any], level: str) -> None:
     earlier: set[str] = set()
     for name in levels[: levels.index(wanted) + 1]:
         earlier |= _Level(path, settings, name).trace(earlier)
-    events.untraced(_DUMP)  # A level's last run has nothing switched off.
+    events.untraced(_OF_LEVEL)  # That run had nothing switched off.
 
 
 class _Level:
@@ -58,11 +64,13 @@ class _Level:
     def trace(self, earlier: set[str]) -> set[str]:
         """Returns the level's optimisers. Those of `earlier` levels stay on."""
         events.started(self._name)
+        start = _OF_LEVEL.read_bytes() if self._name != LEVELS[0] else b""
         survey = self._survey()
         own = [name for name in survey.seconds if name not in earlier and self._name != LEVELS[0]]
         off, acting = set(own), [name for name in survey.acting if name in own]
         idle = [name for name in own if name not in acting]
-        if own and self._name != LEVELS[1]:
+        is_idle = not acting and survey.dump is not None and survey.dump.read_bytes() == start
+        if own and self._name != LEVELS[1] and not is_idle:
             # An optimiser that two levels share has one switch for both.
             events.finished(f"{self._name}: optimisers of earlier levels", None, self._run(off))
         for name in acting:
@@ -70,36 +78,38 @@ class _Level:
                 events.finished(idle[0], survey.seconds[idle.pop(0)], None)
             events.started(name)
             off.remove(name)
-            if name == _RULE_SET:
-                self._trace_rules(off)
-            events.finished(name, survey.seconds[name], self._run(off))
+            dump = self._trace_rules(off, start) if name == _RULE_SET else self._run(off)
+            events.finished(name, survey.seconds[name], dump)
         for name in idle:
             events.finished(name, survey.seconds[name], None)
         events.started(self._name)
         note = _LOADING if self._name == LEVELS[0] else ""
-        events.finished(self._name, sum(survey.seconds.values()), self._run(()), always=True, note=note)
+        dump = survey.dump or self._run((), _OF_LEVEL)
+        events.finished(self._name, sum(survey.seconds.values()), dump, always=True, note=note)
         return set(own)
 
-    def _trace_rules(self, off: set[str]) -> None:
-        def run(count: int) -> Path:
-            return self._run({*off, *_RULES[count:]})
-
-        for count in events.turning_points(
-            len(_RULES), lambda count: hashlib.sha256(run(count).read_bytes()).digest()
-        ):
-            events.finished(_RULES[count - 1], None, run(count))
+    def _trace_rules(self, off: set[str], start: bytes) -> Path:
+        """Switch the rules on, likeliest first, until the model is what all of them make. Returns that."""
+        end = self._run(off, _OF_RULES).read_bytes()
+        model = self._run({*off, *_RULES}).read_bytes()
+        if model != start:
+            events.finished(f"{_RULE_SET}: other rules", None, _OF_STEP)
+        waiting = sorted(_RULES, key=lambda rule: _counts(model, rule) == _counts(end, rule))
+        while waiting and model != end:
+            rule, previous = waiting.pop(0), model
+            if (model := self._run({*off, *waiting}).read_bytes()) != previous:
+                events.finished(rule, None, _OF_STEP)
+        return _OF_RULES
 
     def _survey(self) -> _Survey:
         """If it fails, the optimiser under way counts as acting, and will fail again in its turn."""
-        offset, failed = events.LOG.stat().st_size, False
-        try:
-            self._run((), verbose=True)
-        except Exception:
-            failed = True
+        offset, dump = events.LOG.stat().st_size, None
+        with suppress(Exception):
+            dump = self._run((), _OF_LEVEL, verbose=True)
         with events.LOG.open("rb") as file:
             file.seek(offset)
             lines = file.read().decode(errors="replace").splitlines()
-        survey, last, begun = _Survey({}, []), None, None
+        survey, last, begun = _Survey({}, [], dump), None, None
         for line in lines:
             if (stamp := _STAMP.search(line)) is None:
                 continue
@@ -112,18 +122,19 @@ class _Level:
                 if found[2] == "1" and name not in survey.acting:
                     survey.acting.append(name)
             last = now
-        if failed and begun and begun not in survey.acting:
+        if dump is None and begun and begun not in survey.acting:
             survey.seconds.setdefault(begun, 0)
             survey.acting.append(begun)
         return survey
 
-    def _run(self, off: Collection[str], verbose: bool = False) -> Path:
-        events.discard(Path(), "dump.*")
+    def _run(self, off: Collection[str], dump: Path = _OF_STEP, verbose: bool = False) -> Path:
+        dump.parent.mkdir(exist_ok=True)
+        events.discard(dump.parent)
         options = onnxruntime.SessionOptions()
         options.graph_optimization_level = getattr(onnxruntime.GraphOptimizationLevel, self._name)
         options.log_severity_level = 0 if verbose else 4
         options.intra_op_num_threads = 1
-        options.optimized_model_filepath = str(_DUMP)
+        options.optimized_model_filepath = str(dump)
         for key, value in {
             "optimized_model_external_initializers_file_name": "dump.data",
             "optimized_model_external_initializers_min_size_in_bytes": "4097",
@@ -135,4 +146,9 @@ class _Level:
         onnxruntime.InferenceSession(
             self._path, options, ["CPUExecutionProvider"], disabled_optimizers=set(off), enable_fallback=False
         )
-        return _DUMP
+        return dump
+
+
+def _counts(model: bytes, rule: str) -> list[int]:
+    """How often each op that the rule removes is a node's `op_type`, which is field 4."""
+    return [model.count(bytes([4 << 3 | 2, len(op)]) + op.encode()) for op in _RULES[rule].split()]

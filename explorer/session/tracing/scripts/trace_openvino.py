@@ -130,16 +130,13 @@ class _Trace:
                 if lost or not is_new:
                     continue
                 waiting.append(turn)
-                if (
-                    turn.has_weights
-                ):  # Nothing has changed since the first that waits, so this is its dump too.
+                if turn.has_weights:
+                    # Nothing has changed since the first that waits, so this is its dump too.
                     was, weights = weights, _checksum(turn.dump.weights)
                     first = waiting.pop(0)
                     self._report(first, turn.dump.path if first.changed or was != weights else None)
                 elif waiting[0].changed:
-                    for link in _FOLDER.glob(f"*_{turn.dump.number + 2:03}_*.bin"):  # The next has begun.
-                        if link.is_symlink():
-                            link.unlink()
+                    _undivert(turn.dump.number + 2)  # The very next dump has already begun.
                     continue
                 for each in waiting:
                     self._report(each, None)
@@ -202,7 +199,8 @@ def _running(
 
 def _turns(process: subprocess.Popen[bytes], plan: _Plan, diverts: bool) -> Iterator[_Turn]:
     """A dump is deleted when the next is asked for."""
-    main, outline, shift = "", b"", None
+    main, outline = "", b""  # The main model's name, and a hash of its XML.
+    shift = None  # How far the dumps' numbers are ahead of the plan.
     for dump in _dumps(process):
         main, place, last = main or dump.model, plan.take(dump.name), outline
         known, following = _Pass(dump.name, "", None, False), None
@@ -247,6 +245,12 @@ def _divert(model: str, passes: list[_Pass], start: int, shift: int) -> None:
         if not each.claims_change:
             with suppress(FileExistsError):  # Already being written; no harm but the time.
                 (_FOLDER / f"{model}_{place + shift:03}_{each.name}.bin").symlink_to(os.devnull)
+
+
+def _undivert(number: int) -> None:
+    for link in _FOLDER.glob(f"*_{number:03}_*.bin"):
+        if link.is_symlink():
+            link.unlink()
 
 
 def _is_whole(path: Path) -> bool:
