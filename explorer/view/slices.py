@@ -79,7 +79,7 @@ def _plane(array: Array, view: View) -> Array:
     return np.moveaxis(part, axes, range(len(axes))).reshape(sizes)
 
 
-def _numbers(array: Array) -> Array:
+def as_floats(array: Array) -> Array:
     """As f32 if that loses nothing. Complex numbers give their magnitude, and opaque types their codes."""
     if array.dtype.names:
         array = array[array.dtype.names[0]]
@@ -89,10 +89,10 @@ def _numbers(array: Array) -> Array:
 
 
 def _difference(plane: Array, minus: Array) -> Array:
-    result = _numbers(plane).astype("<f8")
+    result = as_floats(plane).astype("<f8")
     corner = tuple(slice(min(sizes)) for sizes in zip(plane.shape, minus.shape, strict=True))
     with np.errstate(invalid="ignore", over="ignore"):
-        result[corner] -= _numbers(minus[corner])
+        result[corner] -= as_floats(minus[corner])
     return result
 
 
@@ -102,7 +102,7 @@ def _pooled(plane: Array) -> tuple[Array, tuple[int, int]]:
         return plane, (1, 1)
     starts, rows = np.arange(0, plane.shape[1], across), []
     for top in range(0, len(plane), down):  # A band at a time, since weights can be large.
-        band = _numbers(plane[top : top + down])
+        band = as_floats(plane[top : top + down])
         low = np.minimum.reduceat(band.min(axis=0), starts)
         high = np.maximum.reduceat(band.max(axis=0), starts)
         rows.append(np.where(-low > high, low, high))
@@ -114,7 +114,7 @@ def _cells(array: Array, view: View, shown: Array) -> Cells:
     if shown.dtype.kind in "OSUT":
         data = [shorten(str(element), _LONGEST_TEXT) for element in shown.flat]
     else:
-        shown = _numbers(shown)
+        shown = as_floats(shown)
         data = base64.b64encode(shown.tobytes()).decode()
     dtype = dtype_name(array.dtype)
     return {"dtype": dtype, "shape": array.shape, "view": view, "data": data, "wide": shown.itemsize == 8}

@@ -100,4 +100,4 @@ def picture_bytes(
         raise ExplorerError(
             f"{width:,} × {height:,} pixels is too large for a PNG: open fewer groups, or use SVG"
         )
-    return bytes(svg_to_bytes(svg, zoom=zoom))
+    return bytes(svg_to_bytes(svg, width=math.floor(width * zoom)))

@@ -3,7 +3,6 @@
 import base64
 import gzip
 import html
-import json
 from pathlib import Path
 
 from explorer.ir.bulk import collector_paused
@@ -12,6 +11,7 @@ from explorer.widget.panels.history import history_state
 from explorer.widget.protocol import RECORDERS, encode
 from explorer.widget.viewer import Viewer
 
+_COMPRESSION = 5  # Level 6 takes half as long again to save 5%.
 _TEMPLATE = """<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
@@ -30,19 +30,17 @@ def page_html(session: History, weights: bool = False) -> str:
     viewer = Viewer(session)
     answers: dict[str, int] = {}  # Most steps leave most answers as they were, so each is kept once.
     requests: dict[str, int] = {}
-    spelt = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False, check_circular=False).encode
     with session.lock, collector_paused():
         history = history_state(viewer) | {"revision": 0}
         for record in RECORDERS:
             for method, params, answer in record(viewer, weights):
-                listed = [params[name] for name in sorted(params)]
-                key = method + spelt(listed)
+                key = method + encode([params[name] for name in sorted(params)])
                 requests[key] = answers.setdefault(encode(answer), len(answers))
     viewer.close()
     # One line each, so that the page parses only the answers that it uses.
     lines = "\n".join([encode({"history": history, "requests": requests}), *answers])
     return _TEMPLATE.format(
         title=html.escape(session.graph.header.title),
-        recording=base64.b64encode(gzip.compress(lines.encode(), 6, mtime=0)).decode(),
+        recording=base64.b64encode(gzip.compress(lines.encode(), _COMPRESSION, mtime=0)).decode(),
         code=Path(__file__).with_name("page.js").read_text(encoding="utf-8"),
     )

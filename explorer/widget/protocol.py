@@ -4,6 +4,8 @@ import json
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
+import msgspec
+
 from explorer.widget.viewer import Viewer
 
 
@@ -20,7 +22,6 @@ Recorder: TypeAlias = Callable[[Viewer, bool], Iterable[Recorded]]
 
 HANDLERS: dict[str, Callable[..., Any]] = {}
 RECORDERS: list[Recorder] = []
-_ENCODER = json.JSONEncoder(separators=(",", ":"), allow_nan=False, check_circular=False)
 
 
 def request(handler: Handler) -> Handler:
@@ -40,5 +41,8 @@ def answered(viewer: Viewer, handler: Callable[..., Any], **params: Any) -> Reco
 
 
 def encode(data: Any) -> str:
-    """NaN and infinity are not JSON: handlers send them as text."""
-    return _ENCODER.encode(data)
+    """NaN and infinity are not JSON, and become null: handlers send them as text."""
+    try:
+        return msgspec.json.encode(data).decode()
+    except (TypeError, UnicodeEncodeError):  # A numpy float, or a name that is not valid Unicode.
+        return json.dumps(data, separators=(",", ":"), allow_nan=False)
