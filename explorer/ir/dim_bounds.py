@@ -13,7 +13,6 @@ from explorer.ir.polynomial import (
     of_atom,
     polynomial,
     remembered,
-    rough_bounds,
 )
 
 # How many calls of min, max and // one proof may open, each of which can double its cases.
@@ -107,4 +106,4 @@ def _lowest_by_cases(dim: SymbolicDim, call: Atom, depth: int) -> Bound:
 
 
 def _bound(dim: Dim, depth: int) -> Bound:
-    return rough_bounds(dim)[0] if isinstance(dim, int) else _lowest(dim, depth)
+    return dim if isinstance(dim, int) else _lowest(dim, depth)

@@ -32,8 +32,9 @@ from explorer.ir.polynomial import INFINITY, Dim, SymbolicDim, atom, between, is
 __all__ = [
     "ANY_INTEGER", "UNKNOWN_DIM", "Dim", "SymbolicDim", "at_least", "bounds", "broadcast", "ceil_divide",
     "choose", "evaluate", "exact_quotient", "floor_divide", "highest", "interval", "is_anonymous",
-    "is_resolved", "join", "lowest", "maximum", "merge", "minimum", "modulo", "parse", "product", "relaxes",
-    "same", "solve", "substitute", "symbol", "symbol_atoms", "symbol_name", "symbols", "with_sizes",
+    "is_resolved", "join", "loosened", "lowest", "maximum", "merge", "minimum", "modulo", "parse", "product",
+    "relaxes", "same", "solve", "substitute", "symbol", "symbol_atoms", "symbol_name", "symbols", "up_to",
+    "with_sizes",
 ]  # fmt: skip
 
 UNKNOWN_DIM = cast(SymbolicDim, between(0, INFINITY))
@@ -58,6 +59,16 @@ def bounds(dim: Dim) -> tuple[int, int | None]:
         return dim, dim
     high = highest(dim)
     return int(max(lowest(dim), 0)), None if high == INFINITY else int(high)
+
+
+def loosened(dim: Dim) -> Dim:
+    """A nameless size with the dim's bounds."""
+    return interval(*bounds(dim))
+
+
+def up_to(dim: Dim) -> Dim:
+    """A nameless size that is at most the dim."""
+    return interval(0, bounds(dim)[1])
 
 
 def same(a: Dim, b: Dim) -> bool:

@@ -21,8 +21,8 @@ Function: TypeAlias = Literal["//", "min", "max", "broadcast", "if"]
 INFINITY = math.inf
 
 # An expression past this many parts helps nobody, and gives way to its bounds. This also bounds recursion.
-MAX_WEIGHT = 64
-MAX_COEFFICIENT = 1 << 80
+_MAX_WEIGHT = 64
+_MAX_COEFFICIENT = 1 << 80
 
 remembered = lru_cache(maxsize=1 << 14)
 _interned: WeakValueDictionary[Hashable, Any] = WeakValueDictionary()
@@ -108,8 +108,8 @@ def atom(
 
 def between(low: Bound, high: Bound) -> Dim:
     """An anonymous dim."""
-    low = -INFINITY if low < -MAX_COEFFICIENT else min(low, MAX_COEFFICIENT)
-    high = INFINITY if high > MAX_COEFFICIENT else max(high, -MAX_COEFFICIENT)
+    low = -INFINITY if low < -_MAX_COEFFICIENT else min(low, _MAX_COEFFICIENT)
+    high = INFINITY if high > _MAX_COEFFICIENT else max(high, -_MAX_COEFFICIENT)
     if low == high:
         return int(low)
     key = ("interval", low, high)
@@ -124,9 +124,9 @@ def polynomial(terms: Terms) -> Dim:
     key = frozenset(terms.items())
     found: SymbolicDim | None = _interned.get(key)
     if found is None:
-        low, high = term_bounds(terms)
+        low, high = _term_bounds(terms)
         weight = sum(part.weight for monomial in terms for part in monomial)
-        if weight > MAX_WEIGHT or max(map(abs, terms.values())) > MAX_COEFFICIENT:
+        if weight > _MAX_WEIGHT or max(map(abs, terms.values())) > _MAX_COEFFICIENT:
             return between(low, high)
         found = _interned.setdefault(key, SymbolicDim(terms, low, high, weight))
     return found
@@ -157,7 +157,7 @@ def rough_bounds(dim: Dim) -> tuple[Bound, Bound]:
     return (dim, dim) if isinstance(dim, int) else (dim.low, dim.high)
 
 
-def term_bounds(terms: Terms) -> tuple[Bound, Bound]:
+def _term_bounds(terms: Terms) -> tuple[Bound, Bound]:
     low: Bound = 0
     high: Bound = 0
     for monomial, factor in terms.items():
@@ -174,7 +174,7 @@ def _product_bounds(a: tuple[Bound, Bound], b: tuple[Bound, Bound]) -> tuple[Bou
     return (-INFINITY if low < -(1 << 256) else low), (INFINITY if high > 1 << 256 else high)
 
 
-def join_monomials(a: Monomial, b: Monomial) -> Monomial:
+def _join_monomials(a: Monomial, b: Monomial) -> Monomial:
     return tuple(sorted(a + b, key=attrgetter("key"))) if a and b else a or b
 
 
@@ -196,7 +196,7 @@ def _multiply(a: SymbolicDim, b: Dim) -> Dim:
     terms: dict[Monomial, int] = {}
     for left, x in a.terms.items():
         for right, y in terms_of(b).items():
-            monomial = join_monomials(left, right)
+            monomial = _join_monomials(left, right)
             terms[monomial] = terms.get(monomial, 0) + x * y
     return polynomial(terms)
 

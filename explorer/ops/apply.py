@@ -14,6 +14,7 @@ from explorer.ir.graph import GraphReader
 from explorer.ir.records import MAIN, Node, ValueId
 from explorer.ir.tensor import Tensor
 from explorer.ir.types import Shape, Type
+from explorer.ops.elements import mapped
 from explorer.ops.meaning import meaning
 from explorer.ops.op import (
     MAX_CONTENT,
@@ -54,6 +55,11 @@ def proven_fact(graph: GraphReader, value: ValueId) -> Fact:
     return Fact(record.declared) if record.block == MAIN and value in graph.main.inputs else UNKNOWN_FACT
 
 
+def known_fact(graph: GraphReader, value: ValueId) -> Fact:
+    """All that is known of a value, proven or not."""
+    return graph.facts.get(value) or Fact(graph.type(value))
+
+
 def op_of(graph: GraphReader, node: Node) -> Op:
     """The node's operands and parameters, as far as they are proven."""
     inputs = [None if value is None else proven_fact(graph, value) for value in node.inputs]
@@ -65,7 +71,7 @@ def output_facts(graph: GraphReader, node: Node) -> list[Fact]:
     if node.outputs and (tensor := graph.constant(node.outputs[0])) is not None:
         return [constant_fact(tensor)]
     facts, _ = apply_rule(op_of(graph, node))
-    return [forget(fact, lambda origin: origin == UNNAMED) for fact in facts]
+    return [forget(fact) for fact in facts]
 
 
 def compute(
@@ -105,10 +111,11 @@ def apply_rule(op: Op) -> tuple[list[Fact], Conflict | None]:
     arrays = _run_kernel(op, facts)
     if arrays is None:
         return facts, None
-    return [Fact(fact.type, _if_telling(array)) for fact, array in zip(facts, arrays, strict=True)], None
+    return [Fact(fact.type, _unless_blank(array)) for fact, array in zip(facts, arrays, strict=True)], None
 
 
 def _is_followed(type_: Type) -> bool:
+    """Whether inference keeps track of the elements of such a tensor."""
     dtype = type_.dtype
     if not is_small(type_, MAX_CONTENT) or dtype is None:
         return False
@@ -153,7 +160,7 @@ def _size(dim: Dim) -> Dim:
     elif dim.low >= 0:
         return dim
     elif dims.highest(dim) >= 0:
-        return dims.interval(*dims.bounds(dim)) if dims.is_anonymous(dim) else dim
+        return dims.loosened(dim) if dims.is_anonymous(dim) else dim
     raise Conflict(f"would make a dim of size {dim}")
 
 
@@ -194,17 +201,18 @@ def _as_array(answer: Any, type_: Type) -> Array:
     return array.astype(type_.dtype)
 
 
-def _if_telling(array: Array) -> Array | None:
+def _unless_blank(array: Array) -> Array | None:
+    """None for an array of which no element is known."""
     blank = array.dtype.hasobject and all(element is dims.ANY_INTEGER for element in array.flat)
     return None if blank else array
 
 
-def forget(fact: Fact, is_lost: Callable[[int], bool]) -> Fact:
-    """The fact with anonymous dims in place of those that hold a made-up symbol of a lost origin."""
+def forget(fact: Fact, is_lost: Callable[[int], bool] = lambda origin: origin == UNNAMED) -> Fact:
+    """The fact with anonymous dims in place of those that hold a made-up symbol whose origin `is_lost`."""
 
     def kept(dim: Dim) -> Dim:
         if any(part.origin is not None and is_lost(part.origin) for part in dims.symbol_atoms(dim)):
-            return dims.interval(*dims.bounds(dim)) if dims.lowest(dim) >= 0 else dims.ANY_INTEGER
+            return dims.loosened(dim) if dims.lowest(dim) >= 0 else dims.ANY_INTEGER
         return dim
 
     def kept_type(type_: Type) -> Type:
@@ -215,6 +223,6 @@ def forget(fact: Fact, is_lost: Callable[[int], bool]) -> Fact:
     content = fact.content
     if content is not None and content.dtype.hasobject:
         whole = fact.type.dtype is not None and fact.type.dtype.kind in "iub"
-        content = _if_telling(np.asarray(np.frompyfunc(kept, 1, 1)(content), object)) if whole else None
+        content = _unless_blank(mapped(kept, content)) if whole else None
     items = fact.items and tuple(map(kept_type, fact.items))
     return Fact(kept_type(fact.type), content, items, fact.proven and forget(fact.proven, is_lost))

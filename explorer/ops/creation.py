@@ -1,6 +1,7 @@
 """Ops that make a tensor from sizes, or sizes from a tensor."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from explorer.ir import dims
 from explorer.ir.dims import Dim
 from explorer.ir.dtypes import Array
+from explorer.ir.facts import Fact
 from explorer.ops import elements
 from explorer.ops.elementwise import INT64, same_shape
 from explorer.ops.meaning import Meaning, Trait
@@ -50,26 +52,27 @@ def _range(op: Op) -> list[Dim]:
     if limits[2] == 0:
         raise Conflict("has a step of 0")
     if all(isinstance(limit, int | float) for limit in limits) and float in map(type, limits):
-        # Runtimes count in single or in double precision, which may round to different sides.
-        with np.errstate(all="ignore"):
-            start, stop, step = np.array(limits, np.float32)
-            counts = [
-                (limits[1] - limits[0]) / limits[2],
-                (stop - start) / step,
-                float(stop - start) / limits[2],
-            ]
-        sure = all(map(math.isfinite, counts)) and len(set(map(math.ceil, counts))) == 1
-        return [max(math.ceil(counts[0]), 0) if sure else dims.UNKNOWN_DIM]
+        return [_float_count(*limits)]
     try:
-        (a, b), (c, d), (e, f) = map(elements.fraction, limits)
+        (start, start_unit), (stop, stop_unit), (step, step_unit) = map(elements.fraction, limits)
     except Undecided:
         return [dims.UNKNOWN_DIM]
-    distance, stride = (c * b - a * d) * f, e * b * d
+    # Both are scaled to whole numbers.
+    distance, stride = (stop * start_unit - start * stop_unit) * step_unit, step * start_unit * stop_unit
     if dims.highest(stride) <= 0:
         distance, stride = -distance, -stride
     if dims.lowest(stride) < 0:
         return [dims.UNKNOWN_DIM]
     return [dims.maximum(dims.ceil_divide(distance, stride), 0)]
+
+
+def _float_count(start: float, stop: float, step: float) -> Dim:
+    """Runtimes count in single or in double precision, which may round to different sides."""
+    with np.errstate(all="ignore"):
+        distance = np.float32(stop) - np.float32(start)
+        counts = (stop - start) / step, float(distance / np.float32(step)), float(distance) / step
+    sure = all(map(math.isfinite, counts)) and len(set(map(math.ceil, counts))) == 1
+    return max(math.ceil(counts[0]), 0) if sure else dims.UNKNOWN_DIM
 
 
 def _counted(op: Op) -> Any:
@@ -85,18 +88,26 @@ def _counted(op: Op) -> Any:
     return _of_dims(op, [start + index * step for index in range(count)])
 
 
-def count_of(shape: Any) -> Dim:
-    """Any number up to the size of `shape`."""
-    return dims.interval(0, dims.bounds(dims.product(shape))[1]) if shape is not None else dims.UNKNOWN_DIM
+def _flattened(op: Op) -> list[Dim]:
+    shape = op.fact().type.shape
+    return [dims.UNKNOWN_DIM if shape is None else dims.product(shape)]
+
+
+def _along_axis(op: Op) -> tuple[Sequence[Dim], int]:
+    """The operand's shape and the axis. With no axis, the operand counts as flat."""
+    return (_flattened(op), 0) if op.param("axis") is None else (op.shape(), op.axis(len(op.shape())))
+
+
+def _true_count(mask: Fact) -> Dim:
+    if mask.content is not None and mask.content.dtype.kind in "iufb":
+        return int(np.count_nonzero(mask.content))
+    return dims.UNKNOWN_DIM if mask.type.shape is None else dims.up_to(dims.product(mask.type.shape))
 
 
 def _non_zero(op: Op) -> list[Dim]:
-    fact = op.fact()
-    shape, content = fact.type.shape, fact.content
-    plain = content is not None and content.dtype.kind in "iufb"
-    count = int(np.count_nonzero(content)) if plain and content is not None else count_of(shape)
+    shape = op.fact().type.shape
     # For a scalar, runtimes differ on whether there is one row or none.
-    return [dims.UNKNOWN_DIM if shape is None else len(shape) or dims.interval(0, 1), count]
+    return [dims.UNKNOWN_DIM if shape is None else len(shape) or dims.interval(0, 1), _true_count(op.fact())]
 
 
 def _non_zero_indices(op: Op) -> Array:
@@ -106,29 +117,15 @@ def _non_zero_indices(op: Op) -> Array:
 
 
 def _compress(op: Op) -> list[Dim]:
-    mask = op.fact(1)
-    count = count_of(mask.type.shape)
-    shape = op.shape() if op.param("axis") is not None else op.fact().type.shape
-    if shape is not None and op.param("axis") is None:
-        shape = type(shape)([dims.product(shape)])
-    if shape is None:
-        return [count]
-    axis = 0 if op.param("axis") is None else op.axis(len(shape))
-    if (
-        mask.content is not None
-        and mask.content.dtype.kind == "b"
-        and dims.at_least(shape[axis], mask.content.size)
-    ):
-        count = int(mask.content.sum())
-    return replaced(shape, axis, count)
+    (shape, axis), mask = _along_axis(op), op.fact(1)
+    count = _true_count(mask)
+    # The part of a mask that reaches past the axis is ignored.
+    fits = mask.content is None or dims.at_least(shape[axis], mask.content.size)
+    return replaced(shape, axis, count if fits else dims.up_to(count))
 
 
 def _unique(op: Op) -> Each:
-    if op.param("axis") is None:
-        found = op.fact().type.shape
-        shape, axis = [dims.UNKNOWN_DIM if found is None else dims.product(found)], 0
-    else:
-        shape, axis = list(op.shape()), op.axis(len(op.shape()))
+    shape, axis = _along_axis(op)
     count = op.fresh(min(dims.bounds(shape[axis])[0], 1), shape[axis])
     return Each([replaced(shape, axis, count), [count], [shape[axis]], [count]])
 

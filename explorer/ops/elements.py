@@ -4,11 +4,15 @@ A truth value is a dim that is 0 or 1. In a float tensor an element may be a `Ra
 exporters write `floor(h * 0.5)`; that is exact for the sizes that float32 holds exactly.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from explorer.ir import dims
 from explorer.ir.dims import Dim
+from explorer.ir.dtypes import Array
 from explorer.ops.op import Undecided
 
 _MAX_DENOMINATOR = 1 << 8
@@ -23,8 +27,13 @@ class Ratio:
         return f"({self.numerator}) / {self.denominator}"
 
 
+def mapped(function: Callable[..., Any], *arrays: Array) -> Array:
+    """The object array of `function` of each element, with broadcasting."""
+    return np.asarray(np.frompyfunc(function, len(arrays), 1)(*arrays), object)
+
+
 def fraction(element: Any, rounded: bool = False) -> tuple[Dim, int]:
-    """A float element as a fraction. Thirds and the like were rounded, so can only be rounded further."""
+    """A float element as a fraction. Thirds and the like are inexact, so serve only to be `rounded`."""
     if isinstance(element, Ratio):
         top, bottom = element.numerator, element.denominator
     else:

@@ -54,7 +54,7 @@ def check_dtypes(op: Op, first: int = 0) -> None:
             seen = dtype
 
 
-def broadcast_alike(op: Op) -> Sequence[Dim]:
+def _broadcast_alike(op: Op) -> Sequence[Dim]:
     check_dtypes(op)
     return broadcast_all(op)
 
@@ -62,7 +62,7 @@ def broadcast_alike(op: Op) -> Sequence[Dim]:
 def _pair(op: Op) -> Sequence[Dim]:
     if len(op.operands) != 2:
         raise Conflict(f"needs 2 inputs, not {len(op.operands)}")
-    return broadcast_alike(op)
+    return _broadcast_alike(op)
 
 
 def kernel(numeric: Function, whole: Function | None = None, real: Function | None = None) -> Kernel:
@@ -80,9 +80,7 @@ def kernel(numeric: Function, whole: Function | None = None, real: Function | No
         if function is None:
             raise Undecided
         arrays = [array.astype(np.int64) if array.dtype == BOOL else array for array in arrays]
-        return fitted(
-            np.asarray(np.frompyfunc(function, len(arrays), 1)(*arrays), object), op.results[0].dtype
-        )
+        return fitted(elements.mapped(function, *arrays), op.results[0].dtype)
 
     return run
 
@@ -126,7 +124,7 @@ def binary(
 
 
 def variadic(family: str, numeric: Function | None = None, whole: Function | None = None) -> Meaning:
-    return binary(family, numeric, whole).but(rule=broadcast_alike)
+    return binary(family, numeric, whole).but(rule=_broadcast_alike)
 
 
 def _predicate(family: str, numeric: Function, whole: Function, commutes: bool = False) -> Meaning:
@@ -193,15 +191,15 @@ def _select(op: Op) -> Sequence[Dim]:
 
 
 def _clip(op: Op) -> Array:
-    array = op.array()
+    array, dtype = op.array(), op.dtype()
+    if dtype is None or dtype.kind not in "iuf":
+        raise Undecided
     for name, numeric, whole in ("min", np.maximum, dims.maximum), ("max", np.minimum, dims.minimum):
         for limit in op.dims(name):
-            if array.dtype.hasobject or not isinstance(limit, int | float):
-                if (dtype := op.dtype()) is None or dtype.kind != "i" or not op.partial:
-                    raise Undecided
-                array = np.asarray(np.frompyfunc(whole, 2, 1)(array, np.array(limit, object)), object)
-            elif array.dtype.kind in "iuf":
+            if not array.dtype.hasobject and isinstance(limit, int | float):
                 array = _without_nans(numeric)(array, np.array(limit, array.dtype))
+            elif dtype.kind == "i" and op.partial:
+                array = elements.mapped(whole, array, np.array(limit, object))
             else:
                 raise Undecided
     return array
@@ -213,13 +211,13 @@ def _cast(op: Op) -> Any:
         raise Undecided
     if source == target:
         return array
-    if source.kind not in "iufb" or target.kind not in "iufb" or 1 in _float_sizes(source, target):
+    if not (_casts_plainly(source) and _casts_plainly(target)):
         raise Undecided
     if array.dtype.hasobject:
         if target.kind == "b":
-            return np.frompyfunc(lambda x: elements.not_equal(elements.fraction(x)[0], 0), 1, 1)(array)
+            return elements.mapped(lambda x: elements.not_equal(elements.fraction(x)[0], 0), array)
         if source.kind == "f" and target.kind != "f":
-            array = np.asarray(np.frompyfunc(elements.truncate, 1, 1)(array), object)
+            array = elements.mapped(elements.truncate, array)
         return fitted(array, target)
     if source.kind == "f" and target.kind in "iu":
         limits, wide = np.iinfo(target), array.astype(np.float64)
@@ -230,8 +228,9 @@ def _cast(op: Op) -> Any:
     return array.astype(target)
 
 
-def _float_sizes(*dtypes: DType) -> list[int]:
-    return [dtype.itemsize for dtype in dtypes if dtype.kind == "f"]
+def _casts_plainly(dtype: DType) -> bool:
+    """Runtimes saturate and round 8-bit floats in ways of their own."""
+    return dtype.kind in "iub" or (dtype.kind == "f" and dtype.itemsize > 1)
 
 
 def _identity(op: Op) -> Each:

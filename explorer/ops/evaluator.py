@@ -1,4 +1,4 @@
-"""How inference and folding reach a runtime without depending on one."""
+"""How folding reaches a runtime without depending on one."""
 
 from collections.abc import Mapping, Sequence
 from typing import Protocol

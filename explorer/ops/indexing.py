@@ -136,7 +136,7 @@ def slice_span(
         else:
             distance = larger(last - first, 0)
     length = dims.ceil_divide(distance, abs(step))
-    return first, dims.interval(0, dims.bounds(size)[1]) if dims.is_anonymous(length) else length
+    return first, dims.up_to(size) if dims.is_anonymous(length) else length
 
 
 def slice_spans(op: Op) -> dict[int, tuple[Dim, Dim, Dim]]:
@@ -151,7 +151,7 @@ def slice_spans(op: Op) -> dict[int, tuple[Dim, Dim, Dim]]:
         if isinstance(step, int) and not (keeps_first and step < 0 and end in (_FAR, (1 << 63) - 1)):
             spans[axis] = (*slice_span(shape[axis], start, end, step, shape, keeps_first), step)
         else:
-            spans[axis] = dims.UNKNOWN_DIM, dims.interval(0, dims.bounds(shape[axis])[1]), step
+            spans[axis] = dims.UNKNOWN_DIM, dims.up_to(shape[axis]), step
     return spans
 
 
@@ -160,7 +160,7 @@ def _slice(op: Op) -> list[Dim]:
     try:
         spans = slice_spans(op)
     except Undecided:
-        return [dims.interval(0, dims.bounds(dim)[1]) for dim in shape]
+        return [dims.up_to(dim) for dim in shape]
     return [spans[axis][1] if axis in spans else dim for axis, dim in enumerate(shape)]
 
 

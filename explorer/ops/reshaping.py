@@ -189,7 +189,7 @@ def _transpose(op: Op) -> list[Dim]:
 
 
 def _expand(op: Op) -> Sequence[Dim]:
-    target = [dims.interval(*dims.bounds(dim)) if dims.is_anonymous(dim) else dim for dim in op.dims("shape")]
+    target = [dims.loosened(dim) if dims.is_anonymous(dim) else dim for dim in op.dims("shape")]
     return broadcast_shapes(op.shape(), target)
 
 

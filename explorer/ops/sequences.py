@@ -77,10 +77,11 @@ def _split(op: Op) -> Fact:
         split: Any = op.param("sizes")
     except Undecided:
         split = dims.UNKNOWN_DIM
-    countable = isinstance(total, int) and total <= _MAX_ITEMS
     if split is None:
         item = part(1) if op.param("keepdims") else part()
-        return _sequence([item] * total, dtype) if isinstance(total, int) and countable else Fact(_many(item))
+        if isinstance(total, int) and total <= _MAX_ITEMS:
+            return _sequence([item] * total, dtype)
+        return Fact(_many(item))
     if isinstance(split, int) and isinstance(total, int) and 0 < total <= split * _MAX_ITEMS:
         split = tuple(min(split, total - at) for at in range(0, total, split))
     if isinstance(split, tuple):

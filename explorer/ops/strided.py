@@ -50,7 +50,7 @@ def _subscripts(op: Op) -> Iterator[_Cut | None]:
             start, end = (0 if step > 0 else -1) if at in from_start else start, far if at in to_end else end
             yield _Cut(*slice_span(next(sizes), start, end, step, shape, bool(op.param("keeps_first"))), step)
         else:
-            yield _Cut(dims.ANY_INTEGER, dims.interval(0, dims.bounds(next(sizes))[1]), step)
+            yield _Cut(dims.ANY_INTEGER, dims.up_to(next(sizes)), step)
     yield from (_Cut(0, size, 1) for size in sizes)
 
 

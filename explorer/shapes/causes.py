@@ -11,9 +11,9 @@ from explorer.ir import dims
 from explorer.ir.facts import Fact
 from explorer.ir.graph import Graph
 from explorer.ir.polynomial import Atom
-from explorer.ir.records import MAIN, Node, ValueId
+from explorer.ir.records import Node, ValueId
 from explorer.ir.types import Shape, Type
-from explorer.ops.apply import apply_rule
+from explorer.ops.apply import apply_rule, known_fact
 from explorer.ops.elements import Ratio
 from explorer.ops.meaning import meaning
 from explorer.ops.op import Op
@@ -38,23 +38,9 @@ def size_at(fact: Fact, place: Place) -> Any:
     return None if shape is None or place.axis is None or place.axis >= len(shape) else shape[place.axis]
 
 
-def fact_of(graph: Graph, value: ValueId) -> Fact:
-    return graph.facts.get(value) or Fact(graph.type(value))
-
-
 def causes(graph: Graph, place: Place) -> list[Place]:
-    node = graph.producer(place.value)
-    block = graph.blocks[graph.values[place.value].block]
-    if place.value in block.inputs:
-        node = None
-        sources = () if block.id == MAIN or block.owner is None else graph.nodes[block.owner].inputs
-    else:
-        results = (
-            (value for body in node.bodies.values() for value in graph.blocks[body].outputs) if node else ()
-        )
-        sources = (*results, *node.inputs) if node else ()
-    values = [value for value in dict.fromkeys(sources) if value is not None]
-    size = size_at(fact_of(graph, place.value), place)
+    node, values = _feeding(graph, place.value)
+    size = size_at(known_fact(graph, place.value), place)
     if size is None:
         return [Place(value) for value in values if graph.type(value).shape is None][:1]
 
@@ -62,22 +48,45 @@ def causes(graph: Graph, place: Place) -> list[Place]:
     sizes = {
         candidate: found
         for value in sorted(values, key=lambda value: _distance(graph, value))
-        for candidate, found in _places(fact_of(graph, value), value)
+        for candidate, found in _places(known_fact(graph, value), value)
         if (wanted & _atoms(found) if wanted else isinstance(found, int) and found > 0)
     }
     if node is not None and not node.bodies and len(sizes) <= _MAX_PROBES:
-        answers = {}
-        # Those that it may be a copy of come first, since finding that ends the search.
-        for candidate in sorted(sizes, key=lambda each: sizes[each] != size):
-            answers[candidate] = _probed(graph, node, candidate, place)
-            if answers[candidate] == _PROBE and sizes[candidate] == size:
-                return [candidate]
-        if felt := [each for each in sizes if dims.symbol_atoms(_PROBE) <= _atoms(answers[each])]:
-            return _covering(felt, sizes, size) if wanted else felt
+        if felt := _by_probing(graph, node, place, size, sizes):
+            return felt
         if not wanted and place.element is None and meaning(node.kind).category in ("shape", "reduce"):
-            return []
+            return []  # The op sets the size itself.
+    return _by_likeness(graph, place, size, sizes)
+
+
+def _feeding(graph: Graph, value: ValueId) -> tuple[Node | None, list[ValueId]]:
+    """The node that computes the value, and the values that it may come from."""
+    node, block = graph.producer(value), graph.blocks[graph.values[value].block]
+    sources: list[ValueId | None] = []
+    if value in block.inputs:
+        node = None
+        sources += () if block.owner is None else graph.nodes[block.owner].inputs
+    elif node is not None:
+        sources += (result for body in node.bodies.values() for result in graph.blocks[body].outputs)
+        sources += node.inputs
+    return node, [source for source in dict.fromkeys(sources) if source is not None]
+
+
+def _by_probing(graph: Graph, node: Node, place: Place, size: Any, sizes: dict[Place, Any]) -> list[Place]:
+    answers = {}
+    # Those that it may be a copy of come first, since finding that ends the search.
+    for candidate in sorted(sizes, key=lambda each: sizes[each] != size):
+        answers[candidate] = _probed(graph, node, candidate, place)
+        if answers[candidate] == _PROBE and sizes[candidate] == size:
+            return [candidate]
+    felt = [each for each in sizes if dims.symbol_atoms(_PROBE) <= _atoms(answers[each])]
+    return _covering(felt, sizes, size) if _atoms(size) else felt
+
+
+def _by_likeness(graph: Graph, place: Place, size: Any, sizes: dict[Place, Any]) -> list[Place]:
+    """Where no probe tells: sizes that look like this one, preferably on the same axis from the end."""
     aligned = sorted(sizes, key=lambda each: _from_end(graph, each) != _from_end(graph, place))
-    if wanted:
+    if _atoms(size):
         return _covering(aligned, sizes, size)
     equal = [each for each in aligned if sizes[each] == size][:1]
     # Ones are everywhere, so another 1 explains nothing unless it is in the same place.
@@ -116,7 +125,7 @@ def _places(fact: Fact, value: ValueId) -> Iterator[tuple[Place, Any]]:
 
 
 def _probed(graph: Graph, node: Node, candidate: Place, place: Place) -> Any:
-    fact = fact_of(graph, candidate.value)
+    fact = known_fact(graph, candidate.value)
     if fact.content is not None and candidate.element is not None:
         content = fact.content.astype(object)
         content.flat[candidate.element] = _PROBE
@@ -127,7 +136,7 @@ def _probed(graph: Graph, node: Node, candidate: Place, place: Place) -> Any:
         )
         fact = Fact(Type(fact.type.dtype, shape, fact.type.containers))
     inputs = [
-        None if value is None else fact if value == candidate.value else fact_of(graph, value)
+        None if value is None else fact if value == candidate.value else known_fact(graph, value)
         for value in node.inputs
     ]
     facts, _ = apply_rule(Op(graph, node, meaning(node.kind), inputs))

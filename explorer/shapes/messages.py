@@ -11,6 +11,7 @@ from explorer.ops.meaning import Meaning
 from explorer.ops.op import Conflict, Op, is_symbolic
 from explorer.ops.passthrough import is_taken_on_trust
 
+STATE_REASON = "it is state, which changes from one inference to the next"
 _LISTED = 4
 
 
@@ -43,7 +44,7 @@ def stored_problem(graph: GraphReader, node: Node, value: ValueId, inferred: Typ
 def unknown_reason(graph: GraphReader, node: Node, about: Meaning, inputs: Sequence[Fact | None]) -> str:
     """Why a size, or the rank, of the node's output cannot be told."""
     if about.category == "state":
-        return "it is state, which changes from one inference to the next"
+        return STATE_REASON
     if about.sized_by_data:
         return "it depends on the data"
     if about.rule is None or is_taken_on_trust(node):

@@ -2,8 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from functools import cached_property
+from itertools import chain, count
 
 from explorer.ir import dims
 from explorer.ir.dims import Dim
@@ -18,6 +19,20 @@ STORED = -2
 
 # What other tools' inference calls a size that it could not tell.
 _MACHINE_NAME = re.compile(r"unk_+\d*|.*_dim_\d+|_?d\d+|.*_o\d+__d\d+")
+
+
+def identifier(text: str) -> str:
+    return re.sub(r"\W+|^(?=\d)", "_", text)
+
+
+def numbered(stem: str) -> Iterator[str]:
+    """`stem`, `stem_2`, `stem_3` and so on."""
+    return chain([stem], (f"{stem}_{number}" for number in count(2)))
+
+
+def is_homeless(origin: int) -> bool:
+    """Whether a made-up symbol of this origin belongs to no value."""
+    return origin in (UNNAMED, STORED)
 
 
 def is_open(type_: Type) -> bool:
@@ -61,7 +76,6 @@ class Namer:
         """The shape with a symbol for each open size. `shared` carries them between one node's outputs."""
         before = {origin.axis: origin for origin in self.origins.get(value) or self._earlier.get(value, ())}
         origins, result = [], []
-        borrowed = [axis for axis, dim in enumerate(shape) if _is_stored_name(dim)]
 
         def made_up(axis: int, like: Dim) -> Dim:
             old = before.pop(axis, None)
@@ -77,7 +91,7 @@ class Namer:
             for part in sorted(dims.symbol_atoms(dim), key=lambda part: part.key):
                 if part.origin == UNNAMED and part not in shared:
                     shared[part] = made_up(axis, of_atom(part))
-            if isinstance(dim, dims.SymbolicDim) and axis in borrowed:
+            if isinstance(dim, dims.SymbolicDim) and _is_stored_name(dim):
                 origins.append(Origin(value, axis, dim, reason))
             result.append(made_up(axis, dim) if dims.is_anonymous(dim) else dims.substitute(dim, shared))
         self.origins[value] = tuple(origins)
@@ -85,7 +99,7 @@ class Namer:
 
     def _new_name(self, stem: str, stored: str | None) -> str:
         name = stored if stored and stored.isidentifier() and not _MACHINE_NAME.fullmatch(stored) else None
-        stem = re.sub(r"\W+|^(?=\d)", "_", stem.lower())
+        stem = identifier(stem.lower())
         while name is None or name in self._taken:
             self._counts[stem] += 1
             name = f"{stem}_{self._counts[stem]}"

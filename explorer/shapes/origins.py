@@ -9,12 +9,13 @@ from explorer.ir.graph import Graph
 from explorer.ir.polynomial import Atom
 from explorer.ir.records import NodeId, ValueId
 from explorer.ir.types import Shape
+from explorer.shapes.messages import STATE_REASON
 
 
 class Unknown(NamedTuple):
-    kind: Literal[
-        "input", "size", "rank"
-    ]  # A symbol of an input, a size that arises inside, an unknown rank.
+    """A symbol of an input, a size that arises inside, or an unknown rank."""
+
+    kind: Literal["input", "size", "rank"]
     name: str
     value: ValueId  # Where it first appears.
     axis: int | None
@@ -68,7 +69,7 @@ def ranked_origins(graph: Graph) -> list[Unknown]:
                 add("size", origin.symbol, value, origin.axis, origin.reason)
     for value in sorted(graph.inference.pinned):
         for axis, dim in enumerate(graph.type(value).shape or () if value in graph.values else ()):
-            add("size", dim, value, axis, "it is state, which changes from one inference to the next")
+            add("size", dim, value, axis, STATE_REASON)
     return sorted(found, key=lambda unknown: -len(unknown.affected))
 
 

@@ -7,7 +7,7 @@ from explorer.ir.dims import Dim
 from explorer.ir.facts import Fact, same_fact
 from explorer.ir.tensor import Tensor
 from explorer.ops.apply import apply_rule, constant_fact, forget
-from explorer.ops.op import UNNAMED, Conflict, Op
+from explorer.ops.op import Conflict, Op
 from explorer.shapes.naming import is_open
 
 
@@ -49,7 +49,7 @@ class Outcomes:
             inputs = [fact and (fact.proven or fact) for fact in op.inputs]
             sure, _ = apply_rule(Op(op.graph, op.node, op.meaning, inputs))
             facts = [
-                fact if same_fact(fact, proven) else fact._replace(proven=forget(proven, UNNAMED.__eq__))
+                fact if same_fact(fact, proven) else fact._replace(proven=forget(proven))
                 for fact, proven in zip(facts, sure, strict=True)
             ]
         is_final = conflict is None and op.meaning.category != "state"

@@ -49,7 +49,7 @@ def propagate(
         if walker.facts.read_too_early and (edges := back_edges(graph)):
             walker = _walk_loops(context, edges)
         for value in graph.main.outputs:
-            walker.facts[value] = walker.facts[value]
+            walker.facts[value] = walker.facts[value]  # No node may have asked for it.
         return _graph_of(context, walker, None)
 
 
@@ -233,18 +233,15 @@ def _still_holds(origin: Origin, fact: Fact | None) -> bool:
 
 def _merged(graph: Graph, found: Mapping[ValueId, Fact], whole: bool) -> Table[Fact]:
     """The graph's facts with these put in. One that says the same stays the object that it was."""
-    old = graph.facts.flat() if whole else None
-    if old == []:
+    old = graph.facts.flat() if whole else []
+    if whole and not old:
         return Table([found.get(value) for value in range(max(found, default=-1) + 1)])
     draft = TableDraft(graph.facts)
     for value, fact in found.items():
         if not same_fact(graph.facts.get(value), fact):
             draft.put(value, fact)
-    for value, stale in enumerate(old or ()):
-        if (
-            stale is not None
-            and value not in found
-            and (value not in graph.values or graph.constant(value) is None)
-        ):
+    unreached = (value for value, fact in enumerate(old) if fact is not None and value not in found)
+    for value in unreached:
+        if value not in graph.values or graph.constant(value) is None:
             draft.put(value, None)
     return draft.freeze()

@@ -4,16 +4,17 @@ import operator
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence, Set
-from itertools import count
 from typing import Any, NamedTuple, TypeAlias
 
 from explorer.ir import dims
 from explorer.ir.dims import Dim
 from explorer.ir.errors import ExplorerError
 from explorer.ir.graph import Graph
+from explorer.ir.polynomial import Atom
 from explorer.ir.records import ValueId
 from explorer.ir.types import Shape, Type
 from explorer.ops.op import MAX_RANK
+from explorer.shapes.naming import identifier, numbered
 
 # `[1, "n", None]` or `"1,n,?"`. None goes back to what the file declares.
 ShapeRequest: TypeAlias = Sequence[Dim | str | None] | str | None
@@ -143,7 +144,8 @@ def resolved(type_: Type, names: Mapping[str, Dim]) -> Type:
     return Type(type_.dtype, Shape(map(meaning_of, type_.shape)), type_.containers)
 
 
-def _bindings(pairs: Iterable[tuple[Shape | None, Shape | None]]) -> dict[Any, Dim]:
+def _bindings(pairs: Iterable[tuple[Shape | None, Shape | None]]) -> dict[Atom, Dim]:
+    """What each symbol of the first shapes stands for, where the second ones give it just one size."""
     given: defaultdict[Dim, set[Dim]] = defaultdict(set)
     for old, new in pairs:
         if old is not None and new is not None and len(old) == len(new):
@@ -161,7 +163,6 @@ def _bindings(pairs: Iterable[tuple[Shape | None, Shape | None]]) -> dict[Any, D
 def _named(dim: Dim, input_name: str, axis: int, names: dict[str, Dim]) -> Dim:
     if not dims.is_anonymous(dim):
         return dim
-    stem = re.sub(r"\W+|^(?=\d)", "_", input_name) + f"_{axis}"
-    name = next(name for number in count(1) if (name := stem + f"_{number}" * (number > 1)) not in names)
+    name = next(name for name in numbered(f"{identifier(input_name)}_{axis}") if name not in names)
     names[name] = dims.symbol(name, *dims.bounds(dim))
     return names[name]

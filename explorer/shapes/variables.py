@@ -5,9 +5,8 @@ Sizes are first assumed equal wherever they might be, and told apart until the a
 two that start equal, and are written equal whenever they were read equal, are equal for ever.
 """
 
-from collections import defaultdict
-from collections.abc import Collection, Hashable, Iterator, Mapping
-from itertools import count
+from collections.abc import Collection, Hashable, Mapping
+from functools import cache
 from typing import NamedTuple
 
 from explorer.ir import dims
@@ -17,8 +16,9 @@ from explorer.ir.graph import Graph
 from explorer.ir.records import MAIN, ValueId
 from explorer.ir.types import Shape, Type
 from explorer.ir.variables import Variable
-from explorer.shapes.causes import fact_of
+from explorer.ops.apply import known_fact
 from explorer.shapes.forced import ContractedSizes, joined_sizes
+from explorer.shapes.naming import numbered
 from explorer.shapes.seeds import seed
 
 Types = Mapping[str, Type]
@@ -83,8 +83,8 @@ def _first_type(graph: Graph, variable: Variable) -> Type:
 def _plan(
     graph: Graph, variable: Variable, held: Type | None, given: Collection[str], equal: ContractedSizes
 ) -> _Plan:
-    initial = [fact_of(graph, value) for value in variable.initial]
-    written = [fact_of(graph, value) for value in variable.written]
+    initial = [known_fact(graph, value) for value in variable.initial]
+    written = [known_fact(graph, value) for value in variable.written]
     types = [variable.stated, *(fact.type for fact in (*initial, *written))]
     dtype = next((type_.dtype for type_ in types if type_.dtype is not None), None)
     # What is written tells nothing until the readers have had a type.
@@ -140,13 +140,13 @@ def _exceeds(written: Dim, read: Dim) -> bool:
 def _named(plans: Mapping[str, _Plan], given: Collection[str]) -> dict[str, Type]:
     taken = set(given)
     symbols: dict[Hashable, Dim] = {}
-    numbers: defaultdict[str, Iterator[int]] = defaultdict(lambda: count(1))
+    offers = cache(numbered)  # Each stem goes on from where it stopped.
 
     def symbol(size: _Size) -> Dim:
         key = size.key, size.bounds
         if key not in symbols:
             stem = f"{size.name}_before" if size.name in given else size.name
-            name = next(name for n in numbers[stem] if (name := stem + f"_{n}" * (n > 1)) not in taken)
+            name = next(name for name in offers(stem) if name not in taken)
             taken.add(name)
             symbols[key] = dims.symbol(name, *size.bounds)
         return symbols[key]

@@ -17,12 +17,12 @@ from explorer.ops.meaning import UNKNOWN_OP, Meaning, meaning
 from explorer.ops.op import Op
 from explorer.ops.passthrough import is_taken_on_trust
 from explorer.shapes import messages, stored
-from explorer.shapes.naming import Namer, is_open
+from explorer.shapes.naming import Namer, is_homeless, is_open
 from explorer.shapes.outcomes import Outcome, Outcomes
 
 # Bodies and calls nested deeper than this, or run for longer than this, are left unknown.
-MAX_DEPTH = 48
-MAX_INNER_VISITS = 1_000_000
+_MAX_DEPTH = 48
+_MAX_INNER_VISITS = 1_000_000
 
 
 @dataclass(slots=True)
@@ -34,6 +34,7 @@ class Context:
     names: Mapping[str, Dim]
     outcomes: Outcomes = field(default_factory=Outcomes)
     agreeing: set[tuple[int, int]] = field(default_factory=set)  # Ids of shared facts and stored types.
+    # By question: a function's results, its first conflict, and the objects whose ids are in the key.
     calls: dict[tuple[object, ...], tuple[list[Fact], list[str], object]] = field(default_factory=dict)
     depth: int = 0
     visits: int = 0
@@ -73,6 +74,7 @@ class Walker:
         self._uses_stored = not (context.settings.inputs or call)
 
     def visit(self, nodes: Sequence[Node]) -> None:
+        """The hot loop: for most nodes, one look-up of an answer that an earlier node got."""
         facts, known, values = self.facts, self.context.outcomes.known, self.graph.values
         agreeing, checks = self.context.agreeing, self._uses_stored
         for node in nodes:
@@ -165,7 +167,7 @@ class Walker:
         type_ = stored.completed(fact.type, declared, self.context.names, trusted)
         if type_ == fact.type:
             return fact
-        return fact._replace(type=type_, proven=fact.proven or forget(fact, lambda origin: origin < 0))
+        return fact._replace(type=type_, proven=fact.proven or forget(fact, is_homeless))
 
     def _named(
         self,
@@ -178,7 +180,7 @@ class Walker:
     ) -> Fact:
         type_ = fact.type
         if type_.containers:
-            return forget(fact, lambda origin: origin < 0)  # The sizes of its elements may all differ.
+            return forget(fact, is_homeless)  # The sizes of its elements may all differ.
         if type_.shape is None:
             self.namer.origins[value] = () if inherited else (Origin(value, None, None, reason),)
             return fact
@@ -214,7 +216,7 @@ class Walker:
     def _run_block(self, key: BlockId, given: Sequence[Fact], live: bool) -> list[Fact]:
         context, block, nodes = self.context, self.graph.blocks[key], self.graph.order(key)
         context.visits += len(nodes) + 1
-        if context.depth >= MAX_DEPTH or context.visits > MAX_INNER_VISITS:
+        if context.depth >= _MAX_DEPTH or context.visits > _MAX_INNER_VISITS:
             self._give_up(key)
             return [UNKNOWN_FACT] * len(block.outputs)
         for node in nodes:
@@ -234,8 +236,8 @@ class Walker:
         self._live = was_live
 
         def is_inner(origin: int) -> bool:
-            record = self.graph.values.get(origin) if origin >= 0 else None
-            return origin < 0 or (record is not None and record.block == key)
+            values = self.graph.values
+            return is_homeless(origin) or (origin in values and values[origin].block == key)
 
         return [forget(self.facts[value] or UNKNOWN_FACT, is_inner) for value in block.outputs]
 
@@ -274,4 +276,5 @@ class Walker:
 
 
 def _doubted(fact: Fact) -> Fact:
+    """The fact, with its shape and elements marked as not proven."""
     return fact._replace(proven=Fact(Type(fact.type.dtype, None, fact.type.containers)))

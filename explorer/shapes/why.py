@@ -9,7 +9,8 @@ from explorer.ir.errors import ExplorerError
 from explorer.ir.graph import Graph
 from explorer.ir.records import MAIN, NodeId, ValueId
 from explorer.ir.types import Shape
-from explorer.shapes.causes import Place, causes, fact_of, size_at
+from explorer.ops.apply import known_fact
+from explorer.shapes.causes import Place, causes, size_at
 from explorer.shapes.infer import infer
 
 
@@ -94,18 +95,16 @@ def _reason(graph: Graph, place: Place) -> str | None:
 
 
 def _is_mixed(graph: Graph, place: Place) -> bool:
-    size = size_at(fact_of(graph, place.value), place)
+    """Whether the size has other symbols besides one that arises here."""
+    size = size_at(known_fact(graph, place.value), place)
     return size is not None and len(dims.symbols(size)) > 1
 
 
 def _link(graph: Graph, place: Place, sources: list[Place]) -> Link:
-    record, producer, fact = (
-        graph.values[place.value],
-        graph.producer(place.value),
-        fact_of(graph, place.value),
-    )
+    record, producer = graph.values[place.value], graph.producer(place.value)
+    fact = known_fact(graph, place.value)
     size = size_at(fact, place)
-    before = [size_at(fact_of(graph, source.value), source) for source in sources]
+    before = [size_at(known_fact(graph, source.value), source) for source in sources]
     if place.element is not None:
         what = f"{'the value' if fact.type.shape == () else f'element {place.element}'} is {size}"
     else:

@@ -324,6 +324,7 @@ RESOLVED = {
     ],
     "rare layers": lambda x: [
         recurrent("RNNSequence", x, 1, 1, direction="forward"),
+        op.scaled_dot_product_attention(*[filled(1, 1, 3, 8)] * 3, filled(dim(x, 0), 4, 3, 3), causal=True),
         op.ctc_loss(rows(x), lengths(x), indices(dim(x, 0), dim(x, 2)), lengths(x)),
         op.scaled_dot_product_attention(
             *[filled(1, 1, dim(x, 2), 8)] * 3, filled(dim(x, 0), 4, dim(x, 2), dim(x, 2))

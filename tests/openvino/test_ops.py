@@ -7,13 +7,14 @@ import numpy as np
 import openvino as ov
 import pytest
 
+import explorer
 from explorer.dialects.files import read_model
 from explorer.dialects.openvino.records import op_kind
 from explorer.ops.meaning import UNKNOWN_OP, Trait, meaning
 from explorer.shapes.infer import infer
-from tests.openvino.models import ints, model_of, parameter
+from tests.openvino.models import ints, model_of, parameter, run
 from tests.openvino.op_cases import NOT_RUN, RESOLVED, SIZED_AT_RUN_TIME
-from tests.openvino.op_parts import make
+from tests.openvino.op_parts import floats, make, resized
 from tests.openvino.truth import by_rules_alone, exposing_runner, name_tensors, random_array, unresolved
 from tests.support.shape_truth import wrong_facts
 
@@ -29,12 +30,12 @@ def built(build, shape):
 def checked(build):
     model = built(build, [-1, 4, -1, -1])
     ports = name_tensors(model)
-    graph, run = read_model(model), exposing_runner(model, ports)
+    graph, exposed = read_model(model), exposing_runner(model, ports)
     inferred, rng = by_rules_alone(graph), np.random.default_rng(0)
     assert not inferred.problems
     assert not infer(graph).problems
     for n, h, w in (1, 1, 1), (2, 5, 3), (3, 2, 8), (1, 7, 6), (2, 6, 1):
-        assert not wrong_facts(inferred, run({"x": random_array(rng, (n, 4, h, w), np.float32)}))
+        assert not wrong_facts(inferred, exposed({"x": random_array(rng, (n, 4, h, w), np.float32)}))
     return inferred
 
 
@@ -61,6 +62,16 @@ def test_pads_of_the_first_interpolate_are_left_open():
 
     checked(build)
     assert not infer(read_model(built(build, [2, 4, 5, 3]))).problems
+
+
+@pytest.mark.parametrize(("length", "is_told"), [(100_001, True), (600_001, False)])
+def test_a_scale_that_drifts_on_a_long_axis(length, is_told):
+    x = parameter("x", [1, 1, 1, -1])
+    model = model_of([resized(x, floats(1, 0.5), "scales", 11)], [x])
+    (true,) = run(model, np.zeros((1, 1, 1, length), np.float32))
+    told = explorer.load(model).infer_shapes().outputs[0].shape.evaluate({"x_3": length})
+    assert (true.shape[3] == length // 2) == is_told
+    assert told[3] == (true.shape[3] if is_told else None)
 
 
 def test_every_op_of_the_standard_opsets_has_a_row():

@@ -68,14 +68,19 @@ def _patches(op: Op) -> list[Dim]:
     return [batch, channels * math.prod(kernel), *windows.slide(op, spatial, kernel)]
 
 
-def _scaled(size: Dim, scale: Any) -> Dim:
+def _scaled(op: Op, size: Dim, scale: Any) -> Dim:
     if not isinstance(scale, int | float) or not 0 < scale < math.inf:
         return dims.UNKNOWN_DIM
+    if scale == 1:
+        return size
+    nudged = np.float32(scale) + _SCALE_NUDGE
     if isinstance(size, int):
-        return size if scale == 1 else int(np.float32(size) * (np.float32(scale) + _SCALE_NUDGE))
+        return int(np.float32(size) * nudged)
     meant = Fraction(scale).limit_denominator(16)
     if np.float32(float(meant)) != np.float32(scale):
         return dims.UNKNOWN_DIM
+    if excess := abs(Fraction(float(nudged)) - meant):
+        op.assume(int(1 / (2 * excess * meant.denominator)) - size)  # On a longer axis, the nudge adds up.
     return dims.floor_divide(size * meant.numerator, meant.denominator)
 
 
@@ -95,7 +100,7 @@ def _interpolate(op: Op) -> list[Dim]:
     except Undecided:
         given = unknown_dims(len(axes))
     for axis, number in zip(axes, given, strict=False):
-        shape[axis] = _scaled(shape[axis], number) if by_scale else number
+        shape[axis] = _scaled(op, shape[axis], number) if by_scale else number
     return shape
 
 
