@@ -1,13 +1,12 @@
-// Bundles the page into ../page.js, with each style sheet as minified text.
-import { readFile } from "node:fs/promises";
-import { build, transform } from "esbuild";
+// Bundles the page into ../page.js, with its style sheets as minified text.
+import { build } from "esbuild";
 
 const styles = {
   name: "styles",
   setup(bundler) {
     bundler.onLoad({ filter: /\.css$/ }, async ({ path }) => {
-      const { code } = await transform(await readFile(path), { loader: "css", minify: true });
-      return { contents: code.trim(), loader: "text" };
+      const { outputFiles } = await build({ entryPoints: [path], bundle: true, minify: true, write: false });
+      return { contents: outputFiles[0].text.trim(), loader: "text" };
     });
   },
 };

@@ -27,11 +27,7 @@ _first_summaries: WeakKeyDictionary[Step, str] = WeakKeyDictionary()
 def history_state(viewer: Viewer) -> dict[str, Any]:
     """Sent after every change of the session, so it must stay small and quick. `history.ts` mirrors it."""
     session = viewer.session
-    header, report, errors = (
-        session.graph.header,
-        session.last_report,
-        session.deviation,
-    )
+    header, report, errors = session.graph.header, session.last_report, session.deviation
     return {
         "title": header.title,
         "format": DIALECTS[header.dialect].title if header.dialect in DIALECTS else header.dialect,
@@ -42,7 +38,7 @@ def history_state(viewer: Viewer) -> dict[str, Any]:
         "branch": session.branch,
         "idle": _idle_passes(session),
         "verified": None if report is None else " on ".join(filter(None, (report.runtime, report.inputs))),
-        "errors": errors and viewer.number(errors.graph),
+        "errors": errors and {"graph": viewer.number(errors.graph), "id": id(errors)},
     }
 
 

@@ -20,21 +20,27 @@ from explorer.widget.viewer import Viewer
 
 @request
 def pass_catalog(viewer: Viewer) -> list[dict[str, Any]]:
-    """The user's own come first. From now on the page hears of a change in those after each cell."""
+    """The user's own come first."""
+    passes = registry.available(viewer.session.graph.header.dialect).values()
+    ordered = sorted(passes, key=lambda each: (each.built_in, each.name))
+    return [{"name": each.name, "doc": each.summary, "own": not each.built_in} for each in ordered]
 
-    def own() -> list[str]:
-        return [each.name for each in _available(viewer) if not each.built_in]
 
-    def after_cell(_: object) -> None:
-        if (names := own()) != viewer.kept["own passes"]:
+@request
+def follow_own_passes(viewer: Viewer) -> None:
+    """Send the names of the user's passes as an event: now, and after each cell that changes them."""
+
+    def tell(_: object = None) -> None:
+        names = [each["name"] for each in pass_catalog(viewer) if each["own"]]
+        if names != viewer.kept["own passes"]:
             viewer.kept["own passes"] = names
             viewer.emit("own passes", names)
 
     if "own passes" not in viewer.kept and (shell := get_ipython()) is not None:
-        shell.events.register("post_run_cell", after_cell)
-        viewer.on_close.append(lambda: shell.events.unregister("post_run_cell", after_cell))
-    viewer.kept["own passes"] = own()
-    return [{"name": each.name, "doc": each.summary, "own": not each.built_in} for each in _available(viewer)]
+        shell.events.register("post_run_cell", tell)
+        viewer.on_close.append(lambda: shell.events.unregister("post_run_cell", tell))
+    viewer.kept["own passes"] = []  # What a page that has just been opened knows.
+    tell()
 
 
 @request
@@ -129,11 +135,6 @@ def _option_value(chosen: Pass, option: str, text: str) -> Any:
                 f"pass '{chosen.name}': {option} is not a Python literal, such as {{'x': [1, 2]}}: {text}"
             ) from None
         return text
-
-
-def _available(viewer: Viewer) -> list[Pass]:
-    passes = registry.available(viewer.session.graph.header.dialect).values()
-    return sorted(passes, key=lambda each: (each.built_in, each.name))
 
 
 def _fixed(session: History) -> int:

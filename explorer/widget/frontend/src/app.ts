@@ -1,8 +1,9 @@
 /** The state that the parts of the page share, and the commands that change it. */
 
 import { h } from "./dom";
-import type { History, StepInfo } from "./history";
-import type { Params, Source, Target } from "./source";
+import type { Overlay } from "./graph/marks";
+import type { History, Progress, StepInfo } from "./history";
+import { type Params, type Source, sameTarget, type Target } from "./source";
 
 export type Mode = "before" | "diff" | "after";
 
@@ -14,6 +15,8 @@ export interface Lit {
   dim?: boolean;
   /** Shown in a chip that puts the light out. */
   label?: string;
+  /** It is true of these two graphs only, and goes out when others are shown. */
+  passing?: boolean;
 }
 
 export interface NamedGraph {
@@ -32,7 +35,6 @@ export interface Action {
 export interface Panel {
   title: string;
   side: "left" | "right";
-  css?: string;
   /** Called once, when the panel is first shown. */
   mount(host: HTMLElement, app: App): void;
   /** Called at start-up, for what must work while the panel is hidden, such as keys. */
@@ -58,7 +60,23 @@ interface Events {
   crowded: Panel["side"];
   /** This query is to be searched for. */
   search: string;
+  /** The Changes list is to move this many rows on. */
+  "walk changes": number;
+  /** The Shapes panel is to explain the selection. */
+  why: undefined;
+  /** The pass list is to hide or show its idle passes. */
+  "toggle idle": undefined;
+  /** The errors that were measured are to be shown. */
+  errors: undefined;
   close: undefined;
+
+  // These come from the kernel.
+  /** An overlay's numbers, the name of a built-in one, or neither. */
+  overlay: Overlay & { kind?: string };
+  /** The runner changed, and its variables now hold this. */
+  runner: Record<string, string>;
+  progress: Progress | null;
+  "own passes": string[];
 }
 
 const SETTLE_MS = 40;
@@ -83,7 +101,9 @@ export class App {
 
   private readonly listeners = new Map<string, ((data: never) => void)[]>();
   private jobs = 0;
+  /** How many `goto`s the kernel has yet to answer. */
   private moves = 0;
+  /** What the kernel last said, which `history` is ahead of while there are moves. */
   private latest: History;
 
   constructor(private readonly source: Source) {
@@ -97,7 +117,7 @@ export class App {
       if (event === "history") this.receive(data as History);
       else if (event === "target") this.follow(data as Target | null);
       else if (event === "lit") this.light((data as Lit).nodes?.length ? (data as Lit) : null);
-      else this.fire(`kernel ${event}`, data);
+      else this.emit(event as keyof Events, data as never);
     });
   }
 
@@ -111,31 +131,34 @@ export class App {
     return index < steps.length - 1 || (this.live && (upcoming.length > 0 || !!this.step.partial));
   }
 
+  get selectedNode(): number | undefined {
+    return this.selection && "node" in this.selection ? this.selection.node : undefined;
+  }
+
+  get selectedValue(): number | undefined {
+    return this.selection && "value" in this.selection ? this.selection.value : undefined;
+  }
+
   /** The numbers of the two graphs on screen. */
   get after(): number {
     return this.region?.graph ?? this.step.graph;
   }
 
   get before(): number {
+    return this.region?.graph ?? this.graphOf(this.base);
+  }
+
+  graphOf(base: App["base"]): number {
     const { steps, index } = this.history;
-    const base = this.base ?? Math.max(index - 1, 0);
-    return (this.region ?? (typeof base === "number" ? steps[base] : base)).graph;
+    const chosen = base ?? Math.max(index - 1, 0);
+    return (typeof chosen === "number" ? steps[chosen] : chosen).graph;
   }
 
   on<Name extends keyof Events>(name: Name, listener: (data: Events[Name]) => void): void {
     this.listeners.set(name, [...(this.listeners.get(name) ?? []), listener]);
   }
 
-  /** Hear what a handler sends with `viewer.emit(event, data)`. */
-  onKernel<Data>(event: string, listener: (data: Data) => void): void {
-    this.on(`kernel ${event}` as never, listener as never);
-  }
-
   emit<Name extends keyof Events>(name: Name, data?: Events[Name]): void {
-    this.fire(name, data);
-  }
-
-  private fire(name: string, data: unknown): void {
     for (const listener of this.listeners.get(name) ?? []) listener(data as never);
   }
 
@@ -238,14 +261,19 @@ export class App {
     this.emit("look");
   }
 
+  /** Keyboard input goes to the page, and the notebook stays where it is. */
+  focus(): void {
+    this.root.focus({ preventScroll: true });
+  }
+
   /** Bind an action's keys, and list it on the help card. */
-  action(action: Action): Action {
+  action<Given extends Action>(action: Given): Given {
     this.actions.push(action);
     return action;
   }
 
   private follow(target: Target | null): void {
-    if (JSON.stringify(target) === JSON.stringify(this.selection)) return;
+    if (sameTarget(target, this.selection)) return;
     this.selection = target;
     this.emit("select", target);
     if (target) this.reveal(target);
@@ -272,6 +300,8 @@ export class App {
     const place = () => `${this.before} ${this.after} ${this.history.index} ${JSON.stringify(this.base)}`;
     const old = place();
     change();
-    if (place() !== old) this.emit("frame");
+    if (place() === old) return;
+    this.emit("frame");
+    if (this.lit?.passing) this.light(null);
   }
 }

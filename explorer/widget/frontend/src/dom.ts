@@ -41,20 +41,6 @@ export function iconButton(label: string, path: string, onclick: () => void): HT
 
 export const CLOSE_ICON = "M4 4l8 8M12 4l-8 8";
 
-/** Not `toLocaleString`, whose first call would hold up the first picture. */
-export const count = (number: number): string =>
-  String(number).replace(/(?<!\.\d*)\B(?=(\d{3})+(?!\d))/g, ",");
-
-export const plural = (number: number, noun: string): string =>
-  `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
-
-/** 1234567 as "1.23 M", or as "1.23 MB" with the unit "B". */
-export function quantity(number: number, unit = ""): string {
-  const power = Math.min(5, Math.max(0, Math.floor(Math.log10(Math.abs(number) || 1) / 3)));
-  const digits = Number((number / 1000 ** power).toPrecision(3));
-  return `${digits} ${["", "k", "M", "G", "T", "P"][power]}${unit}`.trim();
-}
-
 /** A heading and its content, or nothing if there is no content. */
 export function section(title: string, content: Child[]): Child[] {
   return content.some(Boolean) ? [h("h4", {}, title), ...content] : [];

@@ -38,6 +38,15 @@ export interface History {
   idle: Record<number, [count: number, seconds: number | null] | undefined>;
   /** What the last verification ran on. */
   verified: string | null;
-  /** The graph whose errors were last measured. */
-  errors: number | null;
+  /** The graph whose errors were last measured, and a number that tells one measurement from the next. */
+  errors: { graph: number; id: number } | null;
+}
+
+/** How far a long command has come. Mirrors panels/jobs.py. */
+export interface Progress {
+  label: string;
+  done: number;
+  total: number | null;
+  /** How many of the pipeline's passes are left. */
+  upcoming: number;
 }

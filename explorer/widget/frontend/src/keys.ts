@@ -42,7 +42,7 @@ export function handleKeys(app: App): [HTMLElement, HTMLElement] {
     const target = event.target as HTMLElement;
     const key = (event.shiftKey && event.key.length > 1 ? "Shift+" : "") + event.key;
     if (target.matches("input, textarea, select")) {
-      if (key === "Escape") app.root.focus({ preventScroll: true });
+      if (key === "Escape") app.focus();
       return;
     }
     if (target !== app.root && (key === "Enter" || key === " ")) return;

@@ -1,10 +1,11 @@
 /** Choosing an overlay, and its legend. */
 
 import type { App } from "./app";
-import { CLOSE_ICON, fill, h, iconButton, plural, quantity } from "./dom";
+import { CLOSE_ICON, fill, h, iconButton } from "./dom";
 import { HEAT, Heat, type Overlay } from "./graph/marks";
 import type { GraphView } from "./graph/view";
 import { menu } from "./menus";
+import { plural, quantity } from "./words";
 
 const KINDS = { parameters: "Parameters", flops: "FLOPs", activations: "Activation size" };
 
@@ -54,20 +55,28 @@ export function overlays(app: App, view: GraphView): [HTMLElement, HTMLElement] 
     );
   }
 
+  /** Errors are true only of the step that they were measured on. */
+  async function measure(kind: string): Promise<Overlay | null> {
+    if (kind !== "errors")
+      return app.ask("overlay", { graph: app.after, kind, sizes: Object.entries(sizes) });
+    return app.history.errors?.graph === app.step.graph ? app.ask("error_overlay") : null;
+  }
+
   async function choose(wanted: string | null): Promise<void> {
     kind = wanted;
-    const params = { graph: app.after, kind, sizes: Object.entries(sizes) };
-    const overlay = kind && (await app.busy(app.ask<Overlay>("overlay", params)));
+    const overlay = kind && (await app.busy(measure(kind)));
     if (!overlay) sizes = {};
     if (kind === wanted) show(overlay || null);
   }
 
   app.on("frame", () => kind && choose(kind));
-  app.onKernel("overlay", (data: Overlay & { kind?: string }) => {
-    [kind, sizes] = [data.kind ?? null, data.kind ? data.sizes : {}];
+  app.on("overlay", (data) => {
+    kind = data.kind ?? null;
+    sizes = kind ? data.sizes : {};
     if (data.nodes) show(data);
     else choose(kind);
   });
+  app.on("errors", () => choose("errors"));
   const cycle = [...Object.keys(KINDS), null];
   app.action({
     label: "Next overlay",

@@ -2,7 +2,6 @@
 
 import { App } from "./app";
 import { h } from "./dom";
-import frameCss from "./frame.css";
 import { GraphView } from "./graph/view";
 import { handleKeys } from "./keys";
 import { overlays } from "./legend";
@@ -13,7 +12,6 @@ import { searchBox } from "./search";
 import { side } from "./sides";
 import { KernelSource, type Model, type Source } from "./source";
 import { stage } from "./stage";
-import stageCss from "./stage.css";
 import css from "./style.css";
 import { followTheme } from "./theme";
 import { stepTools, viewTools } from "./toolbar";
@@ -43,7 +41,7 @@ function mount(host: HTMLElement, source: Source): () => void {
   for (const panel of PANELS) panel.setup?.(app);
   const [help, helpToggle] = handleKeys(app);
   app.root.append(
-    h("style", {}, [css, frameCss, stageCss, ...PANELS.map((panel) => panel.css ?? "")].join("")),
+    h("style", {}, css),
     h("header", {}, leftToggle, stepping, bar, helpToggle, rightToggle),
     h("div.middle", {}, left, graph, right, help),
   );

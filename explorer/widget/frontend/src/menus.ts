@@ -4,7 +4,7 @@ import type { App } from "./app";
 import { fill, fromBase64, h, iconButton } from "./dom";
 import type { GraphView } from "./graph/view";
 
-export interface Choice {
+interface Choice {
   label: string;
   checked?: boolean;
   run(): void;
@@ -16,7 +16,7 @@ export function menu(app: App, label: string, path: string, choices: () => Choic
     list.hidden = !list.hidden;
     const item = ({ label, checked, run }: Choice) => {
       const onclick = () => {
-        app.root.focus({ preventScroll: true });
+        app.focus();
         run();
       };
       const role = checked === undefined ? "menuitem" : "menuitemcheckbox";
@@ -43,8 +43,8 @@ export function viewMenu(app: App, view: GraphView): HTMLElement {
     },
   });
   return menu(app, "View options", "M2 5h6M12 5h2M2 11h2M8 11h6M10 3v4M6 9v4", () => [
-    { ...turn, checked: view.sideways } as Choice,
-    { ...dim, checked: view.dimShapes } as Choice,
+    { ...turn, checked: view.viewport.sideways },
+    { ...dim, checked: view.dimShapes },
   ]);
 }
 

@@ -1,7 +1,8 @@
 /** The search box, and its results as a tree of scopes. */
 
 import type { App, Lit } from "./app";
-import { type Child, count, facts, fill, h, plural } from "./dom";
+import { type Child, facts, fill, h } from "./dom";
+import { count, plural } from "./words";
 
 export type Hit = [node: number, op: string, name: string, scope: string[]];
 

@@ -7,6 +7,9 @@ export type Params = Record<string, unknown>;
 /** What can be selected. */
 export type Target = { node: number } | { value: number };
 
+export const sameTarget = (a: Target | null, b: Target | null): boolean =>
+  JSON.stringify(a) === JSON.stringify(b);
+
 export interface Source {
   /** False in an exported page, which can only replay. */
   readonly live: boolean;

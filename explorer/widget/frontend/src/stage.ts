@@ -2,8 +2,9 @@
 
 import type { App, Mode } from "./app";
 import { CLOSE_ICON, fill, h, icon, iconButton } from "./dom";
+import { centre } from "./graph/geometry";
 import { handleKeyboard } from "./graph/keyboard";
-import { centre, hitAt } from "./graph/locate";
+import { hitAt } from "./graph/locate";
 import { minimap } from "./graph/minimap";
 import { handlePointer } from "./graph/pointer";
 import { followVariables } from "./graph/variables";

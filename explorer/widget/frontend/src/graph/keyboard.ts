@@ -2,8 +2,8 @@
 
 import type { App } from "../app";
 import type { PlacedBox } from "./arrange";
-import { centre, collect, nearest } from "./locate";
-import { overlaps } from "./paint";
+import { centre, overlaps } from "./geometry";
+import { collect, nearest } from "./locate";
 import { itemTarget, shownIn } from "./scene";
 import type { GraphView } from "./view";
 
@@ -18,7 +18,7 @@ export function handleKeyboard(app: App, view: GraphView): void {
     const { box } = placed;
     app.select(box.item === undefined ? null : itemTarget(box.item));
     view.cursor = box.group ?? null;
-    view.bringIntoView(placed);
+    viewport.bringIntoView(placed);
   }
 
   /** The nearest box that way, where straight ahead counts as nearer. */

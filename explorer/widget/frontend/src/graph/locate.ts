@@ -2,8 +2,9 @@
 
 import type { Mode } from "../app";
 import { SIZE } from "../theme";
-import { labelWidth, type Placed, type PlacedBox, type Rect, type Wire } from "./arrange";
-import { overlaps } from "./paint";
+import type { Placed, PlacedBox, Wire } from "./arrange";
+import { centre, overlaps, type Rect } from "./geometry";
+import { labelWidth } from "./labels";
 import { headerHeight, rowsShown } from "./paint-box";
 import { type Box, holds, type Net, type Row, shownIn } from "./scene";
 
@@ -23,8 +24,6 @@ const moved = (placed: PlacedBox, by: { x: number; y: number }): PlacedBox => ({
   x: placed.x + by.x,
   y: placed.y + by.y,
 });
-
-export const centre = ({ x, y, w, h }: Rect): [number, number] => [x + w / 2, y + h / 2];
 
 /** The boxes that pass `test`, and those inside the open ones among them. Outermost first. */
 export function collect(root: Placed, test: (placed: PlacedBox) => boolean): PlacedBox[] {

@@ -19,7 +19,7 @@ export function minimap(view: GraphView): HTMLElement {
 
   /** A long, thin graph is stretched across, or it would be a line. */
   function draw(root: Placed): void {
-    const [roomX, roomY] = view.sideways ? [LONG_SIDE * 1.4, SHORT_SIDE] : [SHORT_SIDE * 1.4, LONG_SIDE];
+    const [roomX, roomY] = viewport.sideways ? [LONG_SIDE * 1.4, SHORT_SIDE] : [SHORT_SIDE * 1.4, LONG_SIDE];
     const zoom = Math.min(roomX / root.w, roomY / root.h);
     const [w, h] = [root.w, root.h].map((size) => Math.max(THINNEST, Math.round(size * zoom)));
     scale = [w / root.w, h / root.h];

@@ -1,9 +1,10 @@
 /** Drawing one box. */
 
 import type { Mode } from "../app";
-import { count, quantity } from "../dom";
 import { categoryColour, isSolid, mix, type Palette, SIZE } from "../theme";
-import type { PlacedBox, Rect } from "./arrange";
+import { count, quantity } from "../words";
+import type { PlacedBox } from "./arrange";
+import type { Rect } from "./geometry";
 import { HEAT, type Heat, type Light } from "./marks";
 import { AFTER, BEFORE, type Box, type Row, shownIn } from "./scene";
 import { fitted, SMALL, STRONG, TITLE, widthOf } from "./text";

@@ -1,24 +1,15 @@
 /** Drawing the arranged graph: only what is in view, and only as finely as it can be seen. */
 
-import { count } from "../dom";
 import { categoryColour, SIZE } from "../theme";
-import type { Label, Placed, PlacedBox, Rect, Wire } from "./arrange";
+import { count } from "../words";
+import type { Label, Placed, PlacedBox, Wire } from "./arrange";
+import { type Camera, overlaps, type Rect } from "./geometry";
 import { BoxPainter, type Look, SMALL_TEXT_ZOOM, TITLES_ZOOM } from "./paint-box";
 import { AFTER, BEFORE, CONTROL, shownIn } from "./scene";
 import { fitted, fittedShape, SMALL, TITLE, widthOf } from "./text";
 
-/** A point of the graph appears at `point * zoom + (x, y)`. */
-export interface Camera {
-  x: number;
-  y: number;
-  zoom: number;
-}
-
 const SMALLEST_OPEN = 14; // In pixels: a group smaller than this is one rectangle.
 const WIRES_ZOOM = 0.07;
-
-export const overlaps = (a: Rect, b: Rect): boolean =>
-  a.x < b.x + b.w && b.x < a.x + a.w && a.y < b.y + b.h && b.y < a.y + a.h;
 
 export class Painter extends BoxPainter {
   private readonly farTitles: Rect[] = [];

@@ -1,7 +1,8 @@
 /** Mouse, touch and wheel on the graph. */
 
 import type { App } from "../app";
-import { fill, h, plural } from "../dom";
+import { fill, h } from "../dom";
+import { plural } from "../words";
 import { type Hit, hitAt } from "./locate";
 import { itemTarget } from "./scene";
 import type { GraphView } from "./view";
@@ -59,7 +60,7 @@ export function handlePointer(app: App, view: GraphView): HTMLElement {
     canvas.setPointerCapture(event.pointerId);
     pressed.set(event.pointerId, [event.clientX, event.clientY]);
     travelled = pressed.size > 1 ? Number.POSITIVE_INFINITY : 0;
-    app.root.focus({ preventScroll: true });
+    app.focus();
   };
   canvas.onpointermove = (event) => {
     const last = pressed.get(event.pointerId);
@@ -108,7 +109,7 @@ function describe({ box: placed, row, net }: Hit): string[] {
     const label = net.was === undefined ? net.label : `${net.was || "?"} → ${net.label || "?"}`;
     return [
       label,
-      net.stubs ? `Also read by ${plural(net.stubs, "distant box").replace("xs", "xes")}` : "",
+      net.stubs ? `Also read by ${plural(net.stubs, "distant box", "distant boxes")}` : "",
     ].filter(Boolean);
   }
   if (row?.kind === "stub") return [`Go to ${row.text}`];

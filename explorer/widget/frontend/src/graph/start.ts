@@ -1,23 +1,22 @@
 /** Where the camera goes when nothing tells it where to look. */
 
 import type { Placed, PlacedBox } from "./arrange";
-import { centre, nearest } from "./locate";
-import { type Camera, overlaps } from "./paint";
-import type { Viewport } from "./viewport";
+import { type Camera, centre, overlaps } from "./geometry";
+import { nearest } from "./locate";
+import { READABLE_ZOOM, type Viewport } from "./viewport";
 
-export const READABLE_ZOOM = 0.78;
 const NARROW_ZOOM = 0.62;
-const THINNEST = 160; // In pixels.
 const ENOUGH_OPS = 8;
 const SCREENS_SEARCHED = 5;
 const MOST_CANDIDATES = 300;
 
 /** A readable view of where the graph begins. */
-export function startView(root: Placed, viewport: Viewport, sideways: boolean): Camera {
+export function startView(root: Placed, viewport: Viewport): Camera {
+  const { sideways } = viewport;
   // A little less than readable is better than cutting off the sides.
   const acrossFits = viewport.fitting(sideways ? { w: 1, h: root.h } : { w: root.w, h: 1 });
   const least = acrossFits > NARROW_ZOOM ? Math.min(READABLE_ZOOM, acrossFits) : READABLE_ZOOM;
-  const camera = viewport.framing({ x: 0, y: 0, w: root.w, h: root.h }, least, 1.15, sideways);
+  const camera = viewport.framing({ x: 0, y: 0, w: root.w, h: root.h }, least, 1.15);
   const area = viewport.areaOf(camera);
   const [room, size] = sideways ? [area.h, root.h] : [area.w, root.w];
   if (size <= room) return camera;
@@ -30,8 +29,9 @@ export function startView(root: Placed, viewport: Viewport, sideways: boolean): 
 }
 
 /** With everything open the start can be all frames and wires. Then this is the fullest view near it. */
-export function busyView(root: Placed, viewport: Viewport, sideways: boolean): Camera {
-  const start = startView(root, viewport, sideways);
+export function busyView(root: Placed, viewport: Viewport): Camera {
+  const { sideways } = viewport;
+  const start = startView(root, viewport);
   const { w, h } = viewport.areaOf(start);
   const band = sideways ? { w: w * SCREENS_SEARCHED, h: root.h } : { w: root.w, h: h * SCREENS_SEARCHED };
   const ops = nearest(root, { x: 0, y: 0, ...band }).filter(({ box }) => box.kind === "op");
@@ -41,7 +41,3 @@ export function busyView(root: Placed, viewport: Viewport, sideways: boolean): C
   const scored = ops.slice(0, MOST_CANDIDATES).map((op) => [seen(around(op)), around(op)] as const);
   return scored.sort((a, b) => b[0] - a[0])[0][1];
 }
-
-/** The least zoom for Fit: a graph so long that it would be a line is shown in part. */
-export const leastFit = ({ w, h }: { w: number; h: number }, sideways: boolean): number =>
-  Math.min(0.1, THINNEST / (sideways ? h : w));

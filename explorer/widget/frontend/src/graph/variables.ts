@@ -20,7 +20,7 @@ export function followVariables(app: App, view: GraphView): void {
     askedFor = app.after;
     refresh();
   });
-  app.onKernel("runner", (values: Record<string, string>) => {
+  app.on("runner", (values) => {
     show(values);
     clearTimeout(due);
     due = setTimeout(refresh, SETTLE_MS);

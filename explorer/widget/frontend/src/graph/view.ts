@@ -1,15 +1,16 @@
 /** The graph on screen: which scenes it shows, which groups are open, and keeping the user's place. */
 
 import type { App } from "../app";
-import type { Target } from "../source";
+import { sameTarget, type Target } from "../source";
 import { palette } from "../theme";
-import { arrange, type Placed, type PlacedBox, type Rect } from "./arrange";
-import { centre, collect, findGroup, findItem, findSame, nearest } from "./locate";
+import { arrange, type Placed, type PlacedBox } from "./arrange";
+import { centre, overlaps } from "./geometry";
+import { collect, findGroup, findItem, findSame, nearest } from "./locate";
 import { type Heat, Light } from "./marks";
-import { overlaps, Painter } from "./paint";
+import { Painter } from "./paint";
 import type { Look } from "./paint-box";
 import { type Box, itemTarget, parentKey, type Scene, Scenes } from "./scene";
-import { busyView, leastFit, READABLE_ZOOM, startView } from "./start";
+import { busyView, startView } from "./start";
 import { Viewport } from "./viewport";
 
 const KEPT_FRAMES = 8;
@@ -23,7 +24,8 @@ export class GraphView {
   readonly viewport = new Viewport(() => this.repaint());
   readonly afterPaint: (() => void)[] = [];
   root: Placed | null = null;
-  sideways = false;
+  /** The keys of the open groups. */
+  open = new Set<string>();
   dimShapes = false;
   heat: Heat | null = null;
   variables: Record<string, string> = {};
@@ -35,7 +37,7 @@ export class GraphView {
 
   private scenes: Scenes;
   private readonly frames = new Map<string, Scenes>();
-  open = new Set<string>();
+  /** Groups that later steps make are to be open too. */
   private allOpen = false;
   private readonly placed = new Map<string, Placed>();
   private light: Light | null = null;
@@ -46,17 +48,13 @@ export class GraphView {
 
   constructor(private readonly app: App) {
     this.scenes = this.wantedScenes();
-    // Changes wait for the first size, and for each other.
+    // Changes wait for the first size.
     this.queue = new Promise((sized) => {
-      const observer = new ResizeObserver(([{ contentRect, devicePixelContentBoxSize }]) => {
-        if (!contentRect.width || !contentRect.height) return;
-        const snapped = devicePixelContentBoxSize?.[0];
-        this.devicePixels = snapped ? [snapped.inlineSize, snapped.blockSize] : [];
-        this.resize(contentRect.width, contentRect.height);
+      const stop = this.viewport.followSize((widened) => {
+        this.resized(widened);
         sized(undefined);
       });
-      observer.observe(this.viewport.canvas);
-      app.on("close", () => observer.disconnect());
+      app.on("close", stop);
     });
     app.on("close", () => clearTimeout(this.fetchAheadDue));
     app.on("frame", () => this.showFrame());
@@ -69,6 +67,7 @@ export class GraphView {
     this.showFrame();
   }
 
+  /** Changes run one at a time, in order. When the last is done, scenes are fetched ahead. */
   private change(job: () => Promise<void> | void): Promise<unknown> {
     clearTimeout(this.fetchAheadDue);
     this.queue = this.app.busy(this.queue.then(job));
@@ -79,6 +78,7 @@ export class GraphView {
     return mine;
   }
 
+  /** Those of the graphs that the app now asks for. The pairs last used are kept. */
   private wantedScenes(): Scenes {
     const { before, after } = this.app;
     const key = `${before} ${after}`;
@@ -138,7 +138,7 @@ export class GraphView {
     const now = held && findSame(root, held.box);
     if (held && now) {
       // Along the flow its start stays put, and across the flow its middle.
-      const [dx, dy] = this.sideways
+      const [dx, dy] = this.viewport.sideways
         ? [held.x - now.x, centre(held)[1] - centre(now)[1]]
         : [centre(held)[0] - centre(now)[0], held.y - now.y];
       viewport.pan(dx * viewport.zoom, dy * viewport.zoom);
@@ -155,7 +155,7 @@ export class GraphView {
           ? this.place(box.group, box)
           : undefined,
       );
-      placed = arrange(scene, inners, this.sideways, owner);
+      placed = arrange(scene, inners, this.viewport.sideways, owner);
       this.placed.set(key, placed);
     }
     return placed;
@@ -204,7 +204,7 @@ export class GraphView {
       this.setOpen(key, opening);
       this.rearrange(old ? [old] : []);
       const now = findGroup(this.root as Placed, key);
-      if (now) await this.bringIntoView(now);
+      if (now) await this.viewport.bringIntoView(now);
     });
   }
 
@@ -227,7 +227,7 @@ export class GraphView {
   turn(): void {
     this.change(() => {
       const anchors = this.selectedBox() ? this.anchors() : [];
-      this.sideways = !this.sideways;
+      this.viewport.sideways = !this.viewport.sideways;
       this.placed.clear();
       this.rearrange(anchors);
     });
@@ -237,17 +237,14 @@ export class GraphView {
   fit(key = ""): void {
     this.change(async () => {
       const rect = this.root && (key ? findGroup(this.root, key) : { x: 0, y: 0, ...this.viewport.extent });
-      if (rect)
-        await this.viewport.fly(
-          this.viewport.framing(rect, leastFit(rect, this.sideways), 1.2, this.sideways),
-        );
+      if (rect) await this.viewport.fit(rect);
     });
   }
 
   toStart(): void {
-    const { viewport, root, sideways } = this;
+    const { viewport, root } = this;
     if (!root) return;
-    viewport.set((this.allOpen ? busyView : startView)(root, viewport, sideways));
+    viewport.set((this.allOpen ? busyView : startView)(root, viewport));
     viewport.moved = this.allOpen; // The fullest view would be another in each step.
   }
 
@@ -260,21 +257,6 @@ export class GraphView {
     this.paint();
   }
 
-  /** Move as little as shows the box, or the start of one too large to show. */
-  async bringIntoView(rect: Rect): Promise<void> {
-    const { viewport } = this;
-    const { area, zoom } = viewport;
-    const margin = 36 / zoom;
-    const shift = (start: number, size: number, from: number, room: number, flow: boolean) => {
-      const [under, over] = [from + margin - start, from + room - margin - start - size];
-      if (size > room - 2 * margin) return flow ? under : 0;
-      return under > 0 ? under : Math.min(over, 0);
-    };
-    const dx = shift(rect.x, rect.w, area.x, area.w, this.sideways) * zoom;
-    const dy = shift(rect.y, rect.h, area.y, area.h, !this.sideways) * zoom;
-    if (dx || dy) await viewport.fly({ x: viewport.x + dx, y: viewport.y + dy, zoom });
-  }
-
   private reveal(targets: Target[]): void {
     this.change(async () => {
       const found = await Promise.all(targets.slice(0, MOST_REVEALED).map((target) => this.itemOf(target)));
@@ -282,16 +264,7 @@ export class GraphView {
       for (const item of items) await this.openAround(this.scenes, item);
       if (!this.placed.has("")) this.rearrange(this.anchors());
       const boxes = items.flatMap((item) => findItem(this.root as Placed, item) ?? []);
-      if (!boxes.length) return;
-      const { viewport } = this;
-      const [x, y] = [Math.min(...boxes.map((box) => box.x)), Math.min(...boxes.map((box) => box.y))];
-      const w = Math.max(...boxes.map((box) => box.x + box.w)) - x;
-      const h = Math.max(...boxes.map((box) => box.y + box.h)) - y;
-      const rect = viewport.fitting({ w, h }) > 0.4 ? { x, y, w, h } : boxes[0];
-      const zoom = viewport.zoom < READABLE_ZOOM ? 1 : viewport.zoom;
-      if (zoom === viewport.zoom && overlaps(rect, viewport.area) && viewport.fitting(rect) > zoom)
-        await this.bringIntoView(rect);
-      else await viewport.fly(viewport.framing(rect, 0.4, zoom, this.sideways));
+      if (boxes.length) await this.viewport.reveal(boxes);
     });
   }
 
@@ -306,24 +279,18 @@ export class GraphView {
   /** The box that the keyboard is on, or that shows the selection. */
   selectedBox(): PlacedBox | undefined {
     const { root, cursor } = this;
-    const { selection } = this.app;
+    const { selection, selectedNode } = this.app;
     if (!root) return;
     if (cursor) return findGroup(root, cursor);
-    if (selection && "node" in selection) return findItem(root, selection.node);
-    const terminals = root.boxes.filter(({ box }) => box.kind === "terminal");
-    return terminals.find(
-      ({ box }) => JSON.stringify(itemTarget(box.item ?? 0)) === JSON.stringify(selection),
+    if (selectedNode !== undefined) return findItem(root, selectedNode);
+    return root.boxes.find(
+      ({ box }) => box.kind === "terminal" && sameTarget(itemTarget(box.item ?? 0), selection),
     );
   }
 
-  private devicePixels: number[] = [];
-
-  private resize(width: number, height: number): void {
-    const { viewport } = this;
-    const [dx, moved] = [(width - viewport.width) / 2, viewport.moved];
-    Object.assign(viewport, { width, height });
-    if (!moved && !this.app.selection) this.toStart();
-    else viewport.pan(dx, 0);
+  private resized(widened: number): void {
+    if (!this.viewport.moved && !this.app.selection) this.toStart();
+    else this.viewport.pan(widened / 2, 0);
     this.paint();
   }
 
@@ -334,11 +301,11 @@ export class GraphView {
   get look(): Look {
     const { app, hovered } = this;
     if (app.lit !== (this.light?.lit ?? null)) this.light = app.lit && new Light(app.lit);
-    const selectedValue = app.selection && "value" in app.selection ? [app.selection.value] : [];
+    const selectedValue = app.selectedValue === undefined ? [] : [app.selectedValue];
     return {
       colours: palette(app),
       mode: app.mode,
-      sideways: this.sideways,
+      sideways: this.viewport.sideways,
       dimShapes: this.dimShapes,
       light: this.light,
       heat: this.heat,
@@ -354,15 +321,7 @@ export class GraphView {
     this.repaintDue = 0;
     const { root, viewport } = this;
     if (!root) return;
-    const { canvas } = viewport;
-    const [width, height] = [viewport.width, viewport.height].map((size, axis) => {
-      // At a fractional ratio the browser may round the other way, and one pixel off blurs every label.
-      const [exact, snapped] = [size * devicePixelRatio, this.devicePixels[axis]];
-      return Math.abs(snapped - exact) <= 1 ? snapped : Math.round(exact);
-    });
-    if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
-    const ctx = canvas.getContext("2d") as CanvasRenderingContext2D;
-    new Painter(ctx, this.look, viewport, devicePixelRatio).paint(root, this.variableEnds);
+    new Painter(viewport.context(), this.look, viewport, devicePixelRatio).paint(root, this.variableEnds);
     if (this.app.root.dataset.painted !== String(this.shownStep))
       this.app.root.dataset.painted = String(this.shownStep);
     for (const listener of this.afterPaint) listener();

@@ -1,13 +1,15 @@
 /** The canvas and the camera on it. */
 
 import { h } from "../dom";
-import type { Rect } from "./arrange";
-import type { Camera } from "./paint";
+import { bounds, type Camera, overlaps, type Rect } from "./geometry";
 
 const MARGIN = 20;
 const FLIGHT_MS = 130;
 const PULSE_MS = 450;
 const MOST_ZOOM = 4;
+export const READABLE_ZOOM = 0.78;
+const LEAST_REVEALING_ZOOM = 0.4;
+const THINNEST_FIT = 160; // In pixels.
 
 const calm = () => matchMedia("(prefers-reduced-motion: reduce)").matches;
 
@@ -24,10 +26,39 @@ export class Viewport implements Camera {
   moved = false;
   /** The size of the whole graph. */
   extent = { w: 1, h: 1 };
+  /** The flow runs from left to right. */
+  sideways = false;
+  private devicePixels: number[] = [];
   private flights = 0;
   private pulsing?: Animation;
 
   constructor(private readonly changed: () => void) {}
+
+  /** Calls back with how much wider the canvas has become. Returns the function that ends this. */
+  followSize(resized: (widened: number) => void): () => void {
+    const observer = new ResizeObserver(([{ contentRect, devicePixelContentBoxSize }]) => {
+      if (!contentRect.width || !contentRect.height) return;
+      const snapped = devicePixelContentBoxSize?.[0];
+      const widened = contentRect.width - this.width;
+      this.devicePixels = snapped ? [snapped.inlineSize, snapped.blockSize] : [];
+      [this.width, this.height] = [contentRect.width, contentRect.height];
+      resized(widened);
+    });
+    observer.observe(this.canvas);
+    return () => observer.disconnect();
+  }
+
+  /** To draw on, with a pixel for each of the screen's. */
+  context(): CanvasRenderingContext2D {
+    const { canvas } = this;
+    const [width, height] = [this.width, this.height].map((size, axis) => {
+      // At a fractional ratio the browser may round the other way, and one pixel off blurs every label.
+      const [exact, snapped] = [size * devicePixelRatio, this.devicePixels[axis]];
+      return Math.abs(snapped - exact) <= 1 ? snapped : Math.round(exact);
+    });
+    if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
+    return canvas.getContext("2d") as CanvasRenderingContext2D;
+  }
 
   /** What is in view, in the graph's coordinates. */
   get area(): Rect {
@@ -48,13 +79,13 @@ export class Viewport implements Camera {
   }
 
   /** The camera that shows `rect`, or where that would be too small to read, its start. */
-  framing(rect: Rect, least: number, most: number, sideways = false): Camera {
+  framing(rect: Rect, least: number, most: number): Camera {
     const zoom = Math.max(least, Math.min(most, this.fitting(rect)));
     const place = (start: number, size: number, room: number, fromStart: boolean) =>
       (fromStart && size * zoom > room - 2 * MARGIN ? 1.5 * MARGIN : (room - size * zoom) / 2) - start * zoom;
     return {
-      x: place(rect.x, rect.w, this.width, sideways),
-      y: place(rect.y, rect.h, this.height, !sideways),
+      x: place(rect.x, rect.w, this.width, this.sideways),
+      y: place(rect.y, rect.h, this.height, !this.sideways),
       zoom,
     };
   }
@@ -88,6 +119,35 @@ export class Viewport implements Camera {
       await new Promise(requestAnimationFrame);
       if (flight !== this.flights) return;
     }
+  }
+
+  /** Show all of it, or a part of one so long that it would be a line. */
+  fit(rect: Rect): Promise<void> {
+    const least = Math.min(0.1, THINNEST_FIT / (this.sideways ? rect.h : rect.w));
+    return this.fly(this.framing(rect, least, 1.2));
+  }
+
+  /** Move as little as shows the box, or the start of one too large to show. */
+  async bringIntoView(rect: Rect): Promise<void> {
+    const { area, zoom } = this;
+    const margin = 36 / zoom;
+    const shift = (start: number, size: number, from: number, room: number, flow: boolean) => {
+      const [under, over] = [from + margin - start, from + room - margin - start - size];
+      if (size > room - 2 * margin) return flow ? under : 0;
+      return under > 0 ? under : Math.min(over, 0);
+    };
+    const dx = shift(rect.x, rect.w, area.x, area.w, this.sideways) * zoom;
+    const dy = shift(rect.y, rect.h, area.y, area.h, !this.sideways) * zoom;
+    if (dx || dy) await this.fly({ x: this.x + dx, y: this.y + dy, zoom });
+  }
+
+  /** Show these boxes readably, or the first if they lie too far apart. */
+  reveal(boxes: Rect[]): Promise<void> {
+    const all = bounds(boxes);
+    const rect = this.fitting(all) > LEAST_REVEALING_ZOOM ? all : boxes[0];
+    const zoom = this.zoom < READABLE_ZOOM ? 1 : this.zoom;
+    const isNear = zoom === this.zoom && overlaps(rect, this.area) && this.fitting(rect) > zoom;
+    return isNear ? this.bringIntoView(rect) : this.fly(this.framing(rect, LEAST_REVEALING_ZOOM, zoom));
   }
 
   /** Draw the eye to these boxes for a moment. The graph itself is complete in every frame. */

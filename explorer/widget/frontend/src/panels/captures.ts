@@ -1,9 +1,9 @@
 /** In the Node panel, what a run found in a tensor. Mirrors panels/state.py. */
 
 import type { App } from "../app";
-import { type Child, facts, fill, h, section } from "../dom";
+import { facts, fill, h, section } from "../dom";
+import type { Port } from "./details";
 import { type Heatmap, heatmap } from "./heatmap";
-import type { NodeDetails } from "./inspector";
 import { serial } from "./refresh";
 
 interface Capture {
@@ -16,7 +16,7 @@ interface Capture {
 const MOST_OUTPUTS = 4;
 
 /** What the last run that kept a value found in it. */
-function capture(app: App, value: number, heading: string): HTMLElement {
+export function capture(app: App, value: number, heading = "At run time"): HTMLElement {
   const params = { graph: app.step.graph, value };
   const element = h("div.capture");
   let map: Heatmap | undefined;
@@ -43,20 +43,12 @@ function capture(app: App, value: number, heading: string): HTMLElement {
 
 /** Through the DOM, so that a capture needs no unsubscribing when the panel drops it. */
 export function followCaptures(app: App): void {
-  app.onKernel("runner", () => {
+  app.on("runner", () => {
     for (const each of app.root.querySelectorAll(".capture")) each.dispatchEvent(new Event("runner"));
   });
 }
 
-export const valueCapture = (app: App, value: number): Child => capture(app, value, "At run time");
-
-export async function nodeCaptures(app: App, node: number): Promise<Child> {
-  const details = await app.ask<NodeDetails | null>("node_details", { graph: app.step.graph, node });
-  const outputs = details?.outputs.slice(0, MOST_OUTPUTS) ?? [];
-  const heading = (port: string) => (outputs.length > 1 ? `Output ${port} at run time` : "At run time");
-  return h(
-    "div",
-    {},
-    outputs.map(({ value, port }) => capture(app, value, heading(port))),
-  );
+export function outputCaptures(app: App, outputs: Port[]): HTMLElement[] {
+  const heading = (port: string) => (outputs.length > 1 ? `Output ${port} at run time` : undefined);
+  return outputs.slice(0, MOST_OUTPUTS).map(({ value, port }) => capture(app, value, heading(port)));
 }

@@ -1,13 +1,14 @@
 /** The Changes panel: what a step did and why, or how two steps differ. Mirrors panels/changes.py. */
 
 import type { App, NamedGraph, Panel } from "../app";
-import { type Child, count, fill, h, section } from "../dom";
-import css from "./changes.css";
+import { type Child, fill, h, section } from "../dom";
+import type { Params } from "../source";
+import { count, duration, plural } from "../words";
 import { VERDICT_MARKS } from "./checks";
 import { nextMatches } from "./configs";
-import { List, type Row, rowContent, segments, signed, visit } from "./listing";
-import { duration } from "./passes";
-import { keepingFocus, whenShown } from "./refresh";
+import { keepingFocus, segments } from "./controls";
+import { List, signed, visit } from "./listing";
+import { whenShown } from "./refresh";
 
 interface Facts {
   doc: string | null;
@@ -15,47 +16,39 @@ interface Facts {
   declined: number;
 }
 
-interface NodeEvent {
-  step: number;
-  verb: string;
-  row: Row | null;
-}
-
 type Tab = "rewrites" | "differences" | "declined" | "errors";
-
-const panels = new WeakMap<App, ChangesPanel>();
+type Listed = [tab: Tab, label: string, method: string, params: Params];
 
 export const changes: Panel = {
   title: "Changes",
   side: "right",
-  css,
   setup(app) {
-    const open = () => {
+    const walk = (by: number) => {
       app.emit("panel", "Changes");
-      return panels.get(app) as ChangesPanel;
+      app.emit("walk changes", by);
     };
-    app.action({ label: "Next change", keys: ["j"], run: () => open().move(1) });
-    app.action({ label: "Previous change", keys: ["k"], run: () => open().move(-1) });
-    const showErrors = () => open().showTab("errors");
-    let measured: number | null = null;
-    const follow = () => {
+    app.action({ label: "Next change", keys: ["j"], run: () => walk(1) });
+    app.action({ label: "Previous change", keys: ["k"], run: () => walk(-1) });
+    let shown: number | undefined;
+    const showNewErrors = () => {
       const { errors } = app.history;
-      if (errors !== measured && errors === app.step.graph) showErrors();
-      measured = errors;
+      if (!errors || errors.id === shown || errors.graph !== app.step.graph) return;
+      shown = errors.id;
+      app.emit("panel", "Changes");
+      app.emit("errors");
     };
-    app.on("history", follow);
-    app.onKernel("errors", showErrors);
-    app.settled().then(follow);
+    app.on("history", showNewErrors);
+    app.settled().then(showNewErrors);
   },
-  mount: (host, app) => panels.set(app, new ChangesPanel(host, app)),
+  mount: (host, app) => new ChangesPanel(host, app),
 };
 
 class ChangesPanel {
   private tab: Tab = "rewrites";
   /** An exported page has no picture of any two steps, so there only the list follows this choice. */
   private listedBase: number | null = null;
+  /** Rows to move on by, once the list is there. */
   private wantedMove = 0;
-  private wantsOverlay = false;
   private readonly head = h("div");
   private readonly list: List;
   private readonly update: () => void;
@@ -76,82 +69,80 @@ class ChangesPanel {
       this.listedBase = null;
       this.update();
     });
+    app.on("errors", () => this.showTab("errors"));
+    app.on("walk changes", (by) => {
+      this.wantedMove += by;
+      this.update();
+    });
   }
 
-  /** It waits for the list, which may not be there yet. */
-  move(by: number): void {
-    this.wantedMove += by;
+  private showTab(tab: Tab): void {
+    this.tab = tab;
     this.update();
   }
 
-  showTab(tab: Tab): void {
-    [this.tab, this.wantsOverlay] = [tab, tab === "errors"];
-    this.update();
+  /** What the step is compared with; null for the one before it. */
+  private get base(): App["base"] {
+    const { index } = this.app.history;
+    const chosen = this.listedBase ?? this.app.base;
+    return chosen === index || chosen === index - 1 ? null : chosen;
+  }
+
+  /** The lists that have something to show. */
+  private tabs(facts: Facts, base: App["base"]): Listed[] {
+    const { steps, index, errors } = this.app.history;
+    const after = steps[index].graph;
+    const before = this.app.graphOf(base);
+    const [rewrites, declined] = base === null ? [facts.rewrites, facts.declined] : [0, 0];
+    const all: (Listed | false)[] = [
+      rewrites > 0 && ["rewrites", plural(rewrites, "rewrite"), "rewrite_list", { step: index }],
+      before !== after && ["differences", "diff", "difference_list", { before, after }],
+      declined > 0 && ["declined", `${count(declined)} declined`, "declined_list", { step: index }],
+      errors?.graph === after && ["errors", "errors", "jump_list", {}],
+    ];
+    return all.filter((each) => !!each);
   }
 
   private async load(): Promise<void> {
-    const { app } = this;
-    const { steps, index, errors, branches } = app.history;
-    const step = steps[index];
-    const chosen = this.listedBase ?? app.base;
-    const base = chosen === index || chosen === index - 1 ? null : chosen;
-    const before =
-      typeof base === "object" && base ? base.graph : steps[base ?? Math.max(index - 1, 0)].graph;
+    const { app, list } = this;
+    const { history } = app;
     const [facts, others, matches] = await Promise.all([
-      app.ask<Facts>("step_facts", { step: index }),
-      app.live && branches.length > 1 ? app.ask<NamedGraph[]>("branch_steps") : [],
+      app.ask<Facts>("step_facts", { step: history.index }),
+      app.live && history.branches.length > 1 ? app.ask<NamedGraph[]>("branch_steps") : [],
       nextMatches(app),
     ]);
-    const offered: [Tab, string | false][] = [
-      [
-        "rewrites",
-        base === null &&
-          facts.rewrites > 0 &&
-          `${count(facts.rewrites)} rewrite${facts.rewrites > 1 ? "s" : ""}`,
-      ],
-      ["differences", before !== step.graph && "diff"],
-      ["declined", base === null && facts.declined > 0 && `${count(facts.declined)} declined`],
-      ["errors", errors === step.graph && "errors"],
-    ];
-    const tabs = offered.filter((each): each is [Tab, string] => !!each[1]);
-    const tab = (tabs.find(([key]) => key === this.tab) ?? tabs[0])?.[0];
-    const requests: Record<Tab, [method: string, params: object]> = {
-      rewrites: ["rewrite_list", { step: index }],
-      differences: ["difference_list", { before, after: step.graph }],
-      declined: ["declined_list", { step: index }],
-      errors: ["jump_list", {}],
-    };
+    if (history !== app.history) return; // Another load follows.
+    const { base } = this;
+    const tabs = this.tabs(facts, base);
+    const [tab, label, method, params] = tabs.find(([key]) => key === this.tab) ?? tabs[0] ?? [];
     const empty = tab === "differences" ? "No difference." : "";
-    const listed = tab && (await this.list.load<{ summary?: string }>(...requests[tab], empty));
-    this.list.element.hidden = !tab;
-    if (tab === "errors" && this.wantsOverlay) {
-      this.wantsOverlay = false;
-      app.emit("kernel overlay" as never, await app.ask<never>("error_overlay"));
-    }
-    const total = before === step.graph ? "no change" : tab === "differences" && listed?.summary;
-    const compared = base !== null && total && h("p", {}, signed(total));
+    const summary = tab && (await list.load<{ summary?: string }>(method, params, empty)).summary;
+    if (history !== app.history) return;
+    list.element.hidden = !tab;
+    const { name, seconds, graph } = app.step;
+    const total = app.graphOf(base) === graph ? "no change" : tab === "differences" && summary;
     keepingFocus(this.host, () =>
       fill(
         this.head,
         h(
           "h3",
           {},
-          step.name,
-          h("small", {}, [`step ${index}`, duration(step.seconds)].filter(Boolean).join(" · ")),
+          name,
+          h("small", {}, [`step ${history.index}`, duration(seconds)].filter(Boolean).join(" · ")),
         ),
         base === null && this.about(facts),
-        (steps.length > 1 || others.length > 0) && this.chooser(base, others),
-        compared,
+        (history.steps.length > 1 || others.length > 0) && this.chooser(base, others),
+        base !== null && total && h("p", {}, signed(total)),
         section("The next pass matches", [
           matches.length > 0 && new List(app, "Matches").show(matches).element,
         ]),
         tabs.length > 1
           ? segments(tabs, tab, (key) => this.showTab(key))
-          : tab === "declined" && h("h4", {}, tabs[0][1]),
-        tab === "errors" && h("p.muted", {}, listed?.summary),
+          : tab === "declined" && h("h4", {}, label),
+        tab === "errors" && h("p.muted", {}, summary),
       ),
     );
-    if (this.wantedMove && tab) this.list.move(this.wantedMove);
+    if (this.wantedMove && tab) list.move(this.wantedMove);
     this.wantedMove = 0;
   }
 
@@ -198,19 +189,4 @@ class ChangesPanel {
     );
     return h("label.against", {}, h("span.muted", {}, "Compare with"), select);
   }
-}
-
-/** Which passes made, changed and removed a node. */
-export async function nodeHistory(app: App, node: number): Promise<Child> {
-  const events = await app.ask<NodeEvent[]>("node_events", { node }).catch(() => []);
-  const rows = events.flatMap(({ step, verb, row }) => {
-    const name = app.history.steps[step]?.name;
-    const onclick = () => app.goto(step).then(() => app.reveal({ node }));
-    const heading = `${verb === "added" ? "made" : verb} by ${name}`;
-    const content = row && rowContent({ ...row, name: undefined, code: undefined });
-    return name
-      ? h("div.event", {}, h("button.link", { onclick }, heading), content && h("div.row", {}, content))
-      : [];
-  });
-  return h("div", {}, section("History", rows));
 }

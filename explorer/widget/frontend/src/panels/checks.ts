@@ -58,10 +58,7 @@ export function openChecks(app: App): void {
     if (chosen && !(await app.busy(upload(chosen)))) return;
     const done = await app.command(method, { file: chosen?.name ?? null });
     fill(outcome, findings(app));
-    if (done && method === "measure_errors") {
-      close();
-      app.emit("kernel errors" as never);
-    }
+    if (done && method === "measure_errors") close();
   }
   const start = (method: string) => async () => {
     if (running) return;

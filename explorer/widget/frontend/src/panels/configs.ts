@@ -1,8 +1,8 @@
 /** Transformations configs: their matches, and a selection as an entry. Mirrors panels/configs.py. */
 
 import type { App } from "../app";
-import { type Child, fill, h, plural, section } from "../dom";
-import type { NodeDetails } from "./inspector";
+import { type Child, fill, h, section } from "../dom";
+import { plural } from "../words";
 import { type Row, spotlight } from "./listing";
 import { copyable, popup } from "./popup";
 import { serial } from "./refresh";
@@ -12,7 +12,10 @@ export const CONFIG_PASS = "transformations_config";
 export function lightMatches(app: App, rows: Row[]): void {
   const found = rows.filter(({ nodes }) => nodes).length;
   const nodes = rows.flatMap((row) => row.nodes ?? []);
-  spotlight(app, { nodes, label: `The config has ${found || "no"} match${found === 1 ? "" : "es"}` });
+  spotlight(app, {
+    nodes,
+    label: `The config has ${found ? plural(found, "match", "matches") : "no matches"}`,
+  });
 }
 
 /** What the next pass would match, if it is a config. */
@@ -26,10 +29,10 @@ export async function nextMatches(app: App): Promise<Row[]> {
 
 /** Add the selected node to those that are lit, or take it out. */
 function gather(app: App): void {
-  const { selection } = app;
-  if (!selection || !("node" in selection)) return;
+  const node = app.selectedNode;
+  if (node === undefined) return;
   const nodes = new Set(app.lit?.nodes);
-  if (!nodes.delete(selection.node)) nodes.add(selection.node);
+  if (!nodes.delete(node)) nodes.add(node);
   app.light(nodes.size ? { nodes: [...nodes], label: `${plural(nodes.size, "node")} gathered` } : null);
 }
 
@@ -82,14 +85,11 @@ function exportEntry(app: App, node: number, name: string): void {
   update();
 }
 
-export async function configLinks(app: App, node: number): Promise<Child> {
-  const details =
-    app.live && (await app.ask<NodeDetails | null>("node_details", { graph: app.step.graph, node }));
-  if (!details) return null;
+export function configLinks(app: App, node: number, name: string): Child[] {
   const title = "Add this node to those that are lit, or take it out (s)";
   const links = [
     h("button.link", { onclick: () => gather(app), title }, "Include this node"),
-    h("button.link", { onclick: () => exportEntry(app, node, details.name) }, "Export as an entry…"),
+    h("button.link", { onclick: () => exportEntry(app, node, name) }, "Export as an entry…"),
   ];
-  return h("div", {}, section("Config", links));
+  return app.live ? section("Config", links) : [];
 }

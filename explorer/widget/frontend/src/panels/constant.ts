@@ -1,8 +1,9 @@
 /** A constant's elements: statistics, a histogram, and how to get them in Python. */
 
 import type { App } from "../app";
-import { type Child, count, facts, fill, h, problems, quantity, section } from "../dom";
-import { heatmap, numberText } from "./heatmap";
+import { type Child, facts, fill, h, problems, section } from "../dom";
+import { count, numberText, quantity } from "../words";
+import { heatmap } from "./heatmap";
 
 interface Statistics {
   minimum: number;

@@ -1,16 +1,14 @@
 /** A plane of a tensor of any rank, with pickers for its axes. */
 
 import type { App } from "../app";
-import { count, fill, h } from "../dom";
+import { fill, h } from "../dom";
 import type { Params } from "../source";
-import { keepingFocus, serial } from "./refresh";
+import { count, numberText } from "../words";
+import { colourScale, finiteRange, scaleLegend } from "./colour-scale";
+import { keepingFocus } from "./controls";
+import { serial } from "./refresh";
 import { elements, MOST_CELLS, type Slice, type View } from "./slices";
 
-// These read on a light ground and on a dark one, and zero lets the ground through.
-const NEGATIVE = [43, 123, 228];
-const POSITIVE = [234, 88, 12];
-const NAN = [217, 38, 217, 255];
-const INFINITE = [22, 163, 74, 255];
 const MOST_WRITTEN = { rows: 16, columns: 6 };
 const MOVES: Record<string, number[]> = {
   ArrowUp: [-1, 0],
@@ -18,25 +16,6 @@ const MOVES: Record<string, number[]> = {
   ArrowLeft: [0, -1],
   ArrowRight: [0, 1],
 };
-
-export function numberText(value: number | string, digits = 4): string {
-  if (typeof value === "string" || (Number.isInteger(value) && Math.abs(value) < 1e9)) return String(value);
-  if (!Number.isFinite(value)) return String(value).replace("Infinity", "∞");
-  const [rounded, size] = [Number(value.toPrecision(digits)), Math.abs(value)];
-  return size < 1e-3 || size >= 1e6 ? rounded.toExponential() : String(rounded);
-}
-
-const rgba = ([red, green, blue, alpha]: number[]) => `rgba(${red},${green},${blue},${alpha / 255})`;
-
-/** Around zero the scale is steeper, so that a few large values do not wash out the rest. */
-function colourScale(low: number, high: number): (value: number) => number[] {
-  const [near, far] = [low * high > 0 ? Math.min(Math.abs(low), Math.abs(high)) : 0, Math.max(-low, high)];
-  return (value) => {
-    if (!Number.isFinite(value)) return Number.isNaN(value) ? NAN : INFINITE;
-    const share = far > near ? (Math.abs(value) - near) / (far - near) : value && 0.3;
-    return [...(value < 0 ? NEGATIVE : POSITIVE), 255 * (near ? 0.12 + 0.88 * share : share ** 0.6)];
-  };
-}
 
 /** `refresh` asks again, and keeps the user's choice of plane. */
 export type Heatmap = HTMLElement & { refresh(): void };
@@ -115,10 +94,8 @@ function axisPickers({ shape, view }: Slice, choose: Choose): HTMLElement[] {
 function draw(slice: Slice, choose: Choose): HTMLElement[] {
   const { height, width, steps, view } = slice;
   const values = Array.from(elements(slice));
-  const finite = values.filter(Number.isFinite) as number[];
-  const low = finite.reduce((a, b) => Math.min(a, b), finite[0] ?? 0);
-  const high = finite.reduce((a, b) => Math.max(a, b), low);
-  const colour = colourScale(low, high);
+  const range = finiteRange(values);
+  const colour = colourScale(range);
   const isText = typeof values[0] === "string";
   const isWritten = isText || (height <= MOST_WRITTEN.rows && width <= MOST_WRITTEN.columns);
   const isPooled = steps[0] * steps[1] > 1;
@@ -128,7 +105,7 @@ function draw(slice: Slice, choose: Choose): HTMLElement[] {
   if (!isText) for (const [cell, value] of values.entries()) pixels.data.set(colour(+value), cell * 4);
   canvas.getContext("2d")?.putImageData(pixels, 0, 0);
 
-  const idle = isPooled ? `A cell is the largest of ${steps.map(count).join("×")}: click to zoom.` : "";
+  const hint = isPooled ? `A cell is the largest of ${steps.map(count).join("×")}: click to zoom.` : "";
   const readout = h("small.readout", { "aria-live": "polite" });
   const cursor = h("i", { hidden: true });
   let [row, column] = [0, 0];
@@ -179,20 +156,6 @@ function draw(slice: Slice, choose: Choose): HTMLElement[] {
     cursor,
   );
 
-  const stops = Array.from({ length: 33 }, (_, at) => rgba(colour(low + ((high - low) * at) / 32)));
-  const special = (label: string, paint: number[], test: (value: unknown) => boolean) =>
-    values.some(test) && [h("b", { style: `background: ${rgba(paint)}` }), label];
-  const legend = h(
-    "small.scale",
-    { hidden: isText },
-    !!finite.length && [
-      numberText(low, 3),
-      h("i", { style: `background: linear-gradient(90deg, ${stops.join()})` }),
-      numberText(high, 3),
-    ],
-    special("NaN", NAN, Number.isNaN),
-    special("∞", INFINITE, (value) => Math.abs(value as number) === Infinity),
-  );
   const zoomOut = () =>
     choose(({ at, rows, columns }) => ({
       at: at.map((index, axis) => (axis === rows || axis === columns ? 0 : index)),
@@ -201,7 +164,7 @@ function draw(slice: Slice, choose: Choose): HTMLElement[] {
   const back = h("button.link", { hidden: !view.span, "data-key": "out", onclick: zoomOut }, "Zoom out");
   return [
     plane,
-    h("div.under", {}, legend, readout),
-    h("small", { hidden: !idle && !view.span }, idle, " ", back),
+    h("div.under", {}, !isText && scaleLegend(values, range), readout),
+    h("small", { hidden: !hint && !view.span }, hint, " ", back),
   ];
 }

@@ -1,59 +1,25 @@
-/** The Node panel: the selected node or value, or with none, the model. Mirrors view/details.py. */
+/** The Node panel: the selected node or value, or with none, the model. */
 
 import type { App, Panel } from "../app";
 import { type Child, facts, fill, h, problems, section } from "../dom";
 import type { Target } from "../source";
 import { categoryColour } from "../theme";
+import { capture, followCaptures, outputCaptures } from "./captures";
+import { configLinks } from "./configs";
 import { describeConstant } from "./constant";
-import css from "./inspector.css";
+import type { NodeDetails, Peer, Port, ValueDetails } from "./details";
 import { describeModel } from "./model";
+import { nodeHistory } from "./node-history";
 import { traceButtons, traceKeys } from "./trace";
-
-type Peer = [node: number, op: string];
-
-interface Port {
-  port: string;
-  value: number;
-  name: string;
-  type: string;
-  constant?: string;
-  peers: Peer[];
-}
-
-export interface NodeDetails {
-  kind: [dialect: string, op: string, domain: string, version: number];
-  name: string;
-  category: string;
-  attrs: Record<string, string>;
-  inputs: Port[];
-  outputs: Port[];
-  controls: Peer[];
-  problems: string[];
-}
-
-interface ValueDetails {
-  role: string;
-  name: string;
-  aliases: string[];
-  type: string;
-  declared: string | null;
-  constant: boolean;
-  producers: Peer[];
-  readers: Peer[];
-  problems: string[];
-}
-
-type Extra = (app: App, id: number) => Child | Promise<Child>;
-
-/** Other panels add to what is said of a node or a value. */
-export const nodeExtras: Extra[] = [];
-export const valueExtras: Extra[] = [];
+import { whyLink } from "./why";
 
 export const inspector: Panel = {
   title: "Node",
   side: "right",
-  css,
-  setup: traceKeys,
+  setup(app) {
+    traceKeys(app);
+    followCaptures(app);
+  },
   mount(host, app) {
     let asked = 0;
     const update = async () => {
@@ -61,7 +27,9 @@ export const inspector: Panel = {
       const { selection } = app;
       if (!selection) await app.settled();
       if (mine !== asked) return;
-      const content = await (selection ? app.busy(describe(app, selection)) : describeModel(app));
+      const page =
+        selection && ("node" in selection ? nodePage(app, selection.node) : valuePage(app, selection.value));
+      const content = await (page ? app.busy(page) : describeModel(app));
       if (mine === asked) fill(host, content);
     };
     app.on("select", update);
@@ -70,41 +38,44 @@ export const inspector: Panel = {
   },
 };
 
-async function describe(app: App, selection: Target): Promise<Child[]> {
-  const both = <Details>(method: string) => {
-    const ask = (graph: number) => app.ask<Details | null>(method, { graph, ...selection });
-    return Promise.all([app.before === app.after ? undefined : ask(app.before), ask(app.after)]);
-  };
-  const absent = [h("p.muted", {}, "The selection is not in this step.")];
-  const extras = (listed: Extra[], id: number) => Promise.all(listed.map((extra) => extra(app, id)));
-  if ("node" in selection) {
-    const [[old, now], more] = await Promise.all([
-      both<NodeDetails>("node_details"),
-      extras(nodeExtras, selection.node),
-    ]);
-    const shown = now ?? old;
-    if (!shown) return absent;
-    const [own] = shown.inputs.length ? [] : shown.outputs.filter((port) => port.constant !== undefined);
-    return [
-      ...describeNode(app, shown, old ?? shown, status(old, now)),
-      own && describeConstant(app, now ? app.after : app.before, own.value, own.name),
-      ...section("Trace", [now && traceButtons(app, selection.node)]),
-      ...more,
-      documentation(app, shown.kind),
-    ];
-  }
-  const [[old, now], more] = await Promise.all([
-    both<ValueDetails>("value_details"),
-    extras(valueExtras, selection.value),
-  ]);
-  const shown = now ?? old;
-  if (!shown) return absent;
-  const elements =
-    shown.constant && describeConstant(app, now ? app.after : app.before, selection.value, shown.name);
-  return [...describeValue(app, shown, old ?? shown, status(old, now)), elements, ...more];
+/** The details in the graph before, and in the one after. The first is undefined if they are one graph. */
+function inBoth<Details>(app: App, method: string, target: Target) {
+  const ask = (graph: number) => app.ask<Details | null>(method, { graph, ...target });
+  return Promise.all([app.before === app.after ? undefined : ask(app.before), ask(app.after)]);
 }
 
-/** `old` is undefined when no two graphs are compared. */
+const absent = () => [h("p.muted", {}, "The selection is not in this step.")];
+
+async function nodePage(app: App, node: number): Promise<Child[]> {
+  const [[old, now], history] = await Promise.all([
+    inBoth<NodeDetails>(app, "node_details", { node }),
+    nodeHistory(app, node),
+  ]);
+  const shown = now ?? old;
+  if (!shown) return absent();
+  const constant = !shown.inputs.length && shown.outputs.find((port) => port.constant !== undefined);
+  return [
+    ...describeNode(app, shown, old ?? shown, status(old, now)),
+    constant && describeConstant(app, now ? app.after : app.before, constant.value, constant.name),
+    ...section("Trace", [now && traceButtons(app, node)]),
+    now && whyLink(app),
+    history,
+    ...(now ? [...outputCaptures(app, now.outputs), ...configLinks(app, node, now.name)] : []),
+    documentation(app, shown.kind),
+  ];
+}
+
+async function valuePage(app: App, value: number): Promise<Child[]> {
+  const [old, now] = await inBoth<ValueDetails>(app, "value_details", { value });
+  const shown = now ?? old;
+  if (!shown) return absent();
+  return [
+    ...describeValue(app, shown, old ?? shown, status(old, now)),
+    shown.constant && describeConstant(app, now ? app.after : app.before, value, shown.name),
+    ...(now ? [whyLink(app), capture(app, value)] : []),
+  ];
+}
+
 function status(old: unknown, now: unknown): Child {
   return (
     (!now && h("span.tag.removed", {}, "− removed")) || (old === null && h("span.tag.added", {}, "+ added"))

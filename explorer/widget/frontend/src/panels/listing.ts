@@ -1,8 +1,9 @@
 /** A long list that can be filtered, and whose rows lead to the graph. Mirrors view/listing.py. */
 
 import type { App, Lit } from "../app";
-import { type Child, count, fill, h } from "../dom";
-import { keepingFocus } from "./refresh";
+import { type Child, fill, h } from "../dom";
+import { count } from "../words";
+import { arrowKeys, keepingFocus, scrollWithin, tail } from "./controls";
 
 export interface Row {
   title: string;
@@ -30,18 +31,10 @@ const PAGE = 100;
 const FEW_ROWS = 8;
 const LONGEST_LABEL = 60;
 
-const passing = new WeakSet<Lit>();
-
 /** A light that goes out when another step is shown. */
-export function spotlight(app: App, lit: Lit): void {
-  const { label = "" } = lit;
-  if (label.length > LONGEST_LABEL) lit.label = `${label.slice(0, LONGEST_LABEL)}…`;
-  passing.add(lit);
-  app.light(lit);
-}
-
-export function putOutSpotlights(app: App): void {
-  app.on("frame", () => app.lit && passing.has(app.lit) && app.light(null));
+export function spotlight(app: App, { label = "", ...lit }: Lit): void {
+  const short = label.length > LONGEST_LABEL ? `${label.slice(0, LONGEST_LABEL)}…` : label;
+  app.light({ ...lit, label: short, passing: true });
 }
 
 /** Light what a row is about, and move the camera there. */
@@ -62,9 +55,6 @@ export function signed(text: string): Child[] {
   });
 }
 
-/** A name whose end, which tells most, stays in sight. */
-export const tail = (name: string): HTMLElement => h("span.tail", { title: name }, h("bdi", {}, name));
-
 export function rowContent(row: Row): Child[] {
   const sign = row.mark && h(`i.${row.mark}`, {}, MARKS[row.mark]);
   return [
@@ -83,18 +73,6 @@ export function rowContent(row: Row): Child[] {
       h("small", {}, row.old && h("del", {}, row.old), row.new && h("ins", {}, row.new)),
     row.source && h("small.source", {}, row.source, row.code && h("pre", {}, row.code)),
   ];
-}
-
-/** Up and down arrows choose the neighbouring row. */
-export function arrowKeys(list: HTMLElement): void {
-  list.addEventListener("keydown", (event) => {
-    if (event.altKey || (event.key !== "ArrowDown" && event.key !== "ArrowUp")) return;
-    event.preventDefault();
-    const rows = [...list.querySelectorAll<HTMLElement>("[role=option]")];
-    const to = rows[rows.indexOf(event.target as HTMLElement) + (event.key === "ArrowDown" ? 1 : -1)];
-    to?.focus();
-    to?.click();
-  });
 }
 
 export class List {
@@ -188,26 +166,4 @@ export class List {
       (row as HTMLElement).tabIndex = at === Math.max(this.chosen, 0) ? 0 : -1;
     }
   }
-}
-
-/** Unlike `scrollIntoView`, this leaves the notebook where it is. */
-export function scrollWithin(frame: HTMLElement, row: Element | null): void {
-  if (!row) return;
-  const [outer, inner] = [frame, row].map((each) => each.getBoundingClientRect());
-  frame.scrollTop += Math.min(inner.top - outer.top - 1, Math.max(inner.bottom - outer.bottom + 1, 0));
-}
-
-/** Buttons of which one is pressed. */
-export function segments<Key extends string>(
-  choices: [key: Key, label?: string][],
-  current: Key,
-  choose: (key: Key) => void,
-): HTMLElement {
-  const button = ([key, label]: [Key, string?]) =>
-    h(
-      "button",
-      { onclick: () => choose(key), "aria-pressed": key === current, "data-key": key },
-      label ?? key,
-    );
-  return h("div.segments.even", { role: "group" }, choices.map(button));
 }

@@ -1,7 +1,8 @@
 /** The model at a glance. Mirrors view/summary.py. */
 
 import type { App } from "../app";
-import { type Child, count, facts, h, problems, quantity, section } from "../dom";
+import { type Child, facts, h, problems, section } from "../dom";
+import { count, quantity } from "../words";
 
 type Terminal = [value: number, name: string, type: string];
 

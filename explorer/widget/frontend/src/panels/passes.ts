@@ -1,26 +1,17 @@
 /** The pass list: the steps made, and the passes still to run. */
 
 import type { App, Panel } from "../app";
-import { type Child, count, fill, h, iconButton } from "../dom";
-import type { StepInfo, Upcoming } from "../history";
+import { type Child, fill, h, iconButton } from "../dom";
+import type { StepInfo } from "../history";
+import { count, duration } from "../words";
 import { openChecks, VERDICT_MARKS, verdictOf } from "./checks";
 import { followConfigs } from "./configs";
-import { putOutSpotlights, type Row, scrollWithin, signed, visit } from "./listing";
-import listingCss from "./listing.css";
-import css from "./passes.css";
-import { addPass, editPass, type Offered } from "./pipeline";
+import { keepingFocus, scrollWithin } from "./controls";
+import { type Row, signed, visit } from "./listing";
+import { addPass, editPass } from "./pipeline";
 import { copyable, popup } from "./popup";
-import { type Progress, showProgress } from "./progress";
-import { keepingFocus } from "./refresh";
-
-export function duration(seconds: number | null): string {
-  if (!seconds) return "";
-  return seconds < 0.001
-    ? "<1 ms"
-    : seconds < 1
-      ? `${Math.round(seconds * 1000)} ms`
-      : `${seconds.toFixed(1)} s`;
-}
+import { showProgress } from "./progress";
+import { upcomingRows } from "./upcoming";
 
 async function nextRewrite(app: App): Promise<void> {
   const row = await app.command<Row | null>("step_rewrite");
@@ -35,15 +26,13 @@ async function showPython(app: App): Promise<void> {
 export const passes: Panel = {
   title: "Passes",
   side: "left",
-  css: listingCss + css,
   setup(app) {
     showProgress(app);
-    putOutSpotlights(app);
     followConfigs(app);
     const action = (label: string, key: string, run: () => void) => app.action({ label, keys: [key], run });
     action("Forward to a step that acts", "N", () => app.nextChange());
     action("Back to a step that acts", "P", () => app.previousChange());
-    action("Hide or show idle passes", "h", () => app.root.querySelector<HTMLElement>(".hide-idle")?.click());
+    action("Hide or show idle passes", "h", () => app.emit("toggle idle"));
     if (!app.live) return;
     action("Next rewrite", "r", () => nextRewrite(app));
     action("Add a pass", "A", () => addPass(app));
@@ -59,7 +48,6 @@ class PassList {
   private readonly opened = new Set<number>();
   private readonly toolsIdle = new Map<number, [name: string, seconds: number | null][]>();
   private own: string[] = [];
-  private dragged: number | null = null;
   private shownIndex = -1;
   private readonly bar = h("div.bar");
   private readonly list = h("div.steps");
@@ -79,30 +67,28 @@ class PassList {
       this.draw();
     });
     app.on("frame", () => this.draw());
-    const offer = (names: string[]) => {
+    app.on("toggle idle", () => {
+      this.hidesIdle = !this.hidesIdle;
+      this.opened.clear();
+      this.draw();
+    });
+    app.on("own passes", (names) => {
       this.own = names;
       this.draw();
-    };
-    app.onKernel("own passes", offer);
-    app.onKernel("progress", (progress: Progress | null) => {
+    });
+    app.on("progress", (progress) => {
       const rows = [...this.list.querySelectorAll(".upcoming")];
       const finished = progress ? rows.length - progress.upcoming : 0;
       for (const [at, row] of rows.entries()) row.classList.toggle("ran", at < finished);
     });
-    const ask = () => app.ask<Offered[]>("pass_catalog");
     // Without an answer the list only lacks the user's own passes.
-    if (app.live)
-      app
-        .settled()
-        .then(ask)
-        .then((all) => offer(all.flatMap(({ own, name }) => (own ? name : []))), Boolean);
+    if (app.live) app.settled().then(() => app.ask("follow_own_passes").catch(() => {}));
     this.draw();
   }
 
   private draw(): void {
     const { app } = this;
-    const { steps, upcoming, index } = app.history;
-    const waiting = upcoming.slice(steps.at(-1)?.partial === "pipeline" ? 1 : 0);
+    const { index } = app.history;
     const own = this.own.map((name) =>
       h(
         "button.pass.own",
@@ -119,7 +105,7 @@ class PassList {
       fill(
         this.list,
         this.stepRows(),
-        app.live && waiting.map((pass, at) => this.upcomingRow(pass, at, waiting)),
+        app.live && upcomingRows(app),
         own.length > 0 && [h("h4", {}, "Your passes"), ...own],
       );
       fill(
@@ -144,12 +130,9 @@ class PassList {
       button.dataset.key = key;
       return button;
     };
-    const hide = tool("Hide idle passes", "h", "M2 3h12L9.5 8.5V13l-3-1.5v-3z", () => {
-      this.hidesIdle = !this.hidesIdle;
-      this.opened.clear();
-      this.draw();
-    });
-    hide.classList.add("hide-idle");
+    const hide = tool("Hide idle passes", "h", "M2 3h12L9.5 8.5V13l-3-1.5v-3z", () =>
+      app.emit("toggle idle"),
+    );
     hide.ariaPressed = String(this.hidesIdle);
     const onchange = () => app.command("switch_branch", { branch: chooser.selectedIndex });
     const chooser = h(
@@ -250,65 +233,9 @@ class PassList {
       (summary !== "no change" || at === index) && h("small.line", {}, idle ? summary : signed(summary)),
       (note || options) && h("small.line", {}, note ?? options),
     );
-    for (const [name, on] of Object.entries({
-      idle,
-      undone: at > index,
-      base: at === app.base && at !== index,
-    }))
-      row.classList.toggle(name, !!on);
-    return row;
-  }
-
-  private upcomingRow(pass: Upcoming, at: number, all: Upcoming[]): HTMLElement {
-    const { app } = this;
-    const { name, nth, off, options } = pass;
-    const send = (method: string, more = {}) => app.command(method, { name, nth, ...more });
-    const onkeydown = (event: KeyboardEvent) => {
-      const by = event.altKey && { ArrowUp: -1, ArrowDown: 1 }[event.key];
-      if (by) send("move_pass", { by });
-      else if (event.key === "Delete") send("remove_pass");
-      else return;
-      event.preventDefault();
-      event.stopPropagation();
-    };
-    const row = h(
-      "div.pass.upcoming",
-      {
-        draggable: true,
-        onkeydown,
-        ondragstart: () => {
-          this.dragged = at;
-        },
-        ondragend: () => {
-          this.dragged = null;
-        },
-        ondragover: (event: DragEvent) => {
-          if (this.dragged === null) return;
-          event.preventDefault();
-          row.dataset.drop = at < this.dragged ? "above" : "below";
-        },
-        ondragleave: () => delete row.dataset.drop,
-        ondrop: (event: DragEvent) => {
-          event.preventDefault();
-          const from = this.dragged ?? at;
-          app.command("move_pass", { name: all[from].name, nth: all[from].nth, by: at - from });
-        },
-      },
-      h("button", {
-        role: "switch",
-        "aria-checked": !off,
-        "aria-label": `Run ${name}`,
-        title: off ? "Switch on" : "Switch off",
-        "data-key": `switch ${name} ${nth}`,
-        onclick: () => send("switch_pass"),
-      }),
-      h(
-        "button.name",
-        { onclick: () => editPass(app, pass), "data-key": `pass ${name} ${nth}`, title: name },
-        name,
-      ),
-      options && h("small.line", { title: options }, options),
-    );
+    row.classList.toggle("idle", !!idle);
+    row.classList.toggle("undone", at > index);
+    row.classList.toggle("base", at === app.base && at !== index);
     return row;
   }
 

@@ -8,7 +8,7 @@ import { CONFIG_PASS, lightMatches } from "./configs";
 import { List, type Row } from "./listing";
 import { popup, submitOnEnter } from "./popup";
 
-export interface Offered {
+interface Offered {
   name: string;
   doc: string;
   own: boolean;

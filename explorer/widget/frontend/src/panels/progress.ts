@@ -1,15 +1,8 @@
 /** How far a long command has come, and the button that stops it. Mirrors panels/jobs.py. */
 
 import type { App } from "../app";
-import { count, fill, h } from "../dom";
-
-export interface Progress {
-  label: string;
-  done: number;
-  total: number | null;
-  /** How many of the pipeline's passes are left. */
-  upcoming: number;
-}
+import { fill, h } from "../dom";
+import { count } from "../words";
 
 const QUICK_MS = 400;
 
@@ -26,12 +19,12 @@ export function showProgress(app: App): void {
 
   app.root.append(card);
   if (app.live) app.action({ label: "Cancel a long run", keys: ["C"], run: stop });
-  app.onKernel("progress", (progress: Progress | null) => {
+  app.on("progress", (progress) => {
     clearTimeout(idle);
     if (!progress) {
       // Commands that follow one another keep the card up.
       idle = setTimeout(() => {
-        if (card.contains(document.activeElement)) app.root.focus({ preventScroll: true });
+        if (card.contains(document.activeElement)) app.focus();
         clearTimeout(due);
         [card.hidden, due] = [true, 0];
       }, 50);

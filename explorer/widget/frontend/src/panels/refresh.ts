@@ -38,13 +38,3 @@ export function whenShown(app: App, host: HTMLElement, job: () => Promise<void>)
   queueMicrotask(update);
   return update;
 }
-
-/** Rebuild what is in `host`, and give the focus back to the control with the same `data-key`. */
-export function keepingFocus(host: HTMLElement, rebuild: () => void): void {
-  const focused = host.contains(document.activeElement) && (document.activeElement as HTMLElement);
-  rebuild();
-  if (!focused || focused.isConnected) return;
-  const keyed = [...host.querySelectorAll<HTMLElement>("[data-key]")];
-  const heir = keyed.find((each) => each.dataset.key === focused.dataset.key);
-  (heir ?? host.closest<HTMLElement>(".explorer"))?.focus({ preventScroll: true });
-}

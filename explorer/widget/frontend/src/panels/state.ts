@@ -1,14 +1,12 @@
 /** The State panel: variables, inference after inference. Mirrors view/state.py. */
 
 import type { App, Panel } from "../app";
-import { type Child, count, facts, fill, h, plural, quantity, section } from "../dom";
-import { followCaptures } from "./captures";
-import { type Heatmap, heatmap, numberText } from "./heatmap";
-import heatmapCss from "./heatmap.css";
-import { arrowKeys, scrollWithin, segments, tail } from "./listing";
+import { type Child, facts, fill, h, section } from "../dom";
+import { count, numberText, plural, quantity } from "../words";
+import { arrowKeys, keepingFocus, scrollWithin, segments, tail } from "./controls";
+import { type Heatmap, heatmap } from "./heatmap";
 import { plot } from "./plot";
-import { keepingFocus, whenShown } from "./refresh";
-import css from "./state.css";
+import { whenShown } from "./refresh";
 
 interface Variable {
   name: string;
@@ -52,8 +50,6 @@ const MOST_LISTED = 300;
 export const state: Panel = {
   title: "State",
   side: "right",
-  css: heatmapCss + css,
-  setup: followCaptures,
   mount: (host, app) => new StatePanel(host, app),
 };
 
@@ -111,7 +107,7 @@ class StatePanel {
     };
     app.on("history", stale);
     app.on("select", () => this.followSelection());
-    app.onKernel("runner", (held: Record<string, string>) => {
+    app.on("runner", (held) => {
       // While a cell runs no request is answered, yet this news arrives.
       for (const row of this.inference === null ? list.querySelectorAll<HTMLElement>("[data-key]") : [])
         fill(row.children[2], held[row.dataset.key as string]);
@@ -150,9 +146,7 @@ class StatePanel {
 
   /** The variable that the graph's selected node reads or writes. */
   private get selected(): Variable | undefined {
-    const { selection } = this.app;
-    const id = selection && "node" in selection && selection.node;
-    return this.variables.find(({ nodes }) => nodes.some(([node]) => node === id));
+    return this.variables.find(({ nodes }) => nodes.some(([node]) => node === this.app.selectedNode));
   }
 
   private get shownInference(): number {

@@ -1,13 +1,15 @@
 /** Lighting a node's producers or consumers, showing them alone, and saving them as a model. */
 
 import type { App } from "../app";
-import { fill, h, plural } from "../dom";
+import { fill, h } from "../dom";
+import { plural } from "../words";
+import { spotlight } from "./listing";
 
 type Way = "producers" | "consumers";
 
 async function trace(app: App, node: number, way: Way, depth: number | null): Promise<void> {
   const nodes = await app.busy(app.ask<number[]>("trace", { graph: app.after, node, way, depth }));
-  if (nodes) app.light({ nodes, dim: true, label: plural(nodes.length - 1, way.slice(0, -1)) });
+  if (nodes) spotlight(app, { nodes, dim: true, label: plural(nodes.length - 1, way.slice(0, -1)) });
 }
 
 /** Whatever is lit, by a trace or by a search. */
@@ -21,7 +23,7 @@ async function isolate(app: App): Promise<void> {
 
 export function traceKeys(app: App): void {
   const action = (way: Way, key: string) => {
-    const run = () => app.selection && "node" in app.selection && trace(app, app.selection.node, way, null);
+    const run = () => app.selectedNode !== undefined && trace(app, app.selectedNode, way, null);
     app.action({ label: `Trace ${way}`, keys: [key], run });
   };
   action("producers", "u");
