@@ -5,7 +5,7 @@ from typing import Literal, NotRequired, TypedDict, TypeVar
 
 from explorer.ir.records import NodeId, ValueId
 
-Item = TypeVar("Item")
+T = TypeVar("T")
 
 RECORDED_ROWS = 5000  # Of each list, in an exported page.
 
@@ -29,7 +29,7 @@ class Listing(TypedDict):
     total: int
 
 
-def listing(items: Sequence[Item], describe: Callable[[Item], Row], text: str, most: int) -> Listing:
+def listing(items: Sequence[T], describe: Callable[[T], Row], text: str, most: int) -> Listing:
     """The first rows that hold `text` in any case. Without one, the rest cost nothing."""
     if not (wanted := text.strip().lower()):
         return {"rows": list(map(describe, items[:most])), "total": len(items)}

@@ -1,25 +1,16 @@
 """A number for each node, to colour the graph by."""
 
-import math
-from collections.abc import Callable, Mapping
-from functools import cache
-from typing import Literal, NamedTuple, TypeAlias
+from collections.abc import Mapping
+from typing import Literal, NamedTuple
 
 from explorer.ir import dims
 from explorer.ir.errors import ExplorerError
 from explorer.ir.graph import Graph
-from explorer.ir.records import Node, NodeId, ValueId
+from explorer.ir.records import NodeId
 from explorer.ir.tensor import Tensor
-from explorer.ir.types import Shape
 from explorer.ir.variables import variables
-from explorer.view.wiring import find_inlined
 
-OverlayKind: TypeAlias = Literal["parameters", "flops", "activations"]
-KINDS: dict[OverlayKind, str] = {
-    "parameters": "Parameters",
-    "flops": "FLOPs",
-    "activations": "Activation size",
-}
+KINDS = {"parameters": "Parameters", "flops": "FLOPs", "activations": "Activation size"}
 
 _LONGEST_INDEX_LIST = 16
 
@@ -32,61 +23,22 @@ class Overlay(NamedTuple):
     sizes: Mapping[str, int] = {}  # What the input symbols were taken to be.
     unknown: int = 0  # How many nodes could not be measured.
 
-    @property
-    def total(self) -> float:
-        return sum(self.amounts.values()) if self.combine == "sum" else max(self.amounts.values(), default=0)
-
 
 def overlay(graph: Graph, kind: str, sizes: Mapping[str, int] | None = None) -> Overlay:
     """Symbols of the inputs that `sizes` leaves out count as 1. A body counts once, however often it runs."""
     if kind == "parameters":
         return Overlay(KINDS["parameters"], parameters(graph))
-    if kind not in ("flops", "activations"):
+    if kind not in KINDS:
         raise ExplorerError(f"there is no overlay '{kind}': choose from {', '.join(KINDS)}")
     # Imported late: the first picture needs none of inference.
-    from explorer.ops.apply import MALFORMED
-    from explorer.ops.op import Conflict, Undecided
     from explorer.shapes.infer import infer
-    from explorer.view.flops import node_flops
+    from explorer.view import costs
 
     graph = infer(graph)
     taken = _symbol_sizes(graph, sizes or {})
-
-    @cache
-    def evaluated(shape: Shape) -> list[int]:
-        return [size for size in shape.evaluate(taken) if size is not None and size >= 0]
-
-    def shape_of(value: ValueId | None) -> list[int]:
-        known = None if value is None else graph.type(value)
-        if known is None or known.shape is None or known.containers:
-            raise Undecided
-        shape = evaluated(known.shape).copy()
-        if len(shape) < len(known.shape):
-            raise Undecided
-        return shape
-
-    def activation_bytes(node: Node) -> int:
-        total = 0
-        for value in node.outputs:
-            if value is not None and graph.values[value].tensor is None:
-                if (dtype := graph.type(value).dtype) is None:
-                    raise Undecided
-                total += math.prod(shape_of(value)) * dtype.itemsize
-        return total
-
-    measure: Callable[[Node], int] = activation_bytes
-    if kind == "flops":
-        measure = lambda node: node_flops(graph, node, shape_of)  # noqa: E731
-    unpacking = find_inlined(graph)[1]
-    amounts, unknown = {}, 0
-    for node in graph.nodes:
-        try:
-            if node.id not in unpacking and (amount := measure(node)):
-                amounts[node.id] = amount
-        except (Undecided, Conflict, *MALFORMED):
-            unknown += 1
-    title, unit = (KINDS["flops"], "") if kind == "flops" else (KINDS["activations"], "B")
-    return Overlay(title, amounts, unit, "sum", taken, unknown)
+    cost, unit = (costs.flops, "") if kind == "flops" else (costs.activation_bytes, "B")
+    amounts, unknown = costs.measure(graph, cost, taken)
+    return Overlay(KINDS[kind], amounts, unit, "sum", taken, unknown)
 
 
 def _symbol_sizes(graph: Graph, given: Mapping[str, int]) -> dict[str, int]:

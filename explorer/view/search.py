@@ -1,7 +1,7 @@
 """Finding nodes by name, op, attribute, type and shape.
 
 Each node is described by one line of tab-separated `field:text` entries, and each term of a query is a
-pattern for such lines. An exported page carries the lines, and `offline.ts` makes the same patterns.
+pattern for such lines. An exported page carries the lines, and `offline/finding.ts` makes the same patterns.
 """
 
 import re
