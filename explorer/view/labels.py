@@ -1,5 +1,6 @@
 """Short texts for types, constants and ports, the same in boxes and in panels."""
 
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import lru_cache
@@ -25,8 +26,15 @@ def type_label(known: Type) -> str:
     if known.shape is None:
         return ""
     dtype = "f32" if known.dtype is None else dtype_name(known.dtype)
-    shape = shorten(str(known.shape), _LONGEST_TYPE)
+    shape = str(known.shape)
+    if len(shape) > _LONGEST_TYPE:
+        shape = shorten(without_formulas(shape), _LONGEST_TYPE)
     return shape if dtype == "f32" else f"{dtype}[{shape if known.shape else ''}]"
+
+
+def without_formulas(label: str) -> str:
+    """`(a + b)×4` becomes `(…)×4`, so that every axis is still there."""
+    return re.sub(r"\([^×]+\)", "(…)", label)
 
 
 def constant_label(tensor: Tensor) -> str:

@@ -12,7 +12,7 @@ SIZE: dict[str, int] = STYLE["size"]
 
 # In ems, a little wider than common sans-serif fonts: the viewer's font is not known here.
 _NARROW = dict.fromkeys("ijlI.,:;'|!· ", 0.29) | dict.fromkeys("frt/()[]-", 0.39)
-_LETTER_WIDTHS = _NARROW | dict.fromkeys("mwMW…", 0.92)
+_LETTER_WIDTHS = _NARROW | dict.fromkeys("mwMW…◆", 0.92)
 
 
 @lru_cache(maxsize=8192)

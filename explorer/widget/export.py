@@ -1,8 +1,8 @@
 """Writing a session as an interactive page or a still picture."""
 
-import math
 import os
 from collections.abc import Collection
+from functools import partial
 from numbers import Integral
 from typing import Any
 
@@ -14,8 +14,9 @@ from explorer.view.dot import draw_dot
 from explorer.view.frame import Frame
 from explorer.view.groups import Group
 from explorer.view.picture import find_group, open_groups
-from explorer.view.scenes import all_groups
-from explorer.view.svg import Theme, draw_svg
+from explorer.view.png import png_bytes, png_zoom
+from explorer.view.scenes import first_scenes
+from explorer.view.svg import Drawing, Theme, draw_svg
 from explorer.widget.page import page_html
 from explorer.widget.still import held_state
 
@@ -27,10 +28,9 @@ _OPTIONS = {
     ".dot": _PICTURE_OPTIONS,
 }
 _SYNONYMS = {".htm": ".html", ".gv": ".dot"}
-# What image viewers will open.
-_MOST_PIXELS = 60e6
-_LONGEST_SIDE = 32_000
-_LEAST_PNG_ZOOM = 0.4
+# Unless told a depth, a picture opens every group while it has this few boxes, and a PNG this much zoom.
+_ALL_OPEN_UP_TO = 1000
+_READABLE_ZOOM = 0.7
 
 
 def export(session: History, path: str | os.PathLike[str], **options: Any) -> None:
@@ -77,12 +77,14 @@ def _picture(
     base = max(index % len(session.steps) - 1, 0) if diff is True else index if diff is False else diff
     change = session.diff(base, index)
     frame = Frame(change.after, change.before)
-    top = find_group(frame, group)
-    if suffix == ".dot" and depth is None:
-        opened = {each.key for each in all_groups(frame, top)}
-    else:
-        opened = open_groups(frame, top, depth)
-    return picture_bytes(session, frame, top, opened, suffix, theme)
+    top = frame.root if group is None else find_group(frame, group)
+    if depth is not None or suffix == ".dot":
+        return picture_bytes(session, frame, top, open_groups(frame, top, depth), suffix, theme)
+    draw = partial(draw_svg, frame, top, state=held_state(session, frame), theme=theme)
+    drawing = draw(open_groups(frame, top)) if len(top.members) <= _ALL_OPEN_UP_TO else None
+    if drawing is None or (suffix == ".png" and png_zoom(drawing) < _READABLE_ZOOM):
+        drawing = draw(first_scenes(frame, top))
+    return _saved(drawing, suffix)
 
 
 def picture_bytes(
@@ -90,14 +92,8 @@ def picture_bytes(
 ) -> bytes:
     if suffix == ".dot":
         return str(draw_dot(frame, top, opened, theme).source).encode()
-    svg, width, height = draw_svg(frame, top, opened, held_state(session, frame), theme)
-    if suffix == ".svg":
-        return svg.encode()
-    from resvg_py import svg_to_bytes
+    return _saved(draw_svg(frame, top, opened, held_state(session, frame), theme), suffix)
 
-    zoom = min(2, math.sqrt(_MOST_PIXELS / (width * height)), _LONGEST_SIDE / max(width, height))
-    if zoom < _LEAST_PNG_ZOOM:
-        raise ExplorerError(
-            f"{width:,} × {height:,} pixels is too large for a PNG: open fewer groups, or use SVG"
-        )
-    return bytes(svg_to_bytes(svg, width=math.floor(width * zoom)))
+
+def _saved(drawing: Drawing, suffix: str) -> bytes:
+    return png_bytes(drawing) if suffix == ".png" else drawing.svg.encode()

@@ -1,12 +1,21 @@
+import base64
+import gzip
+import re
 import struct
+from itertools import pairwise
 
+import numpy as np
 import pygraphviz
 import pytest
 from lxml import etree
 
 import explorer
 from explorer import examples
-from tests.support.drawings import HOSTILE, drawing, hostile, layered, with_bodies
+from explorer.view.captions import bend
+from explorer.view.frame import Frame
+from explorer.view.picture import open_groups
+from explorer.view.sheets import lay_out
+from tests.support.drawings import HOSTILE, drawing, hostile, layered, tangle, with_bodies
 
 SVG = "{http://www.w3.org/2000/svg}"
 
@@ -14,6 +23,12 @@ SVG = "{http://www.w3.org/2000/svg}"
 def svg_texts(session, tmp_path, **options):
     session.export(tmp_path / "out.svg", **options)
     return [text.text for text in etree.parse(tmp_path / "out.svg").iter(f"{SVG}text")]
+
+
+def relus(names):
+    return drawing(
+        [("Relu", [f"{last}_out" if last else "x"], name) for last, name in pairwise([None, *names])]
+    )
 
 
 def test_svg_of_the_graph_a_group_and_a_depth(tmp_path):
@@ -90,7 +105,7 @@ def test_bad_requests_are_named_and_write_nothing(tmp_path, name, options, messa
 
 
 def test_a_png_too_large_to_read_is_refused(tmp_path):
-    chain = drawing([("Relu", [f"n{at - 1}_out" if at else "x"], f"n{at}") for at in range(1500)])
+    chain = relus([f"n{at}" for at in range(1500)])
     with pytest.raises(explorer.ExplorerError, match="too large for a PNG"):
         explorer.explore(chain).export(tmp_path / "out.png", depth=9)
 
@@ -99,3 +114,48 @@ def test_a_shape_too_long_for_the_right_of_its_edge_goes_on_the_left(tmp_path):
     texts = svg_texts(explorer.explore(examples.keypoint_detector(), ["infer_shapes"]).run(), tmp_path)
     assert {"1×4×height×width", "1×8×(height // 2)×(width // 2)"} <= set(texts)
     assert ' x="-' not in (tmp_path / "out.svg").read_text(encoding="utf-8")
+
+
+def test_a_png_too_tall_to_read_opens_fewer_groups_unless_told_a_depth(tmp_path):
+    explorer.explore(relus([f"/b.{at // 30}/n{at}" for at in range(900)])).export(tmp_path / "out.png")
+    assert struct.unpack(">II", (tmp_path / "out.png").read_bytes()[16:24])[1] < 10_000
+
+
+def test_a_group_is_not_mistaken_for_one_that_shares_its_last_name(tmp_path):
+    scopes = {"layers.0/norm": 2, "layers.0/mlp": 4, "layers.1/mlp": 5, "norm": 3}
+    names = [f"/model/{scope}/n{at}" for scope, count in scopes.items() for at in range(count)]
+    session = explorer.explore(relus(names))
+    for group, count in {"layers.0/norm": 2, "model/layers.0/norm": 2, "norm": 3, "model/norm": 3}.items():
+        assert svg_texts(session, tmp_path, group=group).count("Relu") == count
+    with pytest.raises(explorer.ExplorerError, match="no group"):
+        session.export(tmp_path / "out.svg", group="layers.1/norm")
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_labels_cover_no_box_wire_or_other_label(seed):
+    session = explorer.explore(tangle(seed), ["infer_shapes"]).run()
+    frame = Frame(session.graph.ir, session.steps[0].graph.ir)
+    sheets, labelled = [lay_out(frame, frame.root, open_groups(frame, frame.root))], 0
+    t = np.linspace(0, 1, 60)[:, None]
+    weights = np.hstack([(1 - t) ** 3, 3 * t * (1 - t) ** 2, 3 * t**2 * (1 - t), t**3])
+    for sheet in sheets:
+        sheets += [placed.inside for placed in sheet.boxes if placed.inside]
+        areas = [(x, y, x + box["w"], y + box["h"]) for box, x, y, _ in sheet.boxes]
+        for start, stop in (step for wire in sheet.wires for step in pairwise(wire.points)):
+            curve = [] if start[0] == stop[0] else weights @ [start, *bend(start, stop)]
+            areas += [(*point, *point) for point in curve] or [(*start, *stop)]
+        for caption in sheet.captions:
+            left, top, right, bottom = caption.area
+            assert sheet.left <= left and right <= sheet.left + sheet.width
+            assert not any(a < right and left < c and b < bottom and top < d for a, b, c, d in areas)
+            areas.append(caption.area)
+        labelled += len(sheet.captions)
+    assert labelled > len(session.graph.nodes) / 2
+
+
+def test_a_page_takes_a_name_that_is_not_valid_unicode(tmp_path):
+    b = explorer.GraphBuilder("onnx", "odd")
+    b.output(b.op("Relu", b.input("x\udc80", "f32", [2])), "y")
+    explorer.explore(b.build()).export(tmp_path / "out.html")
+    packed = re.search('recording">(.*?)<', (tmp_path / "out.html").read_text(encoding="utf-8"))[1]
+    assert rb"x\udc80" in gzip.decompress(base64.b64decode(packed))

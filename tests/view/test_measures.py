@@ -7,8 +7,10 @@ from onnx import helper
 
 import explorer
 from explorer import examples
+from explorer.ir import dims
+from explorer.ir.types import Shape, Type
 from explorer.view.details import node_details
-from explorer.view.labels import array_label
+from explorer.view.labels import array_label, type_label
 from explorer.view.overlays import overlay
 from explorer.view.statistics import statistics
 from tests.support.drawings import drawing
@@ -34,14 +36,14 @@ def test_flops(op, attributes, shape, weights, multiply_adds):
     graph = drawing(
         [helper.make_node(op, ["x", *named], ["y"], **attributes)], initializers=named, shape=shape
     )
-    assert overlay(graph.ir, "flops").total == 2 * multiply_adds
+    assert sum(overlay(graph.ir, "flops").amounts.values()) == 2 * multiply_adds
 
 
 def test_sizes_follow_the_symbols_and_unknown_ones_are_counted_apart():
     nodes = [("Relu", ["x"], "relu"), ("NonZero", ["relu_out"], "found")]
     graph = drawing(nodes, shape=("n", 4)).ir
     assert overlay(graph, "activations")[1:] == ({0: 16}, "B", "sum", {"n": 1}, 1)
-    assert overlay(graph, "activations", {"n": 10}).total == 160
+    assert overlay(graph, "activations", {"n": 10}).amounts == {0: 160}
     with pytest.raises(explorer.ExplorerError, match="no symbol 'm'; they have: n"):
         overlay(graph, "flops", {"m": 2})
 
@@ -71,6 +73,11 @@ def test_statistics_survive_extremes():
 
 def test_lists_are_cut_between_elements():
     assert array_label(np.float32([-0.02271, 0.01234, 0.2083, -0.2275])) == "[-0.02271, 0.01234, …]"
+
+
+def test_a_very_long_shape_keeps_its_axes():
+    long = sum(dims.symbol(f"a_rather_long_name_{at}") for at in range(12))
+    assert type_label(Type(np.dtype("int64"), Shape([long, 7, long + 1, 4]))) == "i64[(…)×7×(…)×4]"
 
 
 def test_details_name_ports_and_show_attributes_as_written():
