@@ -6,7 +6,7 @@ from typing import Literal, TypeAlias, TypedDict
 
 from explorer.ir.dtypes import Array
 from explorer.ir.graph import Graph
-from explorer.ir.records import NodeId
+from explorer.ir.records import NodeId, ValueId
 from explorer.ir.types import Shape, Type
 from explorer.ir.variables import variable_type, variables
 from explorer.runtime.history import Exchange, Record
@@ -43,7 +43,6 @@ class Moment(TypedDict):
     runtime: str | None
     variables: dict[str, Holding]  # Those that hold anything.
     first_nonfinite: dict[str, int]
-    watched: list[str]
 
 
 class Point(TypedDict):
@@ -94,7 +93,6 @@ def moment(runner: Runner, inference: int | None) -> Moment:
         "runtime": runner.runtime,
         "variables": held,
         "first_nonfinite": dict(runner.history.first_nonfinite),
-        "watched": list(record.watched) if record else [],
     }
 
 
@@ -128,10 +126,14 @@ def statistics(sample: Sample) -> str:
     return ", ".join(parts + [f"{count:,} {what}" for count, what in counts if count])
 
 
-def last_capture(records: Sequence[Record], names: Sequence[str]) -> tuple[int, Sample] | None:
-    """The latest inference that kept a value of one of these names: as an input, an output, or watched."""
+def last_capture(records: Sequence[Record], graph: Graph, value: ValueId) -> tuple[int, Sample] | None:
+    """The latest inference of this graph that kept the value: as an input, an output, or watched.
+
+    Those of other graphs do not count, since a pass may change what a name holds.
+    """
+    names = graph.values[value].name, *graph.values[value].aliases
     for record in reversed(records):
-        for group in record.watched, record.outputs, record.inputs:
+        for group in (record.watched, record.outputs, record.inputs) if record.graph is graph else ():
             for name in names:
                 if name in group:
                     return record.index, group[name]

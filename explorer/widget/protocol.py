@@ -1,6 +1,7 @@
 """The requests that a page can make, and those whose answers an exported page carries."""
 
 import json
+import time
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
@@ -22,6 +23,7 @@ Recorder: TypeAlias = Callable[[Viewer, bool], Iterable[Recorded]]
 
 HANDLERS: dict[str, Callable[..., Any]] = {}
 RECORDERS: list[Recorder] = []
+_SECONDS_BETWEEN_EVENTS = 0.1
 
 
 def request(handler: Handler) -> Handler:
@@ -46,3 +48,20 @@ def encode(data: Any) -> str:
         return msgspec.json.encode(data).decode()
     except (TypeError, UnicodeEncodeError):  # A numpy float, or a name that is not valid Unicode.
         return json.dumps(data, separators=(",", ":"), allow_nan=False)
+
+
+class Throttle:
+    """Spaces events out, since the server drops messages past 1,000 a second."""
+
+    def __init__(self) -> None:
+        self._due = 0.0
+
+    def allows(self) -> bool:
+        if (now := time.monotonic()) < self._due:
+            return False
+        self._due = now + _SECONDS_BETWEEN_EVENTS
+        return True
+
+    def reset(self) -> None:
+        """Allow the next one at once."""
+        self._due = 0.0

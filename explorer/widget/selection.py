@@ -26,13 +26,11 @@ def _graphs(session: History) -> list[Graph]:
 
 
 def target_name(session: History, target: Target | None) -> str | None:
-    """A nameless node goes by its first output."""
     if target is None:
         return None
     for graph in _graphs(session):
         if "node" in target and (node := graph.nodes.get(target["node"])):
-            output = next((value for value in node.outputs if value is not None), None)
-            return node.name if node.name or output is None else graph.values[output].name
+            return graph.name_of(node)
         if "value" in target and (value := graph.values.get(target["value"])):
             return value.name
     return None
@@ -52,14 +50,14 @@ def node_ids(graph: Graph, nodes: Iterable[object]) -> list[NodeId]:
     by_name = {node.name: node.id for node in graph.nodes}
 
     def one(node: object) -> NodeId:
-        found = (
-            by_name.get(node) if isinstance(node, str) else node.id if isinstance(node, Identified) else None
-        )
-        if found is None and isinstance(node, str):
+        if isinstance(node, Identified):
+            return node.id
+        if isinstance(node, str):
+            if node in by_name:
+                return by_name[node]
             with suppress(UnknownNameError):
-                found = graph.find_value(node).producer
-        if found is None:
-            raise UnknownNameError(f"{graph.header.title} has no node {node!r}")
-        return found
+                if (producer := graph.find_value(node).producer) is not None:
+                    return producer
+        raise UnknownNameError(f"{graph.header.title} has no node {node!r}")
 
     return [one(node) for node in nodes]

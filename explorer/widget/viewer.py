@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable
 from itertools import count
-from typing import Any
+from typing import Any, TypeVar
 from weakref import WeakKeyDictionary, WeakValueDictionary
 
 from explorer.ir.errors import ExplorerError
@@ -12,6 +12,8 @@ from explorer.session.history import History
 from explorer.view.frame import Frame
 
 _KEPT_FRAMES = 4
+
+Kept = TypeVar("Kept")
 
 
 class Viewer:
@@ -50,6 +52,14 @@ class Viewer:
     def step_frame(self, index: int) -> Frame:
         steps = self.session.steps
         return self.frame(steps[index].graph, steps[max(index - 1, 0)].graph)
+
+    def remembered(self, key: str, make: Callable[[], Kept], about: object = None) -> Kept:
+        """What `make` gave last time, unless that was about another object."""
+        with self.lock:
+            if key not in self.kept or self.kept[key][0] is not about:
+                self.kept[key] = about, make()
+            found: Kept = self.kept[key][1]
+            return found
 
     def close(self) -> None:
         while self.on_close:

@@ -98,14 +98,17 @@ class ExplorerWidget(AnyWidget):
         return data | still_bundle(self.viewer, opened), metadata
 
     def _prepare_opening(self) -> list[str]:
-        """Returns the keys of the groups that it has open."""
-        frame = self.viewer.step_frame(self.viewer.session.index)
-        graphs = {"before": self.viewer.number(frame.before), "after": self.viewer.number(frame.after)}
-        if self.viewer.kept.get("opening", (None,))[0] != graphs:
-            scenes = opening(self.viewer, **graphs)
-            self.viewer.kept["opening"] = graphs, list(scenes)
+        """Put the current step's first picture in `_opening`. Returns the keys of its open groups."""
+        viewer = self.viewer
+        frame = viewer.step_frame(viewer.session.index)
+
+        def prepare() -> list[str]:
+            graphs = {"before": viewer.number(frame.before), "after": viewer.number(frame.after)}
+            scenes = opening(viewer, **graphs)
             self._opening = encode({**graphs, "scenes": scenes})
-        return list(self.viewer.kept["opening"][1])
+            return list(scenes)
+
+        return viewer.remembered("opening", prepare, frame)
 
     def close(self) -> None:
         self.viewer.close()

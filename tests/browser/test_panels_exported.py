@@ -167,6 +167,9 @@ def test_errors_verdicts_and_watched_tensors_are_kept(show):
     screen.panel("State")
     press_button(screen, jump.tensor)
     expect(screen.panel("Node").locator(".capture .plane")).to_be_visible()
+    screen.press("p")  # Neither the values nor the errors are those of this step.
+    expect(screen.root.locator(".capture .plane")).to_have_count(0)
+    expect(screen.root.get_by_label("Legend")).to_be_hidden()
 
 
 def test_a_large_plane_shows_its_one_nan_and_zooms_to_it(show):

@@ -120,6 +120,19 @@ def test_state_follows_cells_and_buttons(notebook):
     assert notebook.run("print(session.runner.state['total'])") == "None"
 
 
+def test_a_captured_tensor_follows_cells_and_steps(notebook):
+    screen = opened(notebook, "examples.conv_net(), ['fold_constants']")
+    notebook.run("session.widget.selected = 'scores'")
+    plane = screen.panel("Node").locator(".capture .plane")
+    expect(screen.root.get_by_text("Run and capture")).to_be_visible()
+    notebook.run("session.runner.infer();")
+    expect(plane).to_be_visible()
+    screen.press("n")
+    expect(plane).to_have_count(0)
+    screen.press("p")
+    expect(plane).to_be_visible()
+
+
 def test_a_selection_becomes_a_config_whose_matches_light_up(notebook, tmp_path):
     screen = opened(notebook, "examples.conv_net()")
     notebook.run("session.widget.selected = 'block2/Conv'")

@@ -70,13 +70,36 @@ def test_a_watched_tensor_stays_watched(page_of):
     session = explorer.explore(examples.conv_net())
     page = page_of(session)
     name = next(node for node in session.graph.nodes if node.op == "Relu").outputs[0].name
-    params = {"graph": page.graph, "value": page.ask("value_named", graph=page.graph, name=name)}
+    params = {"of": page.graph, "value": session.graph.value(name).id}
     assert page.ask("captured", **params) == {"name": name}
     image = np.random.default_rng(0).random((1, 3, 32, 32), np.float32)
     expected = session.runner.infer({"image": image}, watch=[name])[name]
     page.ask("run_inference")
     assert page.ask("captured", **params)["inference"] == 1
     assert values(page.ask("captured_slice", **params, view=None)) == pytest.approx(expected[0, 0].ravel())
+
+
+def test_a_capture_belongs_to_the_step_that_ran(page_of):
+    @explorer.rewrite("Neg(x)")
+    def to_abs(match, x):
+        return match.op("Abs", x)
+
+    b = explorer.GraphBuilder()
+    b.output(b.op("Relu", b.op("Neg", b.input("x", "f32", [1, 4]))), "y")
+    session = explorer.explore(b.build())
+    page, inner = page_of(session), session.graph.nodes[0].outputs[0]
+    first = {"of": page.graph, "value": inner.id}
+    session.runner.infer({"x": ONES}, watch=inner.name)
+    session.apply(to_abs)
+    second = {"of": page.graph, "value": inner.id}
+    assert page.ask("captured", **second) == {"name": inner.name}
+    assert page.ask("watched", of=page.graph) == []
+    assert {params["of"] for params, _ in page.recorded("captured")} == {first["of"]}
+
+    page.ask("run_inference")
+    assert page.ask("watched", of=page.graph) == [[inner.name, inner.id]]
+    assert values(page.ask("captured_slice", **second, view=None)) == [1] * 4
+    assert values(page.ask("captured_slice", **first, view=None)) == [-1] * 4
 
 
 def test_a_page_stores_a_growing_cache_once(page_of):

@@ -8,10 +8,8 @@ from explorer.ir.bulk import collector_paused
 from explorer.ir.variables import variables
 from explorer.view.labels import state_labels
 from explorer.view.scenes import Scene, all_groups, build_scene, first_scenes
-from explorer.widget.protocol import Recorded, answered, recorder, request
+from explorer.widget.protocol import Recorded, Throttle, answered, recorder, request
 from explorer.widget.viewer import Viewer
-
-_SECONDS_BETWEEN_EVENTS = 0.1  # The server drops messages past 1,000 a second.
 
 
 @request
@@ -57,19 +55,24 @@ def _is_in(item: int, ranges: list[int]) -> bool:
 
 @request
 def variable_values(viewer: Viewer) -> dict[str, str]:
-    """From the first call on, the page also gets them as a "runner" event whenever the runner changes."""
+    follow_runner(viewer)
+    return state_labels(viewer.session.runner.state)
+
+
+def follow_runner(viewer: Viewer) -> None:
+    """Have the runner's next change reach the page as a "runner" event, however soon it comes.
+
+    The page asks again after each event, and so learns of the changes that were too quick to send.
+    """
     runner = viewer.session.runner
 
-    def changed() -> None:
-        if time.monotonic() - viewer.kept["runner event"] > _SECONDS_BETWEEN_EVENTS:
-            viewer.kept["runner event"] = time.monotonic()
-            viewer.emit("runner", state_labels(runner.state))
+    def start() -> Throttle:
+        throttle = Throttle()
+        stop = runner.observe(lambda: throttle.allows() and viewer.emit("runner", state_labels(runner.state)))
+        viewer.on_close.append(stop)
+        return throttle
 
-    if "runner event" not in viewer.kept:
-        viewer.on_close.append(runner.observe(changed))
-    # The page asks again after each event, and so learns of the changes that were too quick to send.
-    viewer.kept["runner event"] = 0.0
-    return state_labels(runner.state)
+    viewer.remembered("runner events", start).reset()
 
 
 @recorder

@@ -23,8 +23,9 @@ def next_matches(viewer: Viewer, step: int) -> list[Row]:
     """What the pass after a step would match there, if it is a config."""
     session = viewer.session
     steps = session.steps
-    following = [*(each.applied for each in steps[1:]), *session.upcoming[:1], None][step : step + 1]
-    return _matches(steps[step].graph, following[0]) if following and following[0] else []
+    passes = [*(each.applied for each in steps[1:]), *session.upcoming[:1]]
+    following = passes[step] if step < len(passes) else None
+    return _matches(steps[step].graph, following) if following else []
 
 
 @request

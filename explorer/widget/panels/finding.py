@@ -6,7 +6,6 @@ from typing import Any, Literal
 from explorer.dialects.files import write_model
 from explorer.ir.arguments import user_path
 from explorer.ir.errors import ExplorerError
-from explorer.ir.graph import Graph
 from explorer.ir.records import Node, NodeId
 from explorer.view import tracing
 from explorer.view.scopes import name_scope
@@ -40,8 +39,8 @@ def trace(
 @request
 def isolate(viewer: Viewer, graph: int, nodes: list[NodeId]) -> int:
     """The number of a graph that holds only these nodes."""
-    region: Graph = tracing.region(viewer.graph(graph), nodes)
-    viewer.kept["region"] = region
+    region = tracing.region(viewer.graph(graph), nodes)
+    viewer.kept["region"] = region  # No step holds it.
     return viewer.number(region)
 
 

@@ -84,13 +84,15 @@ def _branch_name(line: list[Step]) -> str:
 
 def _idle_passes(session: History) -> dict[int, tuple[int, float | None]]:
     """For a trace: how many of the tool's passes were idle after each step, and the time they took."""
-    return {
-        index: (len(runs), sum(times) if (times := [each for _, each in runs if each is not None]) else None)
-        for index, runs in idle_runs(session).items()
-    }
+    totals = {}
+    for index, runs in idle_runs(session).items():
+        times = [seconds for _, seconds in runs if seconds is not None]
+        totals[index] = len(runs), sum(times) if times else None
+    return totals
 
 
 def idle_runs(session: History) -> dict[int, list[tuple[str, float | None]]]:
+    """For a trace: the names and times of the tool's idle passes, by the step that they follow."""
     runs: dict[int, list[tuple[str, float | None]]] = {}
     if isinstance(session, TracedHistory):
         places = {step: index for index, step in enumerate(session.steps)}

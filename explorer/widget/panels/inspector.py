@@ -57,10 +57,7 @@ def constant_slice(viewer: Viewer, graph: int, value: ValueId, view: View | None
 
 def _array(viewer: Viewer, tensor: Tensor) -> Array:
     """The last one read is kept, since the user goes on to slice it."""
-    if viewer.kept.get("constant", (None,))[0] is not tensor:
-        viewer.kept["constant"] = tensor, tensor.array()
-    array: Array = viewer.kept["constant"][1]
-    return array
+    return viewer.remembered("constant", tensor.array, tensor)
 
 
 @recorder

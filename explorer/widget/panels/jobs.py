@@ -1,7 +1,6 @@
 """Commands run on a thread of their own, in order, so that the kernel can hear Cancel meanwhile."""
 
 import contextvars
-import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
@@ -11,10 +10,8 @@ from typing import Any
 from explorer.ir.cancelling import cancellable
 from explorer.ir.errors import Cancelled
 from explorer.session.history import Progress
-from explorer.widget.protocol import request
+from explorer.widget.protocol import Throttle, request
 from explorer.widget.viewer import Viewer
-
-_SECONDS_BETWEEN_EVENTS = 0.1  # The server drops messages past 1,000 a second.
 
 
 class _Jobs:
@@ -23,7 +20,7 @@ class _Jobs:
         self._thread = ThreadPoolExecutor(1, "explorer-job")
         self._round = 0  # Cancel starts a new one, and the jobs still waiting from earlier ones are dropped.
         self._running = False
-        self._last_event = 0.0
+        self._throttle = Throttle()
         viewer.on_close += [lambda: self._thread.shutdown(wait=False), self.cancel]
 
     def submit(self, label: str, job: Callable[[], Any]) -> Future[Any]:
@@ -42,7 +39,6 @@ class _Jobs:
             session.on_progress.append(self._tell)
             try:
                 if given_in == self._round:
-                    self._last_event = 0.0
                     self._tell(Progress(label, 0))
                     return job()
             finally:
@@ -53,16 +49,13 @@ class _Jobs:
 
     def _tell(self, progress: Progress) -> None:
         # The start of a pass may be the last news for a long time.
-        if not progress.done or time.monotonic() - self._last_event > _SECONDS_BETWEEN_EVENTS:
-            self._last_event = time.monotonic()
+        if self._throttle.allows() or not progress.done:
             left = len(self._viewer.session.upcoming)
             self._viewer.emit("progress", {**progress._asdict(), "upcoming": left})
 
 
 def _jobs(viewer: Viewer) -> _Jobs:
-    with viewer.lock:
-        jobs: _Jobs = viewer.kept.get("jobs") or viewer.kept.setdefault("jobs", _Jobs(viewer))
-    return jobs
+    return viewer.remembered("jobs", lambda: _Jobs(viewer))
 
 
 def command(handler: Callable[..., Any]) -> Callable[..., Future[Any]]:

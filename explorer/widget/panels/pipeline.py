@@ -1,4 +1,7 @@
-"""Choosing passes, setting their options, and editing the passes that are still to run."""
+"""Choosing passes, setting their options, and editing the passes that are still to run.
+
+A command that a form gives answers True, so that the page can tell success from a failure or Cancel.
+"""
 
 import ast
 from collections.abc import Mapping

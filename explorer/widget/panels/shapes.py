@@ -136,12 +136,9 @@ def what_if(viewer: Viewer, inputs: dict[str, str]) -> bool:
 def _inferred(viewer: Viewer, number: int) -> Graph:
     """A graph that no step has inferred is inferred aside, so that every step has answers."""
     graph = viewer.graph(number)
-    if graph.inference is not None:
-        return graph
-    if viewer.kept.get("inferred", (None,))[0] is not graph:
-        viewer.kept["inferred"] = graph, infer(graph)
-    aside: Graph = viewer.kept["inferred"][1]
-    return aside
+    return (
+        graph if graph.inference is not None else viewer.remembered("inferred", lambda: infer(graph), graph)
+    )
 
 
 @recorder

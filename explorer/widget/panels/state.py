@@ -1,15 +1,15 @@
-"""The State panel, and the captured tensors that the inspector shows."""
+"""The State panel, and the captured tensors that the Node panel shows."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from explorer.ir.dtypes import Array
 from explorer.ir.records import MAIN, ValueId
-from explorer.ir.types import Shape, Type
 from explorer.runtime.history import Record
 from explorer.runtime.samples import Sample
 from explorer.view import state
 from explorer.view.slices import Slice, View, array_slice, default_view, whole_array
+from explorer.widget.panels.canvas import follow_runner
 from explorer.widget.panels.jobs import command
 from explorer.widget.protocol import Recorded, answered, recorder, request
 from explorer.widget.viewer import Viewer
@@ -27,6 +27,7 @@ def state_variables(viewer: Viewer, graph: int) -> list[state.VariableInfo]:
 
 @request
 def state_moment(viewer: Viewer, inference: int | None) -> state.Moment:
+    follow_runner(viewer)
     return state.moment(viewer.session.runner, inference)
 
 
@@ -87,38 +88,45 @@ def rewind_state(viewer: Viewer, inference: int) -> None:
 
 
 @request
-def captured(viewer: Viewer, graph: int, value: ValueId) -> dict[str, Any] | None:
+def watched(viewer: Viewer, of: int) -> list[tuple[str, ValueId]]:
+    """What the latest inference of a graph watched.
+
+    Requests about runs say `of`: in an exported page, an answer about a `graph` holds for later ones too.
+    """
+    graph = viewer.graph(of)
+    names = next(
+        (each.watched for each in reversed(viewer.session.runner.history[:]) if each.graph is graph), ()
+    )
+    return [(name, graph.find_value(name).id) for name in names]
+
+
+@request
+def captured(viewer: Viewer, of: int, value: ValueId) -> dict[str, Any] | None:
     """None for a value that no run can give."""
-    record = viewer.graph(graph).values.get(value)
+    follow_runner(viewer)
+    record = viewer.graph(of).values.get(value)
     if record is None or record.tensor is not None or record.block != MAIN:
         return None
-    if (found := _capture(viewer, graph, value)) is None:
+    if (found := _capture(viewer, of, value)) is None:
         return {"name": record.name}
     inference, sample = found
-    type_ = repr(Type(sample.dtype, Shape(sample.shape)))
     return {
         "name": record.name,
         "inference": inference,
-        "type": type_,
+        "type": repr(sample.type),
         "statistics": state.statistics(sample),
     }
 
 
 @request
-def captured_slice(viewer: Viewer, graph: int, value: ValueId, view: View | None) -> Slice | str:
-    found = _capture(viewer, graph, value)
+def captured_slice(viewer: Viewer, of: int, value: ValueId, view: View | None) -> Slice | str:
+    found = _capture(viewer, of, value)
     array = found and found[1].array
     return _dropped(viewer) if array is None else array_slice(array, view)
 
 
-@request
-def value_named(viewer: Viewer, graph: int, name: str) -> ValueId:
-    return viewer.graph(graph).find_value(name).id
-
-
-def _capture(viewer: Viewer, graph: int, value: ValueId) -> tuple[int, Sample] | None:
-    record = viewer.graph(graph).values[value]
-    return state.last_capture(viewer.session.runner.history[:], (record.name, *record.aliases))
+def _capture(viewer: Viewer, of: int, value: ValueId) -> tuple[int, Sample] | None:
+    return state.last_capture(viewer.session.runner.history[:], viewer.graph(of), value)
 
 
 def _dropped(viewer: Viewer) -> str:
@@ -139,18 +147,8 @@ def record(viewer: Viewer, weights: bool) -> Iterator[Recorded]:
         yield answered(viewer, state_series, name=name)
 
     shelf = _Shelf(_RECORDED_BYTES[weights])
-    names = {name for each in records for name in (*each.watched, *each.inputs, *each.outputs)}
-    for graph in numbers if names else ():
-        for value in viewer.graph(graph).values:
-            if not names.isdisjoint((value.name, *value.aliases)):
-                params = {"graph": graph, "value": value.id}
-                found = _capture(viewer, graph, value.id)
-                yield answered(viewer, captured, **params)
-                yield Recorded("captured_array", params, shelf.put(found and found[1].array))
-                yield from (
-                    Recorded("value_named", {"graph": graph, "name": name}, value.id)
-                    for name in names.intersection((value.name, *value.aliases))
-                )
+    for number in numbers:
+        yield from _record_captures(viewer, number, shelf)
     now = {name: shelf.put(array) for name, array in runner.state.items()}
     yield Recorded("state_arrays", {"inference": None}, {name: {"now": each} for name, each in now.items()})
     for each in reversed(records):
@@ -161,6 +159,17 @@ def record(viewer: Viewer, weights: bool) -> Iterator[Recorded]:
         yield Recorded("state_arrays", {"inference": each.index}, places)
     for number, array in enumerate(shelf.arrays):
         yield Recorded("whole_array", {"number": number}, whole_array(array))
+
+
+def _record_captures(viewer: Viewer, of: int, shelf: "_Shelf") -> Iterator[Recorded]:
+    graph = viewer.graph(of)
+    runs = (each for each in viewer.session.runner.history if each.graph is graph)
+    names = dict.fromkeys(name for each in runs for name in (*each.watched, *each.inputs, *each.outputs))
+    yield answered(viewer, watched, of=of)
+    for value in dict.fromkeys(graph.find_value(name).id for name in names):
+        found = _capture(viewer, of, value)
+        yield answered(viewer, captured, of=of, value=value)
+        yield Recorded("captured_array", {"of": of, "value": value}, shelf.put(found and found[1].array))
 
 
 def _recorded_inferences(records: list[Record], flagged: Iterable[int]) -> list[Record]:

@@ -15,9 +15,9 @@ interface Capture {
 
 const MOST_OUTPUTS = 4;
 
-/** What the last run that kept a value found in it. */
+/** What the last run of this step that kept the value found in it. */
 export function capture(app: App, value: number, heading = "At run time"): HTMLElement {
-  const params = { graph: app.step.graph, value };
+  const params = { of: app.step.graph, value };
   const element = h("div.capture");
   let map: Heatmap | undefined;
   const update = serial(app, async () => {

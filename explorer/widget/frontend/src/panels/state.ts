@@ -22,7 +22,6 @@ interface Moment {
   runtime: string | null;
   variables: Record<string, Holding | undefined>;
   first_nonfinite: Record<string, number>;
-  watched: string[];
 }
 
 interface Holding {
@@ -40,6 +39,7 @@ interface Point {
   nonfinite: boolean;
 }
 
+type Watched = [name: string, value: number][];
 type Side = "now" | "read" | "written" | "difference";
 
 const SIDES: [Side][] = [["now"], ["read"], ["written"], ["difference"]];
@@ -57,6 +57,7 @@ class StatePanel {
   private variables: Variable[] = [];
   private listedFor: number | null = null;
   private moment!: Moment;
+  private watched: Watched = [];
   private series: Point[] = [];
   /** False once the runner or the chosen variable has changed. */
   private hasSeries = false;
@@ -118,17 +119,18 @@ class StatePanel {
   private async load(): Promise<void> {
     const { app } = this;
     const graph = app.step.graph;
-    // Asking for them renews the "runner" events.
-    if (app.live) app.ask("variable_values").catch(() => {});
-    else this.stops ??= await app.ask<number[]>("state_stops");
-    const moment = app.ask<Moment>("state_moment", { inference: this.inference });
+    if (!app.live) this.stops ??= await app.ask<number[]>("state_stops");
+    const now = Promise.all([
+      app.ask<Moment>("state_moment", { inference: this.inference }),
+      app.ask<Watched>("watched", { of: graph }),
+    ]);
     if (graph !== this.listedFor) {
       const listed = await app.ask<Variable[]>("state_variables", { graph });
       this.variables = listed.sort((a, b) => NATURAL.compare(a.name, b.name));
       this.listedFor = graph;
       if (!this.chosen) this.name = (this.selected ?? this.variables[0])?.name;
     }
-    this.moment = await moment;
+    [this.moment, this.watched] = await now;
     // A variable may be named like a member of every object.
     Object.setPrototypeOf(this.moment.variables, null);
     if ((this.inference ?? 0) >= this.moment.count) this.inference = null;
@@ -213,13 +215,11 @@ class StatePanel {
     this.drawList();
     this.drawMap();
     fill(parts.detail, this.chosen && this.detail(this.chosen));
-    const show = async (name: string) => {
-      app.show({ value: await app.ask("value_named", { graph: app.step.graph, name }) });
+    const show = (value: number) => {
+      app.show({ value });
       app.emit("panel", "Node");
     };
-    const links = moment.watched.map((name) =>
-      h("button.link", { onclick: () => app.busy(show(name)) }, name),
-    );
+    const links = this.watched.map(([name, value]) => h("button.link", { onclick: () => show(value) }, name));
     fill(parts.watched, section("Watched", links));
   }
 
