@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 import sys
+from importlib.util import find_spec
 
 import pytest
 
@@ -24,6 +25,14 @@ for graph, name, tool in (
     explorer.trace(name, tool)
     assert cli.main(["diff", name, name]) == 0
 """
+ON_FRAMEWORK = """
+import explorer
+explorer.examples.{module}_net().save("{name}")
+session = explorer.explore("{name}")
+session.step()
+assert "{title}" in session.verify().runtime
+assert session.run().verify().verdict == "equal"
+"""
 # Attempts to reach out are refused as well as noted.
 STRACE = [
     *("strace", "-f", "-qq", "-y", "--seccomp-bpf", "-e", "signal=none"),
@@ -35,6 +44,30 @@ WRITE = re.compile(
 
 
 def test_nothing_reaches_the_network_or_writes_elsewhere(tmp_path):
+    check_private(EVERYTHING, tmp_path)
+
+
+@pytest.mark.frameworks
+@pytest.mark.skipif(not find_spec("tensorflow"), reason="TensorFlow is not installed")
+def test_nor_does_tensorflow(tmp_path):
+    # It names its threads by writing to /proc.
+    check_private(
+        ON_FRAMEWORK.format(module="tensorflow", title="TensorFlow", name="a.pb"),
+        tmp_path,
+        r"/proc/self/task/\d+/comm",
+    )
+
+
+@pytest.mark.frameworks
+@pytest.mark.skipif(not find_spec("paddle"), reason="Paddle is not installed")
+def test_nor_does_paddle(tmp_path):
+    script = ON_FRAMEWORK.format(module="paddle", title="Paddle", name="a.pdmodel")
+    # Importing Paddle starts a shell, which looks for a terminal. The worker has none.
+    check_private(script + 'explorer.trace("a.pdmodel", "paddle")', tmp_path, "/dev/tty")
+
+
+def check_private(script, tmp_path, no_file=os.devnull):
+    """`no_file` matches what may be opened for writing because it stores nothing."""
     if not shutil.which("strace") or subprocess.run([*STRACE, "true"], capture_output=True).returncode:
         pytest.skip("strace is not available")
     home, scratch, work = folders = [tmp_path / name for name in ("home", "scratch", "work")]
@@ -43,13 +76,14 @@ def test_nothing_reaches_the_network_or_writes_elsewhere(tmp_path):
     unset = re.compile("TELEMETRY|^CI$|^XDG_")
     environment = {name: text for name, text in os.environ.items() if not unset.search(name)}
     environment |= {"HOME": str(home), "TMPDIR": str(scratch), "PYTHONDONTWRITEBYTECODE": "1"}
-    command = [*STRACE, "-o", tmp_path / "calls", sys.executable, "-c", EVERYTHING]
+    command = [*STRACE, "-o", tmp_path / "calls", sys.executable, "-c", script]
     done = subprocess.run(command, env=environment, cwd=work, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     calls = (tmp_path / "calls").read_text()
     assert re.findall(r"socket\(AF_INET.*", calls) == []
     written = {os.path.join(folder or work, name) for folder, name in WRITE.findall(calls)}
     assert any(path.startswith(str(scratch)) for path in written)
-    assert {path for path in written if not path.startswith((str(scratch), str(work)))} <= {os.devnull}
+    elsewhere = {path for path in written if not path.startswith((str(scratch), str(work)))}
+    assert {path for path in elsewhere if not re.fullmatch(no_file, path)} <= {os.devnull}
     assert not [*home.iterdir(), *scratch.iterdir()]
     assert {path.stem for path in work.iterdir()} == {"a"}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import socket
 from collections.abc import Callable
 from importlib.util import find_spec
 from pathlib import Path
@@ -37,6 +38,7 @@ def load(model: dict[str, Any], settings: dict[str, Any]) -> Run:
 
 def _tensorflow() -> Any:
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    socket.has_ipv6 = False  # TensorFlow imports urllib3, which would open a socket to find out.
     import tensorflow
 
     return tensorflow
