@@ -99,6 +99,14 @@ def test_the_example_goes_through_three_phases_and_its_pairs_cancel(tmp_path):
     assert "Transpose" not in ops(explorer.load(tmp_path / "m.pb"))
 
 
+def test_a_weight_behind_an_identity_is_not_copied():
+    net = Net()
+    net.MatMul(net.input("x", 1, 64), net.Identity(net.constant(net.weights(64, 64), name="w")))
+    session = canonical(net.proto)
+    (constant,) = [node for node in session.graph.ir.nodes if node.op == "ConstGen"]
+    assert constant.attrs["value"] is session.steps[0].graph.ir.find_value("w").tensor
+
+
 def test_a_restart_records_no_idle_repeat():
     session = canonical(explorer.examples.tensorflow_net())
     recorded = [step.name for step in session.steps if step.name.startswith("canonicalize_")]

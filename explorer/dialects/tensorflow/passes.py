@@ -20,8 +20,8 @@ SIMPLIFY = in_phase(
     freezing.inline_calls,
     freezing.remove_idle_control_edges,
     infer_shapes,
+    eliminate_identities,  # First: a frozen graph reads each weight through one, and folding it is a copy.
     fold_constants,
-    eliminate_identities,
     simplifications.resolve_fused_batch_norm,
     simplifications.fuse_binary_into_producer,
     simplifications.resolve_reshape_wildcards,
