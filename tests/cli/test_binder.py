@@ -139,7 +139,10 @@ def test_replaces_a_users_files_only_when_forced(repository, capsys):
 def test_our_own_binder_pins_what_the_package_needs():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     found = pins(ROOT / "binder")
+    python = (ROOT / "binder" / "runtime.txt").read_text().strip().removeprefix("python-")
     for needed in map(Requirement, project["dependencies"] + project["optional-dependencies"]["run"]):
+        if needed.marker and not needed.marker.evaluate({"python_version": python}):
+            continue
         version = found.get(canonicalize_name(needed.name))
         is_pinned = version is not None and version in needed.specifier
         assert is_pinned or needed.name == "jupyterlab", f"{needed}: run `explorer binder --write --force`"
