@@ -82,6 +82,21 @@ def test_calls_are_inlined_and_idle_control_edges_go():
         assert runner.infer({"x": np.float32([-1, 0, 2])})["z"].tolist() == [1, 0, 2]
 
 
+@pytest.mark.parametrize(("size", "shape"), [(3, (3,)), (1, (3,)), (2, ()), ("n", None)])
+def test_a_lenient_equal_is_a_scalar_where_shapes_do_not_broadcast(size, shape):
+    net = Net()
+    net.Equal(net.Placeholder(name="x", dtype=F32), [1.0, 2.0, 3.0], incompatible_shape_error=False, name="y")
+    graph = explorer.load(net.proto).infer_shapes(inputs={"x": [size]})
+    assert (graph.value("y").shape, list(graph.problems)) == (shape, [])
+
+
+def test_a_truncating_cast_is_not_folded_by_rounding():
+    net = Net()
+    net.Cast([1.9999], SrcT=F32, DstT=np.dtype("f2"), Truncate=True, name="y")
+    graph = explorer.load(net.proto).infer_shapes().ir
+    assert graph.facts[graph.find_value("y").id].content is None
+
+
 def test_a_reshape_never_gets_a_zero_for_a_copied_size():
     net = Net()
     x = net.Placeholder(name="x", dtype=F32, shape=None)

@@ -7,6 +7,7 @@ from explorer.dialects.tensorflow.ops.control import held
 from explorer.ir import dims
 from explorer.ir.dims import Dim
 from explorer.ir.types import Shape, Type
+from explorer.ops import elementwise
 from explorer.ops.op import Each, Op, Undecided, unknown_dims
 from explorer.ops.reshaping import result_shape
 
@@ -20,6 +21,23 @@ def constant_type(op: Op) -> Type | None:
     """Only a constant whose data is never made comes to its rule."""
     value = op.param("value")
     return value if isinstance(value, Type) else None
+
+
+def cast(op: Op) -> Any:
+    if op.param("Truncate"):  # It cuts a float's last bits off, where numpy rounds.
+        raise Undecided
+    return elementwise.CAST.compute(op)
+
+
+def equality(op: Op) -> Any:
+    """Python's `==` asks for one scalar answer, in place of an error, where the shapes do not broadcast."""
+    if op.param("incompatible_shape_error") is False:
+        pairs = list(zip(op.shape(0)[::-1], op.shape(1)[::-1], strict=False))
+        if any(dims.broadcast(a, b) is None for a, b in pairs):
+            return ()
+        if not all(1 in (a, b) or dims.same(a, b) for a, b in pairs):
+            raise Undecided
+    return elementwise.EQUAL.infer(op)
 
 
 def slice_by_size(op: Op) -> list[Dim]:

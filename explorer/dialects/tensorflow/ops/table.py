@@ -67,7 +67,7 @@ _ELEMENTWISE = {
     "Identity Snapshot": elementwise.IDENTITY,
     "IdentityN StopGradient PreventGradient": _COPY,
     "CheckNumerics EnsureShape Print RefIdentity": _COPY.but(traits=Trait.NONE, kernel=None, operands=(0,)),
-    "Cast": elementwise.CAST.reading(to=Attribute("DstT")),
+    "Cast": elementwise.CAST.reading(to=Attribute("DstT")).but(kernel=special.cast),
     "Add AddV2": elementwise.ADD.but(traits=elementwise.POINTWISE),  # It also joins strings.
     "AddN": elementwise.SUM,
     "Sub": elementwise.SUBTRACT,
@@ -82,8 +82,8 @@ _ELEMENTWISE = {
     "SquaredDifference": elementwise.binary("", lambda a, b: (a - b) * (a - b)),
     "DivNoNan MulNoNan TruncateDiv Atan2 Xlogy Xlog1py Xdivy Complex LeftShift "
     "RightShift": elementwise.binary(""),
-    "Equal": elementwise.EQUAL,
-    "NotEqual": elementwise.NOT_EQUAL,
+    "Equal": elementwise.EQUAL.but(rule=special.equality),
+    "NotEqual": elementwise.NOT_EQUAL.but(rule=special.equality),
     "Less": elementwise.LESS,
     "LessEqual": elementwise.LESS_EQUAL,
     "Greater": elementwise.GREATER,
