@@ -11,8 +11,8 @@ from explorer.ir.records import Node, NodeId, ValueId
 from explorer.ir.tensor import Tensor
 from explorer.ir.types import Type
 from explorer.ops.cycles import opened
+from explorer.passes.editor import Editor
 from explorer.passes.emitter import Operand
-from explorer.passes.rewriter import Rewriter
 
 # Takes the lowering and the node's inputs, and gives the value that equals the node's result.
 Rule = Callable[..., ValueId]
@@ -22,15 +22,15 @@ class Lowering:
     """Rewrites the canonical nodes of an inferred graph into the dialect that its header names."""
 
     def __init__(self, graph: Graph) -> None:
-        self.rewriter = Rewriter(graph)
+        self.editor = Editor(graph)
         self.node: Node  # The one being lowered.
-        self._transposes: dict[NodeId, Sequence[int]] = {}
-        self._made: set[NodeId] = set()
+        self._transposes: dict[NodeId, Sequence[int]] = {}  # Those made so far, with their permutations.
+        self._made: set[NodeId] = set()  # For the node being lowered.
 
     def run(self, rules: Mapping[str, Rule]) -> Graph:
-        rewriter, graph = self.rewriter, self.rewriter.graph
-        nodes = [node for node in opened(rewriter.start).walk() if is_canonical(node)]
-        with rewriter.rewrite("the interface and the constants", prune=False):
+        editor, graph = self.editor, self.editor.graph
+        nodes = [node for node in opened(editor.start).walk() if is_canonical(node)]
+        with editor.rewrite("the interface and the constants", prune=False):
             for stale in nodes:
                 if stale.op in ("Pull", "Push", "ConstGen"):
                     self._remove_marker(stale)
@@ -42,32 +42,36 @@ class Lowering:
             if rule is None:
                 raise ModelError(f"{node.label} is no canonical op")
             self.node, self._made = node, set()
-            with rewriter.rewrite("lowering", node):
-                result = rule(self, *node.inputs)
-                if graph.values[result].producer not in self._made and rewriter.can_forward(output, result):
-                    rewriter.forward(output, result)
-                    continue
-                if graph.values[result].producer not in self._made:
-                    result = self.op("Identity", result)
-                rewriter.take_over(output, result)
+            with editor.rewrite("lowering", node):
+                self._hand_over(output, rule(self, *node.inputs))
         return graph.freeze()
+
+    def _hand_over(self, output: ValueId, result: ValueId) -> None:
+        """A new node takes the old one's output. A rule may also answer with a value that was there."""
+        editor = self.editor
+        if editor.graph.values[result].producer in self._made:
+            editor.take_over(output, result)
+        elif editor.can_forward(output, result):
+            editor.forward(output, result)
+        else:
+            editor.take_over(output, self.op("Identity", result))
 
     def _remove_marker(self, node: Node) -> None:
         """Both writers make nodes of their own for inputs and constants."""
-        rewriter = self.rewriter
-        graph = rewriter.graph
-        rewriter.put_node(node.id, None)
+        editor = self.editor
+        graph = editor.graph
+        editor.put_node(node.id, None)
         for value in (graph.values[key] for key in node.outputs if key is not None):
-            rewriter.put_value(value.id, value._replace(producer=None))
+            editor.put_value(value.id, value._replace(producer=None))
 
     def attribute(self, name: str) -> Any:
         return self.node.attrs[name]
 
     def type(self, port: int = 0) -> Type:
         """Of one of the node's inputs."""
-        key = self.rewriter.start.nodes[self.node.id].inputs[port]
+        key = self.editor.start.nodes[self.node.id].inputs[port]
         assert key is not None
-        return self.rewriter.start.type(key)
+        return self.editor.start.type(key)
 
     def sizes(self, port: int = 0) -> Any:
         shape = self.type(port).shape
@@ -76,34 +80,34 @@ class Lowering:
         return shape
 
     def op(self, name: str, /, *inputs: Operand, **attrs: Any) -> ValueId:
-        kind = self.rewriter.emit.kind(self.rewriter.graph, name, "")
-        node = self.rewriter.add_node(kind, inputs, attrs, near=self.node)
+        kind = self.editor.emit.kind(self.editor.graph, name, "")
+        node = self.editor.add_node(kind, inputs, attrs, near=self.node)
         self._made.add(node.id)
         assert node.outputs[0] is not None
         return node.outputs[0]
 
     def untransposed(self, value: ValueId) -> tuple[ValueId, Sequence[int] | None]:
         """The input and the permutation of the Transpose that lowering made for this value, if it did."""
-        source = self.rewriter.graph.producer(value)
+        source = self.editor.graph.producer(value)
         if source is None or source.id not in self._transposes or source.inputs[0] is None:
             return value, None
         return source.inputs[0], self._transposes[source.id]
 
     def transposed(self, value: ValueId, order: Sequence[int]) -> ValueId:
         """Joins a Transpose before it, and moves the elements of a constant when they are read."""
-        rewriter = self.rewriter
+        editor = self.editor
         value, earlier = self.untransposed(value)
         order = list(order) if earlier is None else [earlier[axis] for axis in order]
         if order == sorted(order):
             return value
-        if (tensor := rewriter.graph.constant(value)) is not None:
+        if (tensor := editor.graph.constant(value)) is not None:
             shape = tuple(tensor.shape[axis] for axis in order)
             moved = Tensor(tensor.dtype, shape, lambda _: tensor.array().transpose(order).copy())
-            key = rewriter.operand(moved, self.node, self.node.name)
+            key = editor.operand(moved, self.node, self.node.name)
             assert key is not None
             return key
-        result = rewriter.build("transpose", [value], self.node, perm=order)
-        producer = rewriter.graph.values[result].producer
+        result = editor.build("transpose", [value], self.node, perm=order)
+        producer = editor.graph.values[result].producer
         assert producer is not None
         self._transposes[producer] = order
         self._made.add(producer)

@@ -38,7 +38,7 @@ def reordering(before: str, after: str) -> list[int]:
 
 def permutation(node: Node) -> list[int]:
     """That of an encode or a decode."""
-    fixed = DOMAINS[node.op[: -len("Encode")]]
+    fixed = DOMAINS[node.op.removesuffix("Encode").removesuffix("Decode")]
     layout = node.attrs.get("layout", fixed)
     return reordering(layout, fixed) if node.op in ENCODES else reordering(fixed, layout)
 

@@ -46,10 +46,14 @@ def _integers(numbers: Sequence[int]) -> Array:
     return np.array(numbers, np.int64)
 
 
+def _pads(lowering: Lowering) -> tuple[int, ...]:
+    return (*lowering.attribute("pads_begin"), *lowering.attribute("pads_end"))
+
+
 def _window(lowering: Lowering) -> dict[str, Any]:
     attrs = lowering.node.attrs
     copied = {name: attrs[name] for name in ("strides", "dilations", "group") if name in attrs}
-    return {**copied, "pads": (*attrs["pads_begin"], *attrs["pads_end"])}
+    return {**copied, "pads": _pads(lowering)}
 
 
 def _depthwise(lowering: Lowering, feature: ValueId, weights: ValueId) -> ValueId:
@@ -76,7 +80,7 @@ def _bias_add(lowering: Lowering, value: ValueId, bias: ValueId) -> ValueId:
 
 
 def _pad(lowering: Lowering, value: ValueId, constant: ValueId) -> ValueId:
-    return lowering.op("Pad", value, _integers(_window(lowering)["pads"]), constant)
+    return lowering.op("Pad", value, _integers(_pads(lowering)), constant)
 
 
 _RULES: dict[str, Rule] = {

@@ -12,6 +12,7 @@ from explorer.ir.graph import Graph
 from explorer.ir.records import MAIN, Node, Value, ValueId
 from explorer.ir.tensor import Tensor
 from explorer.ops.meaning import meaning
+from explorer.passes.editor import Editor
 from explorer.passes.rewriter import Rewriter
 from explorer.runtime.program import Staged
 
@@ -58,7 +59,7 @@ def _is_never_filled(graph: Graph, key: ValueId) -> bool:
 
 
 def _runnable(graph: Graph) -> Graph:
-    editor = Rewriter(graph)
+    editor = Editor(graph)
     outputs = [key for key in graph.main.outputs if not _is_never_filled(graph, key)]
     with editor.rewrite("it is to be run", prune=False):
         if form_of(graph) == PIR:
@@ -69,7 +70,7 @@ def _runnable(graph: Graph) -> Graph:
     return editor.graph.freeze()
 
 
-def _fetchable(editor: Rewriter, key: ValueId) -> ValueId:
+def _fetchable(editor: Editor, key: ValueId) -> ValueId:
     """Fetching renames a tensor, so an input that was changed in place would lose its name."""
     node = editor.graph.producer(key)
     if node is None or (changed_operand(node.kind) is None and WRITTEN not in node.attrs):
