@@ -70,7 +70,7 @@ def smollm2(path: Path) -> None:
             length,
         )
         gaps = [np.abs(runner.state[state.name] - state.state.data).max() for state in request.query_state()]
-        print(f"smollm2, {summary}; {len(gaps)} states within {max(gaps):.1e}; {runner.history}")
+        print(f"smollm2, {summary}; {len(gaps)} states within {max(gaps):.1e}; {runner.history.heading}")
 
 
 def distilgpt2(path: Path) -> None:
@@ -106,9 +106,8 @@ def memory() -> None:
     for _count in range(9_999):
         runner.infer({"x": 1})
     grown = (psutil.Process().memory_info().rss - before) / 2**20
-    print(
-        f"memory, {runner.history}; the process grew {grown:.0f} MiB in {time.perf_counter() - start:.1f} s"
-    )
+    seconds = time.perf_counter() - start
+    print(f"memory, {runner.history.heading}; the process grew {grown:.0f} MiB in {seconds:.1f} s")
 
 
 def verify(folder: Path) -> None:

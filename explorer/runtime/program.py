@@ -22,6 +22,7 @@ from explorer.ir.graph import Graph
 from explorer.ir.plugins import dialect_part
 from explorer.ir.records import MAIN, ValueId
 from explorer.ir.types import Type
+from explorer.ir.variables import variables
 from explorer.ir.weight_file import WeightFile
 from explorer.ops.passthrough import is_passthrough
 from explorer.runtime.errors import CompileError, RunError
@@ -177,7 +178,7 @@ class Program:
                 raise WeightsError(
                     f"{self._graph.header.title} cannot be run: its weights ({path}) are missing"
                 )
-        settings = self._settings.for_script()
+        settings = self._settings.for_script() | {"had_variables": bool(variables(self._graph))}
         if stale := _abandoned.pop(worker, None):
             worker.call(_PROGRAMS, "unload", stale)
         self._key = next(_keys)

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import openvino
 from openvino import passes
+from openvino.op.util import Variable, VariableInfo
 
 from explorer.runtime.remote.wire import disguised
 
@@ -23,7 +24,7 @@ _NARROW = {
     "f8e8m0": ("float8_e8m0fnu", 1),
 }
 # OpenVINO's messages are mostly a trail of source locations.
-_NOISE = re.compile(r"^(Exception from|Check '.*' failed at) \S+:\d+:?\s*", re.MULTILINE)
+_NOISE = re.compile(r"(Caught exception: )?(Exception from|Check '.*?' failed at) \S+:\d+:?\s*")
 
 
 def version() -> str:
@@ -41,6 +42,9 @@ def load(model: dict[str, Any], settings: dict[str, Any]) -> Callable[[list[Any]
         if len(folded) == count:
             return lambda _: list(folded.values())
         device = settings["device"].upper()
+        if settings["had_variables"] and device == "CPU":
+            # OpenVINO keeps f16 weights packed only in a model that has a variable, which is far faster.
+            network.add_variables([Variable(VariableInfo())])
         compiled = core.compile_model(network, device, _configuration(core, device, settings["precision"]))
         request = compiled.create_infer_request()
         types = [port.get_element_type() for port in compiled.inputs]
