@@ -35,7 +35,7 @@ def test_idle_passes_fold_away_and_skipped_ones_say_why(show):
     assert screen.painted == max(at for at, step in enumerate(session.steps[:-1]) if step.diff)
 
 
-def test_a_step_that_changes_nothing_says_why_over_the_graph(show):
+def test_a_step_that_changes_nothing_says_why(show):
     passes = ["transformations_config", "eliminate_dead_code", "eliminate_dead_code", "infer_shapes"]
     session = explorer.explore(examples.conv_net(), pipeline=passes).run()
     session.goto(0)

@@ -94,7 +94,7 @@ def type_list(
 
     def describe(found: TypeRow) -> Row:
         row = value_row(inferred, found.value) | {"tag": found.status, "new": repr(found.inferred)}
-        if found.status != "same" and (found.stored.shape is not None or found.stored.dtype is not None):
+        if found.status == "conflict" or (found.status != "same" and found.stored.shape is not None):
             row["old"] = repr(found.stored)
         if found.status == "conflict":
             row["mark"] = "conflict"

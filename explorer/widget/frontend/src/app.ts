@@ -52,7 +52,7 @@ interface Events {
   reveal: Target[];
   /** The right-hand panel with this title is to be shown. */
   panel: string;
-  /** Something went wrong. */
+  /** Something went wrong. An empty one takes the last away. */
   message: string;
   /** The page is now this wide. */
   width: number;
@@ -169,6 +169,7 @@ export class App {
 
   /** A request that may change the session. A failure is shown, and gives undefined. */
   command<Answer>(method: string, params: Params = {}): Promise<Answer | undefined> {
+    this.emit("message", "");
     return this.busy(this.source.ask<Answer>(method, params, true));
   }
 

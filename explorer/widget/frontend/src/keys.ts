@@ -17,7 +17,7 @@ export function handleKeys(app: App): [HTMLElement, HTMLElement] {
         "div",
         {},
         h("span", {}, label),
-        keys.map((key) => h("kbd", {}, key)),
+        keys.map((key) => h("b.keycap", {}, key)),
       );
     const lines = app.actions.flatMap(({ label, keys = [] }) => {
       const names = keys.map((key) => key.replace("Shift+", "")).map((key) => KEY_NAMES[key] ?? key);
@@ -30,6 +30,7 @@ export function handleKeys(app: App): [HTMLElement, HTMLElement] {
     label: "Clear, then leave",
     keys: ["Escape"],
     run() {
+      app.emit("message", "");
       if (!card.hidden) toggle();
       else if (app.lit) app.light(null);
       else if (app.selection) app.select(null);

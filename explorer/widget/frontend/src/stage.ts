@@ -21,20 +21,22 @@ export function stage(app: App, view: GraphView, ...extras: HTMLElement[]): HTML
     {},
     canvas,
     halo,
-    h("div.top", {}, idleNotice(app), breadcrumbs(app, view), chips(app)),
-    h("div.bottom", {}, extras, modes(app)),
+    h("div.top", {}, breadcrumbs(app, view), chips(app)),
+    h("div.bottom", {}, extras, modes(app), idleNotice(app)),
     minimap(view),
     message(app),
     handlePointer(app, view),
   );
 }
 
+const showsNoChange = (app: App): boolean => !!app.step.idle && app.base === null && !app.region;
+
 /** A step that leaves the graph as it was says so, or its click would seem to have been lost. */
 function idleNotice(app: App): HTMLElement {
   const element = h("div.notice", { role: "status" });
   const update = () => {
-    const { name, idle, skipped, summary } = app.step;
-    element.hidden = !idle;
+    const { name, skipped, summary } = app.step;
+    element.hidden = !showsNoChange(app);
     const outcome = skipped ? `was skipped: ${skipped}` : `made ${summary}`;
     const title = "Go past the passes that change nothing (N)";
     fill(
@@ -44,6 +46,7 @@ function idleNotice(app: App): HTMLElement {
     );
   };
   app.on("history", update);
+  app.on("frame", update);
   update();
   return element;
 }
@@ -113,7 +116,7 @@ function modes(app: App): HTMLElement {
   const element = h("div.segments", { role: "group" }, buttons, tidy);
   const update = () => {
     const tidied = app.base === app.history.index;
-    element.hidden = (!app.history.index && app.base === null) || !!app.region;
+    element.hidden = (!app.history.index && app.base === null) || !!app.region || showsNoChange(app);
     for (const [at, button] of buttons.entries())
       button.ariaPressed = String(!tidied && app.mode === MODES[at]);
     tidy.ariaPressed = String(tidied);
@@ -121,6 +124,7 @@ function modes(app: App): HTMLElement {
   };
   app.on("look", update);
   app.on("frame", update);
+  app.on("history", update);
   update();
   return element;
 }

@@ -1,4 +1,4 @@
-/** Numbers as people read them. */
+/** Numbers and text as people read them. */
 
 /** Not `toLocaleString`, whose first call would hold up the first picture. */
 export const count = (number: number): string =>
@@ -27,3 +27,6 @@ export function duration(seconds: number | null): string {
   if (seconds < 0.001) return "<1 ms";
   return seconds < 1 ? `${Math.round(seconds * 1000)} ms` : `${seconds.toFixed(1)} s`;
 }
+
+/** A docstring, without the marks around its code. */
+export const prose = (doc: string): string => doc.replaceAll("`", "");

@@ -38,6 +38,7 @@ export interface Placed {
   labels: Label[];
 }
 
+const OLD_SHAPE_HEIGHT = 12; // The struck-out line of a label.
 const PORT_MARGIN = 6;
 const SIDEWAYS_SQUEEZE = 0.3; // Boxes are far lower than they are wide.
 
@@ -66,6 +67,7 @@ export function arrange(
   for (const { net, us } of ways) {
     const first = centres[net.source].row;
     if (sideways) gaps[first] = Math.max(gaps[first], Math.min(labelWidth(net), 110) + 22);
+    else if (net.was) gaps[first] = Math.max(gaps[first], SIZE.rowGap + OLD_SHAPE_HEIGHT);
     for (let at = 1; at < us.length; at++) {
       // A wire that goes far across needs more room to turn.
       const turn = Math.min(SIZE.rowGap * 3, 20 + Math.abs(us[at] - us[at - 1]) / 12);

@@ -73,6 +73,11 @@ export class Heat extends Tally {
     this.low = this.logarithmic ? Math.max(leastPositive, this.high / 1e5) : smallest;
   }
 
+  /** A logarithmic scale has no place for 0, which is then left plain. */
+  isOffScale(amount: number): boolean {
+    return this.logarithmic && amount === 0;
+  }
+
   /** An index into HEAT. */
   level(amount: number): number {
     const scaled = (number: number) => (this.logarithmic ? Math.log(Math.max(number, this.low)) : number);

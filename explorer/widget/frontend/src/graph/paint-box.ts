@@ -93,6 +93,7 @@ export class BoxPainter {
     if (heat) {
       const amount = heat.of(box);
       if (amount === null) return [colours.card, colours.muted];
+      if (heat.isOffScale(amount)) return [colours.group, colours.ink];
       const level = heat.level(amount);
       return [HEAT[level], level > 3 ? "#ffffff" : "#1c2430"];
     }
@@ -243,11 +244,12 @@ export class BoxPainter {
     }
     const lit = inner ? null : look.light?.of(box);
     if (lit) {
-      ring(3, colours.lit, 3);
+      if (box !== look.selected) ring(3, colours.lit, 3);
       if (box.kind === "group") tags.push([count(lit), colours.lit, "#1c2430"]);
     }
     const amount = inner ? null : look.heat?.of(box);
-    if (amount != null) tags.push([quantity(amount, look.heat?.overlay.unit), colours.ink]);
+    if (amount != null && !look.heat?.isOffScale(amount))
+      tags.push([quantity(amount, look.heat?.overlay.unit), colours.ink]);
     if (box === look.selected) ring(3, colours.accent, Math.max(2, 1.5 / zoom));
     else if (box === look.hovered) ring(inner ? 0 : 1, colours.accent, 1.2);
 

@@ -30,9 +30,12 @@ export function fitted(text: string, font: string, room: number): string {
   return letters < 4 ? "" : `${text.slice(0, letters)}…`;
 }
 
+/** A closing number stays, since it is what tells `image_2` from `image_3`. */
 const abbreviated = (text: string, letters: number) =>
   text.replace(/[A-Za-z_][\w.]*/g, (name) =>
-    name.length > letters + 1 && name !== "scalar" ? `${name.slice(0, letters)}…` : name,
+    name.length > letters + 1 && name !== "scalar"
+      ? `${name.slice(0, letters)}…${name.match(/_(\d{1,2})$/)?.[1] ?? ""}`
+      : name,
   );
 
 /** In a shape, the names of symbols and then long expressions give way before the numbers do. */

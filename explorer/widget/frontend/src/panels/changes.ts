@@ -3,7 +3,7 @@
 import type { App, NamedGraph, Panel } from "../app";
 import { type Child, fill, h, section } from "../dom";
 import type { Params } from "../source";
-import { count, duration, plural } from "../words";
+import { count, duration, plural, prose } from "../words";
 import { VERDICT_MARKS } from "./checks";
 import { nextMatches } from "./configs";
 import { keepingFocus, segments } from "./controls";
@@ -152,7 +152,7 @@ class ChangesPanel {
     const { summary, idle, options, note, verdict, reason } = steps[index];
     return [
       h("p", {}, idle ? summary : signed(summary)),
-      doc && h("p.muted", {}, doc),
+      doc && h("p.muted", {}, prose(doc)),
       !index && steps.length === 1 && h("p.muted", {}, "Step to a pass to see what it changes, and why."),
       options && h("p", {}, options),
       note && h("p", {}, note),

@@ -54,7 +54,6 @@ export function openChecks(app: App): void {
   }
   async function run(method: string): Promise<void> {
     const chosen = file.files?.[0];
-    app.emit("message", "");
     if (chosen && !(await app.busy(upload(chosen)))) return;
     const done = await app.command(method, { file: chosen?.name ?? null });
     fill(outcome, findings(app));
@@ -68,7 +67,7 @@ export function openChecks(app: App): void {
   };
   const verify = h("button.primary", { onclick: start("verify") }, "Verify the steps");
   const title = "Colour each tensor of this step by how far it is from the first step's";
-  const { close } = popup(
+  const close = popup(
     app,
     "Verify",
     app.live && [

@@ -91,5 +91,5 @@ export function configLinks(app: App, node: number, name: string): Child[] {
     h("button.link", { onclick: () => gather(app), title }, "Include this node"),
     h("button.link", { onclick: () => exportEntry(app, node, name) }, "Export as an entry…"),
   ];
-  return app.live ? section("Config", links) : [];
+  return app.live ? section("For a transformations config", links) : [];
 }

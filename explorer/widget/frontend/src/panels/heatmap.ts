@@ -152,7 +152,7 @@ function draw(slice: Slice, choose: Choose): HTMLElement[] {
       },
     },
     canvas,
-    isWritten && values.map((value) => h("span", {}, numberText(value, 3))),
+    isWritten && values.map((value) => h("span", {}, numberText(value, width > 4 ? 2 : 3))),
     cursor,
   );
 

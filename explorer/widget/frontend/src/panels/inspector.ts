@@ -56,9 +56,9 @@ async function nodePage(app: App, node: number): Promise<Child[]> {
   const constant = !shown.inputs.length && shown.outputs.find((port) => port.constant !== undefined);
   return [
     ...describeNode(app, shown, old ?? shown, status(old, now)),
+    now && !constant && whyLink(app),
     constant && describeConstant(app, now ? app.after : app.before, constant.value, constant.name),
     ...section("Trace", [now && traceButtons(app, node)]),
-    now && whyLink(app),
     history,
     ...(now ? [...outputCaptures(app, now.outputs), ...configLinks(app, node, now.name)] : []),
     documentation(app, shown.kind),
@@ -72,7 +72,7 @@ async function valuePage(app: App, value: number): Promise<Child[]> {
   return [
     ...describeValue(app, shown, old ?? shown, status(old, now)),
     shown.constant && describeConstant(app, now ? app.after : app.before, value, shown.name),
-    ...(now ? [whyLink(app), capture(app, value)] : []),
+    now && capture(app, value),
   ];
 }
 
@@ -82,10 +82,12 @@ function status(old: unknown, now: unknown): Child {
   );
 }
 
+/** A long name breaks at its slashes. */
+const breakable = (name: string): Child[] => name.split(/(?<=\/)/).flatMap((part) => [part, h("wbr")]);
+
 /** A value, after the one that it replaces if they differ. */
 function changed(old: string | undefined, now: string | undefined): Child[] {
-  // A long name breaks at its slashes.
-  if (old === now) return now?.split(/(?<=\/)/).flatMap((part) => [part, h("wbr")]) ?? [];
+  if (old === now) return breakable(now ?? "");
   return [old !== undefined && h("del", {}, old), now !== undefined && h("ins", {}, now)];
 }
 
@@ -106,7 +108,12 @@ function describeNode(app: App, node: NodeDetails, old: NodeDetails, tag: Child)
           {},
           h("span.muted", {}, port.port),
           h("button.link.name", { onclick, title: port.name }, changed(was?.name, is?.name)),
-          h("code", {}, changed(was?.type, is?.type), port.constant?.startsWith("=") && ` ${port.constant}`),
+          h(
+            "span.type",
+            {},
+            changed(was?.type, is?.type),
+            port.constant?.startsWith("=") && ` ${port.constant}`,
+          ),
           h("div.peers", {}, port.constant === undefined && peerLinks(app, arrow, port.peers)),
         );
       }),
@@ -120,7 +127,7 @@ function describeNode(app: App, node: NodeDetails, old: NodeDetails, tag: Child)
       h("small", {}, [domain, version ? `opset ${version}` : ""].join(" ")),
       tag,
     ),
-    node.name && h("p.name", {}, changed(node.name, node.name)),
+    node.name && h("p.name", {}, breakable(node.name)),
     ...problems(node.problems),
     ...section(
       "Attributes",
@@ -146,13 +153,14 @@ function documentation(app: App, kind: NodeDetails["kind"]): HTMLElement {
 function describeValue(app: App, value: ValueDetails, old: ValueDetails, tag: Child): Child[] {
   return [
     h("h3", {}, value.role, tag),
-    h("p.name", {}, value.name),
+    h("p.name", {}, breakable(value.name)),
     ...problems(value.problems),
     facts([
       ["type", changed(old.type, value.type)],
       ["in the file", value.declared],
       ["also named", value.aliases.join(", ")],
     ]),
+    !value.constant && whyLink(app),
     ...section("Made by", peerLinks(app, "←", value.producers)),
     ...section("Read by", peerLinks(app, "→", value.readers)),
   ];

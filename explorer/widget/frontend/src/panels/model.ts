@@ -42,7 +42,7 @@ export async function describeModel(app: App): Promise<Child[]> {
       "div.terminal",
       {},
       h("button.link", { onclick: () => app.show({ value }) }, name),
-      h("code.muted", {}, type),
+      h("span.muted", {}, type),
     );
   const most = Math.max(...Object.values(model.ops));
   const op = ([name, number]: [string, number]) => {

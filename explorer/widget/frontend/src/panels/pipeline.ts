@@ -4,6 +4,7 @@ import type { App } from "../app";
 import { type Child, fill, h } from "../dom";
 import type { Upcoming } from "../history";
 import type { Params } from "../source";
+import { prose } from "../words";
 import { CONFIG_PASS, lightMatches } from "./configs";
 import { List, type Row } from "./listing";
 import { popup, submitOnEnter } from "./popup";
@@ -34,7 +35,7 @@ export async function addPass(app: App): Promise<void> {
         "button.row",
         { onclick: () => editPass(app, { name }), "aria-label": name },
         h("div", {}, h("b", {}, name), own && h("small.tag", {}, "yours")),
-        h("small", {}, doc),
+        h("small", {}, prose(doc)),
       );
     const found = matching();
     fill(rows, found.map(row), !found.length && h("p.muted", {}, "Press Enter to ask for it by this name."));
@@ -72,7 +73,6 @@ export async function editPass(
     return h("label", {}, h("span", {}, field.name), input);
   });
   const send = async (method: string, params: Params) => {
-    app.emit("message", "");
     if (await app.command(method, params)) close();
   };
   const button = (label: string, onclick: () => unknown, title?: string) =>
@@ -111,10 +111,10 @@ export async function editPass(
     if (nth === undefined) apply();
     else send("set_options", { ...pass, options });
   };
-  const { close } = popup(
+  const close = popup(
     app,
     name,
-    form.doc.split("\n\n").map((paragraph) => h("p.muted", {}, paragraph.replaceAll("`", ""))),
+    form.doc.split("\n\n").map((paragraph) => h("p.muted", {}, prose(paragraph))),
     h(
       "form",
       { onsubmit, onkeydown: submitOnEnter },

@@ -5,14 +5,11 @@ import { type Child, CLOSE_ICON, fill, h, iconButton } from "../dom";
 
 const MARGIN = 8;
 
-export interface Popup {
-  body: HTMLElement;
-  close(): void;
-}
-
-export function popup(app: App, title: string, ...content: (Child | Child[])[]): Popup {
+/** Returns the function that closes it. */
+export function popup(app: App, title: string, ...content: (Child | Child[])[]): () => void {
   const { root } = app;
   root.querySelector(".popup")?.dispatchEvent(new Event("close"));
+  app.emit("message", "");
   const opener = document.activeElement as HTMLElement;
   const close = () => {
     const hadFocus = card.contains(document.activeElement);
@@ -48,7 +45,7 @@ export function popup(app: App, title: string, ...content: (Child | Child[])[]):
   root.append(card);
   root.addEventListener("pointerdown", outside, true);
   (body.querySelector<HTMLElement>("input, button") ?? card).focus({ preventScroll: true });
-  return { body, close };
+  return close;
 }
 
 /** JupyterLab swallows the Enter that would submit a form. */

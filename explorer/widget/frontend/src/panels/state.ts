@@ -67,6 +67,7 @@ class StatePanel {
   private inference: number | null = null;
   private side: Side = "now";
   private name: string | undefined;
+  private scrolledTo: string | undefined;
   private map: Heatmap | undefined;
 
   private readonly update: () => void;
@@ -169,8 +170,6 @@ class StatePanel {
     if (!this.moment) return;
     [this.name, this.hasSeries] = [name, false];
     this.drawList();
-    const { list } = this.parts;
-    scrollWithin(list, list.querySelector('[aria-selected="true"]'));
     this.update();
   }
 
@@ -276,6 +275,9 @@ class StatePanel {
     parts.list.hidden = !variables.length;
     const more = listed.length > MOST_LISTED && h("small", {}, "Filter to see the rest.");
     keepingFocus(parts.list, () => fill(parts.list, rows, more));
+    if (this.scrolledTo !== this.name)
+      scrollWithin(parts.list, parts.list.querySelector('[aria-selected="true"]'));
+    this.scrolledTo = this.name;
   }
 
   private drawMap(): void {

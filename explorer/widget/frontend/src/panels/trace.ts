@@ -46,7 +46,7 @@ export function traceButtons(app: App, node: number): HTMLElement {
   };
   depth.onchange = () => last && run(last);
   const button = (way: Way) => h("button", { onclick: () => run(way), "aria-label": `Trace ${way}` }, way);
-  return h("div", {}, h("div.buttons", {}, button("producers"), button("consumers"), depth), next);
+  return h("div", {}, h("div.buttons.trace", {}, button("producers"), button("consumers"), depth), next);
 }
 
 function regionButtons(app: App): HTMLElement[] {
