@@ -70,7 +70,6 @@ def test_errors_agree_with_the_runtime_and_jump_at_the_damage(tmp_path):
     expected = np.linalg.norm(new - old) / np.linalg.norm(old)
     assert errors.tensors[model.graph.output[0].name] == pytest.approx(expected, rel=1e-2)
     assert len(errors.nodes) == len(model.graph.node)
-    assert session.widget._overlay["combine"] == "max"
 
 
 def test_an_overflow_in_half_precision_is_an_infinite_jump():

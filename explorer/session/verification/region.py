@@ -1,6 +1,7 @@
 """The part of a graph that a step changed, and which tensors must agree for the rest to be unaffected."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
 
 from explorer.ir.diff import diff_graphs, same_attributes
 from explorer.ir.graph import Graph
@@ -21,6 +22,7 @@ class Region:
         self.nodes = nodes  # Of the main block, in either graph. A changed body counts as its owner.
         self.touched = touched  # What they make, and constants that changed.
         self.pairs = self._open_pairs()
+        self._is_fixed = cache(_is_fixed)  # Asked again when the region is run.
         self.inputs = set[ValueId]().union(*self.borders(self.pairs))
 
     @property
@@ -58,7 +60,7 @@ class Region:
             node = graph.producer(key)
             if node is not None and node.id in self.nodes and not is_source(node):
                 waiting += graph.reads(node)
-            elif not _is_fixed(graph, key):
+            elif not self._is_fixed(graph, key):
                 border.add(key)
         return border
 
