@@ -189,10 +189,6 @@ class Session:
             )
             if show:
                 history.goto(index)
-        if show:
-            shown = found.graph
-            amounts = {Node(shown, shown.nodes[key]): error for key, error in found.shown.items()}
-            self.widget.overlay(amounts, "Relative error", combine="max")
         return found
 
     def reduce(

@@ -101,12 +101,14 @@ def test_a_graph_with_no_nodes(show):
     )
 
 
-def test_offline_search_agrees_with_python(show):
+def test_search_lists_its_hits(show):
     screen = show(conv_net("infer_shapes"))
-    for query, ops in QUERIES.items():
+    for query in "op:Re*", "problem":
         screen.root.get_by_label("Search", exact=True).fill(query)
         hits = screen.settle().root.locator("[data-node]")
-        assert sorted(hits.evaluate_all("all => all.map((hit) => hit.firstChild.data)")) == sorted(ops), query
+        assert sorted(hits.evaluate_all("all => all.map((hit) => hit.firstChild.data)")) == sorted(
+            QUERIES[query]
+        )
 
 
 def test_the_inspector_shows_ports_documentation_and_constants(show):

@@ -13,11 +13,6 @@ pytestmark = pytest.mark.browser
 MARKUP = '<img src=x onerror="throw 1">'
 
 
-def press_button(screen, name):
-    screen.root.get_by_role("button", name=name, exact=True).click()
-    return screen.settle()
-
-
 def cells(panel):
     return panel.locator(".plane span")
 
@@ -44,7 +39,7 @@ def test_a_step_that_changes_nothing_says_why(show):
     expect(notice).to_be_hidden()
     screen.click("Next pass").shows_step(1)
     expect(notice).to_contain_text(f"transformations_config was skipped: {session.steps[1].skipped}")
-    press_button(screen, "To the next change ›").shows_step(2)
+    screen.click_button("To the next change ›").shows_step(2)
     expect(notice).to_be_hidden()
     screen.click("Next pass").shows_step(3)
     expect(notice).to_contain_text("eliminate_dead_code made no change")
@@ -81,15 +76,15 @@ def test_why_gives_the_same_chain_as_python(show):
     session = explorer.explore(examples.conv_net(), pipeline=["infer_shapes"]).run()
     screen = show(session)
     panel = screen.panel("Shapes")
-    press_button(screen, "types")
+    screen.click_button("types")
     panel.get_by_label("Filter shapes").fill("softmax")
     expect(panel.locator(".row")).to_have_count(1)
     panel.locator(".row").click()
     screen.panel("Node")
-    press_button(screen, "Why this shape? ›")
+    screen.click_button("Why this shape? ›")
     graph = session.ir.graph
     for axis, dim in enumerate(["batch", "10"]):
-        press_button(screen, dim)
+        screen.click_button(dim)
         expect(screen.root.locator(".chip")).to_have_text(f"Axis {axis} is {dim}")
         for folded in panel.locator(".chain summary").all():
             folded.click()
@@ -111,7 +106,7 @@ def test_recorded_state_is_sliced_on_any_axes(show):
     panel.get_by_label("Axis of the columns").select_option(index=1)
     panel.get_by_label("Index on axis 3").fill("6")
     for side, rows in ("written", [1, 1, 1]), ("read", [1, 1]), ("difference", [0, 0, 1]):
-        press_button(screen, side)
+        screen.click_button(side)
         expected = cache[0, :, : len(rows), 6].T * np.array(rows)[:, None]
         assert list(map(float, cells(panel).all_inner_texts())) == pytest.approx(expected.ravel(), rel=0.01)
 
@@ -122,9 +117,9 @@ def test_the_first_nan_is_one_click_away(show):
         session.runner.infer({"x": np.array([[1, 1, np.nan if index == 201 else 1, 1]], np.float32)})
     screen = show(session)
     panel = screen.panel("State")
-    press_button(screen, "total, inference 201")
+    screen.click_button("total, inference 201")
     expect(cells(panel)).to_have_text(["202", "202", "NaN", "202"])
-    press_button(screen, "read")
+    screen.click_button("read")
     expect(cells(panel)).to_have_text(["201"] * 4)
 
 
@@ -146,7 +141,7 @@ def test_names_stay_text_in_every_panel(show):
     expect(screen.panel("Changes")).to_contain_text(f"{MARKUP}!")
     expect(screen.panel("State").get_by_role("option").filter(has_text="1×2")).to_have_count(3)
     shapes = screen.panel("Shapes")
-    press_button(screen, "types")
+    screen.click_button("types")
     expect(shapes).to_contain_text(MARKUP)
     expect(screen.root.locator("img")).to_have_count(0)
 
@@ -165,7 +160,7 @@ def test_errors_verdicts_and_watched_tensors_are_kept(show):
     expect(screen.root.get_by_label("Legend")).to_contain_text("Relative error")
     expect(screen.panel("Changes").locator(".row").first).to_contain_text(jump.tensor)
     screen.panel("State")
-    press_button(screen, jump.tensor)
+    screen.click_button(jump.tensor)
     expect(screen.panel("Node").locator(".capture .plane")).to_be_visible()
     screen.press("p")  # Neither the values nor the errors are those of this step.
     expect(screen.root.locator(".capture .plane")).to_have_count(0)

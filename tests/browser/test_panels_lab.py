@@ -16,11 +16,6 @@ def opened(notebook, arguments):
     return Screen(notebook.page)
 
 
-def press_button(screen, name):
-    screen.root.get_by_role("button", name=name, exact=True).last.click()
-    return screen.settle()
-
-
 def test_clicks_edit_the_pipeline_and_become_python(notebook):
     screen = opened(notebook, "examples.conv_net(), ['infer_shapes', 'fold_constants', 'fuse_pad_conv']")
     waiting = screen.root.locator(".upcoming .name")
@@ -29,7 +24,7 @@ def test_clicks_edit_the_pipeline_and_become_python(notebook):
     waiting.nth(2).drag_to(waiting.nth(0))
     expect(waiting).to_have_text(["fold_constants", "infer_shapes", "fuse_pad_conv"])
     screen.click("Run infer_shapes")
-    press_button(screen, "fold_constants")
+    screen.click_button("fold_constants")
     field = screen.root.get_by_label("max_growth")
     field.fill("lots")
     field.press("Enter")
@@ -49,14 +44,14 @@ def test_a_pass_from_a_cell_appears_branches_and_is_caught_by_verify(notebook, t
     screen = opened(notebook, "examples.conv_net(), ['infer_shapes', 'fold_constants']").press("End", "p")
     notebook.run("@explorer.rewrite('Relu(x)')\ndef leaky(match, x):\n    return match.op('LeakyRelu', x)")
     screen.root.locator(".own", has_text="leaky").click()
-    press_button(screen, "Apply now").shows_step(2).press("v")
+    screen.click_button("Apply now").shows_step(2).press("v")
     # Padded to more than one message to the kernel can hold.
     image = np.random.default_rng(0).random((2, 3, 32, 32))
     with zipfile.ZipFile(tmp_path / "inputs.npz", "w") as archive, archive.open("image.npy", "w") as member:
         np.save(member, image)
         member.write(bytes(11 << 20))
     screen.root.get_by_label("Inputs", exact=True).set_input_files(tmp_path / "inputs.npz")
-    press_button(screen, "Verify the steps")
+    screen.click_button("Verify the steps")
     expect(screen.root.get_by_role("dialog", name="Verify")).to_contain_text("on the given inputs")
     expect(screen.root.locator(".pass span.end")).to_have_text(["✓", "✗"])
     screen.root.get_by_label("Branch", exact=True).select_option(index=0)
@@ -95,11 +90,11 @@ def test_fast_clicks_each_count_once(notebook):
 def test_what_if_shapes_make_a_step_with_its_conflicts(notebook):
     screen = opened(notebook, "examples.conv_net()")
     panel = screen.panel("Shapes")
-    press_button(screen, "what if")
+    screen.click_button("what if")
     panel.get_by_label("Shape of image").fill("n, 4, 32, 32")
     panel.get_by_label("Shape of image").press("Enter")
     screen.shows_step(1)
-    press_button(screen, "1 conflict")
+    screen.click_button("1 conflict")
     expect(panel.locator(".row")).to_contain_text("block1/Conv")
 
 
@@ -109,15 +104,29 @@ def test_state_follows_cells_and_buttons(notebook):
     cells = panel.locator(".plane span")
     notebook.run("for _ in range(50): session.runner.infer({'x': np.float32([[1, 2, 3, 4]])})")
     expect(cells).to_have_text(["50", "100", "150", "200"])
-    press_button(screen, "Run once")
+    screen.click_button("Run once")
     expect(cells).to_have_text(["51", "102", "153", "204"])
     panel.get_by_label("Inference", exact=True).fill("2")
     expect(cells).to_have_text(["3", "6", "9", "12"])
-    press_button(screen, "Rewind")
+    screen.click_button("Rewind")
     expect(cells).to_have_text(["2", "4", "6", "8"])
-    press_button(screen, "Reset")
+    screen.click_button("Reset")
     expect(panel.get_by_role("option", name="total")).to_contain_text("empty")
     assert notebook.run("print(session.runner.state['total'])") == "None"
+
+
+def test_errors_measured_in_a_cell_colour_their_own_step(notebook):
+    screen = opened(notebook, "examples.conv_net(), ['fuse_pad_conv']").press("n")
+    legend = screen.root.get_by_label("Legend")
+    for _ in range(2):
+        notebook.run("session.errors();")
+        expect(legend).to_contain_text("Relative error")
+        screen.click("No overlay")
+        expect(legend).to_be_hidden()
+    screen.click_button("errors")
+    expect(legend).to_be_visible()
+    screen.press("p")
+    expect(legend).to_be_hidden()
 
 
 def test_a_captured_tensor_follows_cells_and_steps(notebook):
@@ -137,13 +146,13 @@ def test_a_selection_becomes_a_config_whose_matches_light_up(notebook, tmp_path)
     screen = opened(notebook, "examples.conv_net()")
     notebook.run("session.widget.selected = 'block2/Conv'")
     screen.panel("Node")
-    press_button(screen, "Export as an entry…")
+    screen.click_button("Export as an entry…")
     dialog = screen.root.get_by_role("dialog", name="Config entry")
     dialog.get_by_role("combobox").select_option(label="All in block2/")
     screen.settle()
     (tmp_path / "config.json").write_text(dialog.get_by_label("config.json").input_value())
-    press_button(screen, "transformations_config")
+    screen.click_button("transformations_config")
     screen.root.get_by_label("path").fill(str(tmp_path / "config.json"))
-    press_button(screen, "Save")
+    screen.click_button("Save")
     expect(screen.root.locator(".chip")).to_have_text("The config has 1 match")
     expect(screen.panel("Changes").locator(".row")).to_contain_text("block2")

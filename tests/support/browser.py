@@ -96,6 +96,11 @@ class Screen:
         self.root.get_by_label(label, exact=True).click()
         return self.settle()
 
+    def click_button(self, name):
+        """The last by this name, which is that of a card if one is open."""
+        self.root.get_by_role("button", name=name, exact=True).last.click()
+        return self.settle()
+
     def press(self, *keys):
         self.root.focus()
         for key in keys:

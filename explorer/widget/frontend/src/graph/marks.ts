@@ -16,7 +16,7 @@ export interface Overlay {
 }
 
 /** Amounts by item, combined over what each box stands for. */
-export class Tally {
+class Tally {
   private readonly known = new WeakMap<Box, number | null>();
 
   constructor(

@@ -227,7 +227,8 @@ export class Painter extends BoxPainter {
       lines.push([`◆ ${net.label || "?"}`, colours.refined]);
     } else lines.push([mode === "before" ? (net.was ?? net.label) : net.label, colours.muted]);
     if (net.stubs && lines.length === 1) lines.push([`↳ ${count(net.stubs)}`, colours.accent]);
-    let top = sideways ? y - 7 : y + (source.stacked ? 13 : 9);
+    // Far enough down to clear the ring of a lit or selected box.
+    let top = sideways ? y - 7 : y + (source.stacked ? 13 : 11);
     for (const [whole, colour, struck] of lines) {
       const text = fittedShape(whole, SMALL, room);
       if (!text) continue;

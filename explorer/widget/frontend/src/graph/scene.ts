@@ -55,7 +55,7 @@ export interface Scene {
 
 export const BEFORE = 1;
 export const AFTER = 2;
-export const BOTH = 3;
+const BOTH = 3;
 export const CONTROL = -1;
 
 export const shownIn = (mode: Mode, sides = BOTH): boolean =>
@@ -70,7 +70,7 @@ export const inputItem = (value: number): number => -1 - 2 * value;
 export const parentKey = (key: string): string => key.slice(0, key.lastIndexOf("/"));
 
 /** The index of the first number that is not below `wanted`. */
-export function bisect(sorted: ArrayLike<number>, wanted: number): number {
+function bisect(sorted: ArrayLike<number>, wanted: number): number {
   let [low, high] = [0, sorted.length];
   while (low < high) {
     const middle = (low + high) >> 1;

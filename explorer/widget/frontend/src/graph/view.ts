@@ -190,7 +190,8 @@ export class GraphView {
       const missing = outer.flatMap((key) => scenes.inside(key)).filter((key) => !scenes.has(key));
       if (!missing.length || this.app.root.ariaBusy === "true") return;
       // What fails here fails again, with a message, if it is ever opened.
-      if (await scenes.fetchSome(missing, 0.03).catch(() => true)) return;
+      const failed = await scenes.fetchSome(missing, 0.03).catch(() => true);
+      if (failed) return;
     }
   }
 

@@ -137,7 +137,7 @@ class ChangesPanel {
           matches.length > 0 && new List(app, "Matches").show(matches).element,
         ]),
         tabs.length > 1
-          ? segments(tabs, tab, (key) => this.showTab(key))
+          ? segments(tabs, tab, (key) => (key === "errors" ? app.emit("errors") : this.showTab(key)))
           : tab === "declined" && h("h4", {}, label),
         tab === "errors" && h("p.muted", {}, summary),
       ),

@@ -15,22 +15,22 @@ export function showProgress(app: App): void {
   };
   const button = h("button", { "aria-label": "Cancel", title: "Finished steps are kept (C)", onclick: stop });
   const card = h("div.progress", { hidden: true, role: "status" }, text, button, bar);
-  let [due, idle] = [0, 0];
+  let [showDue, hideDue] = [0, 0];
 
   app.root.append(card);
   if (app.live) app.action({ label: "Cancel a long run", keys: ["C"], run: stop });
   app.on("progress", (progress) => {
-    clearTimeout(idle);
+    clearTimeout(hideDue);
     if (!progress) {
       // Commands that follow one another keep the card up.
-      idle = setTimeout(() => {
+      hideDue = setTimeout(() => {
         if (card.contains(document.activeElement)) app.focus();
-        clearTimeout(due);
-        [card.hidden, due] = [true, 0];
+        clearTimeout(showDue);
+        [card.hidden, showDue] = [true, 0];
       }, 50);
       return;
     }
-    due ||= setTimeout(() => {
+    showDue ||= setTimeout(() => {
       fill(button, "Cancel");
       card.hidden = false;
     }, QUICK_MS);

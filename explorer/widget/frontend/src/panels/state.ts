@@ -3,33 +3,18 @@
 import type { App, Panel } from "../app";
 import { type Child, facts, fill, h, section } from "../dom";
 import { count, numberText, plural, quantity } from "../words";
-import { arrowKeys, keepingFocus, scrollWithin, segments, tail } from "./controls";
+import { keepingFocus, segments } from "./controls";
 import { type Heatmap, heatmap } from "./heatmap";
 import { plot } from "./plot";
 import { whenShown } from "./refresh";
-
-interface Variable {
-  name: string;
-  declared: string;
-  inferred: string | null;
-  nodes: [node: number, op: string][];
-  problems: string[];
-}
+import { type Holdings, type Variable, VariableList } from "./variable-list";
 
 interface Moment {
   count: number;
   seconds: number | null;
   runtime: string | null;
-  variables: Record<string, Holding | undefined>;
+  variables: Holdings;
   first_nonfinite: Record<string, number>;
-}
-
-interface Holding {
-  type: string;
-  bytes: number;
-  changed: boolean;
-  nonfinite: boolean;
-  statistics: string;
 }
 
 interface Point {
@@ -44,8 +29,6 @@ type Side = "now" | "read" | "written" | "difference";
 
 const SIDES: [Side][] = [["now"], ["read"], ["written"], ["difference"]];
 const NATURAL = new Intl.Collator("en", { numeric: true });
-const FEW_VARIABLES = 6;
-const MOST_LISTED = 300;
 
 export const state: Panel = {
   title: "State",
@@ -67,15 +50,14 @@ class StatePanel {
   private inference: number | null = null;
   private side: Side = "now";
   private name: string | undefined;
-  private scrolledTo: string | undefined;
   private map: Heatmap | undefined;
 
   private readonly update: () => void;
+  private readonly list = new VariableList((name) => this.choose(name));
   private readonly parts = {
     buttons: h("div.buttons"),
     place: h("output"),
     flags: h("div"),
-    list: h("div.variables", { role: "listbox", "aria-label": "Variables" }),
     sides: h("div"),
     map: h("div"),
     detail: h("div"),
@@ -87,21 +69,15 @@ class StatePanel {
     oninput: () => this.pick(this.stops?.[this.slider.valueAsNumber] ?? this.slider.valueAsNumber),
   });
   private readonly timeline = h("label.timeline", {}, this.slider, this.parts.place);
-  private readonly filter = h("input.filter", {
-    type: "search",
-    "aria-label": "Filter variables",
-    oninput: () => this.drawList(),
-  });
 
   constructor(
     private readonly host: HTMLElement,
     private readonly app: App,
   ) {
-    const { buttons, flags, list, sides, map, detail, watched } = this.parts;
-    fill(host, buttons, this.timeline, flags, this.filter, list, sides, map, detail, watched);
+    const { buttons, flags, sides, map, detail, watched } = this.parts;
+    fill(host, buttons, this.timeline, flags, this.list.elements, sides, map, detail, watched);
     host.classList.add("state");
-    this.timeline.hidden = this.filter.hidden = sides.hidden = list.hidden = true;
-    arrowKeys(list);
+    this.timeline.hidden = sides.hidden = true;
     this.update = whenShown(app, host, () => this.load());
     const stale = () => {
       this.hasSeries = false;
@@ -111,8 +87,7 @@ class StatePanel {
     app.on("select", () => this.followSelection());
     app.on("runner", (held) => {
       // While a cell runs no request is answered, yet this news arrives.
-      for (const row of this.inference === null ? list.querySelectorAll<HTMLElement>("[data-key]") : [])
-        fill(row.children[2], held[row.dataset.key as string]);
+      if (this.inference === null) this.list.relabel(held);
       stale();
     });
   }
@@ -169,7 +144,7 @@ class StatePanel {
   private choose(name: string): void {
     if (!this.moment) return;
     [this.name, this.hasSeries] = [name, false];
-    this.drawList();
+    this.list.draw(this.variables, this.moment.variables, this.name);
     this.update();
   }
 
@@ -211,7 +186,7 @@ class StatePanel {
       this.firstNonfinite(),
       !this.variables.length && h("p.muted", {}, "This graph has no variables."),
     );
-    this.drawList();
+    this.list.draw(this.variables, this.moment.variables, this.name);
     this.drawMap();
     fill(parts.detail, this.chosen && this.detail(this.chosen));
     const show = (value: number) => {
@@ -238,46 +213,6 @@ class StatePanel {
       h("button.link", { onclick, "data-key": "nonfinite" }, `${name}, inference ${count(inference)}`),
       found.length > 1 && `It reaches ${plural(found.length - 1, "more variable")}.`,
     );
-  }
-
-  private drawList(): void {
-    const { variables, filter, moment, parts } = this;
-    const total = Object.values(moment.variables).reduce((sum, each) => sum + (each?.bytes ?? 0), 0);
-    filter.hidden = variables.length <= FEW_VARIABLES;
-    filter.placeholder = `Filter ${plural(variables.length, "variable")}${total ? `, ${quantity(total, "B")}` : ""}`;
-    const wanted = filter.value.trim().toLowerCase();
-    const listed = variables.filter(({ name }) => name.toLowerCase().includes(wanted));
-    const stop = listed.find(({ name }) => name === this.name) ?? listed[0];
-    const rows = listed.slice(0, MOST_LISTED).map(({ name, declared, inferred, problems }) => {
-      const held = moment.variables[name];
-      const [tone, mark, meaning] =
-        held?.nonfinite || problems.length
-          ? ["bad", "!", problems[0] ?? "holds NaN or infinity"]
-          : held?.changed
-            ? ["changed", "●", "changed"]
-            : ["muted", held ? "○" : "", held ? "unchanged" : "empty"];
-      return h(
-        "button",
-        {
-          role: "option",
-          "aria-selected": name === this.name,
-          tabIndex: name === stop.name ? 0 : -1,
-          title: `${name}: ${meaning}\ndeclared ${declared}${inferred ? `\ninferred ${inferred}` : ""}`,
-          "data-key": name,
-          onclick: () => this.choose(name),
-        },
-        h(`i.${tone}`, {}, mark),
-        tail(name),
-        h("span.held", {}, held?.type ?? "empty"),
-        h("small", {}, held && quantity(held.bytes, "B")),
-      );
-    });
-    parts.list.hidden = !variables.length;
-    const more = listed.length > MOST_LISTED && h("small", {}, "Filter to see the rest.");
-    keepingFocus(parts.list, () => fill(parts.list, rows, more));
-    if (this.scrolledTo !== this.name)
-      scrollWithin(parts.list, parts.list.querySelector('[aria-selected="true"]'));
-    this.scrolledTo = this.name;
   }
 
   private drawMap(): void {
