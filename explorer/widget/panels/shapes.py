@@ -1,19 +1,19 @@
 """The Shapes panel."""
 
 from collections.abc import Iterator
-from typing import Any, TypeAlias
+from typing import Any
 
 from explorer.ir.graph import Graph
-from explorer.ir.records import NodeId, Problem, ValueId
+from explorer.ir.records import Problem, ValueId
 from explorer.ir.text import counted
-from explorer.shapes.causes import Place
 from explorer.shapes.infer import infer
 from explorer.shapes.origins import Unknown, ranked_origins
 from explorer.shapes.table import Row as TypeRow
 from explorer.shapes.table import resolved_share, type_rows
-from explorer.shapes.why import link_at, obscurest_axis, why
+from explorer.shapes.why import obscurest_axis, why
 from explorer.view.changes import value_row
 from explorer.view.listing import RECORDED_ROWS, Listing, Row, listing
+from explorer.view.shape_links import ShapeLinks
 from explorer.widget.panels.inspector import changes_by_step
 from explorer.widget.panels.jobs import command
 from explorer.widget.protocol import Recorded, answered, recorder, request
@@ -21,8 +21,6 @@ from explorer.widget.viewer import Viewer
 
 _MOST_LIT = 20_000
 _MOST_EXPLAINED = 30_000  # An exported page of a model with more values has no chains.
-
-_Link: TypeAlias = tuple[NodeId | None, str, bool, list[Place]]
 
 
 @request
@@ -146,11 +144,11 @@ def record(viewer: Viewer, weights: bool) -> Iterator[Recorded]:
     """Only steps that were inferred: exporting infers nothing."""
     is_small = len(viewer.session.steps[0].graph.values.flat()) <= _MOST_EXPLAINED
     dims: dict[ValueId, object] = {}
-    links: dict[Place, _Link] = {}
+    links = ShapeLinks()
     for graph, nodes, values in changes_by_step(viewer):
         number = viewer.number(graph)
         if graph.inference is None:
-            dims, links = {}, {}
+            dims, links.known = {}, {}
             yield Recorded("shape_summary", {"graph": number}, None)
             continue
         for handler in shape_summary, conflict_list, origin_list, type_list:
@@ -165,22 +163,5 @@ def record(viewer: Viewer, weights: bool) -> Iterator[Recorded]:
             if (answer := value_dims(viewer, number, value)) != dims.get(value):
                 dims[value] = answer
                 yield Recorded("value_dims", {"graph": number, "value": value}, answer)
-        for place, link in _new_links(graph, stale, links):
+        for place, link in links.update(graph, stale):
             yield Recorded("shape_link", {"graph": number, **place._asdict()}, link)
-
-
-def _new_links(graph: Graph, stale: set[ValueId], known: dict[Place, _Link]) -> Iterator[tuple[Place, _Link]]:
-    """Each link once, for the page to join into chains. Those of stale values are worked out again."""
-    old = {place: known.pop(place) for place in [*known] if place.value in stale}
-    present = {value for value in stale if value in graph.values}
-    waiting = [source for *_, sources in known.values() for source in sources if source.value in present]
-    for value in present:
-        shape = graph.type(value).shape
-        waiting += [Place(value)] if shape is None else [Place(value, axis) for axis in range(len(shape))]
-    while waiting:
-        if (place := waiting.pop()) not in known:
-            link, sources = link_at(graph, place)
-            known[place] = link.node, link.text, link.is_key, sources
-            waiting += sources
-            if known[place] != old.get(place):
-                yield place, known[place]
