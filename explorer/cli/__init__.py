@@ -5,7 +5,6 @@ import io
 import os
 import sys
 import traceback
-import warnings
 from collections.abc import Sequence
 from importlib.metadata import version
 
@@ -28,9 +27,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):  # A pipe on Windows cannot hold every name, nor "→".
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: _say(f"warning: {message}")
-            code = int(options.command(options) or 0)
+        code = int(options.command(options) or 0)
         sys.stdout.flush()
         return code
     except BrokenPipeError:  # As in `explorer run ... | head`. The work may be unfinished.

@@ -61,13 +61,14 @@ def test_a_closed_pipe_is_not_success(tmp_path):
     assert (done.returncode, done.stderr) == (2, b"")
 
 
-def test_a_warning_is_one_line(tmp_path, capsys):
+def test_a_result_that_openvino_could_not_load_is_refused_in_one_line(tmp_path, capsys):
     b = explorer.GraphBuilder("openvino")
     x = b.input("x", "f32", [2, 3])
     b.output(b.op("ShapeOf", x), "size")
     b.output(b.op("Add", x, 2.0), "y")
     b.build().save(tmp_path / "a.xml")
     (tmp_path / "a.bin").unlink()
-    assert main(["run", str(tmp_path / "a.xml"), "-o", str(tmp_path / "b.xml")]) == 0
+    assert main(["run", str(tmp_path / "a.xml"), "-o", str(tmp_path / "b.xml")]) == 2
     (line,) = capsys.readouterr().err.splitlines()
-    assert line.startswith("explorer: warning: ") and "OpenVINO cannot load" in line
+    assert "a.bin is missing" in line
+    assert not (tmp_path / "b.xml").exists()
