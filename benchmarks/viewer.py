@@ -31,8 +31,8 @@ from benchmarks.viewer_peers import PEERS, opening_seconds
 from tests.support.browser import Screen, chromium, new_page
 from tests.support.lab import RUN_CELL, Notebook, jupyterlab
 
-MODELS = ("minilm", "kokoro", "piper", *GENERATED, "huge")
-OPEN_ONLY = ("synth250k", "huge")
+MODELS = ("minilm", "kokoro", "piper", "smollm2", *GENERATED, "huge")
+OPEN_ONLY = ("smollm2", "synth250k", "huge")
 IMPORT = "from time import perf_counter as now; start = now(); import explorer; print(now() - start)"
 MEMORY = "import psutil; print(psutil.Process().memory_info().rss)"
 

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlencode
 
-from playwright.sync_api import Browser
+from playwright.sync_api import Browser, Error
 from playwright.sync_api import TimeoutError as PageTimeout
 
 from tests.support.browser import NEXT_FRAMES, new_page
@@ -55,7 +55,7 @@ PEERS = {
 
 
 def opening_seconds(browser: Browser, python: str, peer: Peer, model: Path) -> float:
-    """Infinite if the peer takes longer than our patience."""
+    """Infinite if the peer takes longer than our patience, or crashes its tab."""
     with _serving(python, peer, model) as address, closing(new_page(browser, height=900, **_PAGE)) as page:
         page.context.add_cookies([{"name": "consent", "value": "yes", "url": address}])  # Or Netron asks.
         page.add_init_script(_KEEP_EVAL)
@@ -63,8 +63,10 @@ def opening_seconds(browser: Browser, python: str, peer: Peer, model: Path) -> f
         try:
             page.goto(f"{address}/?{urlencode(peer.query(model))}", wait_until="commit")
             page.wait_for_function(_PRESENT, arg=peer.graph, timeout=PATIENCE_SECONDS * 1000)
-        except PageTimeout:
-            return float("inf")
+        except Error as error:
+            if isinstance(error, PageTimeout) or "crashed" in error.message:
+                return float("inf")
+            raise
         page.evaluate(NEXT_FRAMES)
         return time.perf_counter() - started
 

@@ -10,6 +10,7 @@ from explorer.ir.graph import Graph
 from explorer.ir.records import MAIN, NodeId, ValueId
 from explorer.ir.types import Shape
 from explorer.ops.apply import known_fact
+from explorer.ops.meaning import meaning
 from explorer.shapes.causes import Place, causes, size_at
 from explorer.shapes.infer import infer
 
@@ -125,7 +126,11 @@ def _link(graph: Graph, place: Place, sources: list[Place]) -> Link:
             note = f", because {reason}"
         elif sources:
             note = "" if before == [size] else f", from {' and '.join(map(str, before))}"
+        elif fact.proven is not None:
+            note = ", as the file stores it"
+        elif producer is not None and meaning(producer.kind).category == "state":
+            note = ", as its variable holds it"
         else:
-            note = ", as the file stores it" if fact.proven is not None else ", set by the op itself"
+            note = ", set by the op itself"
     text = f"{who}: {what}{note}"
     return Link(*place, producer and producer.id, "?" if size is None else str(size), text, before != [size])

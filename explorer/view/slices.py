@@ -1,4 +1,4 @@
-"""The plane of a tensor that a heatmap shows. `heatmap.ts` mirrors it."""
+"""The plane of a tensor that a heatmap shows. `offline/slices.ts` cuts the same in an exported page."""
 
 import base64
 from collections.abc import Sequence
