@@ -137,6 +137,13 @@ def test_batch_norm_joins_the_convolution(dialect, groups):
     assert reasons(step) == "the convolution's result has a second reader"
 
 
+def test_weights_are_not_scaled_past_their_type():
+    b, large = GraphBuilder(), np.full(1, 1e20, np.float32)
+    x = b.op("Conv", b.op("Div", b.input("x", "f32", [1, 1, 2, 2]), large), large.reshape(1, 1, 1, 1))
+    b.output(b.op("BatchNormalization", x, large, [0.0], [0.0], [1.0]), "y")
+    assert reasons(check(b, "fuse_conv_batch_norm")) == "the scaled weights would not be finite"
+
+
 @both
 @pytest.mark.parametrize(("value", "channels", "fused"), [(0.0, 0, True), (1.0, 0, False), (0.0, 1, False)])
 def test_only_spatial_zero_padding_joins_the_convolution(dialect, value, channels, fused):

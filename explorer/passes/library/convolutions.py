@@ -58,6 +58,7 @@ def fuse_conv_batch_norm(rewriter: Rewriter) -> None:
             _fuse_norm(rewriter, op_of(graph, conv), norm)
 
 
+@np.errstate(all="ignore")
 def _fuse_norm(rewriter: Rewriter, conv: Op, norm: Op) -> None:
     graph, node = rewriter.graph, conv.node
     kernel = weights(graph, data(node, 1), "the weight")
@@ -72,14 +73,13 @@ def _fuse_norm(rewriter: Rewriter, conv: Op, norm: Op) -> None:
     one_each = all(each.shape == (np.prod(leading),) for each in (scale, shift, mean, variance))
     if not one_each or channels_last != bool(norm.param("channels_last")):
         raise Decline("its statistics are not one a channel")
-    with np.errstate(all="ignore"):
-        factor = scale / np.sqrt(variance + norm.param("epsilon"))
-    if not np.isfinite(factor).all():
-        raise Decline("its scale is not finite")
+    factor = scale / np.sqrt(variance + norm.param("epsilon"))
     if conv.has(2):
         mean = mean - weights(graph, data(node, 2), "the convolution's bias")
     by_channel = factor if layout == "IO" else factor.reshape(leading + (1,) * (kernel.ndim - len(leading)))
     scaled, bias = (kernel * by_channel).astype(kernel.dtype), (shift - mean * factor).astype(kernel.dtype)
+    if not (np.isfinite(scaled).all() and np.isfinite(bias).all()):
+        raise Decline("the scaled weights would not be finite")
 
     inputs: list[Operand] = [
         scaled if each == data(node, 1) and port else each for port, each in enumerate(node.inputs)
