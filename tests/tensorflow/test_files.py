@@ -65,9 +65,10 @@ def test_unknown_fields_survive(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["graph.pb", "мой граф.pbtxt"])
-def test_text_is_read_whatever_its_name_marks_and_line_ends(name, tmp_path):
+@pytest.mark.parametrize("line_end", ["\r\n", "\r"])
+def test_text_is_read_whatever_its_name_marks_and_line_ends(name, line_end, tmp_path):
     text = "# a comment\n\n" + text_format.MessageToString(branching().proto)
-    (tmp_path / name).write_bytes(text.replace("\n", "\r\n").encode("utf-8-sig"))
+    (tmp_path / name).write_bytes(text.replace("\n", line_end).encode("utf-8-sig"))
     assert len(explorer.load(tmp_path / name).nodes) == len(branching().proto.node)
 
 

@@ -1,6 +1,7 @@
 """Finding the graph in a file: a GraphDef, a MetaGraph or a SavedModel, as binary or as text."""
 
 import re
+from io import StringIO
 from pathlib import Path
 from typing import NamedTuple
 
@@ -67,8 +68,9 @@ def parse_binary(data: bytes, likeliest: str) -> Contents:
 
 def _parse_text(data: bytes, kind: str) -> Contents:
     try:
-        message = text_format.Parse(
-            data.decode("utf-8-sig"), getattr(messages, kind)(), allow_unknown_field=kind != "GraphDef"
+        lines = StringIO(data.decode("utf-8-sig"), newline=None)
+        message = text_format.ParseLines(
+            lines, getattr(messages, kind)(), allow_unknown_field=kind != "GraphDef"
         )
     except UnicodeDecodeError as error:
         raise ModelError(f"not UTF-8 text (byte {error.start}); save it as UTF-8") from None
