@@ -18,7 +18,7 @@ _FIRST_FIELDS = {
     **dict.fromkeys(("saved_model_schema_version", "meta_graphs"), "SavedModel"),
 }
 # Text is told by its content: `write_graph` writes text by default, whatever the file is called.
-_TEXT_START = re.compile(rb"(?:\xef\xbb\xbf)?(?:\s|#[^\n]*+)*+([a-z_]++)\s*+[:{<]")
+_TEXT_START = re.compile(rb"(?:\xef\xbb\xbf)?(?:\s|#[^\r\n]*+)*+([a-z_]++)\s*+[:{<]")
 
 
 class Contents(NamedTuple):
