@@ -68,10 +68,8 @@ def parse_binary(data: bytes, likeliest: str) -> Contents:
 
 def _parse_text(data: bytes, kind: str) -> Contents:
     try:
-        lines = StringIO(data.decode("utf-8-sig"), newline=None)
-        message = text_format.ParseLines(
-            lines, getattr(messages, kind)(), allow_unknown_field=kind != "GraphDef"
-        )
+        text = StringIO(data.decode("utf-8-sig"), newline=None).read()
+        message = text_format.Parse(text, getattr(messages, kind)(), allow_unknown_field=kind != "GraphDef")
     except UnicodeDecodeError as error:
         raise ModelError(f"not UTF-8 text (byte {error.start}); save it as UTF-8") from None
     except (text_format.Error, ValueError) as error:
