@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from explorer.api.graph import Graph
 from explorer.api.typed import to_attribute, to_constant, to_dtype, to_shape, to_type
+from explorer.dialects.names import UniqueNames
 from explorer.dialects.openvino.elements import type_name
 from explorer.ir import graph as ir
 from explorer.ir.arguments import expect, whole_number
@@ -49,7 +50,7 @@ class GraphBuilder:
         self._emit = emitter(self._draft)
         self._block = MAIN
         self._scopes: list[str] = []
-        self._names: Counter[str] = Counter()
+        self._names = UniqueNames()
 
     def input(self, name: str, dtype: Any = "f32", shape: ShapeRequest = None) -> Port:
         """`shape` holds integers, names of symbols, and None for unknown dims."""
@@ -185,9 +186,7 @@ class GraphBuilder:
         return Graph(graph)
 
     def _unique(self, name: str) -> str:
-        full = "/".join([*self._scopes, name])
-        self._names[full] += 1
-        return full if self._names[full] == 1 else self._unique(f"{name}_{self._names[full] - 1}")
+        return self._names.claim("/".join([*self._scopes, name]))
 
     def _import(self, domain: str, version: int) -> None:
         header = self._draft.header

@@ -1,4 +1,4 @@
-"""Unique names for a saved file. A graph may repeat a name; most formats may not."""
+"""Handing out unique names. A graph may repeat a name; most formats may not."""
 
 from collections import Counter
 from collections.abc import Iterable

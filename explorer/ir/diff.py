@@ -41,8 +41,9 @@ def diff_graphs(before: Graph, after: Graph) -> Diff:
         elif not _same_node(old, new):
             changed.add(key)
     for _, body, edited in before.blocks.changes(after.blocks):
-        rewired = body and edited and (body.inputs, body.outputs) != (edited.inputs, edited.outputs)
-        if rewired and edited and edited.owner is not None and edited.owner in before.nodes:
+        if body is None or edited is None or edited.owner is None or edited.owner not in before.nodes:
+            continue
+        if (body.inputs, body.outputs) != (edited.inputs, edited.outputs):
             changed.add(edited.owner)
 
     maybe_retyped = set(before.facts.changed_keys(after.facts))

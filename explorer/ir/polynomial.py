@@ -38,9 +38,9 @@ class Atom:
         text: str,
         low: Bound,
         high: Bound,
-        origin: int | None = None,
-        function: Function | None = None,
-        arguments: tuple[Dim, ...] = (),
+        origin: int | None,
+        function: Function | None,
+        arguments: tuple[Dim, ...],
     ) -> None:
         self.text, self.low, self.high, self.origin = text, low, high, origin
         self.function, self.arguments = function, arguments

@@ -198,9 +198,7 @@ def _held_type(graph: Graph, read: ValueId, written: ValueId) -> Type:
     stated = graph.values[read].declared.shape or ()
     if held.shape is None or held.shape == stated:
         return held
-    return Type(
-        held.dtype, Shape(dim if dim in stated else dims.interval(*dims.bounds(dim)) for dim in held.shape)
-    )
+    return Type(held.dtype, Shape(dim if dim in stated else dims.loosened(dim) for dim in held.shape))
 
 
 def _results(graph: GraphReader, value: ValueId) -> list[Node]:

@@ -100,7 +100,7 @@ def _merges(graph: Graph) -> bool:
 @lru_cache(maxsize=1024)
 def loosened(type_: Type) -> Type:
     """Bounds alone: a symbol may stand for another size at the next inference."""
-    return Type(type_.dtype, type_.shape and Shape(dims.interval(*dims.bounds(dim)) for dim in type_.shape))
+    return Type(type_.dtype, type_.shape and Shape(map(dims.loosened, type_.shape)))
 
 
 def _is_narrower(stated: Type, given: Type) -> bool:

@@ -14,7 +14,7 @@ from explorer.ir.dtypes import Array, DType, is_float
 from explorer.ir.graph import Graph
 from explorer.ir.records import ValueId
 from explorer.ir.types import Type
-from explorer.passes.rewriter import Rewriter
+from explorer.passes.editor import Editor
 from explorer.runtime.errors import CompileError, RunError
 from explorer.session.verification.outputs import paired_outputs
 from explorer.session.verification.trial import Run, Trial
@@ -52,18 +52,18 @@ class _Noise:
     def put_into(self, graph: Graph, sites: Mapping[ValueId, Type]) -> Graph:
         if not sites:
             return graph
-        rewriter = Rewriter(graph)
+        editor = Editor(graph)
         for key, type_ in sites.items():
-            source = rewriter.graph.producer(key) if key in graph.values else None
+            source = editor.graph.producer(key) if key in graph.values else None
             if source is None or graph.constant(key) or type_.dtype is None or not is_float(type_.dtype):
                 continue
             shape = tuple(dim if isinstance(dim, int) else 1 for dim in type_.shape or ())
-            with rewriter.rewrite("noise", prune=False):
-                kind, attrs, _ = rewriter.spell("multiply", {})
-                scaled = rewriter.add_node(kind, (), attrs, near=source, outputs=[key])
-                plain = rewriter.graph.nodes[source.id].outputs[source.outputs.index(key)]
-                rewriter.update(scaled, [plain, self._factors(type_.dtype, shape)])
-        return rewriter.graph.freeze()
+            with editor.rewrite("noise", prune=False):
+                kind, attrs, _ = editor.spell("multiply", {})
+                scaled = editor.add_node(kind, (), attrs, near=source, outputs=[key])
+                plain = editor.graph.nodes[source.id].outputs[source.outputs.index(key)]
+                editor.update(scaled, [plain, self._factors(type_.dtype, shape)])
+        return editor.graph.freeze()
 
     def _factors(self, dtype: DType, shape: tuple[int, ...]) -> Array:
         size = self._sign * max(_LEAST_NOISE, 2 * float(ml_dtypes.finfo(dtype).eps))
