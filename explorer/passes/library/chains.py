@@ -5,7 +5,6 @@ from collections.abc import Iterator
 import numpy as np
 
 from explorer.ir import dims
-from explorer.ir.dtypes import same_dtype
 from explorer.ir.records import Node
 from explorer.ops.apply import op_of
 from explorer.ops.indexing import slice_spans
@@ -17,9 +16,7 @@ from explorer.passes.journal import Decline
 from explorer.passes.library.identities import remove_if_idle
 from explorer.passes.library.proofs import (
     data,
-    dtype_of,
     has_one_reader,
-    is_lossless,
     known,
     result,
     same_shape,
@@ -83,26 +80,6 @@ def merge_transposes(rewriter: Rewriter) -> None:
             merged = rewriter.replace(node, "transpose", [data(first)], perm=[inner[axis] for axis in outer])
         if merged:
             remove_if_idle(rewriter, merged)
-
-
-@_chain_pass
-def merge_casts(rewriter: Rewriter) -> None:
-    """Skip a cast that loses nothing and is followed by another."""
-    graph = rewriter.graph
-    for first, node in _pairs(rewriter, "cast"):
-        with rewriter.rewrite("the first cast loses nothing", node, first):
-            start = data(first)
-            before, between, after = (dtype_of(graph, each) for each in (start, result(first), result(node)))
-            if before is None or between is None or after is None or after.kind not in "biuf":
-                raise Decline
-            if not is_lossless(before, between):
-                raise Decline("the first cast rounds or truncates")
-            if same_dtype(before, after) and rewriter.can_forward(result(node), start):
-                rewriter.forward(result(node), start)
-            elif is_lossless(before, after) or before.kind == between.kind:
-                rewriter.update(node, [start, *node.inputs[1:]])
-            else:
-                raise Decline("values out of range would be cast differently")
 
 
 @_chain_pass

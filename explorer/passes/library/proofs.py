@@ -3,8 +3,6 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-import numpy as np
-
 from explorer.ir.dims import Dim
 from explorer.ir.dtypes import Array, DType
 from explorer.ir.graph import GraphReader
@@ -64,15 +62,6 @@ def weights(graph: GraphReader, value: ValueId, what: str) -> Array:
     if tensor is None or tensor.missing:
         raise Decline(f"{what} is {'missing from disk' if tensor else 'not constant'}")
     return tensor.array()
-
-
-def is_lossless(before: DType, after: DType) -> bool:
-    """Whether every value survives the cast. numpy's "safe" lets int64 into float64."""
-    if before.kind not in "biuf" or after.kind not in "biuf":
-        return before == after
-    if before.kind in "iu" and after.kind == "f":
-        return 8 * before.itemsize <= np.finfo(after).nmant + 1
-    return bool(np.can_cast(before, after, "safe"))
 
 
 @contextmanager
