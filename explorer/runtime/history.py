@@ -4,8 +4,6 @@ from collections.abc import Mapping, Sequence
 from itertools import islice
 from typing import NamedTuple, overload
 
-import numpy as np
-
 from explorer.ir.dtypes import Array
 from explorer.ir.graph import Graph
 from explorer.ir.text import counted
@@ -88,12 +86,7 @@ class InferenceHistory(Sequence[Record]):
     ) -> None:
         """`tensors` are the inputs, outputs and watched values; `held` is the state before the inference."""
         inputs, outputs, watched = (
-            {
-                name: self._store.sample(array, copy=True)
-                for name, array in group.items()
-                if isinstance(array, np.ndarray)
-            }
-            for group in tensors
+            {name: self._store.sample(value, copy=True) for name, value in group.items()} for group in tensors
         )
         exchanges = {}
         for name, array in {**written, **read, **held}.items():

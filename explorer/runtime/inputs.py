@@ -5,6 +5,7 @@ import zipfile
 import zlib
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from difflib import get_close_matches
+from functools import reduce
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -91,7 +92,7 @@ def conform(data: Any, wanted: Type, what: str) -> Any:
         if wanted.containers[0] == "sequence" and isinstance(data, list | tuple | np.ndarray):
             return [conform(each, inner, what) for each in data]
         if wanted.containers[0].startswith("map") and isinstance(data, dict):
-            return data
+            return {_plain(key): _plain(each) for key, each in data.items()}
         raise InputError(f"{what} is {wanted}, but was given a {type(data).__name__}")
     try:
         array = np.asarray(data)
@@ -102,6 +103,10 @@ def conform(data: Any, wanted: Type, what: str) -> Any:
     if not shape_fits(array.shape, wanted.shape):
         raise InputError(f"{what} has shape {wanted.shape!r}, but was given {list(array.shape)}")
     return array
+
+
+def _plain(item: object) -> object:
+    return item.item() if isinstance(item, np.generic) else item
 
 
 def fits(array: Array, wanted: Type) -> bool:
@@ -136,13 +141,45 @@ def bind_sizes(shapes: Iterable[tuple[Shape | None, tuple[int, ...]]]) -> dict[s
     return bound
 
 
-def type_of(array: Array) -> Type:
-    return Type(array.dtype, Shape(array.shape))
+def type_of(value: Any) -> Type:
+    """That of an array or, as far as it shows, of a sequence, a map or an empty optional."""
+    if isinstance(value, list):
+        items = value[:1] if _holds_maps(value) else value
+        inner = reduce(Type.join, set(map(type_of, items))) if items else Type()
+        return Type(inner.dtype, inner.shape, ("sequence", *inner.containers))
+    if isinstance(value, dict):
+        key = "string" if any(isinstance(each, str) for each in value) else "i64"
+        return Type(elements(value).dtype, Shape(), (f"map<{key}>",))
+    return Type(containers=("optional",)) if value is None else Type(value.dtype, Shape(value.shape))
 
 
-def unsized_type_of(array: Array) -> Type:
-    """The array's dtype and rank, which is what a runtime must be told."""
-    return Type(array.dtype, Shape([dims.UNKNOWN_DIM] * array.ndim))
+def unsized_type_of(value: Any) -> Type:
+    """The value's dtype and rank, which is what a runtime must be told."""
+    type_ = type_of(value)
+    shape = None if type_.shape is None else Shape([dims.UNKNOWN_DIM] * len(type_.shape))
+    return Type(type_.dtype, shape, type_.containers)
+
+
+def elements(value: Any) -> Array:
+    """All that a value holds, as one array. Items of one shape are stacked, and others are flattened."""
+    if isinstance(value, dict):
+        return elements([value]).reshape(-1)
+    if _holds_maps(value):
+        array = np.array([item for each in value for item in each.values()])
+        if len(set(map(len, value))) == 1:
+            array = array.reshape(len(value), len(value[0]))
+        # onnxruntime gives the f32 of a map as Python's floats.
+        return array.astype({"f": np.float32, "U": object}.get(array.dtype.kind, array.dtype))
+    if not isinstance(value, list | None):
+        return np.asarray(value)
+    items = [elements(each) for each in value or ()]
+    if len({each.shape for each in items}) > 1:
+        return np.concatenate(items, axis=None)
+    return np.stack(items) if items else np.zeros(0, np.float32)
+
+
+def _holds_maps(value: object) -> bool:
+    return isinstance(value, list) and bool(value) and isinstance(value[0], dict)
 
 
 def listing(names: Iterable[str], most: int = 8) -> str:

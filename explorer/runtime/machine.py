@@ -95,7 +95,9 @@ class Machine:
     def _port_type(self, key: ValueId, array: Array) -> Type:
         """Runtimes need a dtype and a rank. Where the model gives none, the data does."""
         stated = self._read_types.get(key) or self.graph.type(key)
-        if not isinstance(array, np.ndarray) or (stated.dtype is not None and stated.shape is not None):
+        if stated.containers or not isinstance(array, np.ndarray):
+            return unsized_type_of(array) if stated.dtype is None else stated
+        if stated.dtype is not None and stated.shape is not None:
             return stated
         return unsized_type_of(array) if stated.shape is None else Type(array.dtype, stated.shape)
 

@@ -1,6 +1,7 @@
 """Running a graph that holds Passthrough nodes: the runtime and the user's handlers take turns."""
 
 from collections.abc import Callable, Mapping, Sequence
+from copy import deepcopy
 from typing import Protocol
 
 from explorer.ir.dtypes import Array
@@ -95,7 +96,7 @@ class Relay:
 
         def operand(key: ValueId) -> Array:
             tensor = graph.constant(key)
-            return known[key].copy() if tensor is None else tensor.array()  # A handler may write in place.
+            return deepcopy(known[key]) if tensor is None else tensor.array()  # A handler may write in place.
 
         arrays = [None if key is None else operand(key) for key in node.inputs]
         try:

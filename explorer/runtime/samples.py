@@ -9,6 +9,7 @@ import numpy as np
 
 from explorer.ir.dtypes import Array, DType
 from explorer.ir.types import Shape, Type
+from explorer.runtime.inputs import elements, type_of
 
 _OVERHEAD_BYTES = 256  # What holding an array costs beyond its elements.
 
@@ -65,12 +66,13 @@ class _Buffer:
 class Sample:
     """One tensor of one inference. The statistics cover its finite elements, and are None if it has none."""
 
-    __slots__ = ("_buffer", "_totals", "dtype", "shape")
+    __slots__ = ("_buffer", "_container", "_totals", "dtype", "shape")
 
-    def __init__(self, array: Array, totals: _Totals, buffer: _Buffer) -> None:
+    def __init__(self, array: Array, totals: _Totals, buffer: _Buffer, container: Type | None = None) -> None:
+        """With `container`, which is the type of a sequence, map or optional, `array` has its elements."""
         self.dtype: DType = array.dtype
         self.shape: tuple[int, ...] = array.shape
-        self._totals, self._buffer = totals, buffer
+        self._totals, self._buffer, self._container = totals, buffer, container
 
     @property
     def array(self) -> Array | None:
@@ -80,7 +82,7 @@ class Sample:
 
     @property
     def type(self) -> Type:
-        return Type(self.dtype, Shape(self.shape))
+        return self._container or Type(self.dtype, Shape(self.shape))
 
     @property
     def nbytes(self) -> int:
@@ -135,12 +137,12 @@ class Store:
         self.bytes = 0
         self._costs: OrderedDict[_Buffer, int] = OrderedDict()
 
-    def sample(self, array: Array, *, copy: bool) -> Sample:
+    def sample(self, value: object, *, copy: bool) -> Sample:
         """Without `copy`, nobody may change the array afterwards."""
-        buffer = _Buffer()
+        array, buffer = elements(value), _Buffer()
         if array.nbytes <= self.budget:
             self._hold(buffer, array.copy() if copy else array)
-        return Sample(array, _totals(array), buffer)
+        return Sample(array, _totals(array), buffer, None if array is value else type_of(value))
 
     def successor(self, earlier: Sample, was: Array, now: Array) -> Sample:
         """The sample of `now`, which is `earlier` itself if nothing changed.

@@ -21,13 +21,14 @@ def stage(graph: Graph, folder: Path) -> Staged:
     with spare.open("wb") as file:
         weights = _Weights(spare, file)
         proto = to_proto(graph, weights.place)
+    as_stored = proto.SerializeToString()
     _drop_stored_types(proto.graph)
     # An old model lists its initializers anywhere among its inputs.
     constants = proto.graph.initializer if proto.ir_version < OVERRIDABLE_SINCE else ()
     not_fed = {tensor.name for tensor in constants}
     inputs = [port for port in proto.graph.input if port.name not in not_fed]
     model = {
-        "proto": proto.SerializeToString(),
+        "protos": list(dict.fromkeys([proto.SerializeToString(), as_stored])),
         "root": spare.anchor,
         "inputs": [(port.name, port.type.tensor_type.elem_type) for port in inputs],
         "outputs": [port.name for port in proto.graph.output],
@@ -62,7 +63,7 @@ class _Weights:
 
 
 def _drop_stored_types(graph: onnx.GraphProto) -> None:
-    """They may be stale, and onnxruntime would refuse the model for that."""
+    """They may be stale, so onnxruntime is given them only if it cannot do without."""
     del graph.value_info[:]
     for output in graph.output:
         output.ClearField("type")

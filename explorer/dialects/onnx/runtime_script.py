@@ -3,20 +3,29 @@
 from __future__ import annotations
 
 import ctypes
+import math
 import os
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import onnxruntime
 
-from explorer.runtime.remote.wire import disguised
+from explorer.runtime.remote.packing import packed, unpacked
 
-# Types that onnxruntime cannot hand over as numpy arrays: its name, with ml_dtypes' name and the width.
+# Types that onnxruntime cannot hand over as numpy arrays: ml_dtypes' name, and the bits.
+_BITS = {
+    "bfloat16": 16,
+    **{f"float8_{kind}": 8 for kind in ("e4m3fn", "e4m3fnuz", "e5m2", "e5m2fnuz", "e8m0fnu")},
+    **dict.fromkeys(("float4_e2m1fn", "int4", "uint4"), 4),
+    **dict.fromkeys(("int2", "uint2"), 2),
+}
 _NARROW = {
-    "tensor(bfloat16)": ("bfloat16", 2),
-    **{f"tensor(float8{kind})": (f"float8_{kind}", 1) for kind in ("e4m3fn", "e4m3fnuz", "e5m2", "e5m2fnuz")},
+    **{f"tensor({name.replace('_', '')})": name for name in _BITS},
+    "tensor(float8e8m0)": "float8_e8m0fnu",
+    "tensor(float4e2m1)": "float4_e2m1fn",
 }
 
 
@@ -39,28 +48,39 @@ def load(model: dict[str, Any], settings: dict[str, Any]) -> Callable[[list[Any]
     scratch = os.getcwd()
     os.chdir(model["root"])  # Older versions lack that entry, and look in the working folder.
     try:
-        session = _open(model["proto"], options, _provider(settings["device"]))
+        session = _open(model["protos"], options, _provider(settings["device"]))
     finally:
         os.chdir(scratch)
     ports, names = model["inputs"], model["outputs"]
     types = {port.name: port.type for port in session.get_outputs()}
-    narrow = [_NARROW.get(types[name]) for name in names]
+    # Only one of onnxruntime's two calls gives narrow types, and only the other gives what is no tensor.
+    is_narrow = any(types[name] in _NARROW for name in names)
+    raw = {name: _NARROW.get(types[name]) for name in names if is_narrow and types[name].startswith("tensor")}
+    plain = [name for name in names if name not in raw]
 
-    def run(inputs: list[Any]) -> list[Any]:
-        feed = {
-            name: _wrapped(inputs[index], code) if _is_narrow(inputs[index]) else inputs[index]
+    def feed(inputs: list[Any], wraps: Callable[[object], bool]) -> dict[str, Any]:
+        return {
+            name: _wrapped(inputs[index], code) if wraps(inputs[index]) else inputs[index]
             for index, (name, code) in enumerate(ports)
         }
-        if not any(narrow):
-            return list(session.run(names, feed))
-        feed = {name: _wrapped(inputs[index], code) for index, (name, code) in enumerate(ports)}
-        results = session.run_with_ort_values(names, feed)
-        return [_unwrapped(result, narrow[index]) for index, result in enumerate(results)]
+
+    def run(inputs: list[Any]) -> list[Any]:
+        given = iter(session.run(plain, feed(inputs, _is_narrow)) if plain else ())
+        values = iter(session.run_with_ort_values(list(raw), feed(inputs, lambda _: True)) if raw else ())
+        return [_unwrapped(next(values), raw[name]) if name in raw else next(given) for name in names]
 
     return run
 
 
-def _open(proto: bytes, options: Any, provider: str) -> Any:
+def _open(protos: list[bytes], options: Any, provider: str) -> Any:
+    """A session of the first form of the model that loads."""
+    for proto in protos[:-1]:
+        with suppress(Exception):
+            return _session(proto, options, provider)
+    return _session(protos[-1], options, provider)
+
+
+def _session(proto: bytes, options: Any, provider: str) -> Any:
     try:
         return onnxruntime.InferenceSession(proto, options, [provider], enable_fallback=False)
     except Exception as error:
@@ -90,13 +110,16 @@ def _is_narrow(value: object) -> bool:
 def _wrapped(array: Any, code: int) -> Any:
     if not _is_narrow(array):
         return onnxruntime.OrtValue.ortvalue_from_numpy(array)
-    if (array.dtype.names[0], array.itemsize) not in _NARROW.values():
+    if (bits := _BITS.get(array.dtype.names[0])) is None:
         raise ValueError(f"an input of type {array.dtype.names[0]} cannot be handed to onnxruntime")
-    return onnxruntime.OrtValue.ortvalue_from_numpy_with_onnx_type(array.view(f"u{array.itemsize}"), code)
+    # The array gives the shape, and the packed codes fill only the start of it.
+    data = np.resize(packed(array, bits), array.nbytes).view(f"u{array.itemsize}").reshape(array.shape)
+    return onnxruntime.OrtValue.ortvalue_from_numpy_with_onnx_type(data, code)
 
 
-def _unwrapped(value: Any, narrow: tuple[str, int] | None) -> Any:
+def _unwrapped(value: Any, narrow: str | None) -> Any:
     if narrow is None:
         return value.numpy().copy()
-    size = int(np.prod(value.shape())) * narrow[1]
-    return np.frombuffer(ctypes.string_at(value.data_ptr(), size), disguised(*narrow)).reshape(value.shape())
+    shape, bits = tuple(value.shape()), _BITS[narrow]
+    data = ctypes.string_at(value.data_ptr(), math.ceil(math.prod(shape) * bits / 8))
+    return unpacked(np.frombuffer(data, np.uint8), narrow, bits, shape)

@@ -14,14 +14,19 @@ import openvino
 from openvino import passes
 from openvino.op.util import Variable, VariableInfo
 
-from explorer.runtime.remote.wire import disguised
+from explorer.runtime.remote.packing import packed, unpacked
 
-# Types that numpy lacks: OpenVINO's name, with ml_dtypes' name and the width.
+# Types that numpy lacks: OpenVINO's name, and the kernel's.
 _NARROW = {
-    "bf16": ("bfloat16", 2),
-    "f8e4m3": ("float8_e4m3fn", 1),
-    "f8e5m2": ("float8_e5m2", 1),
-    "f8e8m0": ("float8_e8m0fnu", 1),
+    "bf16": "bfloat16",
+    "f8e4m3": "float8_e4m3fn",
+    "f8e5m2": "float8_e5m2",
+    "f8e8m0": "float8_e8m0fnu",
+    "f4e2m1": "float4_e2m1fn",
+    "i4": "int4",
+    "u4": "uint4",
+    "u2": "uint2",
+    **{name: name for name in ("u1", "u3", "u6", "nf4")},
 }
 # OpenVINO's messages are mostly a trail of source locations.
 _NOISE = re.compile(r"(Caught exception: )?(Exception from|Check '.*?' failed at) \S+:\d+:?\s*")
@@ -96,26 +101,19 @@ def _tensor(array: Any, element: Any) -> Any:
     if array.dtype.hasobject:
         texts = [each if isinstance(each, bytes) else each.encode() for each in array.flat]
         return openvino.Tensor(np.array(texts, bytes).reshape(array.shape))
-    _check_width(element)
     if array.size == 0:
         return openvino.Tensor(element, openvino.Shape(array.shape))
-    return openvino.Tensor(array.reshape(-1).view(np.uint8), openvino.Shape(array.shape), element)
+    return openvino.Tensor(packed(array, element.bitwidth), openvino.Shape(array.shape), element)
 
 
 def _array(tensor: Any) -> Any:
     element = tensor.get_element_type()
     if element == openvino.Type.string:
         return tensor.str_data
-    _check_width(element)
     narrow = _NARROW.get(element.get_type_name())
-    return (
-        tensor.data if narrow is None else tensor.data.view(disguised(*narrow)).reshape(tuple(tensor.shape))
-    )
-
-
-def _check_width(element: Any) -> None:
-    if element.bitwidth < 8:
-        raise ValueError(f"a tensor of type {element.get_type_name()} cannot be passed to or from OpenVINO")
+    if narrow is None:
+        return tensor.data
+    return unpacked(tensor.data, narrow, element.bitwidth, tuple(tensor.shape))
 
 
 @contextmanager
