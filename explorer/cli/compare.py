@@ -47,7 +47,7 @@ def _add_shared(parser: argparse.ArgumentParser) -> None:
 
 
 def diff(options: argparse.Namespace) -> int:
-    """List what differs between models. Renaming and reordering are no change."""
+    """List what differs between models. Names and order count only for inputs and outputs."""
     session = compare(*options.models)
     for step in session.ir.steps[1:]:
         changes = list_changes(step.diff)

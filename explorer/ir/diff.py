@@ -1,11 +1,13 @@
 """What differs between two graphs of one lineage. The cost follows the change, not the graph."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from explorer.ir.graph import Graph
-from explorer.ir.records import Node, NodeId, ValueId
+from explorer.ir.interface import PortChange, port_changes
+from explorer.ir.records import MAIN, BlockId, Node, NodeId, ValueId
 from explorer.ir.tensor import Tensor
 
 
@@ -20,14 +22,13 @@ class Diff:
     added_initializers: tuple[ValueId, ...] = ()
     removed_initializers: tuple[ValueId, ...] = ()
 
-    @property
-    def interface_changed(self) -> bool:
-        old, new = self.before.main, self.after.main
-        return (old.inputs, old.outputs) != (new.inputs, new.outputs)
+    @cached_property
+    def ports(self) -> list[PortChange]:
+        return port_changes(self.before, self.after)
 
     def __bool__(self) -> bool:
         edits = self.added, self.removed, self.changed, self.retyped
-        return any((*edits, self.added_initializers, self.removed_initializers, self.interface_changed))
+        return any((*edits, self.added_initializers, self.removed_initializers)) or bool(self.ports)
 
 
 def diff_graphs(before: Graph, after: Graph) -> Diff:
@@ -40,11 +41,11 @@ def diff_graphs(before: Graph, after: Graph) -> Diff:
             removed.append(key)
         elif not _same_node(old, new):
             changed.add(key)
-    for _, body, edited in before.blocks.changes(after.blocks):
-        if body is None or edited is None or edited.owner is None or edited.owner not in before.nodes:
-            continue
-        if (body.inputs, body.outputs) != (edited.inputs, edited.outputs):
-            changed.add(edited.owner)
+    edited_blocks = {
+        key
+        for key, body, edited in before.blocks.changes(after.blocks)
+        if body and edited and (body.inputs, body.outputs) != (edited.inputs, edited.outputs)
+    }
 
     maybe_retyped = set(before.facts.changed_keys(after.facts))
     added_initializers: list[ValueId] = []
@@ -60,6 +61,9 @@ def diff_graphs(before: Graph, after: Graph) -> Diff:
         if was.tensor is not None and now.tensor is not None and not was.tensor.same_content(now.tensor):
             holders = after.users(key) if now.producer is None else (now.producer,)
             changed.update(node for node in holders if node in before.nodes)
+            if now.producer is None and after.is_output(key):
+                edited_blocks.update(block.id for block in after.blocks if key in block.outputs)
+    changed.update(node for node in _runners(after, edited_blocks - {MAIN}) if node in before.nodes)
 
     retyped = [
         key
@@ -68,6 +72,15 @@ def diff_graphs(before: Graph, after: Graph) -> Diff:
     ]
     parts = added, removed, sorted(changed), retyped, added_initializers, removed_initializers
     return Diff(before, after, *map(tuple, parts))
+
+
+def _runners(graph: Graph, blocks: Collection[BlockId]) -> list[NodeId]:
+    """The nodes that have these blocks as bodies, or call them as functions."""
+    owners = [owner for key in blocks if (owner := graph.blocks[key].owner) is not None]
+    if len(owners) == len(blocks):
+        return owners
+    called = {name for name, key in graph.header.functions.items() if key in blocks}
+    return owners + [node.id for node in graph.nodes if (node.kind.domain, node.op) in called]
 
 
 def outermost(graph: Graph, nodes: Sequence[NodeId]) -> list[NodeId]:

@@ -3,6 +3,7 @@
 import json
 import math
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
@@ -11,7 +12,8 @@ import numpy as np
 from explorer.ir.diff import Diff, outermost
 from explorer.ir.dtypes import dtype_name
 from explorer.ir.graph import Graph, GraphReader
-from explorer.ir.records import MAIN, BlockId, Node, ValueId
+from explorer.ir.interface import PortChange
+from explorer.ir.records import MAIN, BlockId, Node, Value, ValueId
 from explorer.ir.types import UNKNOWN_TYPE
 
 _PLAIN_NAME = re.compile(r"[\w./:\-]+")
@@ -25,9 +27,12 @@ def counted(count: int, noun: str) -> str:
 def value_text(graph: GraphReader, value: ValueId | None, typed: bool = False) -> str:
     if value is None:
         return "_"
-    name = graph.values[value].name
-    text = "%" + (name if _PLAIN_NAME.fullmatch(name) else json.dumps(name, ensure_ascii=False))
+    text = _name_text(graph.values[value].name)
     return f"{text}: {graph.type(value)}" if typed and graph.type(value) != UNKNOWN_TYPE else text
+
+
+def _name_text(name: str) -> str:
+    return "%" + (name if _PLAIN_NAME.fullmatch(name) else json.dumps(name, ensure_ascii=False))
 
 
 def attribute_text(attribute: object) -> str:
@@ -76,7 +81,45 @@ def diff_summary(diff: Diff) -> str:
         parts.append(f"{len(diff.retyped):,} retyped")
     if diff.removed_initializers and not parts[0]:
         parts.append(f"{len(diff.removed_initializers):,} constants removed")
+    ports = Counter((each.side, each.verb) for each in diff.ports)
+    for (side, verb), count in ports.items():
+        if verb == "reordered":
+            parts.append(f"{side}s reordered")
+        elif verb in ("added", "removed", "renamed"):
+            parts.append(f"{counted(count, side)} {verb}")
     return ", ".join(filter(None, parts)) or ("changed" if diff else "no change")
+
+
+def port_text(diff: Diff, change: PortChange) -> tuple[str, str]:
+    """What changed, and how: `output %y` and `renamed to %logits`."""
+    side, verb, old, new = change
+    if old is None or new is None:
+        if only := old or new:
+            return f"{side} {_name_text(only.name)}", verb
+        orders = (
+            ", ".join(value_text(graph, key) for key in getattr(graph.main, f"{side}s"))
+            for graph in (diff.before, diff.after)
+        )
+        return f"{side}s", f"reordered, {' → '.join(orders)}"
+    if verb == "renamed":
+        is_kept = old.name in (new.name, *new.aliases)
+        how = (
+            f"names {_names_text(old)} → {_names_text(new)}"
+            if is_kept
+            else f"renamed to {_name_text(new.name)}"
+        )
+    elif verb == "replaced":
+        maker = diff.after.producer(new.id)
+        how = f"now the result of {maker.label}" if maker else "now another tensor"
+    elif old.tensor is None or new.tensor is None:
+        how = "now has a default" if old.tensor is None else "no longer has a default"
+    else:
+        how = "has another default" if side == "input" else "holds other data"
+    return f"{side} {_name_text(old.name)}", how
+
+
+def _names_text(value: Value) -> str:
+    return ", ".join(map(_name_text, (value.name, *value.aliases)))
 
 
 def diff_text(diff: Diff, limit: int | None = None) -> str:
@@ -90,6 +133,7 @@ def diff_text(diff: Diff, limit: int | None = None) -> str:
             yield f"→ {node_text(after, after.nodes[node])}"
         for value in diff.retyped:
             yield f": {value_text(after, value)}: {before.type(value)} → {after.type(value)}"
+        yield from (": ".join(port_text(diff, change)) for change in diff.ports)
 
     return _join(lines(), limit) or diff_summary(diff)
 

@@ -8,9 +8,7 @@ from typing import Any
 
 from explorer.dialects.files import model_files
 from explorer.ir.arguments import user_path
-from explorer.ir.draft import Draft
 from explorer.ir.graph import Graph
-from explorer.ir.records import MAIN
 from explorer.session.history import History
 from explorer.session.matching import align
 from explorer.session.step import Step
@@ -20,25 +18,11 @@ _COUNTED = re.compile(r"\D+\d+_(\d{3,})_.+")
 
 
 def append_model(history: History, model: Graph) -> Step:
-    before, notes = history.graph, []
+    before = history.graph
     graph = align(before, model)
-    if (ordered := _with_ports_as_in(before, graph)) is not graph:
-        notes.append("the file lists its inputs or outputs in another order")
-    if any(problem.kind == "weights" for problem in (*before.problems, *graph.problems)):
-        notes.append("weights are missing, so their values are not compared")
-    return history.record(Step(model.header.title, ordered, history.current, note="; ".join(notes) or None))
-
-
-def _with_ports_as_in(before: Graph, after: Graph) -> Graph:
-    """Where inputs and outputs are nodes, their order is that of the nodes, which is no change."""
-    old, new = before.main, after.main
-    ordered = new._replace(inputs=old.inputs, outputs=old.outputs)
-    same_ports = (sorted(old.inputs), sorted(old.outputs)) == (sorted(new.inputs), sorted(new.outputs))
-    if ordered == new or not same_ports or not all(map(after.producer, new.inputs)):
-        return after
-    draft = Draft(after)
-    draft.put_block(MAIN, ordered)
-    return draft.freeze()
+    lacking = any(problem.kind == "weights" for problem in (*before.problems, *graph.problems))
+    note = "weights are missing, so their values are not compared" if lacking else None
+    return history.record(Step(model.header.title, graph, history.current, note=note))
 
 
 def step_names(graphs: Sequence[Graph]) -> list[str]:

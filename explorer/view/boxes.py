@@ -76,6 +76,8 @@ def item_box(frame: Frame, item: Item, depth: int) -> Box:
         box = {"kind": "terminal", "title": shorten(name, _LONGEST_NAME), "category": "interface"}
         if item >= 0:
             box["sub"] = outline.nodes[item].op
+        if (was := frame.changed_ports.get(item, name)) != name:
+            box["was"] = shorten(was, _LONGEST_NAME)
     else:
         kind, scope = outline.nodes[item].kind, outline.scopes[item]
         category = "shape" if item in outline.shape_arithmetic else meaning(kind).category

@@ -7,10 +7,12 @@ from typing import Literal, NamedTuple, TypeAlias, TypedDict
 
 from explorer.ir.diff import Diff
 from explorer.ir.graph import Graph
+from explorer.ir.interface import PortChange
 from explorer.ir.records import Node, NodeId, ValueId
+from explorer.ir.text import port_text
 from explorer.passes.record import Declined, Rewrite, Source
 from explorer.session.deviation import Jump
-from explorer.session.matching.changes import list_changes
+from explorer.session.matching.changes import node_changes
 from explorer.session.step import Step
 from explorer.view.listing import Row
 from explorer.view.style import shorten
@@ -63,7 +65,7 @@ def declined_row(declined: Declined) -> Row:
 
 def differences(diff: Diff) -> list[Difference]:
     groups: list[tuple[Verb | Literal["retyped", "interface"], Sequence[int], bool]] = [
-        ("interface", [0] * diff.interface_changed, False),
+        ("interface", range(len(diff.ports)), False),
         ("added", diff.added, True),
         ("removed", diff.removed, True),
         ("changed", diff.changed, True),
@@ -78,21 +80,29 @@ def difference_row(diff: Diff, difference: Difference) -> Row:
     verb, key, is_node = difference
     graph = diff.before if verb == "removed" else diff.after
     if verb == "interface":
-        old, new = ({*each.main.inputs, *each.main.outputs} for each in (diff.before, diff.after))
-        gone, come = _names(diff.before, sorted(old - new)), _names(graph, sorted(new - old))
-        return {"title": "Inputs and outputs", "mark": "changed", "old": gone, "new": come}
+        return _port_row(diff, diff.ports[key])
     if is_node and verb != "retyped":
         node = graph.nodes[key]
         row: Row = {"title": node.op, "mark": verb, "name": node.name, "nodes": [key]}
         if verb == "changed":
-            alone = list_changes(Diff(diff.before, diff.after, changed=(key,)))
-            told = (each.detail for each in alone if each.kind != "interface")
+            told = (each.detail for each in node_changes(diff, key))
             row["detail"] = shorten("\n".join(told), _LONGEST_DETAIL)
         return row
     row = value_row(graph, key)
     if verb == "retyped":
         return row | {"mark": "refined", "old": repr(diff.before.type(key)), "new": repr(graph.type(key))}
     return row | {"mark": verb, "detail": repr(graph.type(key))}
+
+
+def _port_row(diff: Diff, change: PortChange) -> Row:
+    side, _, old, new = change
+    detail = shorten(port_text(diff, change)[1], _LONGEST_DETAIL)
+    if (value := old or new) is None:
+        return {"title": f"{side}s", "mark": "changed", "detail": detail}
+    row: Row = {"title": side, "name": value.name, "values": [(new or value).id]}
+    if old and new:
+        return row | {"mark": "changed", "detail": detail}
+    return row | {"mark": "added" if new else "removed"}
 
 
 def value_row(graph: Graph, key: ValueId) -> Row:
@@ -130,10 +140,6 @@ def _ops(nodes: Sequence[Node]) -> str:
     counts = Counter(node.op for node in nodes)
     named = [op + (f"×{count:,}" if count > 1 else "") for op, count in counts.most_common(_MOST_NAMED)]
     return " ".join(named + ["…"] * (len(counts) > _MOST_NAMED))
-
-
-def _names(graph: Graph, values: Sequence[ValueId]) -> str:
-    return shorten(", ".join(graph.values[value].name for value in values), _LONGEST_DETAIL)
 
 
 def _ruled(title: str, source: Source) -> Row:

@@ -7,12 +7,12 @@ from typing import Literal, TypeAlias
 from explorer.ir.bulk import collector_paused
 from explorer.ir.diff import diff_graphs
 from explorer.ir.graph import Graph
-from explorer.ir.records import NodeId, ValueId
+from explorer.ir.records import MAIN, NodeId, ValueId
 from explorer.ir.types import Type
 from explorer.ir.variables import variables
 from explorer.view.groups import Group
 from explorer.view.outline import Outline
-from explorer.view.wiring import AFTER, Item, Wiring, source_item, unite, wire
+from explorer.view.wiring import AFTER, Item, Wiring, output_item, source_item, unite, wire
 
 Mark: TypeAlias = Literal["added", "removed", "changed"]
 
@@ -51,12 +51,25 @@ class Frame:
     @cached_property
     def marks(self) -> dict[Item, Mark]:
         marks: dict[Item, Mark] = dict.fromkeys(self.diff.changed, "changed")
+        marks.update(dict.fromkeys(self.changed_ports, "changed"))
         for item, side in self.outline.wiring.sides.items():
             if item < 0:
                 marks[item] = "added" if side == AFTER else "removed"
         marks.update(dict.fromkeys(self.diff.added, "added"))
         marks.update(dict.fromkeys(self.diff.removed, "removed"))
         return marks
+
+    @cached_property
+    def changed_ports(self) -> dict[Item, str]:
+        """The boxes of the inputs and outputs that differ for a caller, with the names that they had."""
+        found: dict[Item, str] = {}
+        for side, verb, old, new in self.diff.ports:
+            if old is None or new is None or verb == "replaced":
+                continue
+            items = [source_item(new)] if side == "input" else [output_item(MAIN, new.id)]
+            items += self.after.users(new.id) if side == "output" else ()
+            found |= {item: old.name for item in items if item in self.outline.terminals}
+        return found
 
     @cached_property
     def old_types(self) -> dict[ValueId, Type]:

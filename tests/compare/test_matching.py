@@ -27,6 +27,9 @@ def test_renaming_and_reordering_are_no_change(seed, reuse_names):
     session = explorer.compare(model, scrambled(model, seed, reuse_names))
     assert not session.diff()
     validate(session.graph.ir)
+    changes = explorer.compare(model, scrambled(model, seed, reuse_names, ports=True)).diff().changes
+    assert all(each.kind == "interface" and each.detail.startswith("renamed") for each in changes)
+    assert changes or reuse_names
 
 
 @pytest.mark.parametrize("path", shared_files("cases/*.onnx"))
@@ -44,6 +47,8 @@ def test_five_edits_show_as_those_five(seed, weights):
     other, expected = edited(model, seed)
     for after in other, scrambled(other, seed):
         assert found(explorer.compare(model, after).diff().changes) == expected
+    changes = explorer.compare(model, scrambled(other, seed, ports=True)).diff().changes
+    assert found(each for each in changes if each.kind != "interface") == expected
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -141,9 +146,9 @@ def test_openvino_files_match_without_names(tmp_path):
     layers[:] = layers[::-1]
     tree.write(tmp_path / "copy.xml")
     (tmp_path / "copy.bin").write_bytes(source.with_suffix(".bin").read_bytes())
-    step = explorer.compare(source, tmp_path / "copy.xml").steps[1]
-    assert not step.diff
-    assert "another order" in repr(step)
+    changes = explorer.compare(source, tmp_path / "copy.xml").diff().changes
+    assert {each.kind for each in changes} == {"interface"}
+    assert [each.detail.split()[0] for each in changes if each.subject == "inputs"] == ["reordered,"]
 
 
 def test_missing_weights_are_said_not_to_be_compared(tmp_path):

@@ -14,8 +14,13 @@ def graphs_in(graph: onnx.GraphProto) -> Iterator[onnx.GraphProto]:
                 yield from graphs_in(attribute.g)
 
 
-def scrambled(model: onnx.ModelProto, seed: int = 0, reuse_names: bool = False) -> onnx.ModelProto:
-    """With `reuse_names` the names are dealt out again, which misleads more than new ones do."""
+def scrambled(
+    model: onnx.ModelProto, seed: int = 0, reuse_names: bool = False, ports: bool = False
+) -> onnx.ModelProto:
+    """With `reuse_names` the names are dealt out again, which misleads more than new ones do.
+
+    The model's inputs and outputs keep theirs, unless `ports` is set.
+    """
     chance, copy = random.Random(seed), onnx.ModelProto()
     copy.CopyFrom(model)
     graphs = list(graphs_in(copy.graph))
@@ -31,7 +36,9 @@ def scrambled(model: onnx.ModelProto, seed: int = 0, reuse_names: bool = False) 
         return {"": "", **dict(zip(old, new, strict=True))}
 
     node_names = renaming({node.name for node in nodes})
-    names = renaming({name for node in nodes for name in node.output} | {each.name for each in entries})
+    kept = {} if ports else {each.name: each.name for each in (*copy.graph.input, *copy.graph.output)}
+    every = {name for node in nodes for name in node.output} | {each.name for each in entries}
+    names = renaming(every - kept.keys()) | kept
     for entry in entries:
         entry.name = names[entry.name]
     for node in nodes:

@@ -4,7 +4,9 @@ from collections.abc import Callable
 
 from explorer.ir.bulk import collector_paused
 from explorer.ir.diff import diff_graphs
+from explorer.ir.draft import Draft
 from explorer.ir.graph import Graph
+from explorer.ir.records import MAIN, ValueId
 from explorer.ir.tensor import Tensor
 from explorer.session.matching.names import pair_by_name
 from explorer.session.matching.pairing import Pairing, Side
@@ -23,6 +25,11 @@ def align(before: Graph, after: Graph, keep: Callable[[Tensor], Tensor] = lambda
 
     `keep` replaces each tensor that is not shared.
     """
+    graph = _matched(before, after, keep)
+    return _with_ports_as_in(before, graph) if graph.header.dialect == "tensorflow" else graph
+
+
+def _matched(before: Graph, after: Graph, keep: Callable[[Tensor], Tensor]) -> Graph:
     with collector_paused():
         old, new = Side(before), Side(after)
         named, size = Pairing(old, new, trusts_names=True), min(len(old.vertices), len(new.vertices))
@@ -46,5 +53,23 @@ def align(before: Graph, after: Graph, keep: Callable[[Tensor], Tensor] = lambda
 
 
 def _edits(before: Graph, after: Graph) -> int:
-    diff = diff_graphs(before, after)
-    return len(diff.added) + len(diff.removed) + len(diff.changed) + diff.interface_changed
+    """New names for the inputs and outputs do not speak against a match."""
+    diff, old, new = diff_graphs(before, after), before.main, after.main
+    moved = (old.inputs, old.outputs) != (new.inputs, new.outputs)
+    return len(diff.added) + len(diff.removed) + len(diff.changed) + moved
+
+
+def _with_ports_as_in(before: Graph, after: Graph) -> Graph:
+    """A GraphDef is fed and read by name alone, so the order of its nodes is no change."""
+
+    def ordered(old: tuple[ValueId, ...], new: tuple[ValueId, ...]) -> tuple[ValueId, ...]:
+        places = {key: place for place, key in enumerate(old)}
+        return tuple(sorted(new, key=lambda key: places.get(key, len(old))))
+
+    old, new = before.main, after.main
+    main = new._replace(inputs=ordered(old.inputs, new.inputs), outputs=ordered(old.outputs, new.outputs))
+    if main == new:
+        return after
+    draft = Draft(after)
+    draft.put_block(MAIN, main)
+    return draft.freeze()

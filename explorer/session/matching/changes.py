@@ -8,10 +8,9 @@ import numpy as np
 
 from explorer.ir.diff import Diff, same_attribute
 from explorer.ir.dtypes import is_float
-from explorer.ir.graph import Graph
-from explorer.ir.records import Node, ValueId
+from explorer.ir.records import Node, NodeId
 from explorer.ir.tensor import Tensor
-from explorer.ir.text import attribute_text, value_text
+from explorer.ir.text import attribute_text, port_text, value_text
 
 Kind = Literal["removed", "added", "rewired", "attribute", "weight", "version", "type", "interface"]
 
@@ -33,19 +32,21 @@ def list_changes(diff: Diff) -> list[Change]:
     changes += [Change("added", after.nodes[key].label) for key in diff.added]
     changes += [Change("added", f"constant {value_text(after, key)}") for key in diff.added_initializers]
     for key in diff.changed:
-        changes += _node_changes(diff, before.nodes[key], after.nodes[key])
+        changes += node_changes(diff, key)
     changes += [
         Change("type", value_text(before, key), f"{before.type(key)} → {after.type(key)}")
         for key in diff.retyped
     ]
-    for side in "inputs", "outputs":
-        old, new = getattr(before.main, side), getattr(after.main, side)
-        if old != new:
-            changes.append(Change("interface", side, f"{_listed(before, old)} → {_listed(after, new)}"))
-    return changes
+    return changes + [Change("interface", *port_text(diff, each)) for each in diff.ports]
 
 
-def _node_changes(diff: Diff, old: Node, new: Node) -> Iterator[Change]:
+def node_changes(diff: Diff, key: NodeId) -> list[Change]:
+    old, new = diff.before.nodes[key], diff.after.nodes[key]
+    found = list(_own_changes(diff, old, new))
+    return found or [Change("rewired", old.label, "its body or function takes or returns other tensors")]
+
+
+def _own_changes(diff: Diff, old: Node, new: Node) -> Iterator[Change]:
     before, after, label = diff.before, diff.after, old.label
     if old.kind != new.kind:
         ends = (f"{node.kind.domain} {node.kind.version or ''}".strip() for node in (old, new))
@@ -89,7 +90,3 @@ def _weight_change(old: Tensor, new: Tensor) -> str:
     with np.errstate(all="ignore"):
         largest = np.abs(was[differ].astype(float) - now[differ].astype(float)).max(initial=0)
     return f"{np.count_nonzero(differ):,} of {old.size:,} elements differ, by up to {largest:.3g}"
-
-
-def _listed(graph: Graph, keys: tuple[ValueId, ...]) -> str:
-    return ", ".join(value_text(graph, key) for key in keys) or "none"

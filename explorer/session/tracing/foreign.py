@@ -19,6 +19,7 @@ from explorer.passes.rewriter import Rewriter
 from explorer.runtime.program import Settings
 from explorer.runtime.worker import Worker
 from explorer.session.tracing.tools import TOOLS, Tool, adopt, as_declared, read_dump
+from explorer.shapes.infer import infer
 
 
 def register_tools() -> None:
@@ -72,11 +73,11 @@ def native_model(graph: Graph) -> Any:
 
 
 def _following(before: Graph, after: Graph) -> Graph:
-    """With the shapes inferred so far, for inference to bring up to date."""
+    """With the shapes inferred so far, brought up to date."""
     if before.inference is None:
         return after
     facts = TableDraft(before.facts)
     for key in before.values.changed_keys(after.values):
         if key not in after.values and key in facts:
             facts.put(key, None)
-    return replace(after, facts=facts.freeze(), inference=before.inference)
+    return infer(replace(after, facts=facts.freeze(), inference=before.inference))

@@ -281,7 +281,7 @@ class _Reader:
             if key in fed or key in fetched or value.tensor is not None:
                 self._values[key] = value._replace(aliases=(*value.aliases, node.name))
             else:
-                self._values[key] = value._replace(name=node.name, aliases=(value.name,))
+                self._values[key] = value._replace(name=node.name)
             fetched.append(key)
         main = self._blocks[MAIN]
         self._blocks[MAIN] = main._replace(
