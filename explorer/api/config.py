@@ -12,7 +12,7 @@ from explorer.ir.errors import ExplorerError
 from explorer.ir.graph import GraphReader
 from explorer.ir.records import EMPTY
 from explorer.passes import registry
-from explorer.passes.base import Pass
+from explorer.passes.base import Definition, Pass
 from explorer.passes.config.export import entry_for
 from explorer.passes.config.matching import preview
 from explorer.passes.config.selection import Selection, is_selectable
@@ -86,8 +86,9 @@ def replacement(id: str) -> Callable[[Callable[[ConfigMatch], Any]], Pass]:
                     if (result := rule(match)) is not None:
                         match._replace(result)
 
+        made = Definition("replacement", (id,), {}, rule)
         return registry.register(
-            Pass(id, run, doc, run.__kwdefaults__ or {}, needs_shapes=True, built_in=False)
+            Pass(id, run, doc, run.__kwdefaults__ or {}, needs_shapes=True, built_in=False, definition=made)
         )
 
     return define

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -27,7 +28,8 @@ def model_pass(function: Callable[..., Any], options: Mapping[str, Any]) -> Pass
         return load(model if result is None or isinstance(result, bool) else result).ir
 
     named = function.func if isinstance(function, partial) else function
-    return function_pass(getattr(named, "__name__", type(named).__name__).strip("<>"), change, options)
+    name = getattr(named, "__name__", type(named).__name__).strip("<>")
+    return replace(function_pass(name, change, options), model_function=function)
 
 
 def _takes_graph(function: Callable[..., Any]) -> bool:

@@ -13,7 +13,7 @@ from explorer.ir.errors import ExplorerError, PassError
 from explorer.ir.tensor import Tensor
 from explorer.ops.meaning import UNKNOWN_OP, Trait, meaning
 from explorer.passes import registry
-from explorer.passes.base import Condition, Pass, Phase
+from explorer.passes.base import Condition, Definition, Pass, Phase
 from explorer.passes.journal import Decline
 from explorer.passes.pattern import Found, Pattern
 from explorer.passes.record import Source
@@ -132,13 +132,14 @@ def rewrite(pattern: str | Rule | None = None, /, **declared: Any) -> Pass | Cal
     reason shown beside each rewrite. A pass with `run_after` or `run_before` joins default pipelines.
     """
     if callable(pattern):
-        return _define(pattern, None)
+        return _define(Definition("rewrite", (), {}, pattern), None)
     parsed = None if pattern is None else Pattern(pattern)
-    return lambda rule: _define(rule, parsed, **declared)
+    declared |= {key: _names(declared[key]) for key in ("run_after", "run_before") if key in declared}
+    return lambda rule: _define(Definition("rewrite", (pattern,), declared, rule), parsed, **declared)
 
 
 def _define(
-    rule: Rule,
+    definition: Definition,
     pattern: Pattern | None,
     name: str | None = None,
     conditions: Iterable[Callable[[Graph], bool]] = (),
@@ -148,6 +149,7 @@ def _define(
     needs_shapes: bool = True,
     **declared: Any,
 ) -> Pass:
+    rule = definition.function
     name = name or rule.__name__
     doc = inspect.getdoc(rule) or ""
     reason = doc.partition("\n")[0] or name
@@ -186,6 +188,7 @@ def _define(
             dialects=_names(dialects),
             needs_shapes=needs_shapes,
             built_in=False,
+            definition=definition,
             **declared,
         )
     )

@@ -220,7 +220,7 @@ class Session:
 
     def to_python(self) -> str:
         """Source text that repeats the current branch."""
-        return Text(to_python(self.ir.steps, self.ir.index, self.ir.opening))
+        return Text(to_python(self.ir))
 
     def export(self, path: str | os.PathLike[str], **options: Any) -> None:
         """Write an interactive page (.html), or a picture of the current step (.svg, .png, .dot)."""

@@ -74,7 +74,7 @@ def trace(
     found, graph = find_tool(tool), load(model).ir
     own = {name: value for name, value in options.items() if name not in RUNNER_OPTIONS}
     history = TracedHistory(graph, found, own, {name: options[name] for name in options.keys() - own.keys()})
-    keywords = "".join(f", {name}={literal(value)}" for name, value in options.items())
+    keywords = "".join(f", {name}={literal(value)}" for name, value in own.items())
     history.opening = f"explorer.trace({source_of(graph, 'model')}, {found.name!r}{keywords})"
     session = Trace(history)
     try:

@@ -47,6 +47,15 @@ class Phase:
             raise PassError(f"phase '{self.name}': mode is once, saturate or restart, not {self.mode!r}")
 
 
+class Definition(NamedTuple):
+    """How a user made a pass: `explorer.decorator(*arguments, **keywords)(function)`."""
+
+    decorator: str
+    arguments: tuple[Any, ...]
+    keywords: Mapping[str, Any]
+    function: Callable[..., Any]
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Pass:
     name: str
@@ -66,6 +75,8 @@ class Pass:
     concerns: Callable[[Graph], bool] = lambda graph: True  # If not, a default pipeline leaves it out.
     built_in: bool = True
     at: frozenset[NodeId] | None = None  # The only nodes at which it may start a rewrite.
+    definition: Definition | None = None
+    model_function: Callable[..., Any] | None = None  # The function from model to model that it stands for.
 
     @property
     def summary(self) -> str:

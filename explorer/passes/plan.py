@@ -1,6 +1,8 @@
 """A pipeline, and how far a line of history has come through it."""
 
 from dataclasses import dataclass, replace
+from itertools import takewhile
+from operator import is_
 from typing import Self
 
 from explorer.passes.base import Pass
@@ -20,6 +22,12 @@ class Plan:
 
     def followed_by(self, passes: tuple[Pass, ...]) -> Self:
         return replace(self, passes=self.passes[: self.at] + passes)
+
+    def edited_as(self, later: "Plan") -> Self:
+        """At this place, with the edits that were made further along the line."""
+        # A phase that has gone back can be edited before this place: it then goes on from the edit.
+        shared = sum(1 for _ in takewhile(bool, map(is_, self.passes, later.passes)))
+        return replace(self, passes=later.passes, at=min(self.at, shared))
 
     def advanced(self, changed: bool) -> "Plan":
         """The plan after the next pass has run."""

@@ -72,7 +72,7 @@ def find(wanted: str | Pass, dialect: str | None = None) -> Pass:
 
 def latest(known: Pass) -> Pass:
     """A user's pass as its cell last defined it, with the options and switches that it was given."""
-    newest = None if known.built_in else _added.get(known.name)
+    newest = None if known.built_in or known.model_function else _added.get(known.name)
     if newest is None or newest.function is known.function:
         return known
     options = {name: value for name, value in known.options.items() if name in newest.defaults}

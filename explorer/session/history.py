@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -15,6 +15,8 @@ from explorer.ir.graph import Graph
 from explorer.ir.records import EMPTY, NodeId
 from explorer.passes import registry
 from explorer.passes.base import Pass
+from explorer.passes.config.entries import read_config
+from explorer.passes.config.transformations import transformations_config
 from explorer.passes.plan import Plan
 from explorer.passes.record import Rewrite
 from explorer.passes.running import run_pass
@@ -53,7 +55,9 @@ class History:
         self.index = 0
         self.last_report: Report | None = None
         self.deviation: Deviation | None = None  # The errors last measured between two steps.
-        self.opening: str | None = None  # Python that remakes the steps that no pass of ours made.
+        # The call that remakes the steps that no pass of ours made, without the runner's options.
+        self.opening: str | None = None
+        self.runner_options = runner_options
         self.on_progress: list[Callable[[Progress], None]] = []
         self._tips = [self.steps[0]]  # The last step of each branch.
         self._observers = Observers()
@@ -119,8 +123,10 @@ class History:
         with self.changing():
             if self.index < len(self.steps) - 1:
                 return self.redo()
-            if self.current.shown is not None and self.current in self._tips:
-                return self._finish(self.current)
+            if (step := self.current).shown is not None and step in self._tips:
+                if _is_redefined(step):
+                    return self._branch_off(self._finish(self._again(step)))
+                return self._finish(step)
             if not self.upcoming:
                 return None
             return self.record(self._finish(self._run_next()))  # Recorded last, in case of an interrupt.
@@ -130,30 +136,24 @@ class History:
         with self.changing():
             step = self.current
             if step.shown is not None and step.outcome and step in self._tips:
+                if _is_redefined(step):
+                    return self._branch_off(self._begin(self._again(step)))
                 if step.shown < len(step.outcome.rewrites):
                     step.show(step.shown + 1)
                     return step
                 self._finish(step)
             if self.index < len(self.steps) - 1:
                 undone = self.steps[self.index + 1]
-                if undone.shown is not None or len(undone.rewrites) < 2:
+                if (undone.shown is not None or len(undone.rewrites) < 2) and not _is_redefined(undone):
                     return self.redo()
-                step = replace(undone, graph=step.graph, plan=step.plan, note=None, found=None)
-            elif self.upcoming:
-                step = self._run_next()
-            else:
-                return None
-            if step.rewrites:
-                step.show(1)
-            else:
-                self._finish(step)
-            return self.record(step)
+                return self.record(self._begin(self._again(undone)))
+            return self.record(self._begin(self._run_next())) if self.upcoming else None
 
     def apply(self, wanted: str | Pass, /, **options: Any) -> Step:
         """Run any pass here. After an undo it starts a branch; the pipeline is not consumed."""
         with self.changing():
             applied = registry.find(wanted, self.graph.header.dialect).with_options(**options)
-            return self.record(self._run(applied))
+            return self.record(self._run(applied, self.current))
 
     def run(self) -> None:
         with self.changing():
@@ -262,15 +262,40 @@ class History:
         """A phase that restarts runs its passes many times over, so it records a repeat only if that acts."""
         plan = self.current.plan
         while True:
-            step, phase = self._run(plan.upcoming[0], from_pipeline=True), plan.upcoming[0].phase
-            step.plan = plan
+            step, phase = self._run(plan.upcoming[0], self.current), plan.upcoming[0].phase
+            step.plan, step.from_pipeline = plan, True
             repeats = plan.returns and phase and phase.mode == "restart" and len(plan.upcoming) > 1
             if not repeats or step.graph is not self.graph or step.name not in {s.name for s in self.steps}:
                 return step
             plan = plan.advanced(changed=False)
 
-    def _run(self, wanted: Pass, from_pipeline: bool = False) -> Step:
-        applied, parent = registry.latest(wanted), self.current
+    def _again(self, step: Step) -> Step:
+        """A new step by the same pass, from the same graph. Only the user's code may act otherwise now."""
+        assert step.parent is not None and step.applied is not None
+        if step.user_passes or _is_redefined(step):
+            again = self._run(step.applied, step.parent)
+        else:
+            again = replace(step, graph=step.parent.graph, note=None, found=None)
+        plan = step.parent.plan.edited_as(self.steps[-1].plan)
+        # A phase that restarts may have gone past idle passes to reach it.
+        ahead = next((n for n, each in enumerate(plan.upcoming) if each.name == step.name), None)
+        again.from_pipeline = step.from_pipeline and ahead is not None
+        again.plan = replace(plan, at=plan.at + ahead) if ahead and again.from_pipeline else plan
+        return again
+
+    def _begin(self, step: Step) -> Step:
+        if not step.rewrites:
+            return self._finish(step)
+        step.show(1)
+        return step
+
+    def _branch_off(self, step: Step) -> Step:
+        """Record it beside the current step."""
+        self.index -= 1
+        return self.record(step)
+
+    def _run(self, wanted: Pass, parent: Step) -> Step:
+        applied, current = registry.latest(wanted), self.current
         self.progress(applied.name, 0)
         started = time.perf_counter()
         evaluator = WorkerEvaluator(self.runner.settings)
@@ -278,10 +303,13 @@ class History:
             outcome = run_pass(
                 applied, parent.graph, evaluator, lambda done: self.progress(applied.name, done)
             )
-        if self.current is not parent:
+        if self.current is not current:
             raise PassError(f"pass '{applied.name}' moved its own session, so its edits were dropped")
         seconds = time.perf_counter() - started
-        return Step(applied.name, outcome.graph, parent, seconds, outcome, parent.plan, from_pipeline)
+        plan = parent.plan.edited_as(self.steps[-1].plan)
+        return Step(
+            applied.name, outcome.graph, parent, seconds, outcome, plan, user_passes=_user_passes(applied)
+        )
 
     def _finish(self, step: Step) -> Step:
         """Make the rest of its rewrites, and move the pipeline past it."""
@@ -295,3 +323,19 @@ class History:
             )
             step.note = step.plan.gave_up
         return step
+
+
+def _user_passes(applied: Pass) -> tuple[Pass, ...]:
+    """The latest definition of each pass of the user's that this one runs: itself, or a config's."""
+    passes = [] if applied.model_function else [registry.latest(applied)]
+    if applied.name == transformations_config.name and applied.options.get("path") is not None:
+        with suppress(ExplorerError):  # The file is gone.
+            known = registry.available()
+            passes += [known[each.id] for each in read_config(applied.options["path"]) if each.id in known]
+    return tuple(each for each in passes if not each.built_in)
+
+
+def _is_redefined(step: Step) -> bool:
+    """Whether the user's code for it has changed since it ran."""
+    ran = {each.function for each in step.user_passes}
+    return step.applied is not None and any(each.function not in ran for each in _user_passes(step.applied))

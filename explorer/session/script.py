@@ -1,57 +1,39 @@
 """Python source that repeats a branch."""
 
+import ast
 import math
 import os
-from collections.abc import Iterator, Mapping, Sequence
+import sys
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from itertools import count, takewhile
 from typing import Any
 
 import numpy as np
 
 from explorer.dialects.files import file_of
+from explorer.ir.graph import Graph
+from explorer.ir.records import MAIN, Node
 from explorer.passes.base import Pass
+from explorer.session.history import History
+from explorer.session.spelling import Speller, Unspellable
 from explorer.session.step import Step
+from explorer.session.tracing.recorder import TracedHistory
 
 
-def to_python(steps: Sequence[Step], index: int, opening: str | None = None) -> str:
-    """`opening` is the expression that makes the first steps, if loading the model's path does not."""
-    path = file_of(steps[0].graph)
-    lines = ["import explorer", ""]
-    if opening is None and path is None:
-        lines.append("# `model` is the in-memory model that the session was opened on.")
-    model = literal(path) if path else "model"
-    lines.append(f"session = {opening or f'explorer.explore({model}, pipeline=[])'}")
-    for step in steps[1:]:
-        if step.applied is not None and step.parent is not None:
-            lines += _repeating(step, step.applied, step.parent)
-    if index != len(steps) - 1:
-        lines.append(f"session.goto({index})")
-    return "\n".join(lines) + "\n"
-
-
-def _repeating(step: Step, applied: Pass, parent: Step) -> Iterator[str]:
-    name, keywords = literal(applied.name), _keywords(applied.options)
-    chosen = f"explorer.get_pass({name})" + (f".with_options({keywords})" if keywords else "")
-    if not applied.built_in:
-        yield f"# The pass {name} must be defined first."
-    if applied.at is not None:
-        graph = parent.graph  # Nodes need not have names, but their results do.
-        made = ([key for key in graph.nodes[node].outputs if key is not None] for node in sorted(applied.at))
-        names = literal([graph.values[keys[0]].name for keys in made if keys])
-        yield f"session.apply({chosen}, at=[session.graph.value(name).producer for name in {names}])"
-    elif step.shown is not None:
-        if parent.shown is None:
-            yield f"session.pipeline = [{chosen}]"
-        else:  # After a pass that is itself half done, `step_rewrite` would go on with that one.
-            yield f"session.apply({chosen})\nsession.undo()"
-        yield f"for _ in range({step.shown}):\n    session.step_rewrite()"
-    elif not applied.enabled:
-        yield f"session.apply({chosen}.switched(False))"
-    else:
-        yield f"session.apply({name}, {keywords})" if keywords else f"session.apply({name})"
+def to_python(history: History) -> str:
+    script, steps = _Script(history), history.steps
+    opened = _opened(steps)
+    script.open(opened[-1])
+    for step in steps[len(opened) :]:
+        script.repeat(step)
+    if history.index != len(steps) - 1:
+        script.lines.append(f"session.goto({history.index})")
+    return script.text()
 
 
 def literal(value: Any) -> str:
-    """Source for an option's value. Text from a model stays inside its quotes."""
+    """An option's value as a user would type it. Text from a model stays inside its quotes."""
     if isinstance(value, os.PathLike):
         return repr(os.fspath(value))
     if isinstance(value, np.ndarray | np.generic):
@@ -67,5 +49,126 @@ def literal(value: Any) -> str:
     return repr(str(value))  # Dims and dtypes are read back from their text.
 
 
-def _keywords(options: Mapping[str, Any]) -> str:
-    return ", ".join(f"{name}={literal(value)}" for name, value in options.items())
+def _opened(line: list[Step]) -> list[Step]:
+    """The loaded graph, and the steps of a trace or comparison."""
+    return list(takewhile(lambda step: step.applied is None, line))
+
+
+class _Script:
+    def __init__(self, history: History) -> None:
+        self.lines: list[str] = []
+        self._history = history
+        self._needs: list[str] = []  # What the reader has to define first.
+        self._given: dict[str, object] = {"session": None}  # Those names, and the script's own.
+        self._bound: dict[str, object] = {"explorer": sys.modules["explorer"], "import explorer": True}
+        self._defined: dict[str, object] = {}  # The function of each of the user's passes, by name.
+
+    def text(self) -> str:
+        needs = [f"# {need}" for need in dict.fromkeys(self._needs)]
+        return "\n".join(["import explorer", "", *needs, *self.lines]) + "\n"
+
+    def open(self, last: Step) -> None:
+        """Make the steps that no pass of ours made, and go to the one that the branch starts from."""
+        history = self._history
+        path = file_of(history.steps[0].graph)
+        call = history.opening or f"explorer.explore({literal(path) if path else 'model'}, pipeline=[])"
+        names = (each.id for each in ast.walk(ast.parse(call)) if isinstance(each, ast.Name))
+        for name in (name for name in names if name.startswith("model")):
+            self._given[name] = None
+            self._needs.append(f"`{name}` is the in-memory model that the session was opened on.")
+        options = "".join(f", {name}={literal(value)}" for name, value in history.runner_options.items())
+        opening = f"session = {call.removesuffix(')')}{options})"
+        trace = history if isinstance(history, TracedHistory) else None
+        is_cut_short = trace is not None and not trace.is_complete
+        if is_cut_short:
+            self.lines += ["try:", f"    {opening}", "except explorer.ExplorerError as error:"]
+        self.lines.append("    session = error.session" if is_cut_short else opening)
+        if trace is not None and last is trace.untraced:
+            self.lines.append("session.switch(1)")
+        elif is_cut_short or last is not _opened(history.branches[0])[-1]:
+            self.lines.append(f"session.goto({len(last.line()) - 1})")
+
+    def repeat(self, step: Step) -> None:
+        applied, parent = step.applied, step.parent
+        assert applied is not None and parent is not None and step.outcome is not None
+        for each in step.user_passes:
+            self._define(each)
+        self.lines.append(self._spelt(lambda speller: self._applying(speller, applied, parent.graph)))
+        if step.shown is not None and step.shown < len(step.outcome.rewrites):
+            self.lines += ["session.undo()", f"for _ in range({step.shown}):", "    session.step_rewrite()"]
+
+    def _define(self, own: Pass) -> None:
+        """As it was when the step ran, which its cell may no longer say."""
+
+        def write(speller: Speller) -> str:
+            if (made := own.definition) is None:
+                raise Unspellable
+            decorator = speller.call(f"explorer.{made.decorator}", *made.arguments, **made.keywords)
+            return f"{decorator}({speller.spell(made.function)})"
+
+        try:
+            line = self._spelt(write)
+        except Unspellable:
+            self._needs.append(f"The pass {literal(own.name)} must be defined first, as it was when it ran.")
+            return
+        if self._defined.get(own.name) is not own.function:
+            self._defined[own.name] = own.function
+            self.lines.append(line)
+
+    def _applying(self, speller: Speller, applied: Pass, graph: Graph) -> str:
+        if applied.model_function is not None:
+            arguments = [self._or_named(speller, applied.model_function, applied.name)]
+        elif applied.enabled:
+            arguments = [literal(applied.name)]
+        else:
+            arguments = [f"explorer.get_pass({literal(applied.name)}).switched(False)"]
+        if applied.at is not None:
+            nodes = (_node(graph, graph.nodes[key]) for key in sorted(applied.at) if key in graph.nodes)
+            arguments.append(f"at=[{', '.join(nodes)}]")
+        for name, value in applied.options.items():
+            arguments.append(
+                f"{name}={literal(value) if applied.built_in else self._or_named(speller, value, name)}"
+            )
+        return f"session.apply({', '.join(arguments)})"
+
+    def _or_named(self, speller: Speller, value: Any, name: str) -> str:
+        """What no source can stand for is left to the reader, under a name."""
+        lines, names = speller.lines.copy(), speller.names.copy()
+        with suppress(Unspellable):
+            return speller.spell(value)
+        speller.lines, speller.names = lines, names
+        stem = name = name if name.isidentifier() and name != "lambda" else "function"
+        for number in count(2):
+            if self._given.get(name, value) is value and name not in self._bound and name not in names:
+                break
+            name = f"{stem}_{number}"
+        self._given[name] = value
+        self._needs.append(f"`{name}` is the {type(value).__name__} that was given to `apply`.")
+        return name
+
+    def _spelt(self, write: Callable[[Speller], str]) -> str:
+        """A statement, once the lines that it needs are in the script."""
+        speller = Speller(self._bound, self._given)
+        statement = write(speller)
+        self.lines += speller.lines
+        self._bound |= speller.names
+        return statement
+
+
+def _node(graph: Graph, node: Node) -> str:
+    """By its name or its result's where that is enough, and otherwise by its place."""
+    if node.name and next((each for each in graph.walk() if each.name == node.name), None) is node:
+        return literal(node.name)
+    for key in node.outputs:
+        if key is not None and graph.find_value(name := graph.values[key].name).id == key:
+            return f"session.graph.value({literal(name)}).producer"
+    place = f".nodes[{[each.id for each in graph.order(node.block)].index(node.id)}]"
+    if node.block == MAIN:
+        return f"session.graph{place}"
+    if (owner := graph.blocks[node.block].owner) is None:
+        function = next(name for (_, name), key in graph.header.functions.items() if key == node.block)
+        return f"session.graph.functions[{literal(function)}]{place}"
+    holder = _node(graph, graph.nodes[owner])
+    holder = holder if holder.startswith("session") else f"session.graph.node({holder})"
+    body = next(name for name, key in graph.nodes[owner].bodies.items() if key == node.block)
+    return f"{holder}.bodies[{literal(body)}]{place}"

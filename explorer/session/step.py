@@ -28,6 +28,7 @@ class Step:
     shown: int | None = None  # While it is stepped rewrite by rewrite, how many have been made.
     note: str | None = None
     found: "StepVerdict | None" = None  # By the last verification.
+    user_passes: tuple[Pass, ...] = ()  # Those that it ran, as they were defined then.
     _diff: Diff | None = None
 
     @property

@@ -169,3 +169,58 @@ def test_a_report_is_true_only_when_equal(session):
     assert session.run().verify()
     session.apply(explorer.rewrite("Relu(x)", name="wrong")(lambda match, x: x))
     assert not session.verify()
+
+
+def define_swap(op, pattern="Relu(x)"):
+    return explorer.rewrite(pattern, name="swap")(lambda match, x: match.op(op, x))
+
+
+@pytest.mark.parametrize("pattern", ["Relu(x)", "Softmax(x)"], ids=["several rewrites", "one"])
+@pytest.mark.parametrize("move", ["step_rewrite", "step"])
+@pytest.mark.parametrize("undone", [False, True])
+def test_stepping_runs_a_pass_as_it_is_now_defined(pattern, move, undone):
+    session = explorer.explore(examples.conv_net(), [define_swap("Elu", pattern), "infer_shapes"])
+    old = getattr(session, move if undone else "step_rewrite")()
+    if undone:
+        session.undo()
+    define_swap("Tanh", pattern)
+    new = session.step_rewrite() if undone else getattr(session, move)()
+    assert {node.op for node in new.diff.added} == {"Tanh"}
+    assert {node.op for node in old.diff.added} == {"Elu"} and len(session.branches) == 2
+    assert names(session.run().steps) == ["load", "swap", "infer_shapes"]
+    assert "Elu" not in ops(session.graph)
+
+
+def test_stepping_by_rewrite_sees_a_change_in_what_a_rule_calls():
+    chosen = ["Elu"]
+    session = explorer.explore(examples.conv_net())
+    session.apply(explorer.rewrite("Relu(x)", name="swap")(lambda match, x: match.op(chosen[0], x)))
+    session.undo()
+    chosen[0] = "Tanh"
+    assert [node.op for node in session.step_rewrite().diff.added] == ["Tanh"]
+
+
+@pytest.mark.parametrize("branch", [lambda s: s.apply("merge_casts"), lambda s: s.step_rewrite()])
+def test_a_branch_keeps_the_edits_to_the_waiting_passes(session, branch):
+    session.step()
+    session.step()
+    edited = [explorer.get_pass("fuse_pad_conv").switched(False), "merge_slices"]
+    session.pipeline = edited
+    session.undo()
+    branch(session)
+    assert len(session.branches) == 2
+    assert names(session.pipeline) == [*PIPELINE[:3], "merge_slices"]
+    assert names(session.run().steps)[-3:] == ["fold_constants", "fuse_pad_conv", "merge_slices"]
+    assert session.steps[-2].skipped
+
+
+def test_a_branch_from_inside_a_phase_that_was_edited_later_skips_no_pass():
+    phase = explorer.Phase("tidy", "saturate")
+    first, second, third = (explorer.get_pass(name).within(phase) for name in PIPELINE[1:])
+    session = explorer.explore(examples.conv_net(), [first, second, third])
+    for _ in range(3):
+        session.step()
+    session.pipeline = [second, third]
+    session.goto(2)
+    session.apply("merge_casts")
+    assert set(names(session.run().steps[4:])) == {second.name, third.name}

@@ -42,7 +42,7 @@ class TracedHistory(History):
         self.passes: list[PassRun] = []
         self.traced: list[Step] = []  # The tool's steps, whichever branch is current.
         self.untraced: Step | None = None  # What the tool gives when left alone, if that could be had.
-        self._runner_options = runner_options
+        self.is_complete = False  # Whether the tool neither failed nor was stopped.
 
     def trace(self, cancel: threading.Event | None = None) -> None:
         """Whatever it raises, the steps so far stay."""
@@ -60,12 +60,13 @@ class TracedHistory(History):
                 self.current.note = message
                 raise TraceError(message) from error
             recorder.end()
+            self.is_complete = True
 
     def repeater(self, step: Step) -> Callable[[Graph], Graph | None]:
         """Runs the tool on another graph, up to the last turn of the step's pass. None if it is idle."""
 
         def repeat(graph: Graph) -> Graph | None:
-            again = TracedHistory(graph, self.tool, self.options, self._runner_options)
+            again = TracedHistory(graph, self.tool, self.options, self.runner_options)
             again.trace()
             return next((each.graph for each in reversed(again.traced) if each.name == step.name), None)
 

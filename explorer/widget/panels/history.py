@@ -141,8 +141,7 @@ def switch_branch(viewer: Viewer, branch: int) -> None:
 
 @request
 def python_source(viewer: Viewer) -> str:
-    session = viewer.session
-    return to_python(session.steps, session.index, session.opening)
+    return to_python(viewer.session)
 
 
 @request
