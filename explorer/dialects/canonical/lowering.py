@@ -8,7 +8,7 @@ from explorer.ir.draft import Draft
 from explorer.ir.errors import ModelError
 from explorer.ir.graph import Graph
 from explorer.ir.records import Node, NodeId, ValueId
-from explorer.ir.tensor import Tensor
+from explorer.ir.tensor import Rearranged
 from explorer.ir.types import Type
 from explorer.ops.cycles import opened
 from explorer.passes.editor import Editor
@@ -102,8 +102,7 @@ class Lowering:
             return value
         if (tensor := editor.graph.constant(value)) is not None:
             shape = tuple(tensor.shape[axis] for axis in order)
-            moved = Tensor(tensor.dtype, shape, lambda _: tensor.array().transpose(order).copy())
-            key = editor.operand(moved, self.node, self.node.name)
+            key = editor.operand(Rearranged(tensor, shape, order), self.node, self.node.name)
             assert key is not None
             return key
         result = editor.build("transpose", [value], self.node, perm=order)

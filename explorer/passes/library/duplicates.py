@@ -10,14 +10,14 @@ from explorer.passes.base import graph_pass
 from explorer.passes.effects import is_droppable, is_pure
 from explorer.passes.rewriter import Rewriter
 
-_SAMPLE_BYTES = 256
+_SAMPLES = 12
 
 
 @graph_pass(stage="Back")
 def merge_duplicate_constants(rewriter: Rewriter) -> None:
     """Keep one of each set of constants that are equal bit for bit.
 
-    Large ones are read in full only when their first bytes agree.
+    Large ones are read in full only when a few elements from all over them agree.
     """
     graph = rewriter.graph
     seen: dict[Hashable, list[Value]] = {}
@@ -86,10 +86,10 @@ def _fingerprint(tensor: Tensor) -> Hashable:
         sample = tensor.digest()
     elif tensor.nbytes <= SMALL_BYTES:
         sample = tensor.array().tobytes()
-    elif tensor.stored is not None and tensor.stored.size == tensor.size * tensor.dtype.itemsize:
-        sample = tensor.stored.file.read(tensor.stored.offset, _SAMPLE_BYTES)
+    elif tensor.stored is not None and tensor.stored.size < tensor.size:  # Packed, and slow to unpack.
+        sample = tensor.stored.file.read(tensor.stored.offset, SMALL_BYTES)
     else:
-        sample = tensor.array().reshape(-1).view("u1")[:_SAMPLE_BYTES].tobytes()
+        sample = tensor.sample([at * (tensor.size - 1) // (_SAMPLES - 1) for at in range(_SAMPLES)])
     return tensor.dtype, tensor.shape, sample
 
 

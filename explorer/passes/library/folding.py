@@ -1,24 +1,25 @@
 """Computing ahead of time what does not depend on the inputs."""
 
 from collections.abc import Mapping, Sequence
-from functools import partial
 
 from explorer.ir import dims
 from explorer.ir.dtypes import Array
-from explorer.ir.graph import Graph
 from explorer.ir.records import Node, NodeId, ValueId
-from explorer.ir.tensor import SMALL_BYTES, Tensor
+from explorer.ir.tensor import SMALL_BYTES, Rearranged, Tensor
 from explorer.ir.types import Type
-from explorer.ops.apply import compute, output_facts, proven_fact
+from explorer.ops.apply import compute, op_of, output_facts, proven_fact
 from explorer.ops.meaning import meaning
 from explorer.ops.op import is_symbolic
+from explorer.ops.reshaping import permutation
 from explorer.passes.base import graph_pass
 from explorer.passes.effects import is_pure
 from explorer.passes.library.control_flow import decide_ifs
+from explorer.passes.library.proofs import data, result
 from explorer.passes.rewriter import Rewriter
 
 # Transposed and reshaped weights above this size are worked out when read, so history holds no copy.
 _LAZY_BYTES = 1 << 20
+_REARRANGING = ("transpose", "reshape", "flatten", "squeeze", "unsqueeze", "identity")
 _CONSTANT_INPUTS = "its inputs are constant"
 
 
@@ -96,10 +97,10 @@ class _Folder:
         size = sum(each or 0 for each in sizes)
         if reason := self._objection(node, list(tensors.values()), size):
             self._rewriter.decline(node, reason)
-        elif len(tensors) == len(inputs) and about.family in ("transpose", "reshape") and size > _LAZY_BYTES:
+        elif len(tensors) == len(inputs) and about.family in _REARRANGING and size > _LAZY_BYTES:
             shape = tuple(dim for dim in types[0].shape or () if isinstance(dim, int))
-            late = partial(_compute_late, self._rewriter.start, node, tensors)
-            self._fold(node, {wanted[0]: Tensor(next(iter(tensors.values())).dtype, shape, late)})
+            order = permutation(op_of(graph, node)) if about.family == "transpose" else None
+            self._fold(node, {result(node): Rearranged(tensors[data(node)], shape, order)})
         elif len(tensors) == len(inputs) and (arrays := compute(graph, node)) is not None:
             self._fold_arrays(node, dict(zip(node.outputs, arrays, strict=True)))
         else:
@@ -145,9 +146,3 @@ class _Folder:
 def _bytes(type_: Type) -> int | None:
     size = None if type_.shape is None else dims.product(type_.shape)
     return size * type_.dtype.itemsize if isinstance(size, int) and type_.dtype is not None else None
-
-
-def _compute_late(graph: Graph, node: Node, inputs: Mapping[ValueId, Tensor], _: Tensor) -> Array:
-    arrays = compute(graph, node, {key: tensor.array() for key, tensor in inputs.items()})
-    assert arrays is not None
-    return arrays[0].copy(order="C")
