@@ -2,10 +2,28 @@
 
 from explorer.ir.plugins import Dialect, register_dialect
 
-register_dialect(Dialect("onnx", "ONNX", f"{__name__}.onnx", (".onnx",), ("onnx",)))
+TEXT_PROTO_SUFFIXES = (".pbtxt", ".prototxt", ".textproto", ".txtpb")
+
+register_dialect(
+    Dialect(
+        "onnx",
+        "ONNX",
+        f"{__name__}.onnx",
+        (".onnx",),
+        ("onnx",),
+        (".ort", ".onnxtxt", ".onnxtext", ".onnxjson", ".json", ".pb", *TEXT_PROTO_SUFFIXES),
+    )
+)
 register_dialect(Dialect("openvino", "OpenVINO IR", f"{__name__}.openvino", (".xml",), ("openvino",)))
 register_dialect(
-    Dialect("tensorflow", "TensorFlow", f"{__name__}.tensorflow", (".pb", ".pbtxt", ".meta"), ("tensorflow",))
+    Dialect(
+        "tensorflow",
+        "TensorFlow",
+        f"{__name__}.tensorflow",
+        (".pb", ".pbtxt", ".meta"),
+        ("tensorflow",),
+        TEXT_PROTO_SUFFIXES,
+    )
 )
 register_dialect(Dialect("canonical", "Canonical", f"{__name__}.canonical"))
 register_dialect(Dialect("paddle", "Paddle", f"{__name__}.paddle", (".pdmodel", "__model__", ".json")))

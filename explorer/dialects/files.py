@@ -17,7 +17,8 @@ from explorer.ir.plugins import DIALECTS, Dialect, dialect_part
 class Reader(Protocol):
     """A dialect's `reader` module. It never infers.
 
-    Where other files share its suffixes, `is_model(path) -> bool` tells them apart in a folder.
+    Where other files share its suffixes, `is_model(path) -> bool` tells them apart by content. It may lie
+    in a module `sniffing` instead, so that another format's files do not pay for importing the reader.
     """
 
     def read_file(self, path: Path) -> Graph: ...
@@ -79,8 +80,24 @@ def write_model(graph: Graph, target: str | os.PathLike[str]) -> None:
 
 
 def dialect_of_file(path: Path) -> Dialect | None:
+    """By its suffix and, where formats share that, by its content."""
+    named = dialects_named(path)
+    if len(named) > 1 and path.is_file():
+        # The usual owner of the suffix is asked last, and says what is wrong with a file that is nobody's.
+        return next((dialect for dialect in named[:-1] if _recognises(dialect, path)), named[-1])
+    return named[-1] if named else None
+
+
+def dialects_named(path: Path) -> list[Dialect]:
+    """Those that use the suffix, with its usual owner last."""
     name = path.name.lower()
-    return next((dialect for dialect in DIALECTS.values() if name.endswith(dialect.suffixes)), None)
+    named = (each for each in DIALECTS.values() if name.endswith(each.suffixes + each.other_suffixes))
+    return sorted(named, key=lambda each: name.endswith(each.suffixes))
+
+
+def _recognises(dialect: Dialect, path: Path) -> bool:
+    module = dialect_part(dialect.name, "sniffing") or _reader(dialect)
+    return bool(getattr(module, "is_model", Path.is_file)(path))
 
 
 def _reader(dialect: Dialect) -> Reader:
@@ -110,6 +127,9 @@ def _only_model_in(folder: Path) -> Path:
     models = model_files(folder)
     if not models:
         raise ModelError(f"{folder}: the folder holds no model ({_known_suffixes()})")
+    # Converters leave `model.ort` or `model.with_runtime_opt.ort` beside `model.onnx`.
+    originals = tuple(f"{path.stem}." for path in models if _has_usual_suffix(path))
+    models = [path for path in models if _has_usual_suffix(path) or not path.name.startswith(originals)]
     if len(models) > 1:
         names = ", ".join(path.name for path in models[:8])
         raise ModelError(f"{folder}: the folder holds {len(models)} models ({names}); name one")
@@ -118,8 +138,14 @@ def _only_model_in(folder: Path) -> Path:
 
 def _is_model(path: Path) -> bool:
     dialect = dialect_of_file(path)
-    return dialect is not None and getattr(_reader(dialect), "is_model", Path.is_file)(path)
+    return dialect is not None and _recognises(dialect, path)
+
+
+def _has_usual_suffix(path: Path) -> bool:
+    dialect = dialect_of_file(path)
+    return dialect is not None and path.name.lower().endswith(dialect.suffixes)
 
 
 def _known_suffixes() -> str:
-    return ", ".join(suffix for dialect in DIALECTS.values() for suffix in dialect.suffixes)
+    known = (suffix for each in DIALECTS.values() for suffix in each.suffixes + each.other_suffixes)
+    return ", ".join(dict.fromkeys(known))

@@ -17,6 +17,7 @@ class Dialect(NamedTuple):
     package: str
     suffixes: tuple[str, ...] = ()  # Lower case; a whole file name for formats that have no extension.
     object_modules: tuple[str, ...] = ()  # Top-level modules whose in-memory models its reader accepts.
+    other_suffixes: tuple[str, ...] = ()  # Of its less usual encodings. Other formats may use them too.
 
 
 DIALECTS: dict[str, Dialect] = {}

@@ -5,7 +5,7 @@ import os
 import secrets
 import shutil
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
@@ -13,25 +13,39 @@ from typing import BinaryIO
 
 @contextmanager
 def replacing(*targets: Path) -> Iterator[list[BinaryIO]]:
-    """Open files beside the targets, and rename them into place once all are written: all or none."""
+    """Open files beside the targets, and rename them into place once all are on the disk: all or none."""
     for target in targets:
-        _check_replaceable(target)
+        check_replaceable(target)
     partials = [_beside(target, "partial") for target in targets]
     try:
         with ExitStack() as stack:
-            yield [stack.enter_context(partial.open("xb")) for partial in partials]
+            files: list[BinaryIO] = [stack.enter_context(partial.open("xb")) for partial in partials]
+            yield files
+            for file in files:
+                file.flush()
+                os.fsync(file.fileno())
         for partial, target in zip(partials, targets, strict=True):
             if target.is_file():
                 shutil.copymode(target, partial)
+        _flush_folders(targets)
         if len(targets) == 1 and sys.platform != "win32":  # Windows renames an open file, but not over one.
             os.replace(partials[0], targets[0])
+            _flush_folders(targets)
         else:
             _swap(partials, targets)
     finally:
         _remove(partials)
 
 
-def _check_replaceable(target: Path) -> None:
+def holds(path: Path, pieces: Iterable[bytes]) -> bool:
+    """Whether there is a file of exactly these bytes. It stops at the first piece that differs."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return all(file.read(len(piece)) == piece for piece in pieces) and not file.read(1)
+
+
+def check_replaceable(target: Path) -> None:
     """A rename asks only the folder, so it would replace a device or a write-protected file."""
     if not target.parent.is_dir():
         raise OSError(errno.ENOENT, f"there is no folder {target.parent}")
@@ -52,6 +66,7 @@ def _swap(partials: Sequence[Path], targets: Sequence[Path]) -> None:
                 os.replace(target, old)
         for partial, target in zip(partials, targets, strict=True):
             os.replace(partial, target)
+        _flush_folders(targets)
     except BaseException:
         for partial, target, old in zip(partials, targets, olds, strict=True):
             if os.path.lexists(old):
@@ -64,6 +79,16 @@ def _swap(partials: Sequence[Path], targets: Sequence[Path]) -> None:
     except KeyboardInterrupt:  # Freeing a large file takes a while.
         _remove(olds)
         raise
+
+
+def _flush_folders(targets: Sequence[Path]) -> None:
+    for folder in {target.parent for target in targets}:
+        with suppress(OSError):  # Windows, and some network file systems, cannot.
+            descriptor = os.open(folder, os.O_RDONLY)
+            try:
+                os.fsync(descriptor)
+            finally:
+                os.close(descriptor)
 
 
 def _beside(target: Path, suffix: str) -> Path:

@@ -7,30 +7,46 @@ import weakref
 from pathlib import Path
 from typing import BinaryIO, Self
 
-from explorer.ir.errors import ModelError, WeightsError
+from explorer.ir.errors import WeightsError
 from explorer.ir.impostors import HEAD_BYTES, describe_failed_download
+
+_MISSING = "is missing"
 
 
 class WeightFile:
     """Reads copy rather than map: a mapped file that shrinks would kill the kernel with a bus error."""
 
     def __init__(self, path: Path) -> None:
+        """A file that cannot be used counts as missing, and `fault` completes a sentence that says why."""
         self.path = path
         self.size = 0
-        self._file = _open(path) if path.is_file() else None
-        if self._file is not None:
-            weakref.finalize(self, self._file.close)
-            self._opened = os.fstat(self._file.fileno())
-            self.size = self._opened.st_size
-            if what := describe_failed_download(_read_at(self._file, 0, HEAD_BYTES)):
-                raise ModelError(f"{path}: it holds no weights: the file is {what}")
+        self.fault = _MISSING
+        self._file: BinaryIO | None = None
+        try:
+            if not path.is_file():
+                return
+            file = _open(path)
+            weakref.finalize(self, file.close)
+            self._opened = os.fstat(file.fileno())
+            what = describe_failed_download(_read_at(file, 0, HEAD_BYTES))
+        except OSError as error:
+            self.fault = f"cannot be read: {error.strerror}"
+            return
+        if what:
+            self.fault = f"is {what}"
+        else:
+            self._file, self.size, self.fault = file, self._opened.st_size, ""
 
     @classmethod
-    def absent(cls, path: Path) -> Self:
+    def absent(cls, path: Path, fault: str = _MISSING) -> Self:
         """Weights that are missing, whatever lies at `path`."""
         file = cls(Path())
-        file.path = path
+        file.path, file.fault = path, fault
         return file
+
+    def too_short(self) -> Self:
+        """What stands in for it where a model needs bytes past its end."""
+        return self.absent(self.path, f"is too short ({self.size:,} bytes), or belongs to another model")
 
     @property
     def missing(self) -> bool:
@@ -38,7 +54,7 @@ class WeightFile:
 
     def read(self, offset: int, size: int) -> bytes:
         if self._file is None:
-            raise WeightsError(f"{self.path}: the weights are missing")
+            raise WeightsError(f"the weight file {self.path} {self.fault}")
         if offset < 0 or size < 0 or offset + size > self.size:
             raise WeightsError(
                 f"{self.path}: a tensor needs bytes {offset:,} to {offset + size:,}, "
@@ -60,6 +76,12 @@ class WeightFile:
             return False
         now = self.path.stat()
         return os.path.samestat(now, self._opened) and self._unchanged(now)
+
+    def is_same(self, other: "WeightFile") -> bool:
+        """Whether both were opened on one file, in one state."""
+        if self.missing or other.missing:
+            return False
+        return os.path.samestat(self._opened, other._opened) and self._unchanged(other._opened)
 
     def _unchanged(self, now: os.stat_result) -> bool:
         return (now.st_size, now.st_mtime_ns) == (self._opened.st_size, self._opened.st_mtime_ns)

@@ -1,6 +1,8 @@
 """External data, missing weights, and files that change."""
 
 import errno
+import hashlib
+import os
 import shutil
 import sys
 import tracemalloc
@@ -10,8 +12,9 @@ import onnx
 import pytest
 from onnx import helper, numpy_helper
 
+import explorer
 from explorer.dialects.files import read_model, write_model
-from explorer.dialects.onnx import writer
+from explorer.dialects.onnx import data_file, writer
 from explorer.ir.errors import ModelError, WeightsError
 from tests.onnx.models import WEIGHT, everything, external, holding, info, model_of, opened, run, saved
 
@@ -78,8 +81,71 @@ def test_external_data_stays_in_the_folder(location, tmp_path):
     (tmp_path / "w.bin").write_bytes(WEIGHT.tobytes())
     (folder := tmp_path / "model").mkdir()
     (folder / "link").symlink_to(tmp_path / "w.bin")
-    with pytest.raises(ModelError, match=r"model\.onnx: tensor 'w'.*outside the model's folder"):
-        opened(holding(external(location.format(tmp_path))), folder)
+    assert_unread(opened(holding(external(location.format(tmp_path))), folder), "outside the model's folder")
+
+
+def assert_unread(graph, cause):
+    (problem,) = graph.problems
+    assert problem.kind == "weights" and cause in problem.message
+    with pytest.raises(WeightsError, match=cause):
+        weight(graph)
+    with pytest.raises(explorer.ExplorerError, match="cannot be run"):
+        explorer.Runner(explorer.Graph(graph)).infer()
+
+
+def test_a_runtime_never_follows_a_reference_that_we_did_not(tmp_path):
+    (tmp_path / "secret").write_bytes(np.float32(7).tobytes())
+    value = external((tmp_path / "secret").relative_to(tmp_path.anchor).as_posix())
+    value.dims[0] = 1
+    fill = helper.make_node("ConstantOfShape", ["n"], ["y"], value=value)
+    (tmp_path / "model").mkdir()
+    graph = opened(
+        model_of([fill], [info("n", [1], onnx.TensorProto.INT64)], [info("y")]), tmp_path / "model"
+    )
+    with pytest.raises(explorer.ExplorerError, match=r"cannot be run.*secret is missing"):
+        explorer.Runner(explorer.Graph(graph)).infer({"n": [2]})
+
+
+def in_hub(hub, name, data, shared):
+    """Where huggingface_hub puts a download: in the repository's blobs, or linked from there to the store."""
+    digest = hashlib.sha256(data).hexdigest()
+    blob, link = hub / "models--a--b/blobs" / digest, hub / "models--a--b/snapshots/0123/onnx" / name
+    stored = hub / "blobs" / digest[:2] / digest if shared else blob
+    for path in stored, blob, link:
+        path.parent.mkdir(parents=True, exist_ok=True)
+    stored.write_bytes(data)
+    if shared:
+        (hub / "blobs/.huggingface-shared-blobs").write_text("1\n")
+        blob.symlink_to(os.path.relpath(stored, blob.parent))
+    link.symlink_to(os.path.relpath(blob, link.parent))
+    return link
+
+
+@pytest.mark.parametrize("shared_model", [False, True])
+@pytest.mark.parametrize("shared_data", [False, True])
+def test_the_hugging_face_cache(shared_model, shared_data, tmp_path):
+    hub = tmp_path / "hub"
+    path = in_hub(hub, "model.onnx", holding(external("model.onnx_data")).SerializeToString(), shared_model)
+    data = in_hub(hub, "model.onnx_data", WEIGHT.tobytes(), shared_data)
+    (tmp_path / "linked.onnx").symlink_to(path)
+    for source in path, path.parent, tmp_path / "linked.onnx":
+        graph = explorer.load(source)
+        assert np.array_equal(explorer.Runner(graph).infer()["y"], WEIGHT)
+    for target in tmp_path / "copy.onnx", path:
+        explorer.load(path).save(target)
+        assert np.array_equal(run(target)[0], WEIGHT)
+    assert data.is_symlink() and data.read_bytes() == WEIGHT.tobytes()
+
+
+def test_the_cache_opens_no_other_door(tmp_path):
+    hub, model = tmp_path / "hub", holding(external("w.bin"))
+    path = in_hub(hub, "model.onnx", model.SerializeToString(), True)
+    (hub / "token").write_bytes(WEIGHT.tobytes())
+    path.with_name("w.bin").symlink_to(hub / "token")
+    assert_unread(read_model(path), "outside the model's folder")
+    (folder := tmp_path / "elsewhere").mkdir()
+    (folder / "w.bin").symlink_to(in_hub(hub, "private", WEIGHT.tobytes(), True))
+    assert_unread(opened(model, folder), "outside the model's folder")
 
 
 def test_links_into_a_download_cache(tmp_path):
@@ -94,12 +160,13 @@ def test_links_into_a_download_cache(tmp_path):
 
 @pytest.mark.parametrize(
     ("entries", "cause"),
-    [({"offset": 1}, "too short"), ({"offset": -1}, "not a number"), ({"length": 8}, "needs 8,192 bytes")],
+    [({"offset": 1}, "too short"), ({"offset": -1}, "no number"), ({"length": 8}, "short for the shape")],
 )
 def test_bad_references(entries, cause, tmp_path):
     (tmp_path / "w.bin").write_bytes(WEIGHT.tobytes())
-    with pytest.raises(ModelError, match=cause):
-        opened(holding(external("w.bin", **entries)), tmp_path)
+    model = holding(external("w.bin", **entries))
+    assert_unread(graph := opened(model, tmp_path), cause)
+    assert saved(graph, tmp_path) == model
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such limit")
@@ -157,10 +224,11 @@ def test_a_failed_save_leaves_the_target_alone(tmp_path, monkeypatch):
         raise OSError(errno.ENOSPC, "No space left on device")
 
     graph = with_data(tmp_path)
+    shutil.copy(tmp_path / "model.onnx", tmp_path / "other.onnx")
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
-    monkeypatch.setattr(writer, "raw_chunks", full_disk)
+    monkeypatch.setattr(data_file, "raw_chunks", full_disk)
     with pytest.raises(ModelError, match="No space left"):
-        write_model(graph, tmp_path / "model.onnx")
+        write_model(graph, tmp_path / "other.onnx")
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 

@@ -82,8 +82,9 @@ def test_the_message_names_the_file_and_the_cause(spoil, cause, sample, tmp_path
 
 
 def test_weights_that_are_cut_short(sample, tmp_path):
-    with pytest.raises(ModelError, match=r"Const .*bad\.bin has only 20"):
-        load(tmp_path, sample[0], sample[1][:20])
+    graph = load(tmp_path, sample[0], sample[1][:20])
+    assert "bad.bin is too short (20 bytes)" in str(*graph.problems)
+    assert all(value.tensor.missing for value in graph.values if value.tensor)
 
 
 def test_other_objects_and_targets(sample, tmp_path):

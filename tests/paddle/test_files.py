@@ -158,15 +158,28 @@ def test_a_program_without_its_parameters_opens_and_says_so(tmp_path):
     [
         (lambda data: data[:-1], "ends before the parameter 'w'"),
         (lambda data: data + data, "bytes follow"),
-        (lambda data: data[40:], "'b' is d"),
+        (lambda data: data[40:], "'b'"),
         (lambda data: b"version https://git-lfs.github.com/spec/v1", "Git LFS pointer"),
     ],
 )
-def test_a_wrong_parameter_file_is_refused(damage, why, tmp_path):
+def test_a_wrong_parameter_file_is_a_problem(damage, why, tmp_path):
     parameters = models.loop(tmp_path / "m.pdmodel").with_suffix(".pdiparams")
     parameters.write_bytes(damage(parameters.read_bytes()))
-    with pytest.raises(explorer.ExplorerError, match=f"m.pdiparams: .*{why}"):
-        explorer.load(tmp_path / "m.pdmodel")
+    graph = explorer.load(tmp_path / "m.pdmodel")
+    assert "m.pdiparams: " in str(*graph.problems) and why in str(*graph.problems)
+    assert all(value.tensor.missing for value in graph.ir.values if value.name in ("w", "b"))
+
+
+def test_a_missing_parameter_of_no_fixed_size(tmp_path):
+    scale = models.variable("s", dims=(-1,), persistable=True)
+    ops = [models.op("elementwise_mul", {"X": "x", "Y": "s"}, {"Out": "y"}, axis=-1)]
+    path = models.legacy(tmp_path / "m.pdmodel", [scale], ops)
+    path.with_suffix(".pdiparams").unlink()
+    session = explorer.explore(path)
+    session.export(tmp_path / "m.svg")
+    assert [problem.kind for problem in session.graph.problems] == ["weights"]
+    with pytest.raises(explorer.ExplorerError, match="the data of 's' is missing"):
+        session.graph.save(tmp_path / "again.pdmodel")
 
 
 def test_one_form_is_not_saved_under_the_name_of_the_other(tmp_path):

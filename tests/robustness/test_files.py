@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import re
 import shutil
 import sys
 
@@ -77,8 +78,11 @@ def test_a_failed_download_never_passes_for_small_weights(text, cause, tmp_path)
     (tmp_path / "model.onnx").write_bytes(model.SerializeToString())
     (tmp_path / "model.bin").write_text(text)
     for name in "model.xml", "model.onnx":
-        with pytest.raises(ExplorerError, match=f"model.bin: it holds no weights.*{cause}"):
-            explorer.load(tmp_path / name)
+        session = explorer.explore(tmp_path / name).run()
+        assert re.search(f"model.bin is an? {cause}", str(*session.graph.problems))
+        session.export(tmp_path / "graph.svg")
+        with pytest.raises(ExplorerError, match=r"model\.bin"):
+            session.runner.infer()
 
 
 def test_a_broken_link_is_named(tmp_path):

@@ -7,60 +7,73 @@ from pathlib import Path, PureWindowsPath
 
 from onnx import TensorProto
 
+from explorer.dialects.neighbours import linked_names
 from explorer.dialects.onnx.types import text
-from explorer.ir.errors import ModelError
 from explorer.ir.tensor import Stored
 from explorer.ir.weight_file import WeightFile
 
 _MANY_FILES, _OPEN_FILES = 64, 10_240
+_STORE_MARKER = ".huggingface-shared-blobs"
 
 
 class ExternalFiles:
     def __init__(self, model: Path | None) -> None:
-        self._model = model
+        self._folders = [name.parent for name in linked_names(model)] if model else []
         self._by_location: dict[str, WeightFile] = {}
         self._by_target: dict[Path, WeightFile] = {}
 
     def locate(self, proto: TensorProto, size: int) -> Stored:
-        """Where the `size` bytes of an external tensor lie. The file may be missing."""
+        """Where the `size` bytes of an external tensor lie. A file that cannot be followed is missing."""
         entries = {entry.key: text(entry.value) for entry in proto.external_data}
         location = entries.get("location", "")
         if location not in self._by_location:
             self._by_location[location] = self._open(location)
         file = self._by_location[location]
         offset, length = _count(entries, "offset"), _count(entries, "length")
-        if length and length < size:
-            raise ModelError(f"its shape needs {size:,} bytes, but its external data has {length:,}")
-        if not file.missing and offset + size > file.size:
-            raise ModelError(
-                f"it needs bytes {offset:,} to {offset + size:,} of '{location}', "
-                f"which is too short ({file.size:,} bytes)"
+        if offset is None or length is None:
+            return Stored(
+                WeightFile.absent(file.path, "is given an offset or length that is no number"), 0, size
             )
+        if 0 < length < size:
+            file = WeightFile.absent(file.path, "is given a length that is too short for the shape")
+        elif not file.missing and offset + size > file.size:
+            file = file.too_short()
         return Stored(file, offset, size)
 
     def _open(self, location: str) -> WeightFile:
         # Windows' rules take both separators, so a path is judged alike on every system.
         relative = PureWindowsPath(location)
         if not relative.parts or "\0" in location:
-            raise ModelError("its external data names no file")
+            return WeightFile.absent(Path(repr(location)), "is no file name")
         if relative.anchor or ntpath.normpath(location).partition("\\")[0] == "..":
-            raise ModelError(f"its external data '{location}' lies outside the model's folder")
-        if self._model is None:
+            return WeightFile.absent(Path(location), "lies outside the model's folder, and is not read")
+        if not self._folders:
             return WeightFile.absent(Path(location))  # A model in memory has no folder to look in.
-        folders = self._model.parent, self._model.resolve().parent
         # If only the model was linked, its data lies beside what the link leads to.
-        paths = [folder.joinpath(*relative.parts) for folder in folders]
+        paths = [folder.joinpath(*relative.parts) for folder in self._folders]
         path = next(filter(os.path.lexists, paths), paths[0])
         target = Path(os.path.realpath(path))
-        if not any(target.is_relative_to(folder.resolve()) for folder in folders):
-            raise ModelError(
-                f"its external data '{location}' is a link that leads outside the model's folder"
-            )
+        if not any(_may_read(folder.resolve(), target) for folder in self._folders):
+            return WeightFile.absent(path, "is a link that leads outside the model's folder, and is not read")
         if target not in self._by_target:
             if len(self._by_target) == _MANY_FILES:
                 _allow_more_open_files()
             self._by_target[target] = WeightFile(path)
         return self._by_target[target]
+
+
+def _may_read(folder: Path, target: Path) -> bool:
+    """In its own folder or, in Hugging Face's cache, among the blobs of its repository or the store."""
+    if target.is_relative_to(folder):
+        return True
+    repository = store = target.parent.parent
+    if target.parent.name == "blobs" and folder.is_relative_to(repository / "snapshots"):
+        return True
+    return (
+        store.name == "blobs"
+        and folder.is_relative_to(store.parent)
+        and os.path.isfile(store / _STORE_MARKER)
+    )
 
 
 def _allow_more_open_files() -> None:
@@ -74,8 +87,6 @@ def _allow_more_open_files() -> None:
             resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
-def _count(entries: dict[str, str], key: str) -> int:
+def _count(entries: dict[str, str], key: str) -> int | None:
     written = entries.get(key, "").strip() or "0"
-    if not written.isdecimal() or len(written) > 19:
-        raise ModelError(f"the {key} of its external data is '{written[:40]}', not a number of bytes")
-    return int(written)
+    return int(written) if written.isdecimal() and len(written) < 20 else None

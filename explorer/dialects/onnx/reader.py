@@ -5,13 +5,13 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
-from google.protobuf.message import DecodeError
 from onnx import AttributeProto, FunctionProto, GraphProto, ModelProto, NodeProto, ValueInfoProto
 
 from explorer.dialects.onnx.attributes import constant_tensor, field_of, holds_graphs, read_attribute
 from explorer.dialects.onnx.calls import check_calls
+from explorer.dialects.onnx.encodings import decode
 from explorer.dialects.onnx.records import OVERRIDABLE_SINCE, BlockOrigin, domain_key, read_opsets
-from explorer.dialects.onnx.skim import DAMAGED, MAX_NESTING, TOO_DEEP, skim
+from explorer.dialects.onnx.skim import DAMAGED, MAX_NESTING, TOO_DEEP
 from explorer.dialects.onnx.tensors import TensorReader
 from explorer.dialects.onnx.types import TypeReader, text
 from explorer.ir.errors import ModelError
@@ -26,10 +26,9 @@ from explorer.ir.weight_file import WeightFile
 def read_file(path: Path) -> Graph:
     file = WeightFile(path)
     try:
-        model = ModelProto.FromString(skim(file))
-    except DecodeError as error:
-        cause = TOO_DEEP if "depth" in str(error).lower() else f"{DAMAGED}: it is not valid protobuf"
-        raise ModelError(f"{path}: {cause}") from error
+        if file.missing:
+            raise ModelError(f"it {file.fault}")
+        model = decode(file)
     except ModelError as error:
         raise ModelError(f"{path}: {error}") from None
     return _read_model(model, file)

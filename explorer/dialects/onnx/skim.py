@@ -32,12 +32,17 @@ _WAYS_TO_TENSORS = {  # For each kind of message, by field number, the kinds ins
     "sparse": {1: "tensor", 2: "tensor"},
 }
 _FIXED_SIZES = {1: 8, 5: 4}  # By wire type.
-_LONGEST_HEADER = 20
+LONGEST_HEADER = 20
 _SMALLEST_WINDOW, _LARGEST_WINDOW = 1 << 12, 1 << 20
 
 
 def skim(file: WeightFile) -> bytes:
     return _Skimmer(file).message("model", 0, file.size, 0)
+
+
+def note(number: int, offset: int, size: int) -> bytes:
+    """The `raw_data` of a tensor whose data lies in the file."""
+    return NOTE.pack(MARK, number, offset, size)
 
 
 def field_header(number: int, size: int) -> bytes:
@@ -89,8 +94,8 @@ class _Skimmer:
         if data is None:
             return self._copy(start, end)
         number, head, content, stop = data
-        note = field_header(RAW_DATA, NOTE.size) + NOTE.pack(MARK, number, content, stop - content)
-        return self._copy(start, head) + note + self._copy(stop, end)
+        field = field_header(RAW_DATA, NOTE.size) + note(number, content, stop - content)
+        return self._copy(start, head) + field + self._copy(stop, end)
 
     def _next_field(self, at: int, end: int, larger_than: int) -> tuple[int, int, int, int]:
         """Number, start, content start and end of the next field above that size, or else of the last."""
@@ -98,12 +103,12 @@ class _Skimmer:
         # with a tag of one byte and a size of one or two. Positions count from the window's start.
         window, base = self._window, self._base
         at, end = at - base, end - base
-        safe = len(window) - _LONGEST_HEADER if at >= 0 else at - 1
+        safe = len(window) - LONGEST_HEADER if at >= 0 else at - 1
         while True:
             if at > safe:
                 self._slide(base + at)
                 window, base, at, end = self._window, self._base, 0, end - at
-                safe = len(window) - _LONGEST_HEADER
+                safe = len(window) - LONGEST_HEADER
             head = at
             tag, size = window[at], window[at + 1]
             if tag & 0x87 == 2 and tag > 7 and size < 128:
@@ -112,7 +117,7 @@ class _Skimmer:
                 size += (window[at + 2] << 7) - 128
                 at += 3
             else:
-                tag, size, at = _header(window, at)
+                tag, size, at = read_header(window, at)
             at += size
             if at > end:
                 if base + at > self._file.size:
@@ -140,7 +145,7 @@ class _Skimmer:
         return self._file.read(start, end - start) if end > start else b""
 
 
-def _header(window: bytes, at: int) -> tuple[int, int, int]:
+def read_header(window: bytes, at: int) -> tuple[int, int, int]:
     """Any field's tag, content size and content start."""
     tag, at = _varint(window, at)
     wire_type = tag & 7

@@ -70,7 +70,7 @@ class TensorReader:
         self._external = ExternalFiles(file.path if file else None)
         self._layouts: dict[tuple[int, ...], _Layout] = {}
         self._nowhere = WeightFile.absent(file.path if file else Path("model"))
-        self._missing: Counter[Path] = Counter()  # Tensors, by the file that should hold them.
+        self._missing: Counter[tuple[Path, str]] = Counter()  # Tensors, by their file and its fault.
         self._stripped = 0
 
     def read(self, proto: TensorProto, may_be_stripped: bool = False) -> tuple[Tensor, Type]:
@@ -106,9 +106,8 @@ class TensorReader:
     def problems(self) -> list[Problem]:
         advice = "" if self._file else "; open the model by its path, or load it with its external data"
         messages = [
-            f"the weight file {path} is missing ({counted(count, 'tensor')}), "
-            f"so the model cannot be run{advice}"
-            for path, count in self._missing.items()
+            f"the weight file {path} {fault} ({counted(count, 'tensor')}), so the model cannot be run{advice}"
+            for (path, fault), count in self._missing.items()
         ]
         if self._stripped:
             messages.append(
@@ -123,7 +122,7 @@ class TensorReader:
         stored = self._external.locate(proto, layout.nbytes)
         tensor = _stored_tensor(proto, layout, stored)
         if tensor.missing:
-            self._missing[stored.file.path] += 1
+            self._missing[stored.file.path, stored.file.fault] += 1
         elif layout.nbytes <= SMALL_BYTES:
             tensor.array()
         return tensor

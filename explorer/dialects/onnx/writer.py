@@ -1,32 +1,31 @@
 """Saving a graph as an ONNX model. Large tensors are copied a piece at a time."""
 
-import os
-from collections.abc import Callable, Hashable
-from itertools import count
+from collections.abc import Callable
 from pathlib import Path
 from typing import BinaryIO, TypeAlias
 
 from google.protobuf.message import EncodeError
 from onnx import GraphProto, ModelProto, TensorProto
 
-from explorer.dialects.files import dialect_of_file
+from explorer.dialects.files import dialects_named
+from explorer.dialects.onnx.data_file import DataFile, Reference, append_data, references_in_place
+from explorer.dialects.onnx.encodings import encode
 from explorer.dialects.onnx.serializer import serialize
-from explorer.dialects.onnx.skim import RAW_DATA, field_header, skim
+from explorer.dialects.onnx.skim import RAW_DATA, field_header
+from explorer.dialects.onnx.sniffing import ENCODINGS, Encoding
 from explorer.dialects.onnx.tensor_writer import TensorWriter, is_external, raw_chunks, raw_size, write_data
 from explorer.dialects.onnx.tensors import TypedTensor
 from explorer.dialects.raw import MAX_PROTO_BYTES
-from explorer.ir.errors import ModelError
+from explorer.ir.errors import ModelError, WeightsError
 from explorer.ir.graph import Graph
-from explorer.ir.saving import replacing
+from explorer.ir.saving import check_replaceable, replacing
 from explorer.ir.tensor import Tensor
-from explorer.ir.weight_file import WeightFile
 from explorer.shapes.infer import infer
 
-Reference: TypeAlias = tuple[str, int, int]  # Location, offset and length.
+__all__ = ["Reference", "append_data", "to_proto", "write_file"]
+
 Pending: TypeAlias = list[tuple[TensorProto, Tensor]]
 
-# Runtimes map external data into memory, which needs large tensors to start on a page.
-_PAGE, _PAGED_FROM, _CACHE_LINE = 1 << 16, 1 << 20, 64
 _FRAMING_BYTES = 256  # More than the tags and lengths that one tensor's data adds, however deep it lies.
 
 
@@ -37,6 +36,12 @@ def to_proto(graph: Graph, place: Callable[[Tensor], Reference] | None = None) -
         model = serialize(graph, tensors)
     except ModelError as error:
         raise ModelError(f"{graph.header.title}: cannot be written as ONNX: {error}") from error
+    for tensor in tensors.missing if place else ():
+        if tensor.stored:  # A runtime would follow its reference from another folder than the model's.
+            file = tensor.stored.file
+            raise WeightsError(
+                f"{graph.header.title} cannot be run: the weight file {file.path} {file.fault}"
+            )
     for proto, tensor in tensors.pending:
         if place is None:
             write_data(proto, tensor)
@@ -47,10 +52,8 @@ def to_proto(graph: Graph, place: Callable[[Tensor], Reference] | None = None) -
 
 def write_file(graph: Graph, path: Path) -> None:
     """Weights go to a second file if they came from one, or if the model would pass protobuf's 2 GB."""
-    if (named := dialect_of_file(path)) and named.name != "onnx":
-        raise ModelError(
-            f"{path}: the graph is saved as ONNX, not converted to {named.title}; end the name in .onnx"
-        )
+    encoding = _encoding_for(path)
+    check_replaceable(path)
     if graph.header.meta is None and any(graph.type(value).dtype is None for value in graph.main.outputs):
         graph = infer(graph)  # Built in code, without the output types that ONNX demands.
     tensors = TensorWriter()
@@ -58,26 +61,31 @@ def write_file(graph: Graph, path: Path) -> None:
         model = serialize(graph, tensors)
         large = [tensor for _, tensor in tensors.pending]
         if any(map(is_external, large)) or model.ByteSize() + sum(map(_inline_size, large)) > MAX_PROTO_BYTES:
-            data_path = _choose_data_path(graph, path, tensors)
-            with replacing(data_path, path) as (data, file):
-                _write_external(data, data_path.name, tensors.pending)
-                if model.ByteSize() > MAX_PROTO_BYTES:
-                    raise ModelError("it holds more than 2 GB besides its weights")
-                file.write(model.SerializeToString())
+            _write_external(graph, path, model, tensors, encoding)
         else:
             with replacing(path) as (file,):
-                _write_inline(file, model, tensors.pending)
+                if encoding == "protobuf":
+                    _write_inline(file, model, tensors.pending)
+                else:
+                    for proto, tensor in tensors.pending:
+                        write_data(proto, tensor)
+                    file.write(encode(model, encoding))
     except (ModelError, EncodeError) as error:
         raise ModelError(f"{path}: cannot be saved: {error}") from error
 
 
-def append_data(file: BinaryIO, tensor: Tensor) -> tuple[int, int]:
-    """Add the tensor to a file of external data. Returns its offset and length."""
-    size = raw_size(tensor)
-    file.write(bytes(-file.tell() % (_PAGE if size >= _PAGED_FROM else _CACHE_LINE)))
-    offset = file.tell()
-    file.writelines(raw_chunks(tensor))
-    return offset, size
+def _encoding_for(path: Path) -> Encoding:
+    encoding = ENCODINGS.get(path.suffix.lower())
+    if encoding is not None and encoding != "ort":
+        return encoding
+    if encoding == "ort":
+        cause = "only onnxruntime writes its own format"
+    elif named := dialects_named(path):
+        cause = f"the graph is saved as ONNX, not converted to {named[-1].title}"
+    else:
+        cause = "the graph is saved as ONNX, and that is not one of its suffixes"
+    others = ", ".join(suffix for suffix, each in ENCODINGS.items() if suffix != ".onnx" and each != "ort")
+    raise ModelError(f"{path}: {cause}; end the name in .onnx (or {others})")
 
 
 def _inline_size(tensor: Tensor) -> int:
@@ -94,13 +102,29 @@ def _refer(proto: TensorProto, reference: Reference) -> None:
         proto.external_data.add(key=key, value=str(value))
 
 
-def _write_external(file: BinaryIO, location: str, pending: Pending) -> None:
-    written: dict[Hashable, Reference] = {}
-    for proto, tensor in pending:
-        key = tensor.stored or tensor
-        if key not in written:
-            written[key] = location, *append_data(file, tensor)
-        _refer(proto, written[key])
+def _write_external(
+    graph: Graph, path: Path, model: ModelProto, tensors: TensorWriter, encoding: Encoding
+) -> None:
+    large, source = [tensor for _, tensor in tensors.pending], graph.header.path
+    is_source = source is not None and source.resolve() == path.resolve()
+    data = None
+    references = references_in_place(path, large) if is_source else None
+    if references is None:
+        data = DataFile(path, large, tensors.missing)
+        references = list(map(data.reference, large))
+    for (proto, _), reference in zip(tensors.pending, references, strict=True):
+        _refer(proto, reference)
+    if model.ByteSize() > MAX_PROTO_BYTES:
+        raise ModelError("it holds more than 2 GB besides its weights")
+    encoded = encode(model, encoding)
+    if data is not None and data.is_new:
+        with replacing(data.path, path) as (weights, file):
+            weights.writelines(data.chunks())
+            file.write(encoded)
+        data.remove_unused()
+    else:
+        with replacing(path) as (file,):
+            file.write(encoded)
 
 
 def _write_inline(file: BinaryIO, model: ModelProto, pending: Pending) -> None:
@@ -136,31 +160,3 @@ def _stream(file: BinaryIO, model: ModelProto, initializers: list[tuple[TensorPr
         file.write(head)
         if data is not None:
             file.writelines(raw_chunks(data))
-
-
-def _choose_data_path(graph: Graph, path: Path, tensors: TensorWriter) -> Path:
-    """`model.onnx.data`, unless that name belongs to another model or to weights that are missing."""
-    reserved = {tensor.stored.file.path.name for tensor in tensors.missing if tensor.stored}
-    source = graph.header.path
-    for number in count():
-        candidate = path.with_name(f"{path.name}{f'.{number}' if number else ''}.data")
-        if candidate.name in reserved:
-            continue
-        if not os.path.lexists(candidate):
-            break
-        needed_by_source = (
-            source is not None and source.resolve() != path.resolve() and _uses(source, candidate)
-        )
-        if _uses(path, candidate) and not needed_by_source:
-            break
-    return candidate
-
-
-def _uses(model: Path, data: Path) -> bool:
-    """Whether the file at `model` is a model that names `data`, beside it."""
-    if not model.is_file() or not model.parent.samefile(data.parent):
-        return False
-    try:
-        return os.fsencode(data.name) in skim(WeightFile(model))
-    except ModelError:
-        return False

@@ -19,6 +19,10 @@ class _Encoding(Enum):
     BIN = "the stored bytes are laid out as in a .bin file"
 
 
+class ShortFileError(Exception):
+    """A constant lies past the end of the .bin file."""
+
+
 class Layout(NamedTuple):
     element: Element
     shape: tuple[int, ...]
@@ -40,10 +44,7 @@ def stored_tensor(layout: Layout, weights: WeightFile, offset: int, size: int) -
     if offset < 0:
         raise ValueError(f"its offset is {offset}")
     if not weights.missing and size and offset + size > weights.size:
-        raise ValueError(
-            f"it needs bytes {offset:,} to {offset + size:,}, but {weights.path.name} has only "
-            f"{weights.size:,}: the file is cut short or belongs to another model"
-        )
+        raise ShortFileError
     stored = Stored(weights, offset if size else 0, size)
     tensor = Tensor(
         element.dtype, shape, None if element.bits >= 8 else _decode_packed, stored, _Encoding.BIN

@@ -10,6 +10,8 @@ from types import MappingProxyType
 
 from lxml import etree
 
+from explorer.dialects.neighbours import linked_names
+from explorer.dialects.openvino.constants import ShortFileError
 from explorer.dialects.openvino.layers import LayerReader
 from explorer.dialects.openvino.records import DIALECT
 from explorer.ir.errors import ModelError
@@ -25,11 +27,28 @@ _SNIFFED_BYTES = 1 << 16
 def is_model(path: Path) -> bool:
     """A folder may hold other XML, such as a list of labels."""
     with path.open("rb") as file:
-        return b"<net" in file.read(_SNIFFED_BYTES) or _weights_path(path).is_file()
+        return b"<net" in file.read(_SNIFFED_BYTES) or weights_path(path).is_file()
 
 
 def read_file(path: Path) -> Graph:
-    return _read_net(_parse(path), WeightFile(_weights_path(path)), path)
+    root, weights = _parse(path), WeightFile(weights_path(path))
+    try:
+        return _read_net(root, weights, path)
+    except ShortFileError:  # It may be another model's, so none of it is trusted.
+        return _read_net(root, weights.too_short(), path)
+
+
+def weights_extent(path: Path) -> int | None:
+    """How many bytes of a .bin file the model reads. None if the file, of any name, is no model."""
+    with path.open("rb") as file:
+        head = file.read(_SNIFFED_BYTES).replace(b"\0", b"")
+    if b"<net" not in head or b"<layers" not in head:
+        return None
+    try:
+        places = _parse(path).iterfind(".//layer[@type='Const']/data")
+        return max((int(data.get("offset", 0)) + int(data.get("size", 0)) for data in places), default=0)
+    except (ModelError, ValueError):
+        return None
 
 
 def read_object(model: object) -> Graph:
@@ -72,11 +91,9 @@ def _parse(path: Path) -> etree._Element:
     return root
 
 
-def _weights_path(path: Path) -> Path:
+def weights_path(path: Path) -> Path:
     """Beside the name given (a Hugging Face snapshot links to nameless blobs), else beside its target."""
-    candidates = [
-        model.with_suffix(suffix) for model in (path, path.resolve()) for suffix in (".bin", ".BIN")
-    ]
+    candidates = [model.with_suffix(suffix) for model in linked_names(path) for suffix in (".bin", ".BIN")]
     return next((candidate for candidate in candidates if candidate.is_file()), candidates[0])
 
 
@@ -92,7 +109,7 @@ def _read_net(root: etree._Element, weights: WeightFile, path: Path | None) -> G
     )
     problems = []
     if weights.missing and any(value.tensor for value in reader.values):
-        message = f"{weights.path.name} is missing: the constants have types and shapes, but no values"
+        message = f"{weights.path.name} {weights.fault}: the constants have types and shapes, but no values"
         problems.append(Problem("weights", message))
     graph = Graph.build(header, reader.nodes, reader.values, reader.blocks, problems)
     check_acyclic(graph)

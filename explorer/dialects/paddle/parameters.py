@@ -8,6 +8,7 @@ from pathlib import Path
 
 from google.protobuf.message import DecodeError
 
+from explorer.dialects.neighbours import linked_names
 from explorer.dialects.paddle.records import dtype_of, element_of
 from explorer.dialects.paddle.schema import messages
 from explorer.dialects.raw import chunks
@@ -35,27 +36,36 @@ def parameter_path(model: Path) -> Path:
 
 
 def read_parameters(model: Path, declared: Mapping[str, Type]) -> tuple[dict[str, Tensor], list[Problem]]:
-    """From one file beside the model or, as early versions saved them, from a file for each."""
+    """From one file beside the model or, as early versions saved them, from a file for each.
+
+    One that has neither data nor a static type is left out.
+    """
     if not declared:
         return {}, []
-    beside = {path.name: path for path in model.parent.iterdir()}
     usual = parameter_path(model)
-    wanted = [usual.name, *(["params"] if usual.name == "__params__" else [])]
+    beside = {path.name: path for path in model.parent.iterdir()}
     folded = {name.lower(): path for name, path in beside.items()}
-    whole = next((path for name in wanted if (path := beside.get(name) or folded.get(name.lower()))), None)
-    if whole is not None:
-        return _read_file(WeightFile(whole), declared, model), []
-    tensors, absent = {}, WeightFile(usual)
+    wanted = [usual.name, *(["params"] if usual.name == "__params__" else [])]
+    found = (path for name in wanted if (path := beside.get(name) or folded.get(name.lower())))
+    linked = (path for path in map(parameter_path, linked_names(model)[1:]) if path.is_file())
+    files: dict[Path, dict[str, Type]] = {}
+    whole = next(found, None) or next(linked, None)
     for name, type_ in declared.items():
-        if name in beside:
-            # Held in memory, since a model may have more parameters than a process may have open files.
-            tensor = _read_file(WeightFile(beside[name]), {name: type_}, model)[name]
-            tensors[name] = tensor if tensor.missing else Tensor.of(tensor.array())
+        files.setdefault(whole or beside.get(name, usual), {})[name] = type_
+    tensors: dict[str, Tensor] = {}
+    problems = []
+    for path, held in files.items():
+        try:
+            read = _read_file(WeightFile(path), held, model)
+        except ValueError as error:
+            absent = WeightFile.absent(path, str(error))
+            tensors |= {name: each for name, type_ in held.items() if (each := _missing(absent, type_))}
+            message = f"{path}: the parameter file {error}, so {len(held):,} parameters have no data"
+            problems.append(Problem("weights", message))
         else:
-            tensors[name] = _missing(absent, name, type_, model)
-    count = sum(tensor.missing for tensor in tensors.values())
-    message = f"{usual}: the parameter file is missing, so {count:,} parameters have no data"
-    return tensors, [Problem("weights", message)] if count else []
+            # Held in memory, since a model may have more parameters than a process may have open files.
+            tensors |= read if whole else {name: Tensor.of(each.array()) for name, each in read.items()}
+    return tensors, problems
 
 
 def parameter_chunks(tensors: Mapping[str, Tensor]) -> Iterator[bytes]:
@@ -73,36 +83,37 @@ def parameter_chunks(tensors: Mapping[str, Tensor]) -> Iterator[bytes]:
             yield from chunks(tensor.stored)
 
 
-def _missing(file: WeightFile, name: str, type_: Type, model: Path) -> Tensor:
+def _missing(file: WeightFile, type_: Type) -> Tensor | None:
     shape = tuple(dim for dim in type_.shape or () if isinstance(dim, int))
     if type_.dtype is None or type_.shape is None or len(shape) < len(type_.shape):
-        raise ModelError(f"{model}: the parameter '{name}' is declared as {type_}, and its file is missing")
+        return None
     return Tensor(type_.dtype, shape, stored=Stored(file, 0, math.prod(shape) * type_.dtype.itemsize))
 
 
 def _read_file(file: WeightFile, declared: Mapping[str, Type], model: Path) -> dict[str, Tensor]:
+    """Raises ValueError, with the rest of a sentence about the file."""
     if file.missing:
-        return {name: _missing(file, name, type_, model) for name, type_ in declared.items()}
+        raise ValueError(file.fault)
     if (what := describe_non_model(file.read(0, min(file.size, 256)))) is not None:
-        raise ModelError(f"{file.path}: not a parameter file: it is {what}")
+        raise ValueError(f"is {what}")
     tensors, offset = {}, 0
     for name in sorted(declared):
         try:
             tensor, offset = _read_tensor(file, offset)
         except WeightsError:
-            raise ModelError(f"{file.path}: the file ends before the parameter '{name}' does") from None
+            raise ValueError(f"ends before the parameter '{name}' does") from None
         except (ValueError, DecodeError):
-            raise ModelError(f"{file.path}: the parameter '{name}' is damaged") from None
+            raise ValueError(f"is damaged at the parameter '{name}'") from None
         if not _fits(tensor, declared[name].shape):
-            raise ModelError(
-                f"{file.path}: these are not the parameters of {model.name}: "
-                f"'{name}' is declared as {declared[name]}, but the file has {tensor.type} in its place"
+            raise ValueError(
+                f"is not that of {model.name} "
+                f"('{name}' is declared as {declared[name]}, but the file has {tensor.type} in its place)"
             )
         tensors[name] = tensor
     if offset < file.size:
-        raise ModelError(
-            f"{file.path}: these are not the parameters of {model.name}: "
-            f"{file.size - offset:,} bytes follow the {len(tensors):,} that it declares"
+        raise ValueError(
+            f"is not that of {model.name} "
+            f"({file.size - offset:,} bytes follow the {len(tensors):,} parameters that it declares)"
         )
     return tensors
 

@@ -2,14 +2,16 @@
 
 from pathlib import Path
 
+from explorer.dialects.neighbours import check_unshared
 from explorer.dialects.paddle.legacy.writing import write_program
 from explorer.dialects.paddle.parameters import BARE_NAME, parameter_chunks, parameter_path
 from explorer.dialects.paddle.pir.writing import write_document
+from explorer.dialects.paddle.reader import is_model, read_file
 from explorer.dialects.paddle.records import PIR, form_of
 from explorer.dialects.paddle.updates import without_variables
 from explorer.ir.errors import ModelError, WeightsError
 from explorer.ir.graph import Graph
-from explorer.ir.saving import replacing
+from explorer.ir.saving import check_replaceable, holds, replacing
 from explorer.ir.tensor import Tensor
 from explorer.shapes.infer import infer
 
@@ -26,15 +28,41 @@ def write_file(graph: Graph, path: Path) -> None:
     endings = (".json",) if form_of(graph) == PIR else (".pdmodel", BARE_NAME)
     if not path.name.lower().endswith(endings):
         raise ModelError(f"{path}: this Paddle program is saved as {' or '.join(endings)}")
+    check_replaceable(path)
+    for value in (graph.values[key] for key in graph.main.inputs):
+        if value.tensor is None and value.producer is None and getattr(value.meta, "persistable", False):
+            raise WeightsError(f"{path}: cannot be saved: the data of '{value.name}' is missing")
     program, tensors = encode(graph)
     target = parameter_path(path)
     missing = [name for name, tensor in tensors.items() if tensor.missing]
-    if missing and (len(missing) < len(tensors) or target.exists()):
+    is_foreign = target.exists() and any(
+        each.stored and each.stored.file.path != target for each in tensors.values()
+    )
+    if missing and (len(missing) < len(tensors) or is_foreign):
         # One file holds them all, so none can be left out; and another model's must not pass for these.
         raise WeightsError(
             f"{path}: cannot be saved: the data of '{missing[0]}' is missing, and {target.name} needs it"
         )
-    with replacing(path, *([target] if tensors and not missing else [])) as files:
-        files[0].write(program)
-        for file in files[1:]:
-            file.writelines(parameter_chunks(tensors))
+    if not tensors or missing or holds(target, parameter_chunks(tensors)):
+        with replacing(path) as (file,):
+            file.write(program)
+        return
+    if target.is_file():
+        check_unshared(path, target, _reads_parameters(path), _parameters_of)
+    with replacing(target, path) as (parameters, file):
+        parameters.writelines(parameter_chunks(tensors))
+        file.write(program)
+
+
+def _reads_parameters(path: Path) -> bool:
+    try:
+        tensors = [value.tensor for value in read_file(path).values if value.tensor] if path.is_file() else []
+    except ModelError:
+        return False
+    return any(each.stored and not each.missing for each in tensors)
+
+
+def _parameters_of(path: Path) -> Path | None:
+    """Both forms of a program may lie in one folder, and share their parameters."""
+    is_program = path.name.lower().endswith((".pdmodel", ".json", BARE_NAME)) and is_model(path)
+    return parameter_path(path) if is_program else None

@@ -53,10 +53,15 @@ def with_checkpoint(graph: Graph, prefix: Path) -> Graph:
         }
         paths = {each.shard_id: f"{prefix}.data-{each.shard_id:05}-of-{shards:05}" for each in saved.values()}
         files = {shard: WeightFile(Path(path)) for shard, path in paths.items()}
+        for entry in saved.values():
+            if not (file := files[entry.shard_id]).missing and entry.offset + entry.size > file.size:
+                files[entry.shard_id] = file.too_short()
         tensors = {node: _tensor(entry, files[entry.shard_id]) for node, entry in saved.items()}
-        faults = [f"{file.path} is missing" for file in files.values() if file.missing]
+        faults = [f"{file.path} {file.fault}" for file in files.values() if file.missing]
     except FileNotFoundError:
         tensors, faults = {}, [f"{index} is missing"]
+    except OSError as error:
+        tensors, faults = {}, [f"{index} cannot be read: {error.strerror}"]
     except (DecodeError, ModelError, ValueError, LookupError, OverflowError):
         tensors, faults = {}, [f"{index} is damaged"]
     for key, tensor in tensors.items():

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from google.protobuf import text_format
 from google.protobuf.message import DecodeError
 
+from explorer.dialects import TEXT_PROTO_SUFFIXES
 from explorer.dialects.raw import MAX_PROTO_BYTES
 from explorer.dialects.tensorflow.messages import Message, messages
 from explorer.ir.errors import ModelError
@@ -19,6 +20,8 @@ _FIRST_FIELDS = {
 }
 # Text is told by its content: `write_graph` writes text by default, whatever the file is called.
 _TEXT_START = re.compile(rb"(?:\xef\xbb\xbf)?(?:\s|#[^\r\n]*+)*+([a-z_]++)\s*+[:{<]")
+_BINARY_STARTS = (b"\x0a", b"\x12", b"\x22", b"\x08\x01\x12")  # A GraphDef's fields, or a SavedModel's.
+_SNIFFED_BYTES = 1 << 16
 
 
 class Contents(NamedTuple):
@@ -39,12 +42,21 @@ def kind_for(path: Path) -> str:
     return "MetaGraphDef" if name.endswith(".meta") else "GraphDef"
 
 
+def starts_like_a_graph(path: Path) -> bool:
+    """A server's `config.pbtxt`, a label map and a test's `input_0.pb` do not."""
+    with path.open("rb") as file:
+        head = file.read(_SNIFFED_BYTES)
+    if start := _TEXT_START.match(head):
+        return start[1].decode() in {*_FIRST_FIELDS, *messages.GraphDef.DESCRIPTOR.fields_by_name}
+    return kind_for(path) != "GraphDef" or head.startswith(_BINARY_STARTS)
+
+
 def parse_file(path: Path) -> Contents:
     if path.stat().st_size > MAX_PROTO_BYTES:
         raise ModelError("it is larger than 2 GB, which no protobuf file can be")
     data = path.read_bytes()
     start = _TEXT_START.match(data)
-    if start is None and path.suffix.lower() != ".pbtxt":
+    if start is None and path.suffix.lower() not in TEXT_PROTO_SUFFIXES:
         return parse_binary(data, kind_for(path))
     try:
         return _parse_text(data, _FIRST_FIELDS.get(start[1].decode() if start else "", "GraphDef"))

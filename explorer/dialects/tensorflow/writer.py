@@ -1,5 +1,6 @@
 """Saving a graph as a GraphDef or, once it is canonical, as an ONNX model."""
 
+import filecmp
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,27 +9,39 @@ from pathlib import Path
 from google.protobuf import text_format
 from google.protobuf.message import EncodeError
 
+from explorer.dialects import TEXT_PROTO_SUFFIXES
+from explorer.dialects.files import dialects_named
+from explorer.dialects.neighbours import check_unshared, in_use
 from explorer.dialects.raw import MAX_PROTO_BYTES
 from explorer.dialects.tensorflow.checkpoint import prefix_beside, saved_files
 from explorer.dialects.tensorflow.containers import kind_for, unwrap
 from explorer.dialects.tensorflow.lowering import to_tensorflow
 from explorer.dialects.tensorflow.messages import Message
-from explorer.dialects.tensorflow.records import GraphOrigin
+from explorer.dialects.tensorflow.reader import is_model, read_file
+from explorer.dialects.tensorflow.records import DIALECT, GraphOrigin
 from explorer.dialects.tensorflow.serializer import serialize
 from explorer.ir.errors import ModelError
 from explorer.ir.graph import Graph
-from explorer.ir.saving import replacing
+from explorer.ir.saving import check_replaceable, replacing
 
 _TOO_LARGE = "it is larger than 2 GB, which no GraphDef can be"
 
 
 def write_file(graph: Graph, path: Path) -> None:
-    if path.suffix.lower() == ".onnx":
+    named = {dialect.name for dialect in dialects_named(path)}
+    if "onnx" in named and DIALECT not in named:
         _write_onnx(graph, path)
         return
+    if DIALECT not in named:
+        raise ModelError(
+            f"{path}: the graph is saved as a GraphDef or, once it is canonical, as ONNX; "
+            "end the name in .pb, .pbtxt or .onnx"
+        )
+    check_replaceable(path)
     with _saving(path):
         data = _encoded(_wrapped(serialize(to_tensorflow(graph)).proto, graph, path), path)
         copies = _checkpoint_copies(graph, path)
+    _check_replaced(path, copies)
     with replacing(*copies, path) as (*files, file):
         for source, target in zip(copies.values(), files, strict=True):
             with source.open("rb") as opened:
@@ -57,9 +70,17 @@ def _saving(path: Path) -> Iterator[None]:
 def _checkpoint_copies(graph: Graph, path: Path) -> dict[Path, Path]:
     """By target, the files that must go with the model for its variables to keep their values."""
     held, origin, source = saved_files(graph), graph.header.meta, graph.header.path
-    if not held or not isinstance(origin, GraphOrigin) or source is None:
+    if not isinstance(origin, GraphOrigin) or source is None:
         return {}
     kind = origin.contents.kind
+    old, new = prefix_beside(source, kind), prefix_beside(path, kind)
+    if not held:
+        lacks_values = kind == kind_for(path) and any(each.kind == "weights" for each in graph.problems)
+        if lacks_values and old.resolve() != new.resolve() and _checkpoint_of(path).exists():
+            raise ModelError(
+                f"its variables have no values, and would be paired with those of {_checkpoint_of(path)}"
+            )
+        return {}
     if kind != kind_for(path):
         raise ModelError(
             "it would lose the values of its variables; apply freeze_graph first, "
@@ -68,7 +89,6 @@ def _checkpoint_copies(graph: Graph, path: Path) -> dict[Path, Path]:
     for file in held:
         if not file.is_at_path():
             raise ModelError(f"{file.path} has moved or changed since it was opened")
-    old, new = prefix_beside(source, kind), prefix_beside(path, kind)
     if old.resolve() == new.resolve():
         return {}
     if path.parent.is_dir():
@@ -78,7 +98,35 @@ def _checkpoint_copies(graph: Graph, path: Path) -> dict[Path, Path]:
         for each in old.parent.iterdir()
         if each.name.startswith((f"{old.name}.index", f"{old.name}.data-"))
     )
-    return {new.with_name(new.name + each.name.removeprefix(old.name)): each for each in parts}
+    copies = {new.with_name(new.name + each.name.removeprefix(old.name)): each for each in parts}
+    if all(target.is_file() and filecmp.cmp(target, each, shallow=False) for target, each in copies.items()):
+        return {}
+    return copies
+
+
+def _check_replaced(path: Path, copies: dict[Path, Path]) -> None:
+    index = _checkpoint_of(path)
+    taken = next((target for target in (index, *copies) if target.exists()), None)
+    if not copies or taken is None:
+        return
+    if index.parent != path.parent and index.parent.is_symlink():
+        raise in_use(path, taken, index.parent.resolve().parent)
+    try:
+        is_own = path.is_file() and bool(saved_files(read_file(path)))
+    except ModelError:
+        is_own = False
+    check_unshared(path, taken, is_own, _checkpoint_beside)
+
+
+def _checkpoint_beside(path: Path) -> Path | None:
+    is_graph = DIALECT in {dialect.name for dialect in dialects_named(path)} and is_model(path)
+    return _checkpoint_of(path) if is_graph and kind_for(path) != "GraphDef" else None
+
+
+def _checkpoint_of(path: Path) -> Path:
+    """Its index."""
+    prefix = prefix_beside(path, kind_for(path))
+    return prefix.with_name(f"{prefix.name}.index")
 
 
 def _wrapped(graph_def: Message, graph: Graph, path: Path) -> Message:
@@ -89,6 +137,8 @@ def _wrapped(graph_def: Message, graph: Graph, path: Path) -> Message:
         or origin.contents.kind != kind_for(path)
         or not origin.contents.meta_graph
     ):
+        if kind_for(path) == "MetaGraphDef":
+            raise ModelError("only a graph from a MetaGraph goes back into one; end the name in .pb")
         return graph_def
     outermost = type(origin.contents.outermost)()
     outermost.CopyFrom(origin.contents.outermost)
@@ -102,7 +152,7 @@ def _wrapped(graph_def: Message, graph: Graph, path: Path) -> Message:
 
 
 def _encoded(message: Message, path: Path) -> bytes:
-    if path.suffix.lower() == ".pbtxt":
+    if path.suffix.lower() in TEXT_PROTO_SUFFIXES:
         return text_format.MessageToString(message).encode()
     return binary(message)
 

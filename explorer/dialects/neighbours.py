@@ -1,0 +1,77 @@
+"""The files around a model: where its weights may lie, and who else may be using them."""
+
+import filecmp
+import os
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from explorer.dialects.onnx.sniffing import data_locations
+from explorer.ir.errors import ModelError
+
+_MOST_LINKS = 40
+
+
+def linked_names(model: Path) -> list[Path]:
+    """The path, and each that it leads through. Its weights may lie beside any of them."""
+    names = [model]
+    while names[-1].is_symlink() and len(names) < _MOST_LINKS:
+        following = names[-1].parent / names[-1].readlink()
+        names.append(following.parent.resolve() / following.name)
+    return names
+
+
+def neighbours(model: Path) -> Iterator[Path]:
+    """The other files of its folder, whatever they are called. A link to the model is the model."""
+    own = model.parent.resolve() / model.name
+    with os.scandir(model.parent) as entries:
+        names = sorted(entry.name for entry in entries if entry.name != model.name)
+    for path in map(model.with_name, names):
+        if (
+            os.path.isfile(path)
+            and os.access(path, os.R_OK)
+            and not (path.is_symlink() and path.resolve() == own)
+        ):
+            yield path
+
+
+def is_same_place(path: Path, weights: Path) -> bool:
+    """Whether replacing the file or link at `weights` changes what `path` reads."""
+    place = weights.parent.resolve() / weights.name
+    return any(name.parent.resolve() / name.name == place for name in linked_names(path))
+
+
+def onnx_user(model: Path, weights: Path) -> Path | None:
+    """An ONNX model beside this one that has the file as its external data."""
+    for other in neighbours(model):
+        locations = (each for each in data_locations(other) if "\0" not in each and len(each) < 256)
+        if any(is_same_place(other.parent / location, weights) for location in locations):
+            return other
+    return None
+
+
+def check_unshared(
+    model: Path, weights: Path, is_own: bool, weights_of: Callable[[Path], Path | None]
+) -> None:
+    """For formats that find their weights by name: they are replaced only with the one model that uses them.
+
+    `is_own` says whether the file now at `model` does. `weights_of` gives the name that a model's would have.
+    """
+    if not is_own:
+        raise in_use(model, weights, None)
+    for other in neighbours(model):
+        theirs = weights_of(other)
+        if theirs is not None and theirs.exists():
+            if is_same_place(theirs, weights):
+                raise in_use(model, weights, other)
+        elif filecmp.cmp(other, model, shallow=False):  # A copy that has no weights of its own.
+            raise in_use(model, weights, other)
+    if user := onnx_user(model, weights):
+        raise in_use(model, weights, user)
+
+
+def in_use(model: Path, weights: Path, user: Path | None) -> ModelError:
+    whose = f"which {user.name} may use" if user else f"which belongs to no model named {model.name}"
+    return ModelError(
+        f"{model}: cannot be saved: that would replace {weights.name}, {whose}; "
+        "choose another name or folder, or move that file away"
+    )
