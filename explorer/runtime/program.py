@@ -1,10 +1,8 @@
 """Any part of a stateless graph, compiled by its dialect's runtime in the worker."""
 
 import os
-import shutil
 import tempfile
 import weakref
-from collections import defaultdict
 from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -83,8 +81,6 @@ class Adapter(Protocol):
 
 
 _keys = count()
-# A finalizer may fire in the middle of another call, so it only leaves a note for the next one.
-_abandoned: defaultdict[Worker, list[int]] = defaultdict(list)
 
 
 class Program:
@@ -125,13 +121,12 @@ class Program:
         return results
 
     def close(self) -> None:
-        home, self._home = self._home, None
+        self._home = None
         if self._relay is not None:
             self._relay.close()
-        if self._release is not None:
-            self._release()
-        if home is not None:
-            home[0].call_if_idle(_PROGRAMS, "unload", [self._key])
+        if self._release is not None and (detached := self._release.detach()):
+            _, add_chore, unload, _ = detached
+            add_chore(*unload, at_once=True)
 
     def __enter__(self) -> Self:
         return self
@@ -179,12 +174,12 @@ class Program:
                     f"{self._graph.header.title} cannot be run: its weights ({path}) are missing"
                 )
         settings = self._settings.for_script() | {"had_variables": bool(variables(self._graph))}
-        if stale := _abandoned.pop(worker, None):
-            worker.call(_PROGRAMS, "unload", stale)
+        worker.do_chores()  # Dropped models make room first.
         self._key = next(_keys)
         try:
             folder = Path(tempfile.mkdtemp(dir=worker.folder))
-            self._release = weakref.finalize(self, _abandon, os.getpid(), worker, self._key, folder)
+            unload = _PROGRAMS, "unload", self._key, str(folder)
+            self._release = weakref.finalize(self, worker.add_chore, *unload)
             with collector_paused():
                 staged = adapter.stage(self._part, folder)
         except OSError as error:
@@ -199,12 +194,6 @@ class Program:
         if not all(file.is_at_path() for file in self._files):
             raise RunError("its file was replaced while the runtime was reading it; try again")
         self.runtime, self._home = runtime, (worker, worker.folder)
-
-
-def _abandon(owner: int, worker: Worker, key: int, folder: Path) -> None:
-    if os.getpid() == owner:
-        _abandoned[worker].append(key)
-        shutil.rmtree(folder, ignore_errors=True)
 
 
 def _cut(graph: Graph, inputs: Mapping[ValueId, Type], outputs: list[ValueId]) -> Graph:

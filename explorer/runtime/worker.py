@@ -10,6 +10,7 @@ import sys
 import tempfile
 import threading
 import weakref
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -18,11 +19,11 @@ from typing import IO, Any, Self
 import ml_dtypes
 import numpy as np
 
-from explorer.ir.cancelling import check_cancelled
+from explorer.ir.cancelling import cancellable, check_cancelled
 from explorer.ir.dtypes import Array
-from explorer.ir.errors import Cancelled
 from explorer.runtime.errors import MissingRuntimeError, RunError, WorkerCrashError
-from explorer.runtime.remote.wire import GREETING, Arena, Decoder, Encoder, read_frame, write_frame
+from explorer.runtime.remote.sweep import sweep
+from explorer.runtime.remote.wire import GREETING, SPOOL, Decoder, Encoder, Spool, read_frame, write_frame
 
 REMOTE = Path(__file__).with_name("remote")
 
@@ -84,30 +85,39 @@ class Worker:
         with self.turn():
             check_cancelled()
             process = self._started()
-            try:
+            with self._talking(process):
                 kind, body = process.exchange((str(script), function, arguments))
                 while kind == "event":
                     if on_event is not None:
                         on_event(body)
                     kind, body = process.exchange("resume")
-            except BaseException:
-                self.close()  # Native code cannot be stopped in any gentler way.
-                raise
         if kind == "result":
             return body
         message, missing, trace = body
         error = RunError(message) if missing is None else self._missing(missing, extra)
         raise error from RuntimeError(f"in the worker:\n{trace}")
 
-    def call_if_idle(self, script: Path, function: str, *arguments: object) -> None:
-        """For tidying up: it neither starts a process nor waits for one, and a dead one needs no tidying."""
-        if self._lock.acquire(blocking=False):
-            try:
-                if self._process is not None:
-                    with suppress(WorkerCrashError, Cancelled):
-                        self.call(script, function, *arguments)
-            finally:
-                self._lock.release()
+    def add_chore(self, script: Path, function: str, *arguments: object, at_once: bool = False) -> None:
+        """Tidying up, which the running process does once it is idle. A finalizer may call this."""
+        if (process := self._process) is not None:
+            process.chores.append((str(script), function, arguments))
+            if at_once:
+                self.do_chores()
+            if process.chores:
+                process.bell.put(True)
+
+    def do_chores(self) -> None:
+        """Do them now, unless a call is under way. A dead process needs no tidying."""
+        if not self._lock.acquire(blocking=False):
+            return
+        try:
+            process = self._process
+            if process is not None and not process.is_busy and process.owner == os.getpid():
+                with self._talking(process), suppress(WorkerCrashError), cancellable(threading.Event()):
+                    while process.chores:
+                        process.exchange(process.chores.popleft())
+        finally:
+            self._lock.release()
 
     def discard_if_dead(self) -> None:
         """For a caller that had nothing in the process, and so need not hear that it was killed."""
@@ -128,9 +138,21 @@ class Worker:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    @contextmanager
+    def _talking(self, process: "_Process") -> Iterator[None]:
+        try:
+            process.is_busy = True
+            yield
+        except BaseException:
+            self.close()  # Native code cannot be stopped in any gentler way.
+            raise
+        process.is_busy = False
+
     def _started(self) -> "_Process":
         if self._process is None:
             self._process = _Process(self.python, self._environment)
+            arguments = weakref.ref(self), self._process.bell
+            threading.Thread(target=_keep_tidy, args=arguments, daemon=True).start()
         return self._process
 
     def _missing(self, module: str, extra: str) -> MissingRuntimeError:
@@ -154,14 +176,14 @@ if sys.platform != "win32":
     os.register_at_fork(after_in_child=_shared.clear)
 
 
-class _OwningDecoder(Decoder):
-    """Arrays become the caller's own, with their true types."""
+class _TypingDecoder(Decoder):
+    """Arrays get their true types."""
 
     def persistent_load(self, description: Any) -> Array:
         array = super().persistent_load(description)
         if array.dtype.names and hasattr(ml_dtypes, name := array.dtype.names[0]):
             array = array.view(np.dtype(getattr(ml_dtypes, name)))
-        return array.copy()
+        return array
 
 
 class _Process:
@@ -176,7 +198,8 @@ class _Process:
             raise RunError(f"the worker cannot make its scratch folder: {error}") from error
         self._log = self.folder / "worker.log"
         try:
-            self._requests, self._replies = (Arena(_shared_file(self.folder)) for _ in range(2))
+            (self.folder / SPOOL).touch()
+            self._spool = Spool(self.folder / SPOOL)
             self._popen = self._launch(os.path.abspath(executable), environment)
         except OSError as error:
             shutil.rmtree(self.folder, ignore_errors=True)
@@ -185,8 +208,11 @@ class _Process:
         self._inbox: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
         threading.Thread(target=_listen, args=(self._popen.stdout, self._inbox), daemon=True).start()
         assert self._popen.stdin is not None
-        files = self._popen.stdin, self._requests.file, self._replies.file
-        self.stop = weakref.finalize(self, _stop, os.getpid(), self._popen, files, self.folder)
+        self.owner, self.is_busy = os.getpid(), False
+        self.chores: deque[tuple[str, str, tuple[object, ...]]] = deque()
+        self.bell: queue.SimpleQueue[bool] = queue.SimpleQueue()  # True for a new chore, False at the end.
+        files = self._popen.stdin, self._spool.file
+        self.stop = weakref.finalize(self, _stop, self.owner, self._popen, files, self.folder, self.bell)
 
     def _launch(self, executable: str, extra: Mapping[str, str]) -> subprocess.Popen[bytes]:
         environment = {**os.environ, **_QUIET, **dict.fromkeys(_FOLDERS, str(self.folder)), **extra}
@@ -194,16 +220,14 @@ class _Process:
         if "PYTHONPATH" in environment:
             entries = environment["PYTHONPATH"].split(os.pathsep)
             environment["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, filter(None, entries)))
-        arenas = self._requests.file.name, self._replies.file.name
         with self._log.open("wb") as log:
             return subprocess.Popen(
-                [executable, str(REMOTE / "boot.py"), str(os.getpid()), *map(str, arenas)],
+                [executable, str(REMOTE / "boot.py"), str(os.getpid())],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=log,
                 cwd=self.folder,
                 env=environment,
-                pass_fds=[name for name in arenas if isinstance(name, int)],
                 # A restart kills the kernel's whole group. The worker must live to remove its folder.
                 start_new_session=True,
             )
@@ -214,7 +238,10 @@ class _Process:
 
     def exchange(self, request: object) -> tuple[str, Any]:
         assert self._popen.stdin is not None
-        message = Encoder(self._requests).encode(request)
+        try:
+            message = Encoder(self._spool).encode(request)
+        except OSError as error:
+            raise RunError(f"{self.folder}: {error.strerror}") from error
         with suppress(OSError):  # The listener will report that it has gone.
             write_frame(self._popen.stdin, message)
         while True:
@@ -224,11 +251,11 @@ class _Process:
             except queue.Empty:
                 check_cancelled()
         if reply is None:
+            self._inbox.put(None)  # A chore may have been the first to notice.
             raise WorkerCrashError(self._last_words())
-        kind, body = _OwningDecoder(reply, self._replies).load()
+        kind, body = _TypingDecoder(reply, self._spool).load()
         if kind != "event":
-            self._requests.trim()
-            self._replies.trim()
+            self._spool.trim()
         return kind, body
 
     def _last_words(self) -> str:
@@ -245,12 +272,11 @@ class _Process:
         return f"the worker process ({self._python}) {how}{words}; the next call starts a new one"
 
 
-def _shared_file(folder: Path) -> IO[bytes]:
-    if sys.platform == "linux":
-        return open(os.memfd_create("explorer"), "r+b")  # Unlike /dev/shm, not capped at 64 MB in containers.
-    handle, name = tempfile.mkstemp(dir=folder)
-    os.close(handle)
-    return open(name, "r+b")
+def _keep_tidy(owner: "weakref.ref[Worker]", bell: "queue.SimpleQueue[bool]") -> None:
+    while bell.get() and (worker := owner()) is not None:
+        with worker.turn(), suppress(ValueError):  # As Python exits, its files are closed under us.
+            worker.do_chores()
+        del worker  # One that is dropped stops its process.
 
 
 def _listen(pipe: IO[bytes], inbox: "queue.SimpleQueue[bytes | None]") -> None:
@@ -263,7 +289,13 @@ def _listen(pipe: IO[bytes], inbox: "queue.SimpleQueue[bytes | None]") -> None:
         inbox.put(None)
 
 
-def _stop(owner: int, popen: subprocess.Popen[bytes], files: tuple[IO[bytes], ...], folder: Path) -> None:
+def _stop(
+    owner: int,
+    popen: subprocess.Popen[bytes],
+    files: tuple[IO[bytes], ...],
+    folder: Path,
+    bell: "queue.SimpleQueue[bool]",
+) -> None:
     if os.getpid() != owner:
         return  # A fork of the kernel is ending; the worker is not its to stop.
     popen.kill()
@@ -271,4 +303,5 @@ def _stop(owner: int, popen: subprocess.Popen[bytes], files: tuple[IO[bytes], ..
     for file in files:
         with suppress(OSError):
             file.close()
-    shutil.rmtree(folder, ignore_errors=True)
+    bell.put(False)
+    sweep(str(folder))

@@ -60,7 +60,7 @@ def test_arrays_of_every_kind_survive_the_trip(worker):
         np.array([1, -2], ml_dtypes.int4),
         np.array([["é", ""]], object),
         random.random(100_000) > 0.5,
-        random.random(3_000_000),  # Larger than the shared memory so far.
+        random.random(3_000_000),  # Larger than any message so far.
     ]
     answers = [worker.call(JOBS, "echo", {"items": arrays[:count]})["items"] for count in (3, 8, 4)]
     for answer in answers:
@@ -129,7 +129,8 @@ from explorer import examples
 from explorer.runtime.runner import Runner
 from explorer.runtime.worker import shared_worker
 for graph in examples.conv_net(), examples.accumulator():
-    Runner(graph.ir).infer()
+    with Runner(graph.ir) as runner:
+        runner.infer()
 worker = shared_worker()
 print(sorted(path.name for path in worker.folder.rglob("*") if path.is_file()))
 print(psutil.Process(worker.pid).net_connections(), {"onnxruntime", "openvino"} & set(sys.modules))
@@ -154,9 +155,10 @@ def test_runtimes_send_and_write_nothing_with_telemetry_variables_unset(tmp_path
         name: text for name, text in os.environ.items() if "TELEMETRY" not in name and name != "CI"
     }
     environment |= dict.fromkeys(("HOME", "USERPROFILE"), str(home))
-    environment |= dict.fromkeys(("TMPDIR", "TEMP", "TMP"), str(temporary)) | {"PYTHONPATH": str(hooks)}
+    environment |= dict.fromkeys(("TMPDIR", "TEMP", "TMP"), str(temporary))
+    environment["PYTHONPATH"] = os.pathsep.join([str(hooks), *sys.path])
     done = subprocess.run(
         [sys.executable, "-c", RUN_BOTH], env=environment, cwd=work, capture_output=True, text=True
     )
-    assert done.stdout.splitlines() == ["['worker.log']", "[] set()"], done.stderr
+    assert done.stdout.splitlines() == ["['arrays', 'worker.log']", "[] set()"], done.stderr
     assert [path for folder in (home, temporary, work) for path in folder.iterdir()] == []

@@ -56,8 +56,10 @@ def load(model: dict[str, Any], settings: dict[str, Any]) -> Callable[[list[Any]
 
     def run(inputs: list[Any], _mapped: object = weights) -> list[Any]:
         with _plain_errors():
-            for index, array in enumerate(inputs):
-                request.set_input_tensor(index, _tensor(array, types[index]))
+            # The request borrows their memory.
+            tensors = [_tensor(array, types[index]) for index, array in enumerate(inputs)]
+            for index, tensor in enumerate(tensors):
+                request.set_input_tensor(index, tensor)
             request.start_async()  # On one core, `infer` swallows errors and leaves the last outputs.
             request.wait()
             return [

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import ctypes
+import platform
+import shutil
 from collections.abc import Callable
 from typing import Any
 
@@ -20,6 +23,9 @@ def run(key: int, inputs: list[Any]) -> list[Any]:
     return _compiled[key](inputs)
 
 
-def unload(keys: list[int]) -> None:
-    for key in keys:
-        _compiled.pop(key, None)
+def unload(key: int, folder: str) -> None:
+    """The model goes first: Windows removes no file that it maps."""
+    _compiled.pop(key, None)
+    shutil.rmtree(folder, ignore_errors=True)
+    if platform.libc_ver()[0] == "glibc":  # It would keep most of what the model has freed.
+        ctypes.CDLL(None).malloc_trim(0)

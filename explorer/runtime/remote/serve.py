@@ -5,7 +5,7 @@ from __future__ import annotations
 import importlib.util
 import os
 import queue
-import shutil
+import subprocess
 import sys
 import threading
 import time
@@ -13,15 +13,16 @@ import traceback
 from functools import cache
 from pathlib import Path
 from types import ModuleType
-from typing import IO, NoReturn
+from typing import NoReturn
 
-from explorer.runtime.remote.wire import GREETING, Arena, Decoder, Encoder, read_frame, write_frame
+from explorer.runtime.remote import sweep
+from explorer.runtime.remote.wire import GREETING, SPOOL, Decoder, Encoder, Spool, read_frame, write_frame
 
 
 class _Parent:
-    def __init__(self, pid: int, requests: IO[bytes], replies: IO[bytes]) -> None:
+    def __init__(self, pid: int) -> None:
         self.folder = Path.cwd()
-        self.requests, self.replies = Arena(requests), Arena(replies)
+        self.spool = Spool(self.folder / SPOOL)
         self.inbox: queue.SimpleQueue[bytes] = queue.SimpleQueue()
         # Runtimes print, and may read. The pipes move out of their way.
         self._incoming, self._outgoing = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
@@ -53,12 +54,17 @@ class _Parent:
             self._leave()
 
     def _leave(self) -> NoReturn:
-        # Windows removes neither open files nor a working folder.
-        for descriptor in 1, 2:
-            os.dup2(0, descriptor)
-        os.chdir(self.folder.parent)
-        shutil.rmtree(self.folder, ignore_errors=True)
-        os._exit(0)
+        """Runtimes hold files in the folder, so it is removed by a process that outlasts this one."""
+        try:
+            _sweeper = subprocess.Popen(  # Held, so that its pipe closes only as this process ends.
+                [sys.executable, sweep.__file__, str(self.folder)],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                cwd=self.folder.parent,
+            )
+        finally:
+            os._exit(0)
 
 
 _parent: _Parent
@@ -66,7 +72,7 @@ _parent: _Parent
 
 def emit(event: object) -> None:
     """Hand `event` to the caller's `on_event`, and wait until that has returned."""
-    _parent.send(Encoder(_parent.replies).encode(("event", event)))
+    _parent.send(Encoder(_parent.spool).encode(("event", event)))
     _parent.inbox.get()
 
 
@@ -79,20 +85,19 @@ def script(path: str) -> ModuleType:
     return module
 
 
-def main(pid: str, *arenas: str) -> NoReturn:
+def main(pid: str) -> NoReturn:
     global _parent
     sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]  # Some versions ignore the opt-out.
-    requests, replies = (open(int(name) if name.isdigit() else name, "r+b") for name in arenas)  # noqa: SIM115
-    _parent = _Parent(int(pid), requests, replies)
+    _parent = _Parent(int(pid))
     while True:
         _parent.send(_answer(_parent.inbox.get()))
 
 
 def _answer(request: bytes) -> bytes:
     try:
-        path, function, arguments = Decoder(request, _parent.requests).load()
+        path, function, arguments = Decoder(request, _parent.spool, borrow=True).load()
         result = getattr(script(path), function)(*arguments)
-        return Encoder(_parent.replies).encode(("result", result))
+        return Encoder(_parent.spool).encode(("result", result))
     except Exception as error:
         missing = error.name if isinstance(error, ModuleNotFoundError) else None
         failure = str(error).strip() or type(error).__name__, missing, traceback.format_exc()

@@ -1,4 +1,4 @@
-"""Messages between the kernel and its worker: pickles in a pipe, with large arrays in shared memory.
+"""Messages between the kernel and its worker: pickles in a pipe, with large arrays in a shared file.
 
 The two sides take turns, and may have different versions of Python and numpy. So arrays are described
 here rather than by numpy's own pickles.
@@ -6,16 +6,18 @@ here rather than by numpy's own pickles.
 
 from __future__ import annotations
 
+import errno
 import io
-import mmap
 import os
 import pickle
+from collections.abc import Callable
 from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 GREETING = b"explorer worker\n"  # A wrapper script or a site hook may have printed before it.
+SPOOL = "arrays"  # In the worker's folder.
 
 _PROTOCOL = 5
 _LENGTH_BYTES = 8
@@ -42,42 +44,63 @@ def disguised(name: str, itemsize: int) -> np.dtype[Any]:
     return np.dtype([(name, f"u{itemsize}")])
 
 
-class Arena:
-    """A file that one side fills with a message's arrays and the other maps. The next message reuses it."""
+class Spool:
+    """The file for a message's arrays. The next message overwrites it, so it lives in the system's cache.
 
-    def __init__(self, file: IO[bytes]) -> None:
-        self.file = file
-        self._map: mmap.mmap | None = None
+    It is never mapped: a full disk would then kill the process, and Windows could not shrink or remove it.
+    """
 
-    def view(self, offset: int, dtype: np.dtype[Any], shape: tuple[int, ...], end: int) -> NDArray[Any]:
-        if self._map is None or len(self._map) < end:
-            self._map = mmap.mmap(self.file.fileno(), 0)
-        return np.ndarray(shape, dtype, self._map, offset)
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.file = open(path, "r+b", buffering=0)  # noqa: SIM115
+        self._needed = 0  # By the messages since the last trim.
+        self._room = np.empty(0, np.uint8)
 
-    def put(self, offset: int, array: NDArray[Any]) -> None:
-        end = offset + array.nbytes
-        if os.fstat(self.file.fileno()).st_size < end:
-            self.file.seek(2 * end)  # Sparse: the spare half costs nothing until it is used.
-            self.file.write(b"\0")
-            self.file.flush()
-        self.view(offset, array.dtype, array.shape, end)[...] = array
+    def write(self, offset: int, data: NDArray[np.uint8]) -> None:
+        self._move(self.file.write, offset, data)
+
+    def read(self, offset: int, size: int) -> NDArray[np.uint8]:
+        data = np.empty(size, np.uint8)
+        self._move(self.file.readinto, offset, data)
+        return data
+
+    def borrow(self, size: int) -> NDArray[np.uint8]:
+        """The first bytes, in memory that the next call reuses, since fresh memory is three times as slow."""
+        if not size + _ALIGNMENT <= len(self._room) <= 2 * (size + _ALIGNMENT):
+            self._room = np.empty(size * 3 // 2 + _ALIGNMENT, np.uint8)
+        data = self._room[-self._room.ctypes.data % _ALIGNMENT :][:size]
+        self._move(self.file.readinto, 0, data)
+        if size > _KEPT_BYTES:
+            self._room = np.empty(0, np.uint8)
+        return data
 
     def trim(self) -> None:
-        """Give back the memory that an unusually large message took."""
-        if self._map is not None and len(self._map) > _KEPT_BYTES and hasattr(mmap, "MADV_REMOVE"):
-            self._map.madvise(mmap.MADV_REMOVE, _KEPT_BYTES)
+        """Keep only the room that messages like the last will need again."""
+        if os.fstat(self.file.fileno()).st_size > min(2 * self._needed, _KEPT_BYTES):
+            self.file.truncate(0)
+        self._needed = 0
+
+    def _move(self, transfer: Callable[[memoryview], int], offset: int, data: NDArray[np.uint8]) -> None:
+        self._needed, rest = max(self._needed, offset + len(data)), data.data
+        self.file.seek(offset)
+        try:
+            while rest:
+                if not (count := transfer(rest)):
+                    raise OSError(errno.EIO, "the file has been cut short")
+                rest = rest[count:]
+        except OSError as error:
+            raise OSError(error.errno, error.strerror, os.path.abspath(self.file.name)) from error
 
 
 class Encoder(pickle.Pickler):
-    def __init__(self, arena: Arena | None) -> None:
+    def __init__(self, spool: Spool | None) -> None:
         self._buffer = io.BytesIO()
         super().__init__(self._buffer, _PROTOCOL)
-        self._arena = arena
+        self._spool = spool
         self._used = 0
 
     def encode(self, message: object) -> bytes:
         self.dump(message)
-        return self._buffer.getvalue()
+        return self._used.to_bytes(_LENGTH_BYTES, "little") + self._buffer.getvalue()
 
     def persistent_id(self, item: object) -> object:
         if not isinstance(item, (np.ndarray, np.generic)):
@@ -89,20 +112,22 @@ class Encoder(pickle.Pickler):
         label: str | tuple[str, int] = dtype.str
         if dtype.names or dtype.type.__module__ != "numpy":
             label = dtype.names[0] if dtype.names else dtype.name, dtype.itemsize
-        if self._arena is None or array.nbytes <= _INLINE_BYTES:
+        if self._spool is None or array.nbytes <= _INLINE_BYTES:
             return label, array.shape, array.tobytes()
-        offset = self._used
-        self._arena.put(offset, array)
-        self._used += array.nbytes + -array.nbytes % _ALIGNMENT
-        return label, array.shape, (offset, offset + array.nbytes)
+        offset = self._used + -self._used % _ALIGNMENT
+        self._spool.write(offset, np.ascontiguousarray(array).reshape(-1).view(np.uint8))
+        self._used = offset + array.nbytes
+        return label, array.shape, (offset, array.nbytes)
 
 
 class Decoder(pickle.Unpickler):
-    """Large arrays are views of the arena, and last until the next message."""
+    """With `borrow`, large arrays last only until the next message."""
 
-    def __init__(self, message: bytes, arena: Arena) -> None:
-        super().__init__(io.BytesIO(message))
-        self._arena = arena
+    def __init__(self, message: bytes, spool: Spool, borrow: bool = False) -> None:
+        stream = io.BytesIO(message)
+        used = int.from_bytes(stream.read(_LENGTH_BYTES), "little")
+        super().__init__(stream)
+        self._spool, self._borrowed = spool, spool.borrow(used) if borrow else None
 
     def persistent_load(self, description: Any) -> NDArray[Any]:
         label, shape, data = description
@@ -111,4 +136,6 @@ class Decoder(pickle.Unpickler):
             return np.fromiter(data, dtype, len(data)).reshape(shape)
         if isinstance(data, bytes):
             return np.frombuffer(bytearray(data), dtype).reshape(shape)
-        return self._arena.view(data[0], dtype, shape, data[1])
+        offset, size = data
+        raw = self._spool.read(offset, size) if self._borrowed is None else self._borrowed[offset:][:size]
+        return raw.view(dtype).reshape(shape)
