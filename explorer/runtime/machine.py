@@ -54,7 +54,7 @@ class Machine:
         self._initialize(unset, known)
         read = {name: known[next(iter(slot.reads))] for name, slot in self.slots.items() if slot.reads}
         writes = {name: slot.written for name, slot in self.slots.items() if slot.written is not None}
-        known |= self.compute(known, (*self.graph.main.outputs, *writes.values(), *also))
+        known |= self.compute(known, (*self.graph.main.outputs, *writes.values(), *also), is_whole=True)
         for name, key in writes.items():
             if not fits(known[key], self.slots[name].type):
                 raise RunError(
@@ -63,13 +63,13 @@ class Machine:
                 )
         return Turn(known, read, {name: known[key] for name, key in writes.items()})
 
-    def compute(self, known: Feed, wanted: Iterable[ValueId]) -> dict[ValueId, Array]:
+    def compute(self, known: Feed, wanted: Iterable[ValueId], is_whole: bool = False) -> dict[ValueId, Array]:
         graph, passed_on = self._runnable
         sources = {key: passed_on.get(key, key) for key in wanted}
         types = {key: self._port_type(key, array) for key, array in known.items()}
         signature = tuple(sorted(types.items(), key=lambda item: item[0])), frozenset(sources.values())
         program = self._programs.pop(signature, None) or Program(
-            graph, types, sources.values(), self._settings
+            graph, types, sources.values(), self._settings, is_whole
         )
         self._programs[signature] = program
         if len(self._programs) > _KEPT_PROGRAMS:

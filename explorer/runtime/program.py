@@ -55,7 +55,8 @@ class Settings:
                 raise RunError(f"the extension {library} does not exist")
         return {
             "device": self.device or "CPU",
-            "precision": self.precision or "f32",
+            # Old IR files spell them FP16 and BF16.
+            "precision": (self.precision or "f32").replace("FP", "f").replace("BF", "bf"),
             "extensions": [str(library) for library in libraries],
         }
 
@@ -90,11 +91,17 @@ class Program:
     """
 
     def __init__(
-        self, graph: Graph, inputs: Mapping[ValueId, Type], outputs: Iterable[ValueId], settings: Settings
+        self,
+        graph: Graph,
+        inputs: Mapping[ValueId, Type],
+        outputs: Iterable[ValueId],
+        settings: Settings,
+        is_whole: bool = False,
     ) -> None:
+        """A device may leave a part of a model to the CPU, but is refused if it leaves the whole."""
         self.runtime: str | None = None  # Its name and version, once compiled.
         graph = unwrapped(graph)
-        self._graph, self._settings = graph, settings
+        self._graph, self._settings, self._is_whole = graph, settings, is_whole
         self._outputs = tuple(dict.fromkeys(outputs))
         self._computed = [key for key in self._outputs if key not in inputs and not graph.values[key].tensor]
         with collector_paused():
@@ -173,7 +180,10 @@ class Program:
                 raise WeightsError(
                     f"{self._graph.header.title} cannot be run: its weights ({path}) are missing"
                 )
-        settings = self._settings.for_script() | {"had_variables": bool(variables(self._graph))}
+        settings = self._settings.for_script() | {
+            "had_variables": bool(variables(self._graph)),
+            "is_whole": self._is_whole,
+        }
         worker.do_chores()  # Dropped models make room first.
         self._key = next(_keys)
         try:

@@ -23,7 +23,17 @@ from explorer.ir.cancelling import cancellable, check_cancelled
 from explorer.ir.dtypes import Array
 from explorer.runtime.errors import MissingRuntimeError, RunError, WorkerCrashError
 from explorer.runtime.remote.sweep import sweep
-from explorer.runtime.remote.wire import GREETING, SPOOL, Decoder, Encoder, Spool, read_frame, write_frame
+from explorer.runtime.remote.wire import (
+    GREETING,
+    LOG,
+    SPOOL,
+    Decoder,
+    Encoder,
+    Spool,
+    read_frame,
+    read_log,
+    write_frame,
+)
 
 REMOTE = Path(__file__).with_name("remote")
 
@@ -196,7 +206,7 @@ class _Process:
             self.folder = Path(tempfile.mkdtemp(prefix="explorer-"))
         except OSError as error:
             raise RunError(f"the worker cannot make its scratch folder: {error}") from error
-        self._log = self.folder / "worker.log"
+        self._log = self.folder / LOG
         try:
             (self.folder / SPOOL).touch()
             self._spool = Spool(self.folder / SPOOL)
@@ -267,7 +277,7 @@ class _Process:
             if code < 0
             else f"exited with code {code}"
         )
-        said = self._log.read_text(errors="replace").strip().splitlines()[-1:] if self._log.exists() else []
+        said = read_log(self._log).strip().splitlines()[-1:] if self._log.exists() else []
         words = "".join(f", after printing: {line[:500]}" for line in said)
         return f"the worker process ({self._python}) {how}{words}; the next call starts a new one"
 

@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+import explorer
 from tests.runtime.test_worker import eventually
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the simulations need Linux")
@@ -78,3 +79,46 @@ def test_large_arrays_cross_on_a_python_without_memfd(tmp_path):
 def test_files_go_even_where_none_in_use_can_be_removed(ending, tmp_path):
     temporary = simulate(WINDOWS, RUN + ending, tmp_path)
     assert eventually(lambda: not list(temporary.iterdir()))
+
+
+# onnxruntime's sink on Windows is std::wclog, and Python makes standard error binary, so no one narrows it.
+# Its clock has seven decimals there.
+LOGS = """
+import os, re, tempfile, onnxruntime
+create = onnxruntime.InferenceSession.__init__
+def logging(*arguments, **options):
+    with tempfile.TemporaryFile() as caught:
+        log = os.dup(2)
+        os.dup2(caught.fileno(), 2)
+        create(*arguments, **options)
+        os.dup2(log, 2)
+        caught.seek(0)
+        text = re.sub(r"(:\\d\\d\\.\\d{6})\\d*", r"\\g<1>7", caught.read().decode())
+        os.write(2, b"odd bytes \\n" + %s)
+onnxruntime.InferenceSession.__init__ = logging
+"""
+
+
+def test_a_trace_reads_a_log_in_utf16(tmp_path, monkeypatch):
+    def passes():
+        trace = explorer.trace(explorer.examples.conv_net(), "onnxruntime", level="basic")
+        return [(each.name, each.step is None) for each in trace.passes]
+
+    expected = passes()
+    (tmp_path / "sitecustomize.py").write_text(LOGS % "text.encode('utf-16-le')")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    assert passes() == expected and ("ConvBNFusion", False) in expected
+
+
+def test_a_trace_says_when_it_can_read_no_steps(tmp_path, monkeypatch):
+    (tmp_path / "sitecustomize.py").write_text(LOGS % "b''")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    with pytest.raises(explorer.ExplorerError, match="no optimiser can be read from its log"):
+        explorer.trace(explorer.examples.conv_net(), "onnxruntime")
+
+
+@pytest.mark.parametrize("tool", ["onnxruntime", "onnxoptimizer"])
+def test_a_trace_removes_no_file_that_is_in_use(tool, tmp_path):
+    pytest.importorskip(tool)
+    code = f"import explorer; assert len(explorer.trace(explorer.examples.conv_net(), {tool!r}).steps) > 2"
+    assert not list(simulate(WINDOWS, code, tmp_path).iterdir())

@@ -15,6 +15,7 @@ import onnxruntime
 
 from explorer.runtime.remote.packing import packed, unpacked
 
+_CPU = "CPUExecutionProvider"
 # Types that onnxruntime cannot hand over as numpy arrays: ml_dtypes' name, and the bits.
 _BITS = {
     "bfloat16": 16,
@@ -34,8 +35,7 @@ def version() -> str:
 
 
 def load(model: dict[str, Any], settings: dict[str, Any]) -> Callable[[list[Any]], list[Any]]:
-    if settings["precision"] != "f32":
-        raise ValueError(f"onnxruntime computes in the model's own types, not in {settings['precision']!r}")
+    provider = provider_for(settings)
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.log_severity_level = 4
@@ -43,14 +43,18 @@ def load(model: dict[str, Any], settings: dict[str, Any]) -> Callable[[list[Any]
     options.enable_mem_reuse = options.enable_mem_pattern = False
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     options.add_session_config_entry("session.model_external_initializers_file_folder_path", model["root"])
+    options.add_session_config_entry("session.record_ep_graph_assignment_info", str(int(provider != _CPU)))
     for library in settings["extensions"]:
         options.register_custom_ops_library(library)
     scratch = os.getcwd()
     os.chdir(model["root"])  # Older versions lack that entry, and look in the working folder.
     try:
-        session = _open(model["protos"], options, _provider(settings["device"]))
+        session = _open(model["protos"], options, provider)
     finally:
         os.chdir(scratch)
+    check_loaded(session, provider)
+    if settings["is_whole"] and provider != _CPU:
+        _check_used(session, provider)
     ports, names = model["inputs"], model["outputs"]
     types = {port.name: port.type for port in session.get_outputs()}
     # Only one of onnxruntime's two calls gives narrow types, and only the other gives what is no tensor.
@@ -92,7 +96,10 @@ def _session(proto: bytes, options: Any, provider: str) -> Any:
     return onnxruntime.InferenceSession(restamped, options, [provider], enable_fallback=False)
 
 
-def _provider(device: str) -> str:
+def provider_for(settings: dict[str, Any]) -> str:
+    if settings["precision"] != "f32":
+        raise ValueError(f"onnxruntime computes in the model's own types, not in {settings['precision']!r}")
+    device = settings["device"]
     available = {
         name.lower().removesuffix("executionprovider"): name for name in onnxruntime.get_available_providers()
     }
@@ -101,6 +108,23 @@ def _provider(device: str) -> str:
     if provider is None:
         raise ValueError(f"{version()} has no device {device!r} (it has: {', '.join(available)})")
     return str(provider)
+
+
+def check_loaded(session: Any, provider: str) -> None:
+    """Where a provider cannot load, onnxruntime takes the CPU and says so only in its log."""
+    if provider not in session.get_providers():
+        raise ValueError(
+            f"{version()} could not load its {provider}, and would run on the CPU; "
+            "check the device's driver and libraries"
+        )
+
+
+def _check_used(session: Any, provider: str) -> None:
+    """It also takes the CPU for every node that the provider declines. Older versions do not tell which."""
+    if hasattr(session, "get_provider_graph_assignment_info"):
+        used = {part.ep_name for part in session.get_provider_graph_assignment_info()}
+        if used == {_CPU}:
+            raise ValueError(f"the {provider} takes none of its nodes, so it would run on the CPU")
 
 
 def _is_narrow(value: object) -> bool:

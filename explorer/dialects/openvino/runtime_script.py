@@ -28,6 +28,8 @@ _NARROW = {
     "u2": "uint2",
     **{name: name for name in ("u1", "u3", "u6", "nf4")},
 }
+_VIRTUAL = "AUTO", "BATCH", "HETERO", "MULTI"  # They hand the model to real devices.
+_PRECISION = "INFERENCE_PRECISION_HINT"
 # OpenVINO's messages are mostly a trail of source locations.
 _NOISE = re.compile(r"(Caught exception: )?(Exception from|Check '.*?' failed at) \S+:\d+:?\s*")
 
@@ -39,6 +41,8 @@ def version() -> str:
 def load(model: dict[str, Any], settings: dict[str, Any]) -> Callable[[list[Any]], list[Any]]:
     with _plain_errors():
         core = _core(tuple(settings["extensions"]))
+        device = settings["device"].upper()
+        configuration = _configuration(core, device, settings["precision"])
         path = model["weights"]
         weights = np.memmap(path, np.uint8, "c") if os.path.getsize(path) else np.zeros(1, np.uint8)
         network = core.read_model(model["xml"], openvino.Tensor(weights, shared_memory=True))
@@ -46,11 +50,13 @@ def load(model: dict[str, Any], settings: dict[str, Any]) -> Callable[[list[Any]
         count = len(network.outputs)
         if len(folded) == count:
             return lambda _: list(folded.values())
-        device = settings["device"].upper()
         if settings["had_variables"] and device == "CPU":
             # OpenVINO keeps f16 weights packed only in a model that has a variable, which is far faster.
             network.add_variables([Variable(VariableInfo())])
-        compiled = core.compile_model(network, device, _configuration(core, device, settings["precision"]))
+        compiled = core.compile_model(network, device, configuration)
+        _check_precision(compiled, device, settings["precision"])
+        if settings["is_whole"]:
+            _check_device(compiled, device)
         request = compiled.create_infer_request()
         types = [port.get_element_type() for port in compiled.inputs]
 
@@ -62,6 +68,8 @@ def load(model: dict[str, Any], settings: dict[str, Any]) -> Callable[[list[Any]
                 request.set_input_tensor(index, tensor)
             request.start_async()  # On one core, `infer` swallows errors and leaves the last outputs.
             request.wait()
+            if settings["is_whole"]:
+                _check_device(compiled, device)  # AUTO moves on from one that fails.
             return [
                 folded[at] if at in folded else _array(request.get_output_tensor(at)) for at in range(count)
             ]
@@ -77,13 +85,64 @@ def _core(extensions: tuple[str, ...]) -> Any:
     return core
 
 
+def _named_devices(device: str) -> list[str]:
+    """The real ones, in the order of choice: GPU and CPU for `HETERO:GPU,CPU`, and none for `AUTO`."""
+    names = [name.partition("(")[0].strip() for name in re.split("[:,]", device)]
+    return [name for name in names if name not in _VIRTUAL and not name.startswith("-")]
+
+
+def _is_among(name: str, devices: list[str]) -> bool:
+    """`GPU` stands for any, and `GPU.0` for the only one."""
+    return any(name in (each, each.partition(".")[0], f"{each}.0") for each in devices)
+
+
 def _configuration(core: Any, device: str, precision: str) -> dict[str, object]:
+    kind, named = device.partition(":")[0], _named_devices(device)
+    for name in named:
+        if name != "CPU" and not _is_among(name, core.available_devices):  # Listing loads every plugin.
+            raise ValueError(
+                f"{version()} has no device {name!r} (it has: {', '.join(core.available_devices)})"
+            )
+    each = {name: _hints(core, name, precision) for name in named or core.available_devices}
+    if kind not in _VIRTUAL or kind == "BATCH":
+        return next(iter(each.values()))
+    # AUTO would run on the CPU while the chosen device compiles.
+    return {"DEVICE_PROPERTIES": each, **({"ENABLE_STARTUP_FALLBACK": False} if kind == "AUTO" else {})}
+
+
+def _hints(core: Any, device: str, precision: str) -> dict[str, object]:
     """By default OpenVINO picks narrower types wherever the processor has them."""
-    wanted = {"INFERENCE_PRECISION_HINT": precision}
+    wanted = {_PRECISION: precision}
     if precision == "f32":
         wanted |= {"KV_CACHE_PRECISION": "f32", "DYNAMIC_QUANTIZATION_GROUP_SIZE": "0"}
     supported = core.get_property(device, "SUPPORTED_PROPERTIES")
     return {name: value for name, value in wanted.items() if name in supported}
+
+
+def _check_precision(compiled: Any, device: str, precision: str) -> None:
+    """The precision is only a hint: a device that lacks the type takes another."""
+    if device.partition(":")[0] in _VIRTUAL:
+        used = {
+            name: each.get(_PRECISION) for name, each in compiled.get_property("DEVICE_PROPERTIES").items()
+        }
+    else:
+        tells = _PRECISION in compiled.get_property("SUPPORTED_PROPERTIES")
+        used = {device: compiled.get_property(_PRECISION) if tells else None}
+    for name, element in used.items():
+        if element is None and precision != "f32":
+            raise ValueError(f"OpenVINO does not say whether {name} computes in {precision}")
+        if element is not None and element.is_static() and element.get_type_name() != precision:
+            raise ValueError(
+                f"OpenVINO would compute in {element.get_type_name()} on this {name}, not in {precision}"
+            )
+
+
+def _check_device(compiled: Any, device: str) -> None:
+    """A virtual device passes over its first choice if that declines the model."""
+    if device.partition(":")[0] in _VIRTUAL and (named := _named_devices(device)):
+        used = list(compiled.get_property("EXECUTION_DEVICES"))
+        if not _is_among(named[0], used):
+            raise ValueError(f"{device} would run all of it on {', '.join(used)}, and none on {named[0]}")
 
 
 def _fold(network: Any) -> dict[int, Any]:

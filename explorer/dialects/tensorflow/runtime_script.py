@@ -29,6 +29,8 @@ def load(model: dict[str, Any], settings: dict[str, Any]) -> Run:
         return _on_tensorflow(model, settings)
     try:
         return _on_openvino(model, settings)
+    except ValueError:
+        raise  # It is the device or the precision that is refused.
     except Exception as error:
         cause = " ".join(str(error).rpartition("Summary:")[2].partition("To facilitate")[0].split())[-300:]
         raise RuntimeError(
@@ -62,13 +64,15 @@ def _on_tensorflow(model: dict[str, Any], settings: dict[str, Any]) -> Run:
     rewrites.cpu_layout_conversion, rewrites.min_graph_nodes = rewrites.NCHW_TO_NHWC, -1
     rewrites.disable_meta_optimizer = not model["channels_first"]
     config.graph_options.optimizer_options.opt_level = -1
-    with tf.Graph().as_default() as graph:
+    with tf.Graph().as_default() as graph, graph.device(None if device == "CPU" else f"/device:{device}:0"):
         tf.import_graph_def(tf.compat.v1.GraphDef.FromString(Path(model["path"]).read_bytes()), name="")
     inputs, outputs = (
         [graph.get_tensor_by_name(name if ":" in name else f"{name}:0") for name in model[side]]
         for side in ("inputs", "outputs")
     )
     session = tf.compat.v1.Session(graph=graph, config=config)
+    if all(each.device_type != device for each in session.list_devices()):
+        raise ValueError(f"{version()} could not start its {device}, and would run on the CPU")
 
     def run(arrays: list[Any]) -> list[Any]:
         feed = {

@@ -17,7 +17,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 GREETING = b"explorer worker\n"  # A wrapper script or a site hook may have printed before it.
-SPOOL = "arrays"  # In the worker's folder.
+# In the worker's folder. The log is its standard error.
+SPOOL, LOG = "arrays", "worker.log"
 
 _PROTOCOL = 5
 _LENGTH_BYTES = 8
@@ -37,6 +38,13 @@ def read_frame(pipe: IO[bytes]) -> bytes | None:
     size = int.from_bytes(pipe.read(_LENGTH_BYTES), "little")
     message = pipe.read(size)
     return message if size and len(message) == size else None
+
+
+def read_log(path: str | os.PathLike[str], offset: int = 0) -> str:
+    """On Windows onnxruntime writes UTF-16, between others' lines of UTF-8. Without zeros, both are ASCII."""
+    with open(path, "rb") as file:
+        file.seek(offset)
+        return file.read().replace(b"\0", b"").decode(errors="replace")
 
 
 def disguised(name: str, itemsize: int) -> np.dtype[Any]:

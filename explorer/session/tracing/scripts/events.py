@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import os
+from collections.abc import Callable
 from pathlib import Path
 
 from explorer.runtime.remote.serve import emit, script
-
-LOG = Path("worker.log")  # The worker's standard error.
+from explorer.runtime.remote.wire import LOG, read_log
 
 
 def call(path: str, function: str, model: str, settings: object, options: dict[str, object]) -> object:
@@ -28,6 +29,12 @@ def finished(
 def untraced(dump: Path) -> None:
     """What the tool makes of the model when it is left alone."""
     emit(("untraced", str(dump.absolute())))
+
+
+def listen() -> Callable[[], str]:
+    """Returns the function that gives what the tool has logged since."""
+    offset = os.path.getsize(LOG)
+    return lambda: read_log(LOG, offset)
 
 
 def discard(folder: Path, pattern: str = "*") -> None:

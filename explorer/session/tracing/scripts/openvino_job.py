@@ -9,6 +9,7 @@ import signal
 import sys
 from typing import Any
 
+REFUSED = 64  # The exit code for a job that is not worth tracing.
 _SIGNAL_ON_PARENT_DEATH = 1
 
 
@@ -27,7 +28,10 @@ def main(job: dict[str, Any]) -> None:
         openvino.serialize(model, "dump.xml", "dump.bin")
     os.environ.update(job["environment"])
     if job["stage"] == "cpu":
-        core.compile_model(model, "CPU", {"INFERENCE_PRECISION_HINT": job["precision"]})
+        compiled = core.compile_model(model, "CPU", {"INFERENCE_PRECISION_HINT": job["precision"]})
+        if (used := compiled.get_property("INFERENCE_PRECISION_HINT").get_type_name()) != job["precision"]:
+            print(f"it would compute in {used} on this CPU, not in {job['precision']}", file=sys.stderr)
+            sys.exit(REFUSED)
     else:
         apply_moc_transformations(model, job["fold_constants"], job["smart_reshape"])
     for name in job["environment"]:

@@ -14,7 +14,10 @@ from typing import Any, NamedTuple
 
 import onnxruntime
 
+from explorer.runtime.remote.serve import script
 from explorer.session.tracing.scripts import events
+
+_runtime = script(str(Path(__file__).parents[3] / "dialects" / "onnx" / "runtime_script.py"))
 
 LEVELS = "ORT_DISABLE_ALL", "ORT_ENABLE_BASIC", "ORT_ENABLE_EXTENDED", "ORT_ENABLE_LAYOUT", "ORT_ENABLE_ALL"
 
@@ -103,14 +106,11 @@ class _Level:
 
     def _survey(self) -> _Survey:
         """If it fails, the optimiser under way counts as acting, and will fail again in its turn."""
-        offset, dump = events.LOG.stat().st_size, None
+        logged, dump = events.listen(), None
         with suppress(Exception):
             dump = self._run((), _OF_LEVEL, verbose=True)
-        with events.LOG.open("rb") as file:
-            file.seek(offset)
-            lines = file.read().decode(errors="replace").splitlines()
         survey, last, begun = _Survey({}, [], dump), None, None
-        for line in lines:
+        for line in logged().splitlines():
             if (stamp := _STAMP.search(line)) is None:
                 continue
             now = datetime.fromisoformat(stamp[0])
@@ -125,6 +125,8 @@ class _Level:
         if dump is None and begun and begun not in survey.acting:
             survey.seconds.setdefault(begun, 0)
             survey.acting.append(begun)
+        if dump is not None and not survey.seconds and self._name != LEVELS[0]:
+            raise RuntimeError("no optimiser can be read from its log, so its steps are unknown")
         return survey
 
     def _run(self, off: Collection[str], dump: Path = _OF_STEP, verbose: bool = False) -> Path:
@@ -143,9 +145,11 @@ class _Level:
             options.add_session_config_entry(f"session.{key}", value)
         for library in self._settings["extensions"]:
             options.register_custom_ops_library(library)
-        onnxruntime.InferenceSession(
-            self._path, options, ["CPUExecutionProvider"], disabled_optimizers=set(off), enable_fallback=False
+        provider = _runtime.provider_for(self._settings)
+        session = onnxruntime.InferenceSession(
+            self._path, options, [provider], disabled_optimizers=set(off), enable_fallback=False
         )
+        _runtime.check_loaded(session, provider)
         return dump
 
 

@@ -22,9 +22,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from explorer.session.tracing.scripts import events
+from explorer.session.tracing.scripts import events, openvino_job
 
-_JOB = Path(__file__).with_name("openvino_job.py")
 _FOLDER, _PROFILE, _ERRORS = Path("dumps"), Path("profile.csv"), Path("errors.log")
 _DUMP_NAME = re.compile(r"(\D+\d+)_(\d{3,})_(.*)\.xml")
 _NOTES, _OFFSETS = re.compile(rb"<rt_info>.*?</rt_info>\s*", re.DOTALL), re.compile(rb' offset="\d+"')
@@ -71,6 +70,8 @@ class _Turn(NamedTuple):
 def trace(files: list[str], settings: dict[str, Any], **options: Any) -> None:
     if options["stage"] not in ("offline", "cpu"):
         raise ValueError(f"there is no stage {options['stage']!r}: choose from offline, cpu")
+    if options["stage"] == "cpu" and settings["device"].upper() != "CPU":
+        raise ValueError(f"the stage 'cpu' compiles for the CPU, not for {settings['device']!r}")
     if importlib.util.find_spec("openvino") is None:
         raise ModuleNotFoundError(name="openvino")
     _FOLDER.mkdir()
@@ -103,7 +104,7 @@ class _Trace:
         events.started("read_model")
         read = _FOLDER / "dump.xml"
         with _running(self._job, "before") as process:
-            if process.wait() and not _is_whole(read):
+            if process.wait() == openvino_job.REFUSED or (process.returncode and not _is_whole(read)):
                 raise RuntimeError(_last_words(process))
         self._is_large = read.with_suffix(".bin").stat().st_size > _CHEAP_BYTES and sys.platform != "win32"
         events.finished("read_model", None, read)
@@ -111,6 +112,8 @@ class _Trace:
         while plan is not None:
             plan = self._follow(plan)
             self._is_large = False  # A run that does not repeat itself gets all of its weights.
+        if not self._reported:
+            raise RuntimeError("it wrote no dump that can be read, so its steps are unknown")
         events.started("an untraced run")
         self._run_untraced()
 
@@ -184,7 +187,11 @@ def _running(
     environment = {"OV_ENABLE_PROFILE_PASS": str(_PROFILE.absolute())}
     if dumps:
         environment["OV_ENABLE_SERIALIZE_TRACING"] = dumps
-    command = [sys.executable, str(_JOB), json.dumps({**job, "save": save, "environment": environment})]
+    command = [
+        sys.executable,
+        openvino_job.__file__,
+        json.dumps({**job, "save": save, "environment": environment}),
+    ]
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("OV_ENABLE_")}
     with _ERRORS.open("wb") as errors:
         process = subprocess.Popen(

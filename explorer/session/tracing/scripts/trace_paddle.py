@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from paddle import inference
 
@@ -15,13 +16,18 @@ _FOLDER = Path("dumps")
 _FOR_THE_EXECUTOR = {"replace_fetch_with_shadow_output_pass", "remove_shadow_feed_pass", "inplace_pass"}
 
 
-def trace(path: str, settings: object, passes: Sequence[str] | None) -> None:
+def trace(path: str, settings: dict[str, Any], passes: Sequence[str] | None) -> None:
+    if (settings["device"].upper(), settings["precision"]) != ("CPU", "f32"):
+        raise ValueError("it is traced on the CPU, at the program's own precision")
     _FOLDER.mkdir()
     model = Path(path)
     is_pir = model.suffix == ".json"
     events.started("an untraced run")
+    logged = events.listen()
     _run(model, None)
-    names = re.findall(r"Running P?IR pass \[(\w+)\]", events.LOG.read_text(errors="replace"))
+    names = re.findall(r"Running P?IR pass \[(\w+)\]", logged())
+    if not names and (passes is None or not is_pir):
+        raise RuntimeError("no pass can be read from its log, so its steps are unknown")
     if is_pir:
         names = [name for name in names if name not in _FOR_THE_EXECUTOR] if passes is None else list(passes)
     elif passes is not None:  # These can only be switched off, not put in another order.
