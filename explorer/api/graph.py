@@ -19,6 +19,7 @@ from explorer.shapes.infer import infer
 from explorer.shapes.report import report_text
 from explorer.shapes.why import Explanation
 from explorer.view import tracing
+from explorer.view.regions import region
 from explorer.view.search import search
 from explorer.view.summary import Summary, summarize
 
@@ -102,7 +103,7 @@ class Graph(Body):
 
     def extract(self, nodes: Iterable[Node | str]) -> "Graph":
         """These nodes as a model. What they read from elsewhere becomes an input."""
-        return Graph(tracing.region(infer(self.ir), self._ids(nodes)))
+        return Graph(region(self.ir, self._ids(nodes)))
 
     def why(self, value: Value | str, axis: int | None = None) -> Explanation:
         """The chain of nodes that produced a dim of this value."""

@@ -9,6 +9,7 @@ from explorer.ir.graph import Graph
 from explorer.ir.records import NodeId
 from explorer.ir.tensor import Tensor
 from explorer.ir.variables import variables
+from explorer.view.wiring import reads_data
 
 KINDS = {"parameters": "Parameters", "flops": "FLOPs", "activations": "Activation size"}
 
@@ -25,7 +26,7 @@ class Overlay(NamedTuple):
 
 
 def overlay(graph: Graph, kind: str, sizes: Mapping[str, int] | None = None) -> Overlay:
-    """Symbols of the inputs that `sizes` leaves out count as 1. A body counts once, however often it runs."""
+    """Symbols of the inputs that `sizes` leaves out count as 1."""
     if kind == "parameters":
         return Overlay(KINDS["parameters"], parameters(graph))
     if kind not in KINDS:
@@ -37,7 +38,7 @@ def overlay(graph: Graph, kind: str, sizes: Mapping[str, int] | None = None) -> 
     graph = infer(graph)
     taken = _symbol_sizes(graph, sizes or {})
     cost, unit = (costs.flops, "") if kind == "flops" else (costs.activation_bytes, "B")
-    amounts, unknown = costs.measure(graph, cost, taken)
+    amounts, unknown = costs.measure(graph, cost, taken, repeats=kind == "flops")
     return Overlay(KINDS[kind], amounts, unit, "sum", taken, unknown)
 
 
@@ -61,11 +62,12 @@ def is_parameter(tensor: Tensor) -> bool:
 
 
 def parameters(graph: Graph) -> dict[NodeId, int]:
-    """Each weight counts once: on its own node, or if it has none, on its first reader."""
+    """Each weight counts once: on its own node, or if it has none, on the first that reads its data."""
     amounts: dict[NodeId, int] = {}
     for value in graph.values:
         if value.tensor is not None and is_parameter(value.tensor):
-            holder = min(graph.users(value.id), default=None) if value.producer is None else value.producer
+            readers = (key for key in graph.users(value.id) if reads_data(graph.nodes[key], value.id))
+            holder = min(readers, default=None) if value.producer is None else value.producer
             if holder is not None:
                 amounts[holder] = amounts.get(holder, 0) + value.tensor.size
     return amounts

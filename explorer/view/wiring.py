@@ -23,6 +23,9 @@ _BLOCK_BITS = 30
 _CONVERSIONS = {"cast", "cast_like", "dequantize"}
 # How compressed weights are unpacked, once converted.
 _UNPACKING = {"subtract", "multiply", "reshape"}
+_MEASURING = {"shape_of", "size_of", "rank_of"}
+_FILLING_LIKE = {"EyeLike", "RandomNormalLike", "RandomUniformLike", "ZerosLike", "OnesLike"}
+_CASTING_LIKE = {"CastLike", "ConvertLike"}
 
 
 def input_item(value: ValueId) -> Item:
@@ -43,6 +46,13 @@ def is_input(item: Item) -> bool:
 
 def item_value(item: Item) -> ValueId:
     return (-1 - item) // 2 % (1 << _BLOCK_BITS)
+
+
+def reads_data(node: Node, value: ValueId | None) -> bool:
+    """Whether it needs more of the value than its type."""
+    if meaning(node.kind).family in _MEASURING or node.op in _FILLING_LIKE:
+        return False
+    return node.op not in _CASTING_LIKE or node.inputs[0] == value
 
 
 def postorder(roots: Iterable[int], needs: Callable[[int], Iterable[int]]) -> list[int]:
@@ -86,6 +96,14 @@ def wire(graph: Graph) -> Wiring:
             arriving[value.id] = source, value.id, BOTH
 
     unhosted = {node.outputs[0]: node for node in hidden.values()}
+    measured: list[tuple[Item, ValueId | None]] = []  # These host only what no other reader does.
+
+    def host(item: Item, value: ValueId | None) -> None:
+        pending = [value]
+        while pending:
+            if (node := unhosted.pop(pending.pop(), None)) is not None:
+                hosted.setdefault(item, []).append(node.id)
+                pending += node.inputs
 
     def connect(item: Item, reads: Iterable[ValueId | None]) -> None:
         links[item] = found = []
@@ -93,11 +111,10 @@ def wire(graph: Graph) -> Wiring:
             if (link := arriving.get(value)) is not None:
                 found.append(link)
             elif value in unhosted:
-                pending = [value]
-                while pending:
-                    if (node := unhosted.pop(pending.pop(), None)) is not None:
-                        hosted.setdefault(item, []).append(node.id)
-                        pending += node.inputs
+                if item < 0 or reads_data(graph.nodes[item], value):
+                    host(item, value)
+                else:
+                    measured.append((item, value))
 
     for block in graph.blocks:
         listed = members[block.id]
@@ -114,6 +131,8 @@ def wire(graph: Graph) -> Wiring:
         for returned in unmarked:
             listed.append(output_item(block.id, returned))
             connect(listed[-1], (returned,))
+    for item, read in measured:
+        host(item, read)
     for key, listed in members.items():
         if _runs_backwards(listed, links):
             members[key] = _in_order(dict.fromkeys(listed), links)

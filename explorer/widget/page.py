@@ -7,6 +7,7 @@ from pathlib import Path
 
 from explorer.ir.bulk import collector_paused
 from explorer.session.history import History
+from explorer.widget.folders import without_folders
 from explorer.widget.panels.history import history_state
 from explorer.widget.protocol import RECORDERS, encode
 from explorer.widget.viewer import Viewer
@@ -39,6 +40,7 @@ def page_html(session: History, weights: bool = False) -> str:
     viewer.close()
     # One line each, so that the page parses only the answers that it uses.
     lines = "\n".join([encode({"history": history, "requests": requests}), *answers])
+    lines = without_folders(lines, session)
     return _TEMPLATE.format(
         title=html.escape(session.graph.header.title),
         recording=base64.b64encode(gzip.compress(lines.encode(), _COMPRESSION, mtime=0)).decode(),

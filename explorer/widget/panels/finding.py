@@ -6,8 +6,10 @@ from typing import Any, Literal
 from explorer.dialects.files import write_model
 from explorer.ir.arguments import user_path
 from explorer.ir.errors import ExplorerError
+from explorer.ir.graph import Graph
 from explorer.ir.records import Node, NodeId
 from explorer.view import tracing
+from explorer.view.regions import region
 from explorer.view.scopes import name_scope
 from explorer.view.search import search as find_nodes
 from explorer.view.search import search_lines
@@ -39,9 +41,8 @@ def trace(
 @request
 def isolate(viewer: Viewer, graph: int, nodes: list[NodeId]) -> int:
     """The number of a graph that holds only these nodes."""
-    region = tracing.region(viewer.graph(graph), nodes)
-    viewer.kept["region"] = region  # No step holds it.
-    return viewer.number(region)
+    viewer.kept["region"] = part = _lit_region(viewer.graph(graph), nodes)  # No step holds it.
+    return viewer.number(part)
 
 
 @request
@@ -49,8 +50,13 @@ def save_region(viewer: Viewer, graph: int, nodes: list[NodeId], path: str) -> s
     target = user_path(path)
     if target.exists():
         raise ExplorerError(f"{target} exists already; choose another name")
-    write_model(tracing.region(viewer.graph(graph), nodes), target)
+    write_model(_lit_region(viewer.graph(graph), nodes), target)
     return str(target)
+
+
+def _lit_region(graph: Graph, nodes: list[NodeId]) -> Graph:
+    """Nodes that the step removed can be lit too."""
+    return region(graph, (node for node in nodes if node in graph.nodes))
 
 
 @recorder

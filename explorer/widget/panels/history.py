@@ -11,6 +11,7 @@ from explorer.session.history import History
 from explorer.session.script import literal, to_python
 from explorer.session.step import Step
 from explorer.session.tracing.recorder import TracedHistory
+from explorer.session.tracing.tools import file_suffix
 from explorer.view.changes import rewrite_row
 from explorer.view.listing import Row
 from explorer.view.style import shorten
@@ -31,6 +32,7 @@ def history_state(viewer: Viewer) -> dict[str, Any]:
     return {
         "title": header.title,
         "format": DIALECTS[header.dialect].title if header.dialect in DIALECTS else header.dialect,
+        "suffix": file_suffix(session.graph),
         "index": session.index,
         "steps": [_step_info(viewer, step) for step in session.steps],
         "upcoming": [_pass_info(each) | {"nth": nth} for each, nth in numbered_upcoming(session)],
@@ -96,10 +98,11 @@ def idle_runs(session: History) -> dict[int, list[tuple[str, float | None]]]:
     runs: dict[int, list[tuple[str, float | None]]] = {}
     if isinstance(session, TracedHistory):
         places = {step: index for index, step in enumerate(session.steps)}
-        index: int | None = 0 if session.steps[-1] is not session.untraced else None
+        index: int | None = None if session.untraced in places else 0
         for name, seconds, made in session.passes:
             if made is not None:
-                index = places.get(made)
+                if (index := places.get(made)) is not None:
+                    runs.setdefault(index, [])
             elif index is not None:
                 runs.setdefault(index, []).append((name, seconds))
     return runs

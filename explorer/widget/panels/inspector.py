@@ -1,6 +1,8 @@
 """The Node panel."""
 
-from collections.abc import Iterator
+import math
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from explorer.ir.dtypes import Array
@@ -16,6 +18,7 @@ from explorer.widget.protocol import Recorded, answered, recorder, request
 from explorer.widget.viewer import Viewer
 
 _LISTED_ELEMENTS = 64  # More get a heatmap.
+_SURVEYED_ELEMENTS = 100_000_000  # What a page reads for its statistics, unless it is to hold the weights.
 
 
 @request
@@ -38,7 +41,7 @@ def constant_details(viewer: Viewer, graph: int, value: ValueId) -> dict[str, An
     record = viewer.graph(graph).values.get(value)
     if record is None or record.tensor is None:
         return None
-    described = {"shape": record.tensor.shape, "bytes": record.tensor.nbytes}
+    described = _unread(record.tensor)
     try:
         array = _array(viewer, record.tensor)
     except WeightsError as error:
@@ -46,6 +49,10 @@ def constant_details(viewer: Viewer, graph: int, value: ValueId) -> dict[str, An
     found = statistics(array)
     elements = elements_text(array) if array.size <= _LISTED_ELEMENTS else None
     return described | {"elements": elements, "statistics": found and found._asdict()}
+
+
+def _unread(tensor: Tensor) -> dict[str, Any]:
+    return {"shape": tensor.shape, "bytes": tensor.nbytes}
 
 
 @request
@@ -65,6 +72,7 @@ def record(viewer: Viewer, weights: bool) -> Iterator[Recorded]:
     """Details are recorded where they change: the page falls back on earlier graphs."""
     kinds: set[OpKind] = set()
     tensors: dict[ValueId, Tensor] = {}
+    constants: list[tuple[int, ValueId, Tensor]] = []
     for graph, nodes, values in changes_by_step(viewer):
         number = viewer.number(graph)
         yield from (answered(viewer, node_details, graph=number, node=node) for node in nodes)
@@ -73,11 +81,28 @@ def record(viewer: Viewer, weights: bool) -> Iterator[Recorded]:
         for value in filter(None, map(graph.values.get, values)):
             if value.tensor is not None and tensors.get(value.id) is not value.tensor:
                 tensors[value.id] = value.tensor
-                method, params, answer = answered(viewer, constant_details, graph=number, value=value.id)
-                if weights and value.tensor.size > _LISTED_ELEMENTS and "absent" not in answer:
-                    answer["whole"] = whole_array(_array(viewer, value.tensor))
-                yield Recorded(method, params, answer)
+                constants.append((number, value.id, value.tensor))
     yield from (answered(viewer, documentation, kind=kind) for kind in sorted(kinds))
+    largest = math.inf if weights else _largest_surveyed(tensor for _, _, tensor in constants)
+    for number, key, tensor in constants:
+        if tensor.size > largest and not tensor.missing:
+            yield Recorded(
+                "constant_details", {"graph": number, "value": key}, _unread(tensor) | {"unread": True}
+            )
+            continue
+        method, params, answer = answered(viewer, constant_details, graph=number, value=key)
+        if weights and tensor.size > _LISTED_ELEMENTS and "absent" not in answer:
+            answer["whole"] = whole_array(_array(viewer, tensor))
+        yield Recorded(method, params, answer)
+
+
+def _largest_surveyed(tensors: Iterable[Tensor]) -> int:
+    """The size up to which all of them can be read."""
+    largest, total = _LISTED_ELEMENTS, 0
+    for size, count in sorted(Counter(tensor.size for tensor in tensors).items()):
+        if (total := total + size * count) <= _SURVEYED_ELEMENTS:
+            largest = max(largest, size)
+    return largest
 
 
 def changes_by_step(viewer: Viewer) -> Iterator[tuple[Graph, list[NodeId], list[ValueId]]]:

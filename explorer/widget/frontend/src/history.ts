@@ -29,12 +29,14 @@ export interface History {
   revision: number;
   title: string;
   format: string;
+  /** That of a file which can hold the current graph. */
+  suffix: string;
   index: number;
   steps: StepInfo[];
   upcoming: Upcoming[];
   branches: string[];
   branch: number;
-  /** In a trace, the tool's idle passes after each step. */
+  /** In a trace, the tool's idle passes after each of its steps. */
   idle: Record<number, [count: number, seconds: number | null] | undefined>;
   /** What the last verification ran on. */
   verified: string | null;

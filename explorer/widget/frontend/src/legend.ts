@@ -30,12 +30,16 @@ export function overlays(app: App, view: GraphView): [HTMLElement, HTMLElement] 
       };
       return h("label", {}, h("span.muted", {}, name), input);
     };
+    const amount = `${quantity(heat.total, unit)}${combine === "max" ? " at most" : ""}`;
+    const isPartial = unknown > 0 && combine === "sum";
+    const total =
+      unknown > 0 && !heat.overlay.nodes.length ? "unknown" : `${isPartial ? "at least " : ""}${amount}`;
     fill(
       legend,
       h(
         "div",
         {},
-        h("b", {}, `${title}: ${quantity(heat.total, unit)}${combine === "max" ? " at most" : ""}`),
+        h("b", {}, `${title}: ${total}`),
         iconButton("No overlay", CLOSE_ICON, () => choose(null)),
       ),
       h(

@@ -20,6 +20,8 @@ interface Constant {
   shape: number[];
   bytes: number;
   absent?: string;
+  /** An exported page of a large model leaves out its largest weights. */
+  unread?: boolean;
   elements?: string;
   statistics?: Statistics | null;
 }
@@ -29,18 +31,27 @@ export function describeConstant(app: App, graph: number, value: number, name: s
   const element = h("div");
   app.ask<Constant | null>("constant_details", { graph, value }).then((constant) => {
     if (!constant) return;
-    const { absent, statistics, elements, shape, bytes } = constant;
+    const { absent, unread, statistics, elements, shape, bytes } = constant;
     const size = shape.reduce((a, b) => a * b, 1);
     fill(
       element,
       problems(absent ? [absent] : []),
       section("Elements", [
         statistics && histogram(statistics),
-        statistics &&
-          facts([["count", `${count(size)} · ${quantity(bytes, "B")}`], ...moments(statistics, size)]),
+        (statistics || unread) &&
+          facts([
+            ["count", `${count(size)} · ${quantity(bytes, "B")}`],
+            ...(statistics ? moments(statistics, size) : []),
+          ]),
+        unread &&
+          h(
+            "p.muted",
+            {},
+            "This page leaves out the statistics of its largest weights. The notebook shows them.",
+          ),
         elements
           ? h("pre", {}, elements)
-          : !absent && heatmap(app, "constant_slice", () => ({ graph, value })),
+          : !absent && !unread && heatmap(app, "constant_slice", () => ({ graph, value })),
       ]),
       section("In Python", [
         app.live &&

@@ -10,7 +10,7 @@ import { describeConstant } from "./constant";
 import type { NodeDetails, Peer, Port, ValueDetails } from "./details";
 import { describeModel } from "./model";
 import { nodeHistory } from "./node-history";
-import { traceButtons, traceKeys } from "./trace";
+import { regionButtons, traceButtons, traceKeys } from "./trace";
 import { whyLink } from "./why";
 
 export const inspector: Panel = {
@@ -22,13 +22,15 @@ export const inspector: Panel = {
   },
   mount(host, app) {
     let asked = 0;
+    const region = regionButtons(app);
     const update = async () => {
       const mine = ++asked;
       const { selection } = app;
       if (!selection) await app.settled();
       if (mine !== asked) return;
       const page =
-        selection && ("node" in selection ? nodePage(app, selection.node) : valuePage(app, selection.value));
+        selection &&
+        ("node" in selection ? nodePage(app, selection.node, region) : valuePage(app, selection.value));
       const content = await (page ? app.busy(page) : describeModel(app));
       if (mine === asked) fill(host, content);
     };
@@ -46,7 +48,7 @@ function inBoth<Details>(app: App, method: string, target: Target) {
 
 const absent = () => [h("p.muted", {}, "The selection is not in this step.")];
 
-async function nodePage(app: App, node: number): Promise<Child[]> {
+async function nodePage(app: App, node: number, region: HTMLElement): Promise<Child[]> {
   const [[old, now], history] = await Promise.all([
     inBoth<NodeDetails>(app, "node_details", { node }),
     nodeHistory(app, node),
@@ -58,7 +60,7 @@ async function nodePage(app: App, node: number): Promise<Child[]> {
     ...describeNode(app, shown, old ?? shown, status(old, now)),
     now && !constant && whyLink(app),
     constant && describeConstant(app, now ? app.after : app.before, constant.value, constant.name),
-    ...section("Trace", [now && traceButtons(app, node)]),
+    ...section("Trace", now ? [traceButtons(app, node), region] : []),
     history,
     ...(now ? [...outputCaptures(app, now.outputs), ...configLinks(app, node, now.name)] : []),
     documentation(app, shown.kind),

@@ -155,20 +155,21 @@ class PassList {
 
   private stepRows(): Child[] {
     const { steps, index, idle } = this.app.history;
+    // A trace has a step that changes nothing only where its tool ends a stage, and that is no idle pass.
     const quiet = (step: StepInfo | undefined, at: number) =>
-      step?.idle && step.summary === "no change" && at !== index && step.verdict !== "different";
+      step?.idle && step.summary === "no change" && at !== index && step.verdict !== "different" && !idle[at];
     const rows: Child[] = [];
     for (let at = 0; at < steps.length; at++) {
       const start = at;
       rows.push(this.stepRow(at));
+      const traced = idle[at];
+      if (traced?.[0]) rows.push(...this.tracedIdle(at, ...traced));
       while (this.hidesIdle && quiet(steps[at + 1], at + 1)) at++;
       const run = steps.slice(start + 1, at + 1);
       if (run.length) {
         rows.push(this.fold(start, run.length, "", run.map(({ name }) => name).join("\n")));
         if (this.opened.has(start)) rows.push(...run.map((_, offset) => this.stepRow(start + 1 + offset)));
       }
-      const traced = idle[at];
-      if (traced) rows.push(...this.tracedIdle(at, ...traced));
     }
     return rows;
   }

@@ -37,39 +37,45 @@ export function traceButtons(app: App, node: number): HTMLElement {
     { "aria-label": "How far to trace" },
     ["all", "1", "2", "4", "8", "16", "32"].map((each) => h("option", {}, each)),
   );
-  const next = h("div");
   let last: Way | undefined;
-  const run = async (way: Way) => {
+  const run = (way: Way) => {
     last = way;
-    await trace(app, node, way, Number(depth.value) || null);
-    if (app.live) fill(next, regionButtons(app));
+    trace(app, node, way, Number(depth.value) || null);
   };
   depth.onchange = () => last && run(last);
   const button = (way: Way) => h("button", { onclick: () => run(way), "aria-label": `Trace ${way}` }, way);
-  return h("div", {}, h("div.buttons.trace", {}, button("producers"), button("consumers"), depth), next);
+  return h("div.buttons.trace", {}, button("producers"), button("consumers"), depth);
 }
 
-function regionButtons(app: App): HTMLElement[] {
-  const [graph, lit] = [app.after, app.lit];
-  const suffix = app.history.title.match(/\.\w+$/)?.[0] ?? ".onnx";
+/** They show while nodes are lit, by whatever means, and act on those. */
+export function regionButtons(app: App): HTMLElement {
+  const { suffix } = app.history;
   const path = h("input", { value: `region${suffix}`, size: 11, "aria-label": "File to save the region in" });
-  const outcome = h("p.muted");
+  const outcome = h("p.muted", { role: "status" });
   const save = async () => {
-    const saved = await app.command<string>("save_region", { graph, nodes: lit?.nodes, path: path.value });
+    const params = { graph: app.after, nodes: app.lit?.nodes, path: path.value };
+    const saved = await app.command<string>("save_region", params);
     fill(outcome, saved && `Saved ${saved}`);
   };
-  const alone = () => {
-    app.light(lit);
-    isolate(app);
-  };
-  return [
+  const element = h(
+    "div.region",
+    {},
     h(
       "div.buttons",
       {},
-      h("button", { onclick: alone }, "Isolate"),
-      h("button", { onclick: save }, "Save as"),
+      h("button", { onclick: () => isolate(app), title: "Show the lit nodes alone (i)" }, "Isolate"),
+      h("button", { onclick: save, title: "Save the lit nodes as a model" }, "Save as"),
       path,
     ),
     outcome,
-  ];
+  );
+  let shown: App["lit"] | undefined;
+  const update = () => {
+    if (shown !== app.lit) fill(outcome);
+    shown = app.lit;
+    element.hidden = !app.live || !shown?.nodes?.length;
+  };
+  app.on("look", update);
+  update();
+  return element;
 }
