@@ -31,7 +31,7 @@ def without_folders(text: str, session: History) -> str:
     own = {_start(name, 0) for name in _names(session) if rooted.match(name)} if spans else set()
     spans = [span for span in spans if _start(text, span[0]) not in own]
     spans += [(found.start() - 1, found.end()) for found in re.finditer(_DRIVE, text)]
-    parts, done = [], 0
+    parts, done = list[str](), 0
     for start, end in sorted(spans):
         if start >= done:
             parts += text[done:start], "…/"
