@@ -1,14 +1,16 @@
 """What went into and came out of every inference and every variable."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from itertools import islice
 from typing import NamedTuple, overload
 
 from explorer.ir.dtypes import Array
 from explorer.ir.graph import Graph
+from explorer.ir.records import ValueId
 from explorer.ir.text import counted
 from explorer.runtime.inputs import listing
 from explorer.runtime.samples import Sample, Store
+from explorer.runtime.slots import find_slots
 
 _LISTED = 10
 
@@ -51,8 +53,10 @@ class InferenceHistory(Sequence[Record]):
     """Oldest first. Shapes and statistics are all kept; past the budget, the oldest values go."""
 
     def __init__(self, budget: int) -> None:
-        self.first_nonfinite: dict[str, int] = {}  # Where each variable first held a NaN or an infinity.
+        # The inference in which each variable or output first held a NaN or an infinity. Causes come first.
+        self.first_nonfinite: dict[str, int] = {}
         self._records: list[Record] = []
+        self._nonfinite_before: list[dict[str, int]] = []  # Each record. They are replaced, never edited.
         self._store = Store(budget)
         self._latest: dict[str, tuple[Array, Sample]] = {}
 
@@ -88,19 +92,28 @@ class InferenceHistory(Sequence[Record]):
         inputs, outputs, watched = (
             {name: self._store.sample(value, copy=True) for name, value in group.items()} for group in tensors
         )
-        exchanges = {}
-        for name, array in {**written, **read, **held}.items():
-            exchanges[name] = exchange = self._exchange(
-                name, array, written.get(name, array), name not in held
-            )
-            if any(each.nans or each.infinities for each in (exchange.read, exchange.written)):
-                self.first_nonfinite.setdefault(name, len(self))
-        self._records.append(Record(len(self), graph, seconds, inputs, outputs, watched, exchanges))
+        exchanges = {
+            name: self._exchange(name, array, written.get(name, array), name not in held)
+            for name, array in {**written, **read, **held}.items()
+        }
+        record, before = (
+            Record(len(self), graph, seconds, inputs, outputs, watched, exchanges),
+            self.first_nonfinite,
+        )
+        spoilt = dict.fromkeys(_newly_nonfinite(record, before), record.index)
+        self._nonfinite_before[record.index :] = [before]
+        self._records.append(record)
+        self.first_nonfinite = before | spoilt if spoilt else before
         self._store.trim()
 
     def truncate(self, length: int) -> None:
-        del self._records[length:]
-        self.first_nonfinite = {name: index for name, index in self.first_nonfinite.items() if index < length}
+        if length < len(self):
+            self.first_nonfinite = self._nonfinite_before[length]
+        del self._records[length:], self._nonfinite_before[length:]
+
+    def forget_nonfinite(self, keep: Container[str]) -> None:
+        """Look afresh, but for these variables and outputs."""
+        self.first_nonfinite = {name: index for name, index in self.first_nonfinite.items() if name in keep}
 
     def _exchange(self, name: str, was: Array, now: Array, was_unset: bool) -> Exchange:
         array, sample = self._latest.get(name, (None, None))
@@ -124,3 +137,41 @@ class InferenceHistory(Sequence[Record]):
             for name, index in islice(self.first_nonfinite.items(), 1)
         ]
         return "\n".join([self.heading, *earlier, *map(repr, self[-_LISTED:]), *spoilt])
+
+
+def _newly_nonfinite(record: Record, known: Container[str]) -> list[str]:
+    """In the order of the data flow: variables that held it when read, then what was written or returned."""
+    variables = {
+        name: each
+        for name, each in record.variables.items()
+        if name not in known and (each.read.is_nonfinite or each.written.is_nonfinite)
+    }
+    outputs = [name for name, each in record.outputs.items() if name not in known and each.is_nonfinite]
+    if len(variables) + len(outputs) < 2:
+        return [*variables, *outputs]
+    graph, slots, places = record.graph, find_slots(record.graph), _places(record.graph)
+    found = []
+    for name, exchange in variables.items():
+        # An initial value is computed like any other, so its place decides.
+        is_given = exchange.read.is_nonfinite and not exchange.was_unset
+        written = slots[name].written
+        key = next(iter(slots[name].reads), None) if written is None else written
+        found.append((not is_given, places.get(key, (0, 0)), name))
+    found += [(True, places.get(graph.find_value(name).id, (0, 0)), name) for name in outputs]
+    return [name for *_, name in sorted(found, key=lambda each: each[:2])]
+
+
+def _places(graph: Graph) -> dict[ValueId | None, tuple[int, int]]:
+    """For each value, the depth at which its own branch leaves the rest of the graph, and its own depth.
+
+    So the steps that only lead to a variable's writer do not make it later than the layers that follow.
+    """
+    places: dict[ValueId | None, tuple[int, int]] = {}
+    for node in graph.order():
+        sources = [places.get(key, (0, 0)) for key in graph.reads(node)]
+        fork, depth = (max((each[side] for each in sources), default=0) for side in (0, 1))
+        for key in node.outputs:
+            is_shared = key is not None and len(graph.users(key)) + graph.is_output(key) > 1
+            places[key] = depth + 1 if is_shared else fork, depth + 1
+    places.pop(None, None)
+    return places

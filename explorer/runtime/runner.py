@@ -16,9 +16,10 @@ from explorer.ir.frozen import FrozenDict
 from explorer.ir.graph import Graph
 from explorer.ir.records import MAIN, ValueId
 from explorer.ir.text import aligned, counted
+from explorer.runtime.continuing import continued
 from explorer.runtime.errors import InputError
 from explorer.runtime.generate import RECIPES, Recipe, first_accepted, generate_inputs
-from explorer.runtime.history import InferenceHistory
+from explorer.runtime.history import InferenceHistory, Record
 from explorer.runtime.inputs import (
     Inputs,
     conform,
@@ -27,6 +28,8 @@ from explorer.runtime.inputs import (
     listing,
     make_feed,
     named_inputs,
+    shape_fits,
+    type_of,
 )
 from explorer.runtime.machine import Machine
 from explorer.runtime.observers import Observers
@@ -60,7 +63,9 @@ class Runner:
         self._graph = graph
         self._built: Machine | None = None
         self._held: dict[str, Array] = {}  # Replaced, never edited, so that other threads can read it.
-        self._given: dict[str, Any] | None = None  # The last inputs, unless they were generated.
+        self._aside: list[tuple[str, Array]] = []  # What graphs that ran earlier hold, newest first.
+        self._generated: set[int] = set()  # The inferences whose inputs were.
+        self._latest: tuple[Record, dict[str, Any]] | None = None  # With its inputs, whatever the budget.
         self._recipe: Recipe | None = None
         self._observers = Observers()
         self._lock = threading.RLock()
@@ -79,20 +84,25 @@ class Runner:
         Returns the outputs by name, and after them the values named in `watch`.
         """
         with self._lock:
-            watched = {name: self._watched(name) for name in listed(watch, str, "watch takes names")}
+            watched = self._watched(watch)
             if inputs is None:
                 results = self._infer_generated(watched)
-                self._given = None
             else:
-                given = named_inputs(self._graph, inputs)
-                results = self._infer(given, watched)
-                self._given = given
+                results = self._infer(named_inputs(self._graph, inputs), watched)
         self._observers.notify()
         return results
 
     def repeat(self, *, watch: str | Iterable[str] = ()) -> dict[str, Array]:
-        """Run once more: on the inputs last given, or else on generated ones."""
-        return self.infer(self._given, watch=watch)
+        """Run once more, on the last inputs or generated ones. Masks and positions follow the state."""
+        with self._lock:
+            watched, following = self._watched(watch), self._following()
+            results = (
+                self._infer_generated(watched)
+                if following is None
+                else self._infer(following[0], watched, following[1])
+            )
+        self._observers.notify()
+        return results
 
     def generate_inputs(self, seed: int = 0) -> dict[str, Array]:
         """Plausible inputs for the next inference."""
@@ -100,7 +110,11 @@ class Runner:
 
     def reset(self, *variables: str) -> None:
         """Empty these variables, or all, so that their next read yields the initial value."""
-        self._assign(dict.fromkeys(listed(variables or self._held, str, _VARIABLE_ID)))
+        with self._lock:
+            names = listed(variables, str, _VARIABLE_ID)
+            self._assign(dict.fromkeys(names or self._held))
+            self._aside = [each for each in self._aside if names and each[0] not in names]
+        self._observers.notify()
 
     def snapshot(self) -> Mapping[str, Array | None]:
         """The state as it is now. It copies nothing."""
@@ -110,35 +124,36 @@ class Runner:
         """Make the state that of a snapshot. Variables that it does not name are emptied."""
         expect(snapshot, Mapping, "a snapshot is a dict of arrays by variable id")
         self._assign({**dict.fromkeys(self._held), **snapshot})
+        self._observers.notify()
 
     def rewind(self, count: int = 1) -> None:
         """Take back the last inferences: their records go, and the state is what the first of them found."""
         with self._lock:
             if not 0 < whole_number(count, "count") <= len(self.history):
                 raise InputError(f"cannot rewind {count} inferences: {len(self.history):,} have run")
-            record, held = self.history[-count], {}
-            for name, exchange in record.variables.items():
+            records, found = self.history[-count:], dict[str, Array]()
+            firsts = {name: each for record in reversed(records) for name, each in record.variables.items()}
+            for name, exchange in firsts.items():
                 if not exchange.was_unset:
                     if (array := exchange.read.array) is None:
                         raise InputError(
-                            f"cannot rewind to inference {record.index:,}: the value of '{name}' has been "
-                            f"dropped to stay within the budget of {self.history.budget:,} bytes"
+                            f"cannot rewind to inference {records[0].index:,}: the value of '{name}' has "
+                            f"been dropped to stay within the budget of {self.history.budget:,} bytes"
                         )
-                    held[name] = array
-            self._held = self._fitting(held)
-            self.history.truncate(record.index)
+                    found[name] = array
+            others = [each for each in (*self._held.items(), *self._aside) if each[0] not in firsts]
+            self._settle([*found.items(), *others])
+            self.history.truncate(records[0].index)
         self._observers.notify()
 
     def switch(self, graph: Graph) -> None:
-        """Run another graph from now on, keeping the variables that still fit."""
+        """Run another graph from now on. Variables that do not fit it wait for one that they fit."""
         with self._lock:
             if graph is self._graph:
                 return
             self.close()
-            if input_names(graph).keys() != input_names(self._graph).keys():
-                self._given = None
             self._graph, self._built, self._recipe = graph, None, None
-            self._held = self._fitting(self._held)
+            self._settle([*self._held.items(), *self._aside])
         self._observers.notify()
 
     def observe(self, callback: Callable[[], object]) -> Callable[[], None]:
@@ -171,7 +186,9 @@ class Runner:
             machine = self._built = Machine(self._graph, self.settings)
         return machine
 
-    def _infer(self, given: Mapping[str, Any], watched: Mapping[str, ValueId]) -> dict[str, Array]:
+    def _infer(
+        self, given: Mapping[str, Any], watched: Mapping[str, ValueId], is_generated: bool = False
+    ) -> dict[str, Array]:
         graph, machine, start = self._graph, self._machine, time.perf_counter()
         feed = make_feed(graph, given)
         turn = machine.infer(feed, self._held, watched.values())
@@ -194,12 +211,14 @@ class Runner:
         finally:
             if len(self.history) > recorded:  # Even if interrupted, the state agrees with the history.
                 self._held = {**self._held, **written}
+                self._latest = self.history[-1], inputs
+                (self._generated.add if is_generated else self._generated.discard)(recorded)
         return outputs | extras
 
     def _infer_generated(self, watched: Mapping[str, ValueId]) -> dict[str, Array]:
         self._recipe, results = first_accepted(
             [self._recipe] if self._recipe else RECIPES[1:],
-            lambda recipe: self._infer(self._generate(recipe, len(self.history)), watched),
+            lambda recipe: self._infer(self._generate(recipe, len(self.history)), watched, is_generated=True),
         )
         return results
 
@@ -208,13 +227,52 @@ class Runner:
             self._graph, np.random.default_rng(seed), recipe, self._machine.slots, self._held
         )
 
-    def _watched(self, name: str) -> ValueId:
-        value = self._graph.find_value(name)
-        if value.block != MAIN:
-            raise InputError(
-                f"{self._graph.header.title}: '{name}' is inside a body, where it cannot be watched"
-            )
-        return value.id
+    def _following(self) -> tuple[dict[str, Any], bool] | None:
+        """The inputs that go on from the last inference that took such, and whether they are generated."""
+        graph, names = self._graph, input_names(self._graph)
+        required = set(graph.required_inputs)
+        for record in reversed(self.history):
+            if record.inputs.keys() <= names.keys() and required <= {names[name] for name in record.inputs}:
+                break
+        else:
+            return None
+        if (recorded := self._inputs_of(record)) is None or not self._has_rows_of(record):
+            return None
+        inputs = {graph.values[names[name]].name: value for name, value in recorded.items()}
+        moved = continued(graph, inputs, self.history, record, self._held)
+        if is_generated := record.index in self._generated:
+            if not moved:
+                return None
+            fresh = self._generate(self._recipe or RECIPES[1], len(self.history))
+            inputs |= {name: new for name, new in fresh.items() if type_of(new) == type_of(inputs.get(name))}
+        inputs |= moved
+        typed = ((value, graph.type(names[name])) for name, value in inputs.items())
+        is_usable = all(type_.containers or shape_fits(value.shape, type_.shape) for value, type_ in typed)
+        return (inputs, is_generated) if is_usable else None
+
+    def _inputs_of(self, record: Record) -> dict[str, Any] | None:
+        if self._latest is not None and self._latest[0] is record:
+            return self._latest[1]
+        arrays = {name: each.array for name, each in record.inputs.items() if not each.type.containers}
+        is_whole = len(arrays) == len(record.inputs) and all(each is not None for each in arrays.values())
+        return arrays if is_whole else None
+
+    def _has_rows_of(self, record: Record) -> bool:
+        """False once a state of another batch has been put in place of the one that the record left."""
+        left = [(each, self._held[name]) for name, each in record.variables.items() if name in self._held]
+        return all(
+            each.read.shape[:1] != each.written.shape[:1] or each.written.shape[:1] == now.shape[:1]
+            for each, now in left
+        )
+
+    def _watched(self, watch: str | Iterable[str]) -> dict[str, ValueId]:
+        values = {name: self._graph.find_value(name) for name in listed(watch, str, "watch takes names")}
+        for name, value in values.items():
+            if value.block != MAIN:
+                raise InputError(
+                    f"{self._graph.header.title}: '{name}' is inside a body, where it cannot be watched"
+                )
+        return {name: value.id for name, value in values.items()}
 
     def _assign(self, values: Mapping[str, Any]) -> None:
         with self._lock:
@@ -227,7 +285,7 @@ class Runner:
                     what = f"{self._graph.header.title}: the variable '{name}'"
                     held[name] = _frozen(conform(data, self._machine.slots[name].type, what), copy=True)
             self._held = held
-        self._observers.notify()
+            self._review_nonfinite(values)
 
     def _check_name(self, name: str) -> None:
         expect(name, str, _VARIABLE_ID)
@@ -235,11 +293,25 @@ class Runner:
             title, known = self._graph.header.title, listing(self._machine.slots)
             raise UnknownNameError(f"{title} has no variable {name!r}; its variables: {known}")
 
-    def _fitting(self, held: Mapping[str, Array]) -> dict[str, Array]:
-        slots = self._machine.slots if held else {}
-        return {
-            name: array for name, array in held.items() if name in slots and fits(array, slots[name].type)
-        }
+    def _review_nonfinite(self, assigned: Mapping[str, Any]) -> None:
+        """An emptied variable starts afresh. Once no variable holds a NaN or an infinity, all do."""
+        marked = self.history.first_nonfinite
+        if any(summary(self._held[name]).is_nonfinite for name in marked if name in self._held):
+            self.history.forget_nonfinite(marked.keys() - (assigned.keys() - self._held.keys()))
+        else:
+            self.history.forget_nonfinite(())
+
+    def _settle(self, values: list[tuple[str, Array]]) -> None:
+        """Each variable takes the first of its name that fits, and the rest are set aside."""
+        slots = self._machine.slots if values else {}
+        held: dict[str, Array] = {}
+        aside = []
+        for name, array in values:
+            if name in slots and name not in held and fits(array, slots[name].type):
+                held[name] = array
+            else:
+                aside.append((name, array))
+        self._held, self._aside = held, aside
 
 
 class State(MutableMapping[str, Array | None]):
@@ -254,6 +326,7 @@ class State(MutableMapping[str, Array | None]):
 
     def __setitem__(self, name: str, data: Any) -> None:
         self._runner._assign({name: data})
+        self._runner._observers.notify()
 
     def __delitem__(self, name: str) -> None:
         self._runner.reset(name)

@@ -97,6 +97,10 @@ class Sample:
         return self._totals.infinities
 
     @property
+    def is_nonfinite(self) -> bool:
+        return bool(self.nans or self.infinities)
+
+    @property
     def minimum(self) -> float | None:
         return self._totals.minimum if self._totals.finite else None
 

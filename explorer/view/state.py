@@ -42,7 +42,8 @@ class Moment(TypedDict):
     seconds: float | None
     runtime: str | None
     variables: dict[str, Holding]  # Those that hold anything.
-    first_nonfinite: dict[str, int]
+    first_nonfinite: dict[str, int]  # Of variables and outputs.
+    origin: str | None  # The first of those. JavaScript would put names such as "495" before it.
 
 
 class Point(TypedDict):
@@ -93,6 +94,7 @@ def moment(runner: Runner, inference: int | None) -> Moment:
         "runtime": runner.runtime,
         "variables": held,
         "first_nonfinite": dict(runner.history.first_nonfinite),
+        "origin": next(iter(runner.history.first_nonfinite), None),
     }
 
 
@@ -112,7 +114,7 @@ def series(records: Sequence[Record], name: str) -> list[Point]:
                     "inference": start,
                     "bytes": (min(sizes), max(sizes)),
                     "norm": (min(norms), max(norms)) if norms else None,
-                    "nonfinite": any(sample.nans or sample.infinities for sample in run),
+                    "nonfinite": any(sample.is_nonfinite for sample in run),
                 }
             )
     return points
@@ -145,7 +147,7 @@ def _holding(sample: Sample, changed: bool) -> Holding:
         "type": type_label(Type(sample.dtype, Shape(sample.shape))),
         "bytes": sample.nbytes,
         "changed": changed,
-        "nonfinite": bool(sample.nans or sample.infinities),
+        "nonfinite": sample.is_nonfinite,
         "statistics": statistics(sample),
     }
 

@@ -212,7 +212,7 @@ def test_changes_and_first_nans_are_noted():
         1,
         2,
     )
-    assert runner.history.first_nonfinite == {"total": 2}
+    assert list(runner.history.first_nonfinite.items()) == [("total", 2), ("sum", 2)]
 
 
 def test_watched_values_are_returned_and_recorded():

@@ -7,6 +7,7 @@ import explorer
 from explorer import examples
 from explorer.runtime.history import InferenceHistory
 from explorer.view.state import series
+from tests.runtime.test_repeat import DECODER, PROMPT, cache
 
 ONES = np.ones((1, 4), np.float32)
 
@@ -108,3 +109,24 @@ def test_a_page_stores_a_growing_cache_once(page_of):
         session.runner.infer({"token": [[token]]})
     shapes = [array["shape"] for _, array in page_of(session).recorded("whole_array")]
     assert [shape for shape in shapes if len(shape) == 4 and shape[2]] == [[1, 2, 12, 8]] * 2
+
+
+def test_the_origin_of_a_nan_is_named_until_a_reset(page_of):
+    session = explorer.explore(examples.accumulator())
+    page = page_of(session)
+    session.runner.infer({"x": ONES * np.nan})
+    assert page.ask("state_moment", inference=None)["origin"] == "total"
+    page.ask("reset_state")
+    assert page.ask("state_moment", inference=None)["first_nonfinite"] == {}
+
+
+def test_run_once_goes_on_after_a_look_at_an_earlier_step(page_of):
+    session = explorer.explore(DECODER)
+    session.apply("make_stateful")
+    page = page_of(session)
+    session.runner.infer(PROMPT)
+    session.undo()
+    assert page.ask("state_moment", inference=None)["variables"] == {}
+    session.redo()
+    page.ask("run_inference")
+    assert cache(session.runner).tolist() == [[7, 108, 209, 307, 408, 509]]
