@@ -39,7 +39,7 @@ def continued(
     positions = {name: each for name, each in whole.items() if _POSITION.search(name) and each.size}
     counts = positions | {name: each for name, each in whole.items() if _LENGTH.search(name)}
     beams = {name: each for name, each in whole.items() if _BEAM.search(name) and each.ndim == 1}
-    masks = {name: each for name, each in arrays.items() if each.ndim and _is_mask(graph, name)}
+    masks = {name: each for name, each in arrays.items() if each.ndim and each.size and _is_mask(graph, name)}
     if not (last.variables and (counts or beams or masks)):
         return {}
     cache = _find_cache(history, last, state)
@@ -57,7 +57,12 @@ def continued(
     # A beam's order, once applied, is part of the state.
     changed = {name: np.arange(len(each), dtype=each.dtype) for name, each in beams.items()}
     for name, mask in masks.items():
-        if (moved := _moved_mask(graph, name, mask, cache, tokens, seen, advance)) is not None:
+        # A mask that has just filled up no longer shows the value that hides a token.
+        before = history[max(last.index - 1, 0)].inputs.get(name)
+        hidden = (
+            mask.min() if before is None or before.array is None else before.array.min(initial=mask.min())
+        )
+        if (moved := _moved_mask(graph, name, mask, hidden, cache, tokens, seen, advance)) is not None:
             changed[name] = moved
     for name, old in counts.items():
         changed[name] = (old.astype(np.int64) + advance).astype(old.dtype)
@@ -108,18 +113,22 @@ def _count_tokens(positions: list[Array], cache: _Cache | None, data: list[Array
 
 
 def _moved_mask(
-    graph: Graph, name: str, mask: Array, cache: _Cache | None, tokens: int, seen: int, advance: int
+    graph: Graph,
+    name: str,
+    mask: Array,
+    hidden: Any,
+    cache: _Cache | None,
+    tokens: int,
+    seen: int,
+    advance: int,
 ) -> Array | None:
     """Its columns are the earlier tokens, the new ones, and perhaps room to spare. None if it has no past."""
     shape, width = graph.type(graph.find_value(name).id).shape, mask.shape[-1]
     is_fixed = shape is not None and isinstance(shape[-1], int)
-    if not mask.size:
-        return None
+    is_slotted = width > tokens and width >= seen + tokens + (not is_fixed) and hidden < mask.max()
     if not is_fixed and cache is not None and width == cache.read + tokens:
         past, wanted, dropped = cache.read, cache.now, max(width - cache.written, 0)  # A window may slide.
-    elif (
-        width > seen + tokens and (mask[..., seen + tokens :] == mask.min()).all() and mask.min() < mask.max()
-    ):
+    elif is_slotted and (mask[..., seen + tokens :] == hidden).all():
         past, wanted, dropped = seen, seen + advance, 0
         if wanted + tokens > width:
             raise InputError(
@@ -133,7 +142,9 @@ def _moved_mask(
     # Where there is a row for each new token, the last has seen all that the next will.
     end = past + tokens
     earlier = (mask[..., -1:, dropped:end] if mask.ndim > 2 else mask[..., dropped:end])[..., :wanted]
-    moved = np.full((*mask.shape[:-1], wanted + tokens if end == width else width), mask.min())
+    moved = np.full(
+        (*mask.shape[:-1], wanted + tokens if end == width and not is_fixed else width), hidden, mask.dtype
+    )
     moved[..., :wanted] = mask.max()
     moved[..., : earlier.shape[-1]] = earlier
     moved[..., wanted : wanted + tokens] = mask[..., past:end]

@@ -85,9 +85,7 @@ def test_generated_inputs_go_on_too_and_rewound_ones_are_gone(session):
     runner.rewind()
     for _ in range(3):
         runner.repeat()
-    assert (cache(runner) // 100).tolist() == [list(range(cache(runner).shape[1]))] and cache(runner)[
-        0, 0
-    ] != 70
+    assert (cache(runner) // 100 == np.arange(cache(runner).shape[1])).all() and cache(runner)[0, 0] != 70
     tokens = [each.inputs["ids"].array.tolist() for each in runner.history]
     assert tokens[0] != tokens[1] != tokens[2]
 

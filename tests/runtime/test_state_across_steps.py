@@ -55,7 +55,12 @@ def test_rewinding_and_resetting_reach_the_variables_that_wait(session):
 def test_one_id_with_two_types_keeps_both_values():
     def counter(size):
         b = GraphBuilder()
-        b.assign("n", b.op("Add", b.read_value("n", np.zeros(size, np.float32)), b.input("x", "f32", [1])))
+        b.assign(
+            "n",
+            b.op(
+                "Add", b.read_value("n", np.zeros(size, np.float32), shape=[size]), b.input("x", "f32", [1])
+            ),
+        )
         return b.build().ir
 
     small, large = counter(1), counter(2)
