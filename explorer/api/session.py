@@ -1,9 +1,10 @@
 """Sessions as users see them."""
 
+import gc
 import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn, Self
 
 from explorer.api.diff import Diff
 from explorer.api.elements import Node
@@ -241,14 +242,28 @@ class Session:
 
         return ExplorerWidget(self.ir, **options)
 
+    def close(self) -> None:
+        """Free its widgets, its files and the worker's copy of the model. Graphs taken from it still work."""
+        self.ir.close()
+        self._steps, self._widget = {}, None
+        gc.collect()  # Cycles would keep its files open.
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
     def __reduce__(self) -> NoReturn:
         raise ArgumentError("a Session cannot be copied or pickled; branch it, or keep its to_python()")
 
     def _repr_mimebundle_(self, **options: Any) -> Any:
-        return self.widget._repr_mimebundle_(**options)
+        return None if self.ir.is_closed else self.widget._repr_mimebundle_(**options)
 
     def __repr__(self) -> str:
         ir = self.ir
+        if ir.is_closed:
+            return "<closed session>"
         lines = [ir.graph.header.title]
         lines += [f"{'●' if n == ir.index else '✓'} {n} {each!r}" for n, each in enumerate(self.steps)]
         return "\n".join(lines + [f"○ {each!r}" for each in ir.upcoming])

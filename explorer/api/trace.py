@@ -54,6 +54,8 @@ class Trace(Session):
         return Diff(ir.diff(ir.traced[-1] if ir.traced else 0, ir.untraced)) if ir.untraced else None
 
     def __repr__(self) -> str:
+        if self.ir.is_closed:
+            return super().__repr__()
         return f"{super().__repr__()}\n{len(self.idle):,} of {len(self.passes):,} passes were idle"
 
 

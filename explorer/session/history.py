@@ -61,6 +61,8 @@ class History:
         self.on_progress: list[Callable[[Progress], None]] = []
         self._tips = [self.steps[0]]  # The last step of each branch.
         self._observers = Observers()
+        self.on_close = Observers()
+        self.is_closed = False
         self.runner = Runner(graph, **runner_options)  # It follows the current step.
         self.cancelled = threading.Event()
         self._depth = 0  # Of `changing` blocks.
@@ -235,6 +237,25 @@ class History:
         """From another thread: stop the job under way. Finished steps are kept."""
         if self._depth:
             self.cancelled.set()
+
+    def close(self) -> None:
+        """Let go of everything. A weight file closes with the last graph that reads it."""
+        lock = self.lock
+        with suppress(ExplorerError):  # It is closed already.
+            self.cancel()
+        with lock:
+            if not self.is_closed:
+                self.on_close.notify()
+                self.runner.close()
+                vars(self).clear()
+                self.lock, self.is_closed = lock, True
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name):
+            if vars(self).get("is_closed") and not name.startswith("__"):
+                raise ExplorerError("the session is closed")
+            raise AttributeError(name)
 
     def progress(self, label: str, done: int, total: int | None = None) -> None:
         """Long jobs call this often. It raises Cancelled when they are to stop."""

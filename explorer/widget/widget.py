@@ -16,6 +16,7 @@ from explorer.ir.arguments import expect, listed
 from explorer.ir.errors import ExplorerError
 from explorer.session.history import History
 from explorer.view import overlays
+from explorer.widget.outputs import loosen, outputs, weakly
 from explorer.widget.panels.canvas import opening
 from explorer.widget.panels.history import history_state
 from explorer.widget.panels.model import overlay_data
@@ -42,16 +43,22 @@ class ExplorerWidget(AnyWidget):
     _target = traitlets.Any().tag(sync=True)  # The selection, by id.
     _overlay = traitlets.Any().tag(sync=True)
     _lit = traitlets.Any().tag(sync=True)
+    _displays = traitlets.Int().tag(sync=True)  # How often it has been put in an output.
 
     def __init__(self, session: History, **traits: Any) -> None:
-        self.viewer = Viewer(session, self._emit)
+        self.viewer = Viewer(session, weakly(self._emit))
         self._revisions = count()
+        self._outputs = outputs()
         # The comm opens first: the browser loads the page's code while the first picture is laid out.
         super().__init__(**{"step": session.index, **traits})
+        loosen(self)
+        if "layout" not in traits:
+            self.viewer.on_close.append(self.layout.close)
         with session.lock, self.hold_sync():
             self._session_changed()
             self._prepare_opening()
-            self.viewer.on_close.append(session.observe(self._session_changed))
+            self.viewer.on_close.append(session.observe(weakly(self._session_changed)))
+            self.viewer.on_close.append(session.on_close.add(weakly(self.close)))
         self.on_msg(self._answer)
 
     def overlay(
@@ -93,9 +100,20 @@ class ExplorerWidget(AnyWidget):
 
     def _repr_mimebundle_(self, **options: Any) -> Any:
         """A still picture and text go with the widget, for where no kernel runs."""
+        self._note_display()
         opened = self._prepare_opening()
         data, metadata = super()._repr_mimebundle_(**options) or ({}, {})
         return data | still_bundle(self.viewer, opened), metadata
+
+    if hasattr(AnyWidget, "_ipython_display_"):  # How ipywidgets showed a widget before version 8.
+
+        def _ipython_display_(self, **options: Any) -> None:
+            self._note_display()
+            super()._ipython_display_(**options)
+
+    def _note_display(self) -> None:
+        self._displays += 1
+        self._outputs.keep(self, self.viewer.session)
 
     def _prepare_opening(self) -> list[str]:
         """Put the current step's first picture in `_opening`. Returns the keys of its open groups."""
@@ -111,6 +129,7 @@ class ExplorerWidget(AnyWidget):
         return viewer.remembered("opening", prepare, frame)
 
     def close(self) -> None:
+        self._outputs.drop(self)
         self.viewer.close()
         super().close()
 
@@ -143,6 +162,11 @@ class ExplorerWidget(AnyWidget):
         self.selected = target_name(self.viewer.session, change["new"])
 
     def _answer(self, _: object, message: dict[str, Any], buffers: list[memoryview]) -> None:
+        if "cleared" in message:
+            if message["cleared"] == self._displays:  # Otherwise it has been shown again since.
+                self._outputs.drop(self)
+                self._outputs.collect_soon()
+            return
         params = message["params"] | ({"data": bytes(buffers[0])} if buffers else {})
         self._reply(message, lambda: HANDLERS[message["method"]](self.viewer, **params))
 

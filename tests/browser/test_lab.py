@@ -1,8 +1,11 @@
 """The widget in real JupyterLab, served under a base URL."""
 
+import onnxruntime
 import pytest
 from playwright.sync_api import expect
 
+import explorer
+from explorer import examples
 from tests.support.browser import Screen
 from tests.support.lab import BASE_URL
 
@@ -84,3 +87,17 @@ def test_a_pass_that_raises_shows_a_message_and_loses_nothing(notebook):
     expect(screen.root.get_by_role("alert")).to_contain_text("no luck")
     assert screen.painted == 0
     assert notebook.run("explorer.remove_pass('broken')\nprint(len(session.steps))") == "1"
+
+
+def test_save_as_writes_what_is_lit_now(notebook, tmp_path):
+    notebook.run("session = explorer.explore(examples.conv_net())\nsession")
+    screen = Screen(notebook.page)
+    notebook.run("session.widget.selected = 'block2/Relu'")
+    screen.panel("Node")
+    screen.click("Trace producers").press("w")
+    screen.root.get_by_label("File to save the region in").fill(str(tmp_path / "region.onnx"))
+    screen.click_button("Save as")
+    expect(screen.panel("Node")).to_contain_text("Saved")
+    onnxruntime.InferenceSession(tmp_path / "region.onnx")
+    expected = {node.name for node in examples.conv_net().consumers("block2/Relu")}
+    assert {node.name for node in explorer.load(tmp_path / "region.onnx").nodes} == expected

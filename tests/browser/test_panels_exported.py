@@ -184,3 +184,13 @@ def test_a_large_plane_shows_its_one_nan_and_zooms_to_it(show):
     for key in "ArrowDown", "ArrowDown", "ArrowRight":
         screen.page.keyboard.press(key)
     expect(panel.locator(".readout")).to_have_text("[8, 4] = NaN")
+
+
+def test_a_trace_lists_all_of_its_idle_passes(show):
+    session = explorer.trace(examples.conv_net(), "onnxruntime")
+    session.apply("merge_slices")
+    screen = show(session)
+    folds = screen.root.locator(".fold span").all_inner_texts()
+    assert sum(int(text.split()[0]) for text in folds) == len(session.idle) > 40
+    listed = screen.press("h").root.locator("div.pass.idle b")
+    expect(listed).to_have_text([each.name for each in session.idle])

@@ -27,6 +27,11 @@ RUN_CELL = """async (source) => {
   await jupyterapp.commands.execute("notebook:run-cell");
   return cell.model.outputs.toJSON();
 }"""
+RUN_AGAIN = """async (back) => {
+  const notebook = jupyterapp.shell.currentWidget.content;
+  notebook.activeCellIndex = notebook.widgets.length - back;
+  await jupyterapp.commands.execute("notebook:run-cell");
+}"""
 
 
 @contextmanager
@@ -98,6 +103,15 @@ class Notebook:
         """What the code prints."""
         printed = (output for output in self.outputs(source) if output.get("name") == "stdout")
         return "".join("".join(output["text"]) for output in printed).strip()
+
+    def run_again(self, back=1):
+        """Run once more the cell that is this far from the end."""
+        self.page.evaluate(RUN_AGAIN, back)
+
+    def reload(self):
+        self.page.evaluate("() => jupyterapp.commands.execute('docmanager:save')")
+        self.page.reload()
+        self.page.wait_for_function(KERNEL_READY)
 
     def clear(self):
         self.page.evaluate("() => jupyterapp.commands.execute('notebook:clear-all-cell-outputs')")

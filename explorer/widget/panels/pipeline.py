@@ -15,6 +15,7 @@ from explorer.passes import registry
 from explorer.passes.base import Pass
 from explorer.session.history import History
 from explorer.session.script import literal
+from explorer.widget.outputs import weakly
 from explorer.widget.panels.history import numbered_upcoming
 from explorer.widget.panels.jobs import command
 from explorer.widget.protocol import request
@@ -33,17 +34,25 @@ def pass_catalog(viewer: Viewer) -> list[dict[str, Any]]:
 def follow_own_passes(viewer: Viewer) -> None:
     """Send the names of the user's passes as an event: now, and after each cell that changes them."""
 
-    def tell(_: object = None) -> None:
-        names = [each["name"] for each in pass_catalog(viewer) if each["own"]]
-        if names != viewer.kept["own passes"]:
-            viewer.kept["own passes"] = names
-            viewer.emit("own passes", names)
+    follower = viewer.remembered("own passes", lambda: _OwnPasses(viewer))
+    follower.known = []  # As a page that has just been opened does.
+    follower.tell()
 
-    if "own passes" not in viewer.kept and (shell := get_ipython()) is not None:
-        shell.events.register("post_run_cell", tell)
-        viewer.on_close.append(lambda: shell.events.unregister("post_run_cell", tell))
-    viewer.kept["own passes"] = []  # What a page that has just been opened knows.
-    tell()
+
+class _OwnPasses:
+    def __init__(self, viewer: Viewer) -> None:
+        self.known: list[str] = []
+        self._viewer = viewer
+        if (shell := get_ipython()) is not None:
+            tell = weakly(self.tell)  # The shell must not keep the session alive.
+            shell.events.register("post_run_cell", tell)
+            viewer.on_close.append(lambda: shell.events.unregister("post_run_cell", tell))
+
+    def tell(self, _: object = None) -> None:
+        names = [each["name"] for each in pass_catalog(self._viewer) if each["own"]]
+        if names != self.known:
+            self.known = names
+            self._viewer.emit("own passes", names)
 
 
 @request

@@ -67,6 +67,26 @@ if (recording) {
 // So that a test can put questions to a recording.
 export { RecordedSource };
 
-export default {
-  render: ({ model, el }: { model: Model; el: HTMLElement }) => mount(el, new KernelSource(model)),
-};
+const CLEARING_MS = 500;
+let views = 0; // Each widget loads this module for itself.
+
+/** Tell the kernel when the last output that shows the widget is cleared, so that it can free the session. */
+function render({ model, el }: { model: Model; el: HTMLElement }): () => void {
+  const unmount = mount(el, new KernelSource(model));
+  let cell: Element | null = null;
+  const observer = new ResizeObserver(() => {
+    cell = el.closest(".jp-Cell") ?? cell;
+  });
+  observer.observe(el);
+  views++;
+  return () => {
+    unmount();
+    observer.disconnect();
+    views--;
+    const cleared = model.get("_displays");
+    // A cell that is cut or moved, or whose notebook is closed, may come back with its output.
+    setTimeout(() => !views && cell?.isConnected && model.send({ cleared }, undefined, []), CLEARING_MS);
+  };
+}
+
+export default { render };
