@@ -95,11 +95,13 @@ def difference_row(diff: Diff, difference: Difference) -> Row:
 
 
 def _port_row(diff: Diff, change: PortChange) -> Row:
-    side, _, old, new = change
+    side, verb, old, new = change
     detail = shorten(port_text(diff, change)[1], _LONGEST_DETAIL)
     if (value := old or new) is None:
         return {"title": f"{side}s", "mark": "changed", "detail": detail}
     row: Row = {"title": side, "name": value.name, "values": [(new or value).id]}
+    if old and new and verb == "renamed" and old.name != new.name:
+        return row | {"mark": "changed", "name": "", "tag": "renamed", "old": old.name, "new": new.name}
     if old and new:
         return row | {"mark": "changed", "detail": detail}
     return row | {"mark": "added" if new else "removed"}
