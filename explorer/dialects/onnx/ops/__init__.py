@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from explorer.dialects.onnx.attributes import AttributeRef
-from explorer.dialects.onnx.ops import microsoft, standard
+from explorer.dialects.onnx.ops import microsoft, ml, standard
 from explorer.dialects.onnx.ops.schemas import PortNames, documentation, infer_with_onnx, schema_of
 from explorer.ir.graph import GraphReader
 from explorer.ir.records import Node, OpKind
@@ -17,12 +17,13 @@ def meaning(kind: OpKind) -> Meaning | None:
     found = None
     if kind.domain == "":
         found = standard.meaning(kind.name, kind.version) or microsoft.DEFAULT_DOMAIN.get(kind.name)
-    elif kind.domain == "com.microsoft":
-        return microsoft.OPS.get(kind.name)
+    elif kind.domain == "ai.onnx.ml":
+        found = ml.OPS.get(kind.name)
+    elif kind.domain in microsoft.DOMAINS:
+        return microsoft.DOMAINS[kind.domain].get(kind.name)
     if found is None and schema_of(kind) is not None:
         # Nothing says whether an op newer than this table is random, so passes leave it alone.
-        traits = Trait.PURE if kind.domain == "ai.onnx.ml" else Trait.NONE
-        found = Meaning("", "layer", traits, rule=infer_with_onnx, dtypes=(UNTOLD,))
+        found = Meaning("", "layer", Trait.NONE, rule=infer_with_onnx, dtypes=(UNTOLD,))
     return found and found.but(inputs=found.inputs or PortNames(kind))
 
 

@@ -1,14 +1,29 @@
-"""The operators of onnxruntime that optimised and quantised models commonly hold."""
+"""onnxruntime's own operators, which its optimisers and quantisers and some converters emit."""
 
 from collections.abc import Sequence
 from typing import Any
 
-from explorer.dialects.onnx.ops.parameters import FLOAT, INT32, POOL, TRANSPOSES, UINT8, WINDOW, element_type
+import numpy as np
+
+from explorer.dialects.onnx.ops.parameters import (
+    FLOAT,
+    INT32,
+    POOL,
+    TRANSPOSES,
+    UINT8,
+    WINDOW,
+    element_type,
+    pad_amounts,
+)
 from explorer.ir import dims
 from explorer.ir.dims import Dim
-from explorer.ops import elementwise, indexing, linear, windows
-from explorer.ops.meaning import UNTOLD, Input, Meaning, Trait
-from explorer.ops.op import Each, Op, Rule, Undecided, replaced
+from explorer.ir.facts import Fact
+from explorer.ir.types import Shape, Type
+from explorer.ops import creation, elementwise, indexing, linear, reduction, reshaping, windows
+from explorer.ops.meaning import UNTOLD, Fixed, Input, Meaning, Trait
+from explorer.ops.op import Conflict, Each, Op, Rule, Undecided, agree, replaced
+
+_WIDEST_BLOCK = 16  # Of channels, in the layout that onnxruntime chooses for the CPU.
 
 
 def _layer(rule: Rule, ports: str = "", **changes: Any) -> Meaning:
@@ -59,16 +74,23 @@ def _group_query_attention(op: Op) -> Each:
     cache = [batch, kv_heads, op.fresh() if dims.is_anonymous(total) else total]
     stored = dims.UNKNOWN_DIM if op.param("kv_cache_bit_width") == 4 else size
     caches = [[*cache, op.shape(past, 4)[3] if op.has(past) else stored] for past in (3, 4)]
-    return Each([[batch, length, heads * size], *caches])
+    return Each([[batch, length, heads * size], *caches, [batch, heads, length, op.dim("total")]])
 
 
 def _fused_matmul(op: Op) -> Any:
-    if op.param("transBatchA") or op.param("transBatchB"):
-        raise Undecided
-    return linear.MATMUL.infer(op)
+    """With `transBatch`, an operand's first axis moves behind its other batch axes."""
+
+    def moved(operand: int, name: str) -> Fact:
+        shape = op.shape(operand)
+        order = Shape([*shape[1:-1], shape[0], shape[-1]]) if op.param(name) and len(shape) > 2 else shape
+        return Fact(Type(op.dtype(operand), order))
+
+    operands = moved(0, "transBatchA"), moved(1, "transBatchB")
+    return linear.MATMUL.infer(Op(op.graph, op.node, op.meaning, operands))
 
 
 def _packed_matmul(op: Op) -> list[Dim]:
+    agree(op.shape()[-1], op.integer("K"), "its input's last axis and K", 0)
     return [*op.shape()[:-1], op.integer("N")]
 
 
@@ -83,6 +105,131 @@ def _gather_quantized(op: Op) -> Sequence[Dim]:
     if op.dtype() == UINT8:
         data[-1] *= 8 // (op.param("bits") or 4)
     return replaced(data, op.axis(len(data), "gather_axis"), *op.shape(1))
+
+
+def _distances(op: Op) -> list[Dim]:
+    (rows, width), (others, other_width) = op.shape(0, 2), op.shape(1, 2)
+    agree(width, other_width, "the lengths of the vectors", 0, 1)
+    return [rows, others]
+
+
+def _unique(op: Op) -> Each:
+    """Unlike ONNX's, it gives the values, each element's place among them, and their counts."""
+    (length,) = op.shape(0, 1)
+    found = op.fresh(0, length)
+    return Each([[found], [length], [found]])
+
+
+def _unfold(op: Op) -> list[Dim]:
+    shape, size = op.shape(), op.integer("size")
+    axis = op.axis(len(shape), "dim")
+    return [*replaced(shape, axis, dims.floor_divide(shape[axis] - size, op.integer("step")) + 1), size]
+
+
+def _generated(op: Op) -> Each:
+    return Each([[op.shape(0, 2)[0], op.dim("longest")]])
+
+
+def _beam_search(op: Op) -> Each:
+    batch, kept = op.shape()[0], op.dim("kept")
+    kept = op.fresh(1) if dims.is_anonymous(kept) else kept
+    scores = [dims.UNKNOWN_DIM, batch, op.dim("beams"), dims.UNKNOWN_DIM]
+    return Each([[batch, kept, op.dim("longest")], [batch, kept], scores, None, [batch]])
+
+
+def _masked_attention(op: Op) -> Each:
+    """One step of decoding, into caches that keep their size."""
+    batch, length, width = op.shape(0, 3)
+    heads = op.integer("num_heads")
+    hidden = width if op.has(1) else dims.floor_divide(width, 3)
+    caches = [op.fact(past).type.shape if op.has(past) else None for past in (5, 6)]
+    keys = op.shape(1, 4)[2] if not op.has(5) and op.has(1) else dims.UNKNOWN_DIM
+    return Each([[batch, length, hidden], *caches, [batch, heads, length, keys]])
+
+
+def _without_packed_keys(op: Op) -> list[Dim]:
+    """The shape of an attention's query, whose last axis holds the key and value too if they are omitted."""
+    *leading, width = op.shape()
+    heads, kv_heads = op.integer("num_heads"), op.integer("kv_num_heads")
+    return [*leading, width if op.has(1) else heads * dims.floor_divide(width, heads + 2 * kv_heads)]
+
+
+def _buffered_attention(op: Op) -> Each:
+    if op.param("v_head_size"):
+        raise Undecided
+    return Each([_without_packed_keys(op), op.fact(3).type, op.fact(4).type if op.has(4) else None])
+
+
+def _linear_attention(op: Op) -> Each:
+    (batch, length, width), values = op.shape(0, 3), op.shape(2, 3)[2]
+    heads, kv_heads = op.integer("q_num_heads"), op.integer("kv_num_heads")
+    state = [batch, kv_heads, dims.floor_divide(width, heads), dims.floor_divide(values, kv_heads)]
+    window = [op.param("state_window")] if op.param("state_window") else []
+    return Each([[batch, length, max(heads, kv_heads) * state[3]], [*window, *state]])
+
+
+def _causal_convolution(op: Op) -> Each:
+    if any(map(op.param, ("input_channels", "state_length", "state_channels_last"))):
+        raise Undecided
+    if op.has(3):
+        return Each([op.shape(), op.fact(3).type])
+    if op.param("channels_last") or op.param("state_window") or len(op.shape()) != 3:
+        return Each([op.shape()])
+    return Each([op.shape(), [*op.shape()[:2], (op.shape(1, 3)[2] - 1) * (op.param("dilation") or 1)]])
+
+
+def _remove_padding(op: Op) -> Each:
+    batch, length, hidden = op.shape(0, 3)
+    return Each([[op.fresh(), hidden], [batch, length], [batch + 1], [1]])
+
+
+def _packed_attention(op: Op) -> list[Dim]:
+    sizes = op.ints("qkv_hidden_sizes")
+    return [op.shape(0, 2)[0], sizes[2] if sizes else dims.floor_divide(op.shape(1, 2)[1], 3)]
+
+
+def _packed_multi_head_attention(op: Op) -> list[Dim]:
+    if op.has(2):
+        return [op.shape(0, 2)[0], op.shape(2, 2)[1]]
+    tokens, heads, _, size = op.shape(0, 4)
+    return [tokens, heads * size]
+
+
+def _gated_position_bias(op: Op) -> list[Dim]:
+    batch, length = op.shape(6, 2) if op.has(6) else op.shape(0, 3)[:2]
+    return [batch, op.integer("num_heads"), length, length]
+
+
+def _channels_last_convolution(op: Op) -> list[Dim]:
+    """Its weights have their input channels last too."""
+    outputs, *kernel, _ = op.shape(1)
+    batch, _, spatial = windows.image(op, len(kernel))
+    return [batch, *windows.slide(op, spatial, kernel), outputs]
+
+
+def _to_blocks(op: Op) -> list[Dim]:
+    """Channels are padded to whole blocks, whose size depends on the CPU."""
+    batch, channels, spatial = windows.image(op)
+    is_whole = isinstance(channels, int) and channels % _WIDEST_BLOCK == 0
+    return [batch, channels if is_whole else dims.UNKNOWN_DIM, *spatial]
+
+
+def _from_blocks(op: Op) -> list[Dim]:
+    batch, _, *spatial = op.shape()
+    return windows.image_shape(op, batch, op.integer("channels"), spatial)
+
+
+def _crop(op: Op) -> list[Dim]:
+    batch, channels, height, width = op.shape(0, 4)
+    if len(border := op.ints("border")) != 4:
+        raise Conflict("needs four numbers for 'border'")
+    left, top, right, bottom = border
+    return [batch, channels, *(op.ints("scale") or (height - top - bottom, width - left - right))]
+
+
+def _shaped_like(meaning: Meaning) -> Meaning:
+    """Only the shapes of a standard op: no pass may take it for that op, or compute it."""
+    return meaning.but(family="", kernel=None, symbolic=False, traits=meaning.traits & Trait.PURE)
 
 
 _SAME = _layer(elementwise.same_shape)
@@ -145,9 +292,98 @@ OPS: dict[str, Meaning] = {
     "QLinearGlobalAveragePool": windows.GLOBAL_POOL,
 }
 
-# onnxruntime puts this one in the default domain.
+_MAX_POOL = _shaped_like(windows.MAX_POOL).reading(**POOL)
+_NHWC_CONVOLUTION = _CONVOLUTION.but(rule=_channels_last_convolution).reading(channels_last=Fixed(True))
+# What their bodies do is not followed, so no pass touches them.
+_SEARCH = _layer(_generated, category="control", traits=Trait.NONE, dtypes=(INT32, UNTOLD)).reading(
+    longest=Input(1), beams=Input(3), kept=Input(4)
+)
+
+_GENERATION: dict[str, Meaning] = {
+    **dict.fromkeys(("GreedySearch", "Sampling"), _SEARCH),
+    **dict.fromkeys(("BeamSearch", "WhisperBeamSearch"), _SEARCH.but(rule=_beam_search)),
+    "NGramRepeatBlock": _layer(lambda op: op.shape(1), dtypes=(1,)),
+    "DecoderMaskedMultiHeadAttention": _layer(_masked_attention, dtypes=(0, 0, 0, UNTOLD)),
+    "DecoderMaskedSelfAttention": _layer(
+        lambda op: Each([[*op.shape(0, 3)[:2], dims.floor_divide(op.shape(1, 2)[1], 3)], op.fact(4).type])
+    ),
+    # These write into the caches that they are given.
+    **dict.fromkeys(("SparseAttention", "PagedAttention"), _layer(_buffered_attention, traits=Trait.NONE)),
+    "LinearAttention": _layer(_linear_attention, dtypes=(0, "state")).reading(state=element_type("", 3, 0)),
+    "LinearAttentionGate": _SAME,
+    "CausalConvWithState": _layer(_causal_convolution),
+    "DynamicTimeWarping": _layer(lambda op: [2, dims.UNKNOWN_DIM], dtypes=(INT32,), sized_by_data=True),
+}
+
+_RARE_LAYERS: dict[str, Meaning] = {
+    **dict.fromkeys(("LongformerAttention", "MRotaryEmbedding", "GatedRMSNorm", "BranchwiseRMSNorm"), _SAME),
+    **dict.fromkeys(("QOrderedGelu", "QOrderedLayerNormalization", "ScaledSiLU"), _SAME),
+    "GemmaRotaryEmbedding": _layer(lambda op: Each([op.shape(1), op.shape(3)]), dtypes=(1,)),
+    "QEmbedLayerNormalization": _layer(_embed_layer_norm, dtypes=(FLOAT, INT32)),
+    "RemovePadding": _layer(_remove_padding, dtypes=(0, INT32), sized_by_data=True),
+    "RestorePadding": _layer(lambda op: [*op.shape(1, 2), op.shape(0, 2)[1]]),
+    "PackedAttention": _layer(_packed_attention),
+    "PackedMultiHeadAttention": _layer(_packed_multi_head_attention),
+    "RelativePositionBias": _layer(
+        lambda op: [1, op.shape(0, 2)[1], op.dim("queries"), op.dim("keys")]
+    ).reading(queries=Input(1), keys=Input(2)),
+    "GatedRelativePositionBias": _layer(_gated_position_bias),
+    "GemmFastGelu": _MATMUL,
+    "GemmFloat8": OPS["FusedGemm"].but(dtypes=("to",)).reading(to=element_type("dtype", FLOAT)),
+    **dict.fromkeys(("TransposeMatMul", "FusedMatMulActivation"), OPS["FusedMatMul"]),
+    "MatMulInteger16": _MATMUL.but(dtypes=(INT32,)),
+    "QLinearWhere": _layer(elementwise.broadcast_all, category="math", operands=(0, 1, 4), dtypes=(1,)),
+    "QLinearReduceMean": _shaped_like(reduction.REDUCE),
+    **dict.fromkeys(("NhwcConv", "NhwcFusedConv"), _NHWC_CONVOLUTION),
+    "NhwcMaxPool": _MAX_POOL.reading(channels_last=Fixed(True)),
+    "MaxpoolWithMask": _MAX_POOL,
+}
+
+# Converters used these where ONNX had no such op. Some share a name with one that it has gained since.
+_GENERAL: dict[str, Meaning] = {
+    "CDist": _layer(_distances, category="math"),
+    "Tokenizer": _layer(lambda op: [*op.shape(), dims.UNKNOWN_DIM], category="data", sized_by_data=True),
+    "MurmurHash3": _layer(elementwise.same_shape, category="math", dtypes=("dtype",)).reading(
+        dtype=lambda op: INT32 if op.param("positive") == 0 else np.dtype(np.uint32)
+    ),
+    **dict.fromkeys(("Inverse", "Trilu"), elementwise.SHAPE_PRESERVING),
+    "Unique": _layer(_unique, category="data", dtypes=(0, elementwise.INT64), sized_by_data=True),
+    "Range": _shaped_like(creation.RANGE)
+    .but(defaults={"step": 1})
+    .reading(start=Input(0), stop=Input(1), step=Input(2)),
+    "Pad": _shaped_like(indexing.PAD).reading(
+        pads=Input(1), pads_begin=pad_amounts(0), pads_end=pad_amounts(1)
+    ),
+    "GatherND": _shaped_like(indexing.GATHER_ND),
+    "ExpandDims": _shaped_like(reshaping.UNSQUEEZE).reading(axes=Input(1)),
+    "GridSample": _shaped_like(windows.GRID_SAMPLE),
+    "CropAndResize": _layer(
+        lambda op: [op.shape(1, 2)[0], op.shape(0, 4)[1], *op.dims("size")], category="pool"
+    ).reading(size=Input(3)),
+    "UnfoldTensor": _layer(_unfold, category="layout", defaults={"dim": -1, "step": 1}),
+}
+
+_BLOCKED: dict[str, Meaning] = {
+    "ReorderInput": _layer(_to_blocks, category="layout"),
+    "ReorderOutput": _layer(_from_blocks, category="layout"),
+    "Conv": _CONVOLUTION,
+    **dict.fromkeys(("MaxPool", "AveragePool"), _MAX_POOL),
+    **dict.fromkeys(("GlobalMaxPool", "GlobalAveragePool"), windows.GLOBAL_POOL),
+    "Upsample": _layer(
+        lambda op: [dim * by for dim, by in zip(op.shape(0, 4), op.ints("scales"), strict=True)]
+    ),
+}
+
+DOMAINS = {"com.microsoft": OPS | _GENERATION | _RARE_LAYERS | _GENERAL, "com.microsoft.nchwc": _BLOCKED}
+
+# onnxruntime puts these in the default domain.
 DEFAULT_DOMAIN: dict[str, Meaning] = {
     "SimplifiedLayerNormalization": linear.LAYER_NORM.but(
         family="", dtypes=(1, FLOAT), inputs=("X", "scale")
     ),
+    **dict.fromkeys(("Affine", "ImageScaler", "Scale"), elementwise.SHAPE_PRESERVING),
+    **dict.fromkeys(("ParametricSoftplus", "ScaledTanh"), _GELU),
+    **dict.fromkeys(("MemcpyFromHost", "MemcpyToHost"), _layer(lambda op: op.fact().type, traits=Trait.NONE)),
+    "Crop": _layer(_crop, category="data"),
+    "DynamicSlice": _shaped_like(indexing.SLICE).reading(starts=Input(1), ends=Input(2), axes=Input(3)),
 }
