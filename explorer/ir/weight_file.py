@@ -11,6 +11,7 @@ from explorer.ir.errors import WeightsError
 from explorer.ir.impostors import HEAD_BYTES, describe_failed_download
 
 _MISSING = "is missing"
+_SAMPLES, _SAMPLE_BYTES = 16, 256
 
 
 class WeightFile:
@@ -28,6 +29,7 @@ class WeightFile:
             file = _open(path)
             weakref.finalize(self, file.close)
             self._opened = os.fstat(file.fileno())
+            self._sample, self._sampled_at = _sample(file, self._opened.st_size), self._opened.st_ctime_ns
             what = describe_failed_download(_read_at(file, 0, HEAD_BYTES))
         except OSError as error:
             self.fault = f"cannot be read: {error.strerror}"
@@ -84,7 +86,19 @@ class WeightFile:
         return os.path.samestat(self._opened, other._opened) and self._unchanged(other._opened)
 
     def _unchanged(self, now: os.stat_result) -> bool:
-        return (now.st_size, now.st_mtime_ns) == (self._opened.st_size, self._opened.st_mtime_ns)
+        if (now.st_size, now.st_mtime_ns) != (self._opened.st_size, self._opened.st_mtime_ns):
+            return False
+        # `cp -p` can keep both. It moves the time of the last change of status, but so does a rename.
+        if now.st_ctime_ns != self._sampled_at and self._file is not None:
+            if _sample(self._file, self.size) != self._sample:
+                return False
+            self._sampled_at = now.st_ctime_ns
+        return True
+
+
+def _sample(file: BinaryIO, size: int) -> int:
+    step = max(size // _SAMPLES, _SAMPLE_BYTES)
+    return hash(tuple(_read_at(file, offset, _SAMPLE_BYTES) for offset in range(0, size, step)))
 
 
 if sys.platform == "win32":

@@ -309,7 +309,6 @@ NOT_RUN = [
     (f"{X}; float[32] g", "y = GatedRelativePositionBias<num_heads=2>(x, g, x, g, g, g)"),
     ("float[9,2] t; int64 a=5", "y = RelativePositionBias<max_distance=9>(t, a, a)"),
     (f"{X}; float[32,5] w", "y = GemmFastGelu(x, w)"),
-    ("float[n,9,7,2] x; float[4,3,2,2] w=1", "y = NhwcConv<kernel_shape=[3, 2], strides=[2, 1]>(x, w)"),
     (
         f"{X}; float[32] g; int32[n,s] m",
         "y = LongformerAttention<num_heads=2, window=2>(x, g, g, x, g, g, m)",
@@ -333,6 +332,14 @@ def test_ops_that_need_a_gpu_or_bound_buffers_against_onnxruntimes_inference(inp
     assert ours.dtype == theirs.dtype
     for a, b in zip(ours.shape, theirs.shape, strict=True):
         assert str(a) == str(b) or (not isinstance(b, int) and str(b) not in SIZES[0])
+
+
+@pytest.mark.parametrize(("op", "weights"), [("NhwcConv", "4,3,5,2"), ("NhwcFusedConv", "4,2,3,5")])
+def test_a_convolution_with_its_channels_last(op, weights):
+    plain = model_of("float[1,2,9,7] x; float[4,2,3,5] w", own_node("y = Conv<strides=[2, 1]>(x, w)", ""))
+    expected = exposing_runner(plain)(feed_of(plain, {}))["y"].transpose(0, 2, 3, 1)
+    model = model_of(f"float[1,9,7,2] x; float[{weights}] w", own_node(f"y = {op}<strides=[2, 1]>(x, w)"))
+    assert explorer.load(model).infer_shapes().value("y").shape == expected.shape
 
 
 def test_no_op_of_its_own_passes_for_a_standard_one():

@@ -35,6 +35,16 @@ def test_external_data_moves_with_the_model(tmp_path):
     assert np.array_equal(run(tmp_path / "out/m.onnx")[0], WEIGHT)
 
 
+def test_the_data_of_training_information_moves_too(tmp_path):
+    (tmp_path / "w.bin").write_bytes(WEIGHT.tobytes())
+    model = holding(numpy_helper.from_array(WEIGHT[:2], "w"))
+    model.training_info.add().algorithm.initializer.append(external("w.bin", "momentum"))
+    graph = opened(model, tmp_path)
+    (tmp_path / "w.bin").unlink()
+    (tensor,) = saved(graph, tmp_path).training_info[0].algorithm.initializer
+    assert np.array_equal(numpy_helper.to_array(tensor), WEIGHT)
+
+
 @pytest.mark.parametrize("is_external", [False, True])
 def test_saving_over_the_source(is_external, tmp_path):
     inline = holding(numpy_helper.from_array(WEIGHT, "w"))

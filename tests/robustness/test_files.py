@@ -103,12 +103,16 @@ def test_a_model_that_goes_while_it_is_open_stays_whole(saved, how, tmp_path):
     assert answer(tmp_path / saved.name) == answer(session.graph) == {6}
 
 
-def test_a_model_overwritten_in_place_never_gives_other_weights(saved, tmp_path):
+@pytest.mark.parametrize("keeps_time", [False, True] if os.name == "posix" else [False])
+def test_a_model_overwritten_in_place_never_gives_other_weights(saved, keeps_time, tmp_path):
     session = explorer.explore(saved)
     assert set(session.runner.infer(X)["y"]) == {6}
     twos, fives = (np.full(4096, each, "f4").tobytes() for each in (2, 5))
     for path in saved.parent.iterdir():
+        before = path.stat()
         path.write_bytes(path.read_bytes().replace(twos, fives))
+        if keeps_time:
+            os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
     for action in (
         lambda: session.runner.infer(X),
         lambda: session.apply("fold_constants"),

@@ -217,6 +217,37 @@ def test_a_short_checkpoint_is_a_problem_and_takes_no_other_models_values(tmp_pa
         graph.save(tensorflow_file(tmp_path / "other", 2))
 
 
+def test_a_saved_model_takes_its_assets_and_unread_variables_along(tmp_path):
+    meta = tensorflow_file(tmp_path / "old", 1)
+    saved_model = messages.SavedModel(meta_graphs=[messages.MetaGraphDef.FromString(meta.read_bytes())])
+    files = {
+        "saved_model.pb": saved_model.SerializeToString() + b"\xfa\x3f\x03new",
+        "variables/variables.index": table([(b"", b"\x08\x01"), (b"w", b"\x08\x07")]),  # A string.
+        "variables/variables.data-00000-of-00001": b"text",
+        "assets/vocabulary.txt": b"cat",
+    }
+    for name, data in files.items():
+        (tmp_path / "old" / name).parent.mkdir(exist_ok=True)
+        (tmp_path / "old" / name).write_bytes(data)
+    graph = explorer.load(tmp_path / "old/saved_model.pb")
+    (tmp_path / "new").mkdir()
+    for name, cause in ("plain.pb", "values of its variables"), ("saved_model.pbtxt", "only the binary form"):
+        with pytest.raises(ExplorerError, match=cause):
+            graph.save(tmp_path / "new" / name)
+    for _ in range(2):
+        graph.save(tmp_path / "new/saved_model.pb")
+        assert {name: (tmp_path / "new" / name).read_bytes() for name in files} == files
+
+
+def test_a_saved_model_in_text_is_not_saved_without_its_saver(tmp_path):
+    path = tmp_path / "saved_model.pbtxt"
+    text = 'meta_graphs { graph_def { node { name: "x" op: "Placeholder" } } saver_def { sharded: true } }'
+    path.write_text(text)
+    with pytest.raises(ExplorerError, match="the rest would be lost"):
+        explorer.load(path).save(path)
+    assert path.read_text() == text
+
+
 @pytest.mark.skipif(os.name != "posix", reason="Windows cannot flush a folder")
 def test_everything_is_on_the_disk_before_a_rename(saved, monkeypatch):
     graph, flushed, renamed = explorer.load(saved), {}, []

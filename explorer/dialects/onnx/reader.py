@@ -108,6 +108,8 @@ class _ModelReader:
                 raise ModelError(f"function '{key[1]}' has two different definitions")
             own_opsets = opsets | read_opsets(function.opset_import)
             functions[key] = self._read_block(function, None, None, own_opsets)
+        for training in model.training_info:
+            self._tensors.take_in(training)
         self._decode_names()
         header = Header(
             "onnx",

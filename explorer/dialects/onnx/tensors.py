@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from google.protobuf.message import DecodeError
+from google.protobuf.message import DecodeError, Message
 from onnx import SparseTensorProto, TensorProto, helper, numpy_helper
 
 from explorer.dialects.onnx.external import ExternalFiles
@@ -102,6 +102,20 @@ class TensorReader:
         # It is missing, like a dense tensor, if either part is.
         absent = next((part.stored for part in (values, indices) if part.missing), None)
         return Tensor(layout.dtype, layout.shape, _densify, absent, Sparse(values, indices)), layout.type
+
+    def take_in(self, message: Message) -> None:
+        """Move external data into a message that is saved as it is, so that the data goes with it."""
+        if isinstance(message, TensorProto):
+            tensor = self.read(message)[0] if message.data_location else None
+            if tensor is not None and tensor.stored and not tensor.missing:
+                message.raw_data = tensor.stored.read()
+                message.ClearField("external_data")
+                message.ClearField("data_location")
+            return
+        for field, held in message.ListFields():
+            if field.message_type is not None:
+                for inner in [held] if isinstance(held, Message) else held:
+                    self.take_in(inner)
 
     def problems(self) -> list[Problem]:
         advice = "" if self._file else "; open the model by its path, or load it with its external data"

@@ -39,7 +39,7 @@ def saved_files(graph: Graph) -> set[WeightFile]:
 
 
 def with_checkpoint(graph: Graph, prefix: Path) -> Graph:
-    keys = _restored(graph)
+    keys = restored_keys(graph)
     if not keys:
         return graph
     draft, index = Draft(graph), prefix.with_name(f"{prefix.name}.index")
@@ -75,7 +75,7 @@ def with_checkpoint(graph: Graph, prefix: Path) -> Graph:
     return draft.freeze()
 
 
-def _restored(graph: Graph) -> dict[NodeId, bytes]:
+def restored_keys(graph: Graph) -> dict[NodeId, bytes]:
     """Each variable's key in the checkpoint, as the graph's own restore ops give it."""
     keys = {}
     for node in graph.nodes:

@@ -28,6 +28,7 @@ class Contents(NamedTuple):
     outermost: Message
     meta_graph: Message | None
     graph_def: Message
+    is_whole: bool = True  # False if it was text with fields that are not described.
 
     @property
     def kind(self) -> str:
@@ -81,7 +82,15 @@ def parse_binary(data: bytes, likeliest: str) -> Contents:
 def _parse_text(data: bytes, kind: str) -> Contents:
     try:
         text = StringIO(data.decode("utf-8-sig"), newline=None).read()
-        message = text_format.Parse(text, getattr(messages, kind)(), allow_unknown_field=kind != "GraphDef")
+        try:
+            message, is_whole = text_format.Parse(text, getattr(messages, kind)()), True
+        except text_format.ParseError:
+            if kind == "GraphDef":
+                raise
+            message, is_whole = (
+                text_format.Parse(text, getattr(messages, kind)(), allow_unknown_field=True),
+                False,
+            )
     except UnicodeDecodeError as error:
         raise ModelError(f"not UTF-8 text (byte {error.start}); save it as UTF-8") from None
     except (text_format.Error, ValueError) as error:
@@ -91,7 +100,7 @@ def _parse_text(data: bytes, kind: str) -> Contents:
     contents = unwrap(message)
     if not contents.graph_def.node:
         raise ModelError("the graph has no nodes")
-    return contents
+    return contents._replace(is_whole=is_whole)
 
 
 def unwrap(message: Message) -> Contents:

@@ -13,12 +13,12 @@ from explorer.dialects import TEXT_PROTO_SUFFIXES
 from explorer.dialects.files import dialects_named
 from explorer.dialects.neighbours import check_unshared, in_use
 from explorer.dialects.raw import MAX_PROTO_BYTES
-from explorer.dialects.tensorflow.checkpoint import prefix_beside, saved_files
-from explorer.dialects.tensorflow.containers import kind_for, unwrap
+from explorer.dialects.tensorflow.checkpoint import prefix_beside, restored_keys, saved_files
+from explorer.dialects.tensorflow.containers import kind_for, parse_file, unwrap
 from explorer.dialects.tensorflow.lowering import to_tensorflow
 from explorer.dialects.tensorflow.messages import Message
-from explorer.dialects.tensorflow.reader import is_model, read_file
-from explorer.dialects.tensorflow.records import DIALECT, GraphOrigin
+from explorer.dialects.tensorflow.reader import is_model
+from explorer.dialects.tensorflow.records import DIALECT, GraphOrigin, is_op
 from explorer.dialects.tensorflow.serializer import serialize
 from explorer.ir.errors import ModelError
 from explorer.ir.graph import Graph
@@ -41,7 +41,7 @@ def write_file(graph: Graph, path: Path) -> None:
     with _saving(path):
         data = _encoded(_wrapped(serialize(to_tensorflow(graph)).proto, graph, path), path)
         copies = _checkpoint_copies(graph, path)
-    _check_replaced(path, copies)
+    _make_room(path, copies)
     with replacing(*copies, path) as (*files, file):
         for source, target in zip(copies.values(), files, strict=True):
             with source.open("rb") as opened:
@@ -68,54 +68,54 @@ def _saving(path: Path) -> Iterator[None]:
 
 
 def _checkpoint_copies(graph: Graph, path: Path) -> dict[Path, Path]:
-    """By target, the files that must go with the model for its variables to keep their values."""
-    held, origin, source = saved_files(graph), graph.header.meta, graph.header.path
-    if not isinstance(origin, GraphOrigin) or source is None:
+    """By target, the files that must go with the model for its variables and tables to keep their values."""
+    origin, source = graph.header.meta, graph.header.path
+    if not isinstance(origin, GraphOrigin) or source is None or origin.contents.kind == "GraphDef":
         return {}
-    kind = origin.contents.kind
+    kind, held = origin.contents.kind, saved_files(graph)
     old, new = prefix_beside(source, kind), prefix_beside(path, kind)
-    if not held:
-        lacks_values = kind == kind_for(path) and any(each.kind == "weights" for each in graph.problems)
-        if lacks_values and old.resolve() != new.resolve() and _checkpoint_of(path).exists():
+    lacks_values = any(each.kind == "weights" for each in graph.problems)
+    if kind != kind_for(path):
+        if held or (restored_keys(graph) and not lacks_values):  # Strings and partitions are not held.
             raise ModelError(
-                f"its variables have no values, and would be paired with those of {_checkpoint_of(path)}"
+                "it would lose the values of its variables; apply freeze_graph first, "
+                f"or name the file {'saved_model.pb' if kind == 'SavedModel' else '*.meta'}"
             )
         return {}
-    if kind != kind_for(path):
-        raise ModelError(
-            "it would lose the values of its variables; apply freeze_graph first, "
-            f"or name the file {'saved_model.pb' if kind == 'SavedModel' else '*.meta'}"
-        )
     for file in held:
         if not file.is_at_path():
             raise ModelError(f"{file.path} has moved or changed since it was opened")
     if old.resolve() == new.resolve():
         return {}
-    if path.parent.is_dir():
-        new.parent.mkdir(exist_ok=True)
-    parts = (
-        each
-        for each in old.parent.iterdir()
-        if each.name.startswith((f"{old.name}.index", f"{old.name}.data-"))
-    )
-    copies = {new.with_name(new.name + each.name.removeprefix(old.name)): each for each in parts}
-    if all(target.is_file() and filecmp.cmp(target, each, shallow=False) for target, each in copies.items()):
-        return {}
-    return copies
+    if lacks_values and not held and _checkpoint_of(path).exists():
+        raise ModelError(f"its variables have no values, and would be paired with {_checkpoint_of(path)}")
+    copies = {}
+    if held or any(is_op(node, "RestoreV2") for node in graph.nodes):
+        starts = f"{old.name}.index", f"{old.name}.data-"
+        parts = (each for each in old.parent.glob("*") if each.name.startswith(starts))
+        copies = {new.with_name(new.name + each.name.removeprefix(old.name)): each for each in parts}
+    if kind == "SavedModel":
+        assets = (each for each in source.parent.glob("assets/*") if each.is_file())
+        copies |= {path.parent / "assets" / each.name: each for each in assets}
+    return {
+        target: each
+        for target, each in copies.items()
+        if not (target.is_file() and filecmp.cmp(target, each, shallow=False))
+    }
 
 
-def _check_replaced(path: Path, copies: dict[Path, Path]) -> None:
-    index = _checkpoint_of(path)
-    taken = next((target for target in (index, *copies) if target.exists()), None)
-    if not copies or taken is None:
-        return
-    if index.parent != path.parent and index.parent.is_symlink():
-        raise in_use(path, taken, index.parent.resolve().parent)
-    try:
-        is_own = path.is_file() and bool(saved_files(read_file(path)))
-    except ModelError:
-        is_own = False
-    check_unshared(path, taken, is_own, _checkpoint_beside)
+def _make_room(path: Path, copies: dict[Path, Path]) -> None:
+    for taken in filter(Path.exists, copies):
+        if taken.parent != path.parent and taken.parent.is_symlink():
+            raise in_use(path, taken, taken.parent.resolve().parent)
+    if any(map(Path.exists, copies)):
+        try:
+            is_own = path.is_file() and parse_file(path).kind == kind_for(path)
+        except ModelError:
+            is_own = False
+        check_unshared(path, _checkpoint_of(path), is_own, _checkpoint_beside)
+    for target in copies:
+        target.parent.mkdir(exist_ok=True)
 
 
 def _checkpoint_beside(path: Path) -> Path | None:
@@ -140,6 +140,11 @@ def _wrapped(graph_def: Message, graph: Graph, path: Path) -> Message:
         if kind_for(path) == "MetaGraphDef":
             raise ModelError("only a graph from a MetaGraph goes back into one; end the name in .pb")
         return graph_def
+    if not origin.contents.is_whole:
+        raise ModelError(
+            f"only the graph and signatures of a {origin.contents.kind} in text form are read, "
+            "so the rest would be lost; save it as a GraphDef, under another name"
+        )
     outermost = type(origin.contents.outermost)()
     outermost.CopyFrom(origin.contents.outermost)
     inner = unwrap(outermost).graph_def
@@ -153,6 +158,10 @@ def _wrapped(graph_def: Message, graph: Graph, path: Path) -> Message:
 
 def _encoded(message: Message, path: Path) -> bytes:
     if path.suffix.lower() in TEXT_PROTO_SUFFIXES:
+        described = type(message).FromString(binary(message))
+        described.DiscardUnknownFields()
+        if described.ByteSize() < message.ByteSize():
+            raise ModelError("it has fields that only the binary form would keep; end the name in .pb")
         return text_format.MessageToString(message).encode()
     return binary(message)
 

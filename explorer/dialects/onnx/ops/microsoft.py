@@ -293,7 +293,7 @@ OPS: dict[str, Meaning] = {
 }
 
 _MAX_POOL = _shaped_like(windows.MAX_POOL).reading(**POOL)
-_NHWC_CONVOLUTION = _CONVOLUTION.but(rule=_channels_last_convolution).reading(channels_last=Fixed(True))
+_NHWC_CONVOLUTION = _CONVOLUTION.reading(channels_last=Fixed(True))
 # What their bodies do is not followed, so no pass touches them.
 _SEARCH = _layer(_generated, category="control", traits=Trait.NONE, dtypes=(INT32, UNTOLD)).reading(
     longest=Input(1), beams=Input(3), kept=Input(4)
@@ -334,7 +334,8 @@ _RARE_LAYERS: dict[str, Meaning] = {
     "MatMulInteger16": _MATMUL.but(dtypes=(INT32,)),
     "QLinearWhere": _layer(elementwise.broadcast_all, category="math", operands=(0, 1, 4), dtypes=(1,)),
     "QLinearReduceMean": _shaped_like(reduction.REDUCE),
-    **dict.fromkeys(("NhwcConv", "NhwcFusedConv"), _NHWC_CONVOLUTION),
+    "NhwcConv": _NHWC_CONVOLUTION.but(rule=_channels_last_convolution),
+    "NhwcFusedConv": _NHWC_CONVOLUTION,
     "NhwcMaxPool": _MAX_POOL.reading(channels_last=Fixed(True)),
     "MaxpoolWithMask": _MAX_POOL,
 }
