@@ -2,7 +2,8 @@
 
 import math
 import re
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 from weakref import WeakKeyDictionary
 
@@ -11,7 +12,7 @@ import numpy as np
 from explorer.ir import dims
 from explorer.ir.dtypes import Array, dtype_name, is_float
 from explorer.ir.graph import Graph
-from explorer.ir.records import ValueId
+from explorer.ir.records import EMPTY, ValueId
 from explorer.ir.types import Shape, Type
 from explorer.ops.meaning import meaning
 from explorer.ops.op import MAX_RANK
@@ -21,6 +22,7 @@ from explorer.shapes.infer import infer
 from explorer.shapes.required import required_sizes
 
 T = TypeVar("T")
+Axis = tuple[ValueId, int]  # Of an input.
 
 
 class Recipe(NamedTuple):
@@ -32,6 +34,8 @@ class Recipe(NamedTuple):
     timid: bool = False  # Floats are positive, and integers 0 or 1.
     samples: int = 0  # The size of a float input's last axis, for models that take sound.
     frames: int = 0  # That of the first, for models that take one long sequence and no batch.
+    chosen: Mapping[str, int] = EMPTY  # Sizes in place of the above, by the names in `Sizes.groups`.
+    apart: Mapping[Axis, int] = EMPTY  # Sizes of single axes, whatever the rest of their group has.
 
 
 # Nothing says which sizes a model accepts, so callers try these in turn.
@@ -44,12 +48,15 @@ RECIPES = (
     Recipe(1, 1, timid=True),
     Recipe(1, 6, samples=16_000),
     Recipe(1, 6, frames=256),
+    Recipe(12, 12),
 )
 
+PAST = "#past"  # The group of axes along which the cache grows.
 _PAST = 3  # The length of a made-up cache.
 _MAX_ELEMENTS = 1 << 27
 _CACHE = re.compile(r"^(?!.*(encoder|cross|position|use_)).*(past|cache)", re.IGNORECASE)
 _MASK = re.compile(r"^(?!.*(encoder|cross)).*mask", re.IGNORECASE)
+_WORDS = "a", "red fox", "The end.", "42"
 _RANKS = 2, 3, 4, 1, 5
 
 _ranked: WeakKeyDictionary[Graph, Graph] = WeakKeyDictionary()
@@ -76,27 +83,23 @@ def generate_inputs(
     state: Mapping[str, Array],
 ) -> dict[str, Array]:
     """Inputs by name for the inference that follows `state`."""
-    graph = _with_ranks(graph)
-    carried = {key for slot in slots.values() for key in slot.reads}
-    keys = [key for key in graph.required_inputs if key not in carried]
-    sizer = _Sizer(graph, keys, recipe, slots, state)
-    # Masks come last, since they are as long as the cache and the new tokens together.
-    shapes = {
-        key: sizer.shape(key) for key in sorted(keys, key=lambda key: bool(_MASK.match(_name(graph, key))))
+    sizes = Sizes(graph, recipe, slots, state)
+    return {
+        _name(graph, key): contained(sizes.graph.type(key), partial(tame_values, sizes, key, random))
+        for key in sizes.shapes
     }
-    inputs = {}
-    for key in keys:
-        name, wanted = _name(graph, key), graph.type(key)
-        too_large = len(shapes[key]) > MAX_RANK or math.prod(filter(None, shapes[key])) > _MAX_ELEMENTS
-        if wanted.dtype is None or wanted.dtype.names or too_large:
-            raise CompileError(
-                f"{graph.header.title}: no value can be made up for '{name}' ({wanted}); give one"
-            )
-        data: Any = _values(graph, key, shapes[key], random, recipe, sizer).astype(wanted.dtype)
-        for _ in range(wanted.containers.count("sequence")):
-            data = [data, data]
-        inputs[name] = data
-    return inputs
+
+
+def contained(wanted: Type, make: Callable[[], Array], items: int = 2) -> Any:
+    """What `make` gives, inside the sequences and maps of the type."""
+    if not wanted.containers:
+        return make()
+    kind, inner = wanted.containers[0], Type(wanted.dtype, wanted.shape, wanted.containers[1:])
+    if kind == "sequence":
+        return [contained(inner, make, items) for _ in range(items)]
+    if kind.startswith("map"):
+        return {_WORDS[at] if "string" in kind else at: make().flat[0] for at in range(items)}
+    return contained(inner, make, items)
 
 
 def _with_ranks(graph: Graph) -> Graph:
@@ -118,25 +121,29 @@ def _name(graph: Graph, key: ValueId) -> str:
     return graph.values[key].name
 
 
-class _Sizer:
-    """Chooses the shapes of one inference's inputs, so that they agree with each other and the state."""
+class Sizes:
+    """The shapes of one inference's inputs, chosen so that they agree with each other and the state."""
 
     def __init__(
-        self,
-        graph: Graph,
-        keys: Collection[ValueId],
-        recipe: Recipe,
-        slots: Mapping[str, Slot],
-        state: Mapping[str, Array],
+        self, graph: Graph, recipe: Recipe, slots: Mapping[str, Slot], state: Mapping[str, Array]
     ) -> None:
-        self._graph, self._recipe = graph, recipe
+        self.graph = graph = _with_ranks(graph)
+        self.recipe = recipe
+        carried = {key for slot in slots.values() for key in slot.reads}
+        keys = [key for key in graph.required_inputs if key not in carried]
         self.batch = recipe.batch
         self.length: int | None = None  # That of the first sequence met.
-        self.past = _PAST if any(_CACHE.match(_name(graph, key)) for key in keys) else 0
+        self._has_cache = any(_CACHE.match(_name(graph, key)) for key in keys)
+        self.past = recipe.chosen.get(PAST, _PAST) if self._has_cache else 0
+        # Axes that are given one size are a group: those of one name, or nameless ones in one place.
+        self.groups: dict[str, int] = {}
+        self.members: dict[Axis, str] = {}
+        self._group_of: dict[str, str] = {}  # By symbol.
         self._named = 0
         held = [(name, slot.type.shape, state[name].shape) for name, slot in slots.items() if name in state]
         self._sizes: dict[str, int] = {}
-        self._required = required_sizes(graph)
+        is_open = any(not (graph.type(key).shape or Shape()).is_static for key in keys)
+        self._required = required_sizes(graph) if is_open else {}
         for name, shape, sizes in reversed(held):
             free = [axis for axis, dim in enumerate(shape or ()) if not isinstance(dim, int)]
             if 0 in free:
@@ -147,53 +154,80 @@ class _Sizer:
             for dim in (slot.type.shape or ())[1:]:
                 if (symbol := dims.symbol_name(dim)) and _CACHE.match(symbol):
                     self._sizes[symbol] = self.past
+        # Masks come last, since they are as long as the cache and the new tokens together.
+        masks_last = sorted(keys, key=lambda key: bool(_MASK.match(_name(graph, key))))
+        shapes = {key: self._shape(key) for key in masks_last}
+        self.shapes = {key: shapes[key] for key in keys}
+        for key, chosen in self.shapes.items():
+            wanted = graph.type(key)
+            too_large = len(chosen) > MAX_RANK or math.prod(filter(None, chosen)) > _MAX_ELEMENTS
+            if wanted.dtype is None or wanted.dtype.names or too_large:
+                raise CompileError(
+                    f"{graph.header.title}: no value can be made up for '{_name(graph, key)}' ({wanted}); "
+                    "give one"
+                )
 
-    def shape(self, key: ValueId) -> tuple[int, ...]:
-        value = self._graph.values[key]
-        shape, dtype = self._graph.type(key).shape, self._graph.type(key).dtype
+    def _shape(self, key: ValueId) -> tuple[int, ...]:
+        value = self.graph.values[key]
+        shape, dtype = self.graph.type(key).shape, self.graph.type(key).dtype
         if shape is None:  # The items of a sequence.
-            return self.batch, self._recipe.length
+            return self.batch, self.recipe.length
         holds_floats = dtype is not None and is_float(dtype)
         sizes = []
         for axis, dim in enumerate(shape):
             unnamed = _was_anonymous(value.declared, shape, axis)
-            size = dim if isinstance(dim, int) else self._size(value.name, shape, axis, unnamed)
-            if self._recipe.samples and 0 < axis == len(shape) - 1 and holds_floats:
-                size = self._recipe.samples
-            if self._recipe.frames and axis == 0 and len(shape) <= 2 and holds_floats:
-                size = self._recipe.frames
+            if isinstance(dim, int):
+                size = dim
+            elif self.recipe.samples and 0 < axis == len(shape) - 1 and holds_floats:
+                size = self._chosen("#samples", self.recipe.samples)
+            elif self.recipe.frames and axis == 0 and len(shape) <= 2 and holds_floats:
+                size = self._chosen("#frames", self.recipe.frames)
+            else:
+                size = self.recipe.apart.get((key, axis), self._size(key, shape, axis, unnamed))
             low, high = dims.bounds(dim)
             sizes.append(max(low, size if high is None else min(size, high)))
         if self.length is None and len(sizes) > 1 and not _CACHE.match(value.name):
             self.length = sizes[1]
         return tuple(sizes)
 
-    def _size(self, name: str, shape: Shape, axis: int, unnamed: bool) -> int:
-        dim = shape[axis]
+    def _size(self, key: ValueId, shape: Shape, axis: int, unnamed: bool) -> int:
+        name, dim = _name(self.graph, key), shape[axis]
         symbol = dims.symbol_name(dim)
         if required := self._required.get(symbol or f"{name}_{axis}"):
             return required
         if symbol in self._sizes:
+            if symbol in self._group_of:
+                self.members[key, axis] = self._group_of[symbol]
             return self._sizes[symbol]
         if _MASK.match(name) and axis == len(shape) - 1 > 0 and self.length is not None:
             return self.past + self.length
         if symbol is None and not dims.is_anonymous(dim):
             for part in sorted(dims.symbols(dim) - self._sizes.keys()):
-                self._sizes[part] = self._fresh(name, part, axis, unnamed)
+                self._sizes[part] = self.groups[self._group(name, part, axis, unnamed)]
         size = None if dims.is_anonymous(dim) else dims.evaluate(dim, self._sizes)
         if size is None:
-            size = self._fresh(name, symbol or "", axis, unnamed)
+            group = self.members[key, axis] = self._group(name, symbol or "", axis, unnamed)
+            size = self.groups[group]
         return size if symbol is None else self._sizes.setdefault(symbol, size)
 
-    def _fresh(self, name: str, symbol: str, axis: int, unnamed: bool) -> int:
+    def _group(self, name: str, symbol: str, axis: int, unnamed: bool) -> str:
+        group = symbol if symbol and not unnamed else f"#{axis}"
         if "batch" in symbol.lower() or (axis == 0 and (unnamed or not self._sizes)):
-            return self.batch
-        if _CACHE.match(name) or _CACHE.match(symbol):
-            return self.past
-        if unnamed or not self._recipe.distinct:
-            return self._recipe.length
-        self._named += 1
-        return self._recipe.length + (self._named - 1) % 8
+            size = self.batch
+        elif _CACHE.match(name) or _CACHE.match(symbol):
+            group, size = PAST if self._has_cache else group, self.past
+        elif unnamed or not self.recipe.distinct:
+            size = self.recipe.length
+        else:
+            size = self.recipe.length + self._named % 8
+            self._named += 1
+        self._chosen(group, size)
+        if symbol:
+            self._group_of[symbol] = group
+        return group
+
+    def _chosen(self, group: str, usual: int) -> int:
+        return self.groups.setdefault(group, self.recipe.chosen.get(group, usual))
 
 
 def _was_anonymous(declared: Type, shape: Shape, axis: int) -> bool:
@@ -202,19 +236,25 @@ def _was_anonymous(declared: Type, shape: Shape, axis: int) -> bool:
     return dims.is_anonymous(stated[axis])
 
 
-def _values(
-    graph: Graph,
-    key: ValueId,
-    shape: tuple[int, ...],
-    random: np.random.Generator,
-    recipe: Recipe,
-    sizer: _Sizer,
-) -> Array:
+def is_mask(name: str) -> bool:
+    return "mask" in name.lower() or "use_cache" in name.lower()
+
+
+def is_length(name: str) -> bool:
+    return bool(re.search(r"len(gth)?s?(\b|_)", name.lower()))
+
+
+def tame_values(sizes: Sizes, key: ValueId, random: np.random.Generator) -> Array:
+    return _values(sizes, key, random).astype(sizes.graph.type(key).dtype)
+
+
+def _values(sizes: Sizes, key: ValueId, random: np.random.Generator) -> Array:
+    graph, recipe, shape = sizes.graph, sizes.recipe, sizes.shapes[key]
     name, dtype = _name(graph, key).lower(), graph.type(key).dtype
     assert dtype is not None
     if dtype_name(dtype) == "string":
-        return np.asarray(random.choice(["a", "red fox", "The end.", "42"], shape))
-    if "mask" in name or "use_cache" in name:
+        return np.asarray(random.choice(_WORDS, shape))
+    if is_mask(name):
         mask = np.ones(shape)
         if len(shape) == 2 and shape[0] > 1 and shape[1] > 2:
             mask[-1, 1] = 0  # A mask of ones would hide any fault in how it is applied.
@@ -224,9 +264,9 @@ def _values(
             return np.asarray(random.uniform(0.8, 1.2, shape))
         return np.asarray(random.uniform(0.1, 0.9, shape) if recipe.timid else random.standard_normal(shape))
     if shape and re.search("position|beam", name):
-        return np.broadcast_to(np.arange(shape[-1]) + (0 if "beam" in name else sizer.past), shape)
-    if re.search(r"len(gth)?s?(\b|_)", name):
-        return np.full(shape, sizer.past if _CACHE.match(name) else sizer.length or recipe.length)
+        return np.broadcast_to(np.arange(shape[-1]) + (0 if "beam" in name else sizes.past), shape)
+    if is_length(name):
+        return np.full(shape, sizes.past if _CACHE.match(name) else sizes.length or recipe.length)
     if dtype.kind != "b" and not recipe.timid and _counts_turns(graph, key):
         return np.full(shape, recipe.length)  # One turn would show nothing of what a loop carries.
     if rows := _table_rows(graph, key):

@@ -27,6 +27,7 @@ from explorer.session.history import History
 from explorer.session.step import Step
 from explorer.session.tracing.recorder import TracedHistory
 from explorer.session.tracing.tools import file_suffix
+from explorer.session.verification import verify
 from explorer.session.verification.outputs import compare_runs, paired_outputs
 from explorer.session.verification.region import Pair, comes_from_source
 from explorer.session.verification.tolerance import Tolerance
@@ -91,6 +92,9 @@ def reduce_step(
         while start.verdict == "undecided" and start.parent is not None and not _runs(start, history):
             start = start.parent
         settings = history.runner.settings
+        if inputs is None:  # A difference may show only on a few of the inputs that verification tries.
+            steps = [Step(start.name, start.graph), Step(step.name, step.graph)]
+            inputs = verify(steps, None, tolerance.rtol, tolerance.atol, seed, settings=settings).witness
         runs = capture(start.graph, step.graph, inputs, seed, (settings, settings))
         search = _Search(runs, replace(tolerance, precision=settings.precision), settings, history)
         repeat = _repeater(history, step)

@@ -168,7 +168,7 @@ def test_a_change_inside_a_body_is_seen(wrong, expected):
     assert verified(b.build(), tripling(wrong=wrong)).verdict == expected
 
 
-def test_what_cannot_run_is_undecided_and_different_outranks_it():
+def test_the_step_after_one_that_cannot_run_is_compared_with_the_last_that_did():
     hide = explorer.rewrite("Sin(x)", name="hide", needs_shapes=False)(
         lambda match, x: match.op("Mystery", x, domain="lab")
     )
@@ -176,10 +176,11 @@ def test_what_cannot_run_is_undecided_and_different_outranks_it():
         lambda match, x: match.op("Sin", x)
     )
     report = verified(chain(length=2), hide, show)
-    assert verdicts(report) == ["baseline", "undecided", "equal"] and "Mystery" in report.steps[1].reason
-    assert (report.verdict, report.first_bad_step) == ("undecided", None)
-    report = verified(chain(length=2), hide, show, tripling(wrong="triple1"))
-    assert (report.verdict, report.first_bad_step) == ("different", 3)
+    assert verdicts(report) == ["baseline", "different", "equal"] and "Mystery" in report.steps[1].reason
+    report = verified(
+        chain(length=2), hide, tripling(only="triple0", name="good"), show, tripling(wrong="triple1")
+    )
+    assert verdicts(report) == ["baseline", "different", "undecided", "equal", "different"]
 
 
 @pytest.mark.parametrize(

@@ -1,12 +1,14 @@
 """Checking, on a real runtime, that the steps of a history keep a model's results."""
 
 from collections.abc import Callable, Sequence
-from itertools import pairwise
+from itertools import chain, pairwise
+from typing import Any
 
 from explorer.ir.arguments import whole_number
 from explorer.runtime.inputs import GivenInputs, input_sequence
 from explorer.runtime.program import Settings
 from explorer.session.step import Step
+from explorer.session.verification.doubts import Weight, joined_clues, remaining
 from explorer.session.verification.report import Report, StepVerdict
 from explorer.session.verification.tolerance import Tolerance
 from explorer.session.verification.verifier import Verifier
@@ -32,6 +34,7 @@ def verify(
     whole_number(seed, "seed")
     verdicts: dict[int, StepVerdict] = {}
     runtimes: dict[str, None] = {}
+    witnesses: dict[int, list[dict[str, Any]]] = {}
 
     def settle(verdict: StepVerdict) -> None:
         verdicts[verdict.index] = verdict
@@ -39,8 +42,29 @@ def verify(
 
     baselines = [index for index, step in enumerate(steps) if index == 0 or step.starts_baseline]
     for start, end in pairwise([*baselines, len(steps)]):
-        verifier = Verifier({index: steps[index] for index in range(start, end)}, tolerance, settings, settle)
+        part = {index: steps[index] for index in range(start, end)}
+        verifier = Verifier(part, tolerance, settings, settle)
         verifier.verify(sequence, seed)
         runtimes |= verifier.runtimes
+        witnesses |= verifier.witnesses
+        doubts = {
+            index: each for index, each in verifier.doubts.items() if verdicts[index].verdict == "equal"
+        }
+        if doubts and sequence is None:
+            span = range(start, max(doubts) + 1)  # A later step may take inputs that the baseline does not.
+            search = Verifier({index: steps[index] for index in span}, tolerance, settings, lambda _: None)
+            search.verify(None, seed, joined_clues(chain(*doubts.values())))
+            for index, found in search.verdicts.items():
+                if found.verdict == "different" and verdicts[index].verdict == "equal":
+                    settle(found)
+                    witnesses[index] = search.witnesses[index]
+                    doubts.pop(index, None)
+                elif found.verdict == "equal" and index in doubts:
+                    doubts[index] = remaining(doubts[index], search.doubts.get(index, []))
+        for index, each in doubts.items():
+            if doubt := next((doubt for doubt in each if doubt.weight is not Weight.SLIGHT), None):
+                settle(StepVerdict(index, steps[index].name, "undecided", doubt.reason, doubt.tensor))
     source = f"generated inputs (seed {seed})" if sequence is None else "the given inputs"
-    return Report(tuple(verdicts[index] for index in range(len(steps))), ", ".join(runtimes) or None, source)
+    return Report(
+        tuple(verdicts[index] for index in range(len(steps))), ", ".join(runtimes) or None, source, witnesses
+    )

@@ -3,41 +3,49 @@
 Rounding that the rest of a model would amplify has no room to grow here, and a wrong rewrite shows at once.
 """
 
-from collections.abc import Collection, Mapping, Sequence
-from contextlib import suppress
-from typing import Any, NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
 
-import numpy as np
-
-from explorer.ir import dims
-from explorer.ir.graph import Graph
 from explorer.ir.records import ValueId
-from explorer.ir.types import Shape, Type
-from explorer.ops.meaning import meaning
-from explorer.runtime.errors import RunError
-from explorer.runtime.inputs import Feed
-from explorer.runtime.program import Program, Settings
-from explorer.runtime.samples import identical
+from explorer.ir.types import Type
+from explorer.runtime.program import Settings
 from explorer.session.verification.region import Pair, Region, comes_from_source
-from explorer.session.verification.tolerance import Mismatch, Tolerance
-
-Captured = Sequence[Feed]  # Values of a graph, for each inference.
+from explorer.session.verification.sides import Captured, Outcome, Sample, Sides, common_type, completed
+from explorer.session.verification.tolerance import Mismatch, Tolerance, is_blank
 
 
 class Finding(NamedTuple):
     mismatch: Mismatch | None
+    outcome: Outcome | None  # Of the pair that has the mismatch.
+    wrong: Sequence[Pair]
     rounded: Mapping[Pair, Type]  # The pairs that are not identical.
-    captured: Captured  # The values that still hold after the change.
-    untaken: Mismatch | None = None  # In a branch that the captured values do not lead into.
+    blank: Sequence[ValueId]  # What the region reads or makes that was empty or NaN in every sample.
+    captured: Captured  # The values of the graph before.
+    kept: Captured  # Those that still hold after the change.
 
 
 def check_region(
-    region: Region, captured: Captured, tolerances: Sequence[Tolerance], settings: Settings
+    region: Region,
+    captured: Captured,
+    tolerances: Sequence[Tolerance],
+    settings: Settings,
+    examine: Callable[[Sides, Sequence[Pair], Captured], None] | None = None,
 ) -> Finding:
-    """Raises RunError if a side cannot be run."""
-    sides = _Sides(region, captured, tolerances, settings)
-    sides.measure(region.pairs)
-    failed = [pair for pair in region.pairs if sides.differences[pair]]
+    """Raises RunError if a side cannot be run. `examine` gets the pairs that agree, while compiled."""
+    before, outcomes = region.before, dict[Pair, Outcome]()
+
+    def measure(pairs: Sequence[Pair]) -> None:
+        nonlocal captured
+        if pairs:
+            cuts = region.borders(pairs)
+            captured = completed(before, captured, cuts[0] | cuts[1], settings)
+            with Sides((before, region.after), pairs, cuts, captured, settings) as sides:
+                outcomes.update(sides.compare(captured, tolerances))
+                if examine is not None:
+                    examine(sides, [pair for pair in pairs if not outcomes[pair].how], captured)
+
+    measure(region.pairs)
+    failed = [pair for pair in region.pairs if outcomes[pair].how]
     if failed:
         # An op that is merely rewired may amplify rounding in what it reads. Then compare that instead.
         inner, waiting = dict[Pair, None](), failed.copy()
@@ -45,110 +53,27 @@ def check_region(
             parts = region.unproven(region.parts(waiting.pop()) or ())
             waiting += [part for part in parts if part not in inner]
             inner |= dict.fromkeys(parts)
-        sides.measure([pair for pair in inner if pair not in sides.differences])
-        failed = region.unproven(failed, sides.agree)
+        measure([pair for pair in inner if pair not in outcomes])
+        failed = region.unproven(failed, lambda pair: pair in outcomes and not outcomes[pair].how)
+    rounded = {
+        pair: common_type(before.type(pair[0]), found.olds)
+        for pair, found in outcomes.items()
+        if found.how or not found.is_exact
+    }
+    seen = {old: found.olds for (old, _), found in outcomes.items()}
+    seen |= {
+        key: [each.values[key] for each in captured] for key in region.inputs if key in captured[0].values
+    }
+    blank = [key for key, arrays in seen.items() if all(map(is_blank, arrays))]
     if failed:
-        name = region.before.values[failed[0][0]].name
-        return Finding(Mismatch(name, sides.differences[failed[0]] or ""), sides.rounded, ())
+        first = min(failed, key=lambda pair: captured[outcomes[pair].at].strain)
+        mismatch = Mismatch(before.values[first[0]].name, outcomes[first].how or "")
+        return Finding(mismatch, outcomes[first], failed, rounded, blank, captured, ())
     # A value that the region kept for itself may have a new meaning under its old id.
-    stale = region.touched - {old for (old, new), how in sides.differences.items() if old == new and not how}
+    stale = region.touched - {old for (old, new), found in outcomes.items() if old == new and not found.how}
     stale -= {key for key in stale if comes_from_source(region.after, key)}
-    kept = [{key: array for key, array in values.items() if key not in stale} for values in sides.captured]
-    return Finding(
-        None, sides.rounded, kept, _check_other_branches(region, sides.captured, tolerances, settings)
-    )
-
-
-def _check_other_branches(
-    region: Region, captured: Captured, tolerances: Sequence[Tolerance], settings: Settings
-) -> Mismatch | None:
-    """Run each changed If again, with its condition turned round."""
-    pairs, conditions = [], set()
-    for key in sorted(region.nodes):
-        old, new = region.before.nodes.get(key), region.after.nodes.get(key)
-        if not (old and new and meaning(old.kind).family == "if" and old.inputs[0] == new.inputs[0]):
-            continue
-        if (condition := old.inputs[0]) is not None and condition in captured[0]:
-            conditions.add(condition)
-            pairs += [(each, each) for each in old.outputs if each is not None and each in new.outputs]
-    turned = [
-        values | {key: np.asarray(values[key] == 0, values[key].dtype) for key in conditions}
-        for values in captured
+    kept = [
+        Sample({key: array for key, array in values.items() if key not in stale}, strain)
+        for values, strain in captured
     ]
-    sides = _Sides(region, turned, tolerances, settings)
-    with suppress(RunError):  # A condition often guards against sizes that the other branch cannot take.
-        sides.measure(pairs)
-    wrong = (
-        Mismatch(region.before.values[old].name, how) for (old, _), how in sides.differences.items() if how
-    )
-    return next(wrong, None)
-
-
-class _Sides:
-    """Runs the old and the new side of a region, and keeps how each measured pair differs."""
-
-    def __init__(
-        self, region: Region, captured: Captured, tolerances: Sequence[Tolerance], settings: Settings
-    ) -> None:
-        self.captured = captured
-        self.differences: dict[Pair, str | None] = {}
-        self.rounded: dict[Pair, Type] = {}
-        self._region, self._tolerances, self._settings = region, tolerances, settings
-
-    def measure(self, pairs: Sequence[Pair]) -> None:
-        if not pairs:
-            return
-        region = self._region
-        olds, news = [old for old, _ in pairs], [new for _, new in pairs]
-        borders = region.borders(pairs)
-        self._capture(borders[0] | borders[1])
-        with (
-            self._program(region.before, borders[0], olds) as before,
-            self._program(region.after, borders[1], news) as after,
-        ):
-            runs = [
-                (before.run(_only(values, borders[0])), after.run(_only(values, borders[1])))
-                for values in (self.captured if any(borders) else self.captured[:1])
-            ]
-        for old, new in pairs:
-            arrays = [(was[old], now[new]) for was, now in runs if not identical(was[old], now[new])]
-            found = (each.difference(*both) for both in arrays for each in self._tolerances)
-            self.differences[old, new] = next(filter(None, found), None)
-            if arrays:
-                self.rounded[old, new] = _common_type(region.before.type(old), [was[old] for was, _ in runs])
-
-    def agree(self, pair: Pair) -> bool:
-        return pair in self.differences and not self.differences[pair]
-
-    def _capture(self, wanted: set[ValueId]) -> None:
-        """Compute, from what was captured, the inputs that were not."""
-        graph, known = self._region.before, self.captured[0]
-        missing = [
-            key for key in wanted - known.keys() if key in graph.values and not graph.values[key].tensor
-        ]
-        if missing:
-            with self._program(graph, known, missing) as program:
-                self.captured = [values | program.run(values) for values in self.captured]
-
-    def _program(self, graph: Graph, inputs: Collection[ValueId], outputs: Sequence[ValueId]) -> Program:
-        keys = [key for key in inputs if key in graph.values and key in self.captured[0]]
-        types = {
-            key: _common_type(graph.type(key), [values[key] for values in self.captured]) for key in keys
-        }
-        return Program(graph, types, outputs, self._settings)
-
-
-def _only(values: Feed, keys: Collection[ValueId]) -> Feed:
-    return {key: values[key] for key in keys if key in values}
-
-
-def _common_type(stated: Type, seen: list[Any]) -> Type:
-    """Sizes are taken from the data: inference is among the things being checked."""
-    if not all(isinstance(each, np.ndarray) for each in seen):
-        items = [item for each in seen if isinstance(each, list) for item in each]
-        return Type(items[0].dtype, None, stated.containers or ("sequence",)) if items else stated
-    if len({each.ndim for each in seen}) > 1:
-        return Type(seen[0].dtype)
-    axes = zip(*(each.shape for each in seen), strict=True)
-    sizes = (axis[0] if len(set(axis)) == 1 else dims.UNKNOWN_DIM for axis in axes)
-    return Type(seen[0].dtype, Shape(sizes), stated.containers)
+    return Finding(None, None, (), rounded, blank, captured, kept)

@@ -4,7 +4,8 @@ An error can be as small as rounding and still be real: dropping the 1e-6 from L
 noise leaves such a model's outputs where they were, and throws those of a chaotic one about.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import ml_dtypes
@@ -15,39 +16,64 @@ from explorer.ir.graph import Graph
 from explorer.ir.records import ValueId
 from explorer.ir.types import Type
 from explorer.passes.editor import Editor
-from explorer.runtime.errors import CompileError, RunError
+from explorer.runtime.errors import CompileError
+from explorer.session.verification.flow import is_lookup
 from explorer.session.verification.outputs import paired_outputs
+from explorer.session.verification.tolerance import NOISE_MARGIN, distance
 from explorer.session.verification.trial import Run, Trial
+from explorer.shapes.infer import infer
 
 _LEAST_NOISE = 1e-5  # Generous: a long sum in f32 is off by about a tenth of this.
-_MARGIN = 10
+
+Discord = tuple[Run, Run, str]  # Two runs on the same inputs, and an output in which they differ.
 
 
 def rounding_explains(trial: Trial, run: Run, other: Run, output: str, sites: Mapping[ValueId, Type]) -> bool:
-    """Whether noise in the inputs and at `sites` moves `run`'s output about as far as `other`'s is."""
-    observed = _distance(run, other, output)
+    return not unexplained(trial, [(run, other, output)], sites)
+
+
+def unexplained(trial: Trial, discords: Sequence[Discord], sites: Mapping[ValueId, Type]) -> list[Discord]:
+    """Those that noise in the inputs and at `sites` falls far short of."""
+    left = list(discords)
     for sign in 1, -1:  # A value beside a threshold crosses it in one direction only.
-        noise = _Noise(sign)
-        inputs = [{name: noise.added_to(data) for name, data in given.items()} for given in run.inputs]
+        if not left:
+            break
+        noise = Noise(sign)
+        noisy = [replace(run, inputs=[noise.added_to(given) for given in run.inputs]) for run, _, _ in left]
         try:
-            shaken = trial.follow(noise.put_into(run.graph, sites), run, inputs=inputs)
+            shaken = trial.follow_each(noise.put_into(left[0][0].graph, sites), noisy)
         except CompileError:
-            return False
-        except RunError:
-            return True  # It even changed a size.
-        if _MARGIN * _distance(run, shaken, output) >= observed:
-            return True
-    return False
+            break
+        left = [
+            (run, other, output)
+            for (run, other, output), moved in zip(left, shaken, strict=True)
+            # If it fails, the noise has even changed a size.
+            if isinstance(moved, Run)
+            and NOISE_MARGIN * _distance(run, moved, output) < _distance(run, other, output)
+        ]
+    return left
 
 
-class _Noise:
+def entries(graph: Graph) -> dict[ValueId, Type]:
+    """Where floats start in a model that is given integers: the rows that it looks up."""
+    found = (node.outputs[0] for node in graph.order() if is_lookup(node) and graph.constant(node.inputs[0]))
+    return {key: infer(graph).type(key) for key in found if key is not None}
+
+
+class Noise:
     def __init__(self, sign: int) -> None:
         self._sign, self._random = sign, np.random.default_rng(0)
 
     def added_to(self, data: Any) -> Any:
+        """To all the floats in an array, or in lists and dicts of them."""
+        if isinstance(data, dict):
+            return {key: self.added_to(each) for key, each in data.items()}
+        if isinstance(data, list):
+            return [self.added_to(each) for each in data]
         if not isinstance(data, np.ndarray) or not is_float(data.dtype):
             return data
-        return np.asarray(data * self._factors(data.dtype, data.shape))
+        with np.errstate(over="ignore"):
+            return np.asarray(data * self._factors(data.dtype, data.shape))
 
     def put_into(self, graph: Graph, sites: Mapping[ValueId, Type]) -> Graph:
         if not sites:
@@ -71,20 +97,11 @@ class _Noise:
 
 
 def _distance(run: Run, other: Run, output: str) -> float:
-    """The largest change in the named output. One that cannot be measured is infinite."""
-    largest = 0.0
     pairs = [(ours, theirs) for name, ours, theirs in paired_outputs(run, other) if name == output]
-    for first, second in zip(run.values, other.values, strict=True):
-        for ours, theirs in pairs:
-            a, b = first[ours], None if theirs is None else second[theirs]
-            if not (isinstance(a, np.ndarray) and isinstance(b, np.ndarray)) or a.shape != b.shape:
-                return np.inf
-            changed = (a != b) & ((a == a) | (b == b))
-            if changed.any():
-                gaps = (
-                    np.abs(a[changed].astype(float) - b[changed].astype(float))
-                    if is_float(a.dtype)
-                    else np.inf
-                )
-                largest = max(largest, float(np.nan_to_num(gaps, nan=np.inf, posinf=np.inf).max()))
-    return largest if pairs else np.inf
+    turns = zip(run.values, other.values, strict=True)
+    gaps = (
+        np.inf if theirs is None else distance(first[ours], second[theirs])
+        for first, second in turns
+        for ours, theirs in pairs
+    )
+    return max(gaps, default=np.inf)

@@ -7,7 +7,7 @@ import numpy as np
 from explorer.ir.dtypes import dtype_name
 from explorer.ir.graph import Graph
 from explorer.ir.records import ValueId
-from explorer.runtime.inputs import by_name, fits, input_names, type_of
+from explorer.runtime.inputs import by_name, fits, input_names, listing, type_of
 from explorer.session.verification.tolerance import Mismatch, Tolerance
 from explorer.session.verification.trial import Run
 
@@ -44,14 +44,20 @@ def compare_draws(old: Run, new: Run, tolerance: Tolerance) -> Mismatch | None:
     return _first_mismatch(old, new, pairs, tolerance)
 
 
-def compare_interfaces(old: Run, new: Run) -> Mismatch | None:
-    """What a caller would trip over, though the results agree."""
-    taken = input_names(new.graph)
-    for key in old.graph.required_inputs:
-        name, was = old.graph.values[key].name, old.graph.type(key).dtype
-        now = new.graph.type(taken[name]).dtype if name in taken else None
+def compare_inputs(old: Graph, new: Graph) -> Mismatch | None:
+    taken = input_names(new)
+    for key in old.required_inputs:
+        name, was = old.values[key].name, old.type(key).dtype
+        now = new.type(taken[name]).dtype if name in taken else None
         if was is not None and now is not None and was != now:
             return Mismatch(name, f"now takes {dtype_name(now)}, not {dtype_name(was)}")
+    return None
+
+
+def compare_interfaces(old: Run, new: Run) -> Mismatch | None:
+    """What a caller would trip over, though the results agree."""
+    if retyped := compare_inputs(old.graph, new.graph):
+        return retyped
     for name, ours, theirs in paired_outputs(old, new):
         if theirs is not None and (how := _misdeclared(new, theirs)) and not _misdeclared(old, ours):
             return Mismatch(name, how)
@@ -71,6 +77,19 @@ def compare_order(old: Graph, new: Graph) -> Mismatch | None:
     return next(moved, None)
 
 
+def occasion(run: Run) -> str:
+    """The inputs of a probe that is not the ordinary one, in words to end a reason with."""
+    if not run.strain:
+        return ""
+    given = listing((f"'{name}' {type_of(data)}" for name, data in run.inputs[0].items()), 4)
+    words = f"; on {given}"
+    if run.style.scale != 1:
+        words += f", at a scale of {run.style.scale:.0e}"
+    if names := [f"'{name}'" for name in run.parted if not name.startswith("#")]:
+        words += f", where axes named {listing(names)} differ in size"
+    return words
+
+
 def _misdeclared(run: Run, key: ValueId) -> str | None:
     declared = run.graph.values[key].declared
     for values in run.values if run.graph.is_output(key) else ():
@@ -82,6 +101,7 @@ def _misdeclared(run: Run, key: ValueId) -> str | None:
 def _first_mismatch(
     old: Run, new: Run, pairs: Sequence[tuple[str, ValueId, ValueId | None]], tolerance: Tolerance
 ) -> Mismatch | None:
+    tolerance = tolerance.under(old.strain)
     for index, (before, after) in enumerate(zip(old.turns, new.turns, strict=True)):
         for name, was, now in pairs:
             if now is None:

@@ -22,12 +22,21 @@ class Region:
         self.nodes = nodes  # Of the main block, in either graph. A changed body counts as its owner.
         self.touched = touched  # What they make, and constants that changed.
         self.pairs = self._open_pairs()
-        self._is_fixed = cache(_is_fixed)  # Asked again when the region is run.
+        self._is_fixed = cache(is_fixed)  # Asked again when the region is run.
         self.inputs = set[ValueId]().union(*self.borders(self.pairs))
 
     @property
     def is_empty(self) -> bool:
         return not (self.nodes or self.pairs)
+
+    @property
+    def keeps_ports(self) -> bool:
+        """Whether the inputs and outputs are declared as they were."""
+        old, new = (
+            [graph.values[key].declared for key in (*graph.required_inputs, *graph.main.outputs)]
+            for graph in (self.before, self.after)
+        )
+        return old == new
 
     def _open_pairs(self) -> list[Pair]:
         """Those that the structure alone does not prove equal, earliest first."""
@@ -150,20 +159,18 @@ def comes_from_source(graph: Graph, key: ValueId) -> bool:
 
 def _same_frame(before: Graph, after: Graph) -> bool:
     old, new = before.header, after.header
-    inputs = [
-        [(key, graph.values[key].declared) for key in graph.required_inputs] for graph in (before, after)
-    ]
-    outputs = [
-        [(graph.values[key].name, graph.values[key].declared) for key in graph.main.outputs]
-        for graph in (before, after)
-    ]
+    outputs = [[graph.values[key].name for key in graph.main.outputs] for graph in (before, after)]
     return (
         old.dialect == new.dialect
         and all(new.opsets.get(domain, version) == version for domain, version in old.opsets.items())
         and all(old.functions.get(name) == block for name, block in new.functions.items())
-        and inputs[0] == inputs[1]
+        and _input_names(before) == _input_names(after)
         and outputs[0] == outputs[1]
     )
+
+
+def _input_names(graph: Graph) -> list[tuple[ValueId, str]]:
+    return [(key, graph.values[key].name) for key in graph.required_inputs]
 
 
 def _is_local(old: Node | None, new: Node | None) -> bool:
@@ -197,7 +204,7 @@ def _still_called(before: Graph, after: Graph, node: Node) -> bool:
     return function in after.header.functions.values()
 
 
-def _is_fixed(graph: Graph, key: ValueId) -> bool:
+def is_fixed(graph: Graph, key: ValueId) -> bool:
     """Whether a short chain of nodes makes the value from constants."""
     waiting, left = [key], _CONSTANT_CHAIN
     while waiting:

@@ -1,7 +1,8 @@
 """What verification found."""
 
-from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
 
 from explorer.passes.record import Rewrite
 
@@ -28,11 +29,15 @@ class Report:
     steps: tuple[StepVerdict, ...]
     runtime: str | None  # The names and versions of the runtimes used; None if nothing ran.
     inputs: str  # What the steps were run on, in words.
+    # By the index of a different step: inputs that show it, for each inference.
+    witnesses: Mapping[int, list[dict[str, Any]]] = field(default_factory=dict, compare=False)
 
     @property
     def verdict(self) -> Verdict:
         found = {step.verdict for step in self.steps}
-        return "different" if "different" in found else "undecided" if "undecided" in found else "equal"
+        if "different" in found:
+            return "different"
+        return "equal" if "equal" in found and "undecided" not in found else "undecided"
 
     def __bool__(self) -> bool:
         """So that `assert session.verify()` means something."""
@@ -52,6 +57,11 @@ class Report:
     def tensor(self) -> str | None:
         """The first wrong tensor of the first bad step."""
         return None if self._first_bad is None else self._first_bad.tensor
+
+    @property
+    def witness(self) -> list[dict[str, Any]] | None:
+        """Inputs on which the first bad step differs, as `verify` takes them."""
+        return None if self._first_bad is None else self.witnesses.get(self._first_bad.index)
 
     @property
     def _first_bad(self) -> StepVerdict | None:

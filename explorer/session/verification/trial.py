@@ -4,25 +4,33 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from explorer.ir.dtypes import Array, is_float
 from explorer.ir.graph import Graph
 from explorer.ir.records import MAIN, Node, ValueId
-from explorer.runtime.errors import InputError, MissingRuntimeError, RunError
+from explorer.runtime.errors import CompileError, InputError, MissingRuntimeError, RunError
 from explorer.runtime.generate import RECIPES, Recipe, first_accepted, generate_inputs
-from explorer.runtime.inputs import Feed, by_name, conform, fits, input_names, make_feed
+from explorer.runtime.inputs import Feed, by_name, conform, elements, fits, input_names, make_feed
 from explorer.runtime.machine import Machine, Turn
 from explorer.runtime.program import Settings, stops
 from explorer.runtime.slots import Slot, find_slots
 from explorer.session.verification.draws import passes_through, random_nodes, replayable, results
+from explorer.session.verification.tolerance import Strain, is_blank
+from explorer.session.verification.values import PLAIN, Style
 
 _LEAST_INFERENCES = 3  # With variables: one from the initial state, and two that read what was written.
 _LONGEST_DELAY = 31
 
 Inferences = Sequence[Mapping[str, Any]]  # Inputs by name, for each in turn.
+# Runs so many inferences, or the usual number for 0, each on inputs made to fit the state.
+Attempt = Callable[[Callable[[Mapping[str, Array]], Mapping[str, Any]], int], "Run"]
+T = TypeVar("T")
+
+_random_nodes: WeakKeyDictionary[Graph, list[Node]] = WeakKeyDictionary()
 
 
 class _Link(NamedTuple):
@@ -43,6 +51,9 @@ class Run:
     turns: list[Turn] = field(default_factory=list)
     draws: list[Node] = field(default_factory=list)  # The nodes that drew at random.
     replayed: dict[int, Node] = field(default_factory=dict)  # By id: the reference's node whose draws it got.
+    strain: Strain = Strain.NONE
+    style: Style = PLAIN
+    parted: Sequence[str] = ()  # The groups of axes that were given several sizes.
 
     @property
     def values(self) -> list[Feed]:
@@ -50,13 +61,13 @@ class Run:
 
     @property
     def is_blind(self) -> bool:
-        """Whether every output is NaN throughout, so that agreement would mean nothing."""
+        """Whether every output is empty or NaN throughout, so that agreement would mean nothing."""
         outputs = [turn.values[key] for turn in self.turns for key in self.graph.main.outputs]
-        return bool(outputs) and all(_nan_share(output) == 1 for output in outputs)
+        return bool(outputs) and all(map(is_blank, outputs))
 
     @property
     def has_nans(self) -> bool:
-        return any(_nan_share(turn.values[key]) for turn in self.turns for key in self.graph.main.outputs)
+        return any(_has_nans(turn.values[key]) for turn in self.turns for key in self.graph.main.outputs)
 
 
 class Trial:
@@ -79,20 +90,55 @@ class Trial:
     def start(
         self, graph: Graph, inputs: Inferences | None, wanted: Collection[ValueId] = (), seed: int = 0
     ) -> Run:
-        """Run the baseline, on generated inputs if none are given. `wanted` values are kept, if possible."""
+        """Run the baseline, on tame inputs if none are given. `wanted` values are kept, if possible."""
         if inputs is None:
             return self._keeping(graph, wanted, partial(self._generated, seed))
         return self._keeping(graph, wanted, partial(_run, lambda _: inputs, None))
 
-    def follow(
-        self, graph: Graph, reference: Run, wanted: Collection[ValueId] = (), inputs: Inferences = ()
-    ) -> Run:
-        """Run a graph with the reference's draws and, unless others are given, its inputs."""
-        return self._keeping(graph, wanted, partial(_run, lambda _: inputs or reference.inputs, reference))
+    def survey(
+        self,
+        graph: Graph,
+        probe: Callable[[Graph, Mapping[str, Slot], Attempt], list[Run]],
+        wanted: Collection[ValueId],
+    ) -> list[Run]:
+        """Compile the baseline once, for all the runs that `probe` makes of it."""
+
+        def survey(machine: Machine, kept: list[ValueId]) -> list[Run]:
+            def attempt(make: Callable[[Mapping[str, Array]], Mapping[str, Any]], turns: int) -> Run:
+                counted = range(turns or self._inferences)
+                return _run(lambda state: (make(state) for _ in counted), None, machine, kept)
+
+            return probe(graph, machine.slots, attempt)
+
+        return self._keeping(graph, wanted, survey)
+
+    def follow(self, graph: Graph, reference: Run, wanted: Collection[ValueId] = ()) -> Run:
+        """Run a graph with the reference's inputs and draws."""
+        return self._keeping(graph, wanted, partial(_run, lambda _: reference.inputs, reference))
+
+    def follow_each(
+        self, graph: Graph, references: Sequence[Run], wanted: Collection[ValueId] = ()
+    ) -> list[Run | RunError]:
+        """The same for several, with the error in place of each run that fails on its inputs."""
+
+        def follow(machine: Machine, kept: list[ValueId]) -> list[Run | RunError]:
+            runs: list[Run | RunError] = []
+            for reference in references:
+                try:
+                    runs.append(_run(lambda _: reference.inputs, reference, machine, kept))  # noqa: B023
+                except (CompileError, MissingRuntimeError):
+                    raise
+                except RunError as error:
+                    if kept and not runs and not isinstance(error, InputError):
+                        raise
+                    runs.append(error)
+            return runs
+
+        return self._keeping(graph, wanted, follow)
 
     def _keeping(
-        self, graph: Graph, wanted: Collection[ValueId], run: Callable[[Machine, list[ValueId]], Run]
-    ) -> Run:
+        self, graph: Graph, wanted: Collection[ValueId], run: Callable[[Machine, list[ValueId]], T]
+    ) -> T:
         kept = [key for key in wanted if key in graph.values and graph.values[key].block == MAIN]
         with Machine(graph, self._settings, self._carried(graph)) as machine:
             try:
@@ -139,11 +185,14 @@ def _run(
     wanted: list[ValueId],
 ) -> Run:
     """`inferences` gets the state as it changes, since generated inputs must fit it."""
-    graph, random = machine.graph, random_nodes(machine.graph)
+    graph = machine.graph
+    if (random := _random_nodes.get(graph)) is None:
+        random = _random_nodes[graph] = random_nodes(graph)
     wanted = [*wanted, *(key for node in random for key in (*graph.reads(node), *results(node)))]
     run = Run(graph, machine.slots)
     if reference is not None:
         run.replayed = replayable(graph, random, reference.graph, reference.draws)
+        run.strain, run.style, run.parted = reference.strain, reference.style, reference.parted
     state = _same_zeros(machine.slots, reference) | _first_state(graph, machine.carried, reference)
     for index, given in enumerate(inferences(state)):
         feed = _feed(run, given, state, reference)
@@ -226,6 +275,6 @@ def _first_state(graph: Graph, carried: Mapping[str, Slot], reference: Run | Non
     return state
 
 
-def _nan_share(data: Any) -> float:
-    floats = isinstance(data, np.ndarray) and is_float(data.dtype) and data.size
-    return float(np.isnan(data).mean()) if floats else 0.0
+def _has_nans(value: Any) -> bool:
+    array = elements(value)
+    return is_float(array.dtype) and bool(np.isnan(array).any())

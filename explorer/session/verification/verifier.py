@@ -4,37 +4,38 @@ One run of the baseline captures what the changed regions read. A step whose reg
 values needs no run of its own. The whole graph is run where they do not, and at the end.
 """
 
-from bisect import bisect_left
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
-from typing import Literal
+from functools import cache
+
+import numpy as np
 
 from explorer.ir.cancelling import check_cancelled
-from explorer.ir.errors import WeightsError
 from explorer.ir.graph import Graph
 from explorer.ir.records import ValueId
 from explorer.ir.text import counted
 from explorer.ir.types import Type
-from explorer.runtime.errors import InputError, RunError
+from explorer.runtime.errors import InputError, RunError, WorkerCrashError
 from explorer.runtime.program import Settings
 from explorer.session.step import Step
-from explorer.session.verification.local import Captured, Finding, check_region
-from explorer.session.verification.noise import rounding_explains
+from explorer.session.verification.change import Change
+from explorer.session.verification.doubts import Doubt, Weight, nearby_clues
+from explorer.session.verification.failures import is_fault
+from explorer.session.verification.judge import CANNOT_RUN, Judge, first_bad, region_between
+from explorer.session.verification.loading import is_at_risk, refusals
+from explorer.session.verification.local import Finding
 from explorer.session.verification.outputs import (
-    compare_draws,
-    compare_interfaces,
-    compare_order,
     compare_runs,
+    occasion,
 )
-from explorer.session.verification.region import Pair, Region, find_region
-from explorer.session.verification.report import StepVerdict, Verdict
-from explorer.session.verification.tolerance import Mismatch, Tolerance
+from explorer.session.verification.probes import Clues, Prober
+from explorer.session.verification.region import Pair, Region
+from explorer.session.verification.report import StepVerdict
+from explorer.session.verification.review import Review
+from explorer.session.verification.sides import Captured, Sample, samples_of
+from explorer.session.verification.tolerance import Tolerance
 from explorer.session.verification.trial import Inferences, Run, Trial
-
-_CANNOT_RUN = RunError, WeightsError
-_MOST_SUSPECTS = 8  # Each step or rewrite that is suspected and then cleared costs a run of the whole graph.
-_AMPLIFIED = "{} agrees up to rounding, which the model amplifies: {}"
+from explorer.session.verification.wide import WideCheck
 
 
 class Verifier:
@@ -47,252 +48,205 @@ class Verifier:
     ) -> None:
         """`steps` are by index, the baseline first. `settle` may hear of a step again, with a later word."""
         self.runtimes: dict[str, None] = {}
-        self._steps, self._settings, self._settle = steps, settings, settle
-        self._tolerance = replace(tolerance, forgives_noise=True)
-        # A loose tolerance is for outputs. Inside, it would pass off a real error as rounding.
-        self._strict = list(dict.fromkeys([Tolerance(precision=tolerance.precision), tolerance]))
+        self.doubts: dict[int, list[Doubt]] = {}  # About steps that were called equal.
+        self.references: dict[int, int] = {}  # The step that each was compared with.
+        self._steps, self._settings = steps, settings
         self._trial = Trial([step.graph for step in steps.values()], settings)
+        self._judge = Judge(steps, self._trial, tolerance, settings, settle)
+        self.verdicts, self.witnesses = self._judge.verdicts, self._judge.witnesses
         graphs = {index: step.graph for index, step in steps.items()}
         self._regions = {
-            index: _region(graphs[index - 1], graph) for index, graph in graphs.items() if index - 1 in graphs
+            index: region_between(graphs[index - 1], graph)
+            for index, graph in graphs.items()
+            if index - 1 in graphs
         }
-        self._anchor: Run  # The last run of a whole graph.
-        self._graph: Graph  # The last that is known to run, and whose values are captured.
+        self._anchors: list[Run]  # The last runs of a whole graph. The first is on ordinary inputs.
+        self._index: int  # The last step that is known to run, and whose values are captured.
         self._captured: Captured = ()
-        # The steps since the anchor, with the tensors that each rounds differently.
+        # The steps since the anchors, with the tensors that each rounds differently.
         self._pending: dict[int, Mapping[Pair, Type]] = {}
+        self._probes: list[Run] = []  # The baseline's runs, for their inputs.
+        self._failure = ""  # Why the step before could not be run.
+        self._prober: Prober | None = None
+        self._is_search = False
 
-    def verify(self, inputs: Inferences | None, seed: int) -> None:
-        started, failure = False, ""
+    def verify(self, inputs: Inferences | None, seed: int, clues: Clues | None = None) -> None:
+        """With `clues`, it is a search that follows up the doubts of an earlier one."""
+        self._random, self._is_search = np.random.default_rng(seed), clues is not None
+        if inputs is None:
+            graphs = [step.graph for step in self._steps.values()]
+            marks = Change(graphs[0], graphs[-1]).marks
+            least = int(None in self._regions.values())  # Regions are given wide values of their own.
+            self._prober = Prober(graphs, seed, clues or Clues(marks), searches=self._is_search, least=least)
+        started = False
         for index in self._steps:
             check_cancelled()
             region = self._regions.get(index)
-            if failure and region is not None and region.is_empty:
-                self._say(index, "undecided", failure)
+            if self._failure and region is not None and region.is_empty and region.keeps_ports:
+                self._judge.say(index, "undecided", self._failure)
                 continue
             try:
                 if started:
                     self._check(index)
                 else:
-                    self._start(index, inputs, seed)
+                    self._start(index, inputs)
                     started = True
-                failure = ""
-            except _CANNOT_RUN as error:
+            except CANNOT_RUN as error:
                 if isinstance(error, InputError) and inputs is not None and index == 0:
                     raise
-                failure = str(error)
-                # A pass has changed what the model takes. Another file may just name its inputs otherwise.
-                is_pass = started and self._steps[index].graph.lineage is self._graph.lineage
-                self._say(
-                    index, "different" if is_pass and isinstance(error, InputError) else "undecided", failure
-                )
+                self._failure = str(error)
+                self._judge.say(index, "undecided", self._failure)
         if started:
-            self._confirm()
+            self._confirm(1)
+            self._check_saved()
 
-    def _start(self, index: int, inputs: Inferences | None, seed: int) -> None:
-        run = self._trial.start(self._steps[index].graph, inputs, self._wanted(index), seed)
-        self._rest_on(run)
-        if run.is_blind:
-            raise RunError("every output is NaN on these inputs, so there is nothing to compare")
-        if index != min(self._steps):
-            self._say(index, "undecided", "no step before it could be run")
+    def _start(self, index: int, inputs: Inferences | None) -> None:
+        graph, wanted = self._steps[index].graph, self._wanted(index)
+        if self._prober is None:
+            runs = [self._trial.start(graph, inputs, wanted)]
         else:
-            self._say(index, "baseline", "meant to change results" if index else "later steps start from it")
+            runs = self._trial.survey(graph, self._prober, wanted)
+        self._rest_on(index, runs)
+        self._probes = [replace(run, turns=[]) for run in runs]
+        if index != min(self._steps):
+            self._judge.say(index, "undecided", "no step before it could be run")
+        else:
+            self._judge.say(
+                index, "baseline", "meant to change results" if index else "later steps start from it"
+            )
 
     def _check(self, index: int) -> None:
         graph, planned = self._steps[index].graph, self._regions[index]
-        region = planned if planned and planned.before is self._graph else _region(self._graph, graph)
-        finding = self._locally(region, self._captured)
-        if region is None or finding is None or finding.mismatch is not None:
-            self._check_whole(index, finding and finding.mismatch)
+        self.references[index] = self._index
+        region = planned if planned and planned.before is self._graph else region_between(self._graph, graph)
+        change, wide, captured = Change(self._graph, graph), None, self._captured
+        if region is not None and self._prober is not None and not self._is_search:
+            wide = WideCheck(region, change, self._judge.tolerance, self._settings, self._random)
+        finding = self._judge.locally(region, captured, wide)
+        roots = self._roots
+        if region is None or finding is None or finding.mismatch is not None or not region.keeps_ports:
+            if not self._check_whole(index, finding):
+                return
+        else:
+            wanted = self._wanted(index) | roots
+            self._captured = [
+                Sample({key: values[key] for key in wanted if key in values}, strain)
+                for values, strain in finding.kept
+            ]
+            self._index, self._failure = index, ""
+            if self._pending or not region.is_empty:
+                self._pending[index] = finding.rounded
+            self._judge.say(index, "equal", _agreement(region, finding))
+        captured = finding.captured if finding else captured
+        review = Review(
+            change, region, finding, captured, self._anchors, self._judge.tolerance, self._settings
+        )
+        found = list(review.untried(wide, self._prober.reach if self._prober else None))
+        if not self._is_search:
+            found += review.hidden(self._steps[min(self.references.values())].graph, roots)
+            found += review.beyond_probes(wide) if self._prober else ()
+        if found:
+            self.doubts[index] = [*found, Doubt(Weight.SLIGHT, clues=nearby_clues(change))]
+
+    def _check_whole(self, index: int, finding: Finding | None) -> bool:
+        """Whether the step is equal."""
+        captured = self._captured
+        olds = self._confirm(len(self._anchors))
+        news = self._follow(self._steps[index].graph, olds, self._wanted(index))
+        if not isinstance(news, list):
+            self._fail(index, *news)
+            return False
+        self._rest_on(index, news)
+        return self._judge.compare_whole(index, olds, news, finding, captured)
+
+    def _check_saved(self) -> None:
+        """What is run is cut down to what the outputs need, and told no types. A saved file is not."""
+        if self._is_search or not self.references or self._failure:
             return
-        wanted = self._wanted(index) | self._roots
-        self._captured = [
-            {key: values[key] for key in wanted if key in values} for values in finding.captured
-        ]
-        self._graph = graph
-        if self._pending or not region.is_empty:
-            self._pending[index] = finding.rounded
-        if untaken := finding.untaken:
-            self._say(
-                index, "undecided", f"in a branch that the inputs do not take, {untaken}", untaken.tensor
-            )
-        else:
-            self._say(index, "equal", _agreement(region, finding))
+        ran = range(min(self.references.values()), self._index + 1)
+        first, runs = self._steps[ran[0]].graph, self._probes
 
-    def _check_whole(self, index: int, inside: Mismatch | None) -> None:
-        step, captured = self._steps[index], self._captured
-        old = self._confirm()
-        new = self._trial.follow(step.graph, old, self._wanted(index))
-        self._rest_on(new)
-        outside = compare_runs(old, new, self._tolerance)
-        fresh = [node for node in new.draws if node.id not in new.replayed]
-        # Two files may well list their outputs in different orders. A pass has no cause to change it.
-        reordered = compare_order(old.graph, new.graph) if step.applied else None
-        if outside is None and (ports := compare_interfaces(old, new) or reordered):
-            self._convict(index, int(len(step.rewrites) == 1), ports, ports)
-        elif outside is None:
-            self._excuse(index, old, new, inside)
-        elif fresh:
-            self._say(index, "undecided", f"{outside}, but the draws of {fresh[0].label} cannot be replayed")
-        elif (
-            inside is None
-            and outside.is_numeric
-            and rounding_explains(self._trial, old, new, outside.tensor, {})
-        ):
-            self._say(index, "undecided", f"{outside}, but rounding in the inputs changes it as much")
-        else:
-            self._blame(index, old, captured, inside or outside, outside)
+        @cache
+        def refused(index: int) -> dict[int, RunError]:
+            graph = self._steps[index].graph
+            if index != ran[0] and not is_at_risk(graph, first):
+                return {}
+            found = refusals(graph, runs, self._settings)
+            excused = refused(ran[0]) if found and index != ran[0] else {}
+            return {at: error for at, error in found.items() if at not in excused}
 
-    def _excuse(self, index: int, old: Run, new: Run, inside: Mismatch | None) -> None:
-        """The outputs agree. That settles it, unless they could not have shown a difference."""
-        if hidden := compare_draws(old, new, self._tolerance):
-            self._say(index, "undecided", f"{hidden}, and a random op reads it", hidden.tensor)
-        elif inside and (faint := compare_runs(old, new, replace(self._tolerance, forgives_noise=False))):
-            self._say(
-                index, "undecided", f"{faint}: too small to tell from rounding; give atol=", faint.tensor
-            )
-        else:
-            self._say(
-                index, "equal", f"the outputs agree, though {inside}" if inside else "the outputs agree"
-            )
+        if refused(ran[-1]):
+            index = first_bad(ran[1:], refused)
+            at, error = next(iter(refused(index).items()))
+            if is_fault(error, first, self._steps[index]) and self.verdicts[index].verdict != "different":
+                self.witnesses[index] = runs[at].inputs
+                self._judge.say(index, "different", f"once saved, it fails: {error}{occasion(runs[at])}")
 
-    def _blame(self, index: int, old: Run, captured: Captured, inside: Mismatch, outside: Mismatch) -> None:
-        """Bisect the step's rewrites for one that is wrong on its own and changes the outputs."""
-        step, start, done = self._steps[index], old, 0
-        count, rounded = len(step.rewrites), dict[Pair, Type]()
+    def _fail(self, index: int, old: Run, error: Exception) -> None:
+        self._judge.fail(index, old, error, is_first=not self._failure)
+        self._failure = str(error)
 
-        def is_wrong(made: int) -> bool:
-            graph = step.graph_after(made)
-            if (finding := self._locally(_region(old.graph, graph), captured)) is None:
-                return self._differs(graph, old) is not None
-            rounded.update(finding.rounded)
-            return finding.mismatch is not None
-
-        follows = self._steps[index - 1].graph is old.graph
-        with suppress(*_CANNOT_RUN):
-            for _ in range(_MOST_SUSPECTS if count and follows else 0):
-                suspect = bisect_left(range(count + 1), True, done + 1, key=is_wrong)
-                if suspect > count:
-                    if not self._fails_noise_test(index, start, self._anchor, rounded, outside):
-                        self._say(index, "equal", _AMPLIFIED.format("each rewrite", outside))
-                    return
-                before, after = step.graph_after(suspect - 1), step.graph_after(suspect)
-                region = _region(before, after)
-                wanted = self._wanted(index - 1) | (region.inputs if region else set())
-                if suspect > done + 1:
-                    old = self._trial.follow(before, old, wanted)
-                    captured = old.values
-                alone = self._locally(region, captured)
-                new = self._anchor if suspect == count else self._trial.follow(after, old, wanted)
-                if (alone is None or alone.mismatch) and (shown := compare_runs(old, new, self._tolerance)):
-                    self._convict(index, suspect, (alone and alone.mismatch) or shown, shown)
-                    return
-                old, captured, done = new, new.values, suspect
-        self._convict(index, 0, inside, outside)
-
-    def _confirm(self) -> Run:
-        """Run the whole of the graph that the pending steps led to."""
-        old, pending, self._pending = self._anchor, self._pending, {}
+    def _confirm(self, count: int) -> list[Run]:
+        """Run the whole of the graph that the pending steps led to, on the first `count` probes."""
+        olds, pending, self._pending = self._anchors, self._pending, {}
         if not pending:
-            old.graph = self._graph  # The same computation, perhaps with other facts.
-            return old
-        try:
-            new = self._anchor = self._trial.follow(self._graph, old)
-            if outside := compare_runs(old, new, self._tolerance):
-                self._account_for(outside, old, new, pending)
-        except _CANNOT_RUN as error:
-            broken = _first(list(pending), lambda each: not self._runs(each, old))
+            for old in olds:
+                old.graph = self._graph  # The same computation, perhaps with other facts.
+            return olds
+        news = self._follow(self._graph, olds[:count])
+        if not isinstance(news, list):
+            failures = {}
+
+            def fails(index: int) -> bool:
+                if not isinstance(found := self._follow(self._steps[index].graph, [news[0]]), list):
+                    failures[index] = found
+                return index in failures
+
+            broken = first_bad(list(pending), fails)
+            self._rest_on(self.references[next(iter(pending))], olds)
             for index in pending:
                 if index >= broken:
-                    self._say(index, "undecided", str(error))
-            self._rest_on(old)
-            return old
-        return new
+                    self._fail(index, *failures.get(index, news))
+            return olds
+        self._anchors = news
+        if outside := compare_runs(olds[0], news[0], self._judge.tolerance):
+            try:
+                self._judge.account_for(outside, olds[0], news[0], pending)
+            except CANNOT_RUN as error:
+                self._judge.say(
+                    max(pending), "undecided", f"{outside}, and a step before cannot be run: {error}"
+                )
+        return news
 
-    def _account_for(
-        self, outside: Mismatch, old: Run, new: Run, pending: Mapping[int, Mapping[Pair, Type]]
-    ) -> None:
-        """Every region agreed, yet the outputs do not."""
-        sites = {key: type_ for rounded in pending.values() for (_, key), type_ in rounded.items()}
-        if sites and rounding_explains(self._trial, new, old, outside.tensor, sites):
-            first = next(index for index in pending if pending[index])
-            self._say(first, "equal", _AMPLIFIED.format("it", outside))
-            return
-        left = list(pending)
-        for _ in range(_MOST_SUSPECTS):
-            index = _first(left, lambda each: self._differs(self._steps[each].graph, old))  # noqa: B023
-            before = old if index == left[0] else self._trial.follow(self._steps[index - 1].graph, old)
-            after = self._trial.follow(self._steps[index].graph, old)
-            if (shown := compare_runs(before, after, self._tolerance)) is None:
-                self._say(index, "undecided", f"it is within the tolerance, but the steps add up: {outside}")
-            elif self._fails_noise_test(index, before, after, pending[index], shown):
-                return
-            else:
-                self._say(index, "equal", _AMPLIFIED.format("it", shown))
-            old, left = after, left[left.index(index) + 1 :]
-            if not (left and compare_runs(old, new, self._tolerance)):
-                return
-
-    def _fails_noise_test(
-        self, index: int, before: Run, after: Run, rounded: Mapping[Pair, Type], shown: Mismatch
-    ) -> bool:
-        """For a step whose regions all but agree. One that fails is given its verdict here."""
-        step, sites = self._steps[index], {key: type_ for (key, _), type_ in rounded.items()}
-        if rounding_explains(self._trial, before, after, shown.tensor, sites):
-            return False
-        if not sites:  # The runtime itself may round differently: it packs constant weights, and fuses.
-            self._say(index, "undecided", f"what it changed agrees exactly, yet {shown}")
-            return True
-        numbers = range(1, len(step.rewrites) + 1)
-        suspect = (
-            _first(numbers, lambda made: self._differs(step.graph_after(made), before)) if numbers else 0
-        )
-        sole = before.graph.values.get(next(iter(sites))) if len(sites) == 1 else None
-        self._convict(index, suspect, Mismatch(sole.name, "changes very little") if sole else shown, shown)
-        return True
-
-    def _convict(self, index: int, number: int, cause: Mismatch, effect: Mismatch) -> None:
-        """`number` counts the step's rewrites from 1. It is 0 if none can be singled out."""
-        step = self._steps[index]
-        reason = str(effect) if cause.tensor == effect.tensor else f"{cause}, and so {effect}"
-        verdict = StepVerdict(index, step.name, "different", reason, cause.tensor)
-        if number:
-            rewrite, before = step.rewrites[number - 1], step.graph_after(number - 1)
-            matched = [before.nodes[key].label for key in rewrite.matched[:1] if key in before.nodes]
-            rule = " at ".join([f'"{rewrite.reason}"', *matched])
-            if matched or len(step.rewrites) > 1:  # Else it is the whole step, such as a user's function.
-                reason = f"rewrite {number:,} of {len(step.rewrites):,}, {rule} ({rewrite.source}): {reason}"
-            verdict = verdict._replace(reason=reason, rewrite=rewrite, rewrite_index=number - 1)
-        self._settle(verdict)
-
-    def _differs(self, graph: Graph, reference: Run) -> Mismatch | None:
-        return compare_runs(reference, self._trial.follow(graph, reference), self._tolerance)
-
-    def _runs(self, index: int, reference: Run) -> bool:
+    def _follow(
+        self, graph: Graph, olds: Sequence[Run], wanted: set[ValueId] | None = None, tries: int = 2
+    ) -> list[Run] | tuple[Run, Exception]:
+        """The graph's runs, or else the first that it fails on."""
         try:
-            self._trial.follow(self._steps[index].graph, reference)
-        except _CANNOT_RUN:
-            return False
-        return True
+            news: Sequence[Run | Exception] = self._trial.follow_each(graph, olds, wanted or ())
+        except CANNOT_RUN as error:
+            news = [error]
+        for old, new in zip(olds, news, strict=False):
+            if isinstance(new, WorkerCrashError) and tries > 1:  # Something else may have killed it.
+                return self._follow(graph, olds, wanted, tries - 1)
+            if isinstance(new, Exception):
+                return old, new
+        return [new for new in news if isinstance(new, Run)]
 
-    def _locally(self, region: Region | None, captured: Captured) -> Finding | None:
-        """None where a region cannot be run on its own."""
-        try:
-            return check_region(region, captured, self._strict, self._settings) if region else None
-        except _CANNOT_RUN:
-            return None
+    def _rest_on(self, index: int, runs: list[Run]) -> None:
+        self._anchors, self._index, self._pending, self._failure = runs, index, {}, ""
+        self._captured = samples_of(runs)
+        if runs[0].runtime is not None:
+            self.runtimes[runs[0].runtime] = None
 
-    def _rest_on(self, run: Run) -> None:
-        self._anchor, self._graph, self._pending = run, run.graph, {}
-        self._captured = run.values
-        if run.runtime is not None:
-            self.runtimes[run.runtime] = None
+    @property
+    def _graph(self) -> Graph:
+        return self._steps[self._index].graph
 
     @property
     def _roots(self) -> set[ValueId]:
         """The captured values from which any other can be computed."""
-        run = self._anchor
+        run = self._anchors[0]
         drawn = {key for node in run.draws for key in node.outputs if key is not None}
         return {*run.graph.main.inputs, *drawn, *(key for slot in run.slots.values() for key in slot.reads)}
 
@@ -303,11 +257,6 @@ class Verifier:
             wanted |= region.inputs
         return wanted
 
-    def _say(
-        self, index: int, verdict: Verdict | Literal["baseline"], reason: str, tensor: str | None = None
-    ) -> None:
-        self._settle(StepVerdict(index, self._steps[index].name, verdict, reason, tensor))
-
 
 def _agreement(region: Region, finding: Finding) -> str:
     if region.is_empty:
@@ -317,17 +266,3 @@ def _agreement(region: Region, finding: Finding) -> str:
     verb = "agrees" if len(region.pairs) == 1 else "agree"
     how = "up to rounding" if finding.rounded else "exactly"
     return f"{counted(len(region.pairs), 'changed tensor')} {verb} {how}"
-
-
-def _first(candidates: Sequence[int], is_bad: Callable[[int], object]) -> int:
-    """The first that is bad, by bisection. The last is known to be."""
-    return candidates[
-        bisect_left(candidates, True, hi=len(candidates) - 1, key=lambda each: bool(is_bad(each)))
-    ]
-
-
-def _region(before: Graph, after: Graph) -> Region | None:
-    try:
-        return find_region(before, after)
-    except WeightsError:  # Comparing constants reads them. Running the graph will say what is wrong.
-        return None

@@ -1,0 +1,30 @@
+"""Whose fault it is when a step cannot be run, though the one before could."""
+
+from explorer.ir.errors import WeightsError
+from explorer.ir.graph import Graph
+from explorer.ops.meaning import UNKNOWN_OP, meaning
+from explorer.ops.passthrough import is_passthrough
+from explorer.runtime.errors import CompileError, InputError, MissingRuntimeError
+from explorer.session.step import Step
+
+
+def is_fault(error: Exception, before: Graph, step: Step) -> bool:
+    """False where something is lacking on this machine, or the step is not meant for this runtime."""
+    graph, cause = step.graph, error.__cause__
+    if isinstance(error, InputError):
+        return graph.lineage is before.lineage  # Another file may just name its inputs otherwise.
+    if isinstance(error, MissingRuntimeError | WeightsError) or isinstance(cause, OSError):
+        return False
+    if not isinstance(error, CompileError):
+        return True
+    # With no cause, neither a writer nor a runtime has been asked.
+    if (
+        cause is None
+        or graph.header.dialect != before.header.dialect
+        or any(map(is_passthrough, graph.nodes))
+    ):
+        return False
+    # Between its own passes, a compiler uses ops that it cannot read back.
+    added = {node.kind for node in graph.nodes} - {node.kind for node in before.nodes}
+    is_dump = step.applied is None and graph.header.dialect != "onnx"
+    return not (is_dump and any(meaning(kind) is UNKNOWN_OP for kind in added))

@@ -1,0 +1,126 @@
+"""Forcing the conditions that stand between a change and its effect, to check paths that no probe takes."""
+
+from collections import deque
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+
+import numpy as np
+
+from explorer.ir.graph import Graph
+from explorer.ir.records import MAIN, Node, NodeId, ValueId
+from explorer.passes.editor import Editor
+from explorer.runtime.errors import RunError
+from explorer.runtime.inputs import elements
+from explorer.runtime.program import Settings, stops
+from explorer.session.verification.change import Change
+from explorer.session.verification.flow import MEASURES, family, owners, steering
+from explorer.session.verification.region import Region
+from explorer.session.verification.sides import Captured, Sides, completed
+from explorer.session.verification.tolerance import Mismatch, Strain, Tolerance
+
+_LEVELS = 3  # Conditions in a row that are forced in every combination.
+
+
+def hidden_mismatch(
+    change: Change,
+    region: Region | None,
+    wrong: Sequence[ValueId],
+    captured: Captured,
+    roots: Iterable[ValueId],
+    tolerance: Tolerance,
+    settings: Settings,
+) -> Mismatch | None:
+    """For changes in bodies and functions, and for `wrong` values that no output showed."""
+    before, after = change.before, change.after
+    inner = [after.nodes.get(node.id) or node for node in (*change.new, *change.old) if node.block != MAIN]
+    starts = [key for node in inner if node.id in after.nodes for key in node.outputs if key is not None]
+    blocks = {node.block for node in inner if node.block in after.blocks}
+    guards, ends = _guards(after, [*starts, *wrong], blocks, to_outputs=bool(wrong))
+    guards = {
+        key: level
+        for key, level in guards.items()
+        if key in before.nodes and after.constant(after.nodes[key].inputs[0]) is None
+    }
+    if not guards:
+        return None
+    with suppress(RunError):
+        captured = completed(before, captured, _conditions(before, guards).values(), settings)
+        for key, condition in _conditions(before, guards).items():
+            seen = np.concatenate([elements(each.values[condition]).reshape(-1) for each in captured])
+            if seen.any() and not seen.all():
+                del guards[key]
+    ending = steering(after, after.nodes) if guards else set()  # Forced, a loop might never end.
+    guards = {
+        key: level
+        for key, level in guards.items()
+        if after.nodes[key].block == MAIN or ending.isdisjoint(after.nodes[key].outputs)
+    }
+    pairs = [(key, key) for key in sorted(ends) if key in before.values]
+    levels = sorted({level % _LEVELS for level in guards.values()})
+    for choice in range(1 << len(levels)) if guards and pairs else ():
+        forced = {key: bool(choice >> levels.index(level % _LEVELS) & 1) for key, level in guards.items()}
+        graphs = _forced(before, forced), _forced(after, forced)
+        with suppress(RunError):  # A condition often guards against sizes that the other path cannot take.
+            if region is None or wrong:
+                cuts = (
+                    set(stops(before, [key for key, _ in pairs], set(roots))),
+                    set(stops(after, ends, set(roots))),
+                )
+            else:
+                cuts = region.borders(pairs)
+            captured = completed(before, captured, cuts[0] | cuts[1], settings)
+            samples = [each._replace(strain=Strain.SOME) for each in captured if each.strain < Strain.EXTREME]
+            with Sides(graphs, pairs, cuts, captured, settings) as sides:
+                for (old, _), how in sides.compare_made_up(samples[:4], tolerance).items():
+                    return Mismatch(before.values[old].name, how)
+    return None
+
+
+def _guards(
+    graph: Graph, starts: Sequence[ValueId], blocks: Iterable[int], to_outputs: bool
+) -> tuple[dict[NodeId, int], set[ValueId]]:
+    """The Ifs and selects that the values pass, each with how many came before; and where they come out."""
+    guards: dict[NodeId, int] = {}
+    ends: set[ValueId] = set()
+    waiting, seen = deque((key, 0) for key in starts), set()
+
+    def passes(node: Node, level: int, is_guard: bool) -> None:
+        if is_guard:
+            level = guards.setdefault(node.id, level) + 1
+        waiting.extend((key, level) for key in node.outputs if key is not None)
+
+    def leave(block: int, level: int) -> None:
+        for owner in owners(graph, block):
+            passes(owner, level, family(owner) == "if")
+
+    for block in blocks:
+        leave(block, 0)
+    while waiting:
+        key, level = waiting.popleft()
+        if key in seen:
+            continue
+        seen.add(key)
+        block = graph.values[key].block
+        if block == MAIN and (not to_outputs or key in graph.main.outputs):
+            ends.add(key)
+        if block != MAIN and key in graph.blocks[block].outputs:
+            leave(block, level)
+        for node in map(graph.nodes.__getitem__, graph.users(key) if block != MAIN or to_outputs else ()):
+            if family(node) not in MEASURES:
+                passes(node, level, family(node) in ("select", "if") and node.inputs[0] != key)
+    return guards, ends
+
+
+def _conditions(graph: Graph, guards: Iterable[NodeId]) -> dict[NodeId, ValueId]:
+    """Of the guards in the main block."""
+    nodes = map(graph.nodes.__getitem__, guards)
+    return {node.id: key for node in nodes if node.block == MAIN and (key := node.inputs[0]) is not None}
+
+
+def _forced(graph: Graph, conditions: Mapping[NodeId, bool]) -> Graph:
+    editor = Editor(graph)
+    with editor.rewrite("forced", prune=False):
+        for key, truth in conditions.items():
+            node = graph.nodes[key]
+            editor.update(node, [np.array(truth), *node.inputs[1:]])
+    return editor.graph.freeze()

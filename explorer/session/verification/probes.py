@@ -1,0 +1,270 @@
+"""Choosing the inputs that could tell two graphs apart: several sizes, each with elements of another style.
+
+A probe counts only if the baseline runs on it. Nothing else says which sizes a model accepts.
+"""
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from functools import partial
+from itertools import chain, combinations, count, islice, zip_longest
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from explorer.ir import dims
+from explorer.ir.dtypes import Array
+from explorer.ir.graph import Graph
+from explorer.runtime.errors import CompileError, RunError
+from explorer.runtime.generate import (
+    PAST,
+    RECIPES,
+    Axis,
+    Recipe,
+    Sizes,
+    first_accepted,
+)
+from explorer.runtime.slots import Slot
+from explorer.session.verification import values
+from explorer.session.verification.effort import Effort
+from explorer.session.verification.maker import Maker
+from explorer.session.verification.tolerance import Strain
+from explorer.session.verification.trial import Attempt, Run
+from explorer.session.verification.values import PLAIN, Mark, Style
+
+_STYLES = (
+    Style("normal", 300),
+    Style("marked"),
+    Style("spiky", 1e5),
+    Style("normal", 1e-3),
+    Style("positive", 8),
+    Style("normal", 5),
+)
+_SHARE = 0.7  # Of the cost of one compilation and one run: what the further probes may add.
+_SEARCH_PROBES = 48
+_SEARCH_SECONDS = 6.0
+_MOST_SPLITS = 7  # Of one name. Four axes can be parted in so many ways.
+_MOST_INFERENCES = 130
+
+Chosen = dict[str, int]
+
+
+class Clues(NamedTuple):
+    """Where a change is likely to show."""
+
+    marks: Sequence[Mark] = ()  # Elements.
+    sizes: Sequence[int] = ()  # Each is to be exceeded.
+
+
+class Prober:
+    """Chooses one baseline's probes. One that `searches` follows up doubts, and may take far longer."""
+
+    def __init__(
+        self, graphs: Sequence[Graph], seed: int, clues: Clues, *, searches: bool = False, least: int = 0
+    ) -> None:
+        """`least` further probes are run whatever they cost."""
+        self.reach = 0  # The largest size that was tried.
+        self._graphs, self._clues, self._searches, self._least = graphs, clues, searches, least
+        self._random = np.random.default_rng([seed, searches])
+
+    def __call__(self, graph: Graph, slots: Mapping[str, Slot], attempt: Attempt) -> list[Run]:
+        """The baseline's runs. The first is on ordinary inputs."""
+        self._slots, self._attempt = slots, attempt
+        # A later step has often inferred this very graph.
+        same = (each for each in self._graphs if each.nodes is graph.nodes and each.values is graph.values)
+        self._graph = next((each for each in same if each.inference and not graph.inference), graph)
+        self._maker = Maker(self._graph, self._clues.marks, self._random)
+        self._runs = self._ordinary()
+        self._home = Sizes(self._graph, self._recipe, slots, {})
+        self.reach = max(self._home.groups.values(), default=0)
+        if self._home.shapes:
+            self._effort = Effort(self._maker.inferred, self._home.shapes)
+            self._turns = len(self._runs[0].turns)
+            self._left = _SHARE * (self._effort.compiling + self._cost(self._recipe))
+            self._first_way = 0
+            self._search() if self._searches else self._survey()
+        return self._runs
+
+    def _ordinary(self) -> list[Run]:
+        """By the first recipe that works, and first by a timid one if that gets rid of NaNs."""
+        try:
+            self._recipe, run = first_accepted(RECIPES, partial(self._run, style=PLAIN))
+        except RunError as error:
+            if type(error) is not RunError or not self._maker.has_integers:
+                raise
+            self._maker.is_wary = True
+            self._recipe, run = first_accepted(RECIPES, partial(self._run, style=PLAIN))
+        if run.has_nans:
+            with suppress(RunError):
+                calmer = self._run(self._recipe._replace(timid=True), PLAIN)
+                if run.is_blind or not calmer.has_nans:
+                    run.strain = Strain.SOME
+                    return [calmer, run]
+        return [run]
+
+    def _survey(self) -> None:
+        styles, groups = iter(_STYLES), self._home.groups
+        if groups:
+            # Each size changes its parity and its rank among the others. Then come other remainders.
+            self._resized(self._grown(1, -3, 1), next(styles), must=True)
+            self._split()
+            self._ones()
+            self._resized(self._grown(0, 7, 27), next(styles))
+            for sizes in self._grown(2, 3, 3), self._grown(0, -1, 6), self._grown(3, 5, 11):
+                self._resized(sizes, next(styles))
+        done = {run.style for run in self._runs}
+        for style in _STYLES:
+            if style not in done:
+                self._try(self._recipe, style, must=len(self._runs) <= self._least)
+
+    def _search(self) -> None:
+        self._left = max(4 * self._left, _SEARCH_SECONDS)
+        groups, styles = self._home.groups, values.styles(self._random, self._clues.marks)
+        for style in islice(styles, 2):
+            self._try(self._recipe, style, must=True)
+        for size in self._clues.sizes[:8]:
+            for group in list(groups)[::-1][:4]:
+                self._resized({**groups, group: size + 2}, PLAIN)
+            if self._slots and size + 3 <= _MOST_INFERENCES:
+                self._try(self._recipe, PLAIN, turns=size + 3)
+                self.reach = max(self.reach, size + 2)
+        for style in islice(styles, 6):
+            self._try(self._recipe, style)
+        self._split()
+        for number, style in enumerate(islice(styles, _SEARCH_PROBES)):
+            # In turn: the usual sizes, a larger batch, and longer axes.
+            grown = list(groups)[: number % 3] if number % 3 < 2 else list(groups)[len(groups) > 1 :][:3]
+            most = 1 << (3 + number // 3 % 6)
+            sizes = {
+                name: size + int(self._random.integers(most if name in grown else 2 + number))
+                for name, size in groups.items()
+            }
+            if not (grown and self._resized(sizes, style if number % 2 else PLAIN)):
+                self._try(self._recipe, style)
+
+    def _grown(self, first: int, step: int, least: int) -> Chosen:
+        """The first of several sizes grows by `first`. The others grow by `least` or more, `step` apart."""
+        groups = self._home.groups
+        rest = list(groups)[len(groups) > 1 :][:: 1 if step > 0 else -1]
+        grown = {name: size + first for name, size in groups.items()}
+        return grown | {
+            name: groups[name] + least + (place % 4) * abs(step) for place, name in enumerate(rest)
+        }
+
+    def _resized(self, sizes: Chosen, style: Style, must: bool = False) -> bool:
+        """Try the sizes, and then the nearest that a stricter model would take."""
+        home, tried = self._home.groups, []
+        ways = _nearest(sizes, home)
+        for way in dict.fromkeys([self._first_way, *range(len(ways))]):
+            if ways[way] != home and ways[way] not in tried:
+                tried.append(ways[way])
+                found = self._try(self._recipe._replace(chosen=ways[way]), style, must)
+                if found is None:
+                    return False
+                if found:
+                    self._first_way = way if must else self._first_way
+                    return True
+        return False
+
+    def _ones(self) -> None:
+        groups = self._home.groups
+        ones = {name: int(name != PAST) for name in groups}
+        if not self._try(self._recipe._replace(chosen=ones), PLAIN, must=True):
+            for name in [name for name, size in groups.items() if size > 1][:3]:
+                self._try(self._recipe._replace(chosen={name: 1}), PLAIN)
+
+    def _split(self) -> None:
+        """Give axes that share a name different sizes: for all names at once, or else for each alone."""
+        home, stated = self._home, _stated(self._graphs)
+        partings = []
+        for group, size in home.groups.items():
+            units: dict[object, list[Axis]] = {}
+            for key, axis in (each for each, name in home.members.items() if name == group):
+                # The layers of a cache go together.
+                kin = re.sub(r"\d+", "", home.graph.values[key].name) if len(home.shapes) > 8 else key
+                units.setdefault(stated.get((key, axis), (kin, axis)), []).append((key, axis))
+            partings.append(_partings(list(units.values()), size))
+        for kind in zip(*partings, strict=True):
+            for together in zip_longest(*kind, fillvalue={}):
+                apart = dict(chain.from_iterable(each.items() for each in together))
+                alone = [each for each in together if each and each != apart]
+                must = sum(bool(run.parted) for run in self._runs) < 2
+                if not self._try(self._recipe._replace(apart=apart), PLAIN, must):
+                    for each in alone:
+                        self._try(self._recipe._replace(apart=each), PLAIN, must)
+
+    def _try(self, recipe: Recipe, style: Style, must: bool = False, turns: int = 0) -> bool | None:
+        """Whether the baseline runs on the probe. None if it costs too much."""
+        try:
+            cost = self._cost(recipe, turns)
+        except CompileError:
+            return None
+        if cost > self._left and not must:
+            return None
+        self.reach = max([self.reach, *recipe.chosen.values()])
+        for is_wary in (False, True)[: 1 + (self._maker.has_integers and not recipe.apart)]:
+            try:
+                run = self._run(recipe, style, turns or max(1, self._turns - 1), is_wary)
+            except RunError:
+                self._left -= cost / 8
+                continue
+            self._left -= cost
+            run.strain = Strain.EXTREME if style.is_extreme else Strain.SOME
+            self._runs.append(run)
+            return True
+        return False
+
+    def _cost(self, recipe: Recipe, turns: int = 0) -> float:
+        shapes = Sizes(self._graph, recipe, self._slots, {}).shapes
+        return (turns or self._turns) * self._effort.running(shapes)
+
+    def _run(self, recipe: Recipe, style: Style, turns: int = 0, is_wary: bool = False) -> Run:
+        def make(state: Mapping[str, Array]) -> dict[str, Any]:
+            return self._maker.inputs(Sizes(self._graph, recipe, self._slots, state), style, is_wary)
+
+        run = self._attempt(make, turns)
+        run.style = style
+        run.parted = sorted({self._home.members[axis] for axis in recipe.apart})
+        return run
+
+
+def _nearest(sizes: Chosen, home: Chosen) -> list[Chosen]:
+    """The sizes; with the first as it was; as multiples; with equal ones kept equal; and only the first."""
+    first = dict(islice(home.items(), 1))
+    units = {name: math.gcd(size, 32) if size > 16 else max(size, 1) for name, size in home.items()}
+    rounded, taken = {}, set()
+    for name, size in sizes.items():
+        multiples = count(-(-size // units[name]) * units[name], units[name])
+        rounded[name] = next(each for each in multiples if each not in taken or size == home[name])
+        taken.add(rounded[name])
+    ways = [sizes, sizes | first, rounded, rounded | first]
+    for each in sizes, rounded:
+        ways.append({name: max(each[other] for other in home if home[other] == home[name]) for name in home})
+    return [*ways, ways[-1] | first, home | {name: sizes[name] for name in first}]
+
+
+def _partings(units: list[list[Axis]], size: int) -> list[list[dict[Axis, int]]]:
+    """Ways to make some of the axes larger, smaller, and 1."""
+    sides = (side for many in range(1, len(units) // 2 + 1) for side in combinations(units[::-1], many))
+    halves = (side for side in sides if 2 * len(side) < len(units) or units[0] not in side)
+    some = [list(chain(*side)) for side in islice(halves, _MOST_SPLITS)]
+    rest = [[axis for axis in chain(*units) if axis not in side] for side in some]
+    ones = [dict.fromkeys(side, 1) for side in some + rest]
+    if size == 1:
+        ones = []
+    return [
+        [dict.fromkeys(side, size + 3) for side in some],
+        [dict.fromkeys(side, size + 2) for side in rest],
+        ones,
+    ]
+
+
+def _stated(graphs: Sequence[Graph]) -> dict[Axis, object]:
+    """The axes whose names the user has given, which binds them."""
+    stated: dict[Axis, object] = {}
+    for graph in {id(each.inference.inputs): each for each in graphs if each.inference}.values():
+        assert graph.inference is not None
+        for key, type_ in graph.inference.inputs.items():
+            stated |= {(key, axis): dim for axis, dim in enumerate(type_.shape or ()) if dims.symbols(dim)}
+    return stated

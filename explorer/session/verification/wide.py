@@ -1,0 +1,199 @@
+"""Trying a changed region on wide values of its own, which the probes may never bring to it.
+
+A difference on such values convicts nothing, since no input need lead to them. It is a doubt, unless it goes
+when the values are put in further upstream: no Sigmoid hands a Relu anything to cut off.
+"""
+
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
+from itertools import islice
+
+import numpy as np
+
+from explorer.ir.dtypes import is_float
+from explorer.ir.graph import Graph
+from explorer.ir.records import Node, ValueId
+from explorer.ops.meaning import meaning
+from explorer.runtime.errors import RunError
+from explorer.runtime.generate import is_mask
+from explorer.runtime.program import Settings
+from explorer.session.verification import values
+from explorer.session.verification.change import Change, thresholds
+from explorer.session.verification.flow import MEASURES, family, integer_use, is_lookup, steering
+from explorer.session.verification.region import Pair, Region, is_fixed, is_source
+from explorer.session.verification.sides import Captured, Sample, Sides, completed
+from explorer.session.verification.tolerance import Mismatch, Strain, Tolerance, is_blank
+from explorer.session.verification.values import Mark, Style
+
+_STYLES = Style("spiky", 1e6), Style("marked"), Style("normal", 30), Style("normal", 1e-3), Style("marked")
+_MANY = 1 << 16  # Elements. With so many, one sample of wide values holds enough of every magnitude.
+_UPSTREAM_SAMPLES = 24
+_BALANCING_MOVES = 4
+_NEAR = 64  # Nodes upstream whose thresholds are tried.
+
+
+class WideCheck:
+    def __init__(
+        self,
+        region: Region,
+        change: Change,
+        tolerance: Tolerance,
+        settings: Settings,
+        random: np.random.Generator,
+    ) -> None:
+        self._region, self._change, self._tolerance = region, change, tolerance
+        self._settings, self._random = settings, random
+        self._flagged: dict[Pair, str] = {}  # They differ on values put in at the region's edge.
+        self._upheld: dict[Pair, str] = {}  # They differ on values from upstream.
+
+    def examine(self, sides: Sides, pairs: Sequence[Pair], captured: Captured) -> None:
+        region = self._region
+        nodes = [
+            node
+            for graph in (region.before, region.after)
+            for key in region.nodes
+            if (node := graph.nodes.get(key))
+        ]
+        if not pairs or all(map(_only_moves, nodes)):
+            return
+        cut = set[ValueId]().union(*region.borders(pairs))
+        read = {key for node in nodes if not _only_moves(node) for key in node.inputs}
+        if read.isdisjoint(self._change.varying) and not any(node.bodies for node in nodes):
+            return
+        free = self._free(cut, captured, self._change.old, self._change.new)
+        sizes = [captured[0].values[key].size for key in free]
+        count = 1 if sum(sizes) > _MANY else 3 if min(sizes, default=0) >= 16 else len(_STYLES)
+        styles = _STYLES[: max(count, 1 + bool(self._change.marks))]
+        found = sides.compare_made_up(
+            self._made_up(captured, free, styles, self._change.marks), self._tolerance
+        )
+        self._flagged |= {pair: found[pair] for pair in pairs if pair in found}
+
+    def mismatch(self, captured: Captured) -> Mismatch | None:
+        """A difference that values from upstream cannot be shown to avoid."""
+        flagged = self._upheld or self._flagged
+        if flagged and not self._upheld:
+            with suppress(RunError):
+                flagged = self._from_upstream(list(flagged), (), captured)[0]
+        found = (Mismatch(self._region.before.values[old].name, how) for (old, _), how in flagged.items())
+        return next(found, None)
+
+    def still_blank(self, keys: Sequence[ValueId], captured: Captured) -> list[ValueId]:
+        """Of values that no probe filled, those that wide values from upstream do not fill either."""
+        region, blank = self._region, set(keys)
+        pairs = [
+            pair for pair in region.pairs if pair[0] in blank or blank & set().union(*region.borders([pair]))
+        ]
+        with suppress(RunError):
+            self._upheld, blank = self._from_upstream(pairs, keys, captured)
+        return [key for key in keys if key in blank]
+
+    def _from_upstream(
+        self, pairs: Sequence[Pair], watched: Sequence[ValueId], captured: Captured
+    ) -> tuple[dict[Pair, str], set[ValueId]]:
+        """Start from the inputs, or from the nearest layers, whose results may be anything.
+
+        Returns the pairs that differ, and the watched values that stay blank.
+        """
+        graphs, lopsided = (self._region.before, self._region.after), set[ValueId]()
+        for _ in range(_BALANCING_MOVES):
+            old, olds = _upstream(graphs[0], [*(old for old, _ in pairs), *watched], self._region, lopsided)
+            new, news = _upstream(graphs[1], [new for _, new in pairs], self._region, lopsided)
+            # What only one side reads may follow from what the other does.
+            if (old ^ new) <= lopsided:
+                break
+            lopsided |= old ^ new
+        captured = completed(graphs[0], captured, old | new, self._settings)
+        free = self._free(old | new, captured, olds, news)
+        arrays = captured[0].values
+        if any(
+            key not in free and is_float(arrays[key].dtype)
+            for key in (old | new) & arrays.keys()
+            if isinstance(arrays[key], np.ndarray)
+        ):
+            return self._flagged, set(watched)
+        heavy = sum(arrays[key].size for key in free) > _MANY
+        marks = [*self._change.marks, *thresholds(graphs[0], olds[:_NEAR])]
+        styles = islice(values.styles(self._random, marks), _UPSTREAM_SAMPLES // (3 if heavy else 1))
+        samples = self._made_up(captured, free, styles, marks)
+        with Sides(graphs, pairs, (old, new), captured, self._settings, watched) as sides:
+            return sides.compare_made_up(samples, self._tolerance), sides.blank
+
+    def _free(
+        self, cut: Collection[ValueId], captured: Captured, olds: Iterable[Node], news: Iterable[Node]
+    ) -> list[ValueId]:
+        """The values of the cut that can be made up without harm to these nodes."""
+        before, arrays = self._region.before, captured[0].values
+        kept = steering(before, olds) | steering(self._region.after, news)
+
+        def is_free(key: ValueId) -> bool:
+            if key in kept or not isinstance(array := arrays.get(key), np.ndarray) or array.dtype.names:
+                return False
+            if key in before.main.inputs and is_mask(before.values[key].name):
+                return False
+            return array.dtype.kind not in "iu" or not any(integer_use(before, key))
+
+        return [key for key in sorted(cut) if key in self._change.varying and is_free(key)]
+
+    def _made_up(
+        self, captured: Captured, free: Sequence[ValueId], styles: Iterable[Style], marks: Sequence[Mark]
+    ) -> list[Sample]:
+        if not free:
+            return []
+        # Tiny tensors hold few values, and large ones take long.
+        best = min(
+            captured,
+            key=lambda sample: (
+                sum(is_blank(sample.values[key]) for key in free),
+                abs(np.log2(1 + sum(sample.values[key].size for key in free) / len(free)) - 9),
+            ),
+        )
+        samples, known = [], best.values
+        for style in styles:
+            made = {
+                key: values.draw(style, known[key].shape, known[key].dtype, marks, self._random)
+                for key in free
+            }
+            samples.append(Sample(known | made, Strain.EXTREME))
+        return samples
+
+
+def _only_moves(node: Node) -> bool:
+    """Whether it treats all elements alike."""
+    about = meaning(node.kind)
+    if about.family in ("concat", "split", "slice", "dropout", *MEASURES):
+        return True
+    return about.category in ("layout", "constant", "interface", "state")
+
+
+def _upstream(
+    graph: Graph, ends: Iterable[ValueId], region: Region, lopsided: Collection[ValueId]
+) -> tuple[set[ValueId], list[Node]]:
+    """The cut, and the nodes behind it."""
+    waiting, seen, cut, nodes = list(ends), set(), set(), []
+    while waiting:
+        if (key := waiting.pop()) in seen or is_fixed(graph, key):
+            continue
+        seen.add(key)
+        node = graph.producer(key)
+        is_free = node is not None and (_draws(node) or (key not in region.touched and _is_free(graph, node)))
+        is_root = node is None or key in graph.main.inputs or meaning(node.kind).category == "state"
+        if node is None or is_root or (is_free and key not in lopsided):
+            cut.add(key)
+        else:
+            nodes.append(node)
+            waiting += graph.reads(node)
+    return cut, nodes
+
+
+def _draws(node: Node) -> bool:
+    return is_source(node) and family(node) != "dropout"
+
+
+def _is_free(graph: Graph, node: Node) -> bool:
+    """Whether nothing simple bounds its result: it is a layer, or a row of a table."""
+    about = meaning(node.kind)
+    if about.category == "layer":
+        return about.family != "resize"
+    table = next(iter(node.inputs), None)
+    return is_lookup(node) and table is not None and is_fixed(graph, table)
