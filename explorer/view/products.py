@@ -14,6 +14,9 @@ from explorer.ops.control import truth
 from explorer.ops.meaning import meaning
 from explorer.ops.op import Undecided
 
+# The ops that run a body as often as the data decide.
+_OPEN_ENDED = re.compile("[Ww]hile|Search|Sampling|SequenceMap")
+
 
 class Sized(NamedTuple):
     """A node whose symbols have sizes. Whatever is still not known raises Undecided."""
@@ -173,8 +176,9 @@ _ROWS: dict[tuple[str, str], dict[str, Callable[[Sized], int]]] = {
         "Attention QAttention": _projecting_attention,
         "MultiHeadAttention": _multi_head_attention,
         "GroupQueryAttention": _group_query_attention,
-        "FusedMatMul": _matmul,
-        "MatMulNBits MatMulBnb4": _by_last_axis,
+        "FusedMatMul FusedMatMulActivation TransposeMatMul": _matmul,
+        "MatMulNBits MatMulBnb4 GemmFastGelu CDist": _by_last_axis,
+        "NhwcConv": _convolution,
         "MoE": _experts,
     },
     ("openvino", ""): {
@@ -216,7 +220,9 @@ def multiply_adds(op: Sized) -> int | None:
 def iterations(op: Sized) -> int:
     """How often a node runs its bodies. Each branch counts as taken."""
     graph, node, family = op.graph, op.node, meaning(op.node.kind).family
-    if family not in ("loop", "scan") and "while" not in node.op.lower():
+    if family not in ("loop", "scan"):
+        if _OPEN_ENDED.search(node.op):
+            raise Undecided
         return 1
     body = graph.blocks[node.bodies["body"]]
     if "port_map" in node.attrs:
@@ -229,6 +235,6 @@ def iterations(op: Sized) -> int:
         outer, inner = sliced[0]
         return prod(op.input(outer)) // prod(op.shape(body.inputs[inner]))
     conditions = [*tests, node.inputs[1]] if op.has(1) else []
-    if family != "loop" or not all(key is not None and truth(graph.facts.get(key)) for key in conditions):
+    if not all(key is not None and truth(graph.facts.get(key)) for key in conditions):
         raise Undecided
     return op.number("limit")

@@ -98,3 +98,10 @@ def test_part_of_a_loop_that_is_wired_out_of_nodes_leaves_the_wiring_out():
     part = graph.extract(graph.producers(end, 4))
     assert not {"Switch", "Merge", "Exit"} & set(ops(part))
     assert "Exit" in ops(graph.extract(graph.nodes))
+
+
+@pytest.mark.parametrize("model", [examples.conv_net, examples.tiny_decoder, examples.tensorflow_net])
+def test_the_suffix_that_the_page_offers_can_be_saved(model, tmp_path):
+    session = explorer.explore(model()).run()
+    page, lit = Page(session), session.graph.consumers(session.graph.search("category:layer")[0], 2)
+    assert explorer.load(saved_by_widget(session.graph, lit, tmp_path / f"a{page.history['suffix']}")).nodes

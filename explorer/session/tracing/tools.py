@@ -88,6 +88,7 @@ def find_tool(name: str) -> Tool:
 def file_suffix(graph: Graph) -> str:
     """That of the model's own file where it fits, since one dialect may have forms that do not convert."""
     known, path = DIALECTS[graph.header.dialect].suffixes, graph.header.path
+    known = known or (".pb",)  # The canonical dialect has no file of its own, and goes back to TensorFlow's.
     return path.suffix.lower() if path and path.suffix.lower() in known else known[0]
 
 
