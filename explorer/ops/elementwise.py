@@ -146,6 +146,24 @@ def _of_floats(function: Function) -> Function:
     return run
 
 
+def approximate(base: Meaning) -> Meaning:
+    """Inference follows only the results that need no rounding: a Floor could make a size of the last bit."""
+
+    def run(op: Op) -> Any:
+        if not base.symbolic and op.array().dtype.hasobject:
+            raise Undecided
+        found = np.asarray(base.compute(op))
+        if op.partial and found.dtype.kind == "f" and (found != found.astype(np.float32)).any():
+            raise Undecided
+        return found
+
+    return base.but(traits=base.traits | Trait.APPROXIMATE, kernel=run, symbolic=True)
+
+
+def _stepped(base: Meaning) -> Meaning:
+    return base.but(traits=base.traits | Trait.STEPPED)
+
+
 def _without_nans(function: Function) -> Function:
     """Runtimes differ on what a NaN does here."""
 
@@ -194,6 +212,9 @@ def _clip(op: Op) -> Array:
     array, dtype = op.array(), op.dtype()
     if dtype is None or dtype.kind not in "iuf":
         raise Undecided
+    # onnxruntime takes the largest finite number for a limit that is not given.
+    if array.dtype.kind == "f" and np.isinf(array).any() and not (op.dims("min") and op.dims("max")):
+        raise Undecided
     for name, numeric, whole in ("min", np.maximum, dims.maximum), ("max", np.minimum, dims.minimum):
         for limit in op.dims(name):
             if not array.dtype.hasobject and isinstance(limit, int | float):
@@ -238,7 +259,7 @@ def _identity(op: Op) -> Each:
 
 
 IDENTITY = Meaning("identity", "layout", POINTWISE, rule=_identity, kernel=Op.arrays, symbolic=True)
-# Parameters: training, ratio.
+# Parameters: training, ratio; keeps_all, if outside training its mask is sure to be all true.
 DROPOUT = Meaning(
     "dropout", "layer", Trait.RANDOM, rule=same_shape, dtypes=(0, BOOL), defaults={"training": 0}
 )
@@ -260,14 +281,14 @@ DIVIDE = binary("divide").but(
         kernel(_floored_divide, dims.floor_divide, elements.divide_floats),
     ),
 )
-MODULO = binary("modulo").but(
+MODULO = _stepped(binary("modulo")).but(
     symbolic=True,
     kernel=_by_rounding(
         kernel(lambda a, b: np.fmod(a, _checked_divisor(b)), elements.truncated_modulo),
         kernel(lambda a, b: np.mod(a, _checked_divisor(b)), dims.modulo),
     ),
 )
-POWER = binary("power", _power, elements.power).but(rule=broadcast_all)
+POWER = approximate(binary("power", _power, elements.power)).but(rule=broadcast_all)
 SUM = variadic("sum", _folding(np.add), _folding(operator.add))
 MINIMUM = variadic("minimum", _without_nans(_folding(np.minimum)), _folding(dims.minimum))
 MAXIMUM = variadic("maximum", _without_nans(_folding(np.maximum)), _folding(dims.maximum))
@@ -291,18 +312,18 @@ BITWISE_NOT = unary("bitwise_not", "math", np.invert)
 
 NEGATE = unary("negate", "math", np.negative, operator.neg, lambda x: elements.multiply_floats(x, -1))
 ABS = unary("abs", "math", np.abs, elements.absolute)
-SIGN = unary("sign", "math", _without_nans(np.sign))
-FLOOR = unary("floor", "math", np.floor, lambda dim: dim, elements.floor)
-CEIL = unary("ceil", "math", np.ceil, lambda dim: dim, elements.ceil)
-ROUND = unary("round", "math", _of_floats(np.rint))  # Halves go to even.
+SIGN = _stepped(unary("sign", "math", _without_nans(np.sign)))
+FLOOR = _stepped(unary("floor", "math", np.floor, lambda dim: dim, elements.floor))
+CEIL = _stepped(unary("ceil", "math", np.ceil, lambda dim: dim, elements.ceil))
+ROUND = _stepped(unary("round", "math", _of_floats(np.rint)))  # Halves go to even.
 SQRT = unary("sqrt", "math", _of_floats(np.sqrt))
 RECIPROCAL = unary("reciprocal", "math", _of_floats(np.reciprocal))
-EXP = unary("exp", "math", _of_floats(np.exp))
-LOG = unary("log", "math", _of_floats(np.log))
-SIN = unary("sin", "math", _of_floats(np.sin))
-COS = unary("cos", "math", _of_floats(np.cos))
+EXP = approximate(unary("exp", "math", _of_floats(np.exp)))
+LOG = approximate(unary("log", "math", _of_floats(np.log)))
+SIN = approximate(unary("sin", "math", _of_floats(np.sin)))
+COS = approximate(unary("cos", "math", _of_floats(np.cos)))
 ERF = unary("erf")
-TANH = unary("tanh", "activation", _of_floats(np.tanh))
+TANH = approximate(unary("tanh", "activation", _of_floats(np.tanh)))
 SIGMOID = unary("sigmoid", "activation")
 GELU = unary("gelu", "activation")
 RELU = unary("relu", "activation", _without_nans(lambda x: np.maximum(x, 0)), lambda x: dims.maximum(x, 0))

@@ -26,6 +26,8 @@ class Trait(Flag):
     SINK = auto()  # A root that no pass drops: Result, Assign.
     ELEMENTWISE = auto()
     COMMUTATIVE = auto()
+    APPROXIMATE = auto()  # Its kernel may differ from a runtime's in the last bit of a float.
+    STEPPED = auto()  # The last bit of a float can change its result by much: Floor.
 
 
 class Input(NamedTuple):

@@ -9,7 +9,7 @@ import numpy as np
 from explorer.ir import dims
 from explorer.ir.dims import Dim
 from explorer.ir.dtypes import Array
-from explorer.ops.elementwise import INT64, fitted, same_shape
+from explorer.ops.elementwise import INT64, approximate, fitted, same_shape
 from explorer.ops.meaning import Meaning
 from explorer.ops.op import Op, Undecided, unknown_dims
 
@@ -50,7 +50,12 @@ def reduction(family: str, numeric: Callable[..., Any] | None = None, whole: Any
             return fitted(array, dtype)
         if array.dtype.kind not in "iufb" or np.isnan(array).any():
             raise Undecided
-        return numeric(array.astype(np.float64) if dtype.kind == "f" else array, tuple(axes), keepdims=keep)
+        if dtype.kind != "f":
+            return numeric(array, tuple(axes), keepdims=keep)
+        wide = array.astype(np.float64)
+        if abs(wide[np.isfinite(wide)]).sum() > np.finfo(dtype).max:
+            raise Undecided  # A runtime may overflow on the way.
+        return numeric(wide, tuple(axes), keepdims=keep)
 
     defaults = {"keepdims": 0}
     return Meaning(
@@ -91,11 +96,11 @@ def _running_sum(op: Op) -> Array:
 
 
 REDUCE = reduction("")
-REDUCE_SUM = reduction("reduce_sum", _total(np.sum), operator.add)
-REDUCE_PRODUCT = reduction("reduce_product", _total(np.prod), operator.mul)
+REDUCE_SUM = approximate(reduction("reduce_sum", _total(np.sum), operator.add))
+REDUCE_PRODUCT = approximate(reduction("reduce_product", _total(np.prod), operator.mul))
 REDUCE_MAX = reduction("reduce_max", np.max, dims.maximum)
 REDUCE_MIN = reduction("reduce_min", np.min, dims.minimum)
-REDUCE_MEAN = reduction("reduce_mean", _mean)
+REDUCE_MEAN = approximate(reduction("reduce_mean", _mean))
 REDUCE_ALL = reduction("reduce_all", np.all)
 REDUCE_ANY = reduction("reduce_any", np.any)
 # Parameters: axis, keepdims.

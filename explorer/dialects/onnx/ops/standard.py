@@ -15,6 +15,7 @@ from explorer.dialects.onnx.ops.parameters import (
     pad_amounts,
 )
 from explorer.dialects.onnx.ops.schemas import infer_with_onnx
+from explorer.dialects.onnx.ops.versions import FIRST_OPSET
 from explorer.ir.facts import Fact
 from explorer.ops import control, creation, indexing, linear, reduction, reshaping, sequences, windows
 from explorer.ops import elementwise as each
@@ -49,7 +50,11 @@ _SCALED = windows.RESIZE.reading(scales=Input(1))
 OPS: dict[str, Meaning] = {
     "Constant": creation.CONSTANT.but(rule=_constant, dtypes=(UNTOLD,)),
     "Identity": each.IDENTITY,
-    "Dropout": each.DROPOUT.reading(ratio=Input(1), training=Input(2)),
+    "Dropout": each.DROPOUT.reading(
+        ratio=Input(1),
+        training=Input(2),
+        keeps_all=lambda op: op.node.kind.version >= 12,  # Before, onnxruntime's mask is all false.
+    ),
     "Cast": each.CAST.reading(to=element_type("to")),
     "CastLike": each.CAST.but(family="cast_like").reading(to=element_type("", 1)),
     "BitCast": each.SHAPE_PRESERVING.but(dtypes=("to",)).reading(to=element_type("to")),
@@ -227,8 +232,20 @@ _OLDER: dict[str, tuple[int, Meaning]] = {
     "Dropout": (10, each.DROPOUT.but(dtypes=(0,)).reading(training=special.dropout_trains)),
 }
 
+# onnxruntime had ops of these names before ONNX did.
+_OF_THE_RUNTIME: dict[str, Meaning] = {
+    "LayerNormalization": OPS["LayerNormalization"].but(
+        family="", dtypes=(1, "stash")
+    ),  # Of its scale's type.
+    "MeanVarianceNormalization": linear.NORMALIZATION,
+    "ThresholdedRelu": each.ACTIVATION,
+}
+
 
 def meaning(name: str, version: int) -> Meaning | None:
+    if 0 < version < FIRST_OPSET.get(name, 0):
+        # Any other is some runtime's own too, and its name alone tells nothing for sure.
+        return _OF_THE_RUNTIME.get(name) or Meaning("", OPS[name].category, Trait.NONE, dtypes=(UNTOLD,))
     if name in _ONE_WAY and 0 < version < 7:
         return each.SHAPE_PRESERVING.but(dtypes=OPS[name].dtypes)
     if name in _OLDER and 0 < version < _OLDER[name][0]:

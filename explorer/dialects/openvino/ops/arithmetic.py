@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from explorer.dialects.openvino.ops.plugin import on_any_device
 from explorer.dialects.openvino.ops.rows import named_type, only_if, own, row, word
 from explorer.ir.dims import Dim
 from explorer.ir.types import Type
@@ -82,7 +83,7 @@ _UNARY = {
     "Round": only_if(lambda op: word(op, "mode") != "half_away_from_zero", each.ROUND.but(family="")),
     "Sqrt": each.SQRT, "Exp": each.EXP, "Log": each.LOG, "Sin": each.SIN, "Cos": each.COS, "Erf": each.ERF,
     "Tanh": each.TANH, "Sigmoid": each.SIGMOID, "Gelu": each.GELU, "ReLU": each.RELU,
-    "LogicalNot": each.NOT, "BitwiseNot": each.BITWISE_NOT, "IsNaN": each.IS_NAN, "Identity": each.IDENTITY,
+    "LogicalNot": each.NOT, "BitwiseNot": each.BITWISE_NOT, "IsNaN": each.IS_NAN,
     **dict.fromkeys(["IsInf", "IsFinite"], each.unary("").but(dtypes=(each.BOOL,))),
     **dict.fromkeys(["Acos", "Acosh", "Asin", "Asinh", "Atan", "Atanh"], each.unary("")),
     **dict.fromkeys(["Cosh", "Sinh", "Tan", "ErfInv"], each.unary("")),
@@ -100,21 +101,29 @@ _RANGE = row(
 _OUTPUT_TYPE = named_type("output_type", "i64")
 
 ROWS: dict[str, Meaning] = {
-    **{name: _broadcasting(base) for name, base in _BINARY.items()},
-    **{name: row(base, "data") for name, base in _UNARY.items()},
-    **{f"Reduce{name}": _reduction(base) for name, base in _REDUCTIONS.items()},
+    **{name: _broadcasting(on_any_device(base)) for name, base in _BINARY.items()},
+    **{name: row(on_any_device(base), "data") for name, base in _UNARY.items()},
+    "Identity": row(each.IDENTITY, "data"),
+    **{f"Reduce{name}": _reduction(on_any_device(base)) for name, base in _REDUCTIONS.items()},
     "Select": _broadcasting(each.SELECT, "condition then else", widest=1),
     "Swish": row(each.ACTIVATION, "data beta"),
     "Selu": row(each.ACTIVATION, "data alpha lambda"),
     "HardSigmoid": row(each.ACTIVATION, "data alpha beta"),
     "PReLU": own("activation", each.same_shape, "data slope"),
-    "Clamp": row(each.CLIP, "data", min=_clamp_limit("min", math.ceil), max=_clamp_limit("max", math.floor)),
-    "Convert": row(each.CAST, "data", to=named_type("destination_type")),
-    "ConvertLike": row(each.CAST.but(family=""), "data like", to=lambda op: op.dtype(1)),
+    "Clamp": row(
+        on_any_device(each.CLIP),
+        "data",
+        min=_clamp_limit("min", math.ceil),
+        max=_clamp_limit("max", math.floor),
+    ),
+    "Convert": row(on_any_device(each.CAST), "data", to=named_type("destination_type")),
+    "ConvertLike": row(
+        on_any_device(each.CAST).but(family="cast_like"), "data like", to=lambda op: op.dtype(1)
+    ),
     "ConvertPromoteTypes": own("data", _promoted, "a b", UNTOLD),
     "FakeQuantize": own("quantize", each.same_shape, "data input_low input_high output_low output_high"),
     "FakeConvert": own("quantize", each.same_shape, "data scale shift"),
-    "CumSum": row(reduction.CUMULATIVE_SUM.but(defaults={"axis": 0}), "data axis="),
+    "CumSum": row(on_any_device(reduction.CUMULATIVE_SUM).but(defaults={"axis": 0}), "data axis="),
     "ShapeOf": row(creation.SHAPE_OF.but(dtypes=("dtype",)), "data", dtype=_OUTPUT_TYPE),
     "Range": _RANGE,
     "Range-4": _RANGE.reading(dtype=named_type("output_type")),
