@@ -3,6 +3,7 @@
 numpy holds that `dtype("f8") == None`. Test for an unknown dtype with `is None`, never with `==`.
 """
 
+import re
 from functools import cache
 from typing import Any, TypeAlias
 
@@ -28,6 +29,21 @@ def same_dtype(a: DType | None, b: DType | None) -> bool:
 @cache
 def is_float(dtype: DType) -> bool:
     return dtype.kind == "f" or (dtype.type.__module__ == ml_dtypes.__name__ and "float" in dtype.name)
+
+
+@cache
+def bit_width(dtype: DType) -> int:
+    """As files store an element. Arrays hold those that are narrower than a byte one to a byte."""
+    if dtype.names:
+        digits = re.search(r"\d+", dtype.names[0])
+        return int(digits[0]) if digits else 8
+    if dtype.type.__module__ != ml_dtypes.__name__ or dtype.itemsize > 1:
+        return 8 * dtype.itemsize
+    return int((ml_dtypes.finfo if is_float(dtype) else ml_dtypes.iinfo)(dtype).bits)
+
+
+def is_narrow_float(dtype: DType | None) -> bool:
+    return dtype is not None and dtype.itemsize < 4 and is_float(dtype)
 
 
 @cache

@@ -1,5 +1,6 @@
 """Constant tensors, whose data may stay on disk until it is asked for."""
 
+import copy
 import errno
 import hashlib
 import math
@@ -11,6 +12,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from explorer.ir.dtypes import Array, DType
+from explorer.ir.inherited import Inherited
 from explorer.ir.types import Shape, Type
 from explorer.ir.weight_file import WeightFile
 
@@ -41,7 +43,7 @@ class Stored(NamedTuple):
 class Tensor:
     """Immutable. Equality is identity; `same_content` compares the data."""
 
-    __slots__ = ("_array", "_decode", "_digest", "dtype", "meta", "shape", "stored")
+    __slots__ = ("_array", "_decode", "_digest", "dtype", "inherited", "meta", "shape", "stored")
 
     def __init__(
         self,
@@ -56,6 +58,7 @@ class Tensor:
         self.shape = shape
         self.stored = stored
         self.meta = meta  # Private to the dialect that read the tensor.
+        self.inherited: Inherited | None = None  # Of one that a pass made, where no node holds it.
         self._decode = decode
         self._array: Array | None = None
         self._digest: bytes | None = None
@@ -72,6 +75,12 @@ class Tensor:
         tensor = cls(array.dtype, array.shape)
         tensor._array = array
         return tensor
+
+    def inheriting(self, inherited: Inherited | None) -> Self:
+        """The same data, with these sources."""
+        heir = copy.copy(self)
+        heir.inherited = inherited
+        return heir
 
     @property
     def size(self) -> int:

@@ -1,7 +1,8 @@
 """The edits that passes are made of.
 
 A value keeps its id when its producer is replaced. Its readers then need no edit, diffs stay small, and
-verification knows which tensors to compare.
+verification knows which tensors to compare. What is new inherits what the file said of the nodes that
+the rewrite matched.
 """
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
@@ -10,6 +11,7 @@ from typing import Any
 
 from explorer.ir.draft import past_common_start
 from explorer.ir.graph import Graph
+from explorer.ir.inherited import Inherited, inherit
 from explorer.ir.records import EMPTY, MAIN, BlockId, Node, NodeId, OpKind, Value, ValueId
 from explorer.ir.tensor import Tensor
 from explorer.ops.meaning import meaning
@@ -17,6 +19,8 @@ from explorer.passes.effects import is_droppable
 from explorer.passes.emitter import Operand, Spelling, emitter
 from explorer.passes.journal import Decline, Journal
 from explorer.passes.record import Edit
+
+_MOST_ALIASES = 256  # Thousands of tensors merged into one would otherwise take quadratic time.
 
 
 class Editor(Journal):
@@ -51,7 +55,8 @@ class Editor(Journal):
             for output in taken:
                 self.put_value(output, graph.values[output]._replace(producer=key, tensor=None))
         ports = tuple([self.operand(each, near, f"{stem}_{port}") for port, each in enumerate(inputs)])
-        node = Node(key, name, kind, ports, tuple(outputs), attrs, near.block, near.position)
+        meta = self.inherited(near)
+        node = Node(key, name, kind, ports, tuple(outputs), attrs, near.block, near.position, meta=meta)
         self.put_node(key, node)
         return node
 
@@ -74,12 +79,21 @@ class Editor(Journal):
             raise Decline(f"the model's opset has no suitable {family} op")
         return spelling
 
-    def operand(self, operand: Operand, near: Node, name: str) -> ValueId | None:
+    def operand(self, operand: Operand, near: Node, name: str, like: ValueId | None = None) -> ValueId | None:
+        """An array or tensor becomes a new constant, which may stand for the constant `like`."""
         if operand is None or isinstance(operand, int):
             return operand
         value = self._new_value(name, None, near.block)
-        self._hold(value, operand if isinstance(operand, Tensor) else Tensor.of(operand), near, name)
+        self._hold(value, operand if isinstance(operand, Tensor) else Tensor.of(operand), near, name, like)
         return value
+
+    def inherited(self, near: Node, like: ValueId | None = None) -> Inherited | None:
+        """The `meta` for what is made in the place of `near`, or of the constant `like`."""
+        metas = [near.meta, *(each.meta for each in self.matched)]
+        if (tensor := self.graph.constant(like)) is not None:
+            holder = self.graph.producer(like)
+            metas[:0] = tensor.meta, tensor.inherited, holder and holder.meta
+        return inherit(metas)
 
     # Changing nodes
 
@@ -89,7 +103,8 @@ class Editor(Journal):
         """Give a node other inputs or attributes. It keeps its identity."""
         node = self.graph.nodes[node.id]
         if inputs is not None:
-            ports = [self.operand(each, node, f"{self._stem(node)}_{n}") for n, each in enumerate(inputs)]
+            stem, before = self._stem(node), dict(enumerate(node.inputs))
+            ports = [self.operand(each, node, f"{stem}_{n}", before.get(n)) for n, each in enumerate(inputs)]
             node = node._replace(inputs=tuple(ports))
         if attrs is not None:
             node = node._replace(attrs=attrs)
@@ -105,7 +120,7 @@ class Editor(Journal):
         self._detach(results)
         for (value, tensor), producer in zip(results.items(), producers, strict=True):
             assert producer is not None
-            self._hold(value, tensor, producer, producer.name)
+            self._hold(value, tensor, producer, producer.name, next(iter(producer.inputs), None))
 
     def can_forward(self, old: ValueId, new: ValueId) -> bool:
         """An output keeps its name and type, so it needs a producer of its own."""
@@ -127,6 +142,7 @@ class Editor(Journal):
         if not self.can_forward(old, new):
             raise Decline("its result is an output, which needs a producer of its own")
         if not graph.is_output(old):
+            self.pass_names(old, new)
             self.redirect(old, new)
         elif (tensor := graph.constant(new)) is not None:
             self.make_constant(old, tensor)
@@ -160,6 +176,46 @@ class Editor(Journal):
             self.put_node(key, reader._replace(inputs=inputs))
         self.put_value(old, self.graph.values[old])  # So that pruning looks at it even if it had no reader.
 
+    # What the file says of values
+
+    def pass_names(self, old: ValueId, new: ValueId) -> None:
+        """Let `new` answer to the names of `old`, which it replaces, if anything goes by those."""
+        was, heir = self.graph.values[old], self.graph.values[new]
+        is_described = getattr(self.emit, "is_described", None)
+        if is_described is None or not (is_described(was) or self.annotation(old) or was.aliases):
+            return
+        if self.can_gain_names(new) and not self.is_kept(was):
+            names = dict.fromkeys((heir.name, *heir.aliases, was.name, *was.aliases))
+            self.put_value(new, heir._replace(aliases=tuple(names)[1:]))
+
+    def can_gain_names(self, value: ValueId) -> bool:
+        """Callers know an input or output by its names, and OpenVINO tells them the first in the alphabet."""
+        graph, record = self.graph, self.graph.values[value]
+        is_port = graph.is_output(value) or value in graph.blocks[record.block].inputs
+        return not is_port and len(record.aliases) < _MOST_ALIASES
+
+    def annotation(self, value: ValueId | None) -> Mapping[str, str] | None:
+        """By role, the names of the tensors that say how the value is to be quantised."""
+        if value is None or not self._annotations:
+            return None
+        record = self.graph.values[value]
+        return next(filter(None, map(self._annotations.get, (record.name, *record.aliases))), None)
+
+    def is_kept(self, value: Value) -> bool:
+        """Whether an annotation names the value, which must then stay even if no node reads it."""
+        return value.name in self._parameter_names
+
+    @cached_property
+    def _annotations(self) -> Mapping[str, Mapping[str, str]]:
+        find = getattr(self.emit, "annotations", None)
+        return EMPTY if find is None else find(self.start)
+
+    @cached_property
+    def _parameter_names(self) -> set[str]:
+        values = self.start.values if self._annotations else ()
+        names = (name for value in values for name in (value.name, *value.aliases))
+        return {each for name in names for each in self._annotations.get(name, EMPTY).values()}
+
     # Removing nodes
 
     def remove(self, node: Node) -> None:
@@ -191,7 +247,10 @@ class Editor(Journal):
     def is_dead(self, node: Node) -> bool:
         graph = self.graph
         unread = not any(map(graph.is_used, node.outputs))
-        return unread and is_droppable(graph, node) and node.id not in self._awaited
+        if not unread or not is_droppable(graph, node) or node.id in self._awaited:
+            return False
+        outputs = (graph.values.get(key) for key in node.outputs if key is not None)
+        return not any(map(self.is_kept, filter(None, outputs)))
 
     @cached_property
     def _awaited(self) -> set[NodeId]:
@@ -206,7 +265,7 @@ class Editor(Journal):
                 if key is None or graph.is_used(key) or (value := graph.values.get(key)) is None:
                     continue
                 if value.producer is None:
-                    if value.tensor is not None and not value.overridable:
+                    if value.tensor is not None and not value.overridable and not self.is_kept(value):
                         self.remove_initializer(value)
                 elif (node := graph.nodes.get(value.producer)) is not None and self.is_dead(node):
                     self.remove(node)
@@ -219,13 +278,16 @@ class Editor(Journal):
         self.put_value(key, Value(key, name, producer, block))
         return key
 
-    def _hold(self, value: ValueId, tensor: Tensor, near: Node, name: str) -> None:
-        spelling, key = self.emit.constant(self.graph, tensor), None
+    def _hold(self, value: ValueId, tensor: Tensor, near: Node, name: str, like: ValueId | None) -> None:
+        spelling, key, meta = self.emit.constant(self.graph, tensor), None, self.inherited(near, like)
         if spelling is not None:
             key = next(self.graph.lineage.node_ids)
+            kind, attrs, _ = spelling
             self.put_node(
-                key, Node(key, name, spelling.kind, (), (value,), spelling.attrs, near.block, near.position)
+                key, Node(key, name, kind, (), (value,), attrs, near.block, near.position, meta=meta)
             )
+        elif meta is not None and tensor.meta is None:
+            tensor = tensor.inheriting(meta)
         record = self.graph.values[value]
         declared = record.declared if self.graph.is_output(value) else tensor.type
         self.put_value(value, record._replace(producer=key, tensor=tensor, declared=declared))

@@ -20,7 +20,16 @@ class Spelling(NamedTuple):
 
 
 class Emitter(Protocol):
-    """A dialect's `emit` module. With `CONTROL_EDGES = False`, passes spare themselves looking for any."""
+    """A dialect's `emit` module. It may also have:
+
+    - `CONTROL_EDGES = False`, with which passes spare themselves looking for any.
+    - `ROUNDS_BY_NEIGHBOURS = True`: whether its runtime rounds a narrow float depends on the ops around it.
+    - `FOLDS_OTHERWISE = True`: its runtime folds constants with other kernels than those that it runs.
+    - `stored_size(tensor)`: the bytes that a tensor takes in the file, if that does not list its elements.
+    - `is_described(value)`: whether the file says something of the value that goes by its name.
+    - `annotations(graph)`: by a value's name and then by role, the names of its quantisation parameters.
+    - `adopt(journal, host, body, copies)`, which hands on what was said of an inlined body and its host.
+    """
 
     def kind(self, graph: GraphReader, op: str, domain: str) -> OpKind:
         """The op of this name, in the version that the model uses."""

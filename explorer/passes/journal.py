@@ -1,7 +1,7 @@
 """Editing a draft in recorded, all-or-nothing rewrites. `Editor` builds on this."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from types import TracebackType
 from typing import Any, NamedTuple
 
@@ -51,6 +51,11 @@ class Journal:
     def also_matched(self, node: Node) -> None:
         assert self._open is not None
         self._open.matched.append(node)
+
+    @property
+    def matched(self) -> Sequence[Node]:
+        """The nodes of the open rewrite."""
+        return () if self._open is None else self._open.matched
 
     def decline(self, node: Node | None, reason: str) -> None:
         """Say why a node that nearly matched was left alone."""
@@ -107,6 +112,13 @@ class Journal:
             for place, key, _, record in made.edits:
                 put(self.graph, place, key, record)
             self._edits += made.edits
+
+    def take_back(self, kept: int, declined: int) -> None:
+        """Undo all rewrites but the first `kept`, and forget all near misses but the first `declined`."""
+        for made in reversed(self.rewrites[kept:]):
+            for place, key, old, _ in reversed(made.edits):
+                put(self.graph, place, key, old)
+        del self.rewrites[kept:], self.declined[declined:]
 
     def _log(self, place: Place, key: int, old: Any, new: Any) -> None:
         assert self._open is not None, "edit inside `with rewriter.rewrite(...)`"

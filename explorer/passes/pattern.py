@@ -22,7 +22,7 @@ from typing import Any, NamedTuple
 import ml_dtypes
 import numpy as np
 
-from explorer.ir.dtypes import DType, is_float
+from explorer.ir.dtypes import Array, DType, is_float
 from explorer.ir.errors import PassError
 from explorer.ir.graph import GraphReader
 from explorer.ir.records import Node, OpKind, ValueId
@@ -103,16 +103,25 @@ class Pattern:
         return tuple(value) if isinstance(value, list) else value
 
 
+def small_constant(graph: GraphReader, value: ValueId | None) -> Array | None:
+    """Its elements, even if a cast widens them first: a compressed model stores every number so."""
+    if (tensor := graph.constant(value)) is not None:
+        return None if tensor.missing or tensor.nbytes > SMALL_BYTES else tensor.array()
+    fact = None if value is None else graph.facts.get(value)
+    cast = graph.producer(value) if fact and fact.content is not None else None
+    is_widened = cast and meaning(cast.kind).family == "cast" and graph.constant(cast.inputs[0])
+    return fact.content if fact and is_widened else None
+
+
 def holds_only(graph: GraphReader, value: ValueId | None, number: float) -> bool:
     """Whether the value is a small constant whose every element is `number`, as its type would store it."""
-    tensor = graph.constant(value)
-    if tensor is None or tensor.missing or not 0 < tensor.nbytes <= SMALL_BYTES:
+    array = small_constant(graph, value)
+    if array is None or not array.size:
         return False
-    if not is_float(tensor.dtype):
-        return tensor.dtype.kind in "iub" and bool((tensor.array() == number).all())
+    if not is_float(array.dtype):
+        return array.dtype.kind in "iub" and bool((array == number).all())
     # Whole numbers are exact in every type. Exporters round the others, like sqrt(2), in various ways.
-    slack = 0.0 if float(number).is_integer() else abs(number) * max(_epsilon(tensor.dtype), 1e-7)
-    array = tensor.array()
+    slack = 0.0 if float(number).is_integer() else abs(number) * max(_epsilon(array.dtype), 1e-7)
     if not abs(float(array.item(0)) - number) <= slack:  # Nearly always settles it, far faster.
         return False
     return array.size == 1 or bool((abs(array.astype(np.float64) - number) <= slack).all())

@@ -10,6 +10,7 @@ from explorer.ops.evaluator import Evaluator
 from explorer.ops.meaning import meaning
 from explorer.passes.base import Pass
 from explorer.passes.editor import Editor
+from explorer.passes.journal import Decline
 
 _WIDE = 256  # Inputs, or outputs.
 
@@ -75,6 +76,7 @@ class Rewriter(Editor):
         A node with very many ports is edited once, when the pass ends: once a port would be quadratic.
         """
         graph = self.graph
+        self._check_annotations(old, new)
         if graph.is_output(old):
             source = graph.producer(new)
             if source and len(source.outputs) >= _WIDE and self.can_forward(old, new):
@@ -82,12 +84,19 @@ class Rewriter(Editor):
             else:
                 self.forward(old, new)
             return
+        self.pass_names(old, new)
         readers = graph.users(old)
         narrow = {key for key in readers if len(graph.nodes[key].inputs) < _WIDE}
         if len(narrow) < len(readers):
             self._to_redirect[old] = new
         if narrow or not readers:
             self.redirect(old, new, narrow)
+
+    def _check_annotations(self, old: ValueId, new: ValueId) -> None:
+        going, staying = (new, old) if self.graph.is_output(old) else (old, new)
+        lost, kept = self.annotation(going), self.annotation(staying)
+        if lost and lost != kept and (kept or not self.can_gain_names(staying)):
+            raise Decline("the file's annotations tell the two results apart")
 
     def _finish_merges(self) -> None:
         graph = self.graph

@@ -4,16 +4,22 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from onnx import NodeProto
 
 from explorer.dialects.onnx.attributes import AttributeRef, constant_tensor
+from explorer.dialects.onnx.notes import add_notes, annotations_of, has_notes
+from explorer.dialects.onnx.records import BlockOrigin
+from explorer.dialects.onnx.tensors import Sparse
 from explorer.dialects.onnx.types import code_of
 from explorer.ir.graph import GraphReader
-from explorer.ir.records import BlockId, Node, OpKind, ValueId
+from explorer.ir.inherited import inherit
+from explorer.ir.records import BlockId, Node, OpKind, Value, ValueId
 from explorer.ir.tensor import Tensor
 from explorer.passes.emitter import Spelling
 from explorer.passes.journal import Journal
 
 CONTROL_EDGES = False
+ROUNDS_BY_NEIGHBOURS = True
 
 # Families with nothing to spell but a name, and the first opset in which they broadcast as today.
 _PLAIN = {
@@ -90,3 +96,33 @@ def bind(journal: Journal, inner: Node, call: Node, function: BlockId) -> Node:
     if (inner.kind.domain, inner.op) == ("", "Constant") and (output := inner.outputs[0]) is not None:
         journal.put_value(output, graph.values[output]._replace(tensor=constant_tensor(attrs)))
     return inner._replace(attrs=attrs)
+
+
+def annotations(graph: GraphReader) -> Mapping[str, Mapping[str, str]]:
+    return {
+        entry.tensor_name: {each.key: each.value for each in entry.quant_parameter_tensor_names}
+        for block in graph.blocks
+        for entry in annotations_of(block)
+    }
+
+
+def stored_size(tensor: Tensor) -> int | None:
+    return sum(part.nbytes for part in tensor.meta) if isinstance(tensor.meta, Sparse) else None
+
+
+def is_described(value: Value) -> bool:
+    return has_notes(value.meta)
+
+
+def adopt(journal: Journal, host: Node, body: BlockId, copies: Sequence[Node]) -> None:
+    into = journal.graph.blocks[host.block]
+    if isinstance(into.meta, BlockOrigin) and (adopted := annotations_of(journal.graph.blocks[body])):
+        origin = into.meta._replace(adopted=(*into.meta.adopted, *adopted))
+        journal.put_block(into.id, into._replace(meta=origin))
+    for node in copies if has_notes(host.meta) else ():
+        if isinstance(node.meta, NodeProto):
+            (meta := NodeProto()).CopyFrom(node.meta)
+            add_notes(meta, [host.meta])
+            journal.put_node(node.id, node._replace(meta=meta))
+        else:
+            journal.put_node(node.id, node._replace(meta=inherit([node.meta, host.meta])))

@@ -7,7 +7,7 @@ IR has no place for. Those protos are never changed once the model is read.
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
-from onnx import FunctionProto, GraphProto, OperatorSetIdProto
+from onnx import FunctionProto, GraphProto, OperatorSetIdProto, TensorAnnotation
 
 from explorer.dialects.onnx.types import text
 from explorer.ir.records import EMPTY, Block
@@ -21,6 +21,7 @@ class BlockOrigin(NamedTuple):
 
     proto: GraphProto | FunctionProto
     defaults: Mapping[str, Any] = EMPTY  # Of a function's attributes.
+    adopted: tuple[TensorAnnotation, ...] = ()  # From branches that were inlined here.
 
 
 def origin_of(block: Block) -> GraphProto | FunctionProto | None:

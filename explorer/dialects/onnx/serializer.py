@@ -19,6 +19,7 @@ from onnx import (
 from explorer.dialects.names import UniqueNames
 from explorer.dialects.onnx.attributes import holds_graphs, write_attribute
 from explorer.dialects.onnx.names import ValueNames
+from explorer.dialects.onnx.notes import add_inherited, write_value_notes
 from explorer.dialects.onnx.records import OVERRIDABLE_SINCE, domain_key, origin_of, read_opsets
 from explorer.dialects.onnx.tensor_writer import TensorWriter
 from explorer.dialects.onnx.tensors import Sparse
@@ -117,9 +118,7 @@ class _Serializer:
         outputs = zip((values[key] for key in block.outputs), returned, strict=True)
         types.write_ports(proto.output, origin.output, block.id, outputs)
         types.write_inner(proto.value_info, origin.value_info, block, scope)
-        for entry in proto.quantization_annotation[:]:
-            if entry.tensor_name not in scope and entry.tensor_name in self._names.in_file(block):
-                proto.quantization_annotation.remove(entry)
+        write_value_notes(proto, block, scope, self._names)
 
     def _write_function(self, proto: FunctionProto, block: Block, domain: str, name: str) -> None:
         origin = origin_of(block)
@@ -163,6 +162,7 @@ class _Serializer:
         else:
             self._tensors.write(proto := graph.initializer.add(), value.tensor)
         proto.name = self._names.of[value.id]
+        add_inherited(proto, value.tensor.inherited)
 
     def _write_nodes(self, protos: "Repeated[NodeProto]", block: Block) -> None:
         # Only what differs is set: that is faster, and a field that the file left out stays out.
@@ -175,6 +175,8 @@ class _Serializer:
                 domains[kind] = self._use_kind(node)
             if isinstance(node.meta, NodeProto):
                 proto.CopyFrom(node.meta)
+            else:
+                add_inherited(proto, node.meta)
             if name and name in taken:  # onnxruntime refuses two nodes of one name.
                 name = self._fresh_node_names.claim(name)
             taken.add(name)
@@ -204,7 +206,7 @@ class _Serializer:
                 )
             raise ModelError(f"{node.label} is an op of the {kind.dialect} dialect, which ONNX lacks")
         domain, overload = self._overloads.get(kind.domain, (kind.domain, ""))
-        if kind.version or node.meta is None:
+        if kind.version or not isinstance(node.meta, NodeProto):
             self._used_opsets.setdefault(domain, kind.version or (1 if domain else self._default_opset))
         return domain, overload
 

@@ -6,14 +6,15 @@ from typing import Any
 import numpy as np
 
 from explorer.dialects.openvino.elements import type_name
-from explorer.dialects.openvino.records import DIALECT, PORT_MAPS
+from explorer.dialects.openvino.records import DIALECT, PORT_MAPS, PortMeta
 from explorer.ir.graph import GraphReader
-from explorer.ir.records import Node, OpKind, ValueId
+from explorer.ir.records import Node, OpKind, Value, ValueId
 from explorer.ir.tensor import Tensor
 from explorer.passes.emitter import Spelling
 from explorer.passes.journal import Decline
 
 CONTROL_EDGES = False
+FOLDS_OTHERWISE = True
 
 # An opset holds the newest form of every op up to it, so one number serves for ops named by users.
 _OPSET = 13
@@ -76,6 +77,11 @@ def branch(
         raise Decline("its port map leaves an output out")
     inputs = range(len(graph.blocks[node.bodies[body]].inputs))
     return body, [fed.get(index) for index in inputs], [returned[index] for index in range(len(node.outputs))]
+
+
+def is_described(value: Value) -> bool:
+    """Programs ask OpenVINO for a tensor by its names."""
+    return isinstance(value.meta, PortMeta) and bool(value.meta.names)
 
 
 def _op(name: str, opset: int, *extra_inputs: Any, **attrs: Any) -> Spelling:

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from itertools import count
 from operator import attrgetter
 
+from explorer.dialects.openvino.notes import inherited_extras
 from explorer.dialects.openvino.records import NO_DATA, LayerMeta, op_kind
 from explorer.ir.graph import Graph
 from explorer.ir.records import EMPTY, Block, Node, NodeId, ValueId
@@ -59,7 +60,9 @@ def _with_interface(nodes: Sequence[Node], waiting: Mapping[str, deque[Node]]) -
 
 
 def layer_meta(node: Node) -> LayerMeta:
-    return node.meta if isinstance(node.meta, LayerMeta) else _NEW_LAYER
+    if isinstance(node.meta, LayerMeta):
+        return node.meta
+    return _NEW_LAYER if node.meta is None else _NEW_LAYER._replace(extras=inherited_extras(node))
 
 
 def layer_ids(nodes: Sequence[Node]) -> dict[NodeId, int]:

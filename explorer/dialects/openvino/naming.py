@@ -4,14 +4,15 @@ from collections.abc import Mapping, Sequence
 from itertools import chain
 
 from explorer.dialects.names import UniqueNames
-from explorer.dialects.openvino.records import PortMeta, default_name
+from explorer.dialects.openvino.records import LayerMeta, PortMeta, default_name
 from explorer.ir.graph import Graph
 from explorer.ir.records import BlockId, Node, NodeId, Value, ValueId
 
 
 def layer_names(nodes: Sequence[Node]) -> dict[NodeId, str]:
-    names = UniqueNames({node.name for node in nodes if node.meta is not None})
-    return {node.id: names.claim(node.name or node.op) if node.meta is None else node.name for node in nodes}
+    kept = {node.id: node.name for node in nodes if isinstance(node.meta, LayerMeta)}
+    names = UniqueNames(kept.values())
+    return kept | {node.id: names.claim(node.name or node.op) for node in nodes if node.id not in kept}
 
 
 def tensor_names(

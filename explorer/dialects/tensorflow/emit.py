@@ -7,14 +7,15 @@ import numpy as np
 
 from explorer.dialects.canonical import emit as canonical
 from explorer.dialects.tensorflow.flow import off_limits, writes
-from explorer.dialects.tensorflow.records import op_kind
+from explorer.dialects.tensorflow.records import NodeOrigin, op_kind
+from explorer.dialects.tensorflow.tensors import stored_size
 from explorer.ir.graph import GraphReader
 from explorer.ir.records import BlockId, Node, OpKind, ValueId
 from explorer.ir.tensor import Tensor
 from explorer.passes.emitter import Spelling
 from explorer.passes.journal import Decline, Journal
 
-__all__ = ["bind", "branch", "constant", "kind", "off_limits", "spell"]
+__all__ = ["adopt", "bind", "branch", "constant", "kind", "off_limits", "spell", "stored_size"]
 
 # No "reshape": shared passes write a 0 for "as in the input", and to TensorFlow it is a size.
 _PLAIN = {"identity": "Identity", "add": "AddV2", "multiply": "Mul"}
@@ -58,3 +59,13 @@ def branch(
 
 def bind(journal: Journal, inner: Node, call: Node, function: BlockId) -> Node:
     return inner
+
+
+def adopt(journal: Journal, host: Node, body: BlockId, copies: Sequence[Node]) -> None:
+    """A function's nodes run on the device of the call, unless they name their own."""
+    device = host.meta.proto.device if isinstance(host.meta, NodeOrigin) else ""
+    for node in copies if device else ():
+        if isinstance(node.meta, NodeOrigin) and not node.meta.proto.device:
+            (proto := type(node.meta.proto)()).CopyFrom(node.meta.proto)
+            proto.device = device
+            journal.put_node(node.id, node._replace(meta=node.meta._replace(proto=proto)))

@@ -142,14 +142,14 @@ def _freeze(rewriter: Rewriter, holder: Node, readers: list[Node]) -> None:
                 for name, each in (("table", saved), ("axis", np.array(batch, np.int32)))
             )
             inputs, attrs = (table, *node.inputs[1:], axis), {"batch_dims": batch}
-            rewriter.put_node(
-                node.id, node._replace(kind=op_kind("GatherV2"), inputs=inputs, attrs=attrs, meta=None)
-            )
+            gather = node._replace(kind=op_kind("GatherV2"), inputs=inputs, attrs=attrs)
+            rewriter.put_node(node.id, gather._replace(meta=rewriter.inherited(node)))
     if not any(graph.nodes[node.id].op in READERS for node in readers):
         rewriter.update(holder, inputs=())  # Its value is in the constants now.
 
 
 def _become_constant(rewriter: Rewriter, node: Node, tensor: Tensor) -> None:
     attrs, value = {"dtype": tensor.dtype, "value": tensor}, rewriter.graph.values[result(node)]
-    rewriter.put_node(node.id, node._replace(kind=op_kind("Const"), inputs=(), attrs=attrs, meta=None))
+    meta = rewriter.inherited(node)
+    rewriter.put_node(node.id, node._replace(kind=op_kind("Const"), inputs=(), attrs=attrs, meta=meta))
     rewriter.put_value(value.id, value._replace(tensor=tensor, declared=tensor.type))

@@ -25,6 +25,7 @@ from explorer.dialects.tensorflow.tensors import code_of
 from explorer.dialects.tensorflow.variables import HOLDERS
 from explorer.ir.errors import ModelError
 from explorer.ir.graph import Graph
+from explorer.ir.inherited import sources_of
 from explorer.ir.records import MAIN, Block, Node, NodeId, Value, ValueId
 from explorer.ops.passthrough import DOMAIN as OUR_DOMAIN
 from explorer.shapes.infer import infer
@@ -175,6 +176,8 @@ class _Serializer:
             raise ModelError("TensorFlow has no way to omit an input")
         if origin is not None:
             proto.CopyFrom(origin.proto)
+        else:
+            _add_inherited(proto, sources_of(node.meta, NodeOrigin))
         proto.name, proto.op = self._nodes[node.id], node.op
         spelt = [*(self._tensors[key] for key in inputs), *(f"^{self._nodes[key]}" for key in node.controls)]
         if [each.removesuffix(":0") if node.block == MAIN else each for each in proto.input] != spelt:
@@ -268,6 +271,14 @@ class _Serializer:
             for index, key in enumerate(keys):
                 dtype = self._graph.type(key).dtype
                 args.add(name=f"{stem}_{index}", type=0 if dtype is None else code_of(dtype))
+
+
+def _add_inherited(proto: Message, sources: Sequence[NodeOrigin]) -> None:
+    if device := next(filter(None, (each.proto.device for each in sources)), None):
+        proto.device = device
+    for each in sources:
+        if each.proto.HasField("experimental_debug_info"):
+            proto.experimental_debug_info.MergeFrom(each.proto.experimental_debug_info)
 
 
 def _name_function(proto: Message, node: Node, label: str, function: str) -> None:

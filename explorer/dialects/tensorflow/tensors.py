@@ -121,6 +121,13 @@ def _decode(tensor: Tensor) -> Array:
     return array.reshape(tensor.shape)
 
 
+def stored_size(tensor: Tensor) -> int | None:
+    """A file need not repeat the last element."""
+    if not isinstance(tensor.meta, _Source) or tensor.meta.proto.tensor_content:
+        return None
+    return int(tensor.meta.proto.ByteSize())
+
+
 def write_tensor(proto: Message, tensor: Tensor) -> None:
     if isinstance(tensor.meta, _Source):
         proto.CopyFrom(tensor.meta.proto)

@@ -16,7 +16,7 @@ def eliminate_dead_code(rewriter: Rewriter) -> None:
     Inputs, Assigns and ops of unknown meaning stay, with all that they read.
     """
     graph = rewriter.graph
-    live = _live_nodes(graph)
+    live = _live_nodes(graph, [value.producer for value in graph.values if rewriter.is_kept(value)])
     dead = [node for node in graph.nodes if node.id not in live and MAIN in graph.enclosing(node.block)]
     for node in sorted(dead, key=lambda node: -node.position):
         if node.id in graph.nodes and rewriter.is_shown(node.id):
@@ -27,7 +27,8 @@ def eliminate_dead_code(rewriter: Rewriter) -> None:
     if not rewriter.is_shown(None):
         return
     for value in graph.values:
-        if value.producer is None and value.tensor and not value.overridable and not graph.is_used(value.id):
+        is_constant = value.producer is None and value.tensor and not value.overridable
+        if is_constant and not graph.is_used(value.id) and not rewriter.is_kept(value):
             with rewriter.rewrite(f"nothing reads the constant '{value.name}'"):
                 rewriter.remove_initializer(value)
     remove_unused_functions(rewriter)
@@ -51,10 +52,9 @@ def remove_unused_functions(rewriter: Rewriter) -> None:
             rewriter.put_header(graph.header._replace(functions=kept))
 
 
-def _live_nodes(graph: Draft) -> set[NodeId]:
-    """Marking from the roots, rather than counting readers, also finds dead cycles."""
+def _live_nodes(graph: Draft, waiting: list[NodeId | None]) -> set[NodeId]:
+    """Marking from these nodes and the roots, rather than counting readers, also finds dead cycles."""
     live: set[NodeId] = set()
-    waiting: list[NodeId | None] = []
 
     def enter(block: BlockId) -> None:
         waiting.extend(graph.values[value].producer for value in graph.blocks[block].outputs)

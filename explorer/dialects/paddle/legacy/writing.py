@@ -163,7 +163,7 @@ class _Writer:
             for slot in record.outputs:
                 written = [*outputs.get(slot.parameter, ()), *(n for n in slot.arguments if n in carried)]
                 outputs[slot.parameter] = _as_listed(written, slot.arguments)
-        if node.meta is None:
+        if not isinstance(node.meta, OpMeta):
             self._add_unread_results(node, outputs)
         add_op(block, node, record, inputs, outputs, indexes)
 

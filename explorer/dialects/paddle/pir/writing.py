@@ -21,6 +21,7 @@ from explorer.dialects.paddle.updates import Updates
 from explorer.ir.errors import ModelError
 from explorer.ir.facts import Fact
 from explorer.ir.graph import Graph
+from explorer.ir.inherited import sources_of
 from explorer.ir.records import Block, BlockId, Node, ValueId
 from explorer.ir.tensor import Tensor
 from explorer.ops import passthrough
@@ -96,7 +97,7 @@ class _Writer:
             node = graph.producer(value.id)
             is_parameter = value.tensor is not None if node is None else node.kind == PARAMETER
             if is_parameter and not is_set_aside(graph, value.block):
-                name = self._names.claim(value.name if node is None or node.meta is None else node.name)
+                name = self._names.claim(node.name if node and _record(node) else value.name)
                 self.tensors |= {name: value.tensor} if value.tensor else {}
                 record = _record(node) or {"#": "p", "A": [0, 1, 1], "DA": [], "OA": [1, 1, 0], "QA": []}
                 ops.append({**record, "A": [*record["A"][:3], name], "O": self._result(value.id)})
@@ -183,7 +184,7 @@ class _Writer:
     def _is_folded(self, value: ValueId) -> bool:
         """A loop works in its operands' memory, so a parameter that a pass made would last one run only."""
         node = self._graph.producer(value)
-        is_ours = node is None or (node.kind == PARAMETER and node.meta is None)
+        is_ours = node is None or (node.kind == PARAMETER and not _record(node))
         return is_ours and self._graph.constant(value) is not None
 
     def _is_needed_after(self, value: ValueId, node: Node) -> bool:
@@ -226,4 +227,6 @@ def _attributes(op: str, attrs: dict[str, Any], node: Node | None) -> list[dict[
         if like is None or read is None or read[name] is not value:
             like = encode_attribute(name, value, like or _SPELLINGS.get((op, name)))
         written.append({"AT": like, "N": name})
-    return written + [each for each in _record(node).get("A", ()) if each["N"] == SCOPE]
+    records = [_record(node), *(each.record for each in sources_of(node and node.meta, OpMeta))]
+    listed = (each for record in records if record.get("#") != "p" for each in record.get("A", ()))
+    return written + [each for each in listed if each["N"] == SCOPE][:1]
