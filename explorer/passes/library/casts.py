@@ -5,7 +5,9 @@ import numpy as np
 from explorer.ir.dtypes import DType, same_dtype
 from explorer.passes.base import graph_pass
 from explorer.passes.journal import Decline
+from explorer.passes.library.compression import dequantizes
 from explorer.passes.library.proofs import data, dtype_of, result, source
+from explorer.passes.library.rounding import check_roundings
 from explorer.passes.rewriter import Rewriter
 
 
@@ -22,14 +24,29 @@ def merge_casts(rewriter: Rewriter) -> None:
             before, between, after = (dtype_of(graph, each) for each in (start, result(first), result(node)))
             if before is None or between is None or after is None or after.kind not in "biuf":
                 raise Decline
-            if not _is_lossless(before, between):
+            if not _is_lossless(before, between) or not _is_lossless(before, _in_32_bits(before, between)):
                 raise Decline("the first cast rounds or truncates")
+            if dequantizes(graph, first):
+                raise Decline("the first cast is part of a dequantisation")
+            check_roundings(rewriter, first, node)
             if same_dtype(before, after) and rewriter.can_forward(result(node), start):
                 rewriter.forward(result(node), start)
-            elif _is_lossless(before, after) or before.kind == between.kind:
+            elif _is_lossless(before, after) or (
+                before.kind == between.kind and _overflows_alike(before, after)
+            ):
                 rewriter.update(node, [start, *node.inputs[1:]])
             else:
                 raise Decline("values out of range would be cast differently")
+
+
+def _in_32_bits(before: DType, between: DType) -> DType:
+    """OpenVINO's plugins hold 64-bit numbers so."""
+    return np.dtype(f"{between.kind}4") if before.itemsize < between.itemsize == 8 else between
+
+
+def _overflows_alike(before: DType, after: DType) -> bool:
+    """OpenVINO clamps an infinite f16 on its way to an integer, and not an f32."""
+    return before != np.float16 or after.kind not in "iu"
 
 
 def _is_lossless(before: DType, after: DType) -> bool:

@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from itertools import zip_longest
 
 from explorer.ir.records import BlockId, Node, NodeId, ValueId
+from explorer.ops.apply import apply_rule, op_of
 from explorer.ops.meaning import meaning
 from explorer.passes.base import graph_pass
 from explorer.passes.branches import condition
 from explorer.passes.copying import Copier
 from explorer.passes.journal import Decline
 from explorer.passes.library.dead_code import remove_unused_functions
+from explorer.passes.library.rounding import MOVES_A_ROUNDING, may_move_a_rounding
 from explorer.passes.rewriter import Rewriter
 
 
@@ -32,7 +34,20 @@ def decide_ifs(rewriter: Rewriter) -> None:
             if any(meaning(inner.kind).category == "state" for inner in graph.nested(node)):
                 raise Decline("a branch holds a variable")
             body, arguments, results = rewriter.emit.branch(graph, node, taken)
+            if _rounds(rewriter, node):
+                raise Decline(MOVES_A_ROUNDING)
             inline(rewriter, node, node.bodies[body], arguments, results, is_call=False)
+
+
+def _rounds(rewriter: Rewriter, node: Node) -> bool:
+    """Narrow floats are rounded as they enter and leave a branch. One that cannot load must go even so."""
+    graph, inside = rewriter.graph, list(rewriter.graph.nested(node))
+    read = (value for inner in inside for value in inner.inputs if value is not None)
+    bodies = set(node.bodies.values())
+    captured = (value for value in read if bodies.isdisjoint(graph.enclosing(graph.values[value].block)))
+    if not may_move_a_rounding(rewriter, (*node.outputs, *captured)):
+        return False
+    return not any(apply_rule(op_of(graph, inner))[1] for inner in inside)
 
 
 @graph_pass(stage="Front", run_before=("infer_shapes",), concerns=lambda graph: bool(graph.header.functions))
@@ -77,6 +92,8 @@ def inline(
         node = copy._replace(position=host.position) if copy.block == host.block else copy
         made[node.id] = rewriter.emit.bind(rewriter, node, host, body) if is_call else node
         rewriter.put_node(node.id, made[node.id])
+    if adopt := getattr(rewriter.emit, "adopt", None):
+        adopt(rewriter, host, body, list(made.values()))
     for output, index in zip(host.outputs, results, strict=True):
         if output is None or not graph.is_used(output):
             continue
@@ -85,6 +102,7 @@ def inline(
         if value is None:
             raise Decline("it returns an input that is not given")
         if graph.values[value].producer in made and not graph.constant(value) and value not in host.outputs:
+            rewriter.pass_names(value, output)
             rewriter.take_over(output, value)
             copier.values[inner] = output
         elif rewriter.can_forward(output, value):

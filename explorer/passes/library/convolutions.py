@@ -7,7 +7,9 @@ from explorer.ops.op import Op
 from explorer.passes.base import graph_pass
 from explorer.passes.emitter import Operand
 from explorer.passes.journal import Decline
+from explorer.passes.library.compression import borders_on_quantization
 from explorer.passes.library.proofs import data, has_one_reader, known, result, source, weights
+from explorer.passes.library.rounding import MOVES_A_ROUNDING, may_move_a_rounding
 from explorer.passes.rewriter import Rewriter
 
 _fusion_pass = graph_pass(stage="Middle", needs_shapes=True, run_after=("fold_constants",))
@@ -22,6 +24,10 @@ def fuse_pad_conv(rewriter: Rewriter) -> None:
         if pad is None:
             continue
         with rewriter.rewrite("the convolution can pad by itself", node, pad), known(graph, node) as conv:
+            if borders_on_quantization(graph, pad):
+                raise Decline("the Pad is part of a quantised op")
+            if may_move_a_rounding(rewriter, pad.outputs):
+                raise Decline(MOVES_A_ROUNDING)
             padding = op_of(graph, pad)
             before, after = padding.ints("pads_begin"), padding.ints("pads_end")
             if padding.param("mode") != "constant" or padding.dims("value") != (0,):
@@ -55,6 +61,8 @@ def fuse_conv_batch_norm(rewriter: Rewriter) -> None:
                 raise Decline("it is in training mode")
             if not has_one_reader(graph, result(conv)):
                 raise Decline("the convolution's result has a second reader")
+            if any(map(rewriter.annotation, (*conv.inputs[1:], *conv.outputs))):
+                raise Decline("an annotation says how the convolution is quantised")
             _fuse_norm(rewriter, op_of(graph, conv), norm)
 
 

@@ -3,11 +3,20 @@
 from collections.abc import Hashable, Mapping
 from typing import Any
 
+from explorer.ir.graph import GraphReader
 from explorer.ir.records import MAIN, Node, Value, ValueId
 from explorer.ir.tensor import SMALL_BYTES, Tensor
 from explorer.ops.meaning import Trait, meaning
 from explorer.passes.base import graph_pass
 from explorer.passes.effects import is_droppable, is_pure
+from explorer.passes.journal import Decline
+from explorer.passes.library.compression import (
+    borders_on_quantization,
+    dequantizes,
+    is_compressed,
+    is_quantization,
+)
+from explorer.passes.library.rounding import MOVES_A_ROUNDING, may_move_a_rounding
 from explorer.passes.rewriter import Rewriter
 
 _SAMPLES = 12
@@ -37,6 +46,8 @@ def merge_duplicate_constants(rewriter: Rewriter) -> None:
             alike.append(value)
             continue
         with rewriter.rewrite(f"it equals '{first.name}'", *filter(None, [producer])):
+            if _sets_a_quantization_apart(graph, value.id, tensor):
+                raise Decline
             rewriter.merge(value.id, first.id)
 
 
@@ -44,7 +55,7 @@ def merge_duplicate_constants(rewriter: Rewriter) -> None:
 def eliminate_common_subexpressions(rewriter: Rewriter) -> None:
     """Merge nodes that apply the same op to the same inputs.
 
-    Random ops, state, control flow and ops of unknown meaning are left alone.
+    Random ops, state, control flow, quantisation and ops of unknown meaning are left alone.
     """
     graph = rewriter.graph
     seen: dict[Hashable, Node] = {}
@@ -75,9 +86,31 @@ def eliminate_common_subexpressions(rewriter: Rewriter) -> None:
             seen[node.block, key] = node
             continue
         with rewriter.rewrite(f"{first.label} computes the same", node, first):
+            _check_mergeable(rewriter, node, first)
             for old, new in zip(node.outputs, first.outputs, strict=True):
                 if old is not None and new is not None:
                     rewriter.merge(old, new)
+
+
+def _sets_a_quantization_apart(graph: GraphReader, value: ValueId, tensor: Tensor) -> bool:
+    """Runtimes merge the ops that read one constant, and spare only a DequantizeLinear."""
+    for reader in map(graph.nodes.__getitem__, graph.users(value)):
+        family = meaning(reader.kind).family
+        if is_quantization(reader) and (family != "dequantize" or reader.inputs[0] != value):
+            return True
+        if family == "cast" and tensor.dtype.itemsize == 1 and is_compressed(tensor.dtype):
+            return True
+    return False
+
+
+def _check_mergeable(rewriter: Rewriter, *twins: Node) -> None:
+    graph = rewriter.graph
+    if meaning(twins[0].kind).category == "shape":
+        return
+    if any(dequantizes(graph, node) or borders_on_quantization(graph, node) for node in twins):
+        raise Decline("back ends need each op to have a quantisation of its own")
+    if may_move_a_rounding(rewriter, (value for node in twins for value in node.outputs)):
+        raise Decline(MOVES_A_ROUNDING)
 
 
 def _fingerprint(tensor: Tensor) -> Hashable:

@@ -1,26 +1,35 @@
 """Computing ahead of time what does not depend on the inputs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
-from explorer.ir import dims
-from explorer.ir.dtypes import Array
+import numpy as np
+
+from explorer.ir.dtypes import Array, bit_width, is_float, is_narrow_float
+from explorer.ir.graph import GraphReader
 from explorer.ir.records import Node, NodeId, ValueId
 from explorer.ir.tensor import SMALL_BYTES, Rearranged, Tensor
 from explorer.ir.types import Type
 from explorer.ops.apply import compute, op_of, output_facts, proven_fact
-from explorer.ops.meaning import meaning
+from explorer.ops.meaning import Trait, meaning
 from explorer.ops.op import is_symbolic
 from explorer.ops.reshaping import permutation
 from explorer.passes.base import graph_pass
 from explorer.passes.effects import is_pure
+from explorer.passes.library.compression import Storage, is_compressed, stored_bytes
 from explorer.passes.library.control_flow import decide_ifs
 from explorer.passes.library.proofs import data, result
+from explorer.passes.library.rounding import MOVES_A_ROUNDING, MOVING
 from explorer.passes.rewriter import Rewriter
 
 # Transposed and reshaped weights above this size are worked out when read, so history holds no copy.
 _LAZY_BYTES = 1 << 20
 _REARRANGING = ("transpose", "reshape", "flatten", "squeeze", "unsqueeze", "identity")
+_MEASURING = ("shape_of", "size_of", "rank_of")
+_CASTS = ("cast", "cast_like")
+_UNROUNDED = MOVING | {"select", "triangle", "negate", "abs", "minimum", "maximum"}
+_FARTHEST_STEP = 32  # Nodes that are looked at.
 _CONSTANT_INPUTS = "its inputs are constant"
+_WIDENS = "it widens a compressed weight"
 
 
 @graph_pass(stage="Middle", needs_shapes=True)
@@ -28,25 +37,42 @@ def fold_constants(rewriter: Rewriter, *, max_growth: int = 1 << 16) -> None:
     """Replace nodes whose results are the same in every run by those results.
 
     A node stays if folding it would add more than `max_growth` bytes to the model. So do random ops,
-    state, quantisation, and the casts that widen compressed weights.
+    state, quantisation, whatever widens compressed weights, and arithmetic on 16-bit floats.
     """
     # A branch that is never taken may not fit the constants, and runtimes check both when they load.
     decide_ifs.function(rewriter)
+    before = len(rewriter.rewrites), len(rewriter.declined)
     folder = _Folder(rewriter, max_growth)
-    while folder.sweep():
-        pass
+    folder.run()
+    if folder.disputed:
+        # Once their inputs are constant, the runtime would fold these itself, and get another result.
+        rewriter.take_back(*before)
+        _Folder(rewriter, max_growth, _sources(rewriter.graph, folder.disputed, folder.sizes)).run()
 
 
 class _Folder:
     """Folds with numpy kernels as it goes, and hands what has none to the runtime in one batch a sweep."""
 
-    def __init__(self, rewriter: Rewriter, max_growth: int) -> None:
+    def __init__(self, rewriter: Rewriter, max_growth: int, held: Collection[NodeId] = ()) -> None:
         self._rewriter, self._graph, self._max_growth = rewriter, rewriter.graph, max_growth
-        self._seen: set[NodeId] = set()
+        self._storage = Storage(rewriter)
+        self._seen = set(held)
         self._batch: list[Node] = []
         self._promised: set[ValueId | None] = set()  # Small results of the batch, which it may read on.
+        self._widened: set[ValueId | None] = set()  # What is made of compressed weights at run time.
+        self._folds_otherwise = getattr(rewriter.emit, "FOLDS_OTHERWISE", False)
+        # For such a runtime: the folded values that it would have computed at run time, and the nodes
+        # that read those and for which no kernel of ours is sure.
+        self.sizes: set[ValueId | None] = set()
+        self.disputed: list[NodeId] = []
+        for key in held:
+            rewriter.decline(self._graph.nodes[key], "the runtime would compute what follows otherwise")
 
-    def sweep(self) -> bool:
+    def run(self) -> None:
+        while self._sweep():
+            pass
+
+    def _sweep(self) -> bool:
         """Whether the runtime folded anything, which may let more be folded."""
         rewriter, graph = self._rewriter, self._graph
         self._batch, self._promised = [], set()
@@ -55,9 +81,10 @@ class _Folder:
                 self._visit(node)
         batch = [node for node in self._batch if node.id in graph.nodes]
         computed = rewriter.evaluator(graph, batch, {}) if batch and rewriter.evaluator else {}
-        for node in batch:
-            if node.id in graph.nodes:
-                self._fold_arrays(graph.nodes[node.id], computed)
+        for node in filter(None, map(graph.nodes.get, (each.id for each in batch))):
+            # What it reads may have been computed and then left as it was.
+            if not computed or all(graph.constant(value) for value in node.inputs if value is not None):
+                self._fold_arrays(node, computed)
         return bool(computed)
 
     def _is_candidate(self, node: Node) -> bool:
@@ -75,16 +102,13 @@ class _Folder:
 
     def _visit(self, node: Node) -> None:
         graph, about = self._graph, meaning(node.kind)
-        wanted = self._wanted(node)
+        if not (wanted := self._wanted(node)):
+            return
         inputs = {value: graph.constant(value) for value in node.inputs if value is not None}
         facts = [proven_fact(graph, value) for value in wanted]
         if about.category != "quantize" and all(f.content is not None and not is_symbolic(f) for f in facts):
             results = {value: Tensor.of(fact.content) for value, fact in zip(wanted, facts, strict=True)}
-            self._fold(
-                node,
-                results,
-                _CONSTANT_INPUTS if all(inputs.values()) else "the sizes that it reads are known",
-            )
+            self._fold_known(node, results, all(inputs.values()))
             return
         if not all(tensor or value in self._promised for value, tensor in inputs.items()):
             return
@@ -92,37 +116,82 @@ class _Folder:
         types = [fact.type for fact in output_facts(graph, node)]
         if any(each.containers for each in types):
             return
-        tensors = {value: tensor for value, tensor in inputs.items() if tensor}
-        sizes = list(map(_bytes, types))
-        size = sum(each or 0 for each in sizes)
-        if reason := self._objection(node, list(tensors.values()), size):
-            self._rewriter.decline(node, reason)
-        elif len(tensors) == len(inputs) and about.family in _REARRANGING and size > _LAZY_BYTES:
+        sizes = list(map(stored_bytes, types))
+        size, is_ready = sum(each or 0 for each in sizes), all(inputs.values())
+        if about.category == "quantize":
+            self._rewriter.decline(node, "folding would undo the quantisation")
+        elif any(tensor and tensor.missing for tensor in inputs.values()):
+            self._rewriter.decline(node, "its weights are missing")
+        elif reason := self._objection(node, types, size, self._max_growth):
+            self._decline(node, reason)
+        elif is_ready and about.family in _REARRANGING and size > _LAZY_BYTES and len(types) == 1:
             shape = tuple(dim for dim in types[0].shape or () if isinstance(dim, int))
             order = permutation(op_of(graph, node)) if about.family == "transpose" else None
-            self._fold(node, {result(node): Rearranged(tensors[data(node)], shape, order)})
-        elif len(tensors) == len(inputs) and (arrays := compute(graph, node)) is not None:
+            weight = inputs[data(node)]
+            assert weight is not None
+            self._fold(node, {result(node): Rearranged(weight, shape, order)})
+        elif is_ready and not _decides_a_step(graph, node) and (arrays := compute(graph, node)) is not None:
             self._fold_arrays(node, dict(zip(node.outputs, arrays, strict=True)))
+        elif not self.sizes.isdisjoint(node.inputs):
+            self.disputed.append(node.id)
         else:
             self._batch.append(node)
             if None not in sizes and size <= min(self._max_growth, SMALL_BYTES):
                 self._promised.update(node.outputs)
 
-    def _objection(self, node: Node, tensors: Sequence[Tensor], size: int) -> str | None:
-        about = meaning(node.kind)
-        if about.category == "quantize":
-            return "folding would undo the quantisation"
-        if any(tensor.missing for tensor in tensors):
-            return "its weights are missing"
-        if about.family == "cast" and tensors and size > max(tensors[0].nbytes, SMALL_BYTES):
-            return "it widens a compressed weight"
-        graph = self._graph
-        private = {value for value in node.inputs if value is not None and len(graph.users(value)) == 1}
-        freed = (graph.constant(value) for value in private if not graph.is_output(value))
-        growth = size - sum(tensor.nbytes for tensor in freed if tensor)
-        if growth > self._max_growth:
-            return f"the result would add {growth:,} bytes, and max_growth is {self._max_growth:,}"
-        return None
+    def _fold_known(self, node: Node, results: Mapping[ValueId, Tensor], reads_constants: bool) -> None:
+        """Fold what inference has worked out, which is too small for `max_growth` to matter."""
+        graph, is_measure = self._graph, meaning(node.kind).family in _MEASURING
+        types = [each.type for each in results.values()]
+        if not is_measure and self._goes_on_widening(node, types):
+            self._widened.update(node.outputs)
+        elif not is_measure and (reason := self._objection(node, types)):
+            self._decline(node, reason)
+        elif reads_constants:
+            self._fold(node, results)
+        else:
+            if self._folds_otherwise and not (is_measure and _is_static(graph, node.inputs[0])):
+                self.sizes.update(results)
+            self._fold(node, results, "the sizes that it reads are known")
+
+    def _goes_on_widening(self, node: Node, types: Sequence[Type]) -> bool:
+        """Sizes and conditions that are worked out from widened floats are no weights."""
+        if self._widened.isdisjoint(node.inputs):
+            return False
+        read = (
+            self._graph.type(value) for value in node.inputs if value is not None and value in self._widened
+        )
+        return any(map(_holds_floats, types)) or not any(map(_holds_floats, read))
+
+    def _objection(
+        self, node: Node, types: Sequence[Type], size: int | None = None, budget: int | None = None
+    ) -> str | None:
+        graph, family = self._graph, meaning(node.kind).family
+        if family not in _UNROUNDED and family not in _CASTS and any(is_narrow_float(t.dtype) for t in types):
+            return MOVES_A_ROUNDING
+        tensors = [tensor for tensor in map(graph.constant, node.inputs) if tensor]
+        if any(self._rewriter.annotation(value) for value in node.inputs if graph.constant(value)):
+            return "an annotation says how its input is quantised"
+        reads_compressed = any(is_compressed(tensor.dtype) for tensor in tensors)
+        if size is None:
+            size = sum(stored_bytes(each) or 0 for each in types) if reads_compressed else 0
+        if family in _CASTS and (source := graph.constant(node.inputs[0])) and types[0].dtype is not None:
+            is_wider = bit_width(types[0].dtype) > bit_width(source.dtype)
+            if is_wider and (is_compressed(source.dtype) or size > SMALL_BYTES):
+                return _WIDENS
+        if not reads_compressed and (budget is None or size <= budget):
+            return None
+        growth = size - self._storage.freed_with(node)
+        if budget is not None and growth > budget:
+            return f"the result would add {growth:,} bytes, and max_growth is {budget:,}"
+        return _WIDENS if reads_compressed and growth > 0 else None
+
+    def _decline(self, node: Node, reason: str) -> None:
+        self._seen.add(node.id)
+        if reason == MOVES_A_ROUNDING and not self.sizes.isdisjoint(node.inputs):
+            self.disputed.append(node.id)
+        self._widened.update(node.outputs)
+        self._rewriter.decline(node, reason)
 
     def _wanted(self, node: Node) -> list[ValueId]:
         return [value for value in node.outputs if value is not None and self._graph.is_used(value)]
@@ -130,19 +199,78 @@ class _Folder:
     def _fold_arrays(
         self, node: Node, arrays: Mapping[ValueId, Array] | Mapping[ValueId | None, Array]
     ) -> None:
-        wanted = self._wanted(node)
+        if not (wanted := self._wanted(node)):
+            return
         if not all(value in arrays for value in wanted):
             self._rewriter.decline(node, "no kernel or installed runtime could compute it")
-        elif reason := self._objection(node, (), sum(arrays[value].nbytes for value in wanted)):
-            self._rewriter.decline(node, reason)
+            return
+        results = {value: Tensor.of(arrays[value]) for value in wanted}
+        types, size = [each.type for each in results.values()], sum(map(self._storage.size, results.values()))
+        reason = self._objection(node, types, size, self._max_growth)
+        if reason or _is_rounding_cast(self._graph, node, results.values()):
+            self._decline(node, reason or MOVES_A_ROUNDING)
         else:
-            self._fold(node, {value: Tensor.of(arrays[value]) for value in wanted})
+            self._fold(node, results)
 
     def _fold(self, node: Node, results: Mapping[ValueId, Tensor], why: str = _CONSTANT_INPUTS) -> None:
+        if not self.sizes.isdisjoint(node.inputs):
+            self.sizes.update(results)
         with self._rewriter.rewrite(why, node):
             self._rewriter.make_constants(results)
 
 
-def _bytes(type_: Type) -> int | None:
-    size = None if type_.shape is None else dims.product(type_.shape)
-    return size * type_.dtype.itemsize if isinstance(size, int) and type_.dtype is not None else None
+def _holds_floats(type_: Type) -> bool:
+    return type_.dtype is None or is_float(type_.dtype)
+
+
+def _is_static(graph: GraphReader, value: ValueId | None) -> bool:
+    """Whether the runtime too knows the shape before it runs. The file stores what it knew."""
+    shapes = () if value is None else (graph.type(value).shape, graph.values[value].declared.shape)
+    return all(shape is None or shape.is_static for shape in shapes)
+
+
+@np.errstate(all="ignore")
+def _is_rounding_cast(graph: GraphReader, node: Node, results: Collection[Tensor]) -> bool:
+    """A runtime that computes in f32 hands the next op what was there before such a cast."""
+    source = graph.constant(node.inputs[0])
+    if source is None or meaning(node.kind).family not in _CASTS:
+        return False
+    narrow = (each.array() for each in results if is_narrow_float(each.dtype))
+    return any(
+        source.dtype.kind in "OV" or not np.array_equal(each.astype(source.dtype), source.array())
+        for each in narrow
+        if each.dtype != source.dtype
+    )
+
+
+def _decides_a_step(graph: GraphReader, node: Node) -> bool:
+    """Whether the last bit, in which our kernel may differ from a runtime's, could tip a later Floor."""
+    if Trait.APPROXIMATE not in meaning(node.kind).traits or not _holds_floats(graph.type(result(node))):
+        return False
+    following = [node]
+    for each in following:
+        for key in (key for value in each.outputs if value is not None for key in graph.users(value)):
+            reader = graph.nodes[key]
+            about = meaning(reader.kind)
+            results = (graph.type(value) for value in reader.outputs if value is not None)
+            if about.family in _MEASURING or about.category == "layer":
+                continue
+            if Trait.STEPPED in about.traits or not all(map(_holds_floats, results)):
+                return True
+            if len(following) < _FARTHEST_STEP:
+                following.append(reader)
+    return False
+
+
+def _sources(
+    graph: GraphReader, readers: Sequence[NodeId], among: Collection[ValueId | None]
+) -> list[NodeId]:
+    """The nodes that give the readers these values, at any remove."""
+    found: dict[NodeId, None] = {}
+    waiting = list(map(graph.nodes.__getitem__, readers))
+    while waiting:
+        for source in (graph.producer(value) for value in waiting.pop().inputs if value in among):
+            if source is not None and source.id not in found:
+                found[source.id] = None
+                waiting.append(source)
+    return list(found)

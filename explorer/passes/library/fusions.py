@@ -14,6 +14,7 @@ from explorer.ops.reduction import reduced_axes
 from explorer.passes.base import graph_pass
 from explorer.passes.emitter import Operand
 from explorer.passes.journal import Decline
+from explorer.passes.library.compression import dequantizes
 from explorer.passes.library.proofs import (
     dtype_of,
     has_one_reader,
@@ -21,9 +22,8 @@ from explorer.passes.library.proofs import (
     result,
     same_shape,
     shape_of,
-    weights,
 )
-from explorer.passes.pattern import Found, Pattern
+from explorer.passes.pattern import Found, Pattern, small_constant
 from explorer.passes.rewriter import Rewriter
 
 _fusion_pass = graph_pass(stage="Middle", needs_shapes=True, run_after=("fold_constants",))
@@ -77,6 +77,8 @@ def fuse_matmul_add(rewriter: Rewriter) -> None:
                 raise Decline("the bias may be larger than the product")
             _check_float(graph, x, np.float32, np.float64)
             _check_private(graph, found)
+            if dequantizes(graph, graph.producer(x)) or dequantizes(graph, graph.producer(weight)):
+                raise Decline("runtimes have integer kernels for the MatMul")
             rewriter.replace(node, "linear", [x, weight, bias])
 
 
@@ -105,7 +107,9 @@ def fuse_layer_norm(rewriter: Rewriter) -> None:
             if not shape or not same_shape(shape, shape_of(graph, result(node))):
                 raise Decline("its input's shape is not known")
             axes, other = (_kept_axes(graph, found.values[name], len(shape)) for name in ("mean", "variance"))
-            epsilon = weights(graph, found.values["epsilon"], "epsilon")
+            epsilon = small_constant(graph, found.values["epsilon"])
+            if epsilon is None:
+                raise Decline("epsilon is not constant")
             if axes != other or axes != list(range(len(shape) - len(axes), len(shape))) or epsilon.size != 1:
                 raise Decline("it does not normalise over the last axes")
             _check_float(graph, x, np.float32)
@@ -161,7 +165,8 @@ def fuse_gelu(rewriter: Rewriter) -> None:
             with rewriter.rewrite("this is a GELU", *found.nodes):
                 x = found.values["x"]
                 rewriter.spell("gelu", {"approximate": approximate})
-                inputs = {each for inner in found.nodes for each in inner.inputs if graph.constant(each)}
+                read = {each for inner in found.nodes for each in inner.inputs}
+                inputs = [each for each in read if small_constant(graph, each) is not None]
                 if any(shape_of(graph, each) != () for each in inputs) and not same_shape(
                     shape_of(graph, x), shape_of(graph, result(node))
                 ):

@@ -14,8 +14,10 @@ from explorer.ops.op import Conflict, Op, Undecided
 from explorer.ops.reshaping import permutation
 from explorer.passes.base import graph_pass
 from explorer.passes.journal import Decline
-from explorer.passes.library.proofs import data, dtype_of, known, result, same_shape, shape_of
-from explorer.passes.pattern import holds_only
+from explorer.passes.library.compression import borders_on_quantization, dequantizes
+from explorer.passes.library.proofs import data, dtype_of, known, result, same_shape, shape_of, source
+from explorer.passes.library.rounding import check_roundings
+from explorer.passes.pattern import holds_only, small_constant
 from explorer.passes.rewriter import Rewriter
 
 
@@ -55,14 +57,23 @@ def _beside(*sides: int) -> Callable[[Op], int | None]:
         neutral = _NEUTRAL[op.meaning.family]
         for side in sides if len(op.operands) == 2 else ():
             if holds_only(op.graph, data(op.node, side), neutral) and _keeps_dtype(op, 1 - side):
-                # Adding 0.0 turns -0.0 into 0.0, which a later division or Atan2 can tell apart.
-                if op.meaning.family == "add" and np.dtype(op.dtype(side)).kind not in "iu":
+                if neutral == 0 and _changes_negative_zero(op, side):
                     continue
+                if op.meaning.family == "power" and np.dtype(op.dtype()).kind in "iu":
+                    continue  # Runtimes take it through floats, which round large numbers.
                 if op.shape(side) == () or _keeps_shape(op, 1 - side):
                     return 1 - side
         return None
 
     return find
+
+
+def _changes_negative_zero(op: Op, side: int) -> bool:
+    """Adding 0.0 or subtracting -0.0 makes it 0.0, which a later division or Atan2 can tell apart."""
+    zeros = small_constant(op.graph, data(op.node, side))
+    if zeros is None or zeros.dtype.kind in "iub":
+        return False
+    return op.meaning.family == "add" or bool(np.signbit(zeros).any())
 
 
 # By family: which operand the node hands on, if any, and why.
@@ -101,7 +112,26 @@ def remove_if_idle(rewriter: Rewriter, node: Node) -> None:
     if found is None or node.controls:
         return
     with rewriter.rewrite(found[1], node):
+        graph, family = rewriter.graph, meaning(node.kind).family
+        is_scaling = family in _NEUTRAL and dequantizes(graph, node)
+        if is_scaling or (family != "identity" and borders_on_quantization(graph, node)):
+            raise Decline("it is part of a quantised op")
+        if _parts_two_casts(graph, node, found[0]):
+            raise Decline("onnxruntime would then skip the cast before it")
+        check_roundings(rewriter, node)
         rewriter.merge(result(node), found[0])
+
+
+def _parts_two_casts(graph: GraphReader, node: Node, value: ValueId) -> bool:
+    """Whether it stands between a cast to or from a float and one to a narrower integer."""
+    first, between = source(graph, value, "cast"), dtype_of(graph, value)
+    if first is None or between is None or meaning(node.kind).family == "cast":
+        return False
+    if between.kind != "f" and np.dtype(dtype_of(graph, data(first))).kind != "f":
+        return False
+    readers = map(graph.nodes.__getitem__, graph.users(result(node)))
+    after = [dtype_of(graph, result(each)) for each in readers if meaning(each.kind).family == "cast"]
+    return any(each is not None and each.kind in "iu" and each.itemsize < between.itemsize for each in after)
 
 
 def _handed_on(graph: GraphReader, node: Node) -> tuple[ValueId, str] | None:
@@ -128,6 +158,7 @@ def eliminate_dropout(rewriter: Rewriter) -> None:
         ):
             if op.integer("training"):
                 raise Decline("it is in training mode")
+            check_roundings(rewriter, node)
             for mask in node.outputs[1:]:
                 if mask is not None and graph.is_used(mask):
                     _fill_mask(rewriter, node, mask)
@@ -138,8 +169,7 @@ def eliminate_dropout(rewriter: Rewriter) -> None:
 
 
 def _fill_mask(rewriter: Rewriter, node: Node, mask: ValueId) -> None:
-    dtype = dtype_of(rewriter.graph, mask)
-    if dtype is None or dtype.kind != "b":
+    if not op_of(rewriter.graph, node).param("keeps_all"):
         raise Decline("its mask is read, and runtimes differ on what this opset's mask holds")
     size = rewriter.build("shape_of", [data(node)], node)
     rewriter.take_over(mask, rewriter.build("expand", [np.array(True), size], node))
