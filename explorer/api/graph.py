@@ -71,10 +71,16 @@ class Graph(Body):
         return FrozenDict(found)
 
     def infer_shapes(
-        self, inputs: Mapping[str, Any] | None = None, variable_rule: str | None = None
+        self,
+        inputs: Mapping[str, Any] | None = None,
+        variable_rule: str | None = None,
+        equal: Iterable[str] | None = None,
     ) -> "Graph":
-        """A new graph with every type inferred. `inputs` gives inputs other shapes, as in {"x": [1, "n"]}."""
-        return Graph(infer(self.ir, inputs, variable_rule))
+        """A new graph with every type inferred. `inputs` gives inputs other shapes, as in {"x": [1, "n"]}.
+
+        `equal` lists the names of dims that passes may take for one size wherever they stand.
+        """
+        return Graph(infer(self.ir, inputs, variable_rule, equal))
 
     def value(self, name: str) -> Value:
         """The value with this name or alias."""

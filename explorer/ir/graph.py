@@ -37,6 +37,7 @@ class GraphReader:
     blocks: Table[Block]
     facts: Table[Fact]
     lineage: Lineage
+    inference: Inference | None
 
     def users(self, value: ValueId) -> Collection[NodeId]:
         """The nodes, in any block, that read the value; each once."""
@@ -131,6 +132,12 @@ class Graph(GraphReader):
                 elif known[-1] != node.id:
                     known.append(node.id)
         return Table([tuple(readers.get(value, ())) for value in range(len(self.values.flat()))])
+
+    @property
+    def uses_if_known(self) -> Table[tuple[NodeId, ...]] | None:
+        """For a copy with the same nodes."""
+        known: Table[tuple[NodeId, ...]] | None = self.__dict__.get("uses", self.known_uses)
+        return known
 
     @cached_property
     def output_counts(self) -> Counter[ValueId]:

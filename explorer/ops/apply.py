@@ -1,6 +1,8 @@
 """Putting one node's meaning to work: its parameters, its output facts, its outputs."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,6 +19,7 @@ from explorer.ir.types import Shape, Type
 from explorer.ops.elements import mapped
 from explorer.ops.meaning import meaning
 from explorer.ops.op import (
+    EXACT_IN_FLOAT32,
     MAX_CONTENT,
     MAX_RANK,
     UNNAMED,
@@ -46,13 +49,17 @@ def constant_fact(tensor: Tensor) -> Fact:
 
 
 def proven_fact(graph: GraphReader, value: ValueId) -> Fact:
-    """What holds of a value whatever shapes the file stores for intermediates. Passes go by this."""
+    """What holds of a value in every run, whatever the file names or stores. Passes go by this."""
     if (tensor := graph.constant(value)) is not None:
         return constant_fact(tensor)
-    if (fact := graph.facts.get(value)) is not None:
-        return fact.proven or fact
+    proven = graph.inference and graph.inference.proven
+    if proven and (fact := proven().get(value)) is not None:
+        return fact
     record = graph.values[value]
-    return Fact(record.declared) if record.block == MAIN and value in graph.main.inputs else UNKNOWN_FACT
+    if record.block != MAIN or value not in graph.main.inputs:
+        return UNKNOWN_FACT
+    shape = record.declared.shape
+    return Fact(replace(record.declared, shape=shape and Shape(map(dims.loosened, shape))))
 
 
 def known_fact(graph: GraphReader, value: ValueId) -> Fact:
@@ -63,7 +70,7 @@ def known_fact(graph: GraphReader, value: ValueId) -> Fact:
 def op_of(graph: GraphReader, node: Node) -> Op:
     """The node's operands and parameters, as far as they are proven."""
     inputs = [None if value is None else proven_fact(graph, value) for value in node.inputs]
-    return Op(graph, node, meaning(node.kind), inputs)
+    return Op(graph, node, meaning(node.kind), inputs, exact=True)
 
 
 def output_facts(graph: GraphReader, node: Node) -> list[Fact]:
@@ -90,7 +97,7 @@ def compute(
             inputs.append(Fact(Type(array.dtype, Shape(array.shape)), array))
         else:
             inputs.append(None if value is None else proven_fact(graph, value))
-    op = Op(graph, node, about, inputs)
+    op = Op(graph, node, about, inputs, exact=True)
     types, conflict = _rule_facts(op)
     arrays = None if conflict else _run_kernel(op, types)
     if arrays is None or any(
@@ -109,9 +116,19 @@ def apply_rule(op: Op) -> tuple[list[Fact], Conflict | None]:
         return facts, None
     op.partial = op.meaning.symbolic
     arrays = _run_kernel(op, facts)
-    if arrays is None:
+    if arrays is None or not all(map(partial(_is_unrounded, op), facts, arrays)):
         return facts, None
     return [Fact(fact.type, _unless_blank(array)) for fact, array in zip(facts, arrays, strict=True)], None
+
+
+def _is_unrounded(op: Op, fact: Fact, array: Array) -> bool:
+    """Whether sizes that are held in single precision can be taken for exact."""
+    if not array.dtype.hasobject or fact.type.dtype != np.float32:
+        return True
+    tops = [
+        getattr(element, "numerator", element) for element in array.flat if not isinstance(element, float)
+    ]
+    return op.assumes(*(EXACT_IN_FLOAT32 + sign * top for top in tops for sign in (1, -1)))
 
 
 def _is_followed(type_: Type) -> bool:
@@ -225,4 +242,4 @@ def forget(fact: Fact, is_lost: Callable[[int], bool] = lambda origin: origin ==
         whole = fact.type.dtype is not None and fact.type.dtype.kind in "iub"
         content = _unless_blank(mapped(kept, content)) if whole else None
     items = fact.items and tuple(map(kept_type, fact.items))
-    return Fact(kept_type(fact.type), content, items, fact.proven and forget(fact.proven, is_lost))
+    return Fact(kept_type(fact.type), content, items)

@@ -25,7 +25,6 @@ def truth(fact: Fact | None) -> bool | None:
 
 def either(a: Fact, b: Fact) -> Fact:
     """What holds whichever of the two a value turns out to be."""
-    a, b = a._replace(proven=None), b._replace(proven=None)
     if same_fact(a, b):
         return a
     for empty, other in (a, b), (b, a):
@@ -65,7 +64,7 @@ def settle(carried: Sequence[Fact], iterate: Callable[[Sequence[Fact]], Sequence
         rounds += 1
         if rounds > _EXACT_ROUNDS:
             widened = [_unbounded(old, new) for old, new in zip(current, widened, strict=True)]
-        if all(same_fact(old._replace(proven=None), new) for old, new in zip(current, widened, strict=True)):
+        if all(map(same_fact, current, widened)):
             return widened
         current = widened
 
@@ -88,11 +87,14 @@ def stacked(fact: Fact, count: Dim, axis: int = 0) -> Type:
     return Type(fact.type.dtype, Shape([*shape[:axis], count, *shape[axis:]]))
 
 
-def unless_skipped(result: Fact, count: Dim) -> Fact:
-    """A result of a body that runs `count` times. If never, runtimes make 0 of its varying sizes."""
+def unless_skipped(op: Op, result: Fact, count: Dim) -> Fact:
+    """A result of a body that runs `count` times.
+
+    If never, runtimes make 0 of the sizes that they cannot infer, and may not even keep the rank.
+    """
     shape = result.type.shape
-    if shape and count == 0:  # Which sizes a runtime takes for fixed is its own affair.
-        shape = Shape(dims.join(dim, 0) for dim in shape)
+    if shape and (count == 0 or not op.assumes(count - 1)):
+        shape = None
     elif shape:
         shape = Shape(dim if isinstance(dim, int) else dims.choose(count, dim, 0) for dim in shape)
     return Fact(Type(result.type.dtype, shape))
@@ -125,7 +127,7 @@ def _loop(op: Op) -> Each:
         enters = starts and (not op.has(0) or dims.lowest(limit) > 0)
         count = op.fresh(1 if enters else 0, None if dims.is_anonymous(limit) else limit)
     scans = results[len(initial) + 1 :]
-    return Each([*final, *(stacked(unless_skipped(fact, count), count) for fact in scans)])
+    return Each([*final, *(stacked(unless_skipped(op, fact, count), count) for fact in scans)])
 
 
 def _scan(op: Op) -> Each:

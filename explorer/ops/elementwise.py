@@ -255,7 +255,7 @@ def _casts_plainly(dtype: DType) -> bool:
 
 
 def _identity(op: Op) -> Each:
-    return Each([fact and fact._replace(proven=None) for fact in op.operands])
+    return Each(op.operands)
 
 
 IDENTITY = Meaning("identity", "layout", POINTWISE, rule=_identity, kernel=Op.arrays, symbolic=True)

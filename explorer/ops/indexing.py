@@ -26,13 +26,18 @@ def _concat(op: Op) -> list[Dim]:
     rank = len(known[0][1])
     axis = op.axis(rank)
     # onnxruntime lets an empty input be of any shape, so the full ones have the say.
-    known = [(index, shape) for index, shape in known if 0 not in shape] or known
-    result = list(known[0][1])
-    for index, _ in known[1:]:
-        for at, dim in enumerate(op.shape(index, rank)):
-            if at != axis:
-                result[at] = agree(result[at], dim, f"the sizes of axis {at}", known[0][0], index)
-    return replaced(result, axis, sum(op.shape(index, rank)[axis] for index in range(len(shapes))))
+    parts = [op.shape(index, rank) for index in range(len(shapes))]
+    full = [index for index, part in enumerate(parts) if all(dims.lowest(dim) >= 1 for dim in part)]
+    first, *others = [index for index, shape in known if 0 not in shape] or [index for index, _ in known]
+    result = list(parts[first])
+    for at in (*range(axis), *range(axis + 1, rank)):
+        for index in others:
+            result[at] = agree(result[at], parts[index][at], f"the sizes of axis {at}", first, index)
+        deciding = [parts[index][at] for index in full] or [part[at] for part in parts]
+        gaps = [size - result[at] for size in deciding]
+        if not (full and 0 in gaps) and not op.assumes(*gaps, *(-gap for gap in gaps)):
+            result[at] = deciding[0] if full else dims.UNKNOWN_DIM
+    return replaced(result, axis, sum(part[axis] for part in parts))
 
 
 def _stack(op: Op) -> list[Dim]:

@@ -18,6 +18,7 @@ from explorer.ops.meaning import Attribute, Fixed, Input, Meaning
 # Elements are followed through tensors up to this size, which covers shapes, pads and scales.
 MAX_CONTENT = 64
 MAX_RANK = 64
+EXACT_IN_FLOAT32 = 1 << 24
 
 # The origin of a symbol that a rule has made up, and the driver has yet to name.
 UNNAMED = -1
@@ -57,8 +58,8 @@ class Op:
     """Anything asked of it that is not known raises Undecided."""
 
     __slots__ = (
-        "_bodies", "_made_up", "assumed", "graph", "inputs", "meaning", "node", "operands", "partial",
-        "results",
+        "_bodies", "_made_up", "assumed", "exact", "graph", "inputs", "meaning", "node", "operands",
+        "partial", "results",
     )  # fmt: skip
 
     def __init__(
@@ -68,12 +69,14 @@ class Op:
         meaning: Meaning,
         inputs: Sequence[Fact | None],
         bodies: BodyRunner | None = None,
+        exact: bool = False,
     ) -> None:
         self.graph, self.node, self.meaning = graph, node, meaning
         self.inputs = inputs  # As the node lists them. None is an omitted one.
         self.operands = inputs if meaning.operands is None else meaning.pick(inputs)
         self.results: Sequence[Type] = ()  # For the kernel: what the rule found.
         self.partial = False  # Whether `array` may give object arrays of dims.
+        self.exact = exact  # Whether the answer must hold in every run, however freak.
         self.assumed: list[Dim] = []
         self._made_up = 0
         self._bodies = bodies
@@ -180,10 +183,16 @@ class Op:
         self._made_up += 1
         return dims.symbol(f"?{self._made_up}", lower, most, UNNAMED)
 
-    def assume(self, dim: Dim) -> None:
-        """Say that the rule's answer may be wrong in a run where `dim` is negative."""
-        if dims.lowest(dim) < 0 and not dims.is_anonymous(dim):
-            self.assumed.append(dim)
+    def assumes(self, *margins: Dim) -> bool:
+        """Whether the rule may give an answer that is wrong in a run where one of these is negative.
+
+        Such an answer is shown, for being readable. Passes need the exact one.
+        """
+        doubted = [margin for margin in margins if dims.lowest(margin) < 0]
+        if self.exact:
+            return not doubted
+        self.assumed += doubted
+        return True
 
     def run_body(self, name: str, inputs: Sequence[Fact], live: bool = True) -> list[Fact]:
         """The facts of a body's outputs, given those of its inputs. The last run's are kept in the graph.

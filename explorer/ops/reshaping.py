@@ -38,7 +38,7 @@ def _reshape(op: Op) -> list[Dim]:
         others = replaced(result, axis)
         # With a zero among the others any size would do, except for a -1, which is then refused.
         if result[axis] == -1 or all(dims.at_least(dim, 1, source) for dim in others):
-            result[axis] = _remainder(source, others, target)
+            result[axis] = _remainder(op, source, others, target)
     if (
         source is not None
         and not open_axes
@@ -66,7 +66,7 @@ def _same_size(source: Shape | None, target: Sequence[Dim]) -> bool:
     return source is not None and dims.same(dims.product(source), dims.product(target))
 
 
-def _remainder(source: Shape, others: list[Dim], target: Sequence[Dim]) -> Dim:
+def _remainder(op: Op, source: Shape, others: list[Dim], target: Sequence[Dim]) -> Dim:
     """What is left of the source's size once the other dims of the result are taken out."""
     left, divisor = list(source), []
     for dim in others:
@@ -76,6 +76,10 @@ def _remainder(source: Shape, others: list[Dim], target: Sequence[Dim]) -> Dim:
             divisor.append(dim)
     total, taken = dims.product(left), dims.product(divisor)
     if taken == 0:
+        return dims.UNKNOWN_DIM
+    # Where a 0 is a size, runtimes take a -1 beside it, and leave every 0 out of the count.
+    may_be_empty = op.param("allowzero") and not all(dims.at_least(dim, 1, source) for dim in others)
+    if may_be_empty and not op.assumes(*(a + b - 1 for a in others for b in (*left, *divisor))):
         return dims.UNKNOWN_DIM
     if isinstance(total, int) and isinstance(taken, int) and total % taken and Shape(source).is_static:
         raise Conflict(f"cannot reshape {source!r} to {Shape(target)!r}")
@@ -100,11 +104,15 @@ def _unless_zero(op: Op, target: Sequence[Dim], axis: int, has_rest: bool) -> Di
     if causes and (has_rest or any(_runs_with_copy(target, axis, source, cause) for cause in causes)):
         return dims.choose(dim, dim, copied)
     # The copy would make the node fail, unless by chance another size is 0 too.
-    for at, other in enumerate(target):
-        size = source[at] if other == 0 and at < len(source) else other
-        for cause in causes if at != axis else ():
-            op.assume(cause + (dims.bounds(size)[0] if dims.is_anonymous(size) else size) - 1)
-    return dim
+    others = [
+        source[at] if other == 0 and at < len(source) else other
+        for at, other in enumerate(target)
+        if at != axis
+    ]
+    least = [dims.bounds(size)[0] if dims.is_anonymous(size) else size for size in others]
+    if op.assumes(*(cause + size - 1 for cause in causes for size in least)):
+        return dim
+    return dims.choose(dim, dim, copied)
 
 
 def _runs_with_copy(target: Sequence[Dim], axis: int, source: Shape, cause: Dim) -> bool:

@@ -15,7 +15,7 @@ from explorer.ir import dims
 from explorer.ir.dims import Dim
 from explorer.ops.elementwise import INT64
 from explorer.ops.meaning import Meaning
-from explorer.ops.op import Conflict, Op, Undecided, agree, unknown_dims
+from explorer.ops.op import EXACT_IN_FLOAT32, Conflict, Op, Undecided, agree, unknown_dims
 
 
 class Image(NamedTuple):
@@ -79,8 +79,9 @@ def slide(op: Op, sizes: Sequence[Dim], kernel: Sequence[Dim]) -> list[Dim]:
             count = dims.ceil_divide(room, stride) + 1
             if rounding == "ceil_inside" and not dims.at_least(reach, after + stride):
                 count = dims.minimum(count, dims.ceil_divide(size + before, stride))
-        if op.meaning.category == "pool" and not same and stride > 1 and not isinstance(room, int):
-            op.assume(room)  # onnxruntime may still place a window that does not fit.
+        is_open_pool = op.meaning.category == "pool" and not same and not isinstance(room, int)
+        if is_open_pool and stride > 1 and not op.assumes(room):
+            count = dims.UNKNOWN_DIM  # onnxruntime may still place a window that does not fit.
         result.append(count)
     return result
 
@@ -135,10 +136,11 @@ def _global_pool(op: Op) -> list[Dim]:
     return image_shape(op, batch, channels, [1] * len(spatial))
 
 
-def scaled(size: Dim, scale: Any) -> Dim:
+def scaled(op: Op, size: Dim, scale: Any) -> Dim:
     """`floor(size * scale)` as runtimes compute it, in single precision."""
     if not isinstance(scale, int | float):
-        return size * scale if isinstance(scale, dims.SymbolicDim) else dims.UNKNOWN_DIM
+        is_whole = isinstance(scale, dims.SymbolicDim) and op.assumes(EXACT_IN_FLOAT32 - size * scale)
+        return size * scale if is_whole else dims.UNKNOWN_DIM
     if not 0 < scale < math.inf:
         raise Conflict(f"has a scale of {scale}")
     if isinstance(size, int):
@@ -146,6 +148,8 @@ def scaled(size: Dim, scale: Any) -> Dim:
     meant = Fraction(scale).limit_denominator(1 << 12)
     # A scale that was rounded down, as 0.7 is, falls short of a whole product for some sizes.
     if np.float32(float(meant)) != np.float32(scale) or scale < meant:
+        return dims.UNKNOWN_DIM
+    if not op.assumes(EXACT_IN_FLOAT32 - size * meant.numerator):
         return dims.UNKNOWN_DIM
     return dims.floor_divide(size * meant.numerator, meant.denominator)
 
@@ -157,7 +161,7 @@ def _resize(op: Op) -> list[Dim]:
         sizes = op.dims("sizes")
         if not sizes:
             sizes = tuple(
-                scaled(shape[axis], scale) for axis, scale in zip(axes, op.dims("scales"), strict=True)
+                scaled(op, shape[axis], scale) for axis, scale in zip(axes, op.dims("scales"), strict=True)
             )
         elif (fit := op.param("fit")) in ("not_larger", "not_smaller"):
             sizes = _keeping_aspect([shape[axis] for axis in axes], op.ints("sizes"), fit)

@@ -9,7 +9,7 @@ from explorer.ir.graph import Graph
 from explorer.ir.polynomial import of_atom, terms_of
 from explorer.ir.records import MAIN, Node, ValueId
 from explorer.ir.types import Shape
-from explorer.ops.apply import proven_fact
+from explorer.ops.apply import known_fact
 from explorer.ops.meaning import meaning
 
 
@@ -95,4 +95,4 @@ def _contracted(graph: Graph, node: Node) -> list[Dim]:
 
 
 def _shape(graph: Graph, value: ValueId | None) -> Shape:
-    return (None if value is None else proven_fact(graph, value).type.shape) or Shape()
+    return (None if value is None else known_fact(graph, value).type.shape) or Shape()

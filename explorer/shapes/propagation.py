@@ -15,6 +15,7 @@ from explorer.ir.types import Type
 from explorer.ops.control import settle
 from explorer.ops.cycles import back_edges, opened
 from explorer.ops.passthrough import languages
+from explorer.shapes.outcomes import Outcomes
 from explorer.shapes.seeds import seed
 from explorer.shapes.walker import Context, Walker
 
@@ -36,9 +37,9 @@ def propagate(
         for value, type_ in (settings.pinned if pinned is None else pinned).items()
         if value in graph.values
     }
-    seeds = seed(graph, inputs)
+    seeds = seed(graph, settings, inputs)
     settings = replace(settings, inputs=inputs, pinned=pinned, seeds=seeds.types, languages=languages())
-    context = Context(graph, settings, seeds.names)
+    context = Context(graph, settings, seeds.names, Outcomes(seeds.freed))
     with collector_paused():
         same_start = (before.seeds, before.inputs, before.languages) == (seeds.types, inputs, languages())
         if before.tables and not before.cyclic and same_start:
@@ -216,10 +217,11 @@ def _graph_of(context: Context, walker: Walker, visited: set[NodeId] | None) -> 
         origins=settings.origins if origins == settings.origins else origins,
         state_nodes=frozenset((*walker.state_nodes, *filter(is_kept, settings.state_nodes))),
         assumed=frozenset(context.outcomes.assumed).union(() if visited is None else settings.assumed),
+        stored=frozenset(context.stored).union(() if visited is None else settings.stored),
         cyclic=walker.facts.read_too_early,
         tables=(graph.nodes, graph.values, graph.blocks, facts),
     )
-    uses = graph.__dict__.get("uses", graph.known_uses)
+    uses = graph.uses_if_known
     return replace(graph, facts=facts, problems=tuple(problems), inference=inference, known_uses=uses)
 
 

@@ -5,9 +5,9 @@ from weakref import WeakKeyDictionary
 from explorer.ir import dims
 from explorer.ir.dims import Dim
 from explorer.ir.graph import Graph
-from explorer.ops.apply import apply_rule, op_of
+from explorer.ops.apply import apply_rule, known_fact
 from explorer.ops.meaning import meaning
-from explorer.ops.op import AGREEMENTS
+from explorer.ops.op import AGREEMENTS, Op
 from explorer.shapes.infer import infer
 
 _known: WeakKeyDictionary[Graph, dict[str, int]] = WeakKeyDictionary()
@@ -22,7 +22,8 @@ def required_sizes(graph: Graph) -> dict[str, int]:
         try:
             for node in inferred.order():
                 if meaning(node.kind).category == "layer" and not node.bodies:
-                    apply_rule(op_of(inferred, node))
+                    inputs = [None if key is None else known_fact(inferred, key) for key in node.inputs]
+                    apply_rule(Op(inferred, node, meaning(node.kind), inputs))
         finally:
             AGREEMENTS.reset(token)
         solved = (dims.solve(a - b, 0) or {} for a, b in pairs if a != b)

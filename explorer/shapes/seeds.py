@@ -2,13 +2,16 @@
 
 import operator
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence, Set
+from dataclasses import replace
 from typing import Any, NamedTuple, TypeAlias
 
 from explorer.ir import dims
+from explorer.ir.arguments import listed
 from explorer.ir.dims import Dim
 from explorer.ir.errors import ExplorerError
+from explorer.ir.facts import Inference
 from explorer.ir.graph import Graph
 from explorer.ir.polynomial import Atom
 from explorer.ir.records import ValueId
@@ -31,6 +34,7 @@ class ShapeRequestError(ExplorerError):
 class Seeds(NamedTuple):
     types: dict[ValueId, Type]
     names: dict[str, Dim]  # What each symbol of the inputs stands for now.
+    freed: dict[Atom, int]  # The symbols that the user put in, each with the size that it replaces, or 1.
 
 
 def requested_types(graph: Graph, inputs: Mapping[str, ShapeRequest]) -> dict[ValueId, Type | None]:
@@ -42,8 +46,8 @@ def requested_types(graph: Graph, inputs: Mapping[str, ShapeRequest]) -> dict[Va
     types: dict[ValueId, Type | None] = {}
     for name, request in inputs.items():
         if name not in by_name:
-            listed = ", ".join(graph.values[value].name for value in graph.required_inputs[:12]) or "none"
-            raise ShapeRequestError(f"{graph.header.title} has no input named '{name}'; its inputs: {listed}")
+            known = ", ".join(graph.values[value].name for value in graph.required_inputs[:12]) or "none"
+            raise ShapeRequestError(f"{graph.header.title} has no input named '{name}'; its inputs: {known}")
         record = by_name[name]
         try:
             shape = None if request is None else parse_shape(request)
@@ -92,7 +96,7 @@ def _parse_dim(given: Any) -> Dim:
     raise ValueError(f"has the dim {given!r}, which is not a size, a name, a range such as 1..8, or ?")
 
 
-def seed(graph: Graph, requested: Mapping[ValueId, Type]) -> Seeds:
+def seed(graph: Graph, settings: Inference, requested: Mapping[ValueId, Type]) -> Seeds:
     """The type of each input. A size given to a symbol holds for the other inputs that have the symbol."""
     records = [graph.values[value] for value in graph.main.inputs]
     distinct = dict.fromkeys(record.declared for record in records)  # A model's caches share a few types.
@@ -126,7 +130,68 @@ def seed(graph: Graph, requested: Mapping[ValueId, Type]) -> Seeds:
         if shape is not None and "sequence" not in old.containers:
             shape = Shape(_named(dim, record.name, axis, names) for axis, dim in enumerate(shape))
         types[record.id] = Type(old.dtype, shape, old.containers)
-    return Seeds(types, names)
+    freed = _freed((declared[value].shape, types[value].shape) for value in asked)
+    if not settings.exact:
+        return Seeds(types, names, freed)
+    stated = settings.equal | {part.text for part in freed}
+    written = {value: asked.get(value, type_) for value, type_ in declared.items()}
+    return Seeds(_told_apart(graph, types, written, stated, names), names, {})
+
+
+def _freed(pairs: Iterable[tuple[Shape | None, Shape | None]]) -> dict[Atom, int]:
+    freed: dict[Atom, int] = {}
+    for old, new in pairs:
+        before = old if old and new and len(old) == len(new) else [dims.UNKNOWN_DIM] * len(new or ())
+        for was, now in zip(before, new or (), strict=True):
+            for part in dims.symbol_atoms(now) - dims.symbol_atoms(was):
+                freed.setdefault(part, was if isinstance(was, int) and dims.symbol_name(now) else 1)
+    return freed
+
+
+def _told_apart(
+    graph: Graph,
+    types: Mapping[ValueId, Type],
+    written: Mapping[ValueId, Type],
+    stated: Set[str],
+    names: dict[str, Dim],
+) -> dict[ValueId, Type]:
+    """A symbol of its own for each axis. Runtimes let two that share a name differ, and models do.
+
+    Only those that are `written` in names which the user has `stated` stay tied.
+    """
+    counts = Counter(
+        name for type_ in types.values() for dim in type_.shape or () for name in dims.symbols(dim)
+    )
+
+    def own(value: ValueId, axis: int, dim: Dim) -> Dim:
+        name, spelt = dims.symbol_name(dim), (written[value].shape or ())[axis]
+        if isinstance(dim, int) or (dims.symbols(spelt) and dims.symbols(spelt) <= stated):
+            return dim
+        free = dims.loosened(dim) if name else dims.UNKNOWN_DIM
+        if "sequence" in types[value].containers:
+            return free
+        return dim if name and counts[name] == 1 else _named(free, graph.values[value].name, axis, names)
+
+    return {
+        value: replace(
+            type_, shape=type_.shape and Shape(own(value, *each) for each in enumerate(type_.shape))
+        )
+        for value, type_ in types.items()
+    }
+
+
+def stated_names(graph: Graph, settings: Inference, equal: Iterable[str] | str) -> frozenset[str]:
+    """The names in `equal`, checked against those of the inputs' dims."""
+    given = [name.strip() for name in equal.split(",") if name.strip()] if isinstance(equal, str) else equal
+    known = seed(graph, settings, settings.inputs).names
+    names = listed(given, str, "`equal` is a list of the names of dims")
+    for name in names:
+        if name not in known:
+            offered = ", ".join(list(known)[:12]) or "none"
+            raise ShapeRequestError(
+                f"{graph.header.title}: no input has a dim named '{name}'; their names: {offered}"
+            )
+    return frozenset(part for name in names for part in (name, *dims.symbols(known[name])))
 
 
 def resolved(type_: Type, names: Mapping[str, Dim]) -> Type:

@@ -40,7 +40,7 @@ class _Plan(NamedTuple):
 def first_guess(graph: Graph, settings: Inference, found: Mapping[str, Variable]) -> dict[str, Type]:
     """Made so that the caches of a language model need one walk of the graph."""
     plans = {name: _hoped(variable) for name, variable in found.items() if _is_framed(variable)}
-    return _named(plans, _symbols(seed(graph, settings.inputs).types))
+    return _named(plans, _symbols(seed(graph, settings, settings.inputs).types))
 
 
 def _is_framed(variable: Variable) -> bool:
@@ -101,8 +101,8 @@ def _plan(
         return _Plan(Type(dtype), {})
     before = before if before is not None and len(before) == len(frame) else frame
 
-    # Only sizes that are proven, and are set at every inference, can be compared between variables.
-    comparable = keeps_rank and not any(fact.proven for fact in sources) and _is_always_set(graph, variable)
+    # Only sizes that are set at every inference, can be compared between variables.
+    comparable = keeps_rank and _is_always_set(graph, variable)
     forced = dict(
         size
         for value in read_values(graph, variable)

@@ -32,7 +32,8 @@ class Context:
     graph: Graph
     settings: Inference
     names: Mapping[str, Dim]
-    outcomes: Outcomes = field(default_factory=Outcomes)
+    outcomes: Outcomes
+    stored: set[ValueId] = field(default_factory=set)  # Those whose types were filled in from the file's.
     agreeing: set[tuple[int, int]] = field(default_factory=set)  # Ids of shared facts and stored types.
     # By question: a function's results, its first conflict, and the objects whose ids are in the key.
     calls: dict[tuple[object, ...], tuple[list[Fact], list[str], object]] = field(default_factory=dict)
@@ -71,7 +72,7 @@ class Walker:
         self._call = call
         self._live = True
         self._pinned = context.settings.pinned
-        self._uses_stored = not (context.settings.inputs or call)
+        self._uses_stored = not (context.settings.exact or context.settings.inputs or call)
 
     def visit(self, nodes: Sequence[Node]) -> None:
         """The hot loop: for most nodes, one look-up of an answer that an earlier node got."""
@@ -118,7 +119,8 @@ class Walker:
         if node.bodies:
             return self._run_bodies(node, about, inputs)
         outcomes = self.context.outcomes
-        outcome = outcomes.known[key] = outcomes.work_out(Op(self.graph, node, about, inputs))
+        op = Op(self.graph, node, about, inputs, exact=self.context.settings.exact)
+        outcome = outcomes.known[key] = outcomes.work_out(op)
         return outcome
 
     def _finish(self, node: Node, inputs: list[Fact | None], outcome: Outcome) -> None:
@@ -127,8 +129,8 @@ class Walker:
         about = meaning(node.kind)
         if about.category == "state":
             self.state_nodes.add(node.id)
-        if outcome.conflict is not None:
-            self._report(messages.conflict_problem(Op(self.graph, node, about, inputs), outcome.conflict))
+        if conflict := outcome.conflict or (outcome.forcing and self._always_runs(node) and outcome.forcing):
+            self._report(messages.conflict_problem(Op(self.graph, node, about, inputs), conflict))
         is_call = (node.kind.domain, node.kind.name) in self.graph.header.functions
         trusted = (about.rule is None or is_taken_on_trust(node)) and not is_call
         shared: dict[Atom, Dim] = {}
@@ -137,8 +139,6 @@ class Walker:
                 continue
             if value in self._pinned:
                 fact = Fact(self._pinned[value])
-                if self.context.settings.variable_rule == "merge":
-                    fact = _doubted(fact)  # That rule describes the first inference only.
             elif trusted or (self._uses_stored and self._check_stored(node, value, fact.type)):
                 fact = fact if about.sized_by_data else self._completed(value, fact, trusted)
             if trusted or is_open(fact.type):
@@ -154,6 +154,11 @@ class Walker:
                 fact = self._named(value, fact, node.op, reason, shared, inherited)
             self.facts[value] = self.context.outcomes.shared(fact)
 
+    def _always_runs(self, node: Node) -> bool:
+        """A branch may be there for just the one size at which it runs."""
+        owners = (self.graph.blocks[block].owner for block in self.graph.enclosing(node.block))
+        return all(key is None or meaning(self.graph.nodes[key].kind).family != "if" for key in owners)
+
     def _check_stored(self, node: Node, value: ValueId, inferred: Type) -> bool:
         if stored.contradicts(self.graph.values[value].declared, inferred, self.context.names):
             self._report(messages.stored_problem(self.graph, node, value, inferred))
@@ -162,12 +167,15 @@ class Walker:
 
     def _completed(self, value: ValueId, fact: Fact, trusted: bool) -> Fact:
         declared = self.graph.values[value].declared
+        if self.context.settings.exact:
+            return fact
         if declared is UNKNOWN_TYPE or not (fact.type.dtype is None or is_open(fact.type)):
             return fact
         type_ = stored.completed(fact.type, declared, self.context.names, trusted)
         if type_ == fact.type:
             return fact
-        return fact._replace(type=type_, proven=fact.proven or forget(fact, is_homeless))
+        self.context.stored.add(value)
+        return fact._replace(type=type_)
 
     def _named(
         self,
@@ -194,24 +202,18 @@ class Walker:
             self.problems.setdefault(problem.node, []).append(problem)
 
     def _run_bodies(self, node: Node, about: Meaning, inputs: list[Fact | None]) -> Outcome:
-        rests_on_stored = any(fact is not None and fact.proven is not None for fact in inputs)
         idle = dict(node.bodies)
 
         def run(name: str, given: Sequence[Fact], live: bool) -> list[Fact]:
-            nonlocal rests_on_stored
             idle.pop(name, None)
-            results = self._run_block(
-                node.bodies[name], [*map(_doubted, given)] if rests_on_stored else given, live
-            )
-            if not rests_on_stored and any(fact.proven for fact in results):
-                rests_on_stored = True
-                return run(name, given, live) if given else results  # They may be fed back.
-            return results
+            return self._run_block(node.bodies[name], given, live)
 
-        facts, conflict = apply_rule(Op(self.graph, node, about, inputs, run))
+        op = Op(self.graph, node, about, inputs, run, self.context.settings.exact)
+        facts, conflict = apply_rule(op)
+        self.context.outcomes.assumed.update(op.assumed)
         for name in list(idle):
             run(name, (), True)
-        return Outcome([*map(_doubted, facts)] if rests_on_stored else facts, conflict)
+        return Outcome(facts, conflict)
 
     def _run_block(self, key: BlockId, given: Sequence[Fact], live: bool) -> list[Fact]:
         context, block, nodes = self.context, self.graph.blocks[key], self.graph.order(key)
@@ -273,8 +275,3 @@ class Walker:
         attrs = node.attrs if bind is None else bind(self.graph, call, node)
         inputs = tuple(None if value in self.omitted else value for value in node.inputs)
         return node._replace(inputs=inputs, attrs=attrs)
-
-
-def _doubted(fact: Fact) -> Fact:
-    """The fact, with its shape and elements marked as not proven."""
-    return fact._replace(proven=Fact(Type(fact.type.dtype, None, fact.type.containers)))

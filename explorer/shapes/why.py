@@ -112,8 +112,8 @@ def _link(graph: Graph, place: Place, sources: list[Place]) -> Link:
         what = "the rank is unknown" if size is None else f"axis {place.axis} is {size}"
 
     is_input = record.block == MAIN and place.value in graph.main.inputs
+    assert graph.inference is not None
     if is_input:
-        assert graph.inference is not None
         as_declared = (
             size == size_at(fact._replace(type=record.declared), place) or not graph.inference.inputs
         )
@@ -126,7 +126,7 @@ def _link(graph: Graph, place: Place, sources: list[Place]) -> Link:
             note = f", because {reason}"
         elif sources:
             note = "" if before == [size] else f", from {' and '.join(map(str, before))}"
-        elif fact.proven is not None:
+        elif place.value in graph.inference.stored:
             note = ", as the file stores it"
         elif producer is not None and meaning(producer.kind).category == "state":
             note = ", as its variable holds it"

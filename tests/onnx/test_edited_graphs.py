@@ -46,8 +46,9 @@ def fold(graph, op, data):
 def with_facts(graph, **facts):
     draft = Draft(graph)
     for name, fact in facts.items():
-        draft.put_fact(graph.find_value(name).id, fact if isinstance(fact, Fact) else Fact(fact))
-    return draft.freeze()
+        draft.put_fact(graph.find_value(name).id, Fact(fact))
+    graph = draft.freeze()
+    return replace(graph, inference=Inference(proven=lambda: graph.facts))
 
 
 def types_in(model):
@@ -140,8 +141,8 @@ def test_inferred_types_keep_only_the_inputs_symbols():
 
 
 def test_a_shape_that_rests_on_a_stored_one_does_not_spread():
-    trusting = Fact(floats(5), proven=Fact(Type(np.dtype("f4"))))
-    types = types_in(to_proto(with_facts(read_model(parse(CHAIN)), a=trusting, b=trusting)))
+    shown = with_facts(read_model(parse(CHAIN)), a=floats(5), b=floats(5))
+    types = types_in(to_proto(replace(shown, inference=Inference())))
     assert (types["a"], types["b"]) == ("f32[...]", "f32[5]")
 
 
@@ -151,7 +152,9 @@ def test_a_shape_without_an_element_type_is_left_out():
 
 def test_input_shapes_set_by_the_user_reach_the_interface():
     graph = with_facts(read_model(parse(CHAIN)), x=floats(2), y=floats(2))
-    model = to_proto(replace(graph, inference=Inference(inputs={graph.main.inputs[0]: floats(2)})))
+    model = to_proto(
+        replace(graph, inference=replace(graph.inference, inputs={graph.main.inputs[0]: floats(2)}))
+    )
     assert types_in(model) == {"x": "f32[2]", "b": "f32[...]", "y": "f32[2]"}
     assert run(model, x=X)[0].tolist() == [0, 2]
 

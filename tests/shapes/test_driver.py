@@ -115,7 +115,7 @@ def test_parameters_read_alike_as_attributes_and_as_inputs():
             "constant",
             0,
         ]
-        assert repr(output_facts(graph, node)[0].type) == "f32[n, 6]"
+        assert repr(output_facts(infer(graph), node)[0].type) == "f32[n, 6]"
 
 
 def test_a_deep_chain_needs_no_recursion():

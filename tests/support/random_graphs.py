@@ -58,6 +58,8 @@ def put(shape, axis, *sizes):
 class Maker:
     """Each `make_` method adds a few nodes, and returns their result's name and shapes."""
 
+    fewest_elements = 1
+
     def __init__(self, seed):
         self.random = random.Random(seed)
         self.numbers = np.random.default_rng(seed)
@@ -167,6 +169,7 @@ class Maker:
         parts = [[0] if at == axis and self.coin() else self.dim(x, axis) for at, axis in enumerate(kept)]
         shapes = [tuple(shape[axis] for axis in kept) for shape in x.shapes]
         if merged:
+            require(all(map(math.prod, shapes)))
             parts.append([-1])
             shapes = [
                 (*new, math.prod(old) // math.prod(new)) for old, new in zip(x.shapes, shapes, strict=True)
@@ -324,15 +327,16 @@ class Maker:
         make = getattr(self, self.random.choice([name for name in dir(self) if name.startswith("make_")]))
         try:
             made = Floats(*make(self.random.choice(self.pool[-3:] if self.coin() else self.pool)))
-            require(made.rank <= 5 and all(0 < math.prod(shape) <= MAX_ELEMENTS for shape in made.shapes))
+            counts = [math.prod(shape) for shape in made.shapes]
+            require(made.rank <= 5 and min(counts) >= self.fewest_elements and max(counts) <= MAX_ELEMENTS)
             self.pool.append(made)
         except Unfit:
             del self.nodes[marks[0] :], self.initializers[marks[1] :]
 
 
-def random_graph(seed, steps=16):
+def random_graph(seed, steps=16, kind=Maker):
     """Each step adds from one to a dozen nodes. Some results are left unused."""
-    maker = Maker(seed)
+    maker = kind(seed)
     while len(maker.pool) < len(INPUTS) + steps:
         maker.grow()
     *made, last = maker.pool[len(INPUTS) :]

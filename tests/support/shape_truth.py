@@ -44,14 +44,20 @@ def exposing_runner(model, float_outputs=()):
 
 
 def wrong_facts(graph, arrays):
-    """A line for each fact that the run contradicts. A symbol takes the size that it is first seen with."""
+    """A line for each fact, shown or proven, that the run contradicts."""
+    return _contradicted(graph, graph.facts, arrays) + wrong_proofs(graph, arrays)
+
+
+def wrong_proofs(graph, arrays):
+    return _contradicted(graph, graph.inference.proven(), arrays)
+
+
+def _contradicted(graph, facts, arrays):
+    """A symbol takes the size that it is first seen with."""
     pairs = [
         (name, fact, np.asarray(array))
         for name, array in arrays.items()
-        if isinstance(array, np.ndarray | np.generic)
-        for top in [graph.facts.get(graph.find_value(name).id)]
-        for fact in (top, top and top.proven)
-        if fact is not None
+        if isinstance(array, np.ndarray | np.generic) and (fact := facts.get(graph.find_value(name).id))
     ]
     sizes = {}
     for _, fact, array in pairs:

@@ -17,6 +17,7 @@ from explorer.ir.graph import Graph
 from explorer.ir.records import MAIN, Block, BlockId, Node, Value, ValueId
 from explorer.ir.tensor import Tensor
 from explorer.ir.types import UNKNOWN_TYPE, Shape, Type
+from explorer.ops.apply import proven_fact
 from explorer.passes.branches import condition
 
 Entries: TypeAlias = "RepeatedCompositeFieldContainer[ValueInfoProto]"
@@ -144,7 +145,7 @@ class ValueInfoWriter:
             return declared
         if value.id in self._disputed:
             return Type(fact.type.dtype, declared.shape, fact.type.containers)
-        key = declared, fact.type, (fact.proven or fact).type
+        key = declared, fact.type, proven_fact(self._graph, value.id).type
         if (merged := self._merged.get(key)) is None:
             merged = self._merged[key] = self._merge(*key)
         return merged

@@ -69,24 +69,8 @@ def constant_target(before: Sequence[Dim] | None, node: Node, graph: GraphReader
             target.append(0)
         else:
             target.append(-1)
-    if -1 not in target:
-        return target
-    if target.count(-1) > 1:
-        return None
-    # A -1 beside a dim that is 0 is refused at run time, so the node must have had no such run either.
-    others = [dim for dim, written in zip(after, target, strict=True) if written != -1]
-    return (
-        target
-        if _had_wildcard(graph, node, target.index(-1)) or all(dims.at_least(dim, 1, after) for dim in others)
-        else None
-    )
-
-
-def _had_wildcard(graph: GraphReader, node: Node, axis: int) -> bool:
-    if meaning(node.kind).family != "reshape" or len(node.inputs) != 2 or node.inputs[1] is None:
-        return False
-    written = proven_fact(graph, node.inputs[1]).content
-    return written is not None and written.ndim == 1 and axis < len(written) and bool(written[axis] == -1)
+    # A -1 beside a copied dim is refused in a run where that dim is 0.
+    return None if -1 in target and (0 in target or target.count(-1) > 1) else target
 
 
 def _drop_expand(rewriter: Rewriter, node: Node) -> None:

@@ -97,7 +97,7 @@ def _outputs(op: Op, results: Sequence[Fact], count: Dim, may_skip: bool) -> Eac
         if may_skip and inner in initial and slicing is None:
             fact = control.either(initial[inner], fact)
         elif may_skip:
-            fact = control.unless_skipped(fact, count)
+            fact = control.unless_skipped(op, fact, count)
         if slicing is not None:
             shape = fact.type.shape
             part = shape[normal_axis(slicing.axis, len(shape))] if shape else dims.UNKNOWN_DIM

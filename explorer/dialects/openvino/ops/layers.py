@@ -13,7 +13,7 @@ from explorer.ir.dims import Dim
 from explorer.ops import linear, windows
 from explorer.ops.elementwise import broadcast_shapes
 from explorer.ops.meaning import Attribute, Fixed, Meaning
-from explorer.ops.op import Conflict, Each, Op, Undecided, agree, normal_axis, unknown_dims
+from explorer.ops.op import EXACT_IN_FLOAT32, Conflict, Each, Op, Undecided, agree, normal_axis, unknown_dims
 
 _PADDINGS = {"notset": "explicit", "auto": "same_upper"}
 _SCALE_NUDGE = np.float32(1e-6)  # OpenVINO adds this to a scale, so that 3 × (1/3) comes to 1.
@@ -79,8 +79,10 @@ def _scaled(op: Op, size: Dim, scale: Any) -> Dim:
     meant = Fraction(scale).limit_denominator(16)
     if np.float32(float(meant)) != np.float32(scale):
         return dims.UNKNOWN_DIM
-    if excess := abs(Fraction(float(nudged)) - meant):
-        op.assume(int(1 / (2 * excess * meant.denominator)) - size)  # On a longer axis, the nudge adds up.
+    # On a longer axis, the nudge adds up.
+    excess = abs(Fraction(float(nudged)) - meant)
+    if not op.assumes((int(1 / (2 * excess * meant.denominator)) if excess else EXACT_IN_FLOAT32) - size):
+        return dims.UNKNOWN_DIM
     return dims.floor_divide(size * meant.numerator, meant.denominator)
 
 

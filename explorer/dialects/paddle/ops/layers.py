@@ -1,5 +1,6 @@
 """Convolution, pooling, normalisation, sequence and detection layers."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -61,9 +62,9 @@ def _pool(op: Op) -> Any:
     return windows.MAX_POOL.infer(op)
 
 
-def _scaled(size: Dim, scale: Any) -> Dim:
+def _scaled(op: Op, size: Dim, scale: Any) -> Dim:
     """Paddle multiplies in single or in double precision, by version and kernel."""
-    single = windows.scaled(size, scale)
+    single = windows.scaled(op, size, scale)
     if not (isinstance(size, int) and isinstance(scale, float)):
         return single
     return single if single == int(size * scale) == int(size * float(np.float32(scale))) else dims.UNKNOWN_DIM
@@ -75,7 +76,7 @@ def _interpolate(op: Op) -> list[Dim]:
         sizes = listed(op, "SizeTensor", "OutSize")
         scales = () if sizes else [each for each in listed(op, "Scale", "scale") if each > 0]
         if scales:
-            sizes = tuple(map(_scaled, spatial, list(scales) * len(spatial)))
+            sizes = tuple(map(partial(_scaled, op), spatial, list(scales) * len(spatial)))
         sizes = sizes or tuple(op.node.attrs[name] for name in ("out_d", "out_h", "out_w")[-len(spatial) :])
     except Undecided:
         sizes = tuple(unknown_dims(len(spatial)))

@@ -55,13 +55,9 @@ def _with_bodies(family: str, rule: Rule, *needed: str) -> Meaning:
     return Meaning(family, "control", rule=checked, dtypes=("",))
 
 
-def _passed_on(op: Op) -> Fact:
-    return op.fact()._replace(proven=None)
-
-
 def _merge(op: Op) -> Each:
     """The back edge of a loop is absent in the first round."""
-    return Each([reduce(either, [fact._replace(proven=None) for fact in op.operands if fact]), _SCALAR])
+    return Each([reduce(either, filter(None, op.operands)), _SCALAR])
 
 
 def _holder(op: Op) -> Fact | Type:
@@ -162,8 +158,8 @@ ROWS = {
     "If StatelessIf": _with_bodies("if", _if, "then_branch", "else_branch"),
     "Case StatelessCase": _with_bodies("", _case, "branches[0]"),
     "While StatelessWhile": _with_bodies("", _while, "cond", "body"),
-    "Switch RefSwitch _SwitchN Enter RefEnter Exit RefExit LoopCond": steering(_passed_on),
-    "NextIteration RefNextIteration": steering(_passed_on).but(family=BACK_EDGE),
+    "Switch RefSwitch _SwitchN Enter RefEnter Exit RefExit LoopCond": steering(Op.fact),
+    "NextIteration RefNextIteration": steering(Op.fact).but(family=BACK_EDGE),
     "Merge RefMerge": steering(_merge),
     "NoOp ControlTrigger Assert": steering(lambda op: None),
     "Variable VariableV2 VarHandleOp": stateful(_holder),
@@ -175,7 +171,7 @@ ROWS = {
     "EmptyTensorList": _listing(lambda op: _list_of(0, _element_shape(op, 0))),
     "TensorListFromTensor": _listing(lambda op: _list_of(op.shape()[0], _element_shape(op, 1))),
     "TensorListSetItem": _listing(
-        lambda op: _resized(op) if op.param("resize_if_index_out_of_bounds") else _passed_on(op)
+        lambda op: _resized(op) if op.param("resize_if_index_out_of_bounds") else op.fact()
     ),
     "TensorListPushBack TensorListResize": _listing(_resized),
     "TensorListGetItem": _listing(lambda op: _elements(op, 2)),
