@@ -110,4 +110,13 @@ def freak_graph(seed, steps=6):
         except Exception:
             continue
         feeds.append(feed)
-    return RandomGraph(model, feeds[:_KEPT_FEEDS])
+    if seed % 3 or not feeds:
+        return RandomGraph(model, feeds[:_KEPT_FEEDS])
+    for port in model.graph.input:  # With fixed sizes, far more is known and stored.
+        for dim, size in zip(port.type.tensor_type.shape.dim, feeds[0][port.name].shape, strict=True):
+            dim.dim_value = size
+    try:
+        runnable(model)(feeds[0])
+    except Exception:
+        return RandomGraph(model, [])
+    return RandomGraph(model, feeds[:1])

@@ -2,23 +2,22 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
-from itertools import repeat
 from typing import TypeAlias
 
 from google.protobuf.internal.containers import RepeatedCompositeFieldContainer
 from onnx import TypeProto, ValueInfoProto
 
+from explorer.dialects.onnx.disputes import disputed_values, is_safer_untold
 from explorer.dialects.onnx.names import ValueNames
 from explorer.dialects.onnx.types import DTYPES, TypeReader, text, write_type
 from explorer.ir import dims
 from explorer.ir.dims import UNKNOWN_DIM, Dim
 from explorer.ir.dtypes import same_dtype
 from explorer.ir.graph import Graph
-from explorer.ir.records import MAIN, Block, BlockId, Node, Value, ValueId
+from explorer.ir.records import MAIN, Block, BlockId, Value
 from explorer.ir.tensor import Tensor
 from explorer.ir.types import UNKNOWN_TYPE, Shape, Type
 from explorer.ops.apply import proven_fact
-from explorer.passes.branches import condition
 
 Entries: TypeAlias = "RepeatedCompositeFieldContainer[ValueInfoProto]"
 
@@ -38,9 +37,8 @@ class ValueInfoWriter:
         self._symbols = {
             dim for type_ in self._inputs.values() for dim in type_.shape or () if not dims.is_anonymous(dim)
         }
-        self._disputed = _disputed_values(graph)
-        # A branch that is never taken often does not fit the shapes. Told them, onnxruntime refuses it.
-        self._adds_entries = all(condition(graph, node) is None for node in graph.nodes if node.bodies)
+        self._disputed = disputed_values(graph)
+        self._adds_shapes = graph.inference is not None and not is_safer_untold(graph)
         self._merged: dict[tuple[Type, Type, Type], Type] = {}
 
     def write_ports(
@@ -77,7 +75,7 @@ class ValueInfoWriter:
                 type_ = self._port_type(value, block.id) if value.id in ports else self._inner_type(value)
                 if _is_statable(type_) or value.meta is not None or not original.HasField("type"):
                     self._add(entries, original, name, value, type_)
-        if self._adds_entries:
+        if self._adds_shapes:
             for name, value in scope.items():
                 if value.tensor is None and name not in described and value.id not in ports:
                     self._add_new(entries, name, value)
@@ -143,7 +141,7 @@ class ValueInfoWriter:
         fact = self._graph.facts.get(value.id) if value.block in self._inferred else None
         if fact is None:
             return declared
-        if value.id in self._disputed:
+        if value.id in self._disputed or not (self._adds_shapes or self._graph.is_output(value.id)):
             return Type(fact.type.dtype, declared.shape, fact.type.containers)
         key = declared, fact.type, proven_fact(self._graph, value.id).type
         if (merged := self._merged.get(key)) is None:
@@ -172,39 +170,6 @@ def _type_proto(type_: Type) -> TypeProto:
     """Copying one is many times faster than writing its dims."""
     write_type(proto := TypeProto(), type_)
     return proto
-
-
-def _disputed_values(graph: Graph) -> set[ValueId]:
-    """Values whose true shape ONNX's checker may reject: all that follow a pool which it miscounts."""
-    waiting = [node for node in graph.nodes if node.attrs.get("ceil_mode") and _may_drop_a_window(node)]
-    if not waiting:
-        return set()
-    seen, disputed = {node.id for node in waiting}, set()
-    while waiting:
-        node = waiting.pop()
-        inner = (value for body in node.bodies.values() for value in graph.blocks[body].inputs)
-        values = [value for value in (*node.outputs, *inner) if value is not None]
-        disputed.update(values)
-        following = {user for value in values for user in graph.users(value)}
-        if (owner := graph.blocks[node.block].owner) is not None:
-            following.add(owner)
-        waiting.extend(graph.nodes[key] for key in following - seen)
-        seen |= following
-    return disputed
-
-
-def _may_drop_a_window(pool: Node) -> bool:
-    """Runtimes drop a last window that starts in the padding. Before opset 22, ONNX's inference counts it."""
-    kernel, strides, pads = (pool.attrs.get(name, ()) for name in ("kernel_shape", "strides", "pads"))
-    if pool.kind.version >= 22 or not all(map(_is_ints, (kernel, strides, pads))):
-        return False
-    ends = pads[len(kernel) :]
-    axes = zip(kernel, strides or repeat(1), ends or repeat(0), strict=False)
-    return any(end + stride > size for size, stride, end in axes)
-
-
-def _is_ints(attribute: object) -> bool:
-    return isinstance(attribute, tuple) and all(isinstance(item, int) for item in attribute)
 
 
 def _is_statable(type_: Type) -> bool:
