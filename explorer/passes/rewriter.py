@@ -8,6 +8,7 @@ from explorer.ir.graph import Graph
 from explorer.ir.records import MAIN, Node, NodeId, OpKind, ValueId
 from explorer.ops.evaluator import Evaluator
 from explorer.ops.meaning import meaning
+from explorer.passes.as_written import FUSED, kept_as_written
 from explorer.passes.base import Pass
 from explorer.passes.editor import Editor
 from explorer.passes.journal import Decline
@@ -40,6 +41,19 @@ class Rewriter(Editor):
         """The nodes whose meaning goes beyond dataflow, each with how. Built-in passes are not shown them."""
         find = getattr(self.emit, "off_limits", None)
         return {} if find is None else find(self.start)
+
+    def check_free(self, *nodes: Node, spare_fusions: bool = True) -> None:
+        """Inside a rewrite that changes how shapes are spelt: declines where that would do harm.
+
+        A user who names the nodes has the last word.
+        """
+        for node in nodes if self._within is None else ():
+            if (reason := self.as_written.get(node.id)) and (spare_fusions or reason != FUSED):
+                raise Decline(reason)
+
+    @cached_property
+    def as_written(self) -> Mapping[NodeId, str]:
+        return kept_as_written(self.start)
 
     def nodes(self, *families: str, where: Callable[[OpKind], bool] | None = None) -> Iterator[Node]:
         """Nodes of these families (or all), bodies included, in order and as they are when reached.

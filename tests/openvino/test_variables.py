@@ -236,7 +236,7 @@ def test_the_merge_rule_proves_nothing_and_can_be_left():
     read = graph.nodes[variables(graph)["v0"].readers[0]].outputs[0]
     merged = infer(graph, variable_rule="merge")
     assert repr(merged.type(read)) == "f32[x_0, 0]"
-    assert proven_fact(merged, read).type.shape is None
+    assert not any(map(dims.is_resolved, proven_fact(merged, read).type.shape))
     assert repr(proven_fact(infer(merged, variable_rule="relax"), read).type) == "f32[x_0, past]"
     with pytest.raises(explorer.ExplorerError, match="'relax' or 'merge'"):
         infer(graph, variable_rule="latest")

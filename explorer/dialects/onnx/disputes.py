@@ -6,6 +6,7 @@ from explorer.ir.graph import Graph
 from explorer.ir.records import Node, ValueId
 from explorer.ops.apply import proven_fact
 from explorer.ops.meaning import meaning
+from explorer.passes.as_written import is_fragile
 from explorer.passes.branches import condition
 
 
@@ -30,11 +31,9 @@ def is_safer_untold(graph: Graph) -> bool:
 
 def _is_disputed_flow(graph: Graph, node: Node) -> bool:
     if meaning(node.kind).family != "if":
-        return any(key is not None and proven_fact(graph, key).type.shape is None for key in node.outputs)
-    results = {
-        tuple(proven_fact(graph, key).type for key in graph.blocks[body].outputs)
-        for body in node.bodies.values()
-    }
+        return is_fragile(graph, node)
+    branches = (graph.blocks[body].outputs for body in node.bodies.values())
+    results = {tuple(proven_fact(graph, key).type for key in outputs) for outputs in branches}
     return len(results) > 1 or condition(graph, node) is not None
 
 

@@ -44,6 +44,7 @@ def merge_reshapes(rewriter: Rewriter) -> None:
     graph = rewriter.graph
     for first, node in _pairs(rewriter, *_RESHAPES):
         with rewriter.rewrite("only the last shape matters", node, first), known(graph, node) as op:
+            rewriter.check_free(first, node)
             start = data(first)
             before, after = shape_of(graph, start), shape_of(graph, result(node))
             families = {meaning(first.kind).family, op.meaning.family}
@@ -74,6 +75,7 @@ def merge_transposes(rewriter: Rewriter) -> None:
     for first, node in _pairs(rewriter, "transpose"):
         merged = None
         with rewriter.rewrite("two transposes are one", node, first), known(graph, node) as op:
+            rewriter.check_free(first, node)
             inner, outer = permutation(op_of(graph, first)), permutation(op)
             if len(inner) != len(outer):
                 raise Decline
@@ -88,6 +90,7 @@ def merge_slices(rewriter: Rewriter) -> None:
     graph = rewriter.graph
     for first, node in _pairs(rewriter, "slice"):
         with rewriter.rewrite("two slices are one", node, first), known(graph, node) as op:
+            rewriter.check_free(first, node)
             if not has_one_reader(graph, result(first)):
                 raise Decline("the first slice has a second reader")
             earlier = op_of(graph, first)

@@ -119,6 +119,8 @@ def remove_if_idle(rewriter: Rewriter, node: Node) -> None:
         if _parts_two_casts(graph, node, found[0]):
             raise Decline("onnxruntime would then skip the cast before it")
         check_roundings(rewriter, node)
+        if family not in ("identity", "cast"):
+            rewriter.check_free(node)
         rewriter.merge(result(node), found[0])
 
 

@@ -9,15 +9,16 @@ from explorer.ir import dims
 from explorer.ir.dims import Dim
 from explorer.ir.graph import GraphReader
 from explorer.ir.records import BlockId, Node, ValueId
-from explorer.ops.apply import proven_fact
+from explorer.ops.apply import known_fact, proven_fact
 from explorer.ops.elementwise import broadcast_shapes
 from explorer.ops.meaning import Trait, meaning
 from explorer.ops.op import Conflict, is_symbolic
+from explorer.passes.as_written import MEASURES, upstream
 from explorer.passes.base import graph_pass
 from explorer.passes.effects import is_pure
 from explorer.passes.emitter import Operand
 from explorer.passes.library.control_flow import decide_ifs
-from explorer.passes.library.proofs import data, same_shape, shape_of
+from explorer.passes.library.proofs import data, result, same_shape, shape_of
 from explorer.passes.rewriter import Rewriter
 
 _INT64 = np.dtype(np.int64)
@@ -31,7 +32,7 @@ _CANDIDATES = 16  # Bounds the search in models with thousands of shapes that sh
 def simplify_shapes(rewriter: Rewriter) -> None:
     """Cut down shape arithmetic by what symbolic dims prove.
 
-    A Reshape gets a constant target where 0 and -1 can say it. An Expand goes if its readers broadcast
+    A Reshape gets a constant target where 0s or one -1 can say it. An Expand goes if its readers broadcast
     anyway. Sizes that are computed twice are computed once, and picked from a shape in one step.
     """
     graph = rewriter.graph
@@ -41,10 +42,24 @@ def simplify_shapes(rewriter: Rewriter) -> None:
             target = constant_target(shape_of(graph, node.inputs[0]), node, graph)
             if target is not None:
                 with rewriter.rewrite(f"its target can be written as {target}", node):
+                    # Runtimes do this much themselves, before they look for anything to fuse.
+                    is_own_shape = _measured(graph, node.inputs[1]) == {data(node)}
+                    rewriter.check_free(node, spare_fusions=not is_own_shape)
                     _retarget(rewriter, node, target)
     for node in rewriter.nodes("expand"):
         _drop_expand(rewriter, node)
     _Sizes(rewriter).share()
+
+
+def _measured(graph: GraphReader, sizes: ValueId | None) -> frozenset[ValueId | None]:
+    """The tensors from whose shapes the sizes are worked out."""
+    waiting, seen, found = [sizes], set(), []
+    while waiting:
+        node = graph.producer(waiting.pop())
+        if node is not None and node.id not in seen:
+            seen.add(node.id)
+            (found if meaning(node.kind).family in MEASURES else waiting).extend(node.inputs)
+    return frozenset(found)
 
 
 def _retarget(rewriter: Rewriter, node: Node, target: list[int]) -> None:
@@ -92,6 +107,7 @@ def _drop_expand(rewriter: Rewriter, node: Node) -> None:
             continue
         if same_shape(without, shape_of(graph, reader.outputs[0])):
             with rewriter.rewrite(f"{reader.label} broadcasts to that shape by itself", node, reader):
+                rewriter.check_free(node)
                 rewriter.update(reader, inputs)
 
 
@@ -109,6 +125,11 @@ class _Sizes:
 
     def __init__(self, rewriter: Rewriter) -> None:
         self._rewriter = rewriter
+        graph = rewriter.graph
+        targets = (graph.producer(node.inputs[1]) for node in rewriter.nodes("reshape") if node.inputs[1:])
+        self._in_targets = upstream(
+            graph, filter(None, targets), lambda _, node: meaning(node.kind).family in MEASURES
+        )
         self._holding: dict[tuple[BlockId, Hashable], ValueId] = {}
         self._containing: dict[tuple[BlockId, Dim], list[tuple[ValueId, list[Dim]]]] = {}
 
@@ -128,8 +149,11 @@ class _Sizes:
             scopes = list(graph.enclosing(node.block))
             earlier = (self._holding.get((block, key)) for block in scopes)
             first = next((each for each in earlier if each is not None and each in graph.values), None)
-            if first is not None and rewriter.can_forward(value, first):
-                with rewriter.rewrite(f"'{graph.values[first].name}' already holds {_text(elements)}", node):
+            if first is not None and rewriter.can_forward(value, first) and self._may_stand_in(first, node):
+                with rewriter.rewrite(
+                    f"'{graph.values[first].name}' already holds {_text(graph, node)}", node
+                ):
+                    rewriter.check_free(node)
                     rewriter.merge(value, first)
                 continue
             self._holding[node.block, key] = value
@@ -137,6 +161,11 @@ class _Sizes:
                 self._pick(node, elements, fact.content.ndim, scopes)
                 for element in dict.fromkeys(elements) if fact.content.ndim else ():
                     self._containing.setdefault((node.block, element), []).append((value, elements))
+
+    def _may_stand_in(self, other: ValueId, node: Node) -> bool:
+        """A runtime that could see through a Reshape's target may not once it measures another tensor."""
+        graph = self._rewriter.graph
+        return node.id not in self._in_targets or _measured(graph, other) == _measured(graph, node.outputs[0])
 
     def _pick(self, node: Node, elements: list[Dim], rank: int, scopes: list[BlockId]) -> None:
         """Take the elements from an earlier vector with one Gather, if that spares a node."""
@@ -157,17 +186,21 @@ class _Sizes:
                 if (
                     vector in graph.values
                     and vector not in private
+                    and self._may_stand_in(vector, node)
                     and all(each in held for each in elements)
                 ):
                     indices = np.array([held.index(each) for each in elements], _INT64)
                     with rewriter.rewrite(
-                        f"{_text(elements)} can be picked from '{graph.values[vector].name}'", node
+                        f"{_text(graph, node)} can be picked from '{graph.values[vector].name}'", node
                     ):
+                        rewriter.check_free(node)
                         rewriter.replace(
                             node, "gather", [vector, indices if rank else indices.reshape(())], axis=0
                         )
                     return
 
 
-def _text(elements: Sequence[Dim]) -> str:
-    return f"[{', '.join(map(str, elements))}]"
+def _text(graph: GraphReader, node: Node) -> str:
+    """The sizes that the node gives, in the names that are shown."""
+    content = known_fact(graph, result(node)).content
+    return "these sizes" if content is None else f"[{', '.join(map(str, content.flat))}]"

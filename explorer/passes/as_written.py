@@ -1,0 +1,146 @@
+"""The nodes that a runtime does better with just as the exporter wrote them.
+
+Runtimes fuse an attention or an embedding by matching the exporter's own spelling, down to the shape
+arithmetic of its mask. Tidying that saves a node or two, and loses a fusion of dozens.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+
+from explorer.ir.graph import Graph
+from explorer.ir.records import Node, NodeId, OpKind, ValueId
+from explorer.ir.types import Type
+from explorer.ops.apply import proven_fact
+from explorer.ops.control import LOOP
+from explorer.ops.meaning import Trait, meaning
+
+FUSED = "runtimes fuse the attention or embedding that it is part of, if that stays as written"
+_CHECKED = "a runtime that saw its sizes would refuse the model, or shape an empty result otherwise"
+
+MEASURES = ("shape_of", "size_of")
+_PRODUCTS = ("matmul", "integer_matmul", "einsum", "dot_product_attention")
+_MOST_BETWEEN = 6  # Nodes between a softmax and its product, or between that and the next layer.
+
+
+def kept_as_written(graph: Graph) -> dict[NodeId, str]:
+    """Each with the reason."""
+    kinds = {node.kind for node in graph.nodes}
+
+    def having(*families: str) -> Iterator[Node]:
+        wanted = {kind for kind in kinds if meaning(kind).family in families}
+        return (node for node in graph.nodes if node.kind in wanted) if wanted else iter(())
+
+    ends = [
+        *(end for node in having("softmax") for end in _attention_ends(graph, node)),
+        *(end for node in having("dot_product_attention") for end in _joined_heads(graph, node)),
+    ]
+    if ends:
+        ends += [node for node in having("gather") if _is_embedding(graph, node)]
+    fused = upstream(graph, ends, _bounds_attention)
+    fragile = [node for node in having("loop", "if", "reshape") if is_fragile(graph, node)]
+    inner = [each for node in fragile for body in node.bodies.values() for each in graph.walk(body)]
+    checked = upstream(graph, [*fragile, *inner], lambda *_: False)
+    return dict.fromkeys(fused, FUSED) | dict.fromkeys(checked, _CHECKED)
+
+
+def _attention_ends(graph: Graph, softmax: Node) -> list[Node]:
+    """The product that weighs the values by this softmax, and the nodes that join its heads."""
+    after = _following(graph, softmax, _is_pointwise)
+    products = [node for node in _readers(graph, after) if _is_product(graph, node)]
+    return [end for product in products for end in _joined_heads(graph, product)]
+
+
+def _joined_heads(graph: Graph, product: Node) -> list[Node]:
+    return _following(graph, product, lambda kind: meaning(kind).category == "layout")
+
+
+def _following(graph: Graph, start: Node, passes: Callable[[OpKind], bool]) -> list[Node]:
+    found = latest = [start]
+    for _ in range(_MOST_BETWEEN):
+        latest = [node for node in _readers(graph, latest) if passes(node.kind)]
+        found = found + latest
+    return found
+
+
+def _readers(graph: Graph, nodes: Iterable[Node]) -> list[Node]:
+    keys = (
+        key for node in nodes for value in node.outputs if value is not None for key in graph.users(value)
+    )
+    return [graph.nodes[key] for key in dict.fromkeys(keys)]
+
+
+def _is_pointwise(kind: OpKind) -> bool:
+    about = meaning(kind)
+    moves_or_masks = about.category in ("layout", "quantize") or about.family == "dropout"
+    return moves_or_masks or Trait.ELEMENTWISE in about.traits
+
+
+def _is_product(graph: Graph, node: Node) -> bool:
+    """Whether it multiplies two activations, and is no layer with weights."""
+    about = meaning(node.kind)
+    return about.family in _PRODUCTS and not any(
+        _is_weight(graph, each) for each in about.pick(node.inputs)[:2]
+    )
+
+
+def _is_weight(graph: Graph, value: ValueId | None, depth: int = _MOST_BETWEEN) -> bool:
+    """Whether it is a constant, perhaps still to be transposed or unpacked."""
+    node = graph.producer(value)
+    if value is None or graph.constant(value) is not None:
+        return True
+    if node is None or not depth or not node.inputs or not _is_pointwise(node.kind):
+        return False
+    return all(_is_weight(graph, each, depth - 1) for each in node.inputs)
+
+
+def _is_embedding(graph: Graph, gather: Node) -> bool:
+    shape = graph.type(gather.inputs[0]).shape if gather.inputs and gather.inputs[0] is not None else None
+    return len(shape or ()) == 2 and _is_weight(graph, gather.inputs[0])
+
+
+def _bounds_attention(graph: Graph, node: Node) -> bool:
+    """Whether what the node reads lies outside: it is a projection, or it only measures its input."""
+    about = meaning(node.kind)
+    is_layer = about.category in ("layer", "normalization") and about.family != "dropout"
+    return about.family in MEASURES or (is_layer and not _is_product(graph, node))
+
+
+def is_fragile(graph: Graph, node: Node) -> bool:
+    """Whether it would fare otherwise if the runtime could infer more shapes when it loads the model."""
+    about = meaning(node.kind)
+    if about.family == "reshape":  # Inference refuses a -1 beside a size of 0, which the kernel takes.
+        target = node.inputs[1] if node.attrs.get("allowzero") and len(node.inputs) > 1 else None
+        sizes = None if target is None else proven_fact(graph, target).content
+        return sizes is not None and {0, -1} <= set(sizes.ravel().tolist())
+    at_fault = {problem.node for problem in graph.problems if problem.kind == "conflict"}
+    if at_fault and any(each.id in at_fault for body in node.bodies.values() for each in graph.walk(body)):
+        return True
+    if about.rule is not LOOP.rule or "body" not in node.bodies:
+        return False
+    # What a skipped Loop stacks has the sizes that could be inferred, and 0 for the others.
+    carried = max(len(node.inputs) - 2, 0)
+    scans = zip(
+        node.outputs[carried:], graph.blocks[node.bodies["body"]].outputs[carried + 1 :], strict=False
+    )
+    return any(
+        stacked is not None
+        and proven_fact(graph, stacked).type.shape is None
+        and _fixed(proven_fact(graph, part).type) != _fixed(graph.values[part].declared)
+        for stacked, part in scans
+    )
+
+
+def _fixed(type_: Type) -> list[int | None] | None:
+    return None if type_.shape is None else [dim if isinstance(dim, int) else None for dim in type_.shape]
+
+
+def upstream(graph: Graph, ends: Iterable[Node], is_last: Callable[[Graph, Node], bool]) -> set[NodeId]:
+    """The nodes and all that they depend on, but not what one that `is_last` reads."""
+    waiting = list(ends)
+    found = {node.id for node in waiting}
+    while waiting:
+        node = waiting.pop()
+        for source in () if is_last(graph, node) else map(graph.producer, node.inputs):
+            if source is not None and source.id not in found:
+                found.add(source.id)
+                waiting.append(source)
+    return found
