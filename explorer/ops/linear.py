@@ -71,6 +71,9 @@ def _recurrent(op: Op) -> Each:
     first, second, _ = op.shape(0, 3)
     directions = 2 if op.param("direction") == "bidirectional" else 1
     hidden = op.param("hidden_size") or op.shape(2, 3)[2]
+    batch = first if op.param("batch_first") else second
+    for state in filter(op.has, (5, 6)):
+        agree(batch, op.shape(state, 3)[0 if op.param("batch_first") else 1], "the batches", 0, state)
     if op.param("batch_first"):
         return Each([[first, second, directions, hidden], *[[first, directions, hidden]] * 2])
     return Each([[first, directions, second, hidden], *[[directions, second, hidden]] * 2])
@@ -104,7 +107,8 @@ BATCH_NORM = Meaning(
 LAYER_NORM = Meaning("layer_norm", "normalization", rule=_layer_norm, defaults={"axis": -1, "epsilon": 1e-5})
 NORMALIZATION = Meaning("", "normalization", rule=same_shape)
 SOFTMAX = Meaning("softmax", "activation", rule=_softmax)
-# Operands: data, input weights, recurrent weights. Parameters: direction, hidden_size, batch_first.
+# Operands: data, input weights, recurrent weights, bias, lengths, initial states.
+# Parameters: direction, hidden_size, batch_first.
 RECURRENT = Meaning("", "layer", rule=_recurrent)
 # Operands of these two: data, scale, zero point. Parameter: dtype.
 QUANTIZE = Meaning("quantize", "quantize", rule=same_shape, dtypes=("dtype",))

@@ -5,8 +5,9 @@ arithmetic of its mask. Tidying that saves a node or two, and loses a fusion of 
 """
 
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 
-from explorer.ir.graph import Graph
+from explorer.ir.graph import Graph, GraphReader
 from explorer.ir.records import Node, NodeId, OpKind, ValueId
 from explorer.ir.types import Type
 from explorer.ops.apply import proven_fact
@@ -35,10 +36,10 @@ def kept_as_written(graph: Graph) -> dict[NodeId, str]:
     ]
     if ends:
         ends += [node for node in having("gather") if _is_embedding(graph, node)]
-    fused = upstream(graph, ends, _bounds_attention)
-    fragile = [node for node in having("loop", "if", "reshape") if is_fragile(graph, node)]
+    fused = upstream(graph, ends, partial(_bounds_attention, graph))
+    fragile = [node for node in having("loop", "if", "reshape", "concat") if is_fragile(graph, node)]
     inner = [each for node in fragile for body in node.bodies.values() for each in graph.walk(body)]
-    checked = upstream(graph, [*fragile, *inner], lambda *_: False)
+    checked = upstream(graph, [*fragile, *inner], lambda _: False)
     return dict.fromkeys(fused, FUSED) | dict.fromkeys(checked, _CHECKED)
 
 
@@ -111,6 +112,12 @@ def is_fragile(graph: Graph, node: Node) -> bool:
         target = node.inputs[1] if node.attrs.get("allowzero") and len(node.inputs) > 1 else None
         sizes = None if target is None else proven_fact(graph, target).content
         return sizes is not None and {0, -1} <= set(sizes.ravel().tolist())
+    if (
+        about.family == "concat"
+    ):  # Inference holds an empty part to the others' sizes, and the kernel does not.
+        shapes = [proven_fact(graph, key).type.shape or () for key in node.inputs if key is not None]
+        columns = ({dim for dim in sizes if isinstance(dim, int)} for sizes in zip(*shapes, strict=False))
+        return any(0 in shape for shape in shapes) and sum(len(column) > 1 for column in columns) > 1
     at_fault = {problem.node for problem in graph.problems if problem.kind == "conflict"}
     if at_fault and any(each.id in at_fault for body in node.bodies.values() for each in graph.walk(body)):
         return True
@@ -133,13 +140,13 @@ def _fixed(type_: Type) -> list[int | None] | None:
     return None if type_.shape is None else [dim if isinstance(dim, int) else None for dim in type_.shape]
 
 
-def upstream(graph: Graph, ends: Iterable[Node], is_last: Callable[[Graph, Node], bool]) -> set[NodeId]:
+def upstream(graph: GraphReader, ends: Iterable[Node], is_last: Callable[[Node], bool]) -> set[NodeId]:
     """The nodes and all that they depend on, but not what one that `is_last` reads."""
     waiting = list(ends)
     found = {node.id for node in waiting}
     while waiting:
         node = waiting.pop()
-        for source in () if is_last(graph, node) else map(graph.producer, node.inputs):
+        for source in () if is_last(node) else map(graph.producer, node.inputs):
             if source is not None and source.id not in found:
                 found.add(source.id)
                 waiting.append(source)

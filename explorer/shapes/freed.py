@@ -63,4 +63,11 @@ def _conflict_at(op: Op, sizes: Mapping[Atom, int]) -> Conflict | None:
             content = mapped(element, content)
         return Fact(replace(fact.type, shape=shape), content, fact.items)
 
-    return apply_rule(Op(op.graph, op.node, op.meaning, [fact and in_numbers(fact) for fact in op.inputs]))[1]
+    tried = Op(op.graph, op.node, op.meaning, [fact and in_numbers(fact) for fact in op.inputs])
+    facts, conflict = apply_rule(tried)
+    if conflict is None and op.meaning.family == "resize" and facts and tried.has(0):
+        before, after = tried.fact().type.shape or Shape(), facts[0].type.shape or Shape()
+        # Its definition allows this, but runtimes refuse it or drop images.
+        if len(before) == len(after) > 3 and dims.merge(before[0], after[0]) is None:
+            return Conflict(f"would resize a batch of {before[0]} to {after[0]}")
+    return conflict

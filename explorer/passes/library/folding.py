@@ -17,7 +17,7 @@ from explorer.passes.base import graph_pass
 from explorer.passes.effects import is_pure
 from explorer.passes.library.compression import Storage, is_compressed, stored_bytes
 from explorer.passes.library.control_flow import decide_ifs
-from explorer.passes.library.proofs import data, result
+from explorer.passes.library.proofs import data, result, shape_of
 from explorer.passes.library.rounding import MOVES_A_ROUNDING, MOVING
 from explorer.passes.rewriter import Rewriter
 
@@ -216,7 +216,16 @@ class _Folder:
         if not self.sizes.isdisjoint(node.inputs):
             self.sizes.update(results)
         with self._rewriter.rewrite(why, node):
+            # Runtimes fold this much themselves, before they look for anything to fuse.
+            is_plain = why == _CONSTANT_INPUTS or _measures_fixed_shape(self._graph, node)
+            if not is_plain or any(tensor.dtype.kind in "iub" for tensor in results.values()):
+                self._rewriter.check_free(node, spare_fusions=not is_plain)
             self._rewriter.make_constants(results)
+
+
+def _measures_fixed_shape(graph: GraphReader, node: Node) -> bool:
+    shape = shape_of(graph, node.inputs[0]) if meaning(node.kind).family in _MEASURING else None
+    return shape is not None and shape.is_static
 
 
 def _holds_floats(type_: Type) -> bool:

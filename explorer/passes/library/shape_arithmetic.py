@@ -53,7 +53,8 @@ def simplify_shapes(rewriter: Rewriter) -> None:
 
 def _measured(graph: GraphReader, sizes: ValueId | None) -> frozenset[ValueId | None]:
     """The tensors from whose shapes the sizes are worked out."""
-    waiting, seen, found = [sizes], set(), []
+    found: list[ValueId | None] = []
+    waiting, seen = [sizes], set()
     while waiting:
         node = graph.producer(waiting.pop())
         if node is not None and node.id not in seen:
@@ -128,7 +129,7 @@ class _Sizes:
         graph = rewriter.graph
         targets = (graph.producer(node.inputs[1]) for node in rewriter.nodes("reshape") if node.inputs[1:])
         self._in_targets = upstream(
-            graph, filter(None, targets), lambda _, node: meaning(node.kind).family in MEASURES
+            graph, filter(None, targets), lambda node: meaning(node.kind).family in MEASURES
         )
         self._holding: dict[tuple[BlockId, Hashable], ValueId] = {}
         self._containing: dict[tuple[BlockId, Dim], list[tuple[ValueId, list[Dim]]]] = {}
