@@ -35,6 +35,8 @@ class ExplorerWidget(AnyWidget):
     # As text, not as a path, which anywidget would start a thread to watch.
     _esm = Path(__file__).with_name("page.js").read_text(encoding="utf-8")
 
+    _ipython_display_ = None  # That of ipywidgets 7 would leave out the still picture.
+
     step = traitlets.Int().tag(sync=True)
     selected = traitlets.Unicode(None, allow_none=True).tag(sync=True)
 

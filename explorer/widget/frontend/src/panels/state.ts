@@ -15,6 +15,7 @@ interface Moment {
   runtime: string | null;
   variables: Holdings;
   first_nonfinite: Record<string, number>;
+  origin: string | null;
 }
 
 interface Point {
@@ -164,7 +165,8 @@ class StatePanel {
       };
       return h("button", { title, "aria-disabled": !able, "data-key": method, onclick }, label);
     };
-    const holds = this.inference !== null || Object.keys(moment.variables).length > 0;
+    const holds =
+      this.inference !== null || Object.keys(moment.variables).length > 0 || moment.origin !== null;
     const rewind = `Take back inference ${shownInference}${this.inference === null ? "" : " and those after it"}`;
     fill(
       parts.buttons,
@@ -198,20 +200,21 @@ class StatePanel {
   }
 
   private firstNonfinite(): Child {
-    const found = Object.entries(this.moment.first_nonfinite).sort((a, b) => a[1] - b[1]);
-    if (!found.length) return null;
-    const [name, inference] = found[0];
+    const { origin: name, first_nonfinite } = this.moment;
+    if (name === null) return null;
+    const inference = first_nonfinite[name];
+    const others = Object.keys(first_nonfinite).length - 1;
     const onclick = () => {
       this.side = "written";
       this.pick(inference);
-      this.choose(name);
+      if (this.variables.some((each) => each.name === name)) this.choose(name);
     };
     return h(
       "p.problem",
       {},
       "NaN or infinity first appears in ",
       h("button.link", { onclick, "data-key": "nonfinite" }, `${name}, inference ${count(inference)}`),
-      found.length > 1 && `It reaches ${plural(found.length - 1, "more variable")}.`,
+      others > 0 && `It reaches ${plural(others, "more tensor")}.`,
     );
   }
 
