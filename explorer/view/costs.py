@@ -21,7 +21,6 @@ _UNKNOWN = (Undecided, Conflict, *MALFORMED)
 _FREE_FAMILIES = ("identity", "cast", "cast_like", "dropout", "resize")
 # By their name, the layers that only move data, and those that do a little for each element.
 _FREE_LAYERS = {
-    "Interpolate",
     "dropout",
     "lookup_table",
     "lookup_table_v2",

@@ -237,7 +237,7 @@ def test_the_merge_rule_proves_nothing_and_can_be_left():
     merged = infer(graph, variable_rule="merge")
     assert repr(merged.type(read)) == "f32[x_0, 0]"
     assert not any(map(dims.is_resolved, proven_fact(merged, read).type.shape))
-    assert repr(proven_fact(infer(merged, variable_rule="relax"), read).type) == "f32[x_0, past]"
+    assert repr(infer(merged, variable_rule="relax").type(read)) == "f32[x_0, past]"
     with pytest.raises(explorer.ExplorerError, match="'relax' or 'merge'"):
         infer(graph, variable_rule="latest")
 

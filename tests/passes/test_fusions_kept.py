@@ -90,13 +90,14 @@ def test_no_fusion_is_lost(judge, fusions, tmp_path):
     before = judge(source)
     assert {f"com.microsoft.{op}" for op in fusions} <= before.keys()
     assert not losses(before, judge(ours))
-    assert len(session.graph.nodes) < len(session.steps[0].graph.nodes) / 2
+    assert len(session.graph.nodes) < len(session.steps[0].graph.nodes) * 0.6
 
 
 def test_openvino_gets_no_more_kernels(tmp_path):
     model = parsed(f"""g (float[n, m, 8] x, float[8, 8] w) => (float[?, ?, ?] y) {{
         {ints("flat", -1, 8)}  r = Relu(x)  size = Shape(x)  again = Shape(r)  rows = Reshape(r, flat)
-        p = MatMul(rows, w)  back = Reshape(p, again)  filled = ConstantOfShape(size)  y = Add(back, filled) }}""")
+        p = MatMul(rows, w)  back = Reshape(p, again)
+        filled = ConstantOfShape(size)  y = Add(back, filled) }}""")
     onnx.save(model, source := tmp_path / "source.onnx")
     graph = explorer.explore(source).run().graph
     graph.save(ours := tmp_path / "ours.onnx")

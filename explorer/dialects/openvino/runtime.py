@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from explorer.dialects.openvino.constants import stored_place
-from explorer.dialects.openvino.writer import place_as_read, to_xml, write_file
+from explorer.dialects.openvino.writer import pack, place_as_read, to_xml
 from explorer.ir.draft import Draft
 from explorer.ir.graph import Graph
 from explorer.ir.records import MAIN
@@ -22,6 +22,6 @@ def stage(graph: Graph, folder: Path) -> Staged:
     files = {place and place.file for place in places}
     if len(files) == 1 and (file := files.pop()) is not None and file.size and file.is_at_path():
         return Staged({"xml": to_xml(graph, place_as_read), "weights": str(file.path)}, [file])
-    path = folder / "model.xml"
-    write_file(graph, path)
-    return Staged({"xml": path.read_bytes(), "weights": str(path.with_suffix(".bin"))})
+    weights = folder / "model.bin"
+    with weights.open("wb") as binary:
+        return Staged({"xml": pack(graph, binary), "weights": str(weights)})

@@ -125,12 +125,16 @@ def _hidden_size(op: Op) -> Dim:
     )
 
 
+_INTERPOLATE = Meaning("resize", "layer", rule=_interpolate)
+
+
 def _cell(op: Op) -> list[Dim]:
     return [agree(op.shape(0, 2)[0], op.shape(1, 2)[0], "the batches", 0, 1), _hidden_size(op)]
 
 
 def _sequence(op: Op) -> Each:
     batch, length, _ = op.shape(0, 3)
+    agree(batch, op.shape(1, 3)[0], "the batches", 0, 1)
     state = [batch, 2 if word(op, "direction") == "bidirectional" else 1, _hidden_size(op)]
     return Each([[*state[:2], length, state[2]], state, state])
 
@@ -195,11 +199,9 @@ ROWS: dict[str, Meaning] = {
     "AdaptiveMaxPool": own("pool", _adaptive_pool, "data output_shape=", 0, "index", index=_INDEX),
     "ExtractImagePatches": own("pool", _patches, "data", auto_pad=_auto_pad, dilations=Attribute("rates")),
     "Col2Im": row(windows.COLUMNS_TO_IMAGE, "data output_size=sizes kernel_size=kernel_shape"),
-    "Interpolate": own("layer", _interpolate, "data sizes="),
-    "Interpolate-4": own("layer", _interpolate, "data sizes= scales= axes="),
-    "Interpolate-11": own(
-        "layer", _interpolate, "data scales_or_sizes=sizes axes=", scales=lambda op: op.input(1)
-    ),
+    "Interpolate": row(_INTERPOLATE, "data sizes="),
+    "Interpolate-4": row(_INTERPOLATE, "data sizes= scales= axes="),
+    "Interpolate-11": row(_INTERPOLATE, "data scales_or_sizes=sizes axes=", scales=lambda op: op.input(1)),
     "GridSample": row(windows.GRID_SAMPLE, "data grid"),
     "MatMul": row(linear.MATMUL, "a b"),
     "GroupedMatMul": own("layer", None, "a b offsets"),
