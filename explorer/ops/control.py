@@ -1,6 +1,7 @@
 """Branches and loops."""
 
 from collections.abc import Callable, Sequence
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -30,7 +31,11 @@ def either(a: Fact, b: Fact) -> Fact:
     for empty, other in (a, b), (b, a):
         if empty.items == () and other.type.containers == empty.type.containers:
             return Fact(other.type)
-    return Fact(a.type.join(b.type))
+    if a.type.containers or not (a.items and b.items):
+        return Fact(a.type.join(b.type))
+    # What a handle stands for. An item that only one of them has tells of something that the other lacks.
+    items = (x.join(y) if x and y else x or y for x, y in zip_longest(a.items, b.items))
+    return Fact(a.type.join(b.type), items=tuple(items))
 
 
 def branch(
@@ -71,12 +76,15 @@ def settle(carried: Sequence[Fact], iterate: Callable[[Sequence[Fact]], Sequence
 
 def _unbounded(old: Fact, new: Fact) -> Fact:
     """Bounds that still move are given up, or a growing size would never settle."""
-    if old.type.shape is None or new.type.shape is None or old.type == new.type:
-        return new
-    shape = Shape(
-        a if a == b else dims.UNKNOWN_DIM for a, b in zip(old.type.shape, new.type.shape, strict=True)
-    )
-    return Fact(Type(new.type.dtype, shape, new.type.containers))
+
+    def settled(was: Type, now: Type) -> Type:
+        if was.shape is None or now.shape is None:
+            return now
+        shape = Shape(a if a == b else dims.UNKNOWN_DIM for a, b in zip(was.shape, now.shape, strict=True))
+        return Type(now.dtype, shape, now.containers)
+
+    items = new.items and (*map(settled, old.items or (), new.items), *new.items[len(old.items or ()) :])
+    return new._replace(type=settled(old.type, new.type), items=items)
 
 
 def stacked(fact: Fact, count: Dim, axis: int = 0) -> Type:

@@ -135,6 +135,9 @@ CONSTANT = Meaning("constant", "constant")
 INPUT = Meaning("input", "interface", Trait.NONE)
 OUTPUT = Meaning("output", "interface", Trait.SINK)
 
+# The families that read only the shape of their input.
+MEASURING = ("shape_of", "size_of", "rank_of")
+
 # Parameters: start, end.
 SHAPE_OF = Meaning(
     "shape_of",

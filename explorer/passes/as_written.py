@@ -12,12 +12,12 @@ from explorer.ir.records import Node, NodeId, OpKind, ValueId
 from explorer.ir.types import Type
 from explorer.ops.apply import proven_fact
 from explorer.ops.control import LOOP
+from explorer.ops.creation import MEASURING
 from explorer.ops.meaning import Trait, meaning
 
 FUSED = "runtimes fuse the attention or embedding that it is part of, if that stays as written"
 _CHECKED = "a runtime that saw its sizes would refuse the model, or shape an empty result otherwise"
 
-MEASURES = ("shape_of", "size_of")
 _PRODUCTS = ("matmul", "integer_matmul", "einsum", "dot_product_attention")
 _MOST_BETWEEN = 6  # Nodes between a softmax and its product, or between that and the next layer.
 
@@ -102,7 +102,7 @@ def _bounds_attention(graph: Graph, node: Node) -> bool:
     """Whether what the node reads lies outside: it is a projection, or it only measures its input."""
     about = meaning(node.kind)
     is_layer = about.category in ("layer", "normalization") and about.family != "dropout"
-    return about.family in MEASURES or (is_layer and not _is_product(graph, node))
+    return about.family in MEASURING or (is_layer and not _is_product(graph, node))
 
 
 def is_fragile(graph: Graph, node: Node) -> bool:

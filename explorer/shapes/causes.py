@@ -4,10 +4,11 @@ Inference records none of this. It is found on demand, by asking the node's rule
 the place of each candidate.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from explorer.ir import dims
+from explorer.ir.dims import Dim
 from explorer.ir.facts import Fact
 from explorer.ir.graph import Graph
 from explorer.ir.polynomial import Atom
@@ -34,8 +35,19 @@ def size_at(fact: Fact, place: Place) -> Any:
     if place.element is not None:
         content = fact.content
         return None if content is None or place.element >= content.size else content.item(place.element)
-    shape = fact.type.shape
+    shape = _sizes(fact)
     return None if shape is None or place.axis is None or place.axis >= len(shape) else shape[place.axis]
+
+
+def is_handle(fact: Fact) -> bool:
+    return bool(fact.items) and not fact.type.containers
+
+
+def _sizes(fact: Fact) -> Sequence[Dim] | None:
+    """The dims. Those of a handle go on with the dims of what it stands for."""
+    if not is_handle(fact):
+        return fact.type.shape
+    return [dim for type_ in (fact.type, *(fact.items or ())) for dim in type_.shape or ()]
 
 
 def causes(graph: Graph, place: Place) -> list[Place]:
@@ -51,7 +63,8 @@ def causes(graph: Graph, place: Place) -> list[Place]:
         for candidate, found in _places(known_fact(graph, value), value)
         if (wanted & _atoms(found) if wanted else isinstance(found, int) and found > 0)
     }
-    if node is not None and not node.bodies and len(sizes) <= _MAX_PROBES:
+    has_handles = any(is_handle(known_fact(graph, value)) for value in (place.value, *values))
+    if node is not None and not node.bodies and not has_handles and len(sizes) <= _MAX_PROBES:
         if felt := _by_probing(graph, node, place, size, sizes):
             return felt
         if not wanted and place.element is None and meaning(node.kind).category in ("shape", "reduce"):
@@ -86,6 +99,8 @@ def _by_probing(graph: Graph, node: Node, place: Place, size: Any, sizes: dict[P
 def _by_likeness(graph: Graph, place: Place, size: Any, sizes: dict[Place, Any]) -> list[Place]:
     """Where no probe tells: sizes that look like this one, preferably on the same axis from the end."""
     aligned = sorted(sizes, key=lambda each: _from_end(graph, each) != _from_end(graph, place))
+    # A list that a loop fills would only lead back to itself.
+    aligned.sort(key=lambda each: is_handle(known_fact(graph, each.value)))
     if _atoms(size):
         return _covering(aligned, sizes, size)
     equal = [each for each in aligned if sizes[each] == size][:1]
@@ -121,7 +136,7 @@ def _atoms(size: Any) -> frozenset[Atom]:
 def _places(fact: Fact, value: ValueId) -> Iterator[tuple[Place, Any]]:
     if fact.content is not None and fact.content.dtype.kind in "iuO":
         yield from ((Place(value, None, at), size) for at, size in enumerate(fact.content.ravel().tolist()))
-    yield from ((Place(value, axis), dim) for axis, dim in enumerate(fact.type.shape or ()))
+    yield from ((Place(value, axis), dim) for axis, dim in enumerate(_sizes(fact) or ()))
 
 
 def _probed(graph: Graph, node: Node, candidate: Place, place: Place) -> Any:

@@ -1,17 +1,10 @@
-"""The words in which inference reports conflicts and unknown sizes."""
+"""The words in which inference reports conflicts."""
 
-from collections.abc import Sequence
-
-from explorer.ir import dims
-from explorer.ir.facts import Fact
 from explorer.ir.graph import GraphReader
 from explorer.ir.records import Node, Problem, ValueId
 from explorer.ir.types import Type
-from explorer.ops.meaning import Meaning
-from explorer.ops.op import Conflict, Op, is_symbolic
-from explorer.ops.passthrough import is_taken_on_trust
+from explorer.ops.op import Conflict, Op
 
-STATE_REASON = "it is state, which changes from one inference to the next"
 _LISTED = 4
 
 
@@ -39,30 +32,3 @@ def stored_problem(graph: GraphReader, node: Node, value: ValueId, inferred: Typ
     record = graph.values[value]
     message = f"{node.label} makes '{record.name}' {inferred}, but the file stores {record.declared} for it"
     return Problem("conflict", message, node.id, value)
-
-
-def unknown_reason(graph: GraphReader, node: Node, about: Meaning, inputs: Sequence[Fact | None]) -> str:
-    """Why a size, or the rank, of the node's output cannot be told."""
-    if about.category == "state":
-        return STATE_REASON
-    if about.sized_by_data:
-        return "it depends on the data"
-    if about.rule is None or is_taken_on_trust(node):
-        return "the op has no shape rule" if about.category == "unknown" else "it is known only at run time"
-    if node.bodies:
-        return "it depends on the branch taken" if about.family == "if" else "it depends on how its body runs"
-    given = [
-        (value, fact) for value, fact in zip(node.inputs, inputs, strict=True) if value is not None and fact
-    ]
-    for value, fact in given:
-        if fact.type.shape is None:
-            return f"the rank of '{graph.values[value].name}' is unknown"
-    # Parameters that come as inputs are scalars and short lists, and mostly follow the data.
-    for value, fact in (*given[1:], *given[:1]):
-        if len(fact.type.shape or ()) <= 1 and not fact.type.containers and _is_vague(fact):
-            return f"it depends on the elements of '{graph.values[value].name}', known only at run time"
-    return "it depends on sizes in a way that no expression captures"
-
-
-def _is_vague(fact: Fact) -> bool:
-    return fact.content is None or (is_symbolic(fact) and dims.ANY_INTEGER in fact.content.flat)

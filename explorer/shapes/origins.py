@@ -9,7 +9,7 @@ from explorer.ir.graph import Graph
 from explorer.ir.polynomial import Atom
 from explorer.ir.records import NodeId, ValueId
 from explorer.ir.types import Shape
-from explorer.shapes.messages import STATE_REASON
+from explorer.shapes.reasons import STATE_REASON
 
 
 class Unknown(NamedTuple):

@@ -15,6 +15,7 @@ from explorer.ir.types import Type
 from explorer.ops.control import settle
 from explorer.ops.cycles import back_edges, opened
 from explorer.ops.passthrough import languages
+from explorer.shapes.naming import is_open
 from explorer.shapes.outcomes import Outcomes
 from explorer.shapes.seeds import seed
 from explorer.shapes.walker import Context, Walker
@@ -70,6 +71,12 @@ def _walk_loops(context: Context, edges: Sequence[ValueId]) -> Walker:
     def carried() -> list[Fact]:
         return [walker.facts[key] or UNKNOWN_FACT for key in edges]
 
+    # A loop may read a list that an earlier one fills, and what it loses in the first walk stays lost.
+    filled: dict[ValueId | None, Fact | None] = {}
+    while more := {key: fact for key in edges if key not in filled and _is_filled(fact := walker.facts[key])}:
+        filled.update(more.items())
+        walker = _walk(context, nodes, dict.fromkeys(edges) | filled)
+
     def iterate(assumed: Sequence[Fact]) -> list[Fact]:
         nonlocal walker
         walker = _walk(context, nodes, dict(zip(edges, map(context.outcomes.shared, assumed), strict=True)))
@@ -78,6 +85,11 @@ def _walk_loops(context: Context, edges: Sequence[ValueId]) -> Walker:
     settle(carried(), iterate)
     walker.facts.read_too_early = True  # An update would not look for the fixed point again.
     return walker
+
+
+def _is_filled(fact: Fact | None) -> bool:
+    """Whether it is a handle, and the shape of what has last been put in it is known."""
+    return fact is not None and any(not is_open(put) for put in (fact.items or ())[1:])
 
 
 def _give_inputs(walker: Walker) -> None:

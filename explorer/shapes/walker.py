@@ -19,6 +19,7 @@ from explorer.ops.passthrough import is_taken_on_trust
 from explorer.shapes import messages, stored
 from explorer.shapes.naming import Namer, is_homeless, is_open
 from explorer.shapes.outcomes import Outcome, Outcomes
+from explorer.shapes.reasons import LOOP_REASON, Reasons
 
 # Bodies and calls nested deeper than this, or run for longer than this, are left unknown.
 _MAX_DEPTH = 48
@@ -70,6 +71,7 @@ class Walker:
         self.given: set[ValueId | None] = set()  # Inputs of blocks, which may have nodes of their own.
         self.omitted: set[ValueId] = set()  # Inputs of the function that this call leaves out.
         self._call = call
+        self._reasons = Reasons(self.graph, self.facts)
         self._live = True
         self._pinned = context.settings.pinned
         self._uses_stored = not (context.settings.exact or context.settings.inputs or call)
@@ -134,6 +136,7 @@ class Walker:
         is_call = (node.kind.domain, node.kind.name) in self.graph.header.functions
         trusted = (about.rule is None or is_taken_on_trust(node)) and not is_call
         shared: dict[Atom, Dim] = {}
+        reason = ""
         for value, fact in zip(node.outputs, outcome.facts, strict=True):
             if value is None:
                 continue
@@ -142,17 +145,27 @@ class Walker:
             elif trusted or (self._uses_stored and self._check_stored(node, value, fact.type)):
                 fact = fact if about.sized_by_data else self._completed(value, fact, trusted)
             if trusted or is_open(fact.type):
-                if outcome.conflict is not None:
-                    reason = "the node has a conflict"
-                elif is_call:
-                    reason = "it arises inside the function"
-                else:
-                    reason = messages.unknown_reason(self.graph, node, about, inputs)
+                reason = reason or self._reason(node, about, inputs, outcome)
                 inherited = (
                     any(each is not None and each.type.shape is None for each in inputs) and not trusted
                 )
                 fact = self._named(value, fact, node.op, reason, shared, inherited)
             self.facts[value] = self.context.outcomes.shared(fact)
+
+    def _reason(self, node: Node, about: Meaning, inputs: list[Fact | None], outcome: Outcome) -> str:
+        if self.context.settings.exact:
+            return "it is not proven"  # Nobody is shown these.
+        if outcome.conflict is not None:
+            return "the node has a conflict"
+        if (node.kind.domain, node.kind.name) in self.graph.header.functions:
+            return "it arises inside the function"
+        if not node.bodies or about.rule is None:
+            return self._reasons.at(node, about, inputs)
+        inner = (
+            value for body in node.bodies.values() for each in self.graph.walk(body) for value in each.outputs
+        )
+        origins = self.namer.origins
+        return self._reasons.inside(about, (each for key in inner if key in origins for each in origins[key]))
 
     def _always_runs(self, node: Node) -> bool:
         """A branch may be there for just the one size at which it runs."""
@@ -231,7 +244,7 @@ class Walker:
             if self._uses_stored or index >= len(given):
                 fact = self._completed(value, fact, trusted=False)
             if is_open(fact.type) and self._call is None:
-                fact = self._named(value, fact, "loop", "it changes from one iteration to the next", {})
+                fact = self._named(value, fact, "loop", LOOP_REASON, {})
             self.facts[value] = context.outcomes.shared(fact)
         self.visit(nodes)
         context.depth -= 1

@@ -11,7 +11,7 @@ from explorer.ir.records import MAIN, NodeId, ValueId
 from explorer.ir.types import Shape
 from explorer.ops.apply import known_fact
 from explorer.ops.meaning import meaning
-from explorer.shapes.causes import Place, causes, size_at
+from explorer.shapes.causes import Place, causes, is_handle, size_at
 from explorer.shapes.infer import infer
 
 
@@ -108,6 +108,8 @@ def _link(graph: Graph, place: Place, sources: list[Place]) -> Link:
     before = [size_at(known_fact(graph, source.value), source) for source in sources]
     if place.element is not None:
         what = f"{'the value' if fact.type.shape == () else f'element {place.element}'} is {size}"
+    elif is_handle(fact) and size is not None:
+        what = f"what it holds has a size of {size}"
     else:
         what = "the rank is unknown" if size is None else f"axis {place.axis} is {size}"
 

@@ -10,6 +10,7 @@ from typing import TypeAlias
 
 from explorer.ir.graph import Graph
 from explorer.ir.records import BlockId, Node, NodeId, Value, ValueId
+from explorer.ops.creation import MEASURING
 from explorer.ops.meaning import meaning
 
 Item: TypeAlias = int
@@ -23,7 +24,6 @@ _BLOCK_BITS = 30
 _CONVERSIONS = {"cast", "cast_like", "dequantize"}
 # How compressed weights are unpacked, once converted.
 _UNPACKING = {"subtract", "multiply", "reshape"}
-_MEASURING = {"shape_of", "size_of", "rank_of"}
 _FILLING_LIKE = {"EyeLike", "RandomNormalLike", "RandomUniformLike", "ZerosLike", "OnesLike"}
 _CASTING_LIKE = {"CastLike", "ConvertLike"}
 
@@ -50,7 +50,7 @@ def item_value(item: Item) -> ValueId:
 
 def reads_data(node: Node, value: ValueId | None) -> bool:
     """Whether it needs more of the value than its type."""
-    if meaning(node.kind).family in _MEASURING or node.op in _FILLING_LIKE:
+    if meaning(node.kind).family in MEASURING or node.op in _FILLING_LIKE:
         return False
     return node.op not in _CASTING_LIKE or node.inputs[0] == value
 

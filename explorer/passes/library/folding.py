@@ -10,6 +10,7 @@ from explorer.ir.records import Node, NodeId, ValueId
 from explorer.ir.tensor import SMALL_BYTES, Rearranged, Tensor
 from explorer.ir.types import Type
 from explorer.ops.apply import compute, op_of, output_facts, proven_fact
+from explorer.ops.creation import MEASURING
 from explorer.ops.meaning import Trait, meaning
 from explorer.ops.op import is_symbolic
 from explorer.ops.reshaping import permutation
@@ -24,7 +25,6 @@ from explorer.passes.rewriter import Rewriter
 # Transposed and reshaped weights above this size are worked out when read, so history holds no copy.
 _LAZY_BYTES = 1 << 20
 _REARRANGING = ("transpose", "reshape", "flatten", "squeeze", "unsqueeze", "identity")
-_MEASURING = ("shape_of", "size_of", "rank_of")
 _CASTS = ("cast", "cast_like")
 _UNROUNDED = MOVING | {"select", "triangle", "negate", "abs", "minimum", "maximum"}
 _FARTHEST_STEP = 32  # Nodes that are looked at.
@@ -141,7 +141,7 @@ class _Folder:
 
     def _fold_known(self, node: Node, results: Mapping[ValueId, Tensor], reads_constants: bool) -> None:
         """Fold what inference has worked out, which is too small for `max_growth` to matter."""
-        graph, is_measure = self._graph, meaning(node.kind).family in _MEASURING
+        graph, is_measure = self._graph, meaning(node.kind).family in MEASURING
         types = [each.type for each in results.values()]
         if not is_measure and self._goes_on_widening(node, types):
             self._widened.update(node.outputs)
@@ -224,7 +224,7 @@ class _Folder:
 
 
 def _measures_fixed_shape(graph: GraphReader, node: Node) -> bool:
-    shape = shape_of(graph, node.inputs[0]) if meaning(node.kind).family in _MEASURING else None
+    shape = shape_of(graph, node.inputs[0]) if meaning(node.kind).family in MEASURING else None
     return shape is not None and shape.is_static
 
 
@@ -262,7 +262,7 @@ def _decides_a_step(graph: GraphReader, node: Node) -> bool:
             reader = graph.nodes[key]
             about = meaning(reader.kind)
             results = (graph.type(value) for value in reader.outputs if value is not None)
-            if about.family in _MEASURING or about.category == "layer":
+            if about.family in MEASURING or about.category == "layer":
                 continue
             if Trait.STEPPED in about.traits or not all(map(_holds_floats, results)):
                 return True

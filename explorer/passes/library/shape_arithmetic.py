@@ -10,10 +10,11 @@ from explorer.ir.dims import Dim
 from explorer.ir.graph import GraphReader
 from explorer.ir.records import BlockId, Node, ValueId
 from explorer.ops.apply import known_fact, proven_fact
+from explorer.ops.creation import MEASURING
 from explorer.ops.elementwise import broadcast_shapes
 from explorer.ops.meaning import Trait, meaning
 from explorer.ops.op import Conflict, is_symbolic
-from explorer.passes.as_written import MEASURES, upstream
+from explorer.passes.as_written import upstream
 from explorer.passes.base import graph_pass
 from explorer.passes.effects import is_pure
 from explorer.passes.emitter import Operand
@@ -59,7 +60,7 @@ def _measured(graph: GraphReader, sizes: ValueId | None) -> frozenset[ValueId | 
         node = graph.producer(waiting.pop())
         if node is not None and node.id not in seen:
             seen.add(node.id)
-            (found if meaning(node.kind).family in MEASURES else waiting).extend(node.inputs)
+            (found if meaning(node.kind).family in MEASURING else waiting).extend(node.inputs)
     return frozenset(found)
 
 
@@ -129,7 +130,7 @@ class _Sizes:
         graph = rewriter.graph
         targets = (graph.producer(node.inputs[1]) for node in rewriter.nodes("reshape") if node.inputs[1:])
         self._in_targets = upstream(
-            graph, filter(None, targets), lambda node: meaning(node.kind).family in MEASURES
+            graph, filter(None, targets), lambda node: meaning(node.kind).family in MEASURING
         )
         self._holding: dict[tuple[BlockId, Hashable], ValueId] = {}
         self._containing: dict[tuple[BlockId, Dim], list[tuple[ValueId, list[Dim]]]] = {}

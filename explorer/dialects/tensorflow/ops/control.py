@@ -1,20 +1,19 @@
-"""Rules for branches, loops, calls, variables and lists.
+"""Rules for branches, loops, calls and variables.
 
 A handle is a scalar. The type of what it stands for travels with it as its fact's one item, so that it
-passes through Identity, loops and calls. For a list, that is the type of its elements stacked.
+passes through Identity, loops and calls.
 """
 
-from collections.abc import Sequence
 from functools import reduce
 
+from explorer.dialects.tensorflow.ops import lists
 from explorer.dialects.tensorflow.records import CALLEE
 from explorer.dialects.tensorflow.signatures import as_dtype
-from explorer.dialects.tensorflow.tensors import RESOURCE, VARIANT
+from explorer.dialects.tensorflow.tensors import RESOURCE
 from explorer.dialects.tensorflow.variables import HANDLE, held_type
-from explorer.ir import dims
-from explorer.ir.dims import Dim
 from explorer.ir.facts import Fact
 from explorer.ir.types import Shape, Type
+from explorer.ops.apply import forget
 from explorer.ops.control import branch, either, settle
 from explorer.ops.cycles import BACK_EDGE
 from explorer.ops.meaning import Meaning, Trait
@@ -55,6 +54,11 @@ def _with_bodies(family: str, rule: Rule, *needed: str) -> Meaning:
     return Meaning(family, "control", rule=checked, dtypes=("",))
 
 
+def _next_iteration(op: Op) -> Fact:
+    """A size that is made up in one iteration says nothing of what a list has kept from another."""
+    return forget(op.fact(), lambda _: True) if op.fact().items else op.fact()
+
+
 def _merge(op: Op) -> Each:
     """The back edge of a loop is absent in the first round."""
     return Each([reduce(either, filter(None, op.operands)), _SCALAR])
@@ -83,72 +87,12 @@ def _assign(op: Op) -> Shape | None:
     return target.shape
 
 
-def _element_shape(op: Op, port: int) -> Shape | None:
-    """A list op's `element_shape`: -1 for an unknown dim, and a scalar for an unknown rank."""
-    try:
-        given = op.input(port)
-    except Undecided:
-        return None
-    if not isinstance(given, tuple):
-        return None
-    return Shape(dim if dims.lowest(dim) >= 0 else dims.UNKNOWN_DIM for dim in given)
-
-
-def _list_of(length: Dim, element: Sequence[Dim] | None) -> Fact:
-    size = length if dims.lowest(length) >= 0 else dims.UNKNOWN_DIM
-    return Fact(
-        Type(VARIANT, _SCALAR), items=(Type(None, None if element is None else Shape([size, *element])),)
-    )
-
-
-def _elements(op: Op, port: int) -> Shape:
-    """What the list and the op's own `element_shape` say together."""
-    items, asked = op.fact().items, Type(None, _element_shape(op, port))
-    merged = asked.merge(Type(None, items[0].shape and Shape(items[0].shape[1:]))) if items else asked
-    if merged is None or merged.shape is None:
-        raise Undecided
-    return merged.shape
-
-
-def _stack(op: Op) -> list[Dim]:
-    items, count = op.fact().items, op.integer("num_elements")
-    length = items[0].shape[0] if items and items[0].shape else dims.UNKNOWN_DIM
-    return [count if count >= 0 else length, *_elements(op, 1)]
-
-
-def _resized(op: Op) -> Fact:
-    items = op.fact().items
-    return _list_of(dims.UNKNOWN_DIM, items[0].shape[1:] if items and items[0].shape else None)
-
-
-def _stated_elements(op: Op) -> Shape:
-    shape = op.param("element_shape")
-    return shape if isinstance(shape, Shape) else held(op)
-
-
-def _tensor_array(op: Op) -> Each:
-    shape = op.param("element_shape")
-    return Each(
-        [
-            Fact(
-                Type(RESOURCE, Shape([2])), items=(Type(None, shape if isinstance(shape, Shape) else None),)
-            ),
-            (),
-        ]
-    )
-
-
 def steering(rule: Rule) -> Meaning:
     return Meaning("", "control", Trait.NONE, rule=rule)
 
 
 def stateful(rule: Rule) -> Meaning:
     return Meaning("", "state", Trait.NONE, rule=rule)
-
-
-def _listing(rule: Rule) -> Meaning:
-    """A list has no form as an array, so these are never folded."""
-    return Meaning("", "data", Trait.NONE, rule=rule)
 
 
 CALL = _with_bodies("call", lambda op: Each(op.run_body(CALLEE, _facts(op))), CALLEE)
@@ -159,7 +103,7 @@ ROWS = {
     "Case StatelessCase": _with_bodies("", _case, "branches[0]"),
     "While StatelessWhile": _with_bodies("", _while, "cond", "body"),
     "Switch RefSwitch _SwitchN Enter RefEnter Exit RefExit LoopCond": steering(Op.fact),
-    "NextIteration RefNextIteration": steering(Op.fact).but(family=BACK_EDGE),
+    "NextIteration RefNextIteration": steering(_next_iteration).but(family=BACK_EDGE),
     "Merge RefMerge": steering(_merge),
     "NoOp ControlTrigger Assert": steering(lambda op: None),
     "Variable VariableV2 VarHandleOp": stateful(_holder),
@@ -167,18 +111,5 @@ ROWS = {
     "VariableShape": stateful(lambda op: [len(held(op))]),
     "VarIsInitializedOp IsVariableInitialized CountUpTo": stateful(lambda op: ()),
     "Assign AssignVariableOp": stateful(_assign),
-    "TensorListReserve": _listing(lambda op: _list_of(op.input(1), _element_shape(op, 0))),
-    "EmptyTensorList": _listing(lambda op: _list_of(0, _element_shape(op, 0))),
-    "TensorListFromTensor": _listing(lambda op: _list_of(op.shape()[0], _element_shape(op, 1))),
-    "TensorListSetItem": _listing(
-        lambda op: _resized(op) if op.param("resize_if_index_out_of_bounds") else op.fact()
-    ),
-    "TensorListPushBack TensorListResize": _listing(_resized),
-    "TensorListGetItem": _listing(lambda op: _elements(op, 2)),
-    "TensorListGather": _listing(lambda op: [op.shape(1, 1)[0], *_elements(op, 2)]),
-    "TensorListStack": _listing(_stack),
-    "TensorListLength TensorArrayWriteV3 TensorArrayScatterV3 TensorArraySizeV3": _listing(lambda op: ()),
-    "TensorArrayV3": _listing(_tensor_array),
-    "TensorArrayReadV3": _listing(held),
-    "TensorArrayGatherV3": _listing(lambda op: [op.shape(1, 1)[0], *_stated_elements(op)]),
+    **lists.ROWS,
 }
