@@ -188,8 +188,8 @@ class _Sizes:
                 if (
                     vector in graph.values
                     and vector not in private
-                    and self._may_stand_in(vector, node)
                     and all(each in held for each in elements)
+                    and self._may_stand_in(vector, node)
                 ):
                     indices = np.array([held.index(each) for each in elements], _INT64)
                     with rewriter.rewrite(
