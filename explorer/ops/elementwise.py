@@ -190,6 +190,8 @@ def _floored_divide(a: Array, b: Array) -> Any:
 
 
 def _power(a: Array, b: Array) -> Any:
+    if b.dtype.kind in "iu" and (b != b.astype(np.float64).astype(b.dtype)).any():
+        raise Undecided  # Rounding would lose whether it is odd.
     result = np.power(a.astype(np.float64), b.astype(np.float64))
     if (
         a.dtype.kind != "f"

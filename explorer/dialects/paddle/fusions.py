@@ -73,6 +73,8 @@ def fuse_fc(rewriter: Rewriter) -> None:
                 rewriter.also_matched(last)
             attrs = {"in_num_col_dims": rows, "activation_type": "" if last is add else "relu"}
             attrs |= {"padding_weights": False} if add.kind.version == PIR else {}
+            # The range that calibration found for the result.
+            attrs |= {name: last.attrs[name] for name in ("out_threshold",) if name in last.attrs}
             inputs, kind = [*product.inputs, bias], add.kind._replace(name="fc")
             rewriter.add_node(kind, inputs, attrs, near=last, outputs=last.outputs[:1], name=last.name)
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from explorer.dialects.paddle.ops.arguments import element, given, listed, ports, with_operands
+from explorer.dialects.paddle.records import PIR
 from explorer.ir import dims
 from explorer.ir.dims import Dim
 from explorer.ir.dtypes import Array, DType
@@ -53,6 +54,24 @@ def floating(about: Meaning) -> Meaning:
     return about.but(dtypes=("dtype",)).reading(dtype=dtype)
 
 
+def tolerant(about: Meaning) -> Meaning:
+    """For a comparison that takes floats within 1e-8 of each other for equal."""
+
+    def kernel(op: Op) -> Any:
+        a, b = op.arrays()
+        if a.dtype.kind == b.dtype.kind == "f" and ((a != b) & (abs(a - b) <= 1e-8)).any():
+            raise Undecided
+        return about.compute(op)
+
+    return about.but(kernel=kernel)
+
+
+def _quotient_type(op: Op) -> DType | None:
+    """Versions of Paddle differ on whether PIR's quotient of integers is an integer."""
+    taken = op.dtype()
+    return None if op.node.kind.version == PIR and taken is not None and taken.kind in "iu" else taken
+
+
 def _magnitude_type(op: Op) -> DType | None:
     taken = op.dtype()
     return np.finfo(taken).dtype if taken is not None and taken.kind == "c" else taken
@@ -67,8 +86,9 @@ def _floor_divided(a: Array, b: Array) -> Any:
 def _scaled(op: Op) -> Any:
     array, dtype = op.array(), op.dtype()
     (factor,), bias = listed(op, "ScaleTensor", "scale") or (1.0,), op.node.attrs.get("bias", 0.0)
+    is_whole = factor % 1 == 0 and bias % 1 == 0  # For integers, Paddle truncates each first.
     bias = bias if op.node.attrs.get("bias_after_scale", True) else bias * factor
-    if dtype is not None and dtype.kind == "i" and factor % 1 == 0 and bias % 1 == 0:
+    if dtype is not None and dtype.kind == "i" and is_whole:
         return fitted(np.asarray(array.astype(object) * int(factor) + int(bias), object), dtype)
     if array.dtype.kind != "f":
         raise Undecided
@@ -184,6 +204,7 @@ _DTYPE = element("dtype", default="float32")
 _SHAPE = given("ShapeTensor", "ShapeTensorList", "shape", default=())
 
 ABS = elementwise.ABS.but(dtypes=("dtype",)).reading(dtype=_magnitude_type)
+DIVIDE = elementwise.DIVIDE.but(dtypes=("dtype",)).reading(dtype=_quotient_type)
 FLOOR_DIVIDE = elementwise.binary("", _floor_divided, dims.floor_divide)
 SCALE = Meaning("scale", "math", elementwise.POINTWISE, rule=same_shape, kernel=_scaled, symbolic=True)
 RESHAPE = _with_old_shape(reshaping.RESHAPE.reading(shape=given("ShapeTensor", "Shape", "shape", default=())))

@@ -1,6 +1,10 @@
 """What TensorFlow's ops mean."""
 
+from functools import partial
 from itertools import takewhile
+from typing import Any
+
+import numpy as np
 
 from explorer.dialects.tensorflow.ops.control import CALL
 from explorer.dialects.tensorflow.ops.table import OPS
@@ -8,8 +12,8 @@ from explorer.dialects.tensorflow.records import FUNCTION
 from explorer.dialects.tensorflow.signatures import Signature, as_dtype, signature, spread
 from explorer.ir.dtypes import DType
 from explorer.ir.records import OpKind
-from explorer.ops.meaning import UNKNOWN_OP, Meaning, Source
-from explorer.ops.op import Op
+from explorer.ops.meaning import UNKNOWN_OP, Meaning, Source, Trait
+from explorer.ops.op import Op, Undecided
 
 
 def meaning(kind: OpKind) -> Meaning | None:
@@ -22,12 +26,22 @@ def meaning(kind: OpKind) -> Meaning | None:
     row = OPS.get(kind.name, UNKNOWN_OP)
     types = [port.type for port in known.outputs if not port.is_list]
     found = {name: _type_source(known, name) for name in types if isinstance(name, str)}
+    computes = row.kernel and Trait.ELEMENTWISE in row.traits and row.category != "layout"
     return row.but(
+        kernel=partial(_unless_subnormal, row) if computes else row.kernel,
         inputs=tuple(port.name for port in takewhile(lambda port: port.is_single, known.inputs)),
         defaults={**row.defaults, **known.defaults},
         dtypes=tuple("" if each is None else each for each in types) or ("",),
         sources={**found, **row.sources},
     )
+
+
+def _unless_subnormal(row: Meaning, op: Op) -> Any:
+    """TensorFlow computes with the smallest floats as if they were 0."""
+    for array in op.arrays():
+        if array.dtype.kind == "f" and ((array != 0) & (abs(array) < np.finfo(array.dtype).tiny)).any():
+            raise Undecided
+    return row.compute(op)
 
 
 def _type_source(known: Signature, name: str) -> Source:
