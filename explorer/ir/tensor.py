@@ -1,6 +1,5 @@
 """Constant tensors, whose data may stay on disk until it is asked for."""
 
-import copy
 import errno
 import hashlib
 import math
@@ -76,10 +75,10 @@ class Tensor:
         tensor._array = array
         return tensor
 
-    def inheriting(self, inherited: Inherited | None) -> Self:
+    def inheriting(self, inherited: Inherited | None) -> "Tensor":
         """The same data, with these sources."""
-        heir = copy.copy(self)
-        heir.inherited = inherited
+        heir = Tensor(self.dtype, self.shape, self._decode, self.stored, self.meta)
+        heir._array, heir.inherited = self._array, inherited
         return heir
 
     @property
@@ -128,6 +127,8 @@ class Tensor:
         """A hash of the data alone. It tells 0.0 from -0.0, and a NaN equals itself."""
         if self._digest is None and self.dtype.hasobject:
             self._digest = hashlib.sha256(repr(self.array().ravel().tolist()).encode()).digest()
+        elif self._digest is None and self.size * self.dtype.itemsize <= SMALL_BYTES:
+            self._digest = hashlib.sha256(self.array().tobytes()).digest()
         elif self._digest is None:
             hashed = hashlib.sha256(b"%d" % (self.size * self.dtype.itemsize))
             for start, piece in self._pieces():
@@ -184,6 +185,11 @@ class Rearranged(Tensor):
         super().__init__(source.dtype, shape, _rearrange)
         self.source = source
         self.order = tuple(range(len(source.shape)) if order is None else order)
+
+    def inheriting(self, inherited: Inherited | None) -> Tensor:
+        heir = Rearranged(self.source, self.shape, self.order)
+        heir.inherited = inherited
+        return heir
 
     def sample(self, positions: Sequence[int]) -> bytes:
         places = np.unravel_index(positions, [self.source.shape[axis] for axis in self.order])

@@ -89,7 +89,7 @@ class Editor(Journal):
 
     def inherited(self, near: Node, like: ValueId | None = None) -> Inherited | None:
         """The `meta` for what is made in the place of `near`, or of the constant `like`."""
-        metas = [near.meta, *(each.meta for each in self.matched)]
+        metas = [each.meta for each in (near, *self.matched)]
         if (tensor := self.graph.constant(like)) is not None:
             holder = self.graph.producer(like)
             metas[:0] = tensor.meta, tensor.inherited, holder and holder.meta
@@ -180,11 +180,11 @@ class Editor(Journal):
 
     def pass_names(self, old: ValueId, new: ValueId) -> None:
         """Let `new` answer to the names of `old`, which it replaces, if anything goes by those."""
-        was, heir = self.graph.values[old], self.graph.values[new]
-        is_described = getattr(self.emit, "is_described", None)
-        if is_described is None or not (is_described(was) or self.annotation(old) or was.aliases):
+        was, is_described = self.graph.values[old], getattr(self.emit, "is_described", None)
+        if is_described is None or not (was.aliases or is_described(was) or was.name in self._annotations):
             return
         if self.can_gain_names(new) and not self.is_kept(was):
+            heir = self.graph.values[new]
             names = dict.fromkeys((heir.name, *heir.aliases, was.name, *was.aliases))
             self.put_value(new, heir._replace(aliases=tuple(names)[1:]))
 
@@ -247,10 +247,10 @@ class Editor(Journal):
     def is_dead(self, node: Node) -> bool:
         graph = self.graph
         unread = not any(map(graph.is_used, node.outputs))
-        if not unread or not is_droppable(graph, node) or node.id in self._awaited:
-            return False
-        outputs = (graph.values.get(key) for key in node.outputs if key is not None)
-        return not any(map(self.is_kept, filter(None, outputs)))
+        if unread and self._parameter_names:
+            outputs = (graph.values.get(key) for key in node.outputs if key is not None)
+            unread = not any(map(self.is_kept, filter(None, outputs)))
+        return unread and is_droppable(graph, node) and node.id not in self._awaited
 
     @cached_property
     def _awaited(self) -> set[NodeId]:

@@ -90,7 +90,8 @@ class Rewriter(Editor):
         A node with very many ports is edited once, when the pass ends: once a port would be quadratic.
         """
         graph = self.graph
-        self._check_annotations(old, new)
+        if self._annotations:
+            self._check_annotations(old, new)
         if graph.is_output(old):
             source = graph.producer(new)
             if source and len(source.outputs) >= _WIDE and self.can_forward(old, new):

@@ -185,6 +185,14 @@ def test_tensorflow_keeps_devices_and_debug_info(tmp_path):
     assert all(node.experimental_debug_info.original_node_names for node in work)
 
 
+def test_paddle_keeps_the_calibrated_range_of_a_fused_result():
+    b = explorer.GraphBuilder("paddle")
+    x = b.op("matmul", b.input("x", "f32", [4, 4]), normal(4, 4), out_threshold=1.0)
+    b.output(b.op("elementwise_add", x, normal(4), axis=-1, out_threshold=2.0), "y")
+    (node,) = explorer.explore(b.build()).apply("fuse_fc").graph.search("op:fc")
+    assert node.attrs["out_threshold"] == 2
+
+
 def test_paddle_keeps_scopes(tmp_path):
     explorer.examples.paddle_net().save(tmp_path / "m.pdmodel")
     program = paddle_messages.Program.FromString((tmp_path / "m.pdmodel").read_bytes())

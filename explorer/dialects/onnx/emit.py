@@ -111,7 +111,7 @@ def stored_size(tensor: Tensor) -> int | None:
 
 
 def is_described(value: Value) -> bool:
-    return has_notes(value.meta)
+    return value.meta is not None and has_notes(value.meta)
 
 
 def adopt(journal: Journal, host: Node, body: BlockId, copies: Sequence[Node]) -> None:

@@ -26,6 +26,13 @@ def is_quantization(node: Node | None) -> bool:
     return node is not None and meaning(node.kind).category == "quantize"
 
 
+def holds_quantization(graph: GraphReader) -> bool:
+    """Whether there is any to look for. Most models have none, and that is quick to see."""
+    kinds = {node.kind for node in graph.nodes}
+    dtypes = {value.tensor.dtype for value in graph.values if value.tensor}
+    return any(meaning(kind).category == "quantize" for kind in kinds) or any(map(is_compressed, dtypes))
+
+
 def borders_on_quantization(graph: GraphReader, node: Node) -> bool:
     """Whether it reads or feeds a quantisation op. Back ends run such a group as one integer kernel."""
     readers = (graph.nodes[key] for value in node.outputs if value is not None for key in graph.users(value))

@@ -1,6 +1,7 @@
 """Merging what is computed or stored twice."""
 
 from collections.abc import Hashable, Mapping
+from functools import cache, partial
 from typing import Any
 
 from explorer.ir.graph import GraphReader
@@ -13,6 +14,7 @@ from explorer.passes.journal import Decline
 from explorer.passes.library.compression import (
     borders_on_quantization,
     dequantizes,
+    holds_quantization,
     is_compressed,
     is_quantization,
 )
@@ -30,6 +32,12 @@ def merge_duplicate_constants(rewriter: Rewriter) -> None:
     """
     graph = rewriter.graph
     seen: dict[Hashable, list[Value]] = {}
+    is_quantized = cache(partial(holds_quantization, rewriter.start))
+    sample = cache(_sample)
+
+    def are_equal(a: Tensor, b: Tensor) -> bool:
+        return sample(a) == sample(b) and a.same_content(b)
+
     for value in graph.values:
         # A rewrite also removes the dead nodes that it touches, and their constants.
         tensor = graph.constant(value.id) if value.id in graph.values else None
@@ -41,12 +49,14 @@ def merge_duplicate_constants(rewriter: Rewriter) -> None:
             continue
         alike = seen.setdefault((value.block, _fingerprint(tensor)), [])
         kept = (each for each in alike if each.id in graph.values)
-        first = next((each for each in kept if each.tensor and each.tensor.same_content(tensor)), None)
+        if tensor.nbytes > SMALL_BYTES:
+            kept = (each for each in kept if each.tensor and are_equal(each.tensor, tensor))
+        first = next(kept, None)
         if first is None or not rewriter.is_shown(value.producer):
             alike.append(value)
             continue
         with rewriter.rewrite(f"it equals '{first.name}'", *filter(None, [producer])):
-            if _sets_a_quantization_apart(graph, value.id, tensor):
+            if is_quantized() and _sets_a_quantization_apart(graph, value.id, tensor):
                 raise Decline
             rewriter.merge(value.id, first.id)
 
@@ -59,6 +69,7 @@ def eliminate_common_subexpressions(rewriter: Rewriter) -> None:
     """
     graph = rewriter.graph
     seen: dict[Hashable, Node] = {}
+    is_quantized = cache(partial(holds_quantization, rewriter.start))
     attribute_keys: dict[int, tuple[Mapping[str, Any], Hashable]] = {}  # Readers share equal attribute sets.
 
     def input_key(value: ValueId | None) -> Hashable:
@@ -86,7 +97,10 @@ def eliminate_common_subexpressions(rewriter: Rewriter) -> None:
             seen[node.block, key] = node
             continue
         with rewriter.rewrite(f"{first.label} computes the same", node, first):
-            _check_mergeable(rewriter, node, first)
+            if is_quantized() and (_is_quantized_op(graph, node) or _is_quantized_op(graph, first)):
+                raise Decline("back ends need each op to have a quantisation of its own")
+            if may_move_a_rounding(rewriter, (*node.outputs, *first.outputs)):
+                raise Decline(MOVES_A_ROUNDING)
             for old, new in zip(node.outputs, first.outputs, strict=True):
                 if old is not None and new is not None:
                     rewriter.merge(old, new)
@@ -103,14 +117,9 @@ def _sets_a_quantization_apart(graph: GraphReader, value: ValueId, tensor: Tenso
     return False
 
 
-def _check_mergeable(rewriter: Rewriter, *twins: Node) -> None:
-    graph = rewriter.graph
-    if meaning(twins[0].kind).category == "shape":
-        return
-    if any(dequantizes(graph, node) or borders_on_quantization(graph, node) for node in twins):
-        raise Decline("back ends need each op to have a quantisation of its own")
-    if may_move_a_rounding(rewriter, (value for node in twins for value in node.outputs)):
-        raise Decline(MOVES_A_ROUNDING)
+def _is_quantized_op(graph: GraphReader, node: Node) -> bool:
+    is_measure = meaning(node.kind).category == "shape"
+    return not is_measure and (dequantizes(graph, node) or borders_on_quantization(graph, node))
 
 
 def _fingerprint(tensor: Tensor) -> Hashable:
@@ -119,11 +128,23 @@ def _fingerprint(tensor: Tensor) -> Hashable:
         sample = tensor.digest()
     elif tensor.nbytes <= SMALL_BYTES:
         sample = tensor.array().tobytes()
-    elif tensor.stored is not None and tensor.stored.size < tensor.size:  # Packed, and slow to unpack.
+    elif tensor.stored is not None and _is_packed(tensor):
         sample = tensor.stored.file.read(tensor.stored.offset, SMALL_BYTES)
     else:
-        sample = tensor.sample([at * (tensor.size - 1) // (_SAMPLES - 1) for at in range(_SAMPLES)])
+        sample = tensor.sample([0, 1])
     return tensor.dtype, tensor.shape, sample
+
+
+def _sample(tensor: Tensor) -> bytes:
+    """Elements from all over a large tensor, since pruned weights often start alike."""
+    if tensor.dtype.hasobject or _is_packed(tensor):
+        return b""
+    return tensor.sample([at * (tensor.size - 1) // _SAMPLES for at in range(1, _SAMPLES + 1)])
+
+
+def _is_packed(tensor: Tensor) -> bool:
+    """Whether reading one element would mean unpacking them all."""
+    return tensor.nbytes < tensor.size
 
 
 def _attribute_key(attribute: Any) -> Hashable:

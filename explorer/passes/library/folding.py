@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 import numpy as np
 
 from explorer.ir.dtypes import Array, bit_width, is_float, is_narrow_float
+from explorer.ir.facts import Fact
 from explorer.ir.graph import GraphReader
 from explorer.ir.records import Node, NodeId, ValueId
 from explorer.ir.tensor import SMALL_BYTES, Rearranged, Tensor
@@ -27,7 +28,7 @@ _LAZY_BYTES = 1 << 20
 _REARRANGING = ("transpose", "reshape", "flatten", "squeeze", "unsqueeze", "identity")
 _CASTS = ("cast", "cast_like")
 _UNROUNDED = MOVING | {"select", "triangle", "negate", "abs", "minimum", "maximum"}
-_FARTHEST_STEP = 32  # Nodes that are looked at.
+_NEAR = 6  # How many ops on a Floor is looked for.
 _CONSTANT_INPUTS = "its inputs are constant"
 _WIDENS = "it widens a compressed weight"
 
@@ -107,8 +108,7 @@ class _Folder:
         inputs = {value: graph.constant(value) for value in node.inputs if value is not None}
         facts = [proven_fact(graph, value) for value in wanted]
         if about.category != "quantize" and all(f.content is not None and not is_symbolic(f) for f in facts):
-            results = {value: Tensor.of(fact.content) for value, fact in zip(wanted, facts, strict=True)}
-            self._fold_known(node, results, all(inputs.values()))
+            self._fold_known(node, dict(zip(wanted, facts, strict=True)), all(inputs.values()))
             return
         if not all(tensor or value in self._promised for value, tensor in inputs.items()):
             return
@@ -139,10 +139,11 @@ class _Folder:
             if None not in sizes and size <= min(self._max_growth, SMALL_BYTES):
                 self._promised.update(node.outputs)
 
-    def _fold_known(self, node: Node, results: Mapping[ValueId, Tensor], reads_constants: bool) -> None:
+    def _fold_known(self, node: Node, facts: Mapping[ValueId, Fact], reads_constants: bool) -> None:
         """Fold what inference has worked out, which is too small for `max_growth` to matter."""
         graph, is_measure = self._graph, meaning(node.kind).family in MEASURING
-        types = [each.type for each in results.values()]
+        types = [fact.type for fact in facts.values()]
+        results = {value: Tensor.of(fact.content) for value, fact in facts.items()}
         if not is_measure and self._goes_on_widening(node, types):
             self._widened.update(node.outputs)
         elif not is_measure and (reason := self._objection(node, types)):
@@ -169,13 +170,13 @@ class _Folder:
         graph, family = self._graph, meaning(node.kind).family
         if family not in _UNROUNDED and family not in _CASTS and any(is_narrow_float(t.dtype) for t in types):
             return MOVES_A_ROUNDING
-        tensors = [tensor for tensor in map(graph.constant, node.inputs) if tensor]
-        if any(self._rewriter.annotation(value) for value in node.inputs if graph.constant(value)):
+        constants = {value: tensor for value in node.inputs if (tensor := graph.constant(value))}
+        if any(map(self._rewriter.annotation, constants)):
             return "an annotation says how its input is quantised"
-        reads_compressed = any(is_compressed(tensor.dtype) for tensor in tensors)
+        reads_compressed = any(is_compressed(tensor.dtype) for tensor in constants.values())
         if size is None:
             size = sum(stored_bytes(each) or 0 for each in types) if reads_compressed else 0
-        if family in _CASTS and (source := graph.constant(node.inputs[0])) and types[0].dtype is not None:
+        if family in _CASTS and (source := constants.get(node.inputs[0])) and types[0].dtype is not None:
             is_wider = bit_width(types[0].dtype) > bit_width(source.dtype)
             if is_wider and (is_compressed(source.dtype) or size > SMALL_BYTES):
                 return _WIDENS
@@ -253,21 +254,18 @@ def _is_rounding_cast(graph: GraphReader, node: Node, results: Collection[Tensor
 
 
 def _decides_a_step(graph: GraphReader, node: Node) -> bool:
-    """Whether the last bit, in which our kernel may differ from a runtime's, could tip a later Floor."""
+    """Whether the last bit, in which our kernel may differ from a runtime's, could tip a Floor near by."""
     if Trait.APPROXIMATE not in meaning(node.kind).traits or not _holds_floats(graph.type(result(node))):
         return False
-    following = [node]
-    for each in following:
-        for key in (key for value in each.outputs if value is not None for key in graph.users(value)):
-            reader = graph.nodes[key]
-            about = meaning(reader.kind)
-            results = (graph.type(value) for value in reader.outputs if value is not None)
-            if about.family in MEASURING or about.category == "layer":
-                continue
-            if Trait.STEPPED in about.traits or not all(map(_holds_floats, results)):
+    reached = [node]
+    for _ in range(_NEAR):
+        results = (value for each in reached for value in each.outputs if value is not None)
+        readers = map(graph.nodes.__getitem__, {key for value in results for key in graph.users(value)})
+        reached = [each for each in readers if meaning(each.kind).category not in ("shape", "layer")]
+        for each in reached:
+            types = (graph.type(value) for value in each.outputs if value is not None)
+            if Trait.STEPPED in meaning(each.kind).traits or not all(map(_holds_floats, types)):
                 return True
-            if len(following) < _FARTHEST_STEP:
-                following.append(reader)
     return False
 
 
