@@ -202,3 +202,14 @@ def test_openvino_folds_otherwise_than_it_runs(size, steps, batch):
 def test_openvino_sizes_that_are_beyond_dispute_are_folded():
     graph = computed_from_a_size(64, "Subtract 3, Divide 3, f4, Divide 4, Minimum 100, i8")
     assert not ops(kept(graph, {"x": np.zeros((1, 64), np.float32)}))
+
+
+@pytest.mark.parametrize("size", [0, 2, 3, 8])
+def test_an_openvino_size_that_may_be_negative_is_shown_only_where_it_is_sure(size):
+    b = GraphBuilder("openvino")
+    length = b.op("ShapeOf", b.input("x", "f32", ["n"]), output_type="i64")
+    half = b.op("Add", b.op("Divide", b.op("Subtract", length, [3]), [2]), [5])
+    b.output(b.op("Broadcast", np.float32(1), half, mode="numpy"), "y")
+    ((truth,),) = run_saved(b.build(), [{"x": np.zeros(size, np.float32)}])
+    shape = b.build().infer_shapes().outputs[0].shape
+    assert shape.evaluate({"n": size}) == (truth.shape if size >= 3 else (None,))

@@ -47,6 +47,7 @@ def _sole_part(op: Op) -> int | None:
     return filled[0] if len(filled) == 1 and _keeps_shape(op, filled[0]) else None
 
 
+_QUANTIZED = "it is part of a quantised op"
 _NEUTRAL = {"add": 0, "subtract": 0, "multiply": 1, "divide": 1, "power": 1}
 
 
@@ -113,15 +114,24 @@ def remove_if_idle(rewriter: Rewriter, node: Node) -> None:
         return
     with rewriter.rewrite(found[1], node):
         graph, family = rewriter.graph, meaning(node.kind).family
-        is_scaling = family in _NEUTRAL and dequantizes(graph, node)
-        if is_scaling or (family != "identity" and borders_on_quantization(graph, node)):
-            raise Decline("it is part of a quantised op")
+        if family in _NEUTRAL and dequantizes(graph, node):
+            raise Decline(_QUANTIZED)
         if _parts_two_casts(graph, node, found[0]):
             raise Decline("onnxruntime would then skip the cast before it")
-        check_roundings(rewriter, node)
+        if family == "identity":  # Runtimes drop it before they look for quantised ops.
+            check_roundings(rewriter, node)
+        else:
+            check_removable(rewriter, node)
         if family not in ("identity", "cast"):
             rewriter.check_free(node)
         rewriter.merge(result(node), found[0])
+
+
+def check_removable(rewriter: Rewriter, *nodes: Node) -> None:
+    """Decline to take these out of the data's path, if a quantisation or a rounding hangs on them."""
+    if any(borders_on_quantization(rewriter.graph, node) for node in nodes):
+        raise Decline(_QUANTIZED)
+    check_roundings(rewriter, *nodes)
 
 
 def _parts_two_casts(graph: GraphReader, node: Node, value: ValueId) -> bool:

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from explorer.ir import dims
+from explorer.ir.dims import Dim
 from explorer.ir.dtypes import Array, DType
 from explorer.ops.meaning import Meaning
 from explorer.ops.op import MAX_CONTENT, Op, Undecided
@@ -87,7 +88,14 @@ def _rounds_one_way(op: Op, a: Any, b: Any) -> bool:
     if isinstance(a, int | np.integer) and isinstance(b, int | np.integer):
         return bool((a < 0) == (b < 0) or a % b == 0)
     a, b = (int(each) if isinstance(each, np.integer) else each for each in (a, b))
-    return dims.exact_quotient(a, b) is not None or min(dims.lowest(a), dims.lowest(b)) >= 0
+    if dims.exact_quotient(a, b) is not None:
+        return True
+    return _is_never_negative(op, a) and _is_never_negative(op, b)
+
+
+def _is_never_negative(op: Op, dim: Dim) -> bool:
+    """`(n - 3) / 2` is the size of a convolution's result, and is shown for all but the smallest `n`."""
+    return dims.lowest(dim) >= 0 or (dims.highest(dim) > 0 and not dims.is_anonymous(dim) and op.assumes(dim))
 
 
 def _are_whole(op: Op, operands: Sequence[Array]) -> bool:
