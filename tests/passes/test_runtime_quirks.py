@@ -87,7 +87,7 @@ def half_precision_graph(seed):
     makers = [
         lambda x, y: b.op(pick.choice(["Mul", "Add", "MatMul"]), x, y),
         lambda x, y: b.op(pick.choice(["Sin", "Identity", "Dropout", "Transpose"]), x),
-        lambda x, y: b.op("Cast", pick.choice([x, b.op("Cast", x, to=1)]), to=10),
+        lambda x, y: b.op("Cast", x if pick.random() < 0.5 else b.op("Cast", x, to=1), to=10),
         lambda x, y: b.op("Mul", x, np.float16(1)),
         lambda x, y: b.op("Add", b.op("Sin", x), b.op("Sin", x)),
         lambda x, y: b.op("Slice", b.op("Concat", x, y, axis=0), [1], [4]),
@@ -180,6 +180,7 @@ DISPUTED = [
     (21, "f4, Divide 7, Ceiling, i8"),
     (200, "u1, Add 100, i8"),
     (2, "u1, Divide 3, i8"),
+    (2, "u1, i8, Subtract 3, Divide 3"),
     (2049, "f2, f4"),
     (2048, "f2, Add 1, f4"),
     (2, "Add 16777215, Mod 2"),

@@ -63,7 +63,7 @@ class _Folder:
         self._widened: set[ValueId | None] = set()  # What is made of compressed weights at run time.
         self._folds_otherwise = getattr(rewriter.emit, "FOLDS_OTHERWISE", False)
         # For such a runtime: the folded values that it would have computed at run time, and the nodes
-        # that read those and for which no kernel of ours is sure.
+        # that read those and stay, or for which no kernel of ours is sure.
         self.sizes: set[ValueId | None] = set()
         self.disputed: list[NodeId] = []
         for key in held:
@@ -189,7 +189,7 @@ class _Folder:
 
     def _decline(self, node: Node, reason: str) -> None:
         self._seen.add(node.id)
-        if reason == MOVES_A_ROUNDING and not self.sizes.isdisjoint(node.inputs):
+        if not self.sizes.isdisjoint(node.inputs):
             self.disputed.append(node.id)
         self._widened.update(node.outputs)
         self._rewriter.decline(node, reason)
