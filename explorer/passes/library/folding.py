@@ -43,18 +43,21 @@ def fold_constants(rewriter: Rewriter, *, max_growth: int = 1 << 16) -> None:
     # A branch that is never taken may not fit the constants, and runtimes check both when they load.
     decide_ifs.function(rewriter)
     before = len(rewriter.rewrites), len(rewriter.declined)
-    folder = _Folder(rewriter, max_growth)
-    folder.run()
-    if folder.disputed:
+    held: list[NodeId] = []
+    while True:
+        folder = _Folder(rewriter, max_growth, held)
+        folder.run()
+        if not folder.disputed:
+            return
         # Once their inputs are constant, the runtime would fold these itself, and get another result.
         rewriter.take_back(*before)
-        _Folder(rewriter, max_growth, _sources(rewriter.graph, folder.disputed, folder.sizes)).run()
+        held += _sources(rewriter.graph, folder.disputed, folder.sizes)
 
 
 class _Folder:
     """Folds with numpy kernels as it goes, and hands what has none to the runtime in one batch a sweep."""
 
-    def __init__(self, rewriter: Rewriter, max_growth: int, held: Collection[NodeId] = ()) -> None:
+    def __init__(self, rewriter: Rewriter, max_growth: int, held: Collection[NodeId]) -> None:
         self._rewriter, self._graph, self._max_growth = rewriter, rewriter.graph, max_growth
         self._storage = Storage(rewriter)
         self._seen = set(held)
