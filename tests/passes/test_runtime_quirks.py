@@ -89,6 +89,7 @@ def half_precision_graph(seed):
         lambda x, y: b.op(pick.choice(["Sin", "Identity", "Dropout", "Transpose"]), x),
         lambda x, y: b.op("Cast", x if pick.random() < 0.5 else b.op("Cast", x, to=1), to=10),
         lambda x, y: b.op("Mul", x, np.float16(1)),
+        lambda x, y: b.op("Reshape", b.op("Reshape", x, [9]), [3, 3]),
         lambda x, y: b.op("Add", b.op("Sin", x), b.op("Sin", x)),
         lambda x, y: b.op("Slice", b.op("Concat", x, y, axis=0), [1], [4]),
     ]
@@ -100,8 +101,7 @@ def half_precision_graph(seed):
 
 @pytest.mark.parametrize("seed", range(40))
 def test_half_precision_results_keep_every_bit(seed):
-    passes = ["fold_constants", "eliminate_dropout", "eliminate_identities", "merge_casts"]
-    kept(*half_precision_graph(seed), [*passes, "eliminate_common_subexpressions"])
+    kept(*half_precision_graph(seed))
 
 
 def test_half_precision_is_still_tidied_where_no_rounding_moves():

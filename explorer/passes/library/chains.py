@@ -13,7 +13,7 @@ from explorer.ops.op import Op, normal_axis
 from explorer.ops.reshaping import permutation
 from explorer.passes.base import graph_pass
 from explorer.passes.journal import Decline
-from explorer.passes.library.identities import remove_if_idle
+from explorer.passes.library.identities import check_removable, remove_if_idle
 from explorer.passes.library.proofs import (
     data,
     has_one_reader,
@@ -45,6 +45,7 @@ def merge_reshapes(rewriter: Rewriter) -> None:
     for first, node in _pairs(rewriter, *_RESHAPES):
         with rewriter.rewrite("only the last shape matters", node, first), known(graph, node) as op:
             rewriter.check_free(first, node)
+            check_removable(rewriter, first, node)
             start = data(first)
             before, after = shape_of(graph, start), shape_of(graph, result(node))
             families = {meaning(first.kind).family, op.meaning.family}
@@ -76,6 +77,7 @@ def merge_transposes(rewriter: Rewriter) -> None:
         merged = None
         with rewriter.rewrite("two transposes are one", node, first), known(graph, node) as op:
             rewriter.check_free(first, node)
+            check_removable(rewriter, first, node)
             inner, outer = permutation(op_of(graph, first)), permutation(op)
             if len(inner) != len(outer):
                 raise Decline
@@ -91,6 +93,7 @@ def merge_slices(rewriter: Rewriter) -> None:
     for first, node in _pairs(rewriter, "slice"):
         with rewriter.rewrite("two slices are one", node, first), known(graph, node) as op:
             rewriter.check_free(first, node)
+            check_removable(rewriter, first, node)
             if not has_one_reader(graph, result(first)):
                 raise Decline("the first slice has a second reader")
             earlier = op_of(graph, first)

@@ -19,6 +19,7 @@ from explorer.passes.base import graph_pass
 from explorer.passes.effects import is_pure
 from explorer.passes.emitter import Operand
 from explorer.passes.library.control_flow import decide_ifs
+from explorer.passes.library.identities import check_removable
 from explorer.passes.library.proofs import data, result, same_shape, shape_of
 from explorer.passes.rewriter import Rewriter
 
@@ -110,6 +111,7 @@ def _drop_expand(rewriter: Rewriter, node: Node) -> None:
         if same_shape(without, shape_of(graph, reader.outputs[0])):
             with rewriter.rewrite(f"{reader.label} broadcasts to that shape by itself", node, reader):
                 rewriter.check_free(node)
+                check_removable(rewriter, node)
                 rewriter.update(reader, inputs)
 
 
