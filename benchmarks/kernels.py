@@ -27,7 +27,7 @@ _FUSED = {
     "LayerNormalization", "SimplifiedLayerNormalization", "RMSNormalization", "Gelu", "QLinearConv",
     "QLinearMatMul", "FullyConnected", "MVN", "RMS", "RoPE", "ScaledDotProductAttention",
 }  # fmt: skip
-_IDLE = {"Constant", "Const", "Input", "Output", "Parameter", "Result"}
+_IDLE = {"Constant", "Input", "Output", "Parameter", "Result"}
 
 
 def _ops(model: onnx.ModelProto) -> Kernels:
@@ -55,7 +55,19 @@ def on_openvino(path: Path) -> Kernels:
     import openvino
 
     compiled = openvino.Core().compile_model(path, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
-    return Counter(op.get_rt_info()["layerType"].astype(str) for op in compiled.get_runtime_model().get_ops())
+    kernels, constant = Kernels(), set()
+    for op in compiled.get_runtime_model().get_ordered_ops():
+        layer, sources = op.get_rt_info()["layerType"].astype(str), op.input_values()
+        # What reads only constants is run once, when the model is compiled.
+        if layer == "Const" or (sources and all(each.get_node().name in constant for each in sources)):
+            constant.add(op.name)
+        else:
+            kernels[layer] += 1
+    return kernels
+
+
+def _is_fusion(op: str) -> bool:
+    return op in _FUSED or ("." in op and "Reorder" not in op)
 
 
 def total(kernels: Kernels) -> int:
@@ -71,7 +83,7 @@ def losses(before: Kernels, after: Kernels) -> list[str]:
     def holding(kernels: Kernels, op: str) -> int:
         return sum(count for other, count in kernels.items() if op.rpartition(".")[2] in other)
 
-    fewer = {op: holding(before, op) - holding(after, op) for op in before if "." in op or op in _FUSED}
+    fewer = {op: holding(before, op) - holding(after, op) for op in before if _is_fusion(op)}
     more = total(after) - total(before)
     return [f"{count} {op} lost" for op, count in fewer.items() if count > 0] + [f"{more} more"] * (more > 0)
 
