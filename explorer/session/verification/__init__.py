@@ -9,6 +9,7 @@ from explorer.runtime.inputs import GivenInputs, input_sequence
 from explorer.runtime.program import Settings
 from explorer.session.step import Step
 from explorer.session.verification.doubts import Weight, joined_clues, remaining
+from explorer.session.verification.probes import Search
 from explorer.session.verification.report import Report, StepVerdict
 from explorer.session.verification.tolerance import Tolerance
 from explorer.session.verification.verifier import Verifier
@@ -43,17 +44,28 @@ def verify(
     baselines = [index for index, step in enumerate(steps) if index == 0 or step.starts_baseline]
     for start, end in pairwise([*baselines, len(steps)]):
         part = {index: steps[index] for index in range(start, end)}
-        verifier = Verifier(part, tolerance, settings, settle)
-        verifier.verify(sequence, seed)
+        for may_hurry in True, False:
+            verifier = Verifier(part, tolerance, settings, settle)
+            verifier.verify(sequence, seed, may_hurry=may_hurry)
+            if not verifier.was_too_hasty:
+                break
         runtimes |= verifier.runtimes
         witnesses |= verifier.witnesses
         doubts = {
             index: each for index, each in verifier.doubts.items() if verdicts[index].verdict == "equal"
         }
-        if doubts and sequence is None:
+        for kind in Search if sequence is None else ():
+            if kind is Search.LONG:
+                doubts = {
+                    index: each
+                    for index, each in doubts.items()
+                    if any(doubt.weight is not Weight.SLIGHT for doubt in each)
+                }
+            if not doubts:
+                break
             span = range(start, max(doubts) + 1)  # A later step may take inputs that the baseline does not.
             search = Verifier({index: steps[index] for index in span}, tolerance, settings, lambda _: None)
-            search.verify(None, seed, joined_clues(chain(*doubts.values())))
+            search.verify(None, seed, kind, joined_clues(chain(*doubts.values())))
             for index, found in search.verdicts.items():
                 if found.verdict == "different" and verdicts[index].verdict == "equal":
                     settle(found)
@@ -62,7 +74,9 @@ def verify(
                 elif found.verdict == "equal" and index in doubts:
                     doubts[index] = remaining(doubts[index], search.doubts.get(index, []))
         for index, each in doubts.items():
-            if doubt := next((doubt for doubt in each if doubt.weight is not Weight.SLIGHT), None):
+            if doubt := next(
+                (doubt for doubt in each if doubt.weight in (Weight.UNTRIED, Weight.FIRM)), None
+            ):
                 settle(StepVerdict(index, steps[index].name, "undecided", doubt.reason, doubt.tensor))
     source = f"generated inputs (seed {seed})" if sequence is None else "the given inputs"
     return Report(

@@ -33,7 +33,8 @@ _ROWS = 6  # Of a table, that are looked for.
 class Weight(Enum):
     """What becomes of a doubt if the search finds no inputs that show a difference."""
 
-    SLIGHT = auto()  # It is dropped.
+    SLIGHT = auto()  # It is dropped after a brief one.
+    STRONG = auto()  # It is dropped after a long one.
     UNTRIED = auto()  # It is dropped if the search got to try what the first probes did not.
     FIRM = auto()  # The step is undecided.
 
@@ -53,7 +54,7 @@ def joined_clues(doubts: Iterable[Doubt]) -> Clues:
 def remaining(doubts: Sequence[Doubt], again: Sequence[Doubt]) -> list[Doubt]:
     """Those that outlast a search which found no difference, and raised `again`."""
     untried = {doubt.reason for doubt in again if doubt.weight is Weight.UNTRIED}
-    return [doubt for doubt in doubts if doubt.weight is Weight.FIRM or doubt.reason in untried]
+    return [doubt for doubt in doubts if doubt.weight is not Weight.UNTRIED or doubt.reason in untried]
 
 
 def nearby_clues(change: Change) -> Clues:
@@ -74,7 +75,10 @@ def nearby_clues(change: Change) -> Clues:
 
 def may_hold_elements(graph: Graph, keys: Sequence[ValueId]) -> list[ValueId]:
     """Of values that were always empty or NaN, those that need not be."""
-    keys = [key for key in keys if not is_fixed(graph, key)]
+    sources = {key: graph.producer(key) for key in keys if not is_fixed(graph, key)}
+    keys = [
+        key for key, node in sources.items() if node is None or graph.reads(node) or key in graph.main.inputs
+    ]
     inferred = infer(graph) if keys else graph
     return [key for key in keys if 0 not in (inferred.type(key).shape or ())]
 
@@ -168,8 +172,12 @@ def retuned_windows(change: Change) -> Iterator[Doubt]:
             meaning(new.kind).category == "pool" or "convolution" in family(new) or family(new) == "resize"
         )
         if old and is_window and old.inputs == new.inputs and old.attrs != new.attrs:
-            yield Doubt(Weight.SLIGHT)
+            yield Doubt(Weight.STRONG if _rounding(old) != _rounding(new) else Weight.SLIGHT)
             return
+
+
+def _rounding(node: Node) -> object:
+    return bool(node.attrs.get("ceil_mode")), node.attrs.get("rounding_type"), node.attrs.get("nearest_mode")
 
 
 def changed_tables(change: Change, tolerance: Tolerance, settings: Settings) -> Iterator[Doubt]:

@@ -7,7 +7,7 @@ from explorer.ir.dims import Dim
 from explorer.ir.graph import Graph
 from explorer.ir.records import MAIN, BlockId, Node, ValueId
 from explorer.ops.apply import MALFORMED, known_fact
-from explorer.ops.meaning import meaning
+from explorer.ops.meaning import Meaning, Trait, meaning
 from explorer.ops.op import Conflict, Op, Undecided
 from explorer.session.verification.region import is_source
 
@@ -50,7 +50,10 @@ def steering(graph: Graph, nodes: Iterable[Node]) -> set[ValueId]:
     """The values that set a size or a number of turns at these nodes. A large one could hang the runtime."""
     waiting: list[ValueId | None] = []
     for node in nodes:
-        waiting += node.inputs[_SIZE_PORTS.get(family(node), slice(0))]
+        about = meaning(node.kind)  # A pool of regions takes samples by their size.
+        waiting += node.inputs[
+            _SIZE_PORTS.get(about.family, slice(1, None if about.category == "pool" else 1))
+        ]
         if node.bodies and family(node) != "if":
             waiting += (key for test in _exit_tests(graph, node) for key in test.inputs)
     found: set[ValueId] = set()
@@ -115,11 +118,12 @@ def integer_use(graph: Graph, start: ValueId) -> Use:
                 rows += [] if size is None or added is None else [(size, added)]
             elif about.family in LIMITS or about.family == "select":
                 divides |= about.family == "modulo" and port == 1
-            elif about.category in ("math", "activation", "reduce", "quantize", "layer", "pool"):
+            elif _computes(about, port):
                 divides |= about.family == "divide" and port == 1
-                is_parameter |= port > 0 and about.category == "reduce"
                 onward, now = list(node.outputs), _shifted(graph, node, port, added)
-            elif about.family == "concat" or (port == 0 and about.category in ("layout", "data")):
+            elif about.family == "concat" or (
+                port == 0 and about.family and about.category in ("layout", "data")
+            ):
                 onward += node.outputs
             else:
                 is_parameter = True
@@ -129,6 +133,16 @@ def integer_use(graph: Graph, start: ValueId) -> Use:
                     seen.add(each)
                     waiting += [(each, now)] if len(seen) < _FARTHEST_USE else []
     return Use(tuple(rows), is_parameter, divides)
+
+
+def _computes(about: Meaning, port: int) -> bool:
+    """Whether the op takes any numbers at this input."""
+    if about.family in ("cast", "identity"):
+        return False
+    if Trait.ELEMENTWISE in about.traits or about.category == "quantize":
+        return True
+    is_product = "matmul" in about.family or "convolution" in about.family
+    return is_product or (port == 0 and about.category in ("reduce", "pool"))
 
 
 def _shifted(graph: Graph, node: Node, port: int, added: int | None) -> int | None:

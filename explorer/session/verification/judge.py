@@ -14,7 +14,7 @@ from explorer.runtime.program import Settings
 from explorer.session.step import Step
 from explorer.session.verification.failures import is_fault
 from explorer.session.verification.local import Finding, check_region
-from explorer.session.verification.noise import entries, rounding_explains, unexplained
+from explorer.session.verification.noise import entries, output_distance, rounding_explains, unexplained
 from explorer.session.verification.outputs import (
     compare_draws,
     compare_inputs,
@@ -32,6 +32,7 @@ from explorer.session.verification.wide import WideCheck
 
 CANNOT_RUN = RunError, WeightsError
 _MOST_SUSPECTS = 8  # Each step or rewrite that is suspected and then cleared costs a run of the whole graph.
+_GROSS = 0.25  # A relative change that no rounding makes, unless the model amplifies it.
 _AMPLIFIED = "{} agrees up to rounding, which the model amplifies: {}"
 
 
@@ -205,7 +206,11 @@ class Judge:
         step, sites = self._steps[index], {key: type_ for (key, _), type_ in rounded.items()}
         if rounding_explains(self._trial, before, after, shown.tensor, sites):
             return False
-        if not sites:  # The runtime itself may round differently: it packs constant weights, and fuses.
+        # The runtime itself may round differently: it packs constant weights, and fuses.
+        if not sites and (
+            output_distance(before, after, shown.tensor) < _GROSS
+            or rounding_explains(self._trial, before, after, shown.tensor, entries(before.graph))
+        ):
             self.say(index, "undecided", f"what it changed agrees exactly, yet {shown}")
             return True
         numbers = range(1, len(step.rewrites) + 1)
@@ -238,12 +243,16 @@ class Judge:
         return compare_runs(reference, self._trial.follow(graph, reference), self.tolerance)
 
     def locally(
-        self, region: Region | None, captured: Captured, wide: WideCheck | None = None
+        self, region: Region | None, captured: Captured, wide: WideCheck | None = None, is_hasty: bool = False
     ) -> Finding | None:
         """None where a region cannot be run on its own."""
         examine = None if wide is None else wide.examine
         try:
-            return check_region(region, captured, self._strict, self._settings, examine) if region else None
+            return (
+                check_region(region, captured, self._strict, self._settings, examine, is_hasty)
+                if region
+                else None
+            )
         except CANNOT_RUN:
             return None
 

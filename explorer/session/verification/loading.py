@@ -24,7 +24,7 @@ def is_at_risk(graph: Graph, reference: Graph) -> bool:
     if any(is_passthrough(node) or keeps_sub_graph(node) for node in graph.nodes):
         return False  # They are meant for another runtime.
     if graph.header.dialect == "onnx":
-        return _saved_parts(graph) != _saved_parts(reference) and not variables(graph)
+        return _has_other_extras(graph, reference) and not variables(graph)
     return graph.header.dialect == "openvino" and _state(graph) != _state(reference)
 
 
@@ -63,8 +63,24 @@ def _runs_unread_nodes(graph: Graph) -> bool:
     return graph.header.dialect == "onnx" and any(unread)
 
 
-def _saved_parts(graph: Graph) -> object:
-    return graph.header, graph.nodes, graph.values, graph.blocks, graph.facts
+def _has_other_extras(graph: Graph, reference: Graph) -> bool:
+    """Whether what a run leaves out may have changed."""
+    tables = [(each.nodes, each.values, each.blocks, each.facts) for each in (graph, reference)]
+    if tables[0] == tables[1] and graph.header == reference.header:
+        return False
+    ports = {*graph.main.inputs, *graph.main.outputs}
+    is_typed = any(
+        value.declared.dtype is not None and not value.tensor and value.id not in ports
+        for value in graph.values
+    )
+    ends = [[each.values[key].declared for key in each.main.outputs] for each in (graph, reference)]
+    return (
+        is_typed
+        or ends[0] != ends[1]
+        or any(graph.facts)
+        or bool(graph.header.functions)
+        or _runs_unread_nodes(graph)
+    )
 
 
 def _state(graph: Graph) -> object:

@@ -30,8 +30,12 @@ def check_region(
     tolerances: Sequence[Tolerance],
     settings: Settings,
     examine: Callable[[Sides, Sequence[Pair], Captured], None] | None = None,
+    is_hasty: bool = False,
 ) -> Finding:
-    """Raises RunError if a side cannot be run. `examine` gets the pairs that agree, while compiled."""
+    """Raises RunError if a side cannot be run. `examine` gets the pairs that agree, while compiled.
+
+    A hasty check ends with the ordinary samples if they agree to the bit.
+    """
     before, outcomes = region.before, dict[Pair, Outcome]()
 
     def measure(pairs: Sequence[Pair]) -> None:
@@ -40,7 +44,11 @@ def check_region(
             cuts = region.borders(pairs)
             captured = completed(before, captured, cuts[0] | cuts[1], settings)
             with Sides((before, region.after), pairs, cuts, captured, settings) as sides:
-                outcomes.update(sides.compare(captured, tolerances))
+                ordinary = [each for each in captured if not each.strain]
+                found = sides.compare(ordinary, tolerances) if is_hasty else {}
+                if not (found and all(map(_is_settled, found.values()))):
+                    found = sides.compare(captured, tolerances)
+                outcomes.update(found)
                 if examine is not None:
                     examine(sides, [pair for pair in pairs if not outcomes[pair].how], captured)
 
@@ -77,3 +85,7 @@ def check_region(
         for values, strain in captured
     ]
     return Finding(None, None, (), rounded, blank, captured, kept)
+
+
+def _is_settled(found: Outcome) -> bool:
+    return found.is_exact and not found.how and not all(map(is_blank, found.olds))

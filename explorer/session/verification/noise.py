@@ -49,7 +49,7 @@ def unexplained(trial: Trial, discords: Sequence[Discord], sites: Mapping[ValueI
             for (run, other, output), moved in zip(left, shaken, strict=True)
             # If it fails, the noise has even changed a size.
             if isinstance(moved, Run)
-            and NOISE_MARGIN * _distance(run, moved, output) < _distance(run, other, output)
+            and NOISE_MARGIN * output_distance(run, moved, output) < output_distance(run, other, output)
         ]
     return left
 
@@ -96,7 +96,7 @@ class Noise:
         return np.asarray(1 + size * self._random.choice([-1.0, 1.0], shape)).astype(dtype)
 
 
-def _distance(run: Run, other: Run, output: str) -> float:
+def output_distance(run: Run, other: Run, output: str) -> float:
     pairs = [(ours, theirs) for name, ours, theirs in paired_outputs(run, other) if name == output]
     turns = zip(run.values, other.values, strict=True)
     gaps = (

@@ -7,9 +7,10 @@ import math
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from enum import IntEnum
 from functools import partial
 from itertools import chain, combinations, count, islice, zip_longest
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -43,11 +44,12 @@ _STYLES = (
 )
 _SHARE = 0.7  # Of the cost of one compilation and one run: what the further probes may add.
 _SEARCH_PROBES = 48
-_SEARCH_SECONDS = 6.0
+_BRIEF_SEARCH_SECONDS, _LONG_SEARCH_SECONDS = 0.01, 6.0
 _MOST_SPLITS = 7  # Of one name. Four axes can be parted in so many ways.
 _MOST_INFERENCES = 130
 
 Chosen = dict[str, int]
+Scope = Literal["nothing", "regions", "whole"]
 
 
 class Clues(NamedTuple):
@@ -57,16 +59,29 @@ class Clues(NamedTuple):
     sizes: Sequence[int] = ()  # Each is to be exceeded.
 
 
+class Search(IntEnum):
+    """For inputs that bear out a doubt."""
+
+    BRIEF = 1
+    LONG = 2
+
+
 class Prober:
-    """Chooses one baseline's probes. One that `searches` follows up doubts, and may take far longer."""
+    """Chooses one baseline's probes."""
 
     def __init__(
-        self, graphs: Sequence[Graph], seed: int, clues: Clues, *, searches: bool = False, least: int = 0
+        self,
+        graphs: Sequence[Graph],
+        seed: int,
+        clues: Clues,
+        *,
+        search: Search | None = None,
+        scope: Scope = "whole",
     ) -> None:
-        """`least` further probes are run whatever they cost."""
+        """`scope` is the most that a step needs compared. Regions are given wide values of their own."""
         self.reach = 0  # The largest size that was tried.
-        self._graphs, self._clues, self._searches, self._least = graphs, clues, searches, least
-        self._random = np.random.default_rng([seed, searches])
+        self._graphs, self._clues, self._kind, self._scope = graphs, clues, search, scope
+        self._random = np.random.default_rng([seed, search or 0])
 
     def __call__(self, graph: Graph, slots: Mapping[str, Slot], attempt: Attempt) -> list[Run]:
         """The baseline's runs. The first is on ordinary inputs."""
@@ -78,12 +93,17 @@ class Prober:
         self._runs = self._ordinary()
         self._home = Sizes(self._graph, self._recipe, slots, {})
         self.reach = max(self._home.groups.values(), default=0)
-        if self._home.shapes:
+        if self._home.shapes and (self._scope != "nothing" or self._kind):
             self._effort = Effort(self._maker.inferred, self._home.shapes)
             self._turns = len(self._runs[0].turns)
-            self._left = _SHARE * (self._effort.compiling + self._cost(self._recipe))
+            self._left = _SHARE * (
+                self._effort.compiling + self._turns * self._effort.running(self._home.shapes)
+            )
             self._first_way = 0
-            self._search() if self._searches else self._survey()
+            if self._kind is None:
+                self._survey()
+            else:
+                self._search()
         return self._runs
 
     def _ordinary(self) -> list[Run]:
@@ -111,15 +131,18 @@ class Prober:
             self._split()
             self._ones()
             self._resized(self._grown(0, 7, 27), next(styles))
-            for sizes in self._grown(2, 3, 3), self._grown(0, -1, 6), self._grown(3, 5, 11):
+            for sizes in (self._grown(2, 3, 2), self._grown(0, -1, 6))[: 1 + (len(groups) > 1)]:
                 self._resized(sizes, next(styles))
         done = {run.style for run in self._runs}
-        for style in _STYLES:
+        for style in _STYLES if self._scope == "whole" else ():
             if style not in done:
-                self._try(self._recipe, style, must=len(self._runs) <= self._least)
+                self._try(self._recipe, style, must=len(self._runs) < 2)
 
     def _search(self) -> None:
-        self._left = max(4 * self._left, _SEARCH_SECONDS)
+        if self._kind is Search.LONG:
+            self._left = max(4 * self._left, _LONG_SEARCH_SECONDS)
+        else:
+            self._left = max(self._left, _BRIEF_SEARCH_SECONDS)
         groups, styles = self._home.groups, values.styles(self._random, self._clues.marks)
         for style in islice(styles, 2):
             self._try(self._recipe, style, must=True)
@@ -197,15 +220,16 @@ class Prober:
     def _try(self, recipe: Recipe, style: Style, must: bool = False, turns: int = 0) -> bool | None:
         """Whether the baseline runs on the probe. None if it costs too much."""
         try:
-            cost = self._cost(recipe, turns)
+            first = Sizes(self._graph, recipe, self._slots, {})
         except CompileError:
             return None
+        cost = (turns or self._turns) * self._effort.running(first.shapes)
         if cost > self._left and not must:
             return None
         self.reach = max([self.reach, *recipe.chosen.values()])
         for is_wary in (False, True)[: 1 + (self._maker.has_integers and not recipe.apart)]:
             try:
-                run = self._run(recipe, style, turns or max(1, self._turns - 1), is_wary)
+                run = self._run(recipe, style, turns or max(1, self._turns - 1), is_wary, first)
             except RunError:
                 self._left -= cost / 8
                 continue
@@ -215,13 +239,12 @@ class Prober:
             return True
         return False
 
-    def _cost(self, recipe: Recipe, turns: int = 0) -> float:
-        shapes = Sizes(self._graph, recipe, self._slots, {}).shapes
-        return (turns or self._turns) * self._effort.running(shapes)
-
-    def _run(self, recipe: Recipe, style: Style, turns: int = 0, is_wary: bool = False) -> Run:
+    def _run(
+        self, recipe: Recipe, style: Style, turns: int = 0, is_wary: bool = False, first: Sizes | None = None
+    ) -> Run:
         def make(state: Mapping[str, Array]) -> dict[str, Any]:
-            return self._maker.inputs(Sizes(self._graph, recipe, self._slots, state), style, is_wary)
+            sizes = first if first and not state else Sizes(self._graph, recipe, self._slots, state)
+            return self._maker.inputs(sizes, style, is_wary)
 
         run = self._attempt(make, turns)
         run.style = style

@@ -7,13 +7,13 @@ from explorer.ir.graph import Graph
 from explorer.ir.records import ValueId
 from explorer.runtime.program import Settings
 from explorer.session.verification import doubts
-from explorer.session.verification.change import Change, has_thresholds
+from explorer.session.verification.change import Change
 from explorer.session.verification.doubts import Doubt, Weight
 from explorer.session.verification.local import Finding
 from explorer.session.verification.paths import hidden_mismatch
 from explorer.session.verification.region import Region
 from explorer.session.verification.sides import Captured
-from explorer.session.verification.tolerance import Tolerance, is_blank
+from explorer.session.verification.tolerance import Strain, Tolerance, is_blank
 from explorer.session.verification.trial import Run
 from explorer.session.verification.wide import WideCheck
 
@@ -76,11 +76,13 @@ class Review:
         if wide is not None and (found := wide.mismatch(self.captured)):
             reason = f"on wide values of its own, which no input was found to bring about, {found}"
             yield Doubt(Weight.FIRM, reason, found.tensor)
-        is_unseen = self.finding is None and len(change.old + change.new) < _FEW_NODES
-        if (is_unseen and any(map(has_thresholds, change.old + change.new))) or (
-            wrong and not doubts.is_made_up_for(change, wrong)
-        ):
+        # Only whole graphs were compared here, and perhaps on no wide values.
+        if (self.finding is None or wrong) and not any(run.strain is Strain.EXTREME for run in self.runs):
             yield Doubt(Weight.SLIGHT)
+        if self.finding is None and len(change.old + change.new) < _FEW_NODES and change.marks:
+            yield Doubt(Weight.SLIGHT)
+        if wrong and not doubts.is_made_up_for(change, wrong):
+            yield Doubt(Weight.STRONG)
 
     @property
     def _wrong(self) -> list[ValueId]:

@@ -28,7 +28,7 @@ from explorer.session.verification.outputs import (
     compare_runs,
     occasion,
 )
-from explorer.session.verification.probes import Clues, Prober
+from explorer.session.verification.probes import Clues, Prober, Scope, Search
 from explorer.session.verification.region import Pair, Region
 from explorer.session.verification.report import StepVerdict
 from explorer.session.verification.review import Review
@@ -36,6 +36,8 @@ from explorer.session.verification.sides import Captured, Sample, samples_of
 from explorer.session.verification.tolerance import Tolerance
 from explorer.session.verification.trial import Inferences, Run, Trial
 from explorer.session.verification.wide import WideCheck
+
+_FEW_PROBES = 4
 
 
 class Verifier:
@@ -68,19 +70,36 @@ class Verifier:
         self._probes: list[Run] = []  # The baseline's runs, for their inputs.
         self._failure = ""  # Why the step before could not be run.
         self._prober: Prober | None = None
-        self._is_search = False
+        self._is_search = self._is_hasty = self.was_too_hasty = False
 
-    def verify(self, inputs: Inferences | None, seed: int, clues: Clues | None = None) -> None:
-        """With `clues`, it is a search that follows up the doubts of an earlier one."""
-        self._random, self._is_search = np.random.default_rng(seed), clues is not None
+    def verify(
+        self,
+        inputs: Inferences | None,
+        seed: int,
+        search: Search | None = None,
+        clues: Clues | None = None,
+        may_hurry: bool = False,
+    ) -> None:
+        """A `search` follows up the doubts of an earlier verification, by their `clues`.
+
+        In a hurry, steps that agree to the bit on ordinary inputs are given the other probes all together.
+        If that shows anything, `was_too_hasty` is set, and the verdicts are worth nothing.
+        """
+        self._random, self._is_search = np.random.default_rng(seed), search is not None
         if inputs is None:
             graphs = [step.graph for step in self._steps.values()]
             marks = Change(graphs[0], graphs[-1]).marks
-            least = int(None in self._regions.values())  # Regions are given wide values of their own.
-            self._prober = Prober(graphs, seed, clues or Clues(marks), searches=self._is_search, least=least)
+            changed = [
+                each for each in self._regions.values() if not (each and each.is_empty and each.keeps_ports)
+            ]
+            scope: Scope = "whole" if None in changed else "regions" if changed else "nothing"
+            self._prober = Prober(graphs, seed, clues or Clues(marks), search=search, scope=scope)
+            self._is_hasty = may_hurry and scope == "regions"
         started = False
         for index in self._steps:
             check_cancelled()
+            if self.was_too_hasty:
+                return
             region = self._regions.get(index)
             if self._failure and region is not None and region.is_empty and region.keeps_ports:
                 self._judge.say(index, "undecided", self._failure)
@@ -97,7 +116,8 @@ class Verifier:
                 self._failure = str(error)
                 self._judge.say(index, "undecided", self._failure)
         if started:
-            self._confirm(1)
+            self._confirm(len(self._anchors) if self._is_hasty else 1)
+        if started and not self.was_too_hasty:
             self._check_saved()
 
     def _start(self, index: int, inputs: Inferences | None) -> None:
@@ -107,6 +127,8 @@ class Verifier:
         else:
             runs = self._trial.survey(graph, self._prober, wanted)
         self._rest_on(index, runs)
+        # A heavy model has few probes, and starting again would cost more than they do.
+        self._is_hasty &= len(runs) > _FEW_PROBES
         self._probes = [replace(run, turns=[]) for run in runs]
         if index != min(self._steps):
             self._judge.say(index, "undecided", "no step before it could be run")
@@ -122,7 +144,7 @@ class Verifier:
         change, wide, captured = Change(self._graph, graph), None, self._captured
         if region is not None and self._prober is not None and not self._is_search:
             wide = WideCheck(region, change, self._judge.tolerance, self._settings, self._random)
-        finding = self._judge.locally(region, captured, wide)
+        finding = self._judge.locally(region, captured, wide, self._is_hasty)
         roots = self._roots
         if region is None or finding is None or finding.mismatch is not None or not region.keeps_ports:
             if not self._check_whole(index, finding):
@@ -152,6 +174,8 @@ class Verifier:
         """Whether the step is equal."""
         captured = self._captured
         olds = self._confirm(len(self._anchors))
+        if self.was_too_hasty:
+            return False
         news = self._follow(self._steps[index].graph, olds, self._wanted(index))
         if not isinstance(news, list):
             self._fail(index, *news)
@@ -194,6 +218,14 @@ class Verifier:
                 old.graph = self._graph  # The same computation, perhaps with other facts.
             return olds
         news = self._follow(self._graph, olds[:count])
+        if self._is_hasty and not (
+            isinstance(news, list)
+            and not any(
+                compare_runs(*both, self._judge.tolerance) for both in zip(olds[1:], news[1:], strict=True)
+            )
+        ):
+            self.was_too_hasty = True
+            return olds
         if not isinstance(news, list):
             failures = {}
 
