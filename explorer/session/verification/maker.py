@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Sequence
 from functools import cache, cached_property, partial
-from itertools import cycle
+from itertools import chain, cycle, islice
 from typing import Any
 
 import numpy as np
@@ -22,11 +22,13 @@ from explorer.runtime.generate import (
 )
 from explorer.runtime.inputs import bind_sizes
 from explorer.session.verification import values
+from explorer.session.verification.change import thresholds
 from explorer.session.verification.flow import integer_use, steering
 from explorer.session.verification.values import PLAIN, Mark, Style
 from explorer.shapes.infer import infer
 
 _EXACT_INTEGERS = 1 << 20  # OpenVINO's CPU computes with integers as i32 or f32, whatever their type.
+_MOST_WORDS = 64
 
 
 class Maker:
@@ -45,15 +47,23 @@ class Maker:
     def inferred(self) -> Graph:
         return infer(self._graph)
 
+    @cached_property
+    def _words(self) -> list[Mark]:
+        """Text means something to a model only if the model holds it too."""
+        known = (each for each in thresholds(self._graph, self._graph.nodes) if isinstance(each, str))
+        return [*self._marks, *islice(known, _MOST_WORDS)]
+
     def inputs(self, sizes: Sizes, style: Style, is_wary: bool) -> dict[str, Any]:
         inputs, items = {}, next(self._items)
         for key in sizes.shapes:
             wanted = sizes.graph.type(key)
             make = partial(self._values, sizes, key, style, is_wary or self.is_wary)
             data = contained(wanted, lambda: make().astype(wanted.dtype), items)  # noqa: B023
-            if isinstance(data, dict) and style != PLAIN:
-                known = [each for each in self._marks if type(each) is type(next(iter(data)))]
-                data |= {each: make().flat[0] for each in known}
+            if isinstance(data, dict):
+                readers = map(self._graph.nodes.__getitem__, self._graph.users(key))
+                known = chain(self._marks, thresholds(self._graph, readers))
+                kind = type(next(iter(data)))
+                data |= {each: make().flat[0] for each in known if type(each) is kind}
             is_absent = wanted.containers[:1] == ("optional",) and items == 3
             inputs[sizes.graph.values[key].name] = None if is_absent else data
         return inputs
@@ -68,7 +78,7 @@ class Maker:
             return self._integers(sizes, key, style)
         if dtype.kind in "iu" or (is_float(dtype) and (key in self._steering or style == PLAIN)):
             return tame_values(sizes, key, random)
-        return values.draw(style, shape, dtype, self._marks, random)
+        return values.draw(style, shape, dtype, self._words if dtype.hasobject else self._marks, random)
 
     def _integers(self, sizes: Sizes, key: ValueId, style: Style) -> Array:
         name, shape, random = sizes.graph.values[key].name, sizes.shapes[key], self._random

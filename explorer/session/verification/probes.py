@@ -15,7 +15,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from explorer.ir import dims
-from explorer.ir.dtypes import Array
+from explorer.ir.dtypes import Array, is_float
 from explorer.ir.graph import Graph
 from explorer.runtime.errors import CompileError, RunError
 from explorer.runtime.generate import (
@@ -134,7 +134,12 @@ class Prober:
             for sizes in (self._grown(2, 3, 2), self._grown(0, -1, 6))[: 1 + (len(groups) > 1)]:
                 self._resized(sizes, next(styles))
         done = {run.style for run in self._runs}
-        for style in _STYLES if self._scope == "whole" else ():
+        # A region's own wide values stand in for floats, but not for indices, counts or sequences.
+        types = map(self._graph.type, self._home.shapes)
+        are_floats = all(
+            each.dtype is not None and is_float(each.dtype) and not each.containers for each in types
+        )
+        for style in _STYLES[: None if self._scope == "whole" else 0 if are_floats else 3]:
             if style not in done:
                 self._try(self._recipe, style, must=len(self._runs) < 2)
 

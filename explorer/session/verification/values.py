@@ -37,7 +37,12 @@ def styles(random: np.random.Generator, marks: Sequence[Mark]) -> Iterator[Style
     """Without end, and the most telling first."""
     largest = max([1e8, *(1e4 * abs(each) for each in _numbers(marks) if math.isfinite(each))])
     yield from (Style("marked"), Style("normal", 1e3), Style("normal", largest), Style("spiky", 1e5))
-    yield from (Style("normal", 1e-5), Style("positive", 1e3), Style("negative", 1e3), Style("normal", 10))
+    yield from (
+        Style("normal", 1e-5),
+        Style("positive", largest),
+        Style("negative", largest),
+        Style("normal", 10),
+    )
     forms: Any = "marked", "marked", "normal", "normal", "normal", "spiky", "positive", "negative", "flat"
     while True:
         form = forms[random.integers(len(forms))]
@@ -120,7 +125,7 @@ def _floats(
     scale = min(style.scale, largest / 4)
     data: Any = random.standard_normal(shape, np.float64 if dtype.itemsize > 4 else np.float32)
     if style.form == "marked":
-        near = [each * factor for each in marks for factor in (1, 1, 0.9, 1.1, 3, -3)]
+        near = [each * factor for each in marks for factor in (1, 1, 1, 0.9, 1.1, 3, -3)]
         data = _mixed(np.array(near), np.array(_ROUND_NUMBERS), shape, random)
     elif style.form == "spiky":
         data = data * scale * 1e-8 ** random.random(shape) ** 0.5

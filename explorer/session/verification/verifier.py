@@ -192,14 +192,11 @@ class Verifier:
 
         @cache
         def refused(index: int) -> dict[int, RunError]:
-            graph = self._steps[index].graph
-            if index != ran[0] and not is_at_risk(graph, first):
-                return {}
-            found = refusals(graph, runs, self._settings)
+            found = refusals(self._steps[index].graph, runs, self._settings)
             excused = refused(ran[0]) if found and index != ran[0] else {}
             return {at: error for at, error in found.items() if at not in excused}
 
-        if refused(ran[-1]):
+        if is_at_risk(self._graph, first) and refused(ran[-1]):
             index = first_bad(ran[1:], refused)
             at, error = next(iter(refused(index).items()))
             if is_fault(error, first, self._steps[index]) and self.verdicts[index].verdict != "different":

@@ -25,7 +25,11 @@ from explorer.session.verification.sides import Captured, Sample, Sides, complet
 from explorer.session.verification.tolerance import Mismatch, Strain, Tolerance, is_blank
 from explorer.session.verification.values import Mark, Style
 
-_STYLES = Style("spiky", 1e6), Style("marked"), Style("normal", 30), Style("normal", 1e-3), Style("marked")
+_STYLES = Style("spiky", 1e6), Style("normal", 30)
+# With few elements, no one sample holds every sign and magnitude.
+_FOR_FEW = Style("positive", 1e7), Style("negative", 1e7), Style("normal", 1e-3), Style("normal", 4)
+_FEW = 32
+_MARKED_SAMPLES = 12
 _MANY = 1 << 16  # Elements. With so many, one sample of wide values holds enough of every magnitude.
 _UPSTREAM_SAMPLES = 24
 _BALANCING_MOVES = 4
@@ -62,8 +66,11 @@ class WideCheck:
             return
         free = self._free(cut, captured, self._change.old, self._change.new)
         sizes = [captured[0].values[key].size for key in free]
-        count = 1 if sum(sizes) > _MANY else 3 if min(sizes, default=0) >= 16 else len(_STYLES)
-        styles = _STYLES[: max(count, 1 + bool(self._change.marks))]
+        least = max(1, min(sizes, default=_FEW))
+        styles = [*_STYLES[: 1 + (sum(sizes) <= _MANY)], *(_FOR_FEW if least < _FEW else ())]
+        styles += [Style("marked")] * min(
+            -(-8 * len(self._change.marks) // least), 1 if sum(sizes) > _MANY else _MARKED_SAMPLES
+        )
         found = sides.compare_made_up(
             self._made_up(captured, free, styles, self._change.marks), self._tolerance
         )
