@@ -26,7 +26,7 @@ from explorer.session.verification.values import Mark
 from explorer.shapes.infer import infer
 from explorer.shapes.required import required_sizes
 
-_SIZE_LIMITS = range(4, 1 << 20)  # A larger number stands for no limit at all.
+_LEAST_LIMIT, _NO_LIMIT = 4, 1 << 20  # A larger number stands for no limit at all.
 _ROWS = 6  # Of a table, that are looked for.
 
 
@@ -143,9 +143,8 @@ def _limits_size(change: Change, node: Node) -> bool:
 
 
 def _limits(graph: Graph, node: Node) -> set[int]:
-    return {
-        abs(each) for each in marks_of(graph, node) if isinstance(each, int) and abs(each) in _SIZE_LIMITS
-    }
+    numbers = (abs(each) for each in marks_of(graph, node) if not isinstance(each, str))
+    return {int(each) for each in numbers if _LEAST_LIMIT <= each < _NO_LIMIT}
 
 
 def _stays_below(change: Change, node: Node, limit: int, captured: Captured, reach: int) -> bool:

@@ -4,12 +4,13 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from explorer.ir.dims import Dim
+from explorer.ir.dtypes import is_float
 from explorer.ir.graph import Graph
 from explorer.ir.records import MAIN, BlockId, Node, ValueId
 from explorer.ops.apply import MALFORMED, known_fact
 from explorer.ops.meaning import Meaning, Trait, meaning
 from explorer.ops.op import Conflict, Op, Undecided
-from explorer.session.verification.region import is_source
+from explorer.session.verification.region import is_fixed, is_source
 
 MEASURES = frozenset({"shape_of", "size_of", "rank_of"})
 COMPARISONS = frozenset({"equal", "not_equal", "less", "less_equal", "greater", "greater_equal"})
@@ -41,9 +42,21 @@ def varying(graph: Graph) -> set[ValueId]:
     """The values of the main block that follow the elements of inputs, state or draws, and not only sizes."""
     found = set(graph.required_inputs)
     for node in graph.order(MAIN):
-        if is_source(node) or (not found.isdisjoint(graph.reads(node)) and family(node) not in MEASURES):
+        if (
+            is_source(node)
+            or _picks_rows(graph, node)
+            or (not found.isdisjoint(graph.reads(node)) and family(node) not in MEASURES)
+        ):
             found.update(key for key in node.outputs if key is not None)
     return found
+
+
+def _picks_rows(graph: Graph, node: Node) -> bool:
+    """From a table of floats, whose elements a size may then choose among."""
+    table = graph.constant(node.inputs[0]) if len(node.inputs) > 1 else None
+    if table is None or not is_float(table.dtype) or not (is_lookup(node) or family(node) == "slice"):
+        return False
+    return not all(key is None or is_fixed(graph, key) for key in node.inputs[1:])
 
 
 def steering(graph: Graph, nodes: Iterable[Node]) -> set[ValueId]:
