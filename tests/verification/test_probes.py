@@ -274,6 +274,36 @@ def test_any_row_of_a_table_counts(table, rows, body):
         assert_shown(old, new, session.verify())
 
 
+def test_a_limit_on_rows_that_a_length_picks_is_different():
+    text = "(int64[n] ids) => (float[n, 4] y) { k = Shape(ids) t = Slice(PLACES, at0, k) y = Identity(t) }"
+    places = ARRAYS["PLACES"].copy()
+    places[90] = 7
+    old, new = (parsed(each, PLACES=places) for each in (text, text.replace("Identity(t)", "Min(t, six)")))
+    assert_shown(old, new, explorer.compare(old, new).verify())
+
+
+@pytest.mark.parametrize(
+    ("new", "verdict"), [("p = Cos(a)", "undecided"), ("s = Sin(a) p = Identity(s)", "equal")]
+)
+def test_a_path_inside_a_function_is_forced(new, verdict):
+    text = """(float[4] x) => (float[4] y) { y = lab.Pick(x, i0, i1) }
+        <domain: "lab", opset_import: ["": 17]> Pick (a, i, k) => (b) { c = Greater(i, k) p = Sin(a)
+        b = Where(c, p, a) }"""
+    assert explorer.compare(*edited(text, "p = Sin(a)", new)).verify().verdict == verdict
+
+
+def test_a_step_among_exact_ones_that_is_wrong_at_other_sizes_is_named():
+    session = explorer.explore(parsed(WRONG["a size of 1"][0]), [])
+    session.apply(
+        explorer.rewrite("Squeeze(x, k)", name="wrap")(
+            lambda match, x, k: match.update(match.op("Identity", x), k)
+        )
+    )
+    session.apply(explorer.rewrite("Squeeze(x, k)", name="any_axis")(lambda match, x: match.update(x)))
+    session.apply("eliminate_identities")
+    assert [step.verdict for step in session.verify().steps] == ["baseline", "equal", "different", "equal"]
+
+
 def test_a_dropped_reordering_of_the_state_is_different(tmp_path):
     @explorer.rewrite("Gather(x, beams, axis)", needs_shapes=False)
     def drop(match, x, beams):

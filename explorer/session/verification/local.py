@@ -44,11 +44,8 @@ def check_region(
             cuts = region.borders(pairs)
             captured = completed(before, captured, cuts[0] | cuts[1], settings)
             with Sides((before, region.after), pairs, cuts, captured, settings) as sides:
-                ordinary = [each for each in captured if not each.strain]
-                found = sides.compare(ordinary, tolerances) if is_hasty else {}
-                if not (found and all(map(_is_settled, found.values()))):
-                    found = sides.compare(captured, tolerances)
-                outcomes.update(found)
+                found = _hastily(sides, captured, tolerances) if is_hasty else None
+                outcomes.update(found or sides.compare(captured, tolerances))
                 if examine is not None:
                     examine(sides, [pair for pair in pairs if not outcomes[pair].how], captured)
 
@@ -87,5 +84,15 @@ def check_region(
     return Finding(None, None, (), rounded, blank, captured, kept)
 
 
-def _is_settled(found: Outcome) -> bool:
-    return found.is_exact and not found.how and not all(map(is_blank, found.olds))
+def _hastily(sides: Sides, captured: Captured, tolerances: Sequence[Tolerance]) -> dict[Pair, Outcome] | None:
+    """On the ordinary samples, and as many more as it takes to fill each pair. None if any differs."""
+    ordinary = sum(not each.strain for each in captured)
+    found: dict[Pair, Outcome] = {}
+    for samples in captured[:ordinary], *([each] for each in captured[ordinary:]):
+        for pair, outcome in sides.compare(samples, tolerances).items():
+            if outcome.how or not outcome.is_exact:
+                return None
+            found.setdefault(pair, outcome._replace(olds=[])).olds.extend(outcome.olds)
+        if not any(all(map(is_blank, each.olds)) for each in found.values()):
+            break
+    return found

@@ -71,7 +71,7 @@ def hidden_mismatch(
             captured = completed(before, captured, cuts[0] | cuts[1], settings)
             samples = [each._replace(strain=Strain.SOME) for each in captured if each.strain < Strain.EXTREME]
             with Sides(graphs, pairs, cuts, captured, settings) as sides:
-                for (old, _), how in sides.compare_made_up(samples[:4], tolerance).items():
+                for (old, _), how in sides.compare_made_up(samples[:3], tolerance).items():
                     return Mismatch(before.values[old].name, how)
     return None
 

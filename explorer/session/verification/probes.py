@@ -168,7 +168,7 @@ class Prober:
                 name: size + int(self._random.integers(most if name in grown else 2 + number))
                 for name, size in groups.items()
             }
-            if not (grown and self._resized(sizes, style if number % 2 else PLAIN)):
+            if not (grown and self._resized(sizes, style if number % 4 else PLAIN)):
                 self._try(self._recipe, style)
 
     def _grown(self, first: int, step: int, least: int) -> Chosen:

@@ -170,7 +170,7 @@ def _widened(array: Array) -> Array:
 
 def _typical(flat: Array) -> float:
     """The lower quartile of the magnitudes. A mean or a maximum would follow a mask's huge entries."""
-    step = max(1, flat.size // 4096) | 1
+    step = max(1, flat.size // 1024) | 1
     for sample in flat[::step], flat:  # The sample can miss all of a sparse tensor.
         sizes = np.abs(_widened(sample))
         sizes = sizes[(sizes > 0) & np.isfinite(sizes)]

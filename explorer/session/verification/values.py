@@ -107,7 +107,10 @@ def indices(
 def mask(style: Style, shape: Shape, random: np.random.Generator) -> Array:
     """Padded rows and holes. Each row keeps its first place: attention over nothing has no right answer."""
     if math.prod(shape) <= 1:
-        return np.full(shape, random.random() < 0.5 if len(shape) < 2 and style != PLAIN else True)
+        return np.full(
+            shape,
+            len(shape) > 1 or not style.is_extreme or (style.form != "normal" and random.random() < 0.5),
+        )
     kept = random.random(shape) < 0.7
     if not style.is_extreme:
         kept = np.arange(shape[-1]) < random.integers(1, shape[-1], (*shape[:-1], 1), endpoint=True)
