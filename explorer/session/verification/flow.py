@@ -44,14 +44,14 @@ def varying(graph: Graph) -> set[ValueId]:
     for node in graph.order(MAIN):
         if (
             is_source(node)
-            or _picks_rows(graph, node)
+            or picks_rows(graph, node)
             or (not found.isdisjoint(graph.reads(node)) and family(node) not in MEASURES)
         ):
             found.update(key for key in node.outputs if key is not None)
     return found
 
 
-def _picks_rows(graph: Graph, node: Node) -> bool:
+def picks_rows(graph: Graph, node: Node) -> bool:
     """From a table of floats, whose elements a size may then choose among."""
     table = graph.constant(node.inputs[0]) if len(node.inputs) > 1 else None
     if table is None or not is_float(table.dtype) or not (is_lookup(node) or family(node) == "slice"):

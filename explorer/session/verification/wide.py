@@ -19,7 +19,7 @@ from explorer.runtime.generate import is_mask
 from explorer.runtime.program import Settings
 from explorer.session.verification import values
 from explorer.session.verification.change import Change, thresholds
-from explorer.session.verification.flow import MEASURES, family, integer_use, is_lookup, steering
+from explorer.session.verification.flow import MEASURES, family, integer_use, is_lookup, picks_rows, steering
 from explorer.session.verification.region import Pair, Region, is_fixed, is_source
 from explorer.session.verification.sides import Captured, Sample, Sides, completed
 from explorer.session.verification.tolerance import Mismatch, Strain, Tolerance, is_blank
@@ -203,4 +203,4 @@ def _is_free(graph: Graph, node: Node) -> bool:
     if about.category == "layer":
         return about.family != "resize"
     table = next(iter(node.inputs), None)
-    return is_lookup(node) and table is not None and is_fixed(graph, table)
+    return picks_rows(graph, node) or (is_lookup(node) and table is not None and is_fixed(graph, table))
