@@ -4,12 +4,15 @@ Runtimes fuse an attention or an embedding by matching the exporter's own spelli
 arithmetic of its mask. Tidying that saves a node or two, and loses a fusion of dozens.
 """
 
-from collections.abc import Callable, Iterable, Iterator
-from functools import partial
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache, partial
 
+from explorer.ir import dims
+from explorer.ir.dims import Dim
 from explorer.ir.graph import Graph, GraphReader
 from explorer.ir.records import Node, NodeId, OpKind, ValueId
-from explorer.ir.types import Type
+from explorer.ir.types import Shape, Type
 from explorer.ops.apply import proven_fact
 from explorer.ops.control import LOOP
 from explorer.ops.creation import MEASURING
@@ -17,6 +20,7 @@ from explorer.ops.meaning import Trait, meaning
 
 FUSED = "runtimes fuse the attention or embedding that it is part of, if that stays as written"
 _CHECKED = "a runtime that saw its sizes would refuse the model, or shape an empty result otherwise"
+_MISTAKEN = "a runtime that saw its sizes would take them for others of the same name"
 
 _PRODUCTS = ("matmul", "integer_matmul", "einsum", "dot_product_attention")
 _MOST_BETWEEN = 6  # Nodes between a softmax and its product, or between that and the next layer.
@@ -40,7 +44,45 @@ def kept_as_written(graph: Graph) -> dict[NodeId, str]:
     fragile = [node for node in having("loop", "if", "reshape", "concat") if is_fragile(graph, node)]
     inner = [each for node in fragile for body in node.bodies.values() for each in graph.walk(body)]
     checked = upstream(graph, [*fragile, *inner], lambda _: False)
-    return dict.fromkeys(fused, FUSED) | dict.fromkeys(checked, _CHECKED)
+    mistaken = _mistakable(graph, list(having("reshape", "expand")))
+    return dict.fromkeys(fused, FUSED) | dict.fromkeys(checked, _CHECKED) | dict.fromkeys(mistaken, _MISTAKEN)
+
+
+def _mistakable(graph: Graph, nodes: Sequence[Node]) -> Iterator[NodeId]:
+    """Those whose result looks, by the file's names, like a tensor that is sized by another input.
+
+    onnxruntime gives two such tensors one buffer once it can infer both, and fails if their sizes differ.
+    """
+    if not nodes or not graph.inference or not graph.inference.proven:
+        return
+    if (proven := graph.inference.proven()) is graph.facts:
+        return
+    shown_facts = list(graph.facts.flat())
+    for value in filter(graph.facts.__contains__, graph.main.inputs):  # The caller brings their buffers.
+        shown_facts[value] = None
+    pairs = {(id(a), id(b)): (a, b) for a, b in zip(shown_facts, proven.flat(), strict=False)}
+    lookalikes: defaultdict[Type, set[Shape]] = defaultdict(set)
+    for shown, sure in pairs.values():
+        if shown and sure and sure.type.shape and shown.type != sure.type:
+            lookalikes[shown.type].add(sure.type.shape)
+
+    @cache
+    def is_mistakable(shown: Type, own: Shape | None) -> bool:
+        others = lookalikes.get(shown, ())
+        return any(any(map(_are_unrelated, own or (), other)) for other in others)
+
+    for node in nodes:
+        key = node.outputs[0] if len(node.inputs) > 1 and node.outputs else None
+        if key is None or graph.constant(node.inputs[1]) is not None:
+            continue
+        if is_mistakable(graph.type(key), proven_fact(graph, key).type.shape):
+            yield node.id
+
+
+def _are_unrelated(a: Dim, b: Dim) -> bool:
+    """Whether they follow from different sizes of the inputs. Any in common means that the two have met."""
+    ours, theirs = dims.symbol_atoms(a), dims.symbol_atoms(b)
+    return bool(ours and theirs) and dims.is_resolved(a) and dims.is_resolved(b) and ours.isdisjoint(theirs)
 
 
 def _attention_ends(graph: Graph, softmax: Node) -> list[Node]:

@@ -82,6 +82,19 @@ def test_an_expression_in_the_file_proves_nothing():
     assert_kept(model, [ones(a=(1, 5), b=(1, 0))])
 
 
+def test_the_runtime_is_not_led_to_trust_a_shared_name():
+    """It would reuse the buffer of one tower's tensor for the other's."""
+    towers = [
+        f"""{x}_size = Shape<end=2>({x})  {x}_to = Concat<axis=0>({x}_size, heads)
+            {x}0 = Reshape({x}, {x}_to)  {x}1 = Sin({x}0)  {x}2 = Cos({x}1)  {x}3 = Sin({x}2)
+            {x}_sum = ReduceSum<keepdims=0>({x}3)"""
+        for x in "ac"
+    ]
+    model = parsed(f"""g (float[n, length, 8] a, float[n, length, 8] b) => (float c_sum) {{
+        heads = Constant<value_ints=[2, 4]>()  {towers[0]}  c = Add(b, a_sum)  {towers[1]} }}""")
+    assert_kept(model, [ones(a=(1, 3, 8), b=(1, 9, 8)), ones(a=(1, 9, 8), b=(1, 3, 8))])
+
+
 def test_an_equality_that_the_graph_forces_is_used():
     model = parsed("""g (float[n, 4] a, float[n, 4] b) => (float[?, 4] y) {
         r = Relu(a)  size = Shape(a)  same = Reshape(r, size)  y = Add(same, b) }""")
