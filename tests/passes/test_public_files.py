@@ -32,6 +32,13 @@ def test_cases_keep_their_interface_and_results(path):
         assert_same_outputs(actual, [expected[value.name] for value in after.outputs])
 
 
+@pytest.mark.parametrize("path", shared_files("faults/*.onnx") + shared_files("faults/*.xml"))
+def test_models_that_once_went_wrong_keep_their_results(path):
+    session, feed = explorer.explore(path).run(), stored(path, "in:")
+    assert_same_outputs(run_saved(session.graph, [feed]), run_file(path, [feed]))
+    assert session.verify().verdict == "equal"
+
+
 def test_random_sources_stay_random():
     graph, feed = optimised("random-sources"), stored(shared_file("cases/random-sources.onnx"), "in:")
     names = [value.name for value in graph.outputs]
