@@ -317,10 +317,11 @@ def test_a_dropped_reordering_of_the_state_is_different(tmp_path):
     assert explorer.explore(path).run().verify()
 
 
-def test_names_that_the_user_states_are_one_size():
+@pytest.mark.parametrize("stated", [{"inputs": {"x": ["k"], "z": ["k"]}}, {"equal": ["n"]}])
+def test_names_that_the_user_states_are_one_size(stated):
     old, new = edited(*WRONG["one name for two lengths"])
     session = explorer.explore(old, [])
-    session.apply("infer_shapes", inputs={"x": ["k"], "z": ["k"]})
+    session.apply("infer_shapes", **stated)
     session.apply(explorer.rewrite("Shape(z)", name="other")(
         lambda match: match.update(session.graph.inputs[0])
     ))  # fmt: skip

@@ -86,7 +86,9 @@ def occasion(run: Run) -> str:
     if run.style.scale != 1:
         words += f", at a scale of {run.style.scale:.0e}"
     if names := [f"'{name}'" for name in run.parted if not name.startswith("#")]:
-        words += f", where axes named {listing(names)} differ in size"
+        words += (
+            f", where axes named {listing(names)} differ in size (`equal=` of infer_shapes rules that out)"
+        )
     return words
 
 

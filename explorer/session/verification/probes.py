@@ -17,6 +17,7 @@ import numpy as np
 from explorer.ir import dims
 from explorer.ir.dtypes import Array, is_float
 from explorer.ir.graph import Graph
+from explorer.ir.types import Type
 from explorer.runtime.errors import CompileError, RunError
 from explorer.runtime.generate import (
     PAST,
@@ -289,10 +290,21 @@ def _partings(units: list[list[Axis]], size: int) -> list[list[dict[Axis, int]]]
 
 
 def _stated(graphs: Sequence[Graph]) -> dict[Axis, object]:
-    """The axes whose names the user has given, which binds them."""
+    """The axes that are written in names which the user has given or called equal. Only those are binding."""
     stated: dict[Axis, object] = {}
-    for graph in {id(each.inference.inputs): each for each in graphs if each.inference}.values():
-        assert graph.inference is not None
-        for key, type_ in graph.inference.inputs.items():
+    for graph in graphs:
+        if (asked := graph.inference) is None or not (asked.inputs or asked.equal):
+            continue
+        declared = {key: graph.values[key].declared for key in graph.required_inputs}
+        names = set(asked.equal)
+        for key, type_ in asked.inputs.items():
             stated |= {(key, axis): dim for axis, dim in enumerate(type_.shape or ()) if dims.symbols(dim)}
+            names |= _symbols(type_) - _symbols(declared.get(key, type_))
+        for key, type_ in (declared | dict(asked.inputs)).items():
+            axes = enumerate(type_.shape or ())
+            stated |= {(key, axis): dim for axis, dim in axes if dims.symbol_name(dim) in names}
     return stated
+
+
+def _symbols(type_: Type) -> set[str]:
+    return {name for dim in type_.shape or () for name in dims.symbols(dim)}
