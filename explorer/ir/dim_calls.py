@@ -163,6 +163,8 @@ def choose(test: Dim, then: Dim, otherwise: Dim) -> Dim:
         return then
     if highest(test) <= 0:
         return otherwise
+    if lowest(test) == 0 and (at_zero := solve(test, 0)) and substitute(then - otherwise, at_zero) == 0:
+        return then
     flag = sole_atom(test)
     if flag is not None and flag.function == "if" and flag.arguments[1:] in ((1, 0), (0, 1)):
         return choose(flag.arguments[0], *((then, otherwise) if flag.arguments[1] else (otherwise, then)))

@@ -140,3 +140,10 @@ def test_types_merge_relax_and_join():
     assert UNKNOWN_TYPE.relaxes(narrow)
     assert not narrow.relaxes(Type(F32))
     assert Type(F32, Shape([dims.interval(1, 8)])).relaxes(Type(F32, Shape([4])))
+
+
+def test_a_choice_goes_where_its_arms_meet_at_zero():
+    n = dims.symbol("n")
+    assert dims.choose(n, 0, -n) == 0
+    assert dims.choose(n, n, 3 * n) == n
+    assert dims.evaluate(dims.choose(n, n, 8), {"n": 0}) == 8
