@@ -131,6 +131,11 @@ WRONG = {
     ),
     "a size of 1": ("(float[n, 1, 4] x) => (float[n, 4] y) { y = Squeeze(x, at1) }", "x, at1", "x"),
     "a long sequence": (VECTOR + "{ y = Slice(x, at0, end) }", "at0, end", "at0, at100"),
+    "a long image": (
+        IMAGE + f"{{ a = {HALVED} (x) b = {HALVED} (a) k = Add(at1, at1) y = Identity(b) }}",
+        "Identity(b)",
+        "Slice(b, at0, at100, k)",
+    ),
     "an op on an empty tensor": (
         "(float[n] x) => (float[k] y) { t = Slice(x, at100, end) u = Sin(t) y = Concat <axis = 0> (x, u) }",
         "Sin",

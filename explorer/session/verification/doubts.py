@@ -130,6 +130,9 @@ def size_limits(change: Change, captured: Captured, reach: int) -> Iterator[Doub
     for own, other in found, found[::-1]:
         shared = {limit for limit, _ in other}
         for (limit, _), node in own.items():
+            if limit not in shared and reach and node.id not in change.before.nodes:
+                # What it meets may be a fraction of an input's size.
+                yield Doubt(Weight.STRONG, clues=Clues([limit], [limit, 4 * limit, 16 * limit]))
             if limit not in shared and _stays_below(change, node, limit, captured, reach):
                 reason = f"{node.label} may act only at sizes above {limit:,}, which were not tried"
                 weight = Weight.UNTRIED if limit >= reach else Weight.SLIGHT

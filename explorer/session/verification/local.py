@@ -34,7 +34,7 @@ def check_region(
 ) -> Finding:
     """Raises RunError if a side cannot be run. `examine` gets the pairs that agree, while compiled.
 
-    A hasty check ends with the ordinary samples if they agree to the bit.
+    A hasty check ends with the ordinary samples if they agree.
     """
     before, outcomes = region.before, dict[Pair, Outcome]()
 
@@ -90,9 +90,10 @@ def _hastily(sides: Sides, captured: Captured, tolerances: Sequence[Tolerance]) 
     found: dict[Pair, Outcome] = {}
     for samples in captured[:ordinary], *([each] for each in captured[ordinary:]):
         for pair, outcome in sides.compare(samples, tolerances).items():
-            if outcome.how or not outcome.is_exact:
+            if outcome.how:
                 return None
-            found.setdefault(pair, outcome._replace(olds=[])).olds.extend(outcome.olds)
+            known = found.get(pair, Outcome(None, -1, True, []))
+            found[pair] = Outcome(None, -1, known.is_exact and outcome.is_exact, known.olds + outcome.olds)
         if not any(all(map(is_blank, each.olds)) for each in found.values()):
             break
     return found

@@ -94,7 +94,8 @@ def occasion(run: Run) -> str:
 
 def _misdeclared(run: Run, key: ValueId) -> str | None:
     declared = run.graph.values[key].declared
-    for values in run.values if run.graph.is_output(key) else ():
+    # A declared shape is written in the file's names, so it holds only where those do.
+    for values in run.values if run.graph.is_output(key) and not run.parted else ():
         if isinstance(values[key], np.ndarray) and not fits(values[key], declared):
             return f"is declared as {declared}, but is {type_of(values[key])}"
     return None

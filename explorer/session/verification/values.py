@@ -14,6 +14,7 @@ Mark = int | float | str
 
 _ROUND_NUMBERS = 0, 0, 1, -1, 2, -2, 3, 0.5, -0.5, 1.5, 2.5, -2.5
 _WORDS = "", "a", "A", "red fox", " The end. ", "42", "-1.5", "Größe"
+_MOST_DRAWN = 16_381  # Floats repeat after so many. It is prime, so that they follow no axis.
 _LARGEST = 1e15  # Its square is still an f32.
 
 
@@ -124,6 +125,8 @@ def mask(style: Style, shape: Shape, random: np.random.Generator) -> Array:
 def _floats(
     style: Style, shape: Shape, dtype: DType, marks: Sequence[float], random: np.random.Generator
 ) -> Array:
+    if math.prod(shape) > _MOST_DRAWN:
+        return np.resize(_floats(style, (_MOST_DRAWN,), dtype, marks, random), shape)
     largest = min(_LARGEST, math.sqrt(float(ml_dtypes.finfo(dtype).max)))
     scale = min(style.scale, largest / 4)
     data: Any = random.standard_normal(shape, np.float64 if dtype.itemsize > 4 else np.float32)

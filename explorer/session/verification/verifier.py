@@ -82,7 +82,7 @@ class Verifier:
     ) -> None:
         """A `search` follows up the doubts of an earlier verification, by their `clues`.
 
-        In a hurry, steps that agree to the bit on ordinary inputs are given the other probes all together.
+        In a hurry, steps that agree on ordinary inputs are given the other probes all together.
         If that shows anything, `was_too_hasty` is set, and the verdicts are worth nothing.
         """
         self._random, self._is_search = np.random.default_rng(seed), search is not None
