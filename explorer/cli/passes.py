@@ -17,6 +17,9 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument("model")
     parser.add_argument("--passes", type=comma_list, metavar="A,B", help="in place of the default pipeline")
     parser.add_argument("--transformations-config", metavar="FILE.json", help="a Model Optimizer config")
+    parser.add_argument(
+        "--equal", type=comma_list, metavar="A,B", help="names of dims that are one size wherever they stand"
+    )
     parser.add_argument("--verify", action="store_true", help="check that results stay the same")
     parser.add_argument("--inputs", metavar="DATA.npz", help="verify on these inputs, not generated ones")
     parser.add_argument("-o", "--output", metavar="OUT", help="save the result, unless it is found different")
@@ -29,9 +32,10 @@ def passes(options: argparse.Namespace) -> None:
 
 def run(options: argparse.Namespace) -> int:
     """Apply passes to a model, and optionally verify and save it."""
-    session = explore(
-        options.model, options.passes, transformations_config=options.transformations_config
-    ).run()
+    session = explore(options.model, options.passes, transformations_config=options.transformations_config)
+    if options.equal:
+        session.apply("infer_shapes", equal=options.equal)
+    session.run()
     print_table([[step.name, f"{step.seconds:.2f} s", step.ir.summary] for step in session.steps])
     print(f"{counted(len(session.graph.nodes), 'node')} left")
     verdict = "equal"

@@ -31,6 +31,16 @@ def test_shapes_takes_input_shapes(model, capsys):
     assert "f32[5, 10]" in capsys.readouterr().out
 
 
+def test_run_takes_stated_equalities(tmp_path):
+    b = explorer.GraphBuilder()
+    first, second = (b.op("Shape", b.input(name, "f32", ["n"])) for name in "ab")
+    b.output(b.op("Sub", first, second), "gap")
+    b.build().save(source := tmp_path / "in.onnx")
+    for options, left in ([], ["Shape", "Shape", "Sub"]), (["--equal", "n"], []):
+        assert main(["run", str(source), *options, "--verify", "-o", str(tmp_path / "out.onnx")]) == 0
+        assert ops(explorer.load(tmp_path / "out.onnx")) == left
+
+
 def test_passes_lists_options(capsys):
     assert main(["passes"]) == 0
     assert "max_growth=65536" in capsys.readouterr().out

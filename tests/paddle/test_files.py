@@ -182,6 +182,17 @@ def test_a_missing_parameter_of_no_fixed_size(tmp_path):
         session.graph.save(tmp_path / "again.pdmodel")
 
 
+def test_a_missing_pir_parameter_of_no_fixed_size(tmp_path):
+    document = models.pir_document()
+    ops = document["program"]["regions"][0]["blocks"][0]["ops"]
+    next(op for op in ops if op["#"] == "p")["O"]["TT"]["D"][1][0] = -1
+    path = models.pir(tmp_path / "m.json", document)
+    path.with_suffix(".pdiparams").unlink()
+    session = explorer.explore(path)
+    session.export(tmp_path / "m.svg")
+    assert [problem.kind for problem in session.graph.problems] == ["weights"]
+
+
 def test_one_form_is_not_saved_under_the_name_of_the_other(tmp_path):
     with pytest.raises(explorer.ExplorerError, match=r"is saved as \.json"):
         explorer.load(models.pir(tmp_path / "m.json")).save(tmp_path / "m.pdmodel")

@@ -7,6 +7,7 @@ import math
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from enum import IntEnum
 from functools import partial
 from itertools import chain, combinations, count, islice, zip_longest
@@ -17,7 +18,6 @@ import numpy as np
 from explorer.ir import dims
 from explorer.ir.dtypes import Array, is_float
 from explorer.ir.graph import Graph
-from explorer.ir.types import Type
 from explorer.runtime.errors import CompileError, RunError
 from explorer.runtime.generate import (
     PAST,
@@ -34,6 +34,7 @@ from explorer.session.verification.maker import Maker
 from explorer.session.verification.tolerance import Strain
 from explorer.session.verification.trial import Attempt, Run
 from explorer.session.verification.values import PLAIN, Mark, Style
+from explorer.shapes.seeds import seed as seed_types
 
 _STYLES = (
     Style("normal", 300),
@@ -128,7 +129,11 @@ class Prober:
         styles, groups = iter(_STYLES), self._home.groups
         if groups:
             # Each size changes its parity and its rank among the others. Then come other remainders.
-            self._resized(self._grown(1, -3, 1), next(styles), must=True)
+            # If only the batch is open, a heavy model makes do with the usual one and 1.
+            is_batch_alone = all(
+                axis == 0 and len(self._home.shapes[key]) > 2 for key, axis in self._home.members
+            )
+            self._resized(self._grown(1, -3, 1), next(styles), must=not is_batch_alone)
             self._split()
             self._ones()
             self._resized(self._grown(0, 7, 27), next(styles))
@@ -290,21 +295,15 @@ def _partings(units: list[list[Axis]], size: int) -> list[list[dict[Axis, int]]]
 
 
 def _stated(graphs: Sequence[Graph]) -> dict[Axis, object]:
-    """The axes that are written in names which the user has given or called equal. Only those are binding."""
+    """Once the user has stated anything, each axis with its proven size. Only equal ones are binding."""
     stated: dict[Axis, object] = {}
     for graph in graphs:
-        if (asked := graph.inference) is None or not (asked.inputs or asked.equal):
-            continue
-        declared = {key: graph.values[key].declared for key in graph.required_inputs}
-        names = set(asked.equal)
-        for key, type_ in asked.inputs.items():
-            stated |= {(key, axis): dim for axis, dim in enumerate(type_.shape or ()) if dims.symbols(dim)}
-            names |= _symbols(type_) - _symbols(declared.get(key, type_))
-        for key, type_ in (declared | dict(asked.inputs)).items():
-            axes = enumerate(type_.shape or ())
-            stated |= {(key, axis): dim for axis, dim in axes if dims.symbol_name(dim) in names}
+        if (asked := graph.inference) is not None and (asked.inputs or asked.equal):
+            types = seed_types(graph, replace(asked, exact=True), asked.inputs).types
+            stated |= {
+                (key, axis): dim
+                for key, type_ in types.items()
+                for axis, dim in enumerate(type_.shape or ())
+                if dims.symbols(dim)
+            }
     return stated
-
-
-def _symbols(type_: Type) -> set[str]:
-    return {name for dim in type_.shape or () for name in dims.symbols(dim)}

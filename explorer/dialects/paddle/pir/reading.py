@@ -141,6 +141,7 @@ class _Reader:
         tensors, problems = read_parameters(
             self._path, {each.name: each.declared for each in results.values()}
         )
+        results = {number: value for number, value in results.items() if value.name in tensors}
         for value in results.values():
             tensor = tensors[value.name]
             self._values[value.id] = value._replace(declared=tensor.type, tensor=tensor)
