@@ -8,11 +8,11 @@ from explorer.ir.dtypes import is_float
 from explorer.ir.graph import Graph
 from explorer.ir.records import MAIN, BlockId, Node, ValueId
 from explorer.ops.apply import MALFORMED, known_fact
+from explorer.ops.creation import MEASURING
 from explorer.ops.meaning import Meaning, Trait, meaning
 from explorer.ops.op import Conflict, Op, Undecided
 from explorer.session.verification.region import is_fixed, is_source
 
-MEASURES = frozenset({"shape_of", "size_of", "rank_of"})
 COMPARISONS = frozenset({"equal", "not_equal", "less", "less_equal", "greater", "greater_equal"})
 LIMITS = frozenset({"clip", "minimum", "maximum", "modulo"})
 
@@ -45,7 +45,7 @@ def varying(graph: Graph) -> set[ValueId]:
         if (
             is_source(node)
             or picks_rows(graph, node)
-            or (not found.isdisjoint(graph.reads(node)) and family(node) not in MEASURES)
+            or (not found.isdisjoint(graph.reads(node)) and family(node) not in MEASURING)
         ):
             found.update(key for key in node.outputs if key is not None)
     return found
@@ -78,7 +78,7 @@ def steering(graph: Graph, nodes: Iterable[Node]) -> set[ValueId]:
         if value.block != MAIN and key in graph.blocks[value.block].inputs:
             waiting += (each for owner in owners(graph, value.block) for each in owner.inputs)
             waiting += graph.blocks[value.block].outputs
-        elif source is not None and family(source) not in MEASURES and family(source) not in COMPARISONS:
+        elif source is not None and family(source) not in MEASURING and family(source) not in COMPARISONS:
             waiting += graph.reads(source)
     return found
 
@@ -123,7 +123,7 @@ def integer_use(graph: Graph, start: ValueId) -> Use:
             now = added
             if (function := called(graph, node)) is not None:
                 onward += graph.blocks[function].inputs[port : port + 1]
-            elif about.family in MEASURES or about.family in COMPARISONS or about.category == "interface":
+            elif about.family in MEASURING or about.family in COMPARISONS or about.category == "interface":
                 pass
             elif is_lookup(node) and (port or not about.family):
                 size = _indexed_size(graph, node, port)

@@ -8,12 +8,13 @@ import numpy as np
 
 from explorer.ir.graph import Graph
 from explorer.ir.records import MAIN, Node, NodeId, ValueId
+from explorer.ops.creation import MEASURING
 from explorer.passes.editor import Editor
 from explorer.runtime.errors import RunError
 from explorer.runtime.inputs import elements
 from explorer.runtime.program import Settings, stops
 from explorer.session.verification.change import Change
-from explorer.session.verification.flow import MEASURES, family, owners, steering
+from explorer.session.verification.flow import family, owners, steering
 from explorer.session.verification.region import Region
 from explorer.session.verification.sides import Captured, Sides, completed
 from explorer.session.verification.tolerance import Mismatch, Strain, Tolerance
@@ -106,7 +107,7 @@ def _guards(
         if block != MAIN and key in graph.blocks[block].outputs:
             leave(block, level)
         for node in map(graph.nodes.__getitem__, graph.users(key) if block != MAIN or to_outputs else ()):
-            if family(node) not in MEASURES:
+            if family(node) not in MEASURING:
                 passes(node, level, family(node) in ("select", "if") and node.inputs[0] != key)
     return guards, ends
 

@@ -13,13 +13,14 @@ import numpy as np
 from explorer.ir.dtypes import is_float
 from explorer.ir.graph import Graph
 from explorer.ir.records import Node, ValueId
+from explorer.ops.creation import MEASURING
 from explorer.ops.meaning import meaning
 from explorer.runtime.errors import RunError
 from explorer.runtime.generate import is_mask
 from explorer.runtime.program import Settings
 from explorer.session.verification import values
 from explorer.session.verification.change import Change, thresholds
-from explorer.session.verification.flow import MEASURES, family, integer_use, is_lookup, picks_rows, steering
+from explorer.session.verification.flow import family, integer_use, is_lookup, picks_rows, steering
 from explorer.session.verification.region import Pair, Region, is_fixed, is_source
 from explorer.session.verification.sides import Captured, Sample, Sides, completed
 from explorer.session.verification.tolerance import Mismatch, Strain, Tolerance, is_blank
@@ -168,7 +169,7 @@ class WideCheck:
 def _only_moves(node: Node) -> bool:
     """Whether it treats all elements alike."""
     about = meaning(node.kind)
-    if about.family in ("concat", "split", "slice", "dropout", *MEASURES):
+    if about.family in ("concat", "split", "slice", "dropout", *MEASURING):
         return True
     return about.category in ("layout", "constant", "interface", "state")
 
