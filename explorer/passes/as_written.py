@@ -28,11 +28,12 @@ _MOST_BETWEEN = 6  # Nodes between a softmax and its product, or between that an
 
 def kept_as_written(graph: Graph) -> dict[NodeId, str]:
     """Each with the reason."""
-    kinds = {node.kind for node in graph.nodes}
+    by_kind: defaultdict[OpKind, list[Node]] = defaultdict(list)
+    for node in graph.nodes:
+        by_kind[node.kind].append(node)
 
-    def having(*families: str) -> Iterator[Node]:
-        wanted = {kind for kind in kinds if meaning(kind).family in families}
-        return (node for node in graph.nodes if node.kind in wanted) if wanted else iter(())
+    def having(*families: str) -> list[Node]:
+        return [node for kind, nodes in by_kind.items() if meaning(kind).family in families for node in nodes]
 
     ends = [
         *(end for node in having("softmax") for end in _attention_ends(graph, node)),
@@ -44,7 +45,7 @@ def kept_as_written(graph: Graph) -> dict[NodeId, str]:
     fragile = [node for node in having("loop", "if", "reshape", "concat") if is_fragile(graph, node)]
     inner = [each for node in fragile for body in node.bodies.values() for each in graph.walk(body)]
     checked = upstream(graph, [*fragile, *inner], lambda _: False)
-    mistaken = _mistakable(graph, list(having("reshape", "expand")))
+    mistaken = _mistakable(graph, having("reshape", "expand"))
     return dict.fromkeys(fused, FUSED) | dict.fromkeys(checked, _CHECKED) | dict.fromkeys(mistaken, _MISTAKEN)
 
 
@@ -53,10 +54,14 @@ def _mistakable(graph: Graph, nodes: Sequence[Node]) -> Iterator[NodeId]:
 
     onnxruntime gives two such tensors one buffer once it can infer both, and fails if their sizes differ.
     """
+    nodes = [
+        node for node in nodes if node.outputs and node.inputs[1:] and not graph.constant(node.inputs[1])
+    ]
     if not nodes or not graph.inference or not graph.inference.proven:
         return
-    if (proven := graph.inference.proven()) is graph.facts:
-        return
+    if all(proven_fact(graph, key).type == type_ for key, type_ in graph.inference.seeds.items()):
+        return  # No name is shared.
+    proven = graph.inference.proven()
     shown_facts = list(graph.facts.flat())
     for value in filter(graph.facts.__contains__, graph.main.inputs):  # The caller brings their buffers.
         shown_facts[value] = None
@@ -72,10 +77,8 @@ def _mistakable(graph: Graph, nodes: Sequence[Node]) -> Iterator[NodeId]:
         return any(any(map(_are_unrelated, own or (), other)) for other in others)
 
     for node in nodes:
-        key = node.outputs[0] if len(node.inputs) > 1 and node.outputs else None
-        if key is None or graph.constant(node.inputs[1]) is not None:
-            continue
-        if is_mistakable(graph.type(key), proven_fact(graph, key).type.shape):
+        key = node.outputs[0]
+        if key is not None and is_mistakable(graph.type(key), proven_fact(graph, key).type.shape):
             yield node.id
 
 
