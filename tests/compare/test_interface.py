@@ -131,7 +131,7 @@ def openvino_file(path, inputs="ab", outputs="yz", names=({"y"}, {"z", "extra"})
     fed = {name: ov.parameter([4], np.float32, name=name) for name in "ab"}
     made = dict(zip("yz", (ov.relu(fed["a"], name=layer), ov.negative(fed["b"])), strict=True))
     for node, own in zip(made.values(), names, strict=True):
-        node.output(0).set_names(own)
+        node.output(0).set_names(set(own))
     openvino.save_model(openvino.Model([made[key] for key in outputs], [fed[key] for key in inputs]), path)
     return path
 
@@ -142,9 +142,9 @@ def openvino_file(path, inputs="ab", outputs="yz", names=({"y"}, {"z", "extra"})
         {"layer": "other"},
         {"inputs": "ba"},
         {"outputs": "zy"},
-        {"names": ({"logits"}, {"z", "extra"})},
-        {"names": ({"y"}, {"z"})},
-        {"names": ({"z", "extra"}, {"y"})},
+        {"names": (["logits"], ["z", "extra"])},
+        {"names": (["y"], ["z"])},
+        {"names": (["z", "extra"], ["y"])},
     ],
     ids=str,
 )
