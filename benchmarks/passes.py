@@ -23,7 +23,7 @@ from benchmarks.models import GENERATED, REAL_ONNX, present
 from benchmarks.timing import command_line, timed
 
 TOOLS = ("explorer", "onnxsim", "onnxslim", "onnxscript")
-TIMEOUT = 40
+TIMEOUT = 60
 STEPS, EDITS = 200, 50
 
 
