@@ -17,9 +17,9 @@ from benchmarks.timing import Clock, children_time
 from explorer.ir.diff import diff_graphs
 from explorer.ir.draft import Draft
 from explorer.view.frame import Frame
-from explorer.view.overlays import KINDS, overlay
-from explorer.view.scenes import first_scenes
-from tests.support.scrambling import scrambled
+from explorer.view.layout.scenes import first_scenes
+from explorer.view.queries.overlays import KINDS, overlay
+from tests.helpers.scrambling import scrambled
 
 Job = Callable[[], object]
 

@@ -13,7 +13,7 @@ import onnx
 
 import explorer
 from benchmarks.timing import best_seconds, command_line
-from tests.support.scrambling import scrambled
+from tests.helpers.scrambling import scrambled
 
 
 def measure(before: Path, after: Path, repeat: int) -> str:

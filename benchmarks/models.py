@@ -50,7 +50,7 @@ def present(folder: Path, names: Iterable[str]) -> Iterator[tuple[str, Path]]:
 def _fetch(name: str, path: Path) -> None:
     # Late, so that a peer's process, whose memory is measured, holds none of ours.
     from benchmarks.graphs import layers
-    from explorer.ir.saving import replacing
+    from explorer.support.saving import replacing
 
     with replacing(path) as (target,):
         if name in GENERATED:

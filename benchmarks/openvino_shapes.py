@@ -18,9 +18,9 @@ from explorer.dialects.files import read_model
 from explorer.ir.variables import variable_type, variables
 from explorer.shapes.infer import infer
 from explorer.shapes.table import resolved_share
-from tests.openvino.models import CORE
-from tests.openvino.truth import by_rules_alone, exposing_runner, name_tensors
-from tests.support.shape_truth import wrong_facts
+from tests.dialects.openvino.models import CORE
+from tests.dialects.openvino.truth import by_rules_alone, exposing_runner, name_tensors
+from tests.helpers.shape_truth import wrong_facts
 
 # Each is a sequence of (batch, new tokens).
 _SEQUENCES = [[(1, 1), (1, 1), (1, 3)], [(2, 5), (2, 1), (3, 2), (1, 1)]]

@@ -9,7 +9,7 @@ import onnx
 from onnx import TensorProto, helper, numpy_helper
 
 from explorer.ir.dtypes import Array
-from tests.support.random_graphs import random_graph
+from tests.helpers.random_graphs import random_graph
 
 Random = np.random.Generator
 Feeds = Callable[[Random], list[dict[str, Array]]]  # The inputs of a few inferences in a row.

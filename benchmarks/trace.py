@@ -18,7 +18,7 @@ from pathlib import Path
 
 import explorer
 from benchmarks.timing import command_line
-from tests.support.openvino_dumps import OWN_RUN
+from tests.helpers.openvino_dumps import OWN_RUN
 
 
 @contextmanager

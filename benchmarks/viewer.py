@@ -28,8 +28,8 @@ from onnx import TensorProto, helper
 from benchmarks.models import GENERATED, present
 from benchmarks.timing import command_line
 from benchmarks.viewer_peers import PEERS, opening_seconds
-from tests.support.browser import Screen, chromium, new_page
-from tests.support.lab import RUN_CELL, Notebook, jupyterlab
+from tests.helpers.browser import Screen, chromium, new_page
+from tests.helpers.lab import RUN_CELL, Notebook, jupyterlab
 
 MODELS = ("minilm", "kokoro", "piper", "smollm2", *GENERATED, "huge")
 OPEN_ONLY = ("smollm2", "synth250k", "huge")

@@ -17,7 +17,7 @@ from urllib.parse import urlencode
 from playwright.sync_api import Browser, Error
 from playwright.sync_api import TimeoutError as PageTimeout
 
-from tests.support.browser import NEXT_FRAMES, new_page
+from tests.helpers.browser import NEXT_FRAMES, new_page
 
 PATIENCE_SECONDS = 60
 # Playwright needs eval, which Netron forbids by policy and then replaces.

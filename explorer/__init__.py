@@ -16,8 +16,8 @@ from explorer.api.runner import Runner
 from explorer.api.session import Session
 from explorer.api.steps import Step
 from explorer.api.trace import trace
-from explorer.ir.errors import ExplorerError
 from explorer.passes.base import Pass, Phase
+from explorer.support.errors import ExplorerError
 
 __all__ = [
     "Diff",

@@ -7,19 +7,19 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from explorer.api.graph import Graph
-from explorer.api.typed import to_attribute, to_constant, to_dtype, to_shape, to_type
+from explorer.api.parsing import to_attribute, to_constant, to_dtype, to_shape, to_type
 from explorer.dialects.names import UniqueNames
 from explorer.dialects.openvino.elements import type_name
 from explorer.ir import graph as ir
-from explorer.ir.arguments import expect, whole_number
 from explorer.ir.draft import Draft
-from explorer.ir.errors import ExplorerError
 from explorer.ir.records import MAIN, Block, Header, Node, OpKind, Value
 from explorer.ir.types import UNKNOWN_TYPE, Type
 from explorer.ir.validate import validate
 from explorer.ops.passthrough import DOMAIN as PASSTHROUGH_DOMAIN
 from explorer.passes.emitter import emitter
 from explorer.shapes.seeds import ShapeRequest
+from explorer.support.arguments import expect, whole_number
+from explorer.support.errors import ExplorerError
 
 _OPSETS = {"onnx": 18, "openvino": 13, "paddle": 1}
 

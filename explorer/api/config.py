@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 from explorer.api.elements import Node, Value
 from explorer.api.graph import Graph, load
 from explorer.api.rewrite import Match
-from explorer.ir.errors import ExplorerError
 from explorer.ir.graph import GraphReader
 from explorer.ir.records import EMPTY
 from explorer.passes import registry
@@ -19,6 +18,7 @@ from explorer.passes.config.selection import Selection, is_selectable
 from explorer.passes.pattern import Found
 from explorer.passes.record import Source
 from explorer.passes.rewriter import Rewriter
+from explorer.support.errors import ExplorerError
 
 
 class Region(NamedTuple):

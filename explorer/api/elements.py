@@ -8,11 +8,11 @@ from typing import Any, NamedTuple, NoReturn, Self
 from explorer.ir import graph, records, text
 from explorer.ir.draft import Draft
 from explorer.ir.dtypes import Array, DType
-from explorer.ir.errors import ArgumentError
-from explorer.ir.frozen import FrozenDict
 from explorer.ir.types import Shape, Type
 from explorer.shapes.assumptions import guarded_type
 from explorer.shapes.why import Explanation, why
+from explorer.support.errors import ArgumentError
+from explorer.support.frozen import FrozenDict
 
 
 class Immutable:

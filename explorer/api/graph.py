@@ -9,19 +9,19 @@ from typing import TYPE_CHECKING, Any
 from explorer.api.elements import Body, Node, Value, Variable, node_of
 from explorer.dialects.files import read_model, write_model
 from explorer.ir import records, text
-from explorer.ir.arguments import expect, listed, whole_number
-from explorer.ir.errors import UnknownNameError
-from explorer.ir.frozen import FrozenDict
 from explorer.ir.plugins import DIALECTS
 from explorer.ir.text import counted
 from explorer.ir.variables import variable_type, variables
 from explorer.shapes.infer import infer
 from explorer.shapes.report import report_text
 from explorer.shapes.why import Explanation
-from explorer.view import tracing
-from explorer.view.regions import region
-from explorer.view.search import search
-from explorer.view.summary import Summary, summarize
+from explorer.support.arguments import expect, listed, whole_number
+from explorer.support.errors import UnknownNameError
+from explorer.support.frozen import FrozenDict
+from explorer.view.queries import dataflow
+from explorer.view.queries.regions import region
+from explorer.view.queries.search import search
+from explorer.view.queries.summary import Summary, summarize
 
 if TYPE_CHECKING:
     import graphviz
@@ -101,11 +101,11 @@ class Graph(Body):
 
     def producers(self, node: Node | str, depth: int | None = None) -> list[Node]:
         """The node and all that it depends on, nearest first."""
-        return [Node(self.ir, each) for each in tracing.producers(self.ir, self._id(node), _depth(depth))]
+        return [Node(self.ir, each) for each in dataflow.producers(self.ir, self._id(node), _depth(depth))]
 
     def consumers(self, node: Node | str, depth: int | None = None) -> list[Node]:
         """The node and all that depends on it, nearest first."""
-        return [Node(self.ir, each) for each in tracing.consumers(self.ir, self._id(node), _depth(depth))]
+        return [Node(self.ir, each) for each in dataflow.consumers(self.ir, self._id(node), _depth(depth))]
 
     def extract(self, nodes: Iterable[Node | str]) -> "Graph":
         """These nodes as a model. What they read from elsewhere becomes an input."""
@@ -149,7 +149,7 @@ class Graph(Body):
         return result
 
     def to_graphviz(self) -> "graphviz.Digraph":
-        from explorer.view.dot import to_graphviz
+        from explorer.view.export.dot import to_graphviz
 
         return to_graphviz(self.ir)
 

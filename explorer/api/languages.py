@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from explorer.api.typed import to_type
+from explorer.api.parsing import to_type
 from explorer.ir.dtypes import Array
-from explorer.ir.errors import ExplorerError
 from explorer.ir.types import Type
 from explorer.ops.passthrough import Language, set_language
+from explorer.support.errors import ExplorerError
 
 Handler = Callable[..., Any]
 

@@ -10,8 +10,6 @@ from explorer.api.runner import RUNNER_OPTIONS
 from explorer.api.session import Session
 from explorer.dialects.files import file_of
 from explorer.ir import graph as ir
-from explorer.ir.arguments import check_options, user_path
-from explorer.ir.errors import ExplorerError
 from explorer.passes import registry
 from explorer.passes.base import Pass
 from explorer.passes.config.entries import read_config
@@ -19,6 +17,8 @@ from explorer.passes.config.transformations import transformations_config as CON
 from explorer.session.comparison import append_model, is_dump_folder, models_in, step_names
 from explorer.session.history import History
 from explorer.session.script import literal
+from explorer.support.arguments import check_options, user_path
+from explorer.support.errors import ExplorerError
 
 
 def explore(

@@ -3,13 +3,13 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from explorer.ir.arguments import expect, listed
-from explorer.ir.errors import UnknownNameError
 from explorer.ir.plugins import DIALECTS
 from explorer.ir.text import aligned
 from explorer.passes import registry
 from explorer.passes.base import Pass
 from explorer.passes.ordering import ANCHORS, constraints
+from explorer.support.arguments import expect, listed
+from explorer.support.errors import UnknownNameError
 
 
 class Drawing(NamedTuple):

@@ -6,10 +6,9 @@ from typing import Any, NoReturn, overload
 
 from explorer.api.elements import Node, Value
 from explorer.api.graph import Graph
-from explorer.api.typed import to_attribute, to_constant
+from explorer.api.parsing import to_attribute, to_constant
 from explorer.ir import graph as ir
 from explorer.ir import records
-from explorer.ir.errors import ExplorerError, PassError
 from explorer.ir.tensor import Tensor
 from explorer.ops.meaning import UNKNOWN_OP, Trait, meaning
 from explorer.passes import registry
@@ -18,6 +17,7 @@ from explorer.passes.journal import Decline
 from explorer.passes.pattern import Found, Pattern
 from explorer.passes.record import Source
 from explorer.passes.rewriter import Rewriter
+from explorer.support.errors import ExplorerError, PassError
 
 Rule = Callable[..., Any]
 Names = str | Pass | Iterable[str | Pass]

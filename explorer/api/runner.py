@@ -3,8 +3,8 @@
 from typing import Any
 
 from explorer.api.graph import load
-from explorer.ir.arguments import check_options
 from explorer.runtime import runner
+from explorer.support.arguments import check_options
 
 RUNNER_OPTIONS = frozenset(runner.Runner.__init__.__kwdefaults__ or ())
 

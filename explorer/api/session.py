@@ -12,9 +12,6 @@ from explorer.api.foreign import model_pass
 from explorer.api.graph import Graph, Text
 from explorer.api.runner import RUNNER_OPTIONS
 from explorer.api.steps import Origin, Step
-from explorer.ir.arguments import check_options, user_path
-from explorer.ir.cancelling import cancellable
-from explorer.ir.errors import ArgumentError, ExplorerError
 from explorer.passes import registry
 from explorer.passes.base import Pass
 from explorer.runtime.inputs import GivenInputs
@@ -26,6 +23,9 @@ from explorer.session.script import to_python
 from explorer.session.step import Step as Point
 from explorer.session.verification import Report
 from explorer.session.verification.tolerance import Tolerance
+from explorer.support.arguments import check_options, user_path
+from explorer.support.cancelling import cancellable
+from explorer.support.errors import ArgumentError, ExplorerError
 
 if TYPE_CHECKING:
     from explorer.widget.widget import ExplorerWidget

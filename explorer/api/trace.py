@@ -14,11 +14,11 @@ from explorer.api.opening import source_of
 from explorer.api.runner import RUNNER_OPTIONS
 from explorer.api.session import Session
 from explorer.api.steps import Step
-from explorer.ir.errors import ExplorerError
 from explorer.session.history import Progress
 from explorer.session.script import literal
 from explorer.session.tracing.recorder import TracedHistory
 from explorer.session.tracing.tools import find_tool
+from explorer.support.errors import ExplorerError
 
 
 class PassRun(NamedTuple):

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from importlib.metadata import version
 
 from explorer.cli import binder, compare, lab, look, passes
-from explorer.ir.errors import ExplorerError
+from explorer.support.errors import ExplorerError
 
 _ERROR, _INTERRUPTED = 2, 130
 

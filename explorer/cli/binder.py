@@ -8,7 +8,7 @@ from pathlib import Path
 from urllib.parse import quote, urlsplit
 
 from explorer.cli.common import Commands, add_command
-from explorer.ir.errors import ExplorerError
+from explorer.support.errors import ExplorerError
 
 _BINDER = "https://mybinder.org"
 _SCP_STYLE = re.compile(r"(?:[^/@]+@)?(?P<host>[^/:\\]{2,}):(?!//)(?P<path>.+)")  # One letter is a drive.

@@ -14,7 +14,7 @@ from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from explorer.ir.errors import ExplorerError
+from explorer.support.errors import ExplorerError
 
 _NAME, _EXTRA = "ir-explorer", "run"
 _PACKAGE = Path(__file__).resolve().parents[1]

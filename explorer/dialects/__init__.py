@@ -25,5 +25,5 @@ register_dialect(
         TEXT_PROTO_SUFFIXES,
     )
 )
-register_dialect(Dialect("canonical", "Canonical", f"{__name__}.canonical"))
+register_dialect(Dialect("canonical", "Canonical", f"{__name__}.tensorflow.canonical"))
 register_dialect(Dialect("paddle", "Paddle", f"{__name__}.paddle", (".pdmodel", "__model__", ".json")))

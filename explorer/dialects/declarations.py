@@ -12,11 +12,11 @@ import numpy as np
 from explorer.ir import dims
 from explorer.ir.dims import Dim
 from explorer.ir.draft import Draft
-from explorer.ir.errors import ModelError
 from explorer.ir.graph import Graph
 from explorer.ir.types import Shape, Type
 from explorer.ops.op import MAX_RANK
 from explorer.ops.passthrough import DOMAIN, is_passthrough
+from explorer.support.errors import ModelError
 
 ATTRIBUTE = "explorer_outputs"
 

@@ -6,12 +6,12 @@ from typing import Protocol, cast
 from weakref import WeakSet
 
 from explorer.dialects.declarations import restore_declarations, with_declarations
-from explorer.ir.arguments import user_path
-from explorer.ir.bulk import collector_paused
-from explorer.ir.errors import ModelError
 from explorer.ir.graph import Graph
-from explorer.ir.impostors import refuse_non_model
 from explorer.ir.plugins import DIALECTS, Dialect, dialect_part
+from explorer.support.arguments import user_path
+from explorer.support.errors import ModelError
+from explorer.support.garbage_collection import collector_paused
+from explorer.support.wrong_files import refuse_non_model
 
 
 class Reader(Protocol):

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from explorer.dialects.onnx.sniffing import data_locations
-from explorer.ir.errors import ModelError
+from explorer.support.errors import ModelError
 
 _MOST_LINKS = 40
 

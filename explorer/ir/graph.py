@@ -8,14 +8,14 @@ from functools import cached_property
 from itertools import chain, count
 from weakref import WeakKeyDictionary
 
-from explorer.ir.arguments import expect
-from explorer.ir.errors import UnknownNameError
 from explorer.ir.facts import Fact, Inference
 from explorer.ir.order import order_nodes
 from explorer.ir.records import MAIN, Block, BlockId, Header, Node, NodeId, Problem, Value, ValueId
 from explorer.ir.table import Table
 from explorer.ir.tensor import Tensor
 from explorer.ir.types import Type
+from explorer.support.arguments import expect
+from explorer.support.errors import UnknownNameError
 
 
 class Lineage:

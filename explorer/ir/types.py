@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from explorer.ir import dims
-from explorer.ir.arguments import expect, whole_number
 from explorer.ir.dims import Dim
 from explorer.ir.dtypes import DType, dtype_name, same_dtype
+from explorer.support.arguments import expect, whole_number
 
 
 class Shape(tuple[Dim, ...]):

@@ -1,8 +1,8 @@
 """Checking a graph's structure: for cycles, as every reader must, or in full."""
 
-from explorer.ir.errors import ModelError
 from explorer.ir.graph import Graph
 from explorer.ir.records import MAIN, Block, BlockId, Node, ValueId
+from explorer.support.errors import ModelError
 
 
 def check_acyclic(graph: Graph) -> None:

@@ -7,8 +7,8 @@ import weakref
 from pathlib import Path
 from typing import BinaryIO, Self
 
-from explorer.ir.errors import WeightsError
-from explorer.ir.impostors import HEAD_BYTES, describe_failed_download
+from explorer.support.errors import WeightsError
+from explorer.support.wrong_files import HEAD_BYTES, describe_failed_download
 
 _MISSING = "is missing"
 _SAMPLES, _SAMPLE_BYTES = 16, 256

@@ -10,7 +10,6 @@ import numpy as np
 from explorer.ir import dims
 from explorer.ir.dims import Dim
 from explorer.ir.dtypes import Array, DType
-from explorer.ir.errors import WeightsError
 from explorer.ir.facts import UNKNOWN_FACT, Fact
 from explorer.ir.graph import GraphReader
 from explorer.ir.records import MAIN, Node, ValueId
@@ -30,6 +29,7 @@ from explorer.ops.op import (
     Undecided,
     is_small,
 )
+from explorer.support.errors import WeightsError
 
 # What a rule or kernel raises on attributes and inputs of the wrong type or length.
 MALFORMED = (ArithmeticError, LookupError, TypeError, ValueError, AttributeError)

@@ -8,9 +8,9 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from explorer.ir.errors import PassError
 from explorer.ir.graph import Graph
 from explorer.ir.records import NodeId
+from explorer.support.errors import PassError
 
 # Takes a Rewriter and keyword options. It edits through the rewriter, or returns a whole new graph.
 PassFunction = Callable[..., Graph | None]

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
 
-from explorer.ir.errors import PassError
 from explorer.passes.base import Pass
+from explorer.support.errors import PassError
 
 ANCHORS = (
     "LoadFinish",

@@ -23,11 +23,11 @@ import ml_dtypes
 import numpy as np
 
 from explorer.ir.dtypes import Array, DType, is_float
-from explorer.ir.errors import PassError
 from explorer.ir.graph import GraphReader
 from explorer.ir.records import Node, OpKind, ValueId
 from explorer.ir.tensor import SMALL_BYTES
 from explorer.ops.meaning import Trait, meaning
+from explorer.support.errors import PassError
 
 
 class Found(NamedTuple):

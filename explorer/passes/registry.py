@@ -4,15 +4,15 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
 from functools import cache
-from importlib.metadata import entry_points
 from typing import Protocol, cast
 
-from explorer.ir.arguments import expect
-from explorer.ir.errors import PassError, UnknownNameError
 from explorer.ir.graph import Graph
 from explorer.ir.plugins import DIALECTS, dialect_part
 from explorer.passes.base import Pass
 from explorer.passes.ordering import ANCHORS, order_passes
+from explorer.plugins.discovery import entries
+from explorer.support.arguments import expect
+from explorer.support.errors import PassError, UnknownNameError
 
 ENTRY_POINT_GROUP = "explorer.passes"
 
@@ -116,7 +116,7 @@ def _check_neighbours(each: Pass) -> None:
 
 @cache
 def _load_entry_points() -> None:
-    for entry in entry_points(group=ENTRY_POINT_GROUP):
+    for entry in entries(ENTRY_POINT_GROUP):
         try:
             loaded = entry.load()
         except Exception as error:

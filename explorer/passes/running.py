@@ -5,8 +5,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from explorer.ir.bulk import collector_paused
-from explorer.ir.errors import Cancelled, ExplorerError, PassError
 from explorer.ir.graph import Graph
 from explorer.ir.records import Node
 from explorer.ir.table import Table
@@ -16,6 +14,8 @@ from explorer.passes.checks import find_conflict, find_fault
 from explorer.passes.record import Declined, Edit, Place, Rewrite, Source, replay
 from explorer.passes.rewriter import Rewriter
 from explorer.shapes.infer import infer
+from explorer.support.errors import Cancelled, ExplorerError, PassError
+from explorer.support.garbage_collection import collector_paused
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,7 +9,6 @@ import numpy as np
 
 from explorer.ir import dims
 from explorer.ir.dtypes import DType, same_dtype
-from explorer.ir.errors import PassError
 from explorer.ir.graph import Graph, GraphReader
 from explorer.ir.plugins import dialect_part
 from explorer.ir.records import MAIN, Node, OpKind, ValueId
@@ -21,6 +20,7 @@ from explorer.passes.emitter import Operand
 from explorer.passes.rewriter import Rewriter
 from explorer.runtime.slots import size_sources
 from explorer.shapes.infer import infer
+from explorer.support.errors import PassError
 
 _DIALECTS = ("onnx", "openvino")  # Those whose variables are one ReadValue and one Assign.
 # ONNX borrows OpenVINO's two ops for its variables.

@@ -1,6 +1,6 @@
 """What can go wrong when a model is run."""
 
-from explorer.ir.errors import ExplorerError
+from explorer.support.errors import ExplorerError
 
 
 class RunError(ExplorerError):

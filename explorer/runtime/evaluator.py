@@ -5,12 +5,12 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from explorer.ir.dtypes import Array
-from explorer.ir.errors import WeightsError
 from explorer.ir.graph import Graph, GraphReader
 from explorer.ir.records import EMPTY, MAIN, Node, Value, ValueId
 from explorer.ir.tensor import Tensor
 from explorer.runtime.errors import MissingRuntimeError, RunError
 from explorer.runtime.program import Program, Settings
+from explorer.support.errors import WeightsError
 
 
 class WorkerEvaluator:

@@ -12,12 +12,12 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from explorer.ir import dims
-from explorer.ir.arguments import user_path
 from explorer.ir.dtypes import Array, DType, dtype_name, is_float
 from explorer.ir.graph import Graph
 from explorer.ir.records import ValueId
 from explorer.ir.types import Shape, Type
 from explorer.runtime.errors import InputError
+from explorer.support.arguments import user_path
 
 # Arrays by name, the path of an .npz file, or a bare array for a model with one input.
 Inputs: TypeAlias = Mapping[str, Any] | str | os.PathLike[str] | Array

@@ -10,11 +10,8 @@ from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, Self, cast
 
-from explorer.ir.arguments import expect, listed, user_path
-from explorer.ir.bulk import collector_paused
 from explorer.ir.draft import Draft
 from explorer.ir.dtypes import Array
-from explorer.ir.errors import ModelError, WeightsError
 from explorer.ir.extract import extract
 from explorer.ir.graph import Graph
 from explorer.ir.plugins import dialect_part
@@ -27,6 +24,9 @@ from explorer.runtime.errors import CompileError, RunError
 from explorer.runtime.relay import Relay
 from explorer.runtime.unwrap import unwrapped
 from explorer.runtime.worker import REMOTE, Worker, shared_worker
+from explorer.support.arguments import expect, listed, user_path
+from explorer.support.errors import ModelError, WeightsError
+from explorer.support.garbage_collection import collector_paused
 
 _PROGRAMS = REMOTE / "programs.py"
 

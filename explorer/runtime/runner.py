@@ -9,10 +9,7 @@ from typing import Any, NoReturn, Self
 
 import numpy as np
 
-from explorer.ir.arguments import expect, listed, whole_number
 from explorer.ir.dtypes import Array
-from explorer.ir.errors import ArgumentError, UnknownNameError
-from explorer.ir.frozen import FrozenDict
 from explorer.ir.graph import Graph
 from explorer.ir.records import MAIN, ValueId
 from explorer.ir.text import aligned, counted
@@ -35,6 +32,9 @@ from explorer.runtime.machine import Machine
 from explorer.runtime.observers import Observers
 from explorer.runtime.program import PathLike, Settings
 from explorer.runtime.samples import summary
+from explorer.support.arguments import expect, listed, whole_number
+from explorer.support.errors import ArgumentError, UnknownNameError
+from explorer.support.frozen import FrozenDict
 
 DEFAULT_BUDGET = 512 << 20
 _LISTED_VARIABLES = 64

@@ -19,7 +19,6 @@ from typing import IO, Any, Self
 import ml_dtypes
 import numpy as np
 
-from explorer.ir.cancelling import cancellable, check_cancelled
 from explorer.ir.dtypes import Array
 from explorer.runtime.errors import MissingRuntimeError, RunError, WorkerCrashError
 from explorer.runtime.remote.sweep import sweep
@@ -34,6 +33,7 @@ from explorer.runtime.remote.wire import (
     read_log,
     write_frame,
 )
+from explorer.support.cancelling import cancellable, check_cancelled
 
 REMOTE = Path(__file__).with_name("remote")
 

@@ -2,7 +2,6 @@
 
 from typing import Any, NamedTuple
 
-from explorer.ir.arguments import whole_number
 from explorer.ir.graph import Graph
 from explorer.ir.records import MAIN, ValueId
 from explorer.runtime.inputs import GivenInputs, input_sequence
@@ -10,6 +9,7 @@ from explorer.runtime.program import Settings
 from explorer.session.verification.outputs import paired_outputs
 from explorer.session.verification.region import Pair, is_source
 from explorer.session.verification.trial import Run, Trial
+from explorer.support.arguments import whole_number
 
 
 class Capture(NamedTuple):

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from explorer.dialects.files import model_files
-from explorer.ir.arguments import user_path
 from explorer.ir.graph import Graph
 from explorer.session.history import History
 from explorer.session.matching import align
 from explorer.session.step import Step
+from explorer.support.arguments import user_path
 
 # OpenVINO's dumps: the model's name changes along the way, and the counter after it does not restart.
 _COUNTED = re.compile(r"\D+\d+_(\d{3,})_.+")

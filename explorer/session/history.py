@@ -8,9 +8,7 @@ from dataclasses import replace
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from explorer.ir.cancelling import cancellable
 from explorer.ir.diff import Diff, diff_graphs
-from explorer.ir.errors import Cancelled, ExplorerError, PassError
 from explorer.ir.graph import Graph
 from explorer.ir.records import EMPTY, NodeId
 from explorer.passes import registry
@@ -26,6 +24,8 @@ from explorer.runtime.observers import Observers
 from explorer.runtime.runner import Runner
 from explorer.session.step import Step
 from explorer.session.verification import Report, StepVerdict, verify
+from explorer.support.cancelling import cancellable
+from explorer.support.errors import Cancelled, ExplorerError, PassError
 
 if TYPE_CHECKING:
     from explorer.session.deviation import Deviation

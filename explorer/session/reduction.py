@@ -9,13 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from explorer.dialects.files import write_model
-from explorer.ir.cancelling import cancellable
 from explorer.ir.draft import Draft
-from explorer.ir.errors import Cancelled, ExplorerError
 from explorer.ir.extract import extract
 from explorer.ir.graph import Graph
 from explorer.ir.records import ValueId
-from explorer.ir.saving import replacing
 from explorer.ir.table import Table
 from explorer.ir.text import counted
 from explorer.passes.running import run_pass
@@ -32,6 +29,9 @@ from explorer.session.verification.outputs import compare_runs, paired_outputs
 from explorer.session.verification.region import Pair, comes_from_source
 from explorer.session.verification.tolerance import Tolerance
 from explorer.session.verification.trial import Trial
+from explorer.support.cancelling import cancellable
+from explorer.support.errors import Cancelled, ExplorerError
+from explorer.support.saving import replacing
 
 _SUSPECTS = 4  # How many wrong tensors are tried. Each try runs the pass again.
 _BALANCING_MOVES = 32

@@ -16,7 +16,7 @@ from explorer.ir.graph import Graph
 from explorer.ir.records import MAIN, Node
 from explorer.passes.base import Pass
 from explorer.session.history import History
-from explorer.session.spelling import Speller, Unspellable
+from explorer.session.python_source import Speller, Unspellable
 from explorer.session.step import Step
 from explorer.session.tracing.recorder import TracedHistory
 

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 
-from explorer.ir.bulk import collector_paused
 from explorer.ir.dims import symbol_atoms
 from explorer.ir.facts import UNKNOWN_FACT, Fact, Inference, Origin, same_fact
 from explorer.ir.graph import Graph
@@ -19,6 +18,7 @@ from explorer.shapes.naming import is_open
 from explorer.shapes.outcomes import Outcomes
 from explorer.shapes.seeds import seed
 from explorer.shapes.walker import Context, Walker
+from explorer.support.garbage_collection import collector_paused
 
 
 def propagate(

@@ -8,9 +8,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple, TypeAlias
 
 from explorer.ir import dims
-from explorer.ir.arguments import listed
 from explorer.ir.dims import Dim
-from explorer.ir.errors import ExplorerError
 from explorer.ir.facts import Inference
 from explorer.ir.graph import Graph
 from explorer.ir.polynomial import Atom
@@ -18,6 +16,8 @@ from explorer.ir.records import ValueId
 from explorer.ir.types import Shape, Type
 from explorer.ops.op import MAX_RANK
 from explorer.shapes.naming import identifier, numbered
+from explorer.support.arguments import listed
+from explorer.support.errors import ExplorerError
 
 # `[1, "n", None]` or `"1,n,?"`. None goes back to what the file declares.
 ShapeRequest: TypeAlias = Sequence[Dim | str | None] | str | None

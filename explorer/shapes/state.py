@@ -3,7 +3,6 @@
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 
-from explorer.ir.errors import ExplorerError
 from explorer.ir.facts import Inference
 from explorer.ir.graph import Graph
 from explorer.ir.records import NodeId, ValueId
@@ -12,6 +11,7 @@ from explorer.ir.variables import Variable, variable_problems, variables
 from explorer.shapes.forced import ties_sizes
 from explorer.shapes.propagation import propagate
 from explorer.shapes.variables import Types, first_guess, next_types, read_values
+from explorer.support.errors import ExplorerError
 
 _RULES = ("relax", "merge")
 _MAX_ROUNDS = 8

@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from explorer.ir.cancelling import check_cancelled
 from explorer.ir.dims import Dim
 from explorer.ir.facts import UNKNOWN_FACT, Fact, Inference, Origin
 from explorer.ir.graph import Graph
@@ -20,6 +19,7 @@ from explorer.shapes import messages, stored
 from explorer.shapes.naming import Namer, is_homeless, is_open
 from explorer.shapes.outcomes import Outcome, Outcomes
 from explorer.shapes.reasons import LOOP_REASON, Reasons
+from explorer.support.cancelling import check_cancelled
 
 # Bodies and calls nested deeper than this, or run for longer than this, are left unknown.
 _MAX_DEPTH = 48

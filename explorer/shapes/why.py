@@ -5,7 +5,6 @@ from itertools import groupby
 from typing import NamedTuple
 
 from explorer.ir import dims
-from explorer.ir.errors import ExplorerError
 from explorer.ir.graph import Graph
 from explorer.ir.records import MAIN, NodeId, ValueId
 from explorer.ir.types import Shape
@@ -13,6 +12,7 @@ from explorer.ops.apply import known_fact
 from explorer.ops.meaning import meaning
 from explorer.shapes.causes import Place, causes, is_handle, size_at
 from explorer.shapes.infer import infer
+from explorer.support.errors import ExplorerError
 
 
 class Link(NamedTuple):

@@ -4,15 +4,15 @@ from collections import Counter
 from functools import cached_property
 from typing import Literal, TypeAlias
 
-from explorer.ir.bulk import collector_paused
 from explorer.ir.diff import diff_graphs
 from explorer.ir.graph import Graph
 from explorer.ir.records import MAIN, NodeId, ValueId
 from explorer.ir.types import Type
 from explorer.ir.variables import variables
-from explorer.view.groups import Group
-from explorer.view.outline import Outline
-from explorer.view.wiring import AFTER, Item, Wiring, output_item, source_item, unite, wire
+from explorer.support.garbage_collection import collector_paused
+from explorer.view.layout.groups import Group
+from explorer.view.layout.outline import Outline
+from explorer.view.layout.wiring import AFTER, Item, Wiring, output_item, source_item, unite, wire
 
 Mark: TypeAlias = Literal["added", "removed", "changed"]
 

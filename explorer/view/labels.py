@@ -6,11 +6,11 @@ from contextlib import suppress
 from functools import lru_cache
 
 from explorer.ir.dtypes import Array, DType, dtype_name
-from explorer.ir.errors import WeightsError
 from explorer.ir.records import Node
 from explorer.ir.tensor import Tensor
 from explorer.ir.types import Shape, Type
 from explorer.ops.meaning import meaning
+from explorer.support.errors import WeightsError
 from explorer.view.style import list_text, shorten
 
 _LISTED_ELEMENTS = 4

@@ -6,17 +6,17 @@ from functools import partial
 from numbers import Integral
 from typing import Any
 
-from explorer.ir.arguments import expect, user_path, whole_number
-from explorer.ir.errors import ExplorerError
-from explorer.ir.saving import replacing
 from explorer.session.history import History
-from explorer.view.dot import draw_dot
+from explorer.support.arguments import expect, user_path, whole_number
+from explorer.support.errors import ExplorerError
+from explorer.support.saving import replacing
+from explorer.view.export.dot import draw_dot
+from explorer.view.export.picture import find_group, open_groups
+from explorer.view.export.png import png_bytes, png_zoom
+from explorer.view.export.svg import Drawing, Theme, draw_svg
 from explorer.view.frame import Frame
-from explorer.view.groups import Group
-from explorer.view.picture import find_group, open_groups
-from explorer.view.png import png_bytes, png_zoom
-from explorer.view.scenes import first_scenes
-from explorer.view.svg import Drawing, Theme, draw_svg
+from explorer.view.layout.groups import Group
+from explorer.view.layout.scenes import first_scenes
 from explorer.widget.page import page_html
 from explorer.widget.still import held_state
 

@@ -5,8 +5,8 @@ import gzip
 import html
 from pathlib import Path
 
-from explorer.ir.bulk import collector_paused
 from explorer.session.history import History
+from explorer.support.garbage_collection import collector_paused
 from explorer.widget.folders import without_folders
 from explorer.widget.panels.history import history_state
 from explorer.widget.protocol import RECORDERS, encode

@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import Protocol, TypeAlias, runtime_checkable
 
-from explorer.ir.errors import UnknownNameError
 from explorer.ir.graph import Graph
 from explorer.ir.records import NodeId
 from explorer.session.history import History
+from explorer.support.errors import UnknownNameError
 
 Target: TypeAlias = dict[str, int]  # {"node": id} or {"value": id}
 

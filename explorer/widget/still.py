@@ -6,9 +6,9 @@ from html import escape
 
 from explorer.ir.dtypes import Array
 from explorer.session.history import History
+from explorer.view.export.svg import draw_svg
 from explorer.view.frame import Frame
-from explorer.view.summary import format_title
-from explorer.view.svg import draw_svg
+from explorer.view.queries.summary import format_title
 from explorer.widget.viewer import Viewer
 
 _MOST_TERMINALS = 6

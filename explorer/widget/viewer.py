@@ -6,9 +6,9 @@ from itertools import count
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary, WeakValueDictionary
 
-from explorer.ir.errors import ExplorerError
 from explorer.ir.graph import Graph
 from explorer.session.history import History
+from explorer.support.errors import ExplorerError
 from explorer.view.frame import Frame
 
 _KEPT_FRAMES = 4

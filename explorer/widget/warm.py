@@ -2,11 +2,11 @@
 
 from contextlib import suppress
 
-from explorer.ir.errors import PassError
 from explorer.ir.plugins import dialect_part
 from explorer.ir.records import OpKind
 from explorer.ops.meaning import meaning
 from explorer.passes import registry
+from explorer.support.errors import PassError
 from explorer.widget import widget as widget
 
 

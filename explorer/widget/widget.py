@@ -12,10 +12,10 @@ from typing import Any, Literal, SupportsFloat
 import traitlets
 from anywidget import AnyWidget
 
-from explorer.ir.arguments import expect, listed
-from explorer.ir.errors import ExplorerError
 from explorer.session.history import History
-from explorer.view import overlays
+from explorer.support.arguments import expect, listed
+from explorer.support.errors import ExplorerError
+from explorer.view.queries import overlays
 from explorer.widget.outputs import loosen, outputs, weakly
 from explorer.widget.panels.canvas import opening
 from explorer.widget.panels.history import history_state

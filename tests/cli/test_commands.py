@@ -7,7 +7,7 @@ import pytest
 
 import explorer
 from explorer.cli import main
-from tests.support.passes import ops
+from tests.helpers.passes import ops
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ import pytest
 import explorer
 from explorer.cli import main
 from explorer.cli.lab import copy_tutorials, model_notebook
-from tests.tutorials.refresh import TUTORIALS
+from tests.examples.refresh import TUTORIALS
 
 
 def save_model(path):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.links import MARKDOWN, broken_links
+from tests.helpers.links import MARKDOWN, broken_links
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]

@@ -12,7 +12,7 @@ import pytest
 from explorer.dialects.files import read_model
 from explorer.ops.apply import compute
 from explorer.shapes.infer import infer
-from tests.support.shape_truth import exposing_runner, parsed, same_numbers, wrong_facts
+from tests.helpers.shape_truth import exposing_runner, parsed, same_numbers, wrong_facts
 
 END = 2**63 - 1
 

@@ -9,7 +9,7 @@ from explorer import GraphBuilder
 from explorer.dialects.onnx.types import code_of
 from explorer.dialects.openvino.elements import type_name
 from explorer.ops.apply import compute
-from tests.support.truth import run_saved
+from tests.helpers.truth import run_saved
 
 TYPES = list(map(np.dtype, ["f4", "f8", "i1", "u1", "i4", "u4", "i8"]))
 OPS = {

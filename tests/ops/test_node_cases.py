@@ -7,8 +7,8 @@ from onnx import numpy_helper
 from explorer.dialects.files import read_model
 from explorer.ops.apply import compute
 from explorer.shapes.infer import infer
-from tests.support.node_cases import node_cases
-from tests.support.shape_truth import same_numbers, wrong_facts
+from tests.helpers.node_cases import node_cases
+from tests.helpers.shape_truth import same_numbers, wrong_facts
 
 SIZED_BY_DATA = {
     "Unique",

@@ -10,7 +10,7 @@ from explorer.dialects.files import read_model
 from explorer.dialects.onnx.ops import microsoft
 from explorer.shapes.infer import infer
 from explorer.shapes.table import is_resolved, resolved_share
-from tests.support.shape_truth import exposing_runner, parsed, wrong_facts
+from tests.helpers.shape_truth import exposing_runner, parsed, wrong_facts
 
 SIZES = [{"b": 1, "s": 3, "p": 2}, {"b": 2, "s": 4, "p": 5}]
 DTYPES = {

@@ -5,7 +5,7 @@ import pytest
 
 import explorer
 from explorer import GraphBuilder
-from tests.support.passes import check, normal, ops, reasons
+from tests.helpers.passes import check, normal, ops, reasons
 
 both = pytest.mark.parametrize("dialect", ["onnx", "openvino"])
 

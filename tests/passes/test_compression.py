@@ -9,10 +9,10 @@ from onnx import helper, numpy_helper, parser
 
 import explorer
 from explorer import GraphBuilder
-from tests.openvino.models import CORE, EXACT, op, ov, parameter
-from tests.support.passes import check, normal, ops, reasons
-from tests.support.shared import shared_file
-from tests.support.truth import assert_same_outputs, random_feed, run_saved
+from tests.dialects.openvino.models import CORE, EXACT, op, ov, parameter
+from tests.helpers.passes import check, normal, ops, reasons
+from tests.helpers.shared import shared_file
+from tests.helpers.truth import assert_same_outputs, random_feed, run_saved
 
 
 def kernels(path):

@@ -6,7 +6,8 @@ import pytest
 import explorer
 from explorer import GraphBuilder, Phase, examples
 from explorer.passes import registry
-from tests.support.passes import check, ops
+from explorer.plugins import discovery
+from tests.helpers.passes import check, ops
 
 
 def chain(*names):
@@ -172,6 +173,7 @@ def test_packages_add_passes_through_entry_points(tmp_path, monkeypatch):
     (info / "METADATA").write_text("Name: vendor\nVersion: 1\n")
     (info / "entry_points.txt").write_text("[explorer.passes]\nvendor = vendor_passes:vendor\n")
     monkeypatch.syspath_prepend(tmp_path)
+    discovery._selector.cache_clear()
     registry._load_entry_points.cache_clear()
     assert ops(explorer.explore(chain("Sin").build()).apply("vendor").graph) == ["Cos"]
 

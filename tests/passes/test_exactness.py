@@ -5,10 +5,10 @@ import pytest
 
 import explorer
 from explorer.dialects.onnx.writer import to_proto
-from tests.support.freak_graphs import freak_graph, runnable
-from tests.support.passes import ops
-from tests.support.shape_truth import exposing_runner, parsed, wrong_proofs
-from tests.support.truth import assert_same_outputs
+from tests.helpers.freak_graphs import freak_graph, runnable
+from tests.helpers.passes import ops
+from tests.helpers.shape_truth import exposing_runner, parsed, wrong_proofs
+from tests.helpers.truth import assert_same_outputs
 
 
 def assert_kept(model, feeds):

@@ -6,7 +6,7 @@ import pytest
 
 import explorer
 from benchmarks.kernels import losses, on_onnxruntime, on_openvino, on_transformer_optimiser
-from tests.support.shape_truth import parsed
+from tests.helpers.shape_truth import parsed
 
 WIDTH, HEADS, WORDS = 16, 4, 50
 

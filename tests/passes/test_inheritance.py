@@ -9,9 +9,9 @@ from onnx import helper, numpy_helper, parser
 import explorer
 from explorer.dialects.paddle.schema import messages as paddle_messages
 from explorer.dialects.tensorflow.messages import messages as tensorflow_messages
-from tests.openvino.models import CORE, ov
-from tests.support.passes import normal
-from tests.support.shared import shared_file
+from tests.dialects.openvino.models import CORE, ov
+from tests.helpers.passes import normal
+from tests.helpers.shared import shared_file
 
 HEAD = '<ir_version: 10, opset_import: ["": 18, "my": 1]>'
 

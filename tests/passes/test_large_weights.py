@@ -9,7 +9,7 @@ import explorer
 from explorer import GraphBuilder
 from explorer.ir.tensor import Rearranged, Tensor
 from explorer.ir.weight_file import WeightFile
-from tests.support.passes import check, normal, ops
+from tests.helpers.passes import check, normal, ops
 
 WIDTH = 4096
 SIZE = 2 * WIDTH * WIDTH

@@ -8,10 +8,10 @@ import explorer
 from benchmarks.graphs import layers
 from explorer.ir.validate import validate
 from explorer.passes.library.standard import STANDARD
-from tests.support.node_cases import node_cases
-from tests.support.random_graphs import random_graph
-from tests.support.reshuffling import CONDITION, with_output, with_tail_in_branches
-from tests.support.truth import assert_same_outputs, run_saved
+from tests.helpers.node_cases import node_cases
+from tests.helpers.random_graphs import random_graph
+from tests.helpers.reshuffling import CONDITION, with_output, with_tail_in_branches
+from tests.helpers.truth import assert_same_outputs, run_saved
 
 
 def rewritten(model):

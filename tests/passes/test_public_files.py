@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import explorer
-from tests.support.passes import ops
-from tests.support.shared import shared_file, shared_files
-from tests.support.truth import assert_same_outputs, random_feed, run_file, run_saved
+from tests.helpers.passes import ops
+from tests.helpers.shared import shared_file, shared_files
+from tests.helpers.truth import assert_same_outputs, random_feed, run_file, run_saved
 
 
 def optimised(name):

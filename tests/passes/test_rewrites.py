@@ -10,8 +10,8 @@ from onnx import parser
 
 import explorer
 from explorer import GraphBuilder
-from tests.support.passes import check, normal, ops, reasons
-from tests.support.truth import assert_same_outputs, run_saved
+from tests.helpers.passes import check, normal, ops, reasons
+from tests.helpers.truth import assert_same_outputs, run_saved
 
 both = pytest.mark.parametrize("dialect", ["onnx", "openvino"])
 SIZES = [{"n": 1, "m": 1}, {"n": 2, "m": 5}]

@@ -12,10 +12,10 @@ from explorer.dialects.onnx.ops.standard import OPS
 from explorer.dialects.onnx.ops.versions import FIRST_OPSET
 from explorer.dialects.onnx.types import code_of
 from explorer.dialects.openvino.elements import type_name
+from tests.helpers.passes import normal, ops
+from tests.helpers.shared import shared_file
+from tests.helpers.truth import assert_same_outputs, run_saved
 from tests.passes.test_public_files import stored
-from tests.support.passes import normal, ops
-from tests.support.shared import shared_file
-from tests.support.truth import assert_same_outputs, run_saved
 
 REPORTED = [
     "layernorm-mixed-types.onnx", "f16-fold-chain.onnx", "dropout-mask-opset10.onnx",

@@ -14,7 +14,7 @@ from explorer.runtime import worker
 from explorer.runtime.errors import InputError, RunError, WorkerCrashError
 from explorer.runtime.runner import Runner
 from explorer.runtime.worker import shared_worker
-from tests.support.shared import shared_file, shared_files
+from tests.helpers.shared import shared_file, shared_files
 
 ONES = np.ones((1, 4), np.float32)
 F32 = {"INFERENCE_PRECISION_HINT": "f32", "KV_CACHE_PRECISION": "f32"}

@@ -13,7 +13,7 @@ from explorer.ir.variables import variables
 from explorer.passes.running import run_pass
 from explorer.passes.stateful import find_pairs, make_stateful, make_stateless
 from explorer.runtime.runner import Runner
-from tests.support.shared import shared_file
+from tests.helpers.shared import shared_file
 
 F32 = {"INFERENCE_PRECISION_HINT": "f32", "KV_CACHE_PRECISION": "f32"}
 

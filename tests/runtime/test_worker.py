@@ -11,10 +11,10 @@ import numpy as np
 import psutil
 import pytest
 
-from explorer.ir.cancelling import cancellable
-from explorer.ir.errors import Cancelled
 from explorer.runtime.errors import MissingRuntimeError, RunError, WorkerCrashError
 from explorer.runtime.worker import Worker
+from explorer.support.cancelling import cancellable
+from explorer.support.errors import Cancelled
 
 JOBS = Path(__file__).with_name("jobs.py")
 

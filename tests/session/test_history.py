@@ -5,7 +5,7 @@ import pytest
 
 import explorer
 from explorer import examples
-from tests.support.passes import ops
+from tests.helpers.passes import ops
 
 PIPELINE = ["infer_shapes", "fold_constants", "fuse_pad_conv", "eliminate_dead_code"]
 

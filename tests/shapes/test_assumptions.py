@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import explorer
-from tests.support.shape_truth import exposing_runner, parsed
+from tests.helpers.shape_truth import exposing_runner, parsed
 
 SIZES = (
     "n = Shape<end=1>(x)  m = Shape<start=1, end=2>(x)  six = Shape<start=2>(x)  flat = Flatten<axis=2>(x)"

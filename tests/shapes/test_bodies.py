@@ -3,7 +3,7 @@ import numpy as np
 from explorer.dialects.files import read_model
 from explorer.ops.apply import proven_fact
 from explorer.shapes.infer import infer
-from tests.support.shape_truth import exposing_runner, inferred, parsed, type_of, wrong_facts
+from tests.helpers.shape_truth import exposing_runner, inferred, parsed, type_of, wrong_facts
 
 IF = """g (float[n, 1] x, bool given) => (float[] y) <int64[1] one = {1}> {
     width = Shape<start=1>(x)  decided = Equal(width, one)

@@ -7,12 +7,12 @@ import pytest
 import explorer
 from explorer.dialects.files import read_model
 from explorer.ir import dims
-from explorer.ir.cancelling import cancellable
-from explorer.ir.errors import Cancelled
 from explorer.ops.apply import op_of, output_facts, proven_fact
 from explorer.shapes.infer import infer
-from tests.support.shape_truth import inferred, parsed, type_of, wrong_facts
-from tests.support.shared import shared_files
+from explorer.support.cancelling import cancellable
+from explorer.support.errors import Cancelled
+from tests.helpers.shape_truth import inferred, parsed, type_of, wrong_facts
+from tests.helpers.shared import shared_files
 
 
 def proven(graph, name):

@@ -2,12 +2,12 @@ import json
 
 import pytest
 
-from explorer.ir.errors import ExplorerError
 from explorer.shapes.origins import ranked_origins
 from explorer.shapes.report import report_json, report_text
 from explorer.shapes.table import type_rows
 from explorer.shapes.why import why
-from tests.support.shape_truth import inferred
+from explorer.support.errors import ExplorerError
+from tests.helpers.shape_truth import inferred
 
 MODEL = """g (float[n, 6] x, float[m] z) => (float[?, ?] y)
         <int64[1] rest = {-1}, float[n, 6] same, float[9] bad> {

@@ -5,8 +5,8 @@ import pytest
 
 import explorer
 from explorer.dialects.onnx.writer import to_proto
-from tests.support.freak_graphs import runnable
-from tests.support.shape_truth import parsed
+from tests.helpers.freak_graphs import runnable
+from tests.helpers.shape_truth import parsed
 
 
 def constant(name, *shape):

@@ -10,8 +10,8 @@ from explorer.ir.table import Table
 from explorer.ir.tensor import Tensor
 from explorer.shapes.infer import infer
 from explorer.shapes.walker import Walker
-from tests.support.random_graphs import random_graph
-from tests.support.shape_truth import inferred, parsed, type_of
+from tests.helpers.random_graphs import random_graph
+from tests.helpers.shape_truth import inferred, parsed, type_of
 
 
 def edited(graph, name, **changes):

@@ -10,8 +10,8 @@ from explorer.shapes.origins import ranked_origins
 from explorer.shapes.report import report_json
 from explorer.shapes.table import computed_values, is_resolved
 from explorer.shapes.why import why
-from tests.support.random_graphs import random_graph
-from tests.support.shape_truth import exposing_runner, wrong_facts
+from tests.helpers.random_graphs import random_graph
+from tests.helpers.shape_truth import exposing_runner, wrong_facts
 
 
 @pytest.mark.parametrize("seed", range(120))

@@ -3,7 +3,7 @@
 import pytest
 
 import explorer
-from tests.support.shape_truth import parsed
+from tests.helpers.shape_truth import parsed
 
 
 def reason(body):

@@ -1,8 +1,8 @@
 import pytest
 
-from explorer.ir.errors import ExplorerError
 from explorer.shapes.infer import infer
-from tests.support.shape_truth import inferred, type_of
+from explorer.support.errors import ExplorerError
+from tests.helpers.shape_truth import inferred, type_of
 
 MODEL = """g (float[batch, seq] x, float[batch, "seq + 1"] mask, float[1, 3] fixed) => (float[1, 3] y)
         <float[batch, 8] made> {

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.requests import Page
+from tests.helpers.requests import Page
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from explorer.ir.dtypes import opaque_dtype
-from explorer.view.slices import array_slice
+from explorer.view.queries.slices import array_slice
 
 
 def cells(found):

@@ -6,7 +6,7 @@ import pytest
 import explorer
 from explorer import examples
 from explorer.runtime.history import InferenceHistory
-from explorer.view.state import series
+from explorer.view.queries.state import series
 from tests.runtime.test_repeat import DECODER, PROMPT, cache
 
 ONES = np.ones((1, 4), np.float32)

@@ -17,10 +17,10 @@ from explorer.dialects.onnx.tensors import Sparse, TensorReader
 from explorer.dialects.onnx.types import code_of, read_type, text, write_type
 from explorer.dialects.raw import text_or_bytes
 from explorer.ir.dtypes import STRING, DType
-from explorer.ir.errors import ModelError
 from explorer.ir.records import OpKind
 from explorer.ir.tensor import Tensor
 from explorer.ir.types import Type
+from explorer.support.errors import ModelError
 
 _FIELDS: dict[int, str] = {
     AttributeProto.FLOAT: "f",

@@ -2,9 +2,9 @@
 
 from graphlib import CycleError, TopologicalSorter
 
-from explorer.ir.errors import ModelError
 from explorer.ir.graph import Graph
 from explorer.ir.records import MAIN, BlockId
+from explorer.support.errors import ModelError
 
 _MAX_CALL_DEPTH = 100
 _MAX_CALLED_NODES = 2_000_000

@@ -14,8 +14,8 @@ from typing import BinaryIO, TypeAlias
 from explorer.dialects.neighbours import neighbours, onnx_user
 from explorer.dialects.onnx.sniffing import data_locations
 from explorer.dialects.onnx.tensor_writer import is_external, raw_chunks, raw_size
-from explorer.ir.saving import holds
 from explorer.ir.tensor import Tensor
+from explorer.support.saving import holds
 
 Reference: TypeAlias = tuple[str, int, int]  # Location, offset and length.
 

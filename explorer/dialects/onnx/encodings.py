@@ -10,8 +10,8 @@ from onnx import ModelProto, TensorProto, numpy_helper, parser, printer, seriali
 from explorer.dialects.onnx.ort_format import read_ort
 from explorer.dialects.onnx.skim import DAMAGED, TOO_DEEP, skim
 from explorer.dialects.onnx.sniffing import ENCODINGS, Encoding, encoding_of, read_text
-from explorer.ir.errors import ModelError
 from explorer.ir.weight_file import WeightFile
+from explorer.support.errors import ModelError
 
 _TITLES = {"textproto": "protobuf text", "json": "JSON", "onnxtxt": "ONNX's text syntax"}
 _TEXT_ERRORS = (ValueError, TypeError, RuntimeError, parser.ParseError, text_format.Error, json_format.Error)

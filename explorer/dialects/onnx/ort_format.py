@@ -13,9 +13,9 @@ import numpy as np
 from onnx import AttributeProto, GraphProto, ModelProto, NodeProto, TensorProto, TypeProto
 
 from explorer.dialects.onnx.skim import MAX_NESTING, RAW_DATA, TOO_DEEP, note
-from explorer.ir.errors import ModelError
 from explorer.ir.tensor import SMALL_BYTES
 from explorer.ir.weight_file import WeightFile
+from explorer.support.errors import ModelError
 
 _BINDINGS = "ort_flatbuffers_py"
 _DAMAGED = "not a model in onnxruntime's format, or a damaged one"

@@ -14,13 +14,13 @@ from explorer.dialects.onnx.records import OVERRIDABLE_SINCE, BlockOrigin, domai
 from explorer.dialects.onnx.skim import DAMAGED, MAX_NESTING, TOO_DEEP
 from explorer.dialects.onnx.tensors import TensorReader
 from explorer.dialects.onnx.types import TypeReader, text
-from explorer.ir.errors import ModelError
 from explorer.ir.graph import Graph
 from explorer.ir.records import EMPTY, Block, BlockId, Header, Node, NodeId, OpKind, Value, ValueId
 from explorer.ir.tensor import Tensor
 from explorer.ir.types import UNKNOWN_TYPE, Type
 from explorer.ir.validate import check_acyclic
 from explorer.ir.weight_file import WeightFile
+from explorer.support.errors import ModelError
 
 
 def read_file(path: Path) -> Graph:

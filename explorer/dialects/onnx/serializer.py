@@ -25,9 +25,9 @@ from explorer.dialects.onnx.tensor_writer import TensorWriter
 from explorer.dialects.onnx.tensors import Sparse
 from explorer.dialects.onnx.types import text
 from explorer.dialects.onnx.value_info import ValueInfoWriter
-from explorer.ir.errors import ModelError
 from explorer.ir.graph import Graph
 from explorer.ir.records import MAIN, Block, BlockId, Node, OpKind, Value
+from explorer.support.errors import ModelError
 
 _FUNCTIONS_SINCE = 8
 

@@ -8,9 +8,9 @@ import secrets
 import struct
 
 from explorer.dialects.raw import MAX_PROTO_BYTES
-from explorer.ir.errors import ModelError
 from explorer.ir.tensor import SMALL_BYTES
 from explorer.ir.weight_file import WeightFile
+from explorer.support.errors import ModelError
 
 # Random, so that no file can forge a note.
 MARK = secrets.token_bytes(12)

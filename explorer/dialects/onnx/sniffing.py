@@ -7,8 +7,8 @@ from typing import BinaryIO, Literal, TypeAlias
 
 from explorer.dialects import TEXT_PROTO_SUFFIXES
 from explorer.dialects.onnx.skim import LONGEST_HEADER, read_header, skim
-from explorer.ir.errors import ExplorerError, ModelError
 from explorer.ir.weight_file import WeightFile
+from explorer.support.errors import ExplorerError, ModelError
 
 # Apart from the last, these are the names that onnx's serialisation registry uses.
 Encoding: TypeAlias = Literal["protobuf", "textproto", "json", "onnxtxt", "ort"]

@@ -17,13 +17,13 @@ from explorer.dialects.onnx.skim import MARK, NOTE, field_header
 from explorer.dialects.onnx.types import DTYPES, NARROW_BITS, code_of, packed_size, text
 from explorer.dialects.raw import MAX_PROTO_BYTES, text_or_bytes
 from explorer.ir.dtypes import Array, DType
-from explorer.ir.errors import ModelError, WeightsError
 from explorer.ir.records import Problem
 from explorer.ir.tensor import SMALL_BYTES, Stored, Tensor
 from explorer.ir.text import counted
 from explorer.ir.types import Shape, Type
 from explorer.ir.weight_file import WeightFile
 from explorer.ops.op import MAX_RANK
+from explorer.support.errors import ModelError, WeightsError
 
 _RAW_LAYOUT_FIELDS = frozenset({"raw_data", "float_data", "double_data"})
 _MAX_ELEMENTS = 2**48

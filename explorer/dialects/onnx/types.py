@@ -7,8 +7,8 @@ from onnx import TensorProto, TensorShapeProto, TypeProto, helper
 
 from explorer.ir import dims
 from explorer.ir.dtypes import DType, dtype_name
-from explorer.ir.errors import ModelError
 from explorer.ir.types import Shape, Type
+from explorer.support.errors import ModelError
 
 DTYPES: dict[int, DType] = {
     code: np.dtype(helper.tensor_dtype_to_np_dtype(code)) for code in helper.get_all_tensor_dtypes()

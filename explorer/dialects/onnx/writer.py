@@ -16,11 +16,11 @@ from explorer.dialects.onnx.sniffing import ENCODINGS, Encoding
 from explorer.dialects.onnx.tensor_writer import TensorWriter, is_external, raw_chunks, raw_size, write_data
 from explorer.dialects.onnx.tensors import TypedTensor
 from explorer.dialects.raw import MAX_PROTO_BYTES
-from explorer.ir.errors import ModelError, WeightsError
 from explorer.ir.graph import Graph
-from explorer.ir.saving import check_replaceable, replacing
 from explorer.ir.tensor import Tensor
 from explorer.shapes.infer import infer
+from explorer.support.errors import ModelError, WeightsError
+from explorer.support.saving import check_replaceable, replacing
 
 __all__ = ["Reference", "append_data", "to_proto", "write_file"]
 

@@ -9,10 +9,10 @@ import numpy as np
 
 from explorer.dialects.openvino.elements import Element, element_of
 from explorer.ir.dtypes import Array
-from explorer.ir.errors import ModelError, WeightsError
 from explorer.ir.tensor import SMALL_BYTES, Stored, Tensor
 from explorer.ir.weight_file import WeightFile
 from explorer.ops.op import MAX_RANK
+from explorer.support.errors import ModelError, WeightsError
 
 
 class _Encoding(Enum):

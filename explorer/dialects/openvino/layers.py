@@ -17,10 +17,10 @@ from explorer.dialects.openvino.ports import (
     read_output,
 )
 from explorer.dialects.openvino.records import NO_DATA, PORT_MAPS, BlockMeta, LayerMeta, default_name, op_kind
-from explorer.ir.errors import ModelError
 from explorer.ir.records import EMPTY, Block, BlockId, Node, NodeId, OpKind, Value, ValueId
 from explorer.ir.types import Shape, Type
 from explorer.ir.weight_file import WeightFile
+from explorer.support.errors import ModelError
 
 _LAYER_FIELDS = frozenset({"id", "name", "type", "version"})
 _STRUCTURE = frozenset({*PORT_MAPS, *PORT_MAPS.values(), "back_edges"})

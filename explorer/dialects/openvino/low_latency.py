@@ -6,13 +6,13 @@ import numpy as np
 
 from explorer.dialects.openvino.records import BackEdge, PortLink, PortMap
 from explorer.dialects.openvino.variables import loosened
-from explorer.ir.errors import PassError
 from explorer.ir.graph import GraphReader
 from explorer.ir.records import MAIN, Node, Value, ValueId
 from explorer.ir.types import Type
 from explorer.passes.base import Condition, graph_pass
 from explorer.passes.rewriter import Rewriter
 from explorer.passes.stateful import add_read, add_write, add_zeros, copy_into
+from explorer.support.errors import PassError
 
 _LOOPS = "TensorIterator", "Loop"
 # Ops that loop over a sequence themselves, with their number of states. State n is input and output n + 1.

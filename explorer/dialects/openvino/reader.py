@@ -14,11 +14,11 @@ from explorer.dialects.neighbours import linked_names
 from explorer.dialects.openvino.constants import ShortFileError
 from explorer.dialects.openvino.layers import LayerReader
 from explorer.dialects.openvino.records import DIALECT
-from explorer.ir.errors import ModelError
 from explorer.ir.graph import Graph
 from explorer.ir.records import Header, Problem
 from explorer.ir.validate import check_acyclic
 from explorer.ir.weight_file import WeightFile
+from explorer.support.errors import ModelError
 
 _VERSIONS = ("10", "11")
 _SNIFFED_BYTES = 1 << 16

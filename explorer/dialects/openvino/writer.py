@@ -12,12 +12,12 @@ from explorer.dialects.openvino.constants import encoded, stored_place
 from explorer.dialects.openvino.document import Place, document
 from explorer.dialects.openvino.reader import weights_extent, weights_path
 from explorer.dialects.raw import chunks
-from explorer.ir.errors import ModelError
 from explorer.ir.graph import Graph
-from explorer.ir.saving import check_replaceable, replacing
 from explorer.ir.tensor import Stored, Tensor
 from explorer.ir.text import counted
 from explorer.ir.weight_file import WeightFile
+from explorer.support.errors import ModelError
+from explorer.support.saving import check_replaceable, replacing
 
 
 def write_file(graph: Graph, path: Path) -> None:

@@ -13,12 +13,12 @@ from explorer.dialects.paddle.records import dtype_of, element_of
 from explorer.dialects.paddle.schema import messages
 from explorer.dialects.raw import chunks
 from explorer.ir.dtypes import DType
-from explorer.ir.errors import ModelError, WeightsError
-from explorer.ir.impostors import describe_non_model
 from explorer.ir.records import Problem
 from explorer.ir.tensor import SMALL_BYTES, Stored, Tensor
 from explorer.ir.types import Shape, Type
 from explorer.ir.weight_file import WeightFile
+from explorer.support.errors import ModelError, WeightsError
+from explorer.support.wrong_files import describe_non_model
 
 BARE_NAME = "__model__"
 

@@ -4,8 +4,8 @@ from pathlib import Path
 
 from explorer.dialects.paddle.legacy.reading import read_program
 from explorer.dialects.paddle.pir.reading import read_document
-from explorer.ir.errors import ModelError
 from explorer.ir.graph import Graph
+from explorer.support.errors import ModelError
 
 _SNIFFED_BYTES = 512
 

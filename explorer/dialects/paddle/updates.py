@@ -6,11 +6,11 @@ Paddle has no ops for this. In the graph, a ReadValue and an Assign mark each, a
 from collections.abc import Mapping
 
 from explorer.ir.draft import Draft
-from explorer.ir.errors import ModelError
 from explorer.ir.graph import Graph
 from explorer.ir.records import MAIN, Node, ValueId
 from explorer.ir.variables import variables
 from explorer.passes.stateful import ASSIGN, READ_VALUE
+from explorer.support.errors import ModelError
 
 Updates = Mapping[ValueId, ValueId]  # For each parameter, the value that it holds when a run ends.
 

@@ -9,11 +9,11 @@ from explorer.dialects.paddle.pir.writing import write_document
 from explorer.dialects.paddle.reader import is_model, read_file
 from explorer.dialects.paddle.records import PIR, form_of
 from explorer.dialects.paddle.updates import without_variables
-from explorer.ir.errors import ModelError, WeightsError
 from explorer.ir.graph import Graph
-from explorer.ir.saving import check_replaceable, holds, replacing
 from explorer.ir.tensor import Tensor
 from explorer.shapes.infer import infer
+from explorer.support.errors import ModelError, WeightsError
+from explorer.support.saving import check_replaceable, holds, replacing
 
 
 def encode(graph: Graph) -> tuple[bytes, dict[str, Tensor]]:

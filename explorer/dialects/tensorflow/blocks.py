@@ -9,9 +9,9 @@ from explorer.dialects.tensorflow.forms import Form, Forms, Ports, guessed_ports
 from explorer.dialects.tensorflow.messages import Message
 from explorer.dialects.tensorflow.records import NodeOrigin
 from explorer.dialects.tensorflow.tensors import dtype_of
-from explorer.ir.errors import ModelError
 from explorer.ir.records import EMPTY, MAIN, Block, BlockId, Node, NodeId, Value, ValueId
 from explorer.ir.types import Type
+from explorer.support.errors import ModelError
 
 MAX_NESTING = 48  # Of calls.
 MAX_ADDED_VALUES = 500_000  # Beyond one for each node of the main graph: further outputs, and bodies.

@@ -9,10 +9,10 @@ from dataclasses import dataclass, replace
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from explorer.dialects.canonical import ops as canonical
-from explorer.dialects.canonical.emit import has_pushes
-from explorer.dialects.canonical.ops import canonical_kind, is_canonical
 from explorer.dialects.tensorflow import flow
+from explorer.dialects.tensorflow.canonical import ops as canonical
+from explorer.dialects.tensorflow.canonical.emit import has_pushes
+from explorer.dialects.tensorflow.canonical.ops import canonical_kind, is_canonical
 from explorer.dialects.tensorflow.records import DIALECT, PLACEHOLDERS, is_op, op_kind
 from explorer.ir.dtypes import Array
 from explorer.ir.graph import Graph, GraphReader

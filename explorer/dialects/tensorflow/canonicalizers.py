@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from explorer.dialects.canonical.ops import same_padding
+from explorer.dialects.tensorflow.canonical.ops import same_padding
 from explorer.dialects.tensorflow.canonicalization import (
     CANONICALIZERS,
     Build,

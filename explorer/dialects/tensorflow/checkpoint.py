@@ -15,11 +15,11 @@ from explorer.dialects.tensorflow.records import is_op
 from explorer.dialects.tensorflow.tensors import bytes_of, dtype_of, read_shape
 from explorer.dialects.tensorflow.variables import ASSIGNS, HOLDERS, holder_of
 from explorer.ir.draft import Draft
-from explorer.ir.errors import ModelError
 from explorer.ir.graph import Graph
 from explorer.ir.records import MAIN, NodeId, Problem, Value
 from explorer.ir.tensor import Stored, Tensor
 from explorer.ir.weight_file import WeightFile
+from explorer.support.errors import ModelError
 
 _FOOTER_BYTES = 48
 _MAGIC = (0xDB4775248B80FB57).to_bytes(8, "little")

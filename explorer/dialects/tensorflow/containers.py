@@ -11,7 +11,7 @@ from google.protobuf.message import DecodeError
 from explorer.dialects import TEXT_PROTO_SUFFIXES
 from explorer.dialects.raw import MAX_PROTO_BYTES
 from explorer.dialects.tensorflow.messages import Message, messages
-from explorer.ir.errors import ModelError
+from explorer.support.errors import ModelError
 
 KINDS = ("GraphDef", "MetaGraphDef", "SavedModel")
 _FIRST_FIELDS = {

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from explorer.dialects.canonical import emit as canonical
+from explorer.dialects.tensorflow.canonical import emit as canonical
 from explorer.dialects.tensorflow.flow import off_limits, writes
 from explorer.dialects.tensorflow.records import NodeOrigin, op_kind
 from explorer.dialects.tensorflow.tensors import stored_size

@@ -18,11 +18,11 @@ from explorer.dialects.tensorflow.records import (
 )
 from explorer.dialects.tensorflow.signatures import as_dtype, port_dtypes, signature
 from explorer.dialects.tensorflow.tensors import dtype_of
-from explorer.ir.errors import ModelError
 from explorer.ir.records import OpKind
 from explorer.ir.tensor import Tensor
 from explorer.ir.types import UNKNOWN_TYPE, Shape, Type
 from explorer.ops.op import MAX_CONTENT
+from explorer.support.errors import ModelError
 
 MAX_OUTPUTS = 65_536  # Of one node.
 

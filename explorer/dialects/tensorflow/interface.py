@@ -10,11 +10,11 @@ from explorer.dialects.tensorflow.tensors import RESOURCE
 from explorer.dialects.tensorflow.variables import HOLDERS
 from explorer.ir.draft import Draft
 from explorer.ir.dtypes import same_dtype
-from explorer.ir.errors import ModelError, UnknownNameError
 from explorer.ir.graph import Graph
 from explorer.ir.records import MAIN, Node, ValueId
 from explorer.ir.types import Type
 from explorer.ops.meaning import Trait, meaning
+from explorer.support.errors import ModelError, UnknownNameError
 
 _FIRST_WITH_SCALARS = 22  # Before this graph version, a Placeholder's empty shape meant an unknown one.
 _SAVING = ("Save", "SaveV2", "SaveSlices", "Restore", "RestoreV2", "RestoreSlice", "MergeV2Checkpoints")

@@ -6,17 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from explorer.dialects.canonical.lowering import Lowering, Rule, renamed
-from explorer.dialects.canonical.ops import is_canonical, reordering, same_padding
+from explorer.dialects.tensorflow.canonical.lowering import Lowering, Rule, renamed
+from explorer.dialects.tensorflow.canonical.ops import is_canonical, reordering, same_padding
 from explorer.dialects.tensorflow.records import DIALECT
 from explorer.ir.dtypes import Array
-from explorer.ir.errors import ModelError
 from explorer.ir.graph import Graph
 from explorer.ir.records import ValueId
 from explorer.ops.op import unknown_dims
 from explorer.passes.library.dead_code import eliminate_dead_code
 from explorer.passes.running import run_pass
 from explorer.shapes.infer import infer
+from explorer.support.errors import ModelError
 
 _TO_NHWC, _TO_NCHW = reordering("NCHW", "NHWC"), reordering("NHWC", "NCHW")
 

@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
-from explorer.dialects.canonical.passes import DEFAULT as CLEAN_UP
-from explorer.dialects.canonical.passes import in_phase
 from explorer.dialects.tensorflow import canonicalizers, freezing, simplifications
+from explorer.dialects.tensorflow.canonical.passes import DEFAULT as CLEAN_UP
+from explorer.dialects.tensorflow.canonical.passes import in_phase
 from explorer.dialects.tensorflow.canonicalization import canonicalize_outputs
 from explorer.passes.base import Phase
 from explorer.passes.config.transformations import transformations_config

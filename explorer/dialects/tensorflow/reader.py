@@ -15,11 +15,11 @@ from explorer.dialects.tensorflow.containers import (
 )
 from explorer.dialects.tensorflow.interface import chosen_signature, with_interface
 from explorer.dialects.tensorflow.records import DIALECT, GraphOrigin
-from explorer.ir.errors import ModelError
 from explorer.ir.graph import Graph
 from explorer.ir.records import Header
 from explorer.ir.validate import check_acyclic
 from explorer.ops.cycles import opened
+from explorer.support.errors import ModelError
 
 _BESIDE_A_SAVED_MODEL = ("fingerprint.pb", "keras_metadata.pb")
 _OBJECTS = {f"tensorflow.{kind}": kind for kind in KINDS}

@@ -3,19 +3,19 @@
 import re
 from pathlib import Path
 
-from explorer.dialects.canonical.lowering import without_input_nodes
 from explorer.dialects.tensorflow import flow
+from explorer.dialects.tensorflow.canonical.lowering import without_input_nodes
 from explorer.dialects.tensorflow.lowering import to_tensorflow
 from explorer.dialects.tensorflow.records import op_kind
 from explorer.dialects.tensorflow.serializer import serialize
 from explorer.dialects.tensorflow.signatures import signature
 from explorer.dialects.tensorflow.tensors import RESOURCE, VARIANT
 from explorer.dialects.tensorflow.writer import binary
-from explorer.ir.errors import ModelError
 from explorer.ir.graph import Graph
 from explorer.ir.records import Node
 from explorer.ops.meaning import meaning
 from explorer.runtime.program import Staged
+from explorer.support.errors import ModelError
 
 SCRIPT = Path(__file__).with_name("runtime_script.py")
 EXTRA = "tensorflow"

@@ -23,12 +23,12 @@ from explorer.dialects.tensorflow.records import (
 from explorer.dialects.tensorflow.signatures import signature, spread
 from explorer.dialects.tensorflow.tensors import code_of
 from explorer.dialects.tensorflow.variables import HOLDERS
-from explorer.ir.errors import ModelError
 from explorer.ir.graph import Graph
 from explorer.ir.inherited import sources_of
 from explorer.ir.records import MAIN, Block, Node, NodeId, Value, ValueId
 from explorer.ops.passthrough import DOMAIN as OUR_DOMAIN
 from explorer.shapes.infer import infer
+from explorer.support.errors import ModelError
 
 _GRAPH_VERSION = 27  # For a graph that came from no file.
 _UNFIT = re.compile(r"^[^A-Za-z0-9.]|[^A-Za-z0-9_./-]")

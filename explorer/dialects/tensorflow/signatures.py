@@ -2,7 +2,8 @@
 
 `signatures.tsv` has a line for each op: its name, inputs, outputs, defaults, and a 1 if it is stateful.
 A port is `name:type`. The type is an attribute, `#code`, or `[attribute]` for a list of types; `*attribute`
-after it gives a count, and `&` before the name marks a reference. `tests/tensorflow/registry.py` writes it.
+after it gives a count, and `&` before the name marks a reference.
+`tests/dialects/tensorflow/registry.py` writes it.
 """
 
 import json

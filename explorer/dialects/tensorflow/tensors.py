@@ -10,10 +10,10 @@ from explorer.dialects.raw import text_or_bytes
 from explorer.dialects.tensorflow.messages import REFERENCE, TYPE_NAMES, Message
 from explorer.ir import dims
 from explorer.ir.dtypes import STRING, Array, DType, dtype_name, opaque_dtype
-from explorer.ir.errors import ModelError
 from explorer.ir.tensor import Tensor
 from explorer.ir.types import Shape, Type
 from explorer.ops.op import MAX_RANK
+from explorer.support.errors import ModelError
 
 # A constant may give one element for all. Past this size it is a node with a type, and its data is not made.
 MAX_FILLED_BYTES = 1 << 28

@@ -20,9 +20,9 @@ from explorer.dialects.tensorflow.messages import Message
 from explorer.dialects.tensorflow.reader import is_model
 from explorer.dialects.tensorflow.records import DIALECT, GraphOrigin, is_op
 from explorer.dialects.tensorflow.serializer import serialize
-from explorer.ir.errors import ModelError
 from explorer.ir.graph import Graph
-from explorer.ir.saving import check_replaceable, replacing
+from explorer.support.errors import ModelError
+from explorer.support.saving import check_replaceable, replacing
 
 _TOO_LARGE = "it is larger than 2 GB, which no GraphDef can be"
 
@@ -51,8 +51,8 @@ def write_file(graph: Graph, path: Path) -> None:
 
 def _write_onnx(graph: Graph, path: Path) -> None:
     # Late: they import onnx.
-    from explorer.dialects.canonical.to_onnx import to_onnx
     from explorer.dialects.onnx import writer as onnx_writer
+    from explorer.dialects.tensorflow.canonical.to_onnx import to_onnx
 
     with _saving(path):
         lowered = to_onnx(graph)

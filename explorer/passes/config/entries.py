@@ -8,9 +8,9 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from explorer.ir.arguments import user_path
-from explorer.ir.errors import ExplorerError
-from explorer.ir.impostors import describe_non_model
+from explorer.support.arguments import user_path
+from explorer.support.errors import ExplorerError
+from explorer.support.wrong_files import describe_non_model
 
 MAX_BYTES = 64 << 20
 _MATCH_SECONDS = 2

@@ -8,12 +8,12 @@ from difflib import get_close_matches
 from operator import itemgetter
 from typing import NamedTuple
 
-from explorer.ir.errors import UnknownNameError
 from explorer.ir.graph import Graph
 from explorer.ir.records import BlockId, Node, NodeId, ValueId
 from explorer.ops.meaning import meaning
 from explorer.passes.config.entries import ConfigError, Entry, Expression, Port, grouped, read_config
 from explorer.passes.config.selection import Selection, Survey, common_scope, is_selectable
+from explorer.support.errors import UnknownNameError
 
 # A scope ends where a part of a name does: `b1` takes `b1/conv` and `b1.conv`, but neither `b10` nor `b1_1`.
 _BOUNDARY = r"(?:(?<=[/.:_-])|(?=[/.:])|$)"

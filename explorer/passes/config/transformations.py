@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from explorer.ir.errors import PassError
 from explorer.ir.graph import Graph
 from explorer.passes import registry
 from explorer.passes.base import Condition, Pass, graph_pass
@@ -15,6 +14,7 @@ from explorer.passes.config.replacing import replace_matches
 from explorer.passes.config.selection import Selection, Survey
 from explorer.passes.rewriter import Rewriter
 from explorer.shapes.infer import infer
+from explorer.support.errors import PassError
 
 
 def _has_path(graph: Graph, options: Mapping[str, Any]) -> bool:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 
-from explorer.ir.bulk import collector_paused
 from explorer.ir.diff import diff_graphs
 from explorer.ir.draft import Draft
 from explorer.ir.graph import Graph
@@ -14,6 +13,7 @@ from explorer.session.matching.renumber import renumber
 from explorer.session.matching.repair import repair
 from explorer.session.matching.structure import pair_by_structure
 from explorer.session.matching.values import complete
+from explorer.support.garbage_collection import collector_paused
 
 __all__ = ["align"]
 

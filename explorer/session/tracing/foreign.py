@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 from explorer.dialects.files import write_model
-from explorer.ir.errors import ExplorerError
 from explorer.ir.graph import Graph
 from explorer.ir.plugins import DIALECTS, dialect_part
 from explorer.ir.table import TableDraft
@@ -20,6 +19,7 @@ from explorer.runtime.program import Settings
 from explorer.runtime.worker import Worker
 from explorer.session.tracing.tools import TOOLS, Tool, adopt, as_declared, read_dump
 from explorer.shapes.infer import infer
+from explorer.support.errors import ExplorerError
 
 
 def register_tools() -> None:

@@ -5,9 +5,7 @@ import threading
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-from explorer.ir.cancelling import cancellable
 from explorer.ir.diff import diff_graphs
-from explorer.ir.errors import ExplorerError, ModelError
 from explorer.ir.graph import Graph
 from explorer.ir.text import diff_summary
 from explorer.runtime.errors import MissingRuntimeError, RunError
@@ -15,6 +13,8 @@ from explorer.runtime.worker import Worker
 from explorer.session.history import History
 from explorer.session.step import Step
 from explorer.session.tracing.tools import Tool, read_dump
+from explorer.support.cancelling import cancellable
+from explorer.support.errors import ExplorerError, ModelError
 
 
 class TraceError(RunError):

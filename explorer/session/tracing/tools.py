@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from explorer.dialects.files import read_model, write_model
-from explorer.ir.errors import ExplorerError, UnknownNameError, WeightsError
 from explorer.ir.graph import Graph
 from explorer.ir.plugins import DIALECTS, dialect_part
 from explorer.ir.table import Table
@@ -15,6 +14,7 @@ from explorer.ir.tensor import Tensor
 from explorer.runtime.program import Settings
 from explorer.runtime.worker import Worker
 from explorer.session.matching import align
+from explorer.support.errors import ExplorerError, UnknownNameError, WeightsError
 
 _SCRIPTS = Path(__file__).with_name("scripts")
 

@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from itertools import chain, pairwise
 from typing import Any
 
-from explorer.ir.arguments import whole_number
 from explorer.runtime.inputs import GivenInputs, input_sequence
 from explorer.runtime.program import Settings
 from explorer.session.step import Step
@@ -13,6 +12,7 @@ from explorer.session.verification.probes import Search
 from explorer.session.verification.report import Report, StepVerdict
 from explorer.session.verification.tolerance import Tolerance
 from explorer.session.verification.verifier import Verifier
+from explorer.support.arguments import whole_number
 
 __all__ = ["Report", "StepVerdict", "verify"]
 

@@ -8,13 +8,13 @@ from itertools import islice
 
 from explorer.ir.diff import diff_graphs
 from explorer.ir.dtypes import is_float
-from explorer.ir.errors import WeightsError
 from explorer.ir.graph import Graph
 from explorer.ir.records import Node, ValueId
 from explorer.ir.tensor import Tensor
 from explorer.ops.meaning import meaning
 from explorer.session.verification.flow import COMPARISONS, LIMITS, family, varying
 from explorer.session.verification.values import Mark
+from explorer.support.errors import WeightsError
 
 _FEW = 8  # Elements of a constant that may be thresholds.
 _MOST_MARKS = 64

@@ -9,7 +9,6 @@ from typing import NamedTuple
 import numpy as np
 
 from explorer.ir import dims
-from explorer.ir.errors import WeightsError
 from explorer.ir.graph import Graph
 from explorer.ir.records import MAIN, Node, ValueId
 from explorer.ops.meaning import meaning
@@ -25,6 +24,7 @@ from explorer.session.verification.tolerance import Tolerance
 from explorer.session.verification.values import Mark
 from explorer.shapes.infer import infer
 from explorer.shapes.required import required_sizes
+from explorer.support.errors import WeightsError
 
 _LEAST_LIMIT, _NO_LIMIT = 4, 1 << 20  # A larger number stands for no limit at all.
 _ROWS = 6  # Of a table, that are looked for.

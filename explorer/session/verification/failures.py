@@ -1,11 +1,11 @@
 """Whose fault it is when a step cannot be run, though the one before could."""
 
-from explorer.ir.errors import WeightsError
 from explorer.ir.graph import Graph
 from explorer.ops.meaning import UNKNOWN_OP, meaning
 from explorer.ops.passthrough import is_passthrough
 from explorer.runtime.errors import CompileError, InputError, MissingRuntimeError
 from explorer.session.step import Step
+from explorer.support.errors import WeightsError
 
 
 def is_fault(error: Exception, before: Graph, step: Step) -> bool:

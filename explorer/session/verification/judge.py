@@ -6,7 +6,6 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any, Literal
 
-from explorer.ir.errors import WeightsError
 from explorer.ir.graph import Graph
 from explorer.ir.types import Type
 from explorer.runtime.errors import RunError
@@ -29,6 +28,7 @@ from explorer.session.verification.sides import Captured, samples_of
 from explorer.session.verification.tolerance import Mismatch, Tolerance
 from explorer.session.verification.trial import Run, Trial
 from explorer.session.verification.wide import WideCheck
+from explorer.support.errors import WeightsError
 
 CANNOT_RUN = RunError, WeightsError
 _MOST_SUSPECTS = 8  # Each step or rewrite that is suspected and then cleared costs a run of the whole graph.

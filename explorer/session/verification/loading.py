@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, cast
 
-from explorer.ir.errors import ModelError, WeightsError
 from explorer.ir.graph import Graph
 from explorer.ir.plugins import dialect_part
 from explorer.ir.variables import variables
@@ -14,6 +13,7 @@ from explorer.runtime.errors import CompileError, RunError
 from explorer.runtime.program import Adapter, Settings
 from explorer.runtime.worker import REMOTE, shared_worker
 from explorer.session.verification.trial import Run
+from explorer.support.errors import ModelError, WeightsError
 
 _PROGRAMS = REMOTE / "programs.py"
 _KEY = -1  # No Program has it.

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from explorer.ir.dtypes import Array, DType, dtype_name, is_float
-from explorer.ir.errors import ExplorerError
 from explorer.runtime.inputs import elements, type_of
 from explorer.runtime.samples import identical
+from explorer.support.errors import ExplorerError
 
 # Relative tolerances: about a thousand roundings of f32, and a few of the narrower types.
 _RELATIVE = {"f64": 1e-6, "c128": 1e-6, "f32": 1e-4, "c64": 1e-4, "f16": 1e-2, "bf16": 5e-2}

@@ -10,7 +10,6 @@ from functools import cache
 
 import numpy as np
 
-from explorer.ir.cancelling import check_cancelled
 from explorer.ir.graph import Graph
 from explorer.ir.records import ValueId
 from explorer.ir.text import counted
@@ -36,6 +35,7 @@ from explorer.session.verification.sides import Captured, Sample, samples_of
 from explorer.session.verification.tolerance import Tolerance
 from explorer.session.verification.trial import Inferences, Run, Trial
 from explorer.session.verification.wide import WideCheck
+from explorer.support.cancelling import check_cancelled
 
 _FEW_PROBES = 4
 

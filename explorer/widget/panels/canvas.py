@@ -4,10 +4,10 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
-from explorer.ir.bulk import collector_paused
 from explorer.ir.variables import variables
+from explorer.support.garbage_collection import collector_paused
 from explorer.view.labels import state_labels
-from explorer.view.scenes import Scene, all_groups, build_scene, first_scenes
+from explorer.view.layout.scenes import Scene, all_groups, build_scene, first_scenes
 from explorer.widget.protocol import Recorded, Throttle, answered, recorder, request
 from explorer.widget.viewer import Viewer
 

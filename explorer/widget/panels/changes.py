@@ -8,8 +8,8 @@ from explorer.ir.diff import diff_graphs
 from explorer.ir.records import NodeId
 from explorer.ir.text import diff_summary
 from explorer.session.step import Step
-from explorer.view import changes
-from explorer.view.listing import RECORDED_ROWS, Listing, Row, listing
+from explorer.view.queries import changes
+from explorer.view.queries.listing import RECORDED_ROWS, Listing, Row, listing
 from explorer.widget.protocol import Recorded, answered, recorder, request
 from explorer.widget.viewer import Viewer
 

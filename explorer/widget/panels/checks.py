@@ -6,12 +6,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from explorer.ir.errors import ExplorerError
 from explorer.runtime.inputs import named_inputs
 from explorer.session.deviation import measure_deviation
-from explorer.view.changes import jump_row
-from explorer.view.listing import RECORDED_ROWS, listing
-from explorer.view.overlays import Overlay
+from explorer.support.errors import ExplorerError
+from explorer.view.queries.changes import jump_row
+from explorer.view.queries.listing import RECORDED_ROWS, listing
+from explorer.view.queries.overlays import Overlay
 from explorer.widget.panels.jobs import command
 from explorer.widget.panels.model import overlay_data
 from explorer.widget.protocol import Recorded, answered, recorder, request

@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from explorer.ir.errors import ExplorerError
 from explorer.ir.graph import Graph
 from explorer.ir.records import NodeId
 from explorer.passes.base import Pass
 from explorer.passes.config.export import entry_for
 from explorer.passes.config.matching import preview
 from explorer.passes.config.transformations import transformations_config
-from explorer.view.listing import Row
+from explorer.support.errors import ExplorerError
+from explorer.view.queries.listing import Row
 from explorer.widget.panels.pipeline import configured
 from explorer.widget.protocol import Recorded, answered, recorder, request
 from explorer.widget.viewer import Viewer

@@ -2,7 +2,7 @@
 
 import base64
 
-from explorer.view.svg import Theme
+from explorer.view.export.svg import Theme
 from explorer.widget.panels.jobs import command
 from explorer.widget.viewer import Viewer
 

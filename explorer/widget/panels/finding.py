@@ -4,15 +4,15 @@ from collections.abc import Iterator
 from typing import Any, Literal
 
 from explorer.dialects.files import write_model
-from explorer.ir.arguments import user_path
-from explorer.ir.errors import ExplorerError
 from explorer.ir.graph import Graph
 from explorer.ir.records import Node, NodeId
-from explorer.view import tracing
-from explorer.view.regions import region
-from explorer.view.scopes import name_scope
-from explorer.view.search import search as find_nodes
-from explorer.view.search import search_lines
+from explorer.support.arguments import user_path
+from explorer.support.errors import ExplorerError
+from explorer.view.layout.scopes import name_scope
+from explorer.view.queries import dataflow
+from explorer.view.queries.regions import region
+from explorer.view.queries.search import search as find_nodes
+from explorer.view.queries.search import search_lines
 from explorer.widget.panels.inspector import changes_by_step
 from explorer.widget.protocol import Recorded, recorder, request
 from explorer.widget.viewer import Viewer
@@ -34,7 +34,7 @@ def _hit(node: Node) -> tuple[NodeId, str, str, tuple[str, ...]]:
 def trace(
     viewer: Viewer, graph: int, node: NodeId, way: Literal["producers", "consumers"], depth: int | None
 ) -> list[NodeId]:
-    follow = tracing.producers if way == "producers" else tracing.consumers
+    follow = dataflow.producers if way == "producers" else dataflow.consumers
     return [each.id for each in follow(viewer.graph(graph), node, depth)]
 
 
@@ -70,7 +70,7 @@ def record(viewer: Viewer, weights: bool) -> Iterator[Recorded]:
         nodes += [graph.nodes[owner] for owner in owners if owner is not None]
         lines = search_lines(graph, nodes)
         entries = [
-            [_hit(node), lines[node.id], tracing.sources(graph, node), (node.block, node.position)]
+            [_hit(node), lines[node.id], dataflow.sources(graph, node), (node.block, node.position)]
             for node in nodes
         ]
         gone = [node for node in touched if node not in graph.nodes]

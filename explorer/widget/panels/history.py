@@ -12,8 +12,8 @@ from explorer.session.script import literal, to_python
 from explorer.session.step import Step
 from explorer.session.tracing.recorder import TracedHistory
 from explorer.session.tracing.tools import file_suffix
-from explorer.view.changes import rewrite_row
-from explorer.view.listing import Row
+from explorer.view.queries.changes import rewrite_row
+from explorer.view.queries.listing import Row
 from explorer.view.style import shorten
 from explorer.widget.panels.jobs import command
 from explorer.widget.protocol import Recorded, recorder, request

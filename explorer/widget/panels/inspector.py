@@ -6,14 +6,14 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from explorer.ir.dtypes import Array
-from explorer.ir.errors import WeightsError
 from explorer.ir.graph import Graph
 from explorer.ir.records import NodeId, OpKind, ValueId
 from explorer.ir.tensor import Tensor
 from explorer.ops import meaning
-from explorer.view import details
-from explorer.view.slices import Slice, View, array_slice, whole_array
-from explorer.view.statistics import elements_text, statistics
+from explorer.support.errors import WeightsError
+from explorer.view.queries import details
+from explorer.view.queries.slices import Slice, View, array_slice, whole_array
+from explorer.view.queries.statistics import elements_text, statistics
 from explorer.widget.protocol import Recorded, answered, recorder, request
 from explorer.widget.viewer import Viewer
 

@@ -7,9 +7,9 @@ from contextlib import suppress
 from functools import wraps
 from typing import Any
 
-from explorer.ir.cancelling import cancellable
-from explorer.ir.errors import Cancelled
 from explorer.session.history import Progress
+from explorer.support.cancelling import cancellable
+from explorer.support.errors import Cancelled
 from explorer.widget.protocol import Throttle, request
 from explorer.widget.viewer import Viewer
 

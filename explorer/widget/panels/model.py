@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from explorer.view import overlays
-from explorer.view.summary import summarize
+from explorer.view.queries import overlays
+from explorer.view.queries.summary import summarize
 from explorer.widget.protocol import Recorded, answered, recorder, request
 from explorer.widget.viewer import Viewer
 

@@ -10,11 +10,11 @@ from typing import Any, Literal
 
 from IPython.core.getipython import get_ipython
 
-from explorer.ir.errors import PassError
 from explorer.passes import registry
 from explorer.passes.base import Pass
 from explorer.session.history import History
 from explorer.session.script import literal
+from explorer.support.errors import PassError
 from explorer.widget.outputs import weakly
 from explorer.widget.panels.history import numbered_upcoming
 from explorer.widget.panels.jobs import command

@@ -11,9 +11,9 @@ from explorer.shapes.origins import Unknown, ranked_origins
 from explorer.shapes.table import Row as TypeRow
 from explorer.shapes.table import resolved_share, type_rows
 from explorer.shapes.why import obscurest_axis, why
-from explorer.view.changes import value_row
-from explorer.view.listing import RECORDED_ROWS, Listing, Row, listing
-from explorer.view.shape_links import ShapeLinks
+from explorer.view.queries.changes import value_row
+from explorer.view.queries.listing import RECORDED_ROWS, Listing, Row, listing
+from explorer.view.queries.shape_links import ShapeLinks
 from explorer.widget.panels.inspector import changes_by_step
 from explorer.widget.panels.jobs import command
 from explorer.widget.protocol import Recorded, answered, recorder, request

@@ -7,8 +7,8 @@ from explorer.ir.dtypes import Array
 from explorer.ir.records import MAIN, ValueId
 from explorer.runtime.history import Record
 from explorer.runtime.samples import Sample
-from explorer.view import state
-from explorer.view.slices import Slice, View, array_slice, default_view, whole_array
+from explorer.view.queries import state
+from explorer.view.queries.slices import Slice, View, array_slice, default_view, whole_array
 from explorer.widget.panels.canvas import follow_runner
 from explorer.widget.panels.jobs import command
 from explorer.widget.protocol import Recorded, answered, recorder, request

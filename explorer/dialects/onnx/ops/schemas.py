@@ -11,11 +11,11 @@ from onnx import defs, helper, numpy_helper, shape_inference
 from explorer.dialects.onnx.types import read_type, write_type
 from explorer.ir import dims
 from explorer.ir.dims import Dim
-from explorer.ir.errors import ExplorerError
 from explorer.ir.records import OpKind
 from explorer.ir.tensor import Tensor
 from explorer.ir.types import Shape, Type
 from explorer.ops.op import Each, Op, Undecided, is_symbolic
+from explorer.support.errors import ExplorerError
 
 
 @cache

@@ -19,11 +19,11 @@ from explorer.dialects.paddle.ops.table import signature
 from explorer.dialects.paddle.parameters import read_parameters
 from explorer.dialects.paddle.records import DIALECT, LEGACY, Attributes, OpMeta, op_kind, unread_results
 from explorer.dialects.paddle.updates import with_variables
-from explorer.ir.errors import ModelError
 from explorer.ir.graph import Graph
 from explorer.ir.records import MAIN, Block, BlockId, Header, Node, NodeId, OpKind, Value, ValueId
 from explorer.ir.types import UNKNOWN_TYPE, Type
 from explorer.ops.meaning import meaning
+from explorer.support.errors import ModelError
 
 _PENDING = Node(-1, "", op_kind("", LEGACY), (), ())  # Keeps a node's place while its bodies are read.
 

@@ -8,8 +8,8 @@ from explorer.dialects.paddle import schema
 from explorer.dialects.paddle.legacy import attributes
 from explorer.dialects.paddle.legacy.attributes import OpAttributes, text
 from explorer.dialects.paddle.records import MAX_NESTING, SEQUENCE, dtype_of, read_shape
-from explorer.ir.errors import ModelError
 from explorer.ir.types import UNKNOWN_TYPE, Type
+from explorer.support.errors import ModelError
 
 NO_VARIABLE = "@EMPTY@"
 # Slots that only repeat what a body reads and writes, or hold Paddle's bookkeeping.

@@ -28,12 +28,12 @@ from explorer.dialects.paddle.records import (
     unread_results,
 )
 from explorer.dialects.paddle.updates import with_variables
-from explorer.ir.errors import ModelError
 from explorer.ir.graph import Graph
 from explorer.ir.records import MAIN, Block, BlockId, Header, Node, NodeId, OpKind, Problem, Value, ValueId
 from explorer.ir.tensor import Tensor
 from explorer.ir.types import Type
 from explorer.ops.op import MAX_CONTENT
+from explorer.support.errors import ModelError
 
 PARAMETER = op_kind("parameter", PIR, "builtin")
 YIELD = op_kind("yield", PIR, "cf")

@@ -18,7 +18,6 @@ from explorer.dialects.paddle.records import (
     write_shape,
 )
 from explorer.dialects.paddle.updates import Updates
-from explorer.ir.errors import ModelError
 from explorer.ir.facts import Fact
 from explorer.ir.graph import Graph
 from explorer.ir.inherited import sources_of
@@ -26,6 +25,7 @@ from explorer.ir.records import Block, BlockId, Node, ValueId
 from explorer.ir.tensor import Tensor
 from explorer.ops import passthrough
 from explorer.passes.stateful import ASSIGN
+from explorer.support.errors import ModelError
 
 _PREFIXES = {domain: prefix for prefix, domain in DOMAINS.items()} | {passthrough.DOMAIN: "3"}
 # How a constant of our making spells what Python's types leave open.

@@ -3,7 +3,7 @@
 import type { Lit } from "../app";
 import { type Box, inputItem, slicesHeld } from "./scene";
 
-/** Mirrors view/overlays.py. */
+/** Mirrors view/queries/overlays.py. */
 export interface Overlay {
   title: string;
   unit: string;

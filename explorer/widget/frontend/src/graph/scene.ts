@@ -1,4 +1,4 @@
-/** The inside of one group as Python laid it out. Mirrors view/boxes.py and view/scenes.py. */
+/** The inside of one group as Python laid it out. Mirrors view/layout/boxes.py and view/layout/scenes.py. */
 
 import type { App, Mode } from "../app";
 import type { Target } from "../source";
@@ -61,7 +61,7 @@ export const CONTROL = -1;
 export const shownIn = (mode: Mode, sides = BOTH): boolean =>
   mode === "diff" || (sides & (mode === "before" ? BEFORE : AFTER)) > 0;
 
-/** An item is a node's id, or encodes an input or output that is no node (view/wiring.py). */
+/** An item is a node's id, or encodes an input or output that is no node (view/layout/wiring.py). */
 export const itemTarget = (item: number): Target =>
   item >= 0 ? { node: item } : { value: Math.floor((-1 - item) / 2) % 2 ** 30 };
 

@@ -1,4 +1,4 @@
-/** Searching and tracing as view/search.py and view/tracing.py do, over the index of panels/finding.py. */
+/** Searching and tracing as view/queries/search.py and view/queries/dataflow.py do, over the index of panels/finding.py. */
 
 import type { Found, Hit } from "../search";
 import type { Recording } from "./recording";

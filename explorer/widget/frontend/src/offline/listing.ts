@@ -1,4 +1,4 @@
-/** Filtering a recorded list, as view/listing.py does. */
+/** Filtering a recorded list, as view/queries/listing.py does. */
 
 import type { Listing } from "../panels/listing";
 import type { Params } from "../source";

@@ -1,4 +1,4 @@
-/** Planes of the arrays that an exported page carries whole, cut as view/slices.py does. */
+/** Planes of the arrays that an exported page carries whole, cut as view/queries/slices.py does. */
 
 import { type Cells, elements, MOST_CELLS, type Slice, type View } from "../panels/slices";
 import type { Recording } from "./recording";

@@ -2,7 +2,7 @@
  * The source of an exported page. It takes the same requests as the kernel.
  *
  * Most answers are recorded. Those that depend on what the user types or points at cannot be, so this folder
- * works them out as Python does. tests/browser/test_offline.py holds the two to the same answers.
+ * works them out as Python does. tests/widget/browser/test_offline.py holds the two to the same answers.
  */
 
 import type { History } from "../history";

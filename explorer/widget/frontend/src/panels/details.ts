@@ -1,4 +1,4 @@
-/** What is known of one node or value. Mirrors view/details.py. */
+/** What is known of one node or value. Mirrors view/queries/details.py. */
 
 import type { App } from "../app";
 

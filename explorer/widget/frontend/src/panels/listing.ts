@@ -1,4 +1,4 @@
-/** A long list that can be filtered, and whose rows lead to the graph. Mirrors view/listing.py. */
+/** A long list that can be filtered, and whose rows lead to the graph. Mirrors view/queries/listing.py. */
 
 import type { App, Lit } from "../app";
 import { type Child, fill, h } from "../dom";

@@ -1,4 +1,4 @@
-/** The model at a glance. Mirrors view/summary.py. */
+/** The model at a glance. Mirrors view/queries/summary.py. */
 
 import type { App } from "../app";
 import { type Child, facts, h, problems, section } from "../dom";

@@ -1,4 +1,4 @@
-/** Planes of tensors. Mirrors view/slices.py. */
+/** Planes of tensors. Mirrors view/queries/slices.py. */
 
 import { fromBase64 } from "../dom";
 

@@ -1,4 +1,4 @@
-/** The State panel: variables, inference after inference. Mirrors view/state.py. */
+/** The State panel: variables, inference after inference. Mirrors view/queries/state.py. */
 
 import type { App, Panel } from "../app";
 import { type Child, facts, fill, h, section } from "../dom";

@@ -1,0 +1,30 @@
+"""How shared passes spell their ops in the canonical dialect."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from explorer.dialects.tensorflow.canonical.ops import DIALECT, canonical_kind, is_canonical
+from explorer.ir.graph import GraphReader
+from explorer.ir.records import OpKind
+from explorer.ir.tensor import Tensor
+from explorer.passes.emitter import Spelling
+
+
+def kind(graph: GraphReader, op: str, domain: str = "") -> OpKind:
+    return OpKind(DIALECT, op, domain)
+
+
+def constant(graph: GraphReader, tensor: Tensor) -> Spelling | None:
+    return Spelling(canonical_kind("ConstGen"), {"value": tensor})
+
+
+def spell(graph: GraphReader, family: str, parameters: Mapping[str, Any]) -> Spelling | None:
+    if family == "transpose":
+        return Spelling(canonical_kind("TensorTranspose"), {"perm": tuple(parameters["perm"])})
+    return Spelling(canonical_kind("Forward")) if family == "identity" else None
+
+
+def has_pushes(graph: GraphReader) -> bool:
+    """Whether canonicalisation is over, so that new nodes must be canonical too."""
+    readers = (graph.nodes[key] for output in graph.main.outputs[:1] for key in graph.users(output))
+    return any(is_canonical(node, "Push") for node in readers)

@@ -1,0 +1,1 @@
+"""The contracts that a format, a runtime or a compiler fills, and how they are found."""

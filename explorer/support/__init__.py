@@ -1,0 +1,1 @@
+"""Errors, argument checks, cancelling and safe saving. Knows nothing of models."""

@@ -1,0 +1,36 @@
+"""Errors that bad input causes."""
+
+
+class ExplorerError(Exception):
+    """Base of every error that bad input causes. Its message names the file, place and cause."""
+
+
+class ArgumentError(ExplorerError, TypeError):
+    """A call was given something of the wrong kind."""
+
+
+class ModelError(ExplorerError):
+    """A model cannot be read or written."""
+
+
+class WeightsError(ExplorerError):
+    """A tensor's data is missing, or its file has changed."""
+
+
+class UnknownNameError(ExplorerError, KeyError):
+    """No value, node, variable or pass has the name asked for."""
+
+    def __str__(self) -> str:
+        return str(self.args[0])  # KeyError would wrap the sentence in quotes.
+
+
+class PassError(ExplorerError):
+    """A pass cannot be set up, raised, or left an invalid graph. The session is as it was."""
+
+
+class Cancelled(ExplorerError):
+    """The user stopped a long job."""
+
+
+class PluginError(ExplorerError):
+    """An installed dialect, backend or tracer cannot be loaded, or lacks a part that was needed."""

@@ -1,0 +1,1 @@
+"""One package a compiler whose passes can be stepped through."""

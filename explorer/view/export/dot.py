@@ -1,0 +1,113 @@
+"""A graph, a group or a diff in Graphviz's language."""
+
+from collections.abc import Collection
+from itertools import count
+from typing import TYPE_CHECKING
+
+from explorer.ir.graph import Graph
+from explorer.ir.records import ValueId
+from explorer.view.export.picture import open_groups
+from explorer.view.export.svg import SIDE_COLOURS, SIGNS, Theme, header_colours, printable
+from explorer.view.frame import Frame
+from explorer.view.labels import type_label
+from explorer.view.layout.boxes import Box, group_box, item_box, signal_name
+from explorer.view.layout.groups import Group
+from explorer.view.layout.wiring import BEFORE, CONTROL, Item, Sides
+from explorer.view.style import STYLE, shorten
+
+if TYPE_CHECKING:
+    from graphviz import Digraph
+
+
+_LONGEST_TOOLTIP = 400
+
+
+def to_graphviz(graph: Graph) -> "Digraph":
+    """Every op as a node, in clusters by group. Constants are lines in the label of what reads them."""
+    frame = Frame(graph)
+    return draw_dot(frame, frame.root, open_groups(frame, frame.root))
+
+
+def draw_dot(frame: Frame, top: Group, opened: Collection[str], theme: Theme = "light") -> "Digraph":
+    writer = _Writer(frame, STYLE[theme])
+    writer.add_boxes(top, opened)
+    writer.add_edges()
+    return writer.dot
+
+
+def _label(*lines: str) -> str:
+    from graphviz import nohtml
+
+    # Graphviz reads backslashes, entities and a label in angle brackets as markup.
+    plain = (printable(line).replace("\\", "\\\\").replace("&", "&amp;") for line in lines if line)
+    text: str = nohtml("\\n".join(plain))
+    return text
+
+
+class _Writer:
+    def __init__(self, frame: Frame, colours: dict[str, str]) -> None:
+        from graphviz import Digraph
+
+        self._frame, self._colours = frame, colours
+        self._names: dict[Item, str] = {}  # Of the node that stands for each item.
+        self._serial = count()
+        font = {"fontname": "Helvetica", "fontsize": "10", "fontcolor": colours["ink"]}
+        self.dot = Digraph(
+            graph_attr={**font, "bgcolor": colours["paper"], "labeljust": "l", "color": colours["border"]},
+            node_attr={**font, "shape": "box", "style": "rounded,filled", "height": "0.3"},
+            edge_attr={**font, "color": colours["edge"], "fontcolor": colours["muted"], "arrowsize": "0.6"},
+        )
+
+    def add_boxes(self, top: Group, opened: Collection[str]) -> None:
+        """Clusters are written as lines: the library's own nest by recursion, and copy at every level."""
+        stack = [(top, iter(top.children))]
+        while stack:
+            group, children = stack[-1]
+            child = next(children, None)
+            if child is None:
+                stack.pop()
+                self.dot.body += ["\t}\n"] if stack else []
+            elif not isinstance(child, Group):
+                self._add_node([child], item_box(self._frame, child, group.depth))
+            else:
+                box = group_box(self._frame, child)
+                # A function that is called twice is drawn once.
+                is_open = child.key in opened and not (child.members and child.members[0] in self._names)
+                if not is_open or child.node is not None:
+                    self._add_node(child.outer_items, box)
+                if is_open:
+                    self.dot.body.append(f"\tsubgraph cluster_{next(self._serial)} {{\n")
+                    self.dot.attr(label=_label(box["title"]))
+                    stack.append((child, iter(child.children)))
+
+    def _add_node(self, items: list[Item], box: Box) -> None:
+        fill, ink, border = header_colours(box, self._colours)
+        mark = box.get("mark")
+        rows = [f"{row['name']} {row['text']}" for row in box.get("rows", ()) if row["text"]]
+        text = _label(f"{SIGNS[mark]} {box['title']}" if mark else box["title"], box.get("sub", ""), *rows)
+        look = {"color": self._colours[mark], "penwidth": "2.5"} if mark else {"color": border}
+        if box.get("item", -1) >= 0:
+            look["tooltip"] = _label(shorten(self._frame.outline.name(box["item"]), _LONGEST_TOOLTIP))
+        name = f"n{next(self._serial)}"
+        self._names |= dict.fromkeys(items, name)
+        self.dot.node(name, text, fillcolor=fill, fontcolor=ink, **look)
+
+    def add_edges(self) -> None:
+        frame, names = self._frame, self._names
+        edges: dict[tuple[str, str, ValueId], Sides] = {}
+        for item, name in list(names.items()):
+            for source, value, sides in frame.outline.wiring.links[item]:
+                if source not in names:  # It comes from outside the group.
+                    self._add_node(
+                        [source], {"kind": "terminal", "title": signal_name(frame, (source, value))}
+                    )
+                if names[source] != name:
+                    edges[names[source], name, value] = edges.get((names[source], name, value), 0) | sides
+        for (start, end, value), sides in edges.items():
+            graph = frame.before if sides == BEFORE else frame.after
+            look = {"style": "dashed"} if sides == BEFORE or value == CONTROL else {}
+            if sides in SIDE_COLOURS:
+                look["color"] = self._colours[SIDE_COLOURS[sides]]
+            self.dot.edge(
+                start, end, _label("" if value == CONTROL else type_label(graph.type(value))), **look
+            )

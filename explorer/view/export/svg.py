@@ -1,0 +1,213 @@
+"""A still picture as SVG, in the page's style."""
+
+import re
+from collections.abc import Collection, Mapping
+from functools import lru_cache
+from html import escape
+from itertools import pairwise
+from typing import Literal, NamedTuple
+
+from explorer.ir.dtypes import Array
+from explorer.view.export.captions import ARROW, Point, bend
+from explorer.view.export.sheets import STACK_DEPTH, TAG_RISE, Placed, Sheet, Wire, lay_out
+from explorer.view.frame import Frame
+from explorer.view.labels import state_labels
+from explorer.view.layout.boxes import Box, Row
+from explorer.view.layout.groups import Group
+from explorer.view.layout.wiring import AFTER, BEFORE, CONTROL
+from explorer.view.style import SIZE, STYLE, text_width
+
+Theme = Literal["light", "dark"]
+
+SIGNS = {"added": "+", "removed": "−", "changed": "~", "refined": "◆"}
+SIDE_COLOURS = {BEFORE: "removed", AFTER: "added"}
+_CAPTION_COLOURS = {"type": "muted", "old type": "muted", "new type": "refined", "stubs": "accent"}
+_NOT_XML = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
+_MARGIN = 10
+_TITLE = f' font-size="{SIZE["title"]}" font-weight="600"'
+_STRUCK = ' text-decoration="line-through"'
+_CENTRED = ' text-anchor="middle"'
+_FROM_RIGHT = ' text-anchor="end"'
+_DASHED = ' stroke-dasharray="4 3"'
+
+
+class Drawing(NamedTuple):
+    svg: str
+    width: int
+    height: int
+
+
+def printable(text: str) -> str:
+    return _NOT_XML.sub("\ufffd", text)
+
+
+def draw_svg(
+    frame: Frame,
+    top: Group,
+    opened: Collection[str],
+    state: Mapping[str, Array | None],
+    theme: Theme = "light",
+) -> Drawing:
+    sheet, pen = lay_out(frame, top, opened), _Pen(theme, state_labels(state))
+    pending = [(sheet, float(_MARGIN), float(_MARGIN), 0)]
+    for each, x, y, depth in pending:
+        x -= each.left
+        pen.sheet(each, x, y, depth)
+        pending += [(inside, x + dx, y + dy, depth + 1) for _, dx, dy, inside in each.boxes if inside]
+    pen.variable_links()
+    width, height = sheet.width + 2 * _MARGIN, sheet.height + 2 * _MARGIN
+    svg = (
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}"'
+        f' viewBox="0 0 {width} {height}" font-family="{STYLE["font"]}" font-size="{SIZE["small"]}">'
+        f"<title>{escape(printable(frame.after.header.title))}</title>"
+        f'<rect width="100%" height="100%" fill="{pen.colours["paper"]}"/>{"".join(pen.parts)}</svg>'
+    )
+    return Drawing(svg, width, height)
+
+
+@lru_cache(maxsize=256)
+def mix(colour: str, ground: str, share: float) -> str:
+    pairs = zip(bytes.fromhex(colour[1:]), bytes.fromhex(ground[1:]), strict=True)
+    return "#" + bytes(round(ours * share + theirs * (1 - share)) for ours, theirs in pairs).hex()
+
+
+def header_colours(box: Box, colours: dict[str, str]) -> tuple[str, str, str]:
+    """Fill, text and border."""
+    if box["kind"] == "terminal":
+        return colours["ink"], colours["paper"], colours["ink"]
+    if "category" not in box:
+        return colours["group"], colours["ink"], colours["border"]
+    colour = STYLE["categories"][box["category"]]
+    if box["category"] in STYLE["solid"]:
+        return colour, "#ffffff", colour
+    return mix(colour, colours["card"], 0.22), colours["ink"], mix(colour, colours["card"], 0.7)
+
+
+class _Pen:
+    def __init__(self, theme: Theme, variables: Mapping[str, str]) -> None:
+        self.colours: dict[str, str] = STYLE[theme]
+        self.variables = variables
+        self.variable_ends: dict[tuple[str, bool], tuple[float, float, int]] = {}
+        self.parts: list[str] = []
+
+    def rect(
+        self, corner: Point, size: Point, radius: float, fill: str, stroke: str = "none", more: str = ""
+    ) -> None:
+        self.parts.append(
+            f'<rect x="{corner[0]:.1f}" y="{corner[1]:.1f}" width="{size[0]:.1f}" height="{size[1]:.1f}"'
+            f' rx="{radius:g}" fill="{fill}" stroke="{stroke}"{more}/>'
+        )
+
+    def text(self, text: str, x: float, y: float, fill: str, style: str = "") -> None:
+        """`y` is the middle of the letters."""
+        if text:
+            content = escape(printable(text))
+            self.parts.append(f'<text x="{x:.1f}" y="{y + 3.7:.1f}" fill="{fill}"{style}>{content}</text>')
+
+    def sheet(self, sheet: Sheet, x: float, y: float, depth: int) -> None:
+        """All but the insides of its open groups."""
+        colours = self.colours
+        boxes = [Placed(box, x + dx, y + dy, inside) for box, dx, dy, inside in sheet.boxes]
+        for box, left, top, inside in boxes:
+            if inside:
+                ground = colours["paper" if depth % 2 else "frame"]
+                self.rect((left, top), (box["w"], box["h"]), 8, ground, header_colours(box, colours)[2])
+                self.text(box["title"], left + 12, top + 14, colours["ink"], _TITLE)
+        for net, sides, points in sheet.wires:
+            self.wire(Wire(net, sides, [(x + dx, y + dy) for dx, dy in points]))
+        for text, role, dx, dy, way in sheet.captions:
+            style = _STRUCK * (role == "old type") + _FROM_RIGHT * (way < 0)
+            self.text(text, x + dx, y + dy, colours[_CAPTION_COLOURS[role]], style)
+        for box, left, top, inside in boxes:
+            if not inside:
+                (self.port if box["kind"] in ("in", "out") else self.box)(box, left, top)
+            if not inside or "item" in box:
+                self.marks(box, left, top)
+
+    def wire(self, wire: Wire) -> None:
+        net, sides, points = wire
+        colour = self.colours[SIDE_COLOURS.get(sides, "refined" if "was" in net else "edge")]
+        dash = _DASHED * (sides == BEFORE or net["values"][0] == CONTROL)
+        path, (x, y) = f"M{points[0][0]:.1f} {points[0][1]:.1f}", points[-1]
+        for start, stop in pairwise(points):
+            if start[0] != stop[0]:
+                path += f"V{start[1]:.1f}C" + " ".join(f"{a:.1f} {b:.1f}" for a, b in bend(start, stop))
+        self.parts.append(f'<path d="{path}V{y:.1f}" fill="none" stroke="{colour}"{dash}/>')
+        self.parts.append(f'<path d="M{x:.1f} {y:.1f}l-3 -{ARROW + 0.5}h6z" fill="{colour}"/>')
+
+    def port(self, box: Box, x: float, y: float) -> None:
+        w, h = box["w"], box["h"]
+        self.rect((x, y), (w, h), h / 2, self.colours["paper"], self.colours["border"])
+        self.text(box["title"], x + w / 2, y + h / 2, self.colours["muted"], _CENTRED)
+
+    def box(self, box: Box, x: float, y: float) -> None:
+        colours, kind, w, h = self.colours, box["kind"], box["w"], box["h"]
+        fill, ink, border = header_colours(box, colours)
+        head = SIZE[{"group": "groupHeader", "op": "header", "terminal": "pill"}[kind]]
+        radius = {"group": 8, "op": 5, "terminal": head / 2}[kind]
+        for offset in (STACK_DEPTH, STACK_DEPTH / 2) if "stacked" in box else ():
+            self.rect((x + offset, y + offset), (w, h), radius, colours["group"], border)
+        self.rect((x, y), (w, h), radius, fill, border)
+
+        left, right, soft = x + SIZE["inset"], x + w - SIZE["inset"], mix(ink, fill, 0.7)
+        title = _TITLE + _STRUCK * (box.get("sides") == BEFORE)
+        if kind == "group":
+            self.text(box["title"], left, y + 13, ink, title)
+            self.text(f"{box['count']:,}", right, y + 13, soft, _FROM_RIGHT)
+            self.text(box["sub"], left, y + 29, soft)
+        elif "sub" in box or "rows" in box:
+            self.text(box["title"], left, y + head / 2, ink, title)
+            self.text(box.get("sub", ""), right, y + head / 2, soft, _FROM_RIGHT)
+        else:
+            self.text(box["title"], x + w / 2, y + head / 2, ink, title + _CENTRED)
+
+        if "rows" in box:
+            self.rect((x + 0.5, y + head), (w - 1, h - head - 0.5), min(radius, 8) - 0.5, colours["card"])
+            self.rect((x + 0.5, y + head), (w - 1, 8), 0, colours["card"])
+        for line, row in enumerate(box.get("rows", ())):
+            if row["kind"] == "variable":
+                row = {**row, "text": self.variables.get(box["variable"][0], "")}
+            self.row(row, left, right, y + head + 2 + (line + 0.5) * SIZE["row"])
+        if "variable" in box:
+            self.variable_ends[box["variable"]] = x, y + SIZE["header"] / 2, w
+
+    def row(self, row: Row, left: float, right: float, y: float) -> None:
+        side = SIDE_COLOURS.get(row.get("sides", 0))
+        struck = _STRUCK * (side == "removed")
+        if row["kind"] == "stub":
+            self.text(f"↳ {row['text']}", left, y, self.colours[side or "accent"], struck)
+        else:
+            self.text(row["name"], left, y, self.colours[side or "muted"], struck)
+            self.text(row["text"], right, y, self.colours[side or "ink"], _FROM_RIGHT + struck)
+
+    def variable_links(self) -> None:
+        """From each Assign round to its ReadValue, on the side where the Assign lies."""
+        colour = STYLE["categories"]["state"]
+        for (name, writes), (x0, y0, w0) in self.variable_ends.items():
+            if writes and (name, False) in self.variable_ends:
+                x, y, w = self.variable_ends[name, False]
+                way = 1 if x0 + w0 / 2 >= x + w / 2 else -1
+                x0, x = (x0 + w0, x + w) if way > 0 else (x0, x)
+                bulge = way * (max(x0 * way, x * way) + 30)
+                path = f"M{x0:.1f} {y0:.1f}C{bulge:.1f} {y0:.1f} {bulge:.1f} {y:.1f} {x:.1f} {y:.1f}"
+                self.parts.append(f'<path d="{path}" fill="none" stroke="{colour}" stroke-dasharray="5 4"/>')
+                self.parts.append(f'<path d="M{x:.1f} {y:.1f}l{5.5 * way} -3v6z" fill="{colour}"/>')
+
+    def marks(self, box: Box, x: float, y: float) -> None:
+        tags = [
+            (f"{SIGNS[role]}{count:,}", role)
+            for role, count in zip(SIGNS, box.get("changes", ()), strict=False)
+            if count
+        ]
+        own = [(SIGNS[box["mark"]], box["mark"])] if "mark" in box else []
+        for text, role in own + [("!", "problem")] * ("problems" in box):
+            dash = _DASHED * (role == "removed")
+            size = box["w"] + 3, box["h"] + 3
+            self.rect((x - 1.5, y - 1.5), size, 7, "none", self.colours[role], f' stroke-width="1.6"{dash}')
+            tags.append((text, role))
+        right = x + box["w"] + 5
+        for text, role in reversed(tags):
+            width = max(14, text_width(text, SIZE["small"]) + 8)
+            right -= width + 2
+            self.rect((right, y - TAG_RISE), (width, 14), 7, self.colours[role], self.colours["paper"])
+            self.text(text, right + width / 2, y - TAG_RISE + 7, self.colours["paper"], _CENTRED)

@@ -1,0 +1,1 @@
+"""Groups, boxes and scenes: what is drawn, and where."""

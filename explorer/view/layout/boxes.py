@@ -1,0 +1,305 @@
+"""What each box says, and how large that makes it. The page's `scene.ts` mirrors these records."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from math import ceil
+from typing import Literal, NotRequired, TypedDict
+
+from explorer.ir.graph import Graph
+from explorer.ir.records import OpKind, ValueId
+from explorer.ops.meaning import meaning
+from explorer.view.frame import Frame, Mark
+from explorer.view.labels import constant_label, port_name
+from explorer.view.layout.groups import Group, Signal, values_of
+from explorer.view.layout.scopes import name_scope
+from explorer.view.layout.wiring import AFTER, BEFORE, BOTH, CONTROL, Item, Sides, is_input, item_value
+from explorer.view.style import SIZE, shorten, text_width
+
+_MOST_ROWS = 5
+_LONGEST_NAME = 30
+_LONGEST_OP = 40
+_WIDEST_SUBTITLE = 180
+_VARIABLE_WIDTH = 170  # Room for a value that is not known yet.
+# Which ops best tell what a group does.
+_TELLING = {
+    "control": 0,
+    "layer": 1,
+    "state": 2,
+    "unknown": 2,
+    "normalization": 3,
+    "activation": 4,
+    "pool": 4,
+}
+
+
+class Row(TypedDict):
+    kind: Literal["constant", "stub", "more", "variable"]
+    name: str
+    text: str
+    value: NotRequired[ValueId]
+    item: NotRequired[Item]  # Where a stub leads.
+    sides: NotRequired[Sides]
+
+
+class Box(TypedDict, total=False):
+    kind: Literal["op", "group", "terminal", "in", "out"]
+    title: str
+    was: str  # The title before the step, if it differs.
+    sub: str
+    category: str
+    item: Item
+    hosted: list[Item]  # The nodes behind its rows.
+    rows: list[Row]
+    sides: Sides
+    mark: Mark
+    problems: int
+    variable: tuple[str, bool]
+    group: str  # Its key.
+    items: list[Item]  # All that a group holds, as sorted ranges: first, last, first, last...
+    count: int
+    stacked: int
+    changes: list[int]  # Added, removed, changed and retyped within a group.
+    values: list[ValueId]  # Those that pass a port.
+    w: int
+    h: int
+    x: int
+    row: int
+
+
+def item_box(frame: Frame, item: Item, depth: int) -> Box:
+    """`depth` levels of its scope are told by the groups around it."""
+    outline = frame.outline
+    box: Box
+    if item in outline.terminals:
+        name = outline.terminal_name(item)
+        box = {"kind": "terminal", "title": shorten(name, _LONGEST_NAME), "category": "interface"}
+        if item >= 0:
+            box["sub"] = outline.nodes[item].op
+        if (was := frame.changed_ports.get(item, name)) != name:
+            box["was"] = shorten(was, _LONGEST_NAME)
+    else:
+        kind, scope = outline.nodes[item].kind, outline.scopes[item]
+        category = "shape" if item in outline.shape_arithmetic else meaning(kind).category
+        box = {"kind": "op", "title": shorten(kind.name, _LONGEST_OP), "category": category}
+        if len(scope) > depth and scope[-1].rstrip("_0123456789").lower() != kind.name.lower():
+            box["sub"] = shorten(scope[-1], 20)
+        if frame.marks.get(item) == "changed" and (was := frame.before.nodes[item].op) != kind.name:
+            box["was"] = shorten(was, _LONGEST_OP)
+    _describe_item(frame, item, box)
+    return box
+
+
+def _describe_item(frame: Frame, item: Item, box: Box) -> None:
+    wiring = frame.outline.wiring
+    box["item"] = item
+    if item in frame.variables:
+        box["variable"] = frame.variables[item]
+    if rows := _told_rows(frame, item) + _constant_rows(frame, item):
+        box["rows"] = rows
+    if hosted := wiring.hosted.get(item, []):
+        box["hosted"] = hosted
+    if item in wiring.sides:
+        box["sides"] = wiring.sides[item]
+    if item in frame.marks:
+        box["mark"] = frame.marks[item]
+    if frame.problems:
+        _count_problems(frame, (item, *hosted), box)
+
+
+def _count_problems(frame: Frame, items: Iterable[Item], box: Box) -> None:
+    if count := sum(frame.problems[item] for item in items):
+        box["problems"] = count
+
+
+def _told_rows(frame: Frame, item: Item) -> list[Row]:
+    """The variable that a node reads or writes, and what a Passthrough says that it is."""
+    rows = []
+    if item in frame.variables:
+        name, writes = frame.variables[item]
+        rows.append(_told("variable", name))
+        if not writes:
+            rows.append({"kind": "variable", "name": "now", "text": ""})
+    if item in frame.outline.passthroughs:
+        attrs = frame.outline.nodes[item].attrs
+        said = {"type": attrs.get("logical_type"), "function": attrs.get("function")}
+        rows += [_told(name, str(text)) for name, text in said.items() if text]
+    return rows
+
+
+def _told(name: str, text: str) -> Row:
+    return {"kind": "constant", "name": name, "text": shorten(" ".join(text.split()), 24)}
+
+
+def _on_side(row: Row, sides: Sides) -> Row:
+    return row if sides == BOTH else {**row, "sides": sides}
+
+
+def _constant_rows(frame: Frame, item: Item) -> list[Row]:
+    """Of both graphs: a row that only one has is marked with its side."""
+    sides = frame.outline.wiring.sides.get(item, BOTH)
+    new = _constants_in(frame, frame.before if sides == BEFORE else frame.after, item)
+    if sides != BOTH or frame.outline.before is frame.outline.after:
+        return new
+    old = _constants_in(frame, frame.before, item)
+    gone = [_on_side(row, BEFORE) for row in old if row not in new]
+    return [row if row in old else _on_side(row, AFTER) for row in new] + gone
+
+
+def _constants_in(frame: Frame, graph: Graph, item: Item) -> list[Row]:
+    """Those that a node reads, or the one that a node or an output is."""
+    inlined = frame.wirings[graph].inlined
+    if item < 0:
+        shown = [] if is_input(item) or item_value(item) not in inlined else [("value", item_value(item))]
+    elif (node := graph.nodes[item]).inputs:
+        shown = [(port_name(node, port), value) for port, value in enumerate(node.inputs) if value in inlined]
+    else:
+        shown = [("value", value) for value in node.outputs if value is not None]
+    rows: list[Row] = []
+    for name, value in shown:
+        if (tensor := graph.values[inlined.get(value, value)].tensor) is not None:
+            rows.append({"kind": "constant", "name": name, "text": constant_label(tensor), "value": value})
+    return rows
+
+
+def group_box(frame: Frame, group: Group) -> Box:
+    outline = frame.outline
+    summary = _op_summary(frame, group.members, counted=group.kind != "stack")
+    box: Box = {
+        "kind": "group",
+        "title": shorten(group.title, _LONGEST_NAME),
+        "group": group.key,
+        "sub": summary,
+    }
+    if group.kind in ("stack", "part"):
+        _name_by_units(frame, group, box)
+    if group.node is not None:
+        _describe_item(frame, group.node, box)
+        box["category"] = meaning(outline.nodes[group.node].kind).category
+    elif (sides := outline.wiring.sides) and len(found := set(map(sides.get, group.members))) == 1:
+        box["sides"] = found.pop() or BOTH
+
+    items, removed = outline.contents(group.outer_items), 0
+    if frame.marks or frame.retyped:
+        marks = Counter(map(frame.marks.get, items))
+        removed, retyped = marks["removed"], sum(filter(None, map(frame.retyped.get, items)))
+        if any(changes := [marks["added"], removed, marks["changed"], retyped]):
+            box["changes"] = changes
+    if frame.problems:
+        _count_problems(frame, items, box)
+    box["items"] = ranges(items)
+    box["count"] = len([item for item in items if item >= 0]) - removed or len(items)
+    return box
+
+
+def _name_by_units(frame: Frame, group: Group, box: Box) -> None:
+    """A stack says how many it holds. A part has no name, so it goes by its first and last unit."""
+    units = group.units()
+    named = [unit.title for unit in units if isinstance(unit, Group)]
+    if group.kind == "stack":
+        box["title"] += f" ×{len(units):,}"
+    else:
+        ends = named if len(named) * 2 > len(units) else _end_ops(frame, group.members)
+        box["title"] = " … ".join(
+            shorten(end.rpartition("/")[2], 15) for end in dict.fromkeys((ends[0], ends[-1]))
+        )
+    if len(named) == len(units):
+        box["stacked"] = len(units)
+
+
+def ranges(items: Iterable[Item]) -> list[Item]:
+    present = set(items)
+    if present and max(present) - min(present) < len(present):
+        return [min(present), max(present)]
+    firsts = [item for item in present if item - 1 not in present]
+    return sorted(firsts + [item for item in present if item + 1 not in present])
+
+
+def _working_kinds(frame: Frame, members: Sequence[Item]) -> list[OpKind]:
+    """Of the ops in order, without those that only compute sizes unless that leaves none."""
+    nodes, sizing = frame.outline.nodes, frame.outline.shape_arithmetic
+    kinds = [nodes[item].kind for item in members if item >= 0 and item not in sizing]
+    return kinds or [nodes[item].kind for item in members if item >= 0]
+
+
+def _end_ops(frame: Frame, members: Sequence[Item]) -> list[str]:
+    """The first and the last of the ops that tell most."""
+    working = _working_kinds(frame, members)
+    if not working:
+        return [frame.outline.terminal_name(end) for end in (members[0], members[-1])]
+    telling = [kind.name for kind in working if meaning(kind).category in _TELLING]
+    ops = telling if len(set(telling)) > 1 else [kind.name for kind in working]
+    return [ops[0], next((op for op in reversed(ops) if op != ops[0]), ops[0])]
+
+
+def _op_summary(frame: Frame, members: Sequence[Item], counted: bool) -> str:
+    if kinds := _working_kinds(frame, members):
+        return _summary_text(tuple(Counter(kinds).items()), counted)
+    return "inputs" if members and is_input(members[0]) else "outputs"
+
+
+@lru_cache(maxsize=4096)
+def _summary_text(counts: tuple[tuple[OpKind, int], ...], counted: bool) -> str:
+    """Up to three ops: in the order in which they run if that is all of them, else those that tell most."""
+
+    def rank(entry: tuple[OpKind, int]) -> tuple[int, int]:
+        return _TELLING.get(meaning(entry[0]).category, len(_TELLING)), -entry[1]
+
+    words: list[str] = []
+    for kind, count in sorted(counts, key=rank)[:6] if len(counts) > 3 else counts:
+        word = shorten(kind.name, 26) + (f" ×{count:,}" if counted and count > 1 else "")
+        fits = len(words) < 3 and text_width(" · ".join([*words, word]), SIZE["small"]) <= _WIDEST_SUBTITLE
+        if fits or not words:
+            words.append(word)
+    return " · ".join(words)
+
+
+def signal_name(frame: Frame, signal: Signal, others: int = 0) -> str:
+    """What ports and stubs call a value: its own name if a person chose it, else its producer's."""
+    outline, (source, value) = frame.outline, signal
+    name = "" if value == CONTROL else outline.value(value).name
+    if source not in outline.terminals and ("/" in name or not name.strip("0123456789._")):
+        scope, op = name_scope(outline.name(source)), outline.nodes[source].op
+        name = f"{scope[-1]}/{op}" if scope else op
+    return shorten(name, 24) + (f" +{others:,}" if others else "")
+
+
+def port_box(frame: Frame, kind: Literal["in", "out"], signals: Sequence[Signal], sides: Sides) -> Box:
+    values = values_of(signals)
+    return {
+        "kind": kind,
+        "title": signal_name(frame, signals[0], len(values) - 1),
+        "values": values,
+        "sides": sides,
+    }
+
+
+def add_stub(frame: Frame, box: Box, signals: Sequence[Signal], sides: Sides) -> None:
+    source, value = signals[0]
+    text = signal_name(frame, signals[0], len(signals) - 1)
+    row: Row = {"kind": "stub", "name": "", "text": text, "value": value, "item": source}
+    box.setdefault("rows", []).append(_on_side(row, sides))
+
+
+def measure(box: Box) -> None:
+    """Set `w` and `h`. Widths come in steps, so that blocks that differ by a digit share a layout."""
+    title, small, kind = SIZE["title"], SIZE["small"], box["kind"]
+    rows = box.get("rows", [])
+    if len(rows) > _MOST_ROWS:
+        rest = len(rows) - _MOST_ROWS + 1
+        rows[_MOST_ROWS - 1 :] = [{"kind": "more", "name": f"{rest:,} more", "text": ""}]
+    sub = text_width(box["sub"], small) if "sub" in box else 0
+    if kind == "group":
+        width, height = max(text_width(box["title"], title) + 48, sub), SIZE["groupHeader"]
+    elif kind in ("in", "out"):
+        width, height = text_width(box["title"], small) - 6, SIZE["port"]
+    else:
+        named = max(text_width(box["title"], title), text_width(box.get("was", ""), title))
+        width, height = named + (sub and sub + 8), SIZE["header" if kind == "op" else "pill"]
+    for row in rows:
+        needed = (
+            text_width(row["name"], small) + text_width(row["text"], small) + (20 if "sides" in row else 12)
+        )
+        width = max(width, _VARIABLE_WIDTH if row["kind"] == "variable" else needed)
+    box["w"] = max(56, ceil((width + 2 * SIZE["inset"]) / 8) * 8)
+    box["h"] = height + (len(rows) * SIZE["row"] + 4 if rows else 0)

@@ -1,0 +1,1 @@
+"""Answers to what a user asks of a graph, a step or a run."""

@@ -1,0 +1,149 @@
+"""What the Changes panel lists: rewrites, near misses, differences, and what steps did to a node."""
+
+import linecache
+from collections import Counter
+from collections.abc import Sequence
+from typing import Literal, NamedTuple, TypeAlias, TypedDict
+
+from explorer.ir.diff import Diff
+from explorer.ir.graph import Graph
+from explorer.ir.interface import PortChange
+from explorer.ir.records import Node, NodeId, ValueId
+from explorer.ir.text import port_text
+from explorer.passes.record import Declined, Rewrite, Source
+from explorer.session.deviation import Jump
+from explorer.session.matching.changes import node_changes
+from explorer.session.step import Step
+from explorer.view.queries.listing import Row
+from explorer.view.style import shorten
+
+_MOST_NAMED = 4
+_MOST_LIT = 500
+_LONGEST_DETAIL = 400
+
+Verb: TypeAlias = Literal["added", "removed", "changed"]
+
+
+class Difference(NamedTuple):
+    verb: Verb | Literal["retyped", "interface"]
+    key: int
+    is_node: bool
+
+
+class Event(TypedDict):
+    """What one step did to a node."""
+
+    step: int
+    verb: Verb
+    row: Row | None  # The rewrite, where the step was made of rewrites.
+
+
+def rewrite_row(rewrite: Rewrite, step: Step) -> Row:
+    before, after = step.diff.before, step.graph
+    touched = dict.fromkeys([*rewrite.matched, *rewrite.node_changes()])
+    # One that the step both made and removed is not on screen.
+    nodes = [node for key in touched if (node := after.nodes.get(key) or before.nodes.get(key))]
+    groups = ("−", rewrite.removed), ("+", rewrite.added), ("~", rewrite.changed)
+    row = _ruled(rewrite.reason, rewrite.source) | {
+        "detail": "  ".join(f"{sign} {_ops(each)}" for sign, each in groups if each),
+        "nodes": [node.id for node in nodes[:_MOST_LIT]],
+    }
+    if nodes and rewrite.matched:
+        row["name"] = nodes[0].name
+    if not nodes:
+        edited = (key for place, key, _, _ in rewrite.edits if place in ("value", "fact"))
+        row["values"] = [key for key in dict.fromkeys(edited) if key in after.values][:_MOST_LIT]
+    return row
+
+
+def declined_row(declined: Declined) -> Row:
+    row = _ruled(declined.reason, declined.source)
+    if (node := declined.node) is not None:
+        row |= {"name": node.name, "tag": node.op, "nodes": [node.id]}
+    return row
+
+
+def differences(diff: Diff) -> list[Difference]:
+    groups: list[tuple[Verb | Literal["retyped", "interface"], Sequence[int], bool]] = [
+        ("interface", range(len(diff.ports)), False),
+        ("added", diff.added, True),
+        ("removed", diff.removed, True),
+        ("changed", diff.changed, True),
+        ("added", diff.added_initializers, False),
+        ("removed", diff.removed_initializers, False),
+        ("retyped", diff.retyped, False),
+    ]
+    return [Difference(verb, key, is_node) for verb, keys, is_node in groups for key in keys]
+
+
+def difference_row(diff: Diff, difference: Difference) -> Row:
+    verb, key, is_node = difference
+    graph = diff.before if verb == "removed" else diff.after
+    if verb == "interface":
+        return _port_row(diff, diff.ports[key])
+    if is_node and verb != "retyped":
+        node = graph.nodes[key]
+        row: Row = {"title": node.op, "mark": verb, "name": node.name, "nodes": [key]}
+        if verb == "changed":
+            told = (each.detail for each in node_changes(diff, key))
+            row["detail"] = shorten("\n".join(told), _LONGEST_DETAIL)
+        return row
+    row = value_row(graph, key)
+    if verb == "retyped":
+        return row | {"mark": "refined", "old": repr(diff.before.type(key)), "new": repr(graph.type(key))}
+    return row | {"mark": verb, "detail": repr(graph.type(key))}
+
+
+def _port_row(diff: Diff, change: PortChange) -> Row:
+    side, verb, old, new = change
+    detail = shorten(port_text(diff, change)[1], _LONGEST_DETAIL)
+    if (value := old or new) is None:
+        return {"title": f"{side}s", "mark": "changed", "detail": detail}
+    row: Row = {"title": side, "name": value.name, "values": [(new or value).id]}
+    if old and new and verb == "renamed" and old.name != new.name:
+        return row | {"mark": "changed", "name": "", "tag": "renamed", "old": old.name, "new": new.name}
+    if old and new:
+        return row | {"mark": "changed", "detail": detail}
+    return row | {"mark": "added" if new else "removed"}
+
+
+def value_row(graph: Graph, key: ValueId) -> Row:
+    value, producer = graph.values[key], graph.producer(key)
+    title = producer.op if producer else "input" if value.tensor is None else "constant"
+    return {"title": title, "name": value.name, "values": [key], "nodes": [producer.id] if producer else []}
+
+
+def jump_row(jump: Jump) -> Row:
+    change = f"{jump.upstream:.2g} → {jump.error:.2g}"
+    return {"title": jump.node.op, "detail": jump.tensor, "tag": change, "nodes": [jump.node.id]}
+
+
+def node_events(steps: Sequence[Step], only: NodeId | None = None) -> dict[NodeId, list[Event]]:
+    """Which steps made, changed and removed each node, or only one."""
+    events: dict[NodeId, list[Event]] = {}
+    for index, step in enumerate(steps):
+        diff = step.diff
+        groups: dict[Verb, Sequence[NodeId]] = {"added": diff.added, "changed": diff.changed}
+        groups["removed"] = diff.removed
+        verbs = {key: verb for verb, keys in groups.items() for key in keys if only in (None, key)}
+        causes: dict[NodeId, Rewrite] = {}
+        for rewrite in step.rewrites if verbs else ():
+            for place, key, _, _ in rewrite.edits:
+                if place == "node" and key in verbs and (verbs[key] != "added" or key not in causes):
+                    causes[key] = rewrite
+        rows = {each: rewrite_row(each, step) | {"nodes": []} for each in set(causes.values())}
+        for key, verb in verbs.items():
+            row = rows[causes[key]] if key in causes else None
+            events.setdefault(key, []).append({"step": index, "verb": verb, "row": row})
+    return events
+
+
+def _ops(nodes: Sequence[Node]) -> str:
+    counts = Counter(node.op for node in nodes)
+    named = [op + (f"×{count:,}" if count > 1 else "") for op, count in counts.most_common(_MOST_NAMED)]
+    return " ".join(named + ["…"] * (len(counts) > _MOST_NAMED))
+
+
+def _ruled(title: str, source: Source) -> Row:
+    code = linecache.getline(*source).strip()
+    return {"title": shorten(title, _LONGEST_DETAIL), "source": str(source), "code": code}

@@ -1,0 +1,64 @@
+"""A model at a glance."""
+
+from collections import Counter
+from typing import NamedTuple
+
+from explorer.ir.graph import Graph
+from explorer.ir.plugins import DIALECTS
+from explorer.ir.records import ValueId
+from explorer.ir.variables import variables
+from explorer.view.queries.overlays import parameters
+
+
+class Terminal(NamedTuple):
+    value: ValueId
+    name: str
+    type: str
+
+
+class Summary(NamedTuple):
+    title: str
+    format: str
+    nodes: int  # Those in bodies and functions included.
+    ops: dict[str, int]  # Most common first.
+    parameters: int
+    constant_bytes: int
+    variables: int
+    inputs: list[Terminal]
+    outputs: list[Terminal]
+    opsets: dict[str, int]
+    properties: dict[str, str]
+    problems: list[str]
+
+    def __repr__(self) -> str:
+        lines = [f"{self.title} · {self.format} · {self.nodes:,} nodes · {self.parameters:,} parameters"]
+        for role, terminals in ("input", self.inputs), ("output", self.outputs):
+            lines += [f"{role} {each.name}: {each.type}" for each in terminals]
+        lines.append("ops: " + ", ".join(f"{op} {count:,}" for op, count in self.ops.items()))
+        return "\n".join(lines + [f"problem: {problem}" for problem in self.problems])
+
+
+def format_title(graph: Graph) -> str:
+    dialect = graph.header.dialect
+    return DIALECTS[dialect].title if dialect in DIALECTS else dialect
+
+
+def summarize(graph: Graph) -> Summary:
+    def terminals(values: tuple[ValueId, ...]) -> list[Terminal]:
+        return [Terminal(value, graph.values[value].name, repr(graph.type(value))) for value in values]
+
+    ops = Counter(node.op for node in graph.nodes)
+    return Summary(
+        title=graph.header.title,
+        format=format_title(graph),
+        nodes=ops.total(),
+        ops=dict(ops.most_common()),
+        parameters=sum(parameters(graph).values()),
+        constant_bytes=sum(value.tensor.nbytes for value in graph.values if value.tensor is not None),
+        variables=len(variables(graph)),
+        inputs=terminals(graph.required_inputs),
+        outputs=terminals(graph.main.outputs),
+        opsets=dict(graph.header.opsets),
+        properties=dict(graph.header.properties),
+        problems=[problem.message for problem in graph.problems],
+    )

@@ -1,0 +1,89 @@
+import json
+
+import ml_dtypes
+import numpy as np
+import pytest
+from onnx import helper
+
+import explorer
+from explorer import examples
+from explorer.ir import dims
+from explorer.ir.types import Shape, Type
+from explorer.view.labels import array_label, type_label
+from explorer.view.queries.details import node_details
+from explorer.view.queries.overlays import overlay
+from explorer.view.queries.statistics import statistics
+from tests.helpers.drawings import drawing
+
+
+def ones(*shape):
+    return np.ones(shape, np.float32)
+
+
+@pytest.mark.parametrize(
+    ("op", "attributes", "shape", "weights", "multiply_adds"),
+    [
+        ("Conv", {}, (2, 3, 8, 8), [ones(5, 3, 3, 3)], 2 * 5 * 6 * 6 * 27),
+        ("Conv", {"group": 4, "strides": [2]}, (1, 4, 9), [ones(8, 1, 3)], 8 * 4 * 3),
+        ("ConvTranspose", {"strides": [2, 2]}, (1, 3, 4, 4), [ones(3, 5, 2, 2)], 3 * 16 * 5 * 4),
+        ("MatMul", {}, (7, 2, 4), [ones(4, 5)], 7 * 2 * 4 * 5),
+        ("Gemm", {"transA": 1}, (4, 2), [ones(4, 5)], 2 * 4 * 5),
+        ("LSTM", {"hidden_size": 3}, (6, 2, 4), [ones(1, 12, 4), ones(1, 12, 3)], 6 * 2 * 12 * 7),
+    ],
+)
+def test_flops(op, attributes, shape, weights, multiply_adds):
+    named = {f"w{index}": weight for index, weight in enumerate(weights)}
+    graph = drawing(
+        [helper.make_node(op, ["x", *named], ["y"], **attributes)], initializers=named, shape=shape
+    )
+    assert sum(overlay(graph.ir, "flops").amounts.values()) == 2 * multiply_adds
+
+
+def test_sizes_follow_the_symbols_and_unknown_ones_are_counted_apart():
+    nodes = [("Relu", ["x"], "relu"), ("NonZero", ["relu_out"], "found")]
+    graph = drawing(nodes, shape=("n", 4)).ir
+    assert overlay(graph, "activations")[1:] == ({0: 16}, "B", "sum", {"n": 1}, 1)
+    assert overlay(graph, "activations", {"n": 10}).amounts == {0: 160}
+    with pytest.raises(explorer.ExplorerError, match="no symbol 'm'; they have: n"):
+        overlay(graph, "flops", {"m": 2})
+
+
+def test_a_shared_weight_counts_once_and_shapes_not_at_all():
+    nodes = [("Mul", ["x", "w"], "a"), ("Mul", ["a_out", "w"], "b"), ("Reshape", ["b_out", "shape"], "c")]
+    summary = drawing(nodes, initializers={"w": ones(2, 4), "shape": [4, 2]}).summary()
+    assert (summary.parameters, summary.constant_bytes, summary.ops) == (8, 48, {"Mul": 2, "Reshape": 1})
+    assert "input x: f32[2, 4]" in str(summary)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float16, ml_dtypes.bfloat16, np.int8, np.float64])
+def test_statistics_agree_with_numpy(dtype):
+    array = (np.random.default_rng(0).normal(size=(300, 400)) * 20).astype(dtype)
+    wide, found = array.astype(np.float64), statistics(array)
+    assert found[:5] == pytest.approx((wide.min(), wide.max(), wide.mean(), wide.std(), (wide == 0).sum()))
+    np.testing.assert_allclose(found.histogram, np.histogram(wide, len(found.histogram))[0], rtol=0.3, atol=2)
+    assert sum(found.histogram) == array.size
+
+
+def test_statistics_survive_extremes():
+    found = statistics(np.array([np.nan, np.inf, -np.inf, -1.7e308, 1.7e308] + [0.0] * 8))
+    assert (found.nans, found.infinities, found.zeros, found.mean) == (1, 2, 8, 0)
+    json.dumps(found, allow_nan=False)
+    assert statistics(np.full(20, np.nan)) is None
+
+
+def test_lists_are_cut_between_elements():
+    assert array_label(np.float32([-0.02271, 0.01234, 0.2083, -0.2275])) == "[-0.02271, 0.01234, …]"
+
+
+def test_a_very_long_shape_keeps_its_axes():
+    long = sum(dims.symbol(f"a_rather_long_name_{at}") for at in range(12))
+    assert type_label(Type(np.dtype("int64"), Shape([long, 7, long + 1, 4]))) == "i64[(…)×7×(…)×4]"
+
+
+def test_details_name_ports_and_show_attributes_as_written():
+    graph = examples.conv_net()
+    conv = node_details(graph.ir, graph.search("op:Conv")[0].id)
+    assert [port["port"] for port in conv["inputs"]] == ["X", "W"]
+    assert conv["attrs"] == {"kernel_shape": "[3, 3]"}
+    leaky = drawing([helper.make_node("LeakyRelu", ["x"], ["y"], alpha=0.1)])
+    assert node_details(leaky.ir, 0)["attrs"] == {"alpha": "0.1"}
