@@ -16,7 +16,7 @@ from explorer.ir.records import EMPTY, MAIN, BlockId, Node, NodeId, OpKind, Valu
 from explorer.ir.tensor import Tensor
 from explorer.ops.meaning import meaning
 from explorer.passes.effects import is_droppable
-from explorer.passes.emitter import Operand, Spelling, emitter
+from explorer.passes.emitter import NodeTemplate, Operand, emitter
 from explorer.passes.journal import Decline, Journal
 from explorer.passes.record import Edit
 
@@ -73,7 +73,7 @@ class Editor(Journal):
         ports = (*inputs, *extra_inputs)
         return self.add_node(kind, ports, attrs, near=node, outputs=node.outputs[:1], name=node.name)
 
-    def spell(self, family: str, parameters: Mapping[str, Any]) -> Spelling:
+    def spell(self, family: str, parameters: Mapping[str, Any]) -> NodeTemplate:
         spelling = self.emit.spell(self.graph, family, parameters)
         if spelling is None:
             raise Decline(f"the model's opset has no suitable {family} op")

@@ -13,7 +13,7 @@ from explorer.passes.journal import Journal
 Operand = ValueId | Array | Tensor | None  # An array or tensor becomes a new constant.
 
 
-class Spelling(NamedTuple):
+class NodeTemplate(NamedTuple):
     kind: OpKind
     attrs: Mapping[str, Any] = EMPTY
     extra_inputs: tuple[Operand, ...] = ()  # Parameters that this dialect takes as inputs.
@@ -35,11 +35,11 @@ class Emitter(Protocol):
         """The op of this name, in the version that the model uses."""
         ...
 
-    def constant(self, graph: GraphReader, tensor: Tensor) -> Spelling | None:
+    def constant(self, graph: GraphReader, tensor: Tensor) -> NodeTemplate | None:
         """The node that holds a constant; None where constants need no node."""
         ...
 
-    def spell(self, graph: GraphReader, family: str, parameters: Mapping[str, Any]) -> Spelling | None:
+    def spell(self, graph: GraphReader, family: str, parameters: Mapping[str, Any]) -> NodeTemplate | None:
         """An op of a format-free family; None where the model's opset has none.
 
         The families "input" (with `type`) and "output" are the nodes that mark the interface.

@@ -132,7 +132,7 @@ class _Zeros:
     conditions=(Condition(lambda graph, _: bool(variables(graph)), "the graph has no variables"),),
 )
 def make_stateless(rewriter: Rewriter) -> None:
-    """Turn each variable into an input and an output, which the caller feeds back.
+    """Execution each variable into an input and an output, which the caller feeds back.
 
     The caller also supplies the initial value, so what computed it goes.
     """

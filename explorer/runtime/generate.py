@@ -31,7 +31,7 @@ class Recipe(NamedTuple):
     batch: int
     length: int
     distinct: bool = False  # Each named symbol gets a size of its own, so that swapped axes show.
-    timid: bool = False  # Floats are positive, and integers 0 or 1.
+    small_values: bool = False  # Floats are positive, and integers 0 or 1.
     samples: int = 0  # The size of a float input's last axis, for models that take sound.
     frames: int = 0  # That of the first, for models that take one long sequence and no batch.
     chosen: Mapping[str, int] = EMPTY  # Sizes in place of the above, by the names in `Sizes.groups`.
@@ -42,10 +42,10 @@ class Recipe(NamedTuple):
 RECIPES = (
     Recipe(2, 5, distinct=True),
     Recipe(1, 6),
-    Recipe(4, 4, timid=True),
-    Recipe(1, 64, timid=True),
+    Recipe(4, 4, small_values=True),
+    Recipe(1, 64, small_values=True),
     Recipe(1, 224),
-    Recipe(1, 1, timid=True),
+    Recipe(1, 1, small_values=True),
     Recipe(1, 6, samples=16_000),
     Recipe(1, 6, frames=256),
     Recipe(12, 12),
@@ -262,16 +262,18 @@ def _values(sizes: Sizes, key: ValueId, random: np.random.Generator) -> Array:
     if is_float(dtype) or dtype.kind == "c":
         if re.search("scale|speed|temperature", name):
             return np.asarray(random.uniform(0.8, 1.2, shape))
-        return np.asarray(random.uniform(0.1, 0.9, shape) if recipe.timid else random.standard_normal(shape))
+        return np.asarray(
+            random.uniform(0.1, 0.9, shape) if recipe.small_values else random.standard_normal(shape)
+        )
     if shape and re.search("position|beam", name):
         return np.broadcast_to(np.arange(shape[-1]) + (0 if "beam" in name else sizes.past), shape)
     if is_length(name):
         return np.full(shape, sizes.past if _CACHE.match(name) else sizes.length or recipe.length)
-    if dtype.kind != "b" and not recipe.timid and _counts_turns(graph, key):
+    if dtype.kind != "b" and not recipe.small_values and _counts_turns(graph, key):
         return np.full(shape, recipe.length)  # One turn would show nothing of what a loop carries.
     if rows := _table_rows(graph, key):
         return np.asarray(random.integers(0, min(rows, 100), shape))
-    if recipe.timid or dtype.kind == "b" or re.search("type|segment", name):
+    if recipe.small_values or dtype.kind == "b" or re.search("type|segment", name):
         return np.asarray(random.integers(0, 2, shape))
     return np.asarray(random.integers(1, 16 if re.search("ids|token|pixel|image", name) else 5, shape))
 

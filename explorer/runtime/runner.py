@@ -15,6 +15,7 @@ from explorer.ir.records import MAIN, ValueId
 from explorer.ir.text import aligned, counted
 from explorer.runtime.continuing import continued
 from explorer.runtime.errors import InputError
+from explorer.runtime.executor import Executor
 from explorer.runtime.generate import RECIPES, Recipe, first_accepted, generate_inputs
 from explorer.runtime.history import InferenceHistory, Record
 from explorer.runtime.inputs import (
@@ -28,7 +29,6 @@ from explorer.runtime.inputs import (
     shape_fits,
     type_of,
 )
-from explorer.runtime.machine import Machine
 from explorer.runtime.observers import Observers
 from explorer.runtime.program import PathLike, Settings
 from explorer.runtime.samples import summary
@@ -61,7 +61,7 @@ class Runner:
         self.history = InferenceHistory(int(budget))
         self.runtime: str | None = None  # Its name and version, once it has run.
         self._graph = graph
-        self._built: Machine | None = None
+        self._built: Executor | None = None
         self._held: dict[str, Array] = {}  # Replaced, never edited, so that other threads can read it.
         self._aside: list[tuple[str, Array]] = []  # What graphs that ran earlier hold, newest first.
         self._generated: set[int] = set()  # The inferences whose inputs were.
@@ -180,18 +180,18 @@ class Runner:
         return f"Runner of {self._graph.header.title}: {variables}, {self.history.heading}"
 
     @property
-    def _machine(self) -> Machine:
-        machine = self._built
-        if machine is None or machine.graph is not self._graph:
-            machine = self._built = Machine(self._graph, self.settings)
-        return machine
+    def _executor(self) -> Executor:
+        executor = self._built
+        if executor is None or executor.graph is not self._graph:
+            executor = self._built = Executor(self._graph, self.settings)
+        return executor
 
     def _infer(
         self, given: Mapping[str, Any], watched: Mapping[str, ValueId], is_generated: bool = False
     ) -> dict[str, Array]:
-        graph, machine, start = self._graph, self._machine, time.perf_counter()
+        graph, executor, start = self._graph, self._executor, time.perf_counter()
         feed = make_feed(graph, given)
-        turn = machine.infer(feed, self._held, watched.values())
+        turn = executor.infer(feed, self._held, watched.values())
         seconds = time.perf_counter() - start
         # An array can be an input, an output and a variable at once. The caller's must not be ours.
         exposed = {id(turn.values[key]) for key in (*feed, *graph.main.outputs, *watched.values())}
@@ -205,7 +205,7 @@ class Runner:
         inputs = {graph.values[key].name: array for key, array in feed.items()}
         outputs = {graph.values[key].name: _writable(turn.values[key]) for key in graph.main.outputs}
         extras = {name: _writable(turn.values[key]) for name, key in watched.items()}
-        self.runtime, recorded = machine.runtime, len(self.history)
+        self.runtime, recorded = executor.runtime, len(self.history)
         try:
             self.history.add(graph, seconds, (inputs, outputs, extras), self._held, read, written)
         finally:
@@ -224,7 +224,7 @@ class Runner:
 
     def _generate(self, recipe: Recipe, seed: int) -> dict[str, Array]:
         return generate_inputs(
-            self._graph, np.random.default_rng(seed), recipe, self._machine.slots, self._held
+            self._graph, np.random.default_rng(seed), recipe, self._executor.slots, self._held
         )
 
     def _following(self) -> tuple[dict[str, Any], bool] | None:
@@ -283,14 +283,14 @@ class Runner:
                     held.pop(name, None)
                 else:
                     what = f"{self._graph.header.title}: the variable '{name}'"
-                    held[name] = _frozen(conform(data, self._machine.slots[name].type, what), copy=True)
+                    held[name] = _frozen(conform(data, self._executor.slots[name].type, what), copy=True)
             self._held = held
             self._review_nonfinite(values)
 
     def _check_name(self, name: str) -> None:
         expect(name, str, _VARIABLE_ID)
-        if name not in self._machine.slots:
-            title, known = self._graph.header.title, listing(self._machine.slots)
+        if name not in self._executor.slots:
+            title, known = self._graph.header.title, listing(self._executor.slots)
             raise UnknownNameError(f"{title} has no variable {name!r}; its variables: {known}")
 
     def _review_nonfinite(self, assigned: Mapping[str, Any]) -> None:
@@ -303,7 +303,7 @@ class Runner:
 
     def _settle(self, values: list[tuple[str, Array]]) -> None:
         """Each variable takes the first of its name that fits, and the rest are set aside."""
-        slots = self._machine.slots if values else {}
+        slots = self._executor.slots if values else {}
         held: dict[str, Array] = {}
         aside = []
         for name, array in values:
@@ -332,16 +332,16 @@ class State(MutableMapping[str, Array | None]):
         self._runner.reset(name)
 
     def __contains__(self, name: object) -> bool:
-        return name in self._runner._machine.slots
+        return name in self._runner._executor.slots
 
     def clear(self) -> None:
         self._runner.reset()
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._runner._machine.slots)
+        return iter(self._runner._executor.slots)
 
     def __len__(self) -> int:
-        return len(self._runner._machine.slots)
+        return len(self._runner._executor.slots)
 
     def __repr__(self) -> str:
         rows = [

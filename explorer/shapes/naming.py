@@ -30,7 +30,7 @@ def numbered(stem: str) -> Iterator[str]:
     return chain([stem], (f"{stem}_{number}" for number in count(2)))
 
 
-def is_homeless(origin: int) -> bool:
+def belongs_to_no_value(origin: int) -> bool:
     """Whether a made-up symbol of this origin belongs to no value."""
     return origin in (UNNAMED, STORED)
 

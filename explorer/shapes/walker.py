@@ -16,7 +16,7 @@ from explorer.ops.meaning import UNKNOWN_OP, Meaning, meaning
 from explorer.ops.op import Op
 from explorer.ops.passthrough import is_taken_on_trust
 from explorer.shapes import messages, stored
-from explorer.shapes.naming import Namer, is_homeless, is_open
+from explorer.shapes.naming import Namer, belongs_to_no_value, is_open
 from explorer.shapes.outcomes import Outcome, Outcomes
 from explorer.shapes.reasons import LOOP_REASON, Reasons
 from explorer.support.cancelling import check_cancelled
@@ -201,7 +201,7 @@ class Walker:
     ) -> Fact:
         type_ = fact.type
         if type_.containers:
-            return forget(fact, is_homeless)  # The sizes of its elements may all differ.
+            return forget(fact, belongs_to_no_value)  # The sizes of its elements may all differ.
         if type_.shape is None:
             self.namer.origins[value] = () if inherited else (Origin(value, None, None, reason),)
             return fact
@@ -252,7 +252,7 @@ class Walker:
 
         def is_inner(origin: int) -> bool:
             values = self.graph.values
-            return is_homeless(origin) or (origin in values and values[origin].block == key)
+            return belongs_to_no_value(origin) or (origin in values and values[origin].block == key)
 
         return [forget(self.facts[value] or UNKNOWN_FACT, is_inner) for value in block.outputs]
 

@@ -7,7 +7,7 @@ import onnxruntime
 import pytest
 
 from explorer import GraphBuilder, Runner, load
-from explorer.runtime.machine import Machine
+from explorer.runtime.executor import Executor
 from explorer.runtime.program import Settings
 
 HEADER = '<ir_version: 10, opset_import: ["" : 21, "com.microsoft" : 1, "ai.onnx.ml" : 1]>'
@@ -74,8 +74,8 @@ def test_a_sequence_can_be_watched_and_fed_though_the_file_gives_it_no_type():
     watched = Runner(graph).infer({"x": ROWS}, watch="s")["s"]
     assert plain(watched) == plain([ROWS, ROWS])
     s, y = (graph.ir.find_value(name).id for name in "sy")
-    with Machine(graph.ir, Settings()) as machine:
-        assert machine.compute({s: [ROWS[:1], ROWS[:1]]}, [y])[y].tolist() == [[1, 2], [1, 2]]
+    with Executor(graph.ir, Settings()) as executor:
+        assert executor.compute({s: [ROWS[:1], ROWS[:1]]}, [y])[y].tolist() == [[1, 2], [1, 2]]
 
 
 def test_a_narrow_output_and_a_sequence_come_together():

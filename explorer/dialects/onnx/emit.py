@@ -15,7 +15,7 @@ from explorer.ir.graph import GraphReader
 from explorer.ir.inherited import inherit
 from explorer.ir.records import BlockId, Node, OpKind, Value, ValueId
 from explorer.ir.tensor import Tensor
-from explorer.passes.emitter import Spelling
+from explorer.passes.emitter import NodeTemplate
 from explorer.passes.journal import Journal
 
 CONTROL_EDGES = False
@@ -38,15 +38,17 @@ def kind(graph: GraphReader, op: str, domain: str = "") -> OpKind:
     return OpKind("onnx", op, domain, graph.header.opsets.get(domain, 1))
 
 
-def constant(graph: GraphReader, tensor: Tensor) -> Spelling | None:
+def constant(graph: GraphReader, tensor: Tensor) -> NodeTemplate | None:
     return None
 
 
-def spell(graph: GraphReader, family: str, parameters: Mapping[str, Any]) -> Spelling | None:
+def spell(graph: GraphReader, family: str, parameters: Mapping[str, Any]) -> NodeTemplate | None:
     opset = graph.header.opsets.get("", 0)
 
-    def op(name: str, *extra_inputs: Any, **attrs: Any) -> Spelling:
-        return Spelling(kind(graph, name), attrs, tuple(np.array(each, np.int64) for each in extra_inputs))
+    def op(name: str, *extra_inputs: Any, **attrs: Any) -> NodeTemplate:
+        return NodeTemplate(
+            kind(graph, name), attrs, tuple(np.array(each, np.int64) for each in extra_inputs)
+        )
 
     match family:
         case _ if family in _PLAIN and opset >= _PLAIN[family][1]:

@@ -10,7 +10,7 @@ from explorer.dialects.openvino.records import DIALECT, PORT_MAPS, PortMeta
 from explorer.ir.graph import GraphReader
 from explorer.ir.records import Node, OpKind, Value, ValueId
 from explorer.ir.tensor import Tensor
-from explorer.passes.emitter import Spelling
+from explorer.passes.emitter import NodeTemplate
 from explorer.passes.journal import Decline
 
 CONTROL_EDGES = False
@@ -24,11 +24,11 @@ def kind(graph: GraphReader, op: str, domain: str = "") -> OpKind:
     return OpKind(DIALECT, op, domain, 0 if domain else graph.header.opsets.get("") or _OPSET)
 
 
-def constant(graph: GraphReader, tensor: Tensor) -> Spelling | None:
+def constant(graph: GraphReader, tensor: Tensor) -> NodeTemplate | None:
     return _op("Const", 1, value=tensor)
 
 
-def spell(graph: GraphReader, family: str, parameters: Mapping[str, Any]) -> Spelling | None:
+def spell(graph: GraphReader, family: str, parameters: Mapping[str, Any]) -> NodeTemplate | None:
     match family:
         case "input":
             declared = parameters["type"]
@@ -45,7 +45,7 @@ def spell(graph: GraphReader, family: str, parameters: Mapping[str, Any]) -> Spe
             return _op("Identity", 16)
         case "padded_convolution":
             like, pads = parameters["like"], {name: parameters[name] for name in ("pads_begin", "pads_end")}
-            return Spelling(like.kind, {**like.attrs, **pads, "auto_pad": "explicit"})
+            return NodeTemplate(like.kind, {**like.attrs, **pads, "auto_pad": "explicit"})
         case "transpose":
             return _op("Transpose", 1, parameters["perm"])
         case "cast":
@@ -84,6 +84,6 @@ def is_described(value: Value) -> bool:
     return isinstance(value.meta, PortMeta) and bool(value.meta.names)
 
 
-def _op(name: str, opset: int, *extra_inputs: Any, **attrs: Any) -> Spelling:
+def _op(name: str, opset: int, *extra_inputs: Any, **attrs: Any) -> NodeTemplate:
     constants = tuple(np.array(each, np.int64) for each in extra_inputs)
-    return Spelling(OpKind(DIALECT, name, "", opset), attrs, constants)
+    return NodeTemplate(OpKind(DIALECT, name, "", opset), attrs, constants)

@@ -12,7 +12,7 @@ from explorer.ir.graph import GraphReader
 from explorer.ir.records import Node, OpKind, ValueId
 from explorer.ir.tensor import Tensor
 from explorer.ops.op import MAX_CONTENT
-from explorer.passes.emitter import Spelling
+from explorer.passes.emitter import NodeTemplate
 
 _BINARY = {"add": ("elementwise_add", "add"), "multiply": ("elementwise_mul", "multiply")}
 
@@ -21,35 +21,39 @@ def kind(graph: GraphReader, op: str, domain: str = "") -> OpKind:
     return op_kind(op, form_of(graph), domain)
 
 
-def constant(graph: GraphReader, tensor: Tensor) -> Spelling | None:
+def constant(graph: GraphReader, tensor: Tensor) -> NodeTemplate | None:
     """In PIR, what ops read as a parameter is spelt out, as Paddle's own passes expect it."""
     if form_of(graph) == LEGACY:
         return None
     attrs = {"dtype": tensor.dtype.name, "place": CPU}
     if tensor.dtype == np.int64 and len(tensor.shape) == 1 and tensor.size <= MAX_CONTENT:
-        return Spelling(op_kind("full_int_array", PIR), {"value": tuple(tensor.array().tolist()), **attrs})
+        return NodeTemplate(
+            op_kind("full_int_array", PIR), {"value": tuple(tensor.array().tolist()), **attrs}
+        )
     if tensor.size == 1 and tensor.dtype in (np.float32, np.int32):
-        return Spelling(
+        return NodeTemplate(
             op_kind("full", PIR), {"shape": tensor.shape, "value": float(tensor.array().item()), **attrs}
         )
-    return Spelling(PARAMETER)
+    return NodeTemplate(PARAMETER)
 
 
-def spell(graph: GraphReader, family: str, parameters: Mapping[str, Any]) -> Spelling | None:
+def spell(graph: GraphReader, family: str, parameters: Mapping[str, Any]) -> NodeTemplate | None:
     form = form_of(graph)
 
-    def op(legacy: str, pir: str, legacy_attrs: Mapping[str, Any], pir_attrs: Mapping[str, Any]) -> Spelling:
+    def op(
+        legacy: str, pir: str, legacy_attrs: Mapping[str, Any], pir_attrs: Mapping[str, Any]
+    ) -> NodeTemplate:
         return (
-            Spelling(op_kind(pir, form), pir_attrs)
+            NodeTemplate(op_kind(pir, form), pir_attrs)
             if form == PIR
-            else Spelling(op_kind(legacy, form), legacy_attrs)
+            else NodeTemplate(op_kind(legacy, form), legacy_attrs)
         )
 
     match family:
         case "input" if form == LEGACY:
-            return Spelling(op_kind("feed", form))
+            return NodeTemplate(op_kind("feed", form))
         case "output" if form == LEGACY:
-            return Spelling(op_kind("fetch", form))
+            return NodeTemplate(op_kind("fetch", form))
         case "identity":
             return op("assign", "assign", {}, {})
         case "add" | "multiply":
@@ -58,7 +62,7 @@ def spell(graph: GraphReader, family: str, parameters: Mapping[str, Any]) -> Spe
             order = tuple(parameters["perm"])
             return op("transpose2", "transpose", {"axis": order}, {"perm": order})
         case "cast" if form == PIR:
-            return Spelling(op_kind("cast", form), {"dtype": element_of(parameters["to"]).dtype.name})
+            return NodeTemplate(op_kind("cast", form), {"dtype": element_of(parameters["to"]).dtype.name})
     return None
 
 

@@ -12,7 +12,7 @@ from explorer.dialects.tensorflow.tensors import stored_size
 from explorer.ir.graph import GraphReader
 from explorer.ir.records import BlockId, Node, OpKind, ValueId
 from explorer.ir.tensor import Tensor
-from explorer.passes.emitter import Spelling
+from explorer.passes.emitter import NodeTemplate
 from explorer.passes.journal import Decline, Journal
 
 __all__ = ["adopt", "bind", "branch", "constant", "kind", "off_limits", "spell", "stored_size"]
@@ -25,24 +25,24 @@ def kind(graph: GraphReader, op: str, domain: str = "") -> OpKind:
     return op_kind(op, domain)
 
 
-def constant(graph: GraphReader, tensor: Tensor) -> Spelling | None:
+def constant(graph: GraphReader, tensor: Tensor) -> NodeTemplate | None:
     if canonical.has_pushes(graph):
         return canonical.constant(graph, tensor)
-    return Spelling(op_kind("Const"), {"dtype": tensor.dtype, "value": tensor})
+    return NodeTemplate(op_kind("Const"), {"dtype": tensor.dtype, "value": tensor})
 
 
-def spell(graph: GraphReader, family: str, parameters: Mapping[str, Any]) -> Spelling | None:
+def spell(graph: GraphReader, family: str, parameters: Mapping[str, Any]) -> NodeTemplate | None:
     if canonical.has_pushes(graph):
         return canonical.spell(graph, family, parameters)
     match family:
         case "input":
             type_ = parameters["type"]
-            return Spelling(op_kind("Placeholder"), {"dtype": type_.dtype, "shape": type_.shape})
+            return NodeTemplate(op_kind("Placeholder"), {"dtype": type_.dtype, "shape": type_.shape})
         case "transpose":
-            return Spelling(op_kind("Transpose"), extra_inputs=(np.array(parameters["perm"], np.int32),))
+            return NodeTemplate(op_kind("Transpose"), extra_inputs=(np.array(parameters["perm"], np.int32),))
         case "cast":
-            return Spelling(op_kind("Cast"), {"DstT": parameters["to"]})
-    return Spelling(op_kind(_PLAIN[family])) if family in _PLAIN else None
+            return NodeTemplate(op_kind("Cast"), {"DstT": parameters["to"]})
+    return NodeTemplate(op_kind(_PLAIN[family])) if family in _PLAIN else None
 
 
 def branch(

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from explorer.runtime.remote.serve import script
-from explorer.runtime.remote.wire import disguised
+from explorer.runtime.remote.wire import bits_dtype
 
 Run = Callable[[list[Any]], list[Any]]
 
@@ -93,14 +93,14 @@ def _cause(error: Any) -> str:
 
 
 def _plain(result: Any) -> Any:
-    """As the kernel takes it: strings decoded, and types that numpy lacks disguised."""
+    """As the kernel takes it: strings decoded, and types that numpy lacks as their bits."""
     array = np.array(result, object) if isinstance(result, bytes) else np.asarray(result)
     if array.dtype.hasobject:
         return np.asarray(np.frompyfunc(_text, 1, 1)(array), object)
     return (
         array
         if array.dtype.type.__module__ == "numpy"
-        else array.view(disguised(array.dtype.name, array.itemsize))
+        else array.view(bits_dtype(array.dtype.name, array.itemsize))
     )
 
 

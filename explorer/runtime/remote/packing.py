@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from explorer.runtime.remote.wire import disguised
+from explorer.runtime.remote.wire import bits_dtype
 
 
 def packed(array: NDArray[Any], bits: int) -> NDArray[np.uint8]:
@@ -25,7 +25,7 @@ def unpacked(data: NDArray[Any], name: str, bits: int, shape: tuple[int, ...]) -
     if bits < 8:
         stream = np.unpackbits(data, count=math.prod(shape) * bits, bitorder=_order(bits))
         data = np.packbits(stream.reshape(-1, bits), axis=1, bitorder="little")
-    return data.view(disguised(name, max(bits // 8, 1))).reshape(shape)
+    return data.view(bits_dtype(name, max(bits // 8, 1))).reshape(shape)
 
 
 def _order(bits: int) -> Literal["big", "little"]:

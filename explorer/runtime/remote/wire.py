@@ -47,7 +47,7 @@ def read_log(path: str | os.PathLike[str], offset: int = 0) -> str:
         return file.read().replace(b"\0", b"").decode(errors="replace")
 
 
-def disguised(name: str, itemsize: int) -> np.dtype[Any]:
+def bits_dtype(name: str, itemsize: int) -> np.dtype[Any]:
     """How a type that plain numpy lacks (bfloat16, int4) appears in the worker: its bits, under its name."""
     return np.dtype([(name, f"u{itemsize}")])
 
@@ -139,7 +139,7 @@ class Decoder(pickle.Unpickler):
 
     def persistent_load(self, description: Any) -> NDArray[Any]:
         label, shape, data = description
-        dtype = np.dtype(label) if isinstance(label, str) else disguised(*label)
+        dtype = np.dtype(label) if isinstance(label, str) else bits_dtype(*label)
         if isinstance(data, list):
             return np.fromiter(data, dtype, len(data)).reshape(shape)
         if isinstance(data, bytes):

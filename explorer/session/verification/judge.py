@@ -71,7 +71,7 @@ class Judge:
         reordered = compare_order(olds[0].graph, step.graph) if step.applied else None
         for old, new in () if ordinary else both:
             if ports := compare_interfaces(old, new) or reordered:
-                self._convict(index, old, int(len(step.rewrites) == 1), ports, ports)
+                self._report_difference(index, old, int(len(step.rewrites) == 1), ports, ports)
                 return False
         if found and (fresh := [node for node in news[0].draws if node.id not in news[0].replayed]):
             self.say(
@@ -88,7 +88,7 @@ class Judge:
                 index, old, new, own, inside if inside and old is shown_in else outside, outside
             )
         if ordinary is None:
-            return self._excuse(index, olds[0], news[0], inside)
+            return self._settle_agreement(index, olds[0], news[0], inside)
         if finding is not None and inside is None and finding.rounded:
             self.say(index, "equal", _AMPLIFIED.format("it", ordinary))
             return True
@@ -112,7 +112,7 @@ class Judge:
         left = unexplained(self._trial, [(old, new, each.tensor) for old, new, each in found], sites)
         return [each for each in found if any(each[0] is old for old, _, _ in left)]
 
-    def _excuse(self, index: int, old: Run, new: Run, inside: Mismatch | None) -> bool:
+    def _settle_agreement(self, index: int, old: Run, new: Run, inside: Mismatch | None) -> bool:
         """The outputs agree. That settles it, unless they could not have shown a difference."""
         if hidden := compare_draws(old, new, self.tolerance):
             self.say(index, "undecided", f"{hidden}, and a random op reads it", hidden.tensor)
@@ -160,10 +160,10 @@ class Judge:
                 alone = self.locally(region, captured)
                 new = last if suspect == count else self._trial.follow(after, old, wanted)
                 if (alone is None or alone.mismatch) and (shown := compare_runs(old, new, self.tolerance)):
-                    self._convict(index, start, suspect, (alone and alone.mismatch) or shown, shown)
+                    self._report_difference(index, start, suspect, (alone and alone.mismatch) or shown, shown)
                     return False
                 old, captured, done = new, samples_of([new]), suspect
-        self._convict(index, start, 0, inside, outside)
+        self._report_difference(index, start, 0, inside, outside)
         return False
 
     def fail(self, index: int, old: Run, error: Exception, is_first: bool) -> None:
@@ -218,12 +218,14 @@ class Judge:
             first_bad(numbers, lambda made: self._differs(step.graph_after(made), before)) if numbers else 0
         )
         sole = before.graph.values.get(next(iter(sites))) if len(sites) == 1 else None
-        self._convict(
+        self._report_difference(
             index, before, suspect, Mismatch(sole.name, "changes very little") if sole else shown, shown
         )
         return True
 
-    def _convict(self, index: int, run: Run, number: int, cause: Mismatch, effect: Mismatch) -> None:
+    def _report_difference(
+        self, index: int, run: Run, number: int, cause: Mismatch, effect: Mismatch
+    ) -> None:
         """`number` counts the step's rewrites from 1. It is 0 if none can be singled out."""
         step = self._steps[index]
         reason = str(effect) if cause.tensor == effect.tensor else f"{cause}, and so {effect}"

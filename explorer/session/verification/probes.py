@@ -109,7 +109,7 @@ class Prober:
         return self._runs
 
     def _ordinary(self) -> list[Run]:
-        """By the first recipe that works, and first by a timid one if that gets rid of NaNs."""
+        """By the first recipe that works, and first by one of small values if that gets rid of NaNs."""
         try:
             self._recipe, run = first_accepted(RECIPES, partial(self._run, style=PLAIN))
         except RunError as error:
@@ -119,7 +119,7 @@ class Prober:
             self._recipe, run = first_accepted(RECIPES, partial(self._run, style=PLAIN))
         if run.has_nans:
             with suppress(RunError):
-                calmer = self._run(self._recipe._replace(timid=True), PLAIN)
+                calmer = self._run(self._recipe._replace(small_values=True), PLAIN)
                 if run.is_blind or not calmer.has_nans:
                     run.strain = Strain.SOME
                     return [calmer, run]

@@ -13,9 +13,9 @@ from explorer.ir.dtypes import Array, is_float
 from explorer.ir.graph import Graph
 from explorer.ir.records import MAIN, Node, ValueId
 from explorer.runtime.errors import CompileError, InputError, MissingRuntimeError, RunError
+from explorer.runtime.executor import Execution, Executor
 from explorer.runtime.generate import RECIPES, Recipe, first_accepted, generate_inputs
 from explorer.runtime.inputs import Feed, by_name, conform, elements, fits, input_names, make_feed
-from explorer.runtime.machine import Machine, Turn
 from explorer.runtime.program import Settings, stops
 from explorer.runtime.slots import Slot, find_slots
 from explorer.session.verification.draws import passes_through, random_nodes, replayable, results
@@ -48,7 +48,7 @@ class Run:
     slots: Mapping[str, Slot]
     runtime: str | None = None
     inputs: list[dict[str, Any]] = field(default_factory=list)
-    turns: list[Turn] = field(default_factory=list)
+    turns: list[Execution] = field(default_factory=list)
     draws: list[Node] = field(default_factory=list)  # The nodes that drew at random.
     replayed: dict[int, Node] = field(default_factory=dict)  # By id: the reference's node whose draws it got.
     strain: Strain = Strain.NONE
@@ -103,12 +103,12 @@ class Trial:
     ) -> list[Run]:
         """Compile the baseline once, for all the runs that `probe` makes of it."""
 
-        def survey(machine: Machine, kept: list[ValueId]) -> list[Run]:
+        def survey(executor: Executor, kept: list[ValueId]) -> list[Run]:
             def attempt(make: Callable[[Mapping[str, Array]], Mapping[str, Any]], turns: int) -> Run:
                 counted = range(turns or self._inferences)
-                return _run(lambda state: (make(state) for _ in counted), None, machine, kept)
+                return _run(lambda state: (make(state) for _ in counted), None, executor, kept)
 
-            return probe(graph, machine.slots, attempt)
+            return probe(graph, executor.slots, attempt)
 
         return self._keeping(graph, wanted, survey)
 
@@ -121,11 +121,11 @@ class Trial:
     ) -> list[Run | RunError]:
         """The same for several, with the error in place of each run that fails on its inputs."""
 
-        def follow(machine: Machine, kept: list[ValueId]) -> list[Run | RunError]:
+        def follow(executor: Executor, kept: list[ValueId]) -> list[Run | RunError]:
             runs: list[Run | RunError] = []
             for reference in references:
                 try:
-                    runs.append(_run(lambda _: reference.inputs, reference, machine, kept))  # noqa: B023
+                    runs.append(_run(lambda _: reference.inputs, reference, executor, kept))  # noqa: B023
                 except (CompileError, MissingRuntimeError):
                     raise
                 except RunError as error:
@@ -137,33 +137,33 @@ class Trial:
         return self._keeping(graph, wanted, follow)
 
     def _keeping(
-        self, graph: Graph, wanted: Collection[ValueId], run: Callable[[Machine, list[ValueId]], T]
+        self, graph: Graph, wanted: Collection[ValueId], run: Callable[[Executor, list[ValueId]], T]
     ) -> T:
         kept = [key for key in wanted if key in graph.values and graph.values[key].block == MAIN]
-        with Machine(graph, self._settings, self._carried(graph)) as machine:
+        with Executor(graph, self._settings, self._carried(graph)) as executor:
             try:
-                return run(machine, kept)
+                return run(executor, kept)
             except RunError as error:
                 if not kept or isinstance(error, InputError | MissingRuntimeError):
                     raise
-            return run(machine, [])  # A runtime cannot hand out every kind of tensor.
+            return run(executor, [])  # A runtime cannot hand out every kind of tensor.
 
-    def _generated(self, seed: int, machine: Machine, wanted: list[ValueId]) -> Run:
-        """By the first recipe that works, unless a timid one gets rid of its NaNs."""
+    def _generated(self, seed: int, executor: Executor, wanted: list[ValueId]) -> Run:
+        """By the first recipe that works, unless one of small values gets rid of its NaNs."""
 
         def generate(recipe: Recipe, state: Mapping[str, Array]) -> Iterator[Mapping[str, Any]]:
             random = np.random.default_rng(seed)
             for _ in range(self._inferences):
-                yield generate_inputs(machine.graph, random, recipe, machine.slots, state)
+                yield generate_inputs(executor.graph, random, recipe, executor.slots, state)
 
         def attempt(recipe: Recipe) -> Run:
-            return _run(partial(generate, recipe), None, machine, wanted)
+            return _run(partial(generate, recipe), None, executor, wanted)
 
         recipe, run = first_accepted(RECIPES, attempt)
-        timid = [each for each in RECIPES[RECIPES.index(recipe) + 1 :] if each.timid]
-        if run.has_nans and timid:
+        small_values = [each for each in RECIPES[RECIPES.index(recipe) + 1 :] if each.small_values]
+        if run.has_nans and small_values:
             with suppress(RunError):
-                _, calmer = first_accepted(timid, attempt)
+                _, calmer = first_accepted(small_values, attempt)
                 return calmer if run.is_blind or not calmer.has_nans else run
         return run
 
@@ -181,19 +181,19 @@ class Trial:
 def _run(
     inferences: Callable[[Mapping[str, Array]], Iterable[Mapping[str, Any]]],
     reference: Run | None,
-    machine: Machine,
+    executor: Executor,
     wanted: list[ValueId],
 ) -> Run:
     """`inferences` gets the state as it changes, since generated inputs must fit it."""
-    graph = machine.graph
+    graph = executor.graph
     if (random := _random_nodes.get(graph)) is None:
         random = _random_nodes[graph] = random_nodes(graph)
     wanted = [*wanted, *(key for node in random for key in (*graph.reads(node), *results(node)))]
-    run = Run(graph, machine.slots)
+    run = Run(graph, executor.slots)
     if reference is not None:
         run.replayed = replayable(graph, random, reference.graph, reference.draws)
         run.strain, run.style, run.parted = reference.strain, reference.style, reference.parted
-    state = _same_zeros(machine.slots, reference) | _first_state(graph, machine.carried, reference)
+    state = _same_zeros(executor.slots, reference) | _first_state(graph, executor.carried, reference)
     for index, given in enumerate(inferences(state)):
         feed = _feed(run, given, state, reference)
         for key, source in run.replayed.items():
@@ -201,9 +201,9 @@ def _run(
             drawn = [reference.turns[index].values[each] for each in results(source)]
             feed |= dict(zip(results(graph.nodes[key]), drawn, strict=True))
         run.inputs.append(dict(given))
-        run.turns.append(machine.infer(feed, state, wanted))
+        run.turns.append(executor.infer(feed, state, wanted))
         state |= run.turns[-1].written
-    run.runtime = machine.runtime
+    run.runtime = executor.runtime
     run.draws = [node for node in random if not passes_through(node, run.values)]
     return run
 

@@ -7,21 +7,21 @@ from explorer.dialects.tensorflow.canonical.ops import DIALECT, canonical_kind, 
 from explorer.ir.graph import GraphReader
 from explorer.ir.records import OpKind
 from explorer.ir.tensor import Tensor
-from explorer.passes.emitter import Spelling
+from explorer.passes.emitter import NodeTemplate
 
 
 def kind(graph: GraphReader, op: str, domain: str = "") -> OpKind:
     return OpKind(DIALECT, op, domain)
 
 
-def constant(graph: GraphReader, tensor: Tensor) -> Spelling | None:
-    return Spelling(canonical_kind("ConstGen"), {"value": tensor})
+def constant(graph: GraphReader, tensor: Tensor) -> NodeTemplate | None:
+    return NodeTemplate(canonical_kind("ConstGen"), {"value": tensor})
 
 
-def spell(graph: GraphReader, family: str, parameters: Mapping[str, Any]) -> Spelling | None:
+def spell(graph: GraphReader, family: str, parameters: Mapping[str, Any]) -> NodeTemplate | None:
     if family == "transpose":
-        return Spelling(canonical_kind("TensorTranspose"), {"perm": tuple(parameters["perm"])})
-    return Spelling(canonical_kind("Forward")) if family == "identity" else None
+        return NodeTemplate(canonical_kind("TensorTranspose"), {"perm": tuple(parameters["perm"])})
+    return NodeTemplate(canonical_kind("Forward")) if family == "identity" else None
 
 
 def has_pushes(graph: GraphReader) -> bool:

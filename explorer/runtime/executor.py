@@ -20,7 +20,7 @@ from explorer.shapes.infer import infer
 _KEPT_PROGRAMS = 3  # One for initial values, one plain and one that watches.
 
 
-class Turn(NamedTuple):
+class Execution(NamedTuple):
     """One inference. `values` has what was fed, read, written, returned or asked for."""
 
     values: dict[ValueId, Array]
@@ -28,7 +28,7 @@ class Turn(NamedTuple):
     written: dict[str, Array]
 
 
-class Machine:
+class Executor:
     def __init__(self, graph: Graph, settings: Settings, carried: Mapping[str, Slot] = EMPTY) -> None:
         """`carried` are inputs to treat as variables, fed from an output of the inference before."""
         self.graph = graph
@@ -39,7 +39,7 @@ class Machine:
         self._read_types = {key: slot.type for slot in self.slots.values() for key in slot.reads}
         self._programs: dict[object, Program] = {}
 
-    def infer(self, feed: Feed, state: Mapping[str, Array], also: Iterable[ValueId] = ()) -> Turn:
+    def infer(self, feed: Feed, state: Mapping[str, Array], also: Iterable[ValueId] = ()) -> Execution:
         """`feed` may hold any value of the main graph, in place of computing it."""
         known = dict(feed)
         unset: dict[ValueId, ValueId] = {}
@@ -61,7 +61,7 @@ class Machine:
                     f"{self.graph.header.title}: the variable '{name}' is {self.slots[name].type}, "
                     f"so it cannot store '{self.graph.values[key].name}', which is {type_of(known[key])}"
                 )
-        return Turn(known, read, {name: known[key] for name, key in writes.items()})
+        return Execution(known, read, {name: known[key] for name, key in writes.items()})
 
     def compute(self, known: Feed, wanted: Iterable[ValueId], is_whole: bool = False) -> dict[ValueId, Array]:
         graph, passed_on = self._runnable
