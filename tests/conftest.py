@@ -1,5 +1,7 @@
 import os
 import sys
+from importlib import import_module
+from importlib.util import find_spec
 
 import numpy as np
 import pytest
@@ -7,6 +9,7 @@ from hypothesis import settings
 
 import explorer
 from explorer.passes import registry
+from tests.helpers.shared import ABSENT
 
 # Tests import the runtimes themselves, as independent truth. Both would send telemetry.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -14,6 +17,33 @@ sys.modules["openvino_telemetry"] = None
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--framework", help="run only the tests that need this framework, and fail if one skips")
+
+
+def pytest_collection(session):
+    if wanted := session.config.getoption("framework"):
+        import_module(wanted)  # A broken install must not pass as a run of skipped modules.
+
+
+def pytest_collection_modifyitems(config, items):
+    needs = {item: [name for mark in item.iter_markers("framework") for name in mark.args] for item in items}
+    if wanted := config.getoption("framework"):
+        config.hook.pytest_deselected(items=[item for item in items if wanted not in needs[item]])
+        items[:] = [item for item in items if wanted in needs[item]]
+    for item in items:
+        for name in needs[item]:
+            item.add_marker(pytest.mark.skipif(not find_spec(name), reason=f"{name} is not installed"))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.skipped and item.config.getoption("framework") and ABSENT not in str(report.longrepr):
+        report.outcome, report.longrepr = "failed", f"it must run here, but skipped: {report.longrepr}"
+    return report
 
 
 @pytest.fixture(autouse=True)

@@ -5,7 +5,6 @@ import re
 import shutil
 import subprocess
 import sys
-from importlib.util import find_spec
 
 import pytest
 
@@ -47,8 +46,7 @@ def test_nothing_reaches_the_network_or_writes_elsewhere(tmp_path):
     check_private(EVERYTHING, tmp_path)
 
 
-@pytest.mark.frameworks
-@pytest.mark.skipif(not find_spec("tensorflow"), reason="TensorFlow is not installed")
+@pytest.mark.framework("tensorflow")
 def test_nor_does_tensorflow(tmp_path):
     # It names its threads by writing to /proc.
     check_private(
@@ -58,8 +56,7 @@ def test_nor_does_tensorflow(tmp_path):
     )
 
 
-@pytest.mark.frameworks
-@pytest.mark.skipif(not find_spec("paddle"), reason="Paddle is not installed")
+@pytest.mark.framework("paddle")
 def test_nor_does_paddle(tmp_path):
     script = ON_FRAMEWORK.format(module="paddle", title="Paddle", name="a.pdmodel")
     # Importing Paddle starts a shell, which looks for a terminal. The worker has none.

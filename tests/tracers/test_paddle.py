@@ -1,13 +1,10 @@
-from importlib.util import find_spec
-
 import pytest
 
 import explorer
 from tests.helpers.shared import shared_file
 
 
-@pytest.mark.frameworks
-@pytest.mark.skipif(find_spec("paddle") is None, reason="Paddle is not installed")
+@pytest.mark.framework("paddle")
 def test_paddle_fuses_linear_layers():
     session = explorer.trace(shared_file("corpus/paddle/samplenet.pdmodel"), "paddle")
     fusion = next(step for step in session.steps if step.name == "fc_fuse_pass")

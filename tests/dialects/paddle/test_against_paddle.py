@@ -3,7 +3,6 @@
 import os
 import subprocess
 import sys
-from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -17,10 +16,7 @@ from explorer.ir.tensor import Tensor
 from tests.dialects.paddle import models
 from tests.helpers.shared import shared_file
 
-pytestmark = [
-    pytest.mark.frameworks,
-    pytest.mark.skipif(not find_spec("paddle"), reason="Paddle is not installed"),
-]
+pytestmark = pytest.mark.framework("paddle")
 
 PIR = ["vision", "channels_last", "encoder", "tensors", "branch", "loop", "collect", "recurrent"]
 ZOO = [*(f"1/{name}.json" for name in PIR), "0/vision.pdmodel", "0/channels_last.pdmodel"]
@@ -234,7 +230,7 @@ def test_is_test_agrees_with_paddles_pass_on_every_op(tmp_path):
     theirs = core.Graph(core.ProgramDesc(path.read_bytes()))
     core.get_pass("is_test_pass").apply(theirs)
     descriptions = (
-        messages.Op.FromString(node.op().serialize_to_string()) for node in theirs.nodes() if node.is_op()
+        messages.OpDesc.FromString(node.op().serialize_to_string()) for node in theirs.nodes() if node.is_op()
     )
     marked = {op.type for op in descriptions for each in op.attrs if each.name == "is_test" and each.b}
     marked |= {

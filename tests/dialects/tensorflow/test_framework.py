@@ -15,7 +15,7 @@ from tests.dialects.tensorflow.registry import TABLE, registry_lines
 from tests.dialects.tensorflow.test_files import CORPUS
 
 tf = pytest.importorskip("tensorflow")
-pytestmark = pytest.mark.frameworks
+pytestmark = pytest.mark.framework("tensorflow")
 raw = tf.raw_ops
 
 

@@ -51,7 +51,7 @@ def test_elements_of_two_sizes_have_no_one_size():
     assert "run time" not in repr(graph.why("y"))
 
 
-@pytest.mark.frameworks
+@pytest.mark.framework("tensorflow")
 def test_the_batch_of_exported_recurrent_layers_is_the_inputs(tmp_path):
     keras = pytest.importorskip("tensorflow").keras
     layers = keras.layers

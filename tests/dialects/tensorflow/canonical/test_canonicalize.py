@@ -57,7 +57,7 @@ def test_each_op_turns_canonical_and_keeps_its_numbers(case, tmp_path):
     assert_close(onnx_result(session.graph, inputs, tmp_path), before)
 
 
-@pytest.mark.frameworks
+@pytest.mark.framework("tensorflow")
 @pytest.mark.parametrize("case", CASES)
 def test_both_lowerings_match_tensorflow(case, tmp_path):
     graph_def, _, inputs = build(case)
@@ -79,7 +79,7 @@ def test_samplenet_turns_fully_canonical():
     assert {node.kind.dialect for node in session.graph.ir.nodes} == {"canonical"}
 
 
-@pytest.mark.frameworks
+@pytest.mark.framework("tensorflow")
 def test_samplenet_as_onnx_matches_tensorflow(tmp_path):
     path = shared_file("corpus/tensorflow/samplenet.pb")
     inputs = {"data": np.random.default_rng(0).uniform(-1, 1, (1, 3, 32, 32)).astype("f4")}
