@@ -195,11 +195,11 @@ def test_paddle_keeps_the_calibrated_range_of_a_fused_result():
 
 def test_paddle_keeps_scopes(tmp_path):
     explorer.examples.paddle_net().save(tmp_path / "m.pdmodel")
-    program = paddle_messages.Program.FromString((tmp_path / "m.pdmodel").read_bytes())
+    program = paddle_messages.ProgramDesc.FromString((tmp_path / "m.pdmodel").read_bytes())
     for op in program.blocks[0].ops:
         op.attrs.add(name="op_namescope", type=2, s=f"/{op.type}/")
     (tmp_path / "m.pdmodel").write_bytes(program.SerializeToString())
     explorer.explore(tmp_path / "m.pdmodel").run().graph.save(tmp_path / "out.pdmodel")
-    ops = paddle_messages.Program.FromString((tmp_path / "out.pdmodel").read_bytes()).blocks[0].ops
+    ops = paddle_messages.ProgramDesc.FromString((tmp_path / "out.pdmodel").read_bytes()).blocks[0].ops
     assert "fc" in [op.type for op in ops]
     assert all("op_namescope" in [each.name for each in op.attrs] for op in ops)

@@ -167,8 +167,8 @@ def tensorflow_file(folder, fill):
     )
     net.Relu(variable, name="y")
     (folder / "m.meta").write_bytes(messages.MetaGraphDef(graph_def=net.proto).SerializeToString())
-    entry = messages.BundleEntry(dtype=1, shape={"dim": [{"size": 4}]}, size=16)
-    header = messages.BundleHeader(num_shards=1)
+    entry = messages.BundleEntryProto(dtype=1, shape={"dim": [{"size": 4}]}, size=16)
+    header = messages.BundleHeaderProto(num_shards=1)
     (folder / "m.index").write_bytes(
         table([(b"", header.SerializeToString()), (b"w", entry.SerializeToString())])
     )
@@ -239,12 +239,31 @@ def test_a_saved_model_takes_its_assets_and_unread_variables_along(tmp_path):
         assert {name: (tmp_path / "new" / name).read_bytes() for name in files} == files
 
 
-def test_a_saved_model_in_text_is_not_saved_without_its_saver(tmp_path):
-    path = tmp_path / "saved_model.pbtxt"
-    text = 'meta_graphs { graph_def { node { name: "x" op: "Placeholder" } } saver_def { sharded: true } }'
-    path.write_text(text)
-    with pytest.raises(ExplorerError, match="the rest would be lost"):
-        explorer.load(path).save(path)
+def saved_model_text(folder, rest):
+    path = folder / "saved_model.pbtxt"
+    path.write_text(f'meta_graphs {{ graph_def {{ node {{ name: "x" op: "Placeholder" }} }} {rest} }}')
+    return path
+
+
+def packed(name, fields):
+    value = f"value {{ [type.googleapis.com/{name}] {{ {fields} }} }}"
+    return f'collection_def {{ key: "assets" value {{ any_list {{ {value} }} }} }}'
+
+
+def test_a_saved_model_in_text_keeps_its_saver_and_collections(tmp_path):
+    rest = "saver_def { sharded: true } " + packed("tensorflow.AssetFileDef", 'filename: "words"')
+    path = saved_model_text(tmp_path, rest)
+    explorer.load(path).save(path)
+    assert "sharded: true" in path.read_text()
+    assert 'filename: "words"' in path.read_text()
+
+
+@pytest.mark.parametrize("rest", ["from_the_future { a: 1 }", packed("vendor.Note", "a: 1")])
+def test_text_with_unknown_fields_opens_but_is_not_saved_without_them(rest, tmp_path):
+    path = saved_model_text(tmp_path, rest)
+    text, graph = path.read_text(), explorer.load(path)
+    with pytest.raises(ExplorerError, match="unknown fields, which would be lost"):
+        graph.save(path)
     assert path.read_text() == text
 
 

@@ -75,7 +75,7 @@ def parameter_chunks(tensors: Mapping[str, Tensor]) -> Iterator[bytes]:
             code = element_of(tensor.dtype).code
         except ValueError as error:
             raise ModelError(f"the parameter '{name}' cannot be saved: {error}") from None
-        description = messages.Tensor(data_type=code, dims=tensor.shape).SerializeToString()
+        description = messages.VarType.TensorDesc(data_type=code, dims=tensor.shape).SerializeToString()
         yield _HEAD.pack(0, 0, 0, len(description)) + description
         if tensor.stored is None:
             yield tensor.array().tobytes()
@@ -147,7 +147,7 @@ def _read_tensor(file: WeightFile, offset: int) -> tuple[Tensor, int]:
 
 @lru_cache(maxsize=256)
 def _described(data: bytes) -> tuple[DType, tuple[int, ...]]:
-    description = messages.Tensor.FromString(data)
+    description = messages.VarType.TensorDesc.FromString(data)
     dtype, shape = dtype_of(description.data_type), tuple(description.dims)
     if dtype is None or min(shape, default=0) < 0:
         raise ValueError

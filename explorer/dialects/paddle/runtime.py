@@ -40,7 +40,7 @@ def stage(graph: Graph, folder: Path) -> Staged:
     if form_of(graph) != PIR and not any(map(_needs_paddle, graph.nodes)):
         if any(node.op in _PRODUCTS for node in graph.nodes):
             program = encode(_with_plain_products(graph))[0]
-        ops = messages.Program.FromString(program).blocks[0].ops
+        ops = messages.ProgramDesc.FromString(program).blocks[0].ops
         inputs = [op.outputs[0].arguments[0] for op in ops if op.type == "feed"]
         outputs = [op.inputs[0].arguments[0] for op in ops if op.type == "fetch"]
         model["portable"] = program, inputs, outputs

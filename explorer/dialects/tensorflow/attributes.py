@@ -35,7 +35,7 @@ _READERS: dict[str, Callable[[Any], Any]] = {
 
 
 def read_attribute(proto: Message) -> Any:
-    field = proto.WhichOneof("choice")
+    field = proto.WhichOneof("value")
     if field == "list":
         listed = proto.list.ListFields()
         return tuple(_READERS[described.name](each) for described, values in listed for each in values)

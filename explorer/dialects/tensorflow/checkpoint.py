@@ -45,9 +45,9 @@ def with_checkpoint(graph: Graph, prefix: Path) -> Graph:
     draft, index = Draft(graph), prefix.with_name(f"{prefix.name}.index")
     try:
         entries = dict(_entries(index.read_bytes()))
-        shards = messages.BundleHeader.FromString(entries[b""]).num_shards
+        shards = messages.BundleHeaderProto.FromString(entries[b""]).num_shards
         saved = {
-            node: messages.BundleEntry.FromString(entries[key])
+            node: messages.BundleEntryProto.FromString(entries[key])
             for node, key in keys.items()
             if key in entries
         }

@@ -3,14 +3,16 @@
 import re
 from io import StringIO
 from pathlib import Path
-from typing import NamedTuple
+from types import SimpleNamespace
+from typing import Any, NamedTuple
 
 from google.protobuf import text_format
+from google.protobuf.empty_pb2 import Empty
 from google.protobuf.message import DecodeError
 
 from explorer.dialects import TEXT_PROTO_SUFFIXES
 from explorer.dialects.raw import MAX_PROTO_BYTES
-from explorer.dialects.tensorflow.messages import Message, messages
+from explorer.dialects.tensorflow.messages import POOL, Message, messages
 from explorer.support.errors import ModelError
 
 KINDS = ("GraphDef", "MetaGraphDef", "SavedModel")
@@ -22,13 +24,15 @@ _FIRST_FIELDS = {
 _TEXT_START = re.compile(rb"(?:\xef\xbb\xbf)?(?:\s|#[^\r\n]*+)*+([a-z_]++)\s*+[:{<]")
 _BINARY_STARTS = (b"\x0a", b"\x12", b"\x22", b"\x08\x01\x12")  # A GraphDef's fields, or a SavedModel's.
 _SNIFFED_BYTES = 1 << 16
+# A collection may pack a message of any type. Read as an empty one, all its fields are skipped.
+_SKIP_PACKED: Any = SimpleNamespace(FindMessageTypeByName=lambda name: Empty.DESCRIPTOR)
 
 
 class Contents(NamedTuple):
     outermost: Message
     meta_graph: Message | None
     graph_def: Message
-    is_whole: bool = True  # False if it was text with fields that are not described.
+    is_whole: bool = True  # False if it was text with fields that TensorFlow's schema lacks.
 
     @property
     def kind(self) -> str:
@@ -82,15 +86,14 @@ def parse_binary(data: bytes, likeliest: str) -> Contents:
 def _parse_text(data: bytes, kind: str) -> Contents:
     try:
         text = StringIO(data.decode("utf-8-sig"), newline=None).read()
+        message, is_whole = getattr(messages, kind)(), True
         try:
-            message, is_whole = text_format.Parse(text, getattr(messages, kind)()), True
+            text_format.Parse(text, message, descriptor_pool=POOL)
         except text_format.ParseError:
             if kind == "GraphDef":
                 raise
-            message, is_whole = (
-                text_format.Parse(text, getattr(messages, kind)(), allow_unknown_field=True),
-                False,
-            )
+            message, is_whole = getattr(messages, kind)(), False
+            text_format.Parse(text, message, descriptor_pool=_SKIP_PACKED, allow_unknown_field=True)
     except UnicodeDecodeError as error:
         raise ModelError(f"not UTF-8 text (byte {error.start}); save it as UTF-8") from None
     except (text_format.Error, ValueError) as error:

@@ -7,7 +7,7 @@ import ml_dtypes
 import numpy as np
 
 from explorer.dialects.raw import text_or_bytes
-from explorer.dialects.tensorflow.messages import REFERENCE, TYPE_NAMES, Message
+from explorer.dialects.tensorflow.messages import POOL, Message
 from explorer.ir import dims
 from explorer.ir.dtypes import STRING, Array, DType, dtype_name, opaque_dtype
 from explorer.ir.tensor import Tensor
@@ -17,6 +17,7 @@ from explorer.support.errors import ModelError
 
 # A constant may give one element for all. Past this size it is a node with a type, and its data is not made.
 MAX_FILLED_BYTES = 1 << 28
+REFERENCE = 100  # Added to a type's code for a reference to a TensorFlow 1 variable.
 
 
 def _dtype(name: str) -> DType:
@@ -28,7 +29,11 @@ def _dtype(name: str) -> DType:
     return np.dtype(usual.get(name) or getattr(ml_dtypes, name, name))
 
 
-DTYPES = dict(enumerate(map(_dtype, TYPE_NAMES.lower().split()), 1))
+DTYPES: dict[int, DType] = {
+    each.number: _dtype(each.name.removeprefix("DT_").lower())
+    for each in POOL.FindEnumTypeByName("tensorflow.DataType").values
+    if 0 < each.number < REFERENCE
+}
 _CODES = {dtype: code for code, dtype in DTYPES.items()}
 RESOURCE, VARIANT = opaque_dtype("resource"), opaque_dtype("variant")
 

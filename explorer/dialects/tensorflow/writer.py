@@ -16,7 +16,7 @@ from explorer.dialects.raw import MAX_PROTO_BYTES
 from explorer.dialects.tensorflow.checkpoint import prefix_beside, restored_keys, saved_files
 from explorer.dialects.tensorflow.containers import kind_for, parse_file, unwrap
 from explorer.dialects.tensorflow.lowering import to_tensorflow
-from explorer.dialects.tensorflow.messages import Message
+from explorer.dialects.tensorflow.messages import POOL, Message
 from explorer.dialects.tensorflow.reader import is_model
 from explorer.dialects.tensorflow.records import DIALECT, GraphOrigin, is_op
 from explorer.dialects.tensorflow.serializer import serialize
@@ -142,8 +142,8 @@ def _wrapped(graph_def: Message, graph: Graph, path: Path) -> Message:
         return graph_def
     if not origin.contents.is_whole:
         raise ModelError(
-            f"only the graph and signatures of a {origin.contents.kind} in text form are read, "
-            "so the rest would be lost; save it as a GraphDef, under another name"
+            f"the text of its {origin.contents.kind} has unknown fields, which would be lost; "
+            "save it as a GraphDef, under another name"
         )
     outermost = type(origin.contents.outermost)()
     outermost.CopyFrom(origin.contents.outermost)
@@ -162,7 +162,7 @@ def _encoded(message: Message, path: Path) -> bytes:
         described.DiscardUnknownFields()
         if described.ByteSize() < message.ByteSize():
             raise ModelError("it has fields that only the binary form would keep; end the name in .pb")
-        return text_format.MessageToString(message).encode()
+        return text_format.MessageToString(message, descriptor_pool=POOL).encode()
     return binary(message)
 
 

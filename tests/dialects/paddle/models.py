@@ -16,12 +16,12 @@ CODES = {"bool": 0, "i64": 3, "f32": 5}
 
 
 def variable(name, dtype="f32", dims=(-1, 4), persistable=False):
-    stored = {"kind": 7, "dense": {"tensor": {"data_type": CODES[dtype], "dims": dims}}}
-    return messages.Variable(name=name, type=stored, persistable=persistable)
+    stored = {"type": 7, "dense_tensor": {"tensor": {"data_type": CODES[dtype], "dims": dims}}}
+    return messages.VarDesc(name=name, type=stored, persistable=persistable)
 
 
 def special(name, kind):
-    return messages.Variable(name=name, type={"kind": kind}, persistable=kind in (9, 10))
+    return messages.VarDesc(name=name, type={"type": kind}, persistable=kind in (9, 10))
 
 
 def op(name, inputs, outputs, sub_block=None, **attrs):
@@ -30,8 +30,8 @@ def op(name, inputs, outputs, sub_block=None, **attrs):
 
     written = [encode(key, value) for key, value in attrs.items()]
     if sub_block is not None:
-        written.append(messages.Attribute(name="sub_block", type=BLOCK, block_idx=sub_block))
-    return messages.Op(type=name, inputs=slots(inputs), outputs=slots(outputs), attrs=written)
+        written.append(messages.OpDesc.Attr(name="sub_block", type=BLOCK, block_idx=sub_block))
+    return messages.OpDesc(type=name, inputs=slots(inputs), outputs=slots(outputs), attrs=written)
 
 
 def scale(source, target, factor, bias=0.0):
@@ -52,7 +52,7 @@ def legacy(path, variables, ops, *bodies):
         *ops,
         op("fetch", {"X": "y"}, {"Out": "fetch"}, col=0),
     ]
-    program = messages.Program(version={"version": 2006002})
+    program = messages.ProgramDesc(version={"version": 2006002})
     for index, (parent, own, listed) in enumerate([(-1, declared, ops), *bodies]):
         program.blocks.add(idx=index, parent_idx=parent, vars=own, ops=listed)
     path.write_bytes(program.SerializeToString())

@@ -30,7 +30,7 @@ MADE = [
 
 def content(path):
     data = path.read_bytes()
-    return json.loads(data) if path.suffix == ".json" else messages.Program.FromString(data)
+    return json.loads(data) if path.suffix == ".json" else messages.ProgramDesc.FromString(data)
 
 
 def check_round_trip(path, target):

@@ -89,7 +89,7 @@ def encode(name: str, value: Any, like: Any = None) -> Any:
         fits = kinds <= ({int, float} if widens else {kind})
         too_wide = fits and code in (0, 3) and not all(-(1 << 31) <= each < 1 << 31 for each in elements)
         if fits and not too_wide and is_list == (code in _LISTS):
-            return messages.Attribute(name=name, type=code, **{field: value})
+            return messages.OpDesc.Attr(name=name, type=code, **{field: value})
     raise ValueError(f"its attribute '{name}' holds {value!r}, which Paddle cannot store")
 
 

@@ -73,16 +73,16 @@ def _write_attributes(op: Any, node: Node, blocks: dict[str, int], references: S
     for label, index in blocks.items():
         name, is_list, _ = label.partition("[")
         if is_list:
-            written[name] = written.get(name) or messages.Attribute(name=name, type=attributes.BLOCKS)
+            written[name] = written.get(name) or messages.OpDesc.Attr(name=name, type=attributes.BLOCKS)
             written[name].blocks_idx.append(index)
         else:
-            written[name] = messages.Attribute(name=name, type=attributes.BLOCK, block_idx=index)
+            written[name] = messages.OpDesc.Attr(name=name, type=attributes.BLOCK, block_idx=index)
     for slot, variables in references.items():
         name = slot.removeprefix(REFERENCE).removesuffix("[]")
         fields: dict[str, Any] = {"type": attributes.VARIABLE, "var_name": variables[0]}
         if slot.endswith("[]"):
             fields = {"type": attributes.VARIABLES, "vars_name": variables}
-        written[name] = messages.Attribute(name=name, **fields)
-    kept = messages.Op(attrs=[each for each in written.values() if each is not None])
+        written[name] = messages.OpDesc.Attr(name=name, **fields)
+    kept = messages.OpDesc(attrs=[each for each in written.values() if each is not None])
     del op.attrs[:]
     op.attrs.extend(kept.attrs)

@@ -11,13 +11,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from google.protobuf.message import DecodeError
 
-from explorer.dialects.paddle import schema
 from explorer.dialects.paddle.legacy.attributes import OpAttributes
 from explorer.dialects.paddle.legacy.survey import Statement, Survey, Variable, is_statistic
 from explorer.dialects.paddle.ops.ports import CARRIED, INPUT_SLOTS, OUTPUT_SLOTS, arrange
 from explorer.dialects.paddle.ops.table import signature
 from explorer.dialects.paddle.parameters import read_parameters
 from explorer.dialects.paddle.records import DIALECT, LEGACY, Attributes, OpMeta, op_kind, unread_results
+from explorer.dialects.paddle.schema import messages
 from explorer.dialects.paddle.updates import with_variables
 from explorer.ir.graph import Graph
 from explorer.ir.records import MAIN, Block, BlockId, Header, Node, NodeId, OpKind, Value, ValueId
@@ -30,7 +30,7 @@ _PENDING = Node(-1, "", op_kind("", LEGACY), (), ())  # Keeps a node's place whi
 
 def read_program(data: bytes, path: Path) -> Graph:
     try:
-        program = schema.messages.Program.FromString(data)
+        program = messages.ProgramDesc.FromString(data)
         if not program.blocks or not program.blocks[0].ops:
             raise ModelError("not a Paddle program: it holds no ops")
         survey = Survey(program)

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from explorer.dialects.paddle import schema
 from explorer.dialects.paddle.legacy import attributes
 from explorer.dialects.paddle.legacy.attributes import OpAttributes, text
 from explorer.dialects.paddle.records import MAX_NESTING, SEQUENCE, dtype_of, read_shape
+from explorer.dialects.paddle.schema import VarType
 from explorer.ir.types import UNKNOWN_TYPE, Type
 from explorer.support.errors import ModelError
 
@@ -59,7 +59,7 @@ class Survey:
         return {
             name: each
             for name, each in self._declared[0].items()
-            if each.record.persistable and each.record.type.kind == schema.TENSOR and each not in fed
+            if each.record.persistable and each.record.type.type == VarType.DENSE_TENSOR and each not in fed
         }
 
     def _survey(self, index: int, depth: int) -> list[Variable]:
@@ -160,8 +160,8 @@ def is_statistic(op: str, variable: Variable) -> bool:
 
 
 def _declared_type(record: Any) -> Type:
-    if record.kind == schema.ARRAY:  # Its stored shape is that of one element, if of any.
+    if record.type == VarType.DENSE_TENSOR_ARRAY:  # Its stored shape is that of one element, if of any.
         return Type(containers=SEQUENCE)
-    if record.kind != schema.TENSOR:
+    if record.type != VarType.DENSE_TENSOR:
         return UNKNOWN_TYPE
-    return Type(dtype_of(record.dense.tensor.data_type), read_shape(record.dense.tensor.dims))
+    return Type(dtype_of(record.dense_tensor.tensor.data_type), read_shape(record.dense_tensor.tensor.dims))

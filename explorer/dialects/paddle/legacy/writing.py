@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 from explorer.dialects.names import UniqueNames
-from explorer.dialects.paddle import schema
 from explorer.dialects.paddle.legacy.op_messages import Slots, add_copy, add_marker, add_op
 from explorer.dialects.paddle.legacy.survey import NO_VARIABLE
 from explorer.dialects.paddle.ops.layers import is_training
@@ -24,6 +23,7 @@ from explorer.dialects.paddle.records import (
     is_set_aside,
     write_shape,
 )
+from explorer.dialects.paddle.schema import VarType, messages
 from explorer.dialects.paddle.updates import Updates
 from explorer.ir.graph import Graph
 from explorer.ir.records import MAIN, BlockId, Node, ValueId
@@ -33,7 +33,6 @@ from explorer.ops.passthrough import keeps_sub_graph
 from explorer.passes.stateful import ASSIGN
 from explorer.support.errors import ModelError
 
-_messages = schema.messages
 _USUAL_TYPE = np.dtype(np.float32)
 # The slot that lists what the body reads, and the one for its scope.
 _BODY_SLOTS = {"while": ("X", "StepScopes"), "conditional_block": ("Input", "Scope")}
@@ -48,7 +47,7 @@ class _Writer:
     def __init__(self, graph: Graph) -> None:
         self._graph = graph
         self.tensors: dict[str, Tensor] = {}
-        self._program = _messages.Program()
+        self._program = messages.ProgramDesc()
         self._original = graph.header.meta
         self._in_file = {
             each.name: each for block in getattr(self._original, "blocks", ()) for each in block.vars
@@ -70,8 +69,8 @@ class _Writer:
             del program.blocks[:]
         block = self._add_block(MAIN, -1)
         self._note_reads(MAIN)
-        for name, kind in ("feed", schema.FEED_LIST), ("fetch", schema.FETCH_LIST):
-            self._declared[0][name] = _messages.Variable(name=name, type={"kind": kind}, persistable=True)
+        for name, kind in ("feed", VarType.FEED_MINIBATCH), ("fetch", VarType.FETCH_LIST):
+            self._declared[0][name] = messages.VarDesc(name=name, type={"type": kind}, persistable=True)
         for value in graph.values:
             if value.tensor is not None and not is_set_aside(graph, value.block):
                 self.tensors[self._new_variable(value.id)] = value.tensor
@@ -91,7 +90,7 @@ class _Writer:
 
     def _write_variables(self, block: Any, declared: dict[str, Any]) -> None:
         """In the file's order, and with those that none of its ops ever named."""
-        listed = _messages.Block(vars=block.vars).vars
+        listed = messages.BlockDesc(vars=block.vars).vars
         idle = {each.name: each for each in listed if not each.persistable and each.name not in self._named}
         kept = idle | declared
         del block.vars[:]
@@ -136,7 +135,7 @@ class _Writer:
                 raise ModelError(f"{self._graph.header.title}: {node.label}: {error}") from None
 
     def _write_op(self, node: Node, block: Any) -> None:
-        record = node.meta.record if isinstance(node.meta, OpMeta) else _messages.Op()
+        record = node.meta.record if isinstance(node.meta, OpMeta) else messages.OpDesc()
         in_place = {name for slot in record.inputs for name in slot.arguments}
         reads = list(zip(input_slots(node), node.inputs, strict=True))
         results = list(zip(output_slots(node), node.outputs, strict=True))
@@ -201,7 +200,7 @@ class _Writer:
         name = next(iter(listed.get(scope, ())), None)
         if name is None or any(name in declared for declared in self._declared):
             name = self._names.claim("scopes")
-        plain = _messages.Variable(name=name, type={"kind": schema.SCOPES})
+        plain = messages.VarDesc(name=name, type={"type": VarType.STEP_SCOPES})
         self._declared[self._index][name] = self._in_file.get(name, plain)
         outputs[scope] = [name]
 
@@ -276,14 +275,16 @@ class _Writer:
 
     def _declaration(self, key: ValueId, name: str, tensor: Tensor | None = None) -> Any:
         value, known = self._graph.values[key], tensor.type if tensor else self._graph.type(key)
-        variable = _messages.Variable(type={"kind": schema.ARRAY if known.containers else schema.TENSOR})
+        variable = messages.VarDesc(
+            type={"type": VarType.DENSE_TENSOR_ARRAY if known.containers else VarType.DENSE_TENSOR}
+        )
         if value.meta is not None:
             variable.CopyFrom(value.meta)
         variable.name = name
         if variable.persistable != (tensor is not None):
             variable.persistable = tensor is not None
         if value.meta is None or (not known.containers and known != value.declared):
-            stored = (variable.type.array if known.containers else variable.type.dense).tensor
+            stored = (variable.type.tensor_array if known.containers else variable.type.dense_tensor).tensor
             if known.dtype is not None or value.meta is None:
                 stored.data_type = element_of(_USUAL_TYPE if known.dtype is None else known.dtype).code
             if known.shape is not None:
