@@ -16,15 +16,14 @@ from explorer.passes import registry
 from explorer.passes.base import Pass
 from explorer.runtime.inputs import GivenInputs
 from explorer.runtime.runner import Runner
-from explorer.session.deviation import Deviation, measure_deviation
 from explorer.session.history import History
+from explorer.session.measurements.errors import Errors
 from explorer.session.reduction import Reduction, reduce_step
 from explorer.session.script import to_python
 from explorer.session.step import Step as Point
 from explorer.session.verification import Report
 from explorer.session.verification.tolerance import Tolerance
 from explorer.support.arguments import check_options, user_path
-from explorer.support.cancelling import cancellable
 from explorer.support.errors import ArgumentError, ExplorerError
 
 if TYPE_CHECKING:
@@ -174,22 +173,18 @@ class Session:
         device: str | None = None,
         precision: str | None = None,
         show: bool = True,
-    ) -> Deviation:
+    ) -> Errors:
         """Run two steps on the same inputs, and measure the error of every tensor that both have.
 
         `after` defaults to the current step, and is the side that `device` and `precision` apply to.
         With `show`, the widget goes to that step and colours it by error.
         """
-        history = self.ir
-        with history.changing(), cancellable(history.cancelled):
-            index = history.index if after is None else after
-            ends, usual = history.diff(before, index), history.runner.settings
-            other = replace(usual, device=device or usual.device, precision=precision or usual.precision)
-            found = history.deviation = measure_deviation(
-                ends.before, ends.after, inputs, seed, (usual, other)
-            )
+        given = {name: value for name, value in {"device": device, "precision": precision}.items() if value}
+        with self.ir.changing():
+            index = self.index if after is None else after
+            found = self.ir.errors(inputs, before, index, seed, **given)
             if show:
-                history.goto(index)
+                self.ir.goto(index)
         return found
 
     def reduce(

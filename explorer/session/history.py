@@ -22,13 +22,11 @@ from explorer.runtime.evaluator import WorkerEvaluator
 from explorer.runtime.inputs import GivenInputs
 from explorer.runtime.observers import Observers
 from explorer.runtime.runner import Runner
+from explorer.session.measurements.errors import Errors, measure_errors
 from explorer.session.step import Step
 from explorer.session.verification import Report, StepVerdict, verify
 from explorer.support.cancelling import cancellable
 from explorer.support.errors import Cancelled, ExplorerError, PassError
-
-if TYPE_CHECKING:
-    from explorer.session.deviation import Deviation
 
 
 class Progress(NamedTuple):
@@ -54,7 +52,6 @@ class History:
         self.steps = [Step(name, graph, seconds=seconds, plan=Plan(passes))]  # The current branch.
         self.index = 0
         self.last_report: Report | None = None
-        self.deviation: Deviation | None = None  # The errors last measured between two steps.
         # The call that remakes the steps that no pass of ours made, without the runner's options.
         self.opening: str | None = None
         self.runner_options = runner_options
@@ -226,6 +223,17 @@ class History:
             chosen = replace(self.runner.settings, **settings)
             self.last_report = verify(steps, inputs, rtol, atol, seed, settings=chosen, progress=mark)
             return self.last_report
+
+    def errors(
+        self, inputs: GivenInputs, before: int, after: int, seed: int = 0, **after_settings: Any
+    ) -> Errors:
+        """Measure how far each tensor of step `after` is from that of `before`, and keep it with `after`."""
+        with self.changing(), cancellable(self.cancelled):
+            old, new = (self.steps[self.checked_index(index)] for index in (before, after))
+            settings = self.runner.settings, replace(self.runner.settings, **after_settings)
+            found = measure_errors(old.graph, new.graph, inputs, seed, settings)
+            new.keep("errors", found)
+            return found
 
     # Watching and stopping
 

@@ -19,8 +19,8 @@ from explorer.passes.running import run_pass
 from explorer.runtime.evaluator import WorkerEvaluator
 from explorer.runtime.inputs import GivenInputs, type_of, unsized_type_of
 from explorer.runtime.program import Settings, stops
-from explorer.session.capture import Capture, capture
 from explorer.session.history import History
+from explorer.session.measurements.capture import Capture, capture
 from explorer.session.step import Step
 from explorer.session.tracing.recorder import TracedHistory
 from explorer.session.tracing.tools import file_suffix

@@ -11,6 +11,7 @@ from explorer.passes.base import Pass
 from explorer.passes.plan import Plan
 from explorer.passes.record import Declined, Rewrite, replay
 from explorer.passes.running import Outcome
+from explorer.session.measurements import Measurement
 
 if TYPE_CHECKING:
     from explorer.session.verification.report import StepVerdict
@@ -30,6 +31,16 @@ class Step:
     found: "StepVerdict | None" = None  # By the last verification.
     user_passes: tuple[Pass, ...] = ()  # Those that it ran, as they were defined then.
     _diff: Diff | None = None
+    _measurements: dict[str, Measurement] = field(default_factory=dict, init=False)
+
+    @property
+    def measurements(self) -> dict[str, Measurement]:
+        """By kind, the latest last. A step that has grown by a rewrite has none from before."""
+        return {kind: each for kind, each in self._measurements.items() if each.graph is self.graph}
+
+    def keep(self, kind: str, measurement: Measurement) -> None:
+        others = {name: each for name, each in self.measurements.items() if name != kind}
+        self._measurements = others | {kind: measurement}
 
     @property
     def applied(self) -> Pass | None:

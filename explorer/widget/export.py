@@ -10,17 +10,18 @@ from explorer.session.history import History
 from explorer.support.arguments import expect, user_path, whole_number
 from explorer.support.errors import ExplorerError
 from explorer.support.saving import replacing
+from explorer.view.export.colours import Palette, Theme
 from explorer.view.export.dot import draw_dot
 from explorer.view.export.picture import find_group, open_groups
 from explorer.view.export.png import png_bytes, png_zoom
-from explorer.view.export.svg import Drawing, Theme, draw_svg
+from explorer.view.export.svg import Drawing, draw_svg
 from explorer.view.frame import Frame
 from explorer.view.layout.groups import Group
 from explorer.view.layout.scenes import first_scenes
 from explorer.widget.page import page_html
-from explorer.widget.still import held_state
+from explorer.widget.still import held_state, step_overlay
 
-_PICTURE_OPTIONS = ("step", "diff", "group", "depth", "theme")
+_PICTURE_OPTIONS = ("step", "diff", "group", "depth", "theme", "overlay")
 _OPTIONS = {
     ".html": ("weights",),
     ".svg": _PICTURE_OPTIONS,
@@ -38,7 +39,8 @@ def export(session: History, path: str | os.PathLike[str], **options: Any) -> No
 
     A page takes `weights=True`, to include large constants. A picture takes `step` (an index; the current
     one by default), `diff` (True for what the step changed, or the index of the step to compare with),
-    `group` (a scope such as "encoder/layer.0"), `depth` (how many levels of groups to open) and `theme`.
+    `group` (a scope such as "encoder/layer.0"), `depth` (how many levels of groups to open), `theme`, and
+    `overlay` (a name such as "flops" or "errors", or False; by default the step's latest measurement).
     """
     target = user_path(path)
     suffix = _SYNONYMS.get(target.suffix.lower(), target.suffix.lower())
@@ -66,21 +68,24 @@ def _picture(
     group: str | None = None,
     depth: int | None = None,
     theme: Theme = "light",
+    overlay: str | bool | None = True,
 ) -> bytes:
     if theme not in ("light", "dark"):
         raise ExplorerError(f"there is no theme '{theme}': choose light or dark")
     expect(step, Integral | None, "step is an index")
     expect(diff, Integral, "diff is True, False or the index of a step")
     expect(group, str | None, "a group is named by text")
+    expect(overlay, str | bool | None, "an overlay is named by text")
     depth = None if depth is None else whole_number(depth, "depth")
     index = session.index if step is None else step
     base = max(index % len(session.steps) - 1, 0) if diff is True else index if diff is False else diff
     change = session.diff(base, index)
     frame = Frame(change.after, change.before)
+    palette = Palette(theme, step_overlay(session.steps[index], overlay))
     top = frame.root if group is None else find_group(frame, group)
     if depth is not None or suffix == ".dot":
-        return picture_bytes(session, frame, top, open_groups(frame, top, depth), suffix, theme)
-    draw = partial(draw_svg, frame, top, state=held_state(session, frame), theme=theme)
+        return picture_bytes(session, frame, top, open_groups(frame, top, depth), suffix, palette)
+    draw = partial(draw_svg, frame, top, state=held_state(session, frame), palette=palette)
     drawing = draw(open_groups(frame, top)) if len(top.members) <= _ALL_OPEN_UP_TO else None
     if drawing is None or (suffix == ".png" and png_zoom(drawing) < _READABLE_ZOOM):
         drawing = draw(first_scenes(frame, top))
@@ -88,11 +93,11 @@ def _picture(
 
 
 def picture_bytes(
-    session: History, frame: Frame, top: Group, opened: Collection[str], suffix: str, theme: Theme
+    session: History, frame: Frame, top: Group, opened: Collection[str], suffix: str, palette: Palette
 ) -> bytes:
     if suffix == ".dot":
-        return str(draw_dot(frame, top, opened, theme).source).encode()
-    return _saved(draw_svg(frame, top, opened, held_state(session, frame), theme), suffix)
+        return str(draw_dot(frame, top, opened, palette).source).encode()
+    return _saved(draw_svg(frame, top, opened, held_state(session, frame), palette), suffix)
 
 
 def _saved(drawing: Drawing, suffix: str) -> bytes:

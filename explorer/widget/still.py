@@ -6,8 +6,12 @@ from html import escape
 
 from explorer.ir.dtypes import Array
 from explorer.session.history import History
+from explorer.session.measurements import Overlay
+from explorer.session.step import Step
+from explorer.view.export.colours import Palette
 from explorer.view.export.svg import draw_svg
 from explorer.view.frame import Frame
+from explorer.view.queries.overlays import overlay
 from explorer.view.queries.summary import format_title
 from explorer.widget.viewer import Viewer
 
@@ -17,6 +21,13 @@ _TALLEST = 900
 
 def held_state(session: History, frame: Frame) -> Mapping[str, Array | None]:
     return session.runner.state if frame.variables else {}
+
+
+def step_overlay(step: Step, kind: str | bool | None) -> Overlay | None:
+    """True stands for the step's latest measurement, if it has one."""
+    if kind is True:
+        kind = next(reversed(step.measurements), None)
+    return overlay(step.graph, kind, None, step.measurements) if isinstance(kind, str) else None
 
 
 def still_bundle(viewer: Viewer, opened: Collection[str]) -> dict[str, str]:
@@ -32,7 +43,8 @@ def still_bundle(viewer: Viewer, opened: Collection[str]) -> dict[str, str]:
     now = [f"{session.current.name}: {session.current.summary}"] if session.index else []
     with viewer.lock:
         frame = viewer.step_frame(session.index)
-        svg, width, height = draw_svg(frame, frame.root, opened, held_state(session, frame))
+        palette = Palette(overlay=step_overlay(session.current, True))
+        svg, width, height = draw_svg(frame, frame.root, opened, held_state(session, frame), palette)
     shown_width = round(width * max(0.85, min(1, _TALLEST / height)))
     html = (
         f"<p>{escape(' · '.join([caption, *now]))}</p>"

@@ -13,6 +13,7 @@ import traitlets
 from anywidget import AnyWidget
 
 from explorer.session.history import History
+from explorer.session.measurements import Overlay
 from explorer.support.arguments import expect, listed
 from explorer.support.errors import ExplorerError
 from explorer.view.queries import overlays
@@ -75,12 +76,13 @@ class ExplorerWidget(AnyWidget):
         """Colour the graph by a number for each node (a Node or a name); None takes the colours off.
 
         `combine` says what a closed group shows. "parameters", "flops" and "activations" are built in, and
-        `sizes` gives them the sizes of the inputs' symbols.
+        `sizes` gives them the sizes of the inputs' symbols. "errors" shows what was measured of each step.
         """
-        graph = self.viewer.session.graph
+        graph, measurements = self.viewer.session.graph, self.viewer.session.current.measurements
         data: dict[str, Any] = {}
         if isinstance(amounts, str):
-            taken = overlays.overlay(graph, amounts, sizes).sizes  # Bad requests fail here, not on the page.
+            # Bad requests fail here, not on the page.
+            taken = overlays.overlay(graph, amounts, sizes, measurements).sizes
             data = {"kind": amounts, "sizes": taken}
         elif amounts is not None:
             expect(amounts, Mapping, "an overlay maps nodes to numbers")
@@ -89,7 +91,7 @@ class ExplorerWidget(AnyWidget):
                 raise ExplorerError(f"an overlay combines by 'sum' or 'max', not by {combine!r}")
             given = dict(zip(node_ids(graph, amounts), map(float, amounts.values()), strict=True))
             finite = {node: amount for node, amount in given.items() if math.isfinite(amount)}
-            data = overlay_data(overlays.Overlay(title, finite, unit, combine, {}, len(given) - len(finite)))
+            data = overlay_data(Overlay(title, finite, unit, combine, {}, len(given) - len(finite)))
         self._overlay = data | {"revision": next(self._revisions)}
 
     def highlight(self, nodes: Any, label: str = "Highlighted") -> None:

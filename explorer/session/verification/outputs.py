@@ -8,7 +8,7 @@ from explorer.ir.dtypes import dtype_name
 from explorer.ir.graph import Graph
 from explorer.ir.records import ValueId
 from explorer.runtime.inputs import by_name, fits, input_names, listing, type_of
-from explorer.session.verification.tolerance import Mismatch, Tolerance
+from explorer.session.verification.tolerance import Mismatch, Tolerance, same_form
 from explorer.session.verification.trial import Run
 
 
@@ -110,5 +110,6 @@ def _first_mismatch(
             if now is None:
                 return Mismatch(name, "is no longer returned or stored")
             if how := tolerance.difference(before.values[was], after.values[now]):
-                return Mismatch(name, f"{how} in inference {index}" if len(old.turns) > 1 else how)
+                how += f" in inference {index}" * (len(old.turns) > 1)
+                return Mismatch(name, how, same_form(before.values[was], after.values[now]))
     return None

@@ -36,11 +36,7 @@ class Mismatch(NamedTuple):
 
     tensor: str
     how: str
-
-    @property
-    def is_numeric(self) -> bool:
-        """Whether only elements differ, and not types or the interface."""
-        return self.how.startswith("differs")
+    is_numeric: bool = False  # Whether only elements are known to differ, and not types or the interface.
 
     def __str__(self) -> str:
         return f"'{self.tensor}' {self.how}"
@@ -139,6 +135,13 @@ def same(old: Any, new: Any) -> bool:
     if isinstance(old, list) and isinstance(new, list):
         return len(old) == len(new) and all(map(same, old, new))
     return old is new or identical(old, new)
+
+
+def same_form(old: Any, new: Any) -> bool:
+    """Whether at most their elements differ."""
+    if isinstance(old, list) and isinstance(new, list):
+        return len(old) == len(new) and all(map(same_form, old, new))
+    return type_of(old) == type_of(new) and (not isinstance(old, dict) or old.keys() == new.keys())
 
 
 def distance(old: Any, new: Any) -> float:

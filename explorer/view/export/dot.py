@@ -6,14 +6,15 @@ from typing import TYPE_CHECKING
 
 from explorer.ir.graph import Graph
 from explorer.ir.records import ValueId
+from explorer.view.export.colours import Palette
 from explorer.view.export.picture import open_groups
-from explorer.view.export.svg import SIDE_COLOURS, SIGNS, Theme, header_colours, printable
+from explorer.view.export.svg import SIDE_COLOURS, SIGNS, printable
 from explorer.view.frame import Frame
 from explorer.view.labels import type_label
 from explorer.view.layout.boxes import Box, group_box, item_box, signal_name
 from explorer.view.layout.groups import Group
 from explorer.view.layout.wiring import BEFORE, CONTROL, Item, Sides
-from explorer.view.style import STYLE, shorten
+from explorer.view.style import shorten
 
 if TYPE_CHECKING:
     from graphviz import Digraph
@@ -25,11 +26,11 @@ _LONGEST_TOOLTIP = 400
 def to_graphviz(graph: Graph) -> "Digraph":
     """Every op as a node, in clusters by group. Constants are lines in the label of what reads them."""
     frame = Frame(graph)
-    return draw_dot(frame, frame.root, open_groups(frame, frame.root))
+    return draw_dot(frame, frame.root, open_groups(frame, frame.root), Palette())
 
 
-def draw_dot(frame: Frame, top: Group, opened: Collection[str], theme: Theme = "light") -> "Digraph":
-    writer = _Writer(frame, STYLE[theme])
+def draw_dot(frame: Frame, top: Group, opened: Collection[str], palette: Palette) -> "Digraph":
+    writer = _Writer(frame, palette)
     writer.add_boxes(top, opened)
     writer.add_edges()
     return writer.dot
@@ -45,10 +46,11 @@ def _label(*lines: str) -> str:
 
 
 class _Writer:
-    def __init__(self, frame: Frame, colours: dict[str, str]) -> None:
+    def __init__(self, frame: Frame, palette: Palette) -> None:
         from graphviz import Digraph
 
-        self._frame, self._colours = frame, colours
+        self._frame, self._palette = frame, palette
+        self._colours = colours = palette.colours
         self._names: dict[Item, str] = {}  # Of the node that stands for each item.
         self._serial = count()
         font = {"fontname": "Helvetica", "fontsize": "10", "fontcolor": colours["ink"]}
@@ -81,9 +83,10 @@ class _Writer:
                     stack.append((child, iter(child.children)))
 
     def _add_node(self, items: list[Item], box: Box) -> None:
-        fill, ink, border = header_colours(box, self._colours)
+        fill, ink, border = self._palette.header(box)
         mark = box.get("mark")
         rows = [f"{row['name']} {row['text']}" for row in box.get("rows", ()) if row["text"]]
+        rows.append(self._palette.amount_label(box))
         text = _label(f"{SIGNS[mark]} {box['title']}" if mark else box["title"], box.get("sub", ""), *rows)
         look = {"color": self._colours[mark], "penwidth": "2.5"} if mark else {"color": border}
         if box.get("item", -1) >= 0:

@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Collection, Mapping
-from functools import lru_cache
 from html import escape
 from itertools import pairwise
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from explorer.ir.dtypes import Array
 from explorer.view.export.captions import ARROW, Point, bend
+from explorer.view.export.colours import HEAT, Palette, mix
 from explorer.view.export.sheets import STACK_DEPTH, TAG_RISE, Placed, Sheet, Wire, lay_out
 from explorer.view.frame import Frame
 from explorer.view.labels import state_labels
@@ -16,8 +16,6 @@ from explorer.view.layout.boxes import Box, Row
 from explorer.view.layout.groups import Group
 from explorer.view.layout.wiring import AFTER, BEFORE, CONTROL
 from explorer.view.style import SIZE, STYLE, text_width
-
-Theme = Literal["light", "dark"]
 
 SIGNS = {"added": "+", "removed": "−", "changed": "~", "refined": "◆"}
 SIDE_COLOURS = {BEFORE: "removed", AFTER: "added"}
@@ -42,20 +40,17 @@ def printable(text: str) -> str:
 
 
 def draw_svg(
-    frame: Frame,
-    top: Group,
-    opened: Collection[str],
-    state: Mapping[str, Array | None],
-    theme: Theme = "light",
+    frame: Frame, top: Group, opened: Collection[str], state: Mapping[str, Array | None], palette: Palette
 ) -> Drawing:
-    sheet, pen = lay_out(frame, top, opened), _Pen(theme, state_labels(state))
-    pending = [(sheet, float(_MARGIN), float(_MARGIN), 0)]
+    sheet, pen = lay_out(frame, top, opened), _Pen(palette, state_labels(state))
+    legend_width, legend_height = pen.legend()
+    pending = [(sheet, float(_MARGIN), float(_MARGIN + legend_height), 0)]
     for each, x, y, depth in pending:
         x -= each.left
         pen.sheet(each, x, y, depth)
         pending += [(inside, x + dx, y + dy, depth + 1) for _, dx, dy, inside in each.boxes if inside]
     pen.variable_links()
-    width, height = sheet.width + 2 * _MARGIN, sheet.height + 2 * _MARGIN
+    width, height = max(sheet.width, legend_width) + 2 * _MARGIN, sheet.height + legend_height + 2 * _MARGIN
     svg = (
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}"'
         f' viewBox="0 0 {width} {height}" font-family="{STYLE["font"]}" font-size="{SIZE["small"]}">'
@@ -65,27 +60,9 @@ def draw_svg(
     return Drawing(svg, width, height)
 
 
-@lru_cache(maxsize=256)
-def mix(colour: str, ground: str, share: float) -> str:
-    pairs = zip(bytes.fromhex(colour[1:]), bytes.fromhex(ground[1:]), strict=True)
-    return "#" + bytes(round(ours * share + theirs * (1 - share)) for ours, theirs in pairs).hex()
-
-
-def header_colours(box: Box, colours: dict[str, str]) -> tuple[str, str, str]:
-    """Fill, text and border."""
-    if box["kind"] == "terminal":
-        return colours["ink"], colours["paper"], colours["ink"]
-    if "category" not in box:
-        return colours["group"], colours["ink"], colours["border"]
-    colour = STYLE["categories"][box["category"]]
-    if box["category"] in STYLE["solid"]:
-        return colour, "#ffffff", colour
-    return mix(colour, colours["card"], 0.22), colours["ink"], mix(colour, colours["card"], 0.7)
-
-
 class _Pen:
-    def __init__(self, theme: Theme, variables: Mapping[str, str]) -> None:
-        self.colours: dict[str, str] = STYLE[theme]
+    def __init__(self, palette: Palette, variables: Mapping[str, str]) -> None:
+        self.palette, self.colours = palette, palette.colours
         self.variables = variables
         self.variable_ends: dict[tuple[str, bool], tuple[float, float, int]] = {}
         self.parts: list[str] = []
@@ -104,6 +81,19 @@ class _Pen:
             content = escape(printable(text))
             self.parts.append(f'<text x="{x:.1f}" y="{y + 3.7:.1f}" fill="{fill}"{style}>{content}</text>')
 
+    def legend(self) -> tuple[int, int]:
+        """That of the overlay, in the top left corner. Returns the room that it takes."""
+        if not (scale := self.palette.scale):
+            return 0, 0
+        title, step = self.palette.overlay.title + " (log)" * scale.logarithmic, 22
+        width, muted = step * len(HEAT), self.colours["muted"]
+        self.text(title, _MARGIN, _MARGIN + 6, self.colours["ink"], _TITLE)
+        for level, colour in enumerate(HEAT):
+            self.rect((_MARGIN + level * step, _MARGIN + 17), (step, 8), 0, colour)
+        self.text(self.palette.quantity(scale.low), _MARGIN, _MARGIN + 34, muted)
+        self.text(self.palette.quantity(scale.high), _MARGIN + width, _MARGIN + 34, muted, _FROM_RIGHT)
+        return max(width, round(text_width(title, SIZE["title"]))), 44
+
     def sheet(self, sheet: Sheet, x: float, y: float, depth: int) -> None:
         """All but the insides of its open groups."""
         colours = self.colours
@@ -111,7 +101,13 @@ class _Pen:
         for box, left, top, inside in boxes:
             if inside:
                 ground = colours["paper" if depth % 2 else "frame"]
-                self.rect((left, top), (box["w"], box["h"]), 8, ground, header_colours(box, colours)[2])
+                self.rect(
+                    (left, top),
+                    (box["w"], box["h"]),
+                    8,
+                    ground,
+                    colours["border"] if self.palette.scale else self.palette.header(box)[2],
+                )
                 self.text(box["title"], left + 12, top + 14, colours["ink"], _TITLE)
         for net, sides, points in sheet.wires:
             self.wire(Wire(net, sides, [(x + dx, y + dy) for dx, dy in points]))
@@ -122,7 +118,7 @@ class _Pen:
             if not inside:
                 (self.port if box["kind"] in ("in", "out") else self.box)(box, left, top)
             if not inside or "item" in box:
-                self.marks(box, left, top)
+                self.marks(box, left, top, "" if inside else self.palette.amount_label(box))
 
     def wire(self, wire: Wire) -> None:
         net, sides, points = wire
@@ -142,7 +138,7 @@ class _Pen:
 
     def box(self, box: Box, x: float, y: float) -> None:
         colours, kind, w, h = self.colours, box["kind"], box["w"], box["h"]
-        fill, ink, border = header_colours(box, colours)
+        fill, ink, border = self.palette.header(box)
         head = SIZE[{"group": "groupHeader", "op": "header", "terminal": "pill"}[kind]]
         radius = {"group": 8, "op": 5, "terminal": head / 2}[kind]
         for offset in (STACK_DEPTH, STACK_DEPTH / 2) if "stacked" in box else ():
@@ -193,7 +189,7 @@ class _Pen:
                 self.parts.append(f'<path d="{path}" fill="none" stroke="{colour}" stroke-dasharray="5 4"/>')
                 self.parts.append(f'<path d="M{x:.1f} {y:.1f}l{5.5 * way} -3v6z" fill="{colour}"/>')
 
-    def marks(self, box: Box, x: float, y: float) -> None:
+    def marks(self, box: Box, x: float, y: float, amount: str) -> None:
         tags = [
             (f"{SIGNS[role]}{count:,}", role)
             for role, count in zip(SIGNS, box.get("changes", ()), strict=False)
@@ -205,6 +201,7 @@ class _Pen:
             size = box["w"] + 3, box["h"] + 3
             self.rect((x - 1.5, y - 1.5), size, 7, "none", self.colours[role], f' stroke-width="1.6"{dash}')
             tags.append((text, role))
+        tags += [(amount, "ink")] if amount else []
         right = x + box["w"] + 5
         for text, role in reversed(tags):
             width = max(14, text_width(text, SIZE["small"]) + 8)

@@ -11,7 +11,6 @@ from explorer.ir.interface import PortChange
 from explorer.ir.records import Node, NodeId, ValueId
 from explorer.ir.text import port_text
 from explorer.passes.record import Declined, Rewrite, Source
-from explorer.session.deviation import Jump
 from explorer.session.matching.changes import node_changes
 from explorer.session.step import Step
 from explorer.view.queries.listing import Row
@@ -111,11 +110,6 @@ def value_row(graph: Graph, key: ValueId) -> Row:
     value, producer = graph.values[key], graph.producer(key)
     title = producer.op if producer else "input" if value.tensor is None else "constant"
     return {"title": title, "name": value.name, "values": [key], "nodes": [producer.id] if producer else []}
-
-
-def jump_row(jump: Jump) -> Row:
-    change = f"{jump.upstream:.2g} → {jump.error:.2g}"
-    return {"title": jump.node.op, "detail": jump.tensor, "tag": change, "nodes": [jump.node.id]}
 
 
 def node_events(steps: Sequence[Step], only: NodeId | None = None) -> dict[NodeId, list[Event]]:

@@ -1,13 +1,15 @@
 """A number for each node, to colour the graph by."""
 
+import math
 from collections.abc import Mapping
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from explorer.ir import dims
 from explorer.ir.graph import Graph
-from explorer.ir.records import NodeId
+from explorer.ir.records import EMPTY, NodeId
 from explorer.ir.tensor import Tensor
 from explorer.ir.variables import variables
+from explorer.session.measurements import Measurement, Overlay
 from explorer.support.errors import ExplorerError
 from explorer.view.layout.wiring import reads_data
 
@@ -16,21 +18,45 @@ KINDS = {"parameters": "Parameters", "flops": "FLOPs", "activations": "Activatio
 _LONGEST_INDEX_LIST = 16
 
 
-class Overlay(NamedTuple):
-    title: str
-    amounts: Mapping[NodeId, float]
-    unit: str = ""
-    combine: Literal["sum", "max"] = "sum"  # Over a closed group.
-    sizes: Mapping[str, int] = {}  # What the input symbols were taken to be.
-    unknown: int = 0  # How many nodes could not be measured.
+class Scale(NamedTuple):
+    """The amounts that an overlay's colours span. A closed group's may be as high as the total."""
+
+    total: float
+    low: float
+    high: float
+    logarithmic: bool
+
+    def share(self, amount: float) -> float:
+        """From 0 at `low` to 1 at `high`."""
+        points = self.low, max(amount, self.low), self.high
+        low, at, high = map(math.log, points) if self.logarithmic else points
+        return (at - low) / (high - low or 1)
 
 
-def overlay(graph: Graph, kind: str, sizes: Mapping[str, int] | None = None) -> Overlay:
+def scale(shown: Overlay) -> Scale:
+    amounts, sums = shown.amounts.values(), shown.combine == "sum"
+    smallest, largest = min(amounts, default=0), max(amounts, default=0)
+    positive = [amount for amount in amounts if amount > 0]
+    least, high = min(positive, default=largest), sum(positive) if sums and positive else largest
+    logarithmic = smallest >= 0 and high > 100 * least
+    low = max(least, high / 1e5) if logarithmic else smallest
+    return Scale(sum(amounts) if sums else largest, low, high, logarithmic)
+
+
+def overlay(
+    graph: Graph,
+    kind: str,
+    sizes: Mapping[str, int] | None = None,
+    measurements: Mapping[str, Measurement] = EMPTY,
+) -> Overlay:
     """Symbols of the inputs that `sizes` leaves out count as 1."""
+    if kind in measurements:
+        return measurements[kind].overlay()
     if kind == "parameters":
         return Overlay(KINDS["parameters"], parameters(graph))
     if kind not in KINDS:
-        raise ExplorerError(f"there is no overlay '{kind}': choose from {', '.join(KINDS)}")
+        known = ", ".join([*KINDS, *measurements])
+        raise ExplorerError(f"there is no overlay '{kind}' of this step: choose from {known}")
     # Imported late: the first picture needs none of inference.
     from explorer.shapes.infer import infer
     from explorer.view.queries import costs

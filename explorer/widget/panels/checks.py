@@ -1,4 +1,4 @@
-"""Running steps against each other: verification, and the error of every tensor."""
+"""Running steps against each other: verification, and what is measured of each step."""
 
 from collections.abc import Iterator
 from io import BytesIO
@@ -7,11 +7,9 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from explorer.runtime.inputs import named_inputs
-from explorer.session.deviation import measure_deviation
+from explorer.session.measurements import TableRow
 from explorer.support.errors import ExplorerError
-from explorer.view.queries.changes import jump_row
-from explorer.view.queries.listing import RECORDED_ROWS, listing
-from explorer.view.queries.overlays import Overlay
+from explorer.view.queries.listing import RECORDED_ROWS, Row, listing
 from explorer.widget.panels.jobs import command
 from explorer.widget.panels.model import overlay_data
 from explorer.widget.protocol import Recorded, answered, recorder, request
@@ -38,11 +36,7 @@ def measure_errors(viewer: Viewer, file: str | None) -> bool:
     session = viewer.session
     if not session.index:
         raise ExplorerError("this is the first step: go to a later one, to measure its errors against it")
-    settings = session.runner.settings
-    inputs = _uploaded(viewer, file)
-    session.deviation = measure_deviation(
-        session.steps[0].graph, session.graph, inputs, 0, (settings, settings)
-    )
+    session.errors(_uploaded(viewer, file), 0, session.index)
     return True
 
 
@@ -59,23 +53,34 @@ def _uploaded(viewer: Viewer, file: str | None) -> dict[str, Any] | None:
 
 
 @request
-def jump_list(viewer: Viewer, text: str = "", most: int = RECORDED_ROWS) -> dict[str, Any]:
-    found = viewer.session.deviation
-    assert found is not None
-    summary = (
-        f"Relative error, over {len(found.values):,} tensors. It jumps {'at:' if found.jumps else 'nowhere.'}"
-    )
-    return {**listing(found.jumps, jump_row, text, most), "summary": summary}
+def measurement_list(
+    viewer: Viewer, step: int, kind: str, text: str = "", most: int = RECORDED_ROWS
+) -> dict[str, Any]:
+    found = viewer.session.steps[step].measurements.get(kind)  # The step may have grown since the page asked.
+    caption, rows = found.table() if found else ("", ())
+    return {**listing(rows, _listed, text, most), "summary": caption}
+
+
+def _listed(row: TableRow) -> Row:
+    nodes = [node.id for node in row.nodes]
+    return {"title": row.title, "detail": row.detail, "tag": row.amount, "nodes": nodes}
 
 
 @request
-def error_overlay(viewer: Viewer) -> dict[str, Any]:
-    found = viewer.session.deviation
-    assert found is not None
-    return overlay_data(Overlay("Relative error", found.shown, combine="max"))
+def measurement_overlay(viewer: Viewer, step: int, kind: str) -> dict[str, Any] | None:
+    found = viewer.session.steps[step].measurements.get(kind)
+    return overlay_data(found.overlay()) if found else None
+
+
+@request
+def jump_list(viewer: Viewer, text: str = "", most: int = RECORDED_ROWS) -> dict[str, Any]:
+    return measurement_list(viewer, viewer.session.index, "errors", text, most)
 
 
 @recorder
 def record(viewer: Viewer, weights: bool) -> Iterator[Recorded]:
-    if viewer.session.deviation is not None:
-        yield from (answered(viewer, handler) for handler in (jump_list, error_overlay))
+    yield answered(viewer, jump_list)
+    for index, step in enumerate(viewer.session.steps):
+        for kind in step.measurements:
+            yield answered(viewer, measurement_list, step=index, kind=kind)
+            yield answered(viewer, measurement_overlay, step=index, kind=kind)

@@ -1,15 +1,25 @@
 """The export menu."""
 
 import base64
+from typing import Any
 
-from explorer.view.export.svg import Theme
+from explorer.session.measurements import Overlay
+from explorer.view.export.colours import Palette, Theme
 from explorer.widget.panels.jobs import command
 from explorer.widget.viewer import Viewer
 
 
 @command
-def download(viewer: Viewer, suffix: str, before: int, after: int, opened: list[str], theme: Theme) -> str:
-    """The file in base64. A picture has the groups open that the page has."""
+def download(
+    viewer: Viewer,
+    suffix: str,
+    before: int,
+    after: int,
+    opened: list[str],
+    theme: Theme,
+    overlay: dict[str, Any] | None = None,
+) -> str:
+    """The file in base64. A picture has the open groups and the overlay that the page has."""
     from explorer.widget.export import picture_bytes
     from explorer.widget.page import page_html
 
@@ -17,6 +27,9 @@ def download(viewer: Viewer, suffix: str, before: int, after: int, opened: list[
         return base64.b64encode(page_html(viewer.session).encode()).decode()
     with viewer.lock:
         frame = viewer.frame(viewer.graph(after), viewer.graph(before))
-        return base64.b64encode(
-            picture_bytes(viewer.session, frame, frame.root, set(opened), suffix, theme)
-        ).decode()
+        shown = None
+        if overlay:
+            amounts = dict(zip(overlay["nodes"], overlay["amounts"], strict=True))
+            shown = Overlay(overlay["title"], amounts, overlay["unit"], overlay["combine"])
+        picture = picture_bytes(viewer.session, frame, frame.root, set(opened), suffix, Palette(theme, shown))
+    return base64.b64encode(picture).decode()

@@ -28,7 +28,8 @@ _first_summaries: WeakKeyDictionary[Step, str] = WeakKeyDictionary()
 def history_state(viewer: Viewer) -> dict[str, Any]:
     """Sent after every change of the session, so it must stay small and quick. `history.ts` mirrors it."""
     session = viewer.session
-    header, report, errors = session.graph.header, session.last_report, session.deviation
+    header, report = session.graph.header, session.last_report
+    errors = session.current.measurements.get("errors")
     return {
         "title": header.title,
         "format": DIALECTS[header.dialect].title if header.dialect in DIALECTS else header.dialect,
@@ -63,6 +64,7 @@ def _step_info(viewer: Viewer, step: Step) -> dict[str, Any]:
         "partial": step.shown is not None and ("pipeline" if step.from_pipeline else "alone"),
         "verdict": step.verdict,
         "reason": step.found and step.found.reason,
+        "measurements": [{"kind": kind, "id": id(each)} for kind, each in step.measurements.items()],
     }
     return {
         **(_pass_info(step.applied) if step.applied else {}),

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from explorer.session.measurements import Overlay
 from explorer.view.queries import overlays
 from explorer.view.queries.summary import summarize
 from explorer.widget.protocol import Recorded, answered, recorder, request
@@ -19,9 +20,10 @@ def overlay(viewer: Viewer, graph: int, kind: str, sizes: list[tuple[str, int]])
     return overlay_data(overlays.overlay(viewer.graph(graph), kind, dict(sizes)))
 
 
-def overlay_data(shown: overlays.Overlay) -> dict[str, Any]:
+def overlay_data(shown: Overlay) -> dict[str, Any]:
     nodes = sorted(shown.amounts)
-    return shown._asdict() | {"nodes": nodes, "amounts": [shown.amounts[node] for node in nodes]}
+    amounts = [shown.amounts[node] for node in nodes]
+    return shown._asdict() | overlays.scale(shown)._asdict() | {"nodes": nodes, "amounts": amounts}
 
 
 @recorder

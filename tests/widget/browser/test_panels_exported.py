@@ -167,6 +167,26 @@ def test_errors_verdicts_and_watched_tensors_are_kept(show):
     expect(screen.root.get_by_label("Legend")).to_be_hidden()
 
 
+def test_each_step_shows_its_own_errors(show):
+    @explorer.rewrite("Relu(x)")
+    def leaky(match, x):
+        return match.op("LeakyRelu", x, alpha=0.5)
+
+    session = explorer.explore(examples.conv_net(), pipeline=[leaky, "eliminate_dead_code"]).run()
+    session.errors(after=1)
+    session.errors(before=1, after=2)
+    screen = show(session)
+    legend = screen.root.get_by_label("Legend")
+    expect(legend).to_contain_text("Relative error: 0 at most")
+    screen.press("p")
+    expect(legend).to_contain_text("Relative error")
+    expect(legend).not_to_contain_text(": 0 at most")
+    screen.press("p")
+    expect(legend).to_be_hidden()
+    screen.press("n")
+    expect(legend).to_be_visible()
+
+
 def test_a_large_plane_shows_its_one_nan_and_zooms_to_it(show):
     b = explorer.GraphBuilder("openvino", "large")
     x = b.input("x", "f32", [700, 300])

@@ -66,7 +66,8 @@ interface Events {
   why: undefined;
   /** The pass list is to hide or show its idle passes. */
   "toggle idle": undefined;
-  /** The errors that were measured are to be shown. */
+  /** The step's measurement of this kind is to be shown. */
+  measurement: string;
   errors: undefined;
   close: undefined;
 

@@ -23,6 +23,8 @@ export interface StepInfo extends PassInfo {
   partial?: "pipeline" | "alone";
   verdict?: "equal" | "different" | "undecided" | "baseline";
   reason?: string;
+  /** The latest last. The id tells one measurement from the next. */
+  measurements?: { kind: string; id: number }[];
 }
 
 export interface History {
@@ -40,7 +42,6 @@ export interface History {
   idle: Record<number, [count: number, seconds: number | null] | undefined>;
   /** What the last verification ran on. */
   verified: string | null;
-  /** The graph whose errors were last measured, and a number that tells one measurement from the next. */
   errors: { graph: number; id: number } | null;
 }
 

@@ -2,9 +2,10 @@
 
 import type { App } from "./app";
 import { CLOSE_ICON, fill, h, iconButton } from "./dom";
-import { HEAT, Heat, type Overlay } from "./graph/marks";
+import { Heat, type Overlay } from "./graph/marks";
 import type { GraphView } from "./graph/view";
 import { menu } from "./menus";
+import { HEAT } from "./theme";
 import { plural, quantity } from "./words";
 
 const KINDS = { parameters: "Parameters", flops: "FLOPs", activations: "Activation size" };
@@ -13,6 +14,7 @@ const KINDS = { parameters: "Parameters", flops: "FLOPs", activations: "Activati
 export function overlays(app: App, view: GraphView): [HTMLElement, HTMLElement] {
   const legend = h("div.legend", { hidden: true, role: "group", "aria-label": "Legend" });
   let kind: string | null = null;
+  let requests = 0;
   let sizes: Record<string, number> = {};
 
   function show(overlay: Overlay | null): void {
@@ -21,7 +23,7 @@ export function overlays(app: App, view: GraphView): [HTMLElement, HTMLElement] 
     view.repaint();
     legend.hidden = !heat;
     if (!heat) return;
-    const { title, unit, combine, unknown } = heat.overlay;
+    const { title, unit, combine, unknown, low, high, logarithmic } = heat.overlay;
     const size = ([name, value]: [string, number]) => {
       const input = h("input", { type: "number", min: 0, value, disabled: !app.live });
       input.onchange = () => {
@@ -30,7 +32,7 @@ export function overlays(app: App, view: GraphView): [HTMLElement, HTMLElement] 
       };
       return h("label", {}, h("span.muted", {}, name), input);
     };
-    const amount = `${quantity(heat.total, unit)}${combine === "max" ? " at most" : ""}`;
+    const amount = `${quantity(heat.overlay.total, unit)}${combine === "max" ? " at most" : ""}`;
     const isPartial = unknown > 0 && combine === "sum";
     const total =
       unknown > 0 && !heat.overlay.nodes.length ? "unknown" : `${isPartial ? "at least " : ""}${amount}`;
@@ -50,36 +52,43 @@ export function overlays(app: App, view: GraphView): [HTMLElement, HTMLElement] 
       h(
         "div.muted",
         {},
-        h("span", {}, quantity(heat.low, unit)),
-        heat.logarithmic && h("span", {}, "log"),
-        h("span", {}, quantity(heat.high, unit)),
+        h("span", {}, quantity(low, unit)),
+        logarithmic && h("span", {}, "log"),
+        h("span", {}, quantity(high, unit)),
       ),
       Object.entries(heat.overlay.sizes).map(size),
       unknown > 0 && h("small", {}, `Not measured: ${plural(unknown, "node")}`),
     );
   }
 
-  /** Errors are true only of the step that they were measured on. */
+  const measured = () => app.step.measurements?.map((each) => each.kind) ?? [];
+
+  /** A kind that stays chosen shows each step's own measurement, and nothing on a step that has none. */
   async function measure(kind: string): Promise<Overlay | null> {
-    if (kind !== "errors")
-      return app.ask("overlay", { graph: app.after, kind, sizes: Object.entries(sizes) });
-    return app.history.errors?.graph === app.step.graph ? app.ask("error_overlay") : null;
+    if (kind in KINDS) return app.ask("overlay", { graph: app.after, kind, sizes: Object.entries(sizes) });
+    return measured().includes(kind)
+      ? app.ask("measurement_overlay", { step: app.history.index, kind })
+      : null;
   }
 
   async function choose(wanted: string | null): Promise<void> {
     kind = wanted;
+    const request = ++requests;
     const overlay = kind && (await app.busy(measure(kind)));
     if (!overlay) sizes = {};
-    if (kind === wanted) show(overlay || null);
+    if (request === requests) show(overlay || null);
   }
 
-  app.on("frame", () => kind && choose(kind));
+  app.on("frame", () => kind && kind in KINDS && choose(kind));
+  app.on("history", () => kind && !(kind in KINDS) && choose(kind));
   app.on("overlay", (data) => {
+    requests++;
     kind = data.kind ?? null;
     sizes = kind ? data.sizes : {};
     if (data.nodes) show(data);
     else choose(kind);
   });
+  app.on("measurement", choose);
   app.on("errors", () => choose("errors"));
   const cycle = [...Object.keys(KINDS), null];
   app.action({
@@ -88,10 +97,12 @@ export function overlays(app: App, view: GraphView): [HTMLElement, HTMLElement] 
     run: () => choose(cycle[(cycle.indexOf(kind) + 1) % cycle.length]),
   });
   const choices = () =>
-    Object.entries(KINDS).map(([each, label]) => ({
-      label,
-      checked: each === kind,
-      run: () => choose(each === kind ? null : each),
-    }));
+    [...Object.entries(KINDS), ...measured().map((each) => [each, `Measured ${each}`])].map(
+      ([each, label]) => ({
+        label,
+        checked: each === kind,
+        run: () => choose(each === kind ? null : each),
+      }),
+    );
   return [menu(app, "Overlay", "M8 2l6 3.5L8 9 2 5.5zM2 9.5 8 13l6-3.5", choices), legend];
 }

@@ -59,7 +59,15 @@ export function exportMenu(app: App, view: GraphView): HTMLElement {
   async function save(suffix: string): Promise<void> {
     const before = app.mode === "after" ? app.after : app.before;
     const after = app.mode === "before" ? app.before : app.after;
-    const params = { suffix, before, after, opened: [...view.open], theme: app.root.dataset.theme };
+    const { theme } = app.root.dataset;
+    const params = {
+      suffix,
+      before,
+      after,
+      opened: [...view.open],
+      theme,
+      overlay: view.heat?.overlay ?? null,
+    };
     const file = await app.command<string | null>("download", params);
     if (!file) return;
     const href = URL.createObjectURL(new Blob([fromBase64(file)]));

@@ -5,6 +5,8 @@ import type { App } from "./app";
 
 export const SIZE = style.size;
 export const FONT = style.font;
+/** Light to dark in lightness alone, so that it reads with any colour vision. */
+export const HEAT = style.heat;
 export type Palette = typeof style.light;
 
 export const categoryColour = (category = "unknown"): string =>

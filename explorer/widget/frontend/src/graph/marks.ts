@@ -1,6 +1,7 @@
 /** Numbers laid over the graph: how many lit nodes a box holds, and its share of an overlay. */
 
 import type { Lit } from "../app";
+import { HEAT } from "../theme";
 import { type Box, inputItem, slicesHeld } from "./scene";
 
 /** Mirrors view/queries/overlays.py. */
@@ -13,6 +14,10 @@ export interface Overlay {
   amounts: number[];
   sizes: Record<string, number>;
   unknown: number;
+  total: number;
+  low: number;
+  high: number;
+  logarithmic: boolean;
 }
 
 /** Amounts by item, combined over what each box stands for. */
@@ -51,37 +56,21 @@ export class Light extends Tally {
   }
 }
 
-// Light to dark in lightness alone, so that it reads with any colour vision.
-export const HEAT = ["#fdf2c5", "#fbd786", "#f6ad55", "#e87f3f", "#c9533f", "#9a3350", "#63215a"];
-
 export class Heat extends Tally {
-  readonly total: number;
-  readonly low: number;
-  readonly high: number;
-  readonly logarithmic: boolean;
-
   constructor(readonly overlay: Overlay) {
     super(overlay.nodes, overlay.amounts, overlay.combine);
-    const { amounts, combine } = overlay;
-    const largest = amounts.reduce((a, b) => Math.max(a, b), amounts[0] ?? 0);
-    this.total = combine === "sum" ? amounts.reduce((a, b) => a + b, 0) : largest;
-    const positive = amounts.filter((amount) => amount > 0);
-    const smallest = amounts.reduce((a, b) => Math.min(a, b), largest);
-    const leastPositive = positive.reduce((a, b) => Math.min(a, b), largest);
-    this.high = combine === "sum" && positive.length ? positive.reduce((a, b) => a + b) : largest;
-    this.logarithmic = smallest >= 0 && this.high > 100 * leastPositive;
-    this.low = this.logarithmic ? Math.max(leastPositive, this.high / 1e5) : smallest;
   }
 
   /** A logarithmic scale has no place for 0, which is then left plain. */
   isOffScale(amount: number): boolean {
-    return this.logarithmic && amount === 0;
+    return this.overlay.logarithmic && amount === 0;
   }
 
   /** An index into HEAT. */
   level(amount: number): number {
-    const scaled = (number: number) => (this.logarithmic ? Math.log(Math.max(number, this.low)) : number);
-    const share = (scaled(amount) - scaled(this.low)) / (scaled(this.high) - scaled(this.low) || 1);
+    const { low, high, logarithmic } = this.overlay;
+    const scaled = (number: number) => (logarithmic ? Math.log(Math.max(number, low)) : number);
+    const share = (scaled(amount) - scaled(low)) / (scaled(high) - scaled(low) || 1);
     return Math.max(0, Math.min(HEAT.length - 1, Math.floor(share * HEAT.length)));
   }
 }

@@ -1,11 +1,11 @@
 /** Drawing one box. */
 
 import type { Mode } from "../app";
-import { categoryColour, isSolid, mix, type Palette, SIZE } from "../theme";
+import { categoryColour, HEAT, isSolid, mix, type Palette, SIZE } from "../theme";
 import { count, quantity } from "../words";
 import type { PlacedBox } from "./arrange";
 import type { Rect } from "./geometry";
-import { HEAT, type Heat, type Light } from "./marks";
+import type { Heat, Light } from "./marks";
 import { AFTER, BEFORE, type Box, type Row, shownIn } from "./scene";
 import { fitted, SMALL, STRONG, TITLE, widthOf } from "./text";
 

@@ -12,7 +12,8 @@ from explorer.ir.graph import Graph
 from explorer.ir.records import Node, NodeId, ValueId
 from explorer.runtime.inputs import GivenInputs
 from explorer.runtime.program import Settings
-from explorer.session.capture import capture
+from explorer.session.measurements import Overlay, TableRow
+from explorer.session.measurements.capture import capture
 
 _JUMP = 4.0  # Times the worst error upstream. Errors that merely add up grow more slowly.
 _ROUNDING = 1e-5  # What f32 arithmetic in another order may leave.
@@ -31,7 +32,7 @@ class Jump(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Deviation:
+class Errors:
     """An error is |after − before| / |before| over a whole tensor; infinite with a new NaN or infinity."""
 
     graph: Graph  # The second model, whose ids and names these are.
@@ -46,15 +47,22 @@ class Deviation:
         return {node: error for key, error in made if (node := self.graph.values[key].producer) is not None}
 
     @property
-    def shown(self) -> dict[NodeId, float]:
-        """For colouring: an infinite error counts as the largest."""
-        errors = self.nodes
-        ceiling = max([1.0, *filter(math.isfinite, errors.values())])
-        return {key: min(error, ceiling) for key, error in errors.items()}
-
-    @property
     def tensors(self) -> dict[str, float]:
         return {self.graph.values[key].name: error for key, error in self.values.items()}
+
+    def overlay(self) -> Overlay:
+        """An infinite error is coloured as the largest."""
+        errors = self.nodes
+        ceiling = max([1.0, *filter(math.isfinite, errors.values())])
+        amounts = {key: min(error, ceiling) for key, error in errors.items()}
+        return Overlay("Relative error", amounts, combine="max")
+
+    def table(self) -> tuple[str, list[TableRow]]:
+        where = "at:" if self.jumps else "nowhere."
+        return f"Relative error, over {len(self.values):,} tensors. It jumps {where}", [
+            TableRow(node.op, tensor, f"{upstream:.2g} → {error:.2g}", [node])
+            for node, tensor, error, upstream in self.jumps
+        ]
 
     def __repr__(self) -> str:
         lines = [f"{len(self.values):,} tensors compared"]
@@ -67,18 +75,14 @@ class Deviation:
         return "\n".join([*lines, *(f"  {jump}" for jump in self.jumps)])
 
 
-def measure_deviation(
-    before: Graph,
-    after: Graph,
-    inputs: GivenInputs = None,
-    seed: int = 0,
-    settings: tuple[Settings, Settings] = (Settings(), Settings()),
-) -> Deviation:
+def measure_errors(
+    before: Graph, after: Graph, inputs: GivenInputs, seed: int, settings: tuple[Settings, Settings]
+) -> Errors:
     """Run two graphs of one lineage, each with its settings, on the same inputs."""
     runs = capture(before, after, inputs, seed, settings)
     measured = {pair[1]: _worst(runs.arrays(pair)) for pair in runs.pairs}
     errors = {key: error for key, error in measured.items() if error is not None}
-    return Deviation(after, errors, _jumps(after, errors), len(measured) - len(errors))
+    return Errors(after, errors, _jumps(after, errors), len(measured) - len(errors))
 
 
 def _worst(arrays: Sequence[tuple[object, object]]) -> float | None:

@@ -19,16 +19,16 @@ class Capture(NamedTuple):
 
     def arrays(self, pair: Pair) -> list[tuple[Any, Any]]:
         """For each inference."""
-        turns = zip(self.old.values, self.new.values, strict=True)
-        return [(was[pair[0]], now[pair[1]]) for was, now in turns]
+        inferences = zip(self.old.values, self.new.values, strict=True)
+        return [(was[pair[0]], now[pair[1]]) for was, now in inferences]
 
 
 def capture(
     before: Graph, after: Graph, inputs: GivenInputs, seed: int, settings: tuple[Settings, Settings]
 ) -> Capture:
     """Tensors made of constants alone are left out: unpacked weights would fill the memory."""
-    later = _varying(after)
-    shared = [key for key in _varying(before) if key in later]
+    later = _varying_values(after)
+    shared = [key for key in _varying_values(before) if key in later]
     first, second = (Trial([before, after], each) for each in settings)
     old = first.start(before, input_sequence(before, inputs), shared, whole_number(seed, "seed"))
     new = second.follow(after, old, shared)
@@ -37,7 +37,7 @@ def capture(
     return Capture(old, new, [pair for pair in inner if pair not in outputs] + outputs)
 
 
-def _varying(graph: Graph) -> dict[ValueId, None]:
+def _varying_values(graph: Graph) -> dict[ValueId, None]:
     """The values of the main block that depend on inputs, state or chance, in order."""
     found = dict.fromkeys(graph.required_inputs)
     for node in graph.order(MAIN):
