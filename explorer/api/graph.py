@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 from explorer.api.elements import Body, Node, Value, Variable, node_of
 from explorer.dialects.files import read_model, write_model
 from explorer.ir import records, text
-from explorer.ir.plugins import DIALECTS
 from explorer.ir.text import counted
 from explorer.ir.variables import variable_type, variables
+from explorer.plugins.dialect import dialect_named
 from explorer.shapes.infer import infer
 from explorer.shapes.report import report_text
 from explorer.shapes.why import Explanation
@@ -175,9 +175,8 @@ class Graph(Body):
 
     def __repr__(self) -> str:
         header = self.ir.header
-        lines = [
-            f"{header.title} · {DIALECTS[header.dialect].title} · {counted(len(self.ir.order()), 'node')}"
-        ]
+        title = dialect_named(header.dialect).title
+        lines = [f"{header.title} · {title} · {counted(len(self.ir.order()), 'node')}"]
         lines += [f"! {problem}" for problem in self.problems[:5]]
         return "\n".join([*lines, text.graph_text(self.ir, _REPR_LINES)])
 

@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from explorer.ir.plugins import DIALECTS
 from explorer.ir.text import aligned
 from explorer.passes import registry
 from explorer.passes.base import Pass
 from explorer.passes.ordering import ANCHORS, constraints
+from explorer.plugins.dialect import DIALECTS, installed_dialects
 from explorer.support.arguments import expect, listed
 from explorer.support.errors import UnknownNameError
 
@@ -38,7 +38,8 @@ def list_passes(dialect: str | None = None) -> dict[str, Pass]:
     """Every pass by name, or those that suit one dialect."""
     expect(dialect, str | None, "a dialect is a name such as 'onnx'")
     if dialect is not None and dialect not in DIALECTS:
-        raise UnknownNameError(f"there is no dialect '{dialect}'; choose from {', '.join(DIALECTS)}")
+        names = ", ".join(each.name for each in installed_dialects())
+        raise UnknownNameError(f"there is no dialect '{dialect}'; choose from {names}")
     return PassList(registry.available(dialect))
 
 

@@ -5,8 +5,8 @@ import argparse
 from explorer.api.opening import explore
 from explorer.api.passes import list_passes
 from explorer.cli.common import EXIT_CODES, Commands, add_command, comma_list, print_table
-from explorer.ir.plugins import DIALECTS
 from explorer.ir.text import counted
+from explorer.plugins.dialect import DIALECTS
 
 
 def add_commands(commands: Commands) -> None:

@@ -1,61 +1,41 @@
 """Choosing the reader or writer for a model."""
 
 import os
+import re
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Protocol, cast
+from typing import Any
 from weakref import WeakSet
 
 from explorer.dialects.declarations import restore_declarations, with_declarations
 from explorer.ir.graph import Graph
-from explorer.ir.plugins import DIALECTS, Dialect, dialect_part
-from explorer.support.arguments import user_path
+from explorer.plugins.dialect import DIALECTS, Dialect, dialect_named, installed_dialects
+from explorer.support.arguments import check_options, user_path
 from explorer.support.errors import ModelError
 from explorer.support.garbage_collection import collector_paused
-from explorer.support.wrong_files import refuse_non_model
-
-
-class Reader(Protocol):
-    """A dialect's `reader` module. It never infers.
-
-    Where other files share its suffixes, `is_model(path) -> bool` tells them apart by content. It may lie
-    in a module `sniffing` instead, so that another format's files do not pay for importing the reader.
-    """
-
-    def read_file(self, path: Path) -> Graph: ...
-
-    def read_object(self, model: object) -> Graph: ...
-
-
-class Writer(Protocol):
-    """A dialect's `writer` module."""
-
-    def write_file(self, graph: Graph, path: Path) -> None: ...
-
+from explorer.support.wrong_files import HEAD_BYTES, describe_non_model
 
 _as_read: WeakSet[Graph] = WeakSet()
 
 
-def read_model(source: object) -> Graph:
-    """Read a file, a folder that holds one model, or a framework's in-memory model."""
+def read_model(source: object, **options: Any) -> Graph:
+    """Read a file, a folder that holds one model, or a framework's in-memory model with its options."""
     with collector_paused():
         if not isinstance(source, str | os.PathLike):
-            return restore_declarations(_reader(_dialect_of_object(source)).read_object(source))
+            dialect = _dialect_of_object(source)
+            check_options("load", options, dialect.object_options)
+            return restore_declarations(dialect.read_object(source, options))
+        check_options("load", options, ())
         if str(source).startswith(("http://", "https://")):
             raise ModelError(f"{source}: nothing is fetched from the network; download the file first")
         path = user_path(source)
         try:
             if path.is_dir():
                 path = _only_model_in(path)
-            if not path.exists():
-                cause = (
-                    f"it links to {path.readlink()}, which is gone" if path.is_symlink() else "no such file"
-                )
-                raise ModelError(f"{path}: {cause}")
-            dialect = dialect_of_file(path)
-            if dialect is None:
-                raise ModelError(f"{path}: not a model file that can be read (expected {_known_suffixes()})")
-            refuse_non_model(path)
-            graph = restore_declarations(_reader(dialect).read_file(path))
+            graph = restore_declarations(_reader_of(path).read_file(path))
         except OSError as error:
             raise ModelError(f"{path}: {error.strerror or error}") from error
         _as_read.add(graph)
@@ -69,56 +49,89 @@ def file_of(graph: Graph) -> Path | None:
 
 def write_model(graph: Graph, target: str | os.PathLike[str]) -> None:
     path = user_path(target)
-    writer = cast(Writer | None, dialect_part(graph.header.dialect, "writer"))
-    if writer is None:
-        raise ModelError(f"{path}: a graph of the {graph.header.dialect} dialect cannot be saved")
     try:
         with collector_paused():
-            writer.write_file(with_declarations(graph), path)
+            dialect_named(graph.header.dialect).write_file(with_declarations(graph), path)
     except OSError as error:
         raise ModelError(f"{path}: cannot be saved: {error.strerror or error}") from error
 
 
-def dialect_of_file(path: Path) -> Dialect | None:
-    """By its suffix and, where formats share that, by its content."""
-    named = dialects_named(path)
-    if len(named) > 1 and path.is_file():
-        # The usual owner of the suffix is asked last, and says what is wrong with a file that is nobody's.
-        return next((dialect for dialect in named[:-1] if _recognises(dialect, path)), named[-1])
-    return named[-1] if named else None
+@contextmanager
+def saved_copy(graph: Graph, name: str) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="explorer-") as folder:
+        write_model(graph, path := Path(folder, name))
+        yield path
 
 
-def dialects_named(path: Path) -> list[Dialect]:
-    """Those that use the suffix, with its usual owner last."""
+def imported_framework(name: str) -> Any:
+    """The module, which the user must have imported: doing so here could send its telemetry."""
+    if (framework := sys.modules.get(name)) is None:
+        raise ModelError(f"the function is to get a model of {name}'s own, so import {name} first")
+    return framework
+
+
+def dialects_with_suffix(path: Path) -> list[Dialect]:
+    """With its usual owner last."""
     name = path.name.lower()
-    named = (each for each in DIALECTS.values() if name.endswith(each.suffixes + each.other_suffixes))
+    named = (each for each in installed_dialects() if name.endswith(each.suffixes + each.other_suffixes))
     return sorted(named, key=lambda each: name.endswith(each.suffixes))
 
 
-def _recognises(dialect: Dialect, path: Path) -> bool:
-    module = dialect_part(dialect.name, "sniffing") or _reader(dialect)
-    return bool(getattr(module, "is_model", Path.is_file)(path))
+def _reader_of(path: Path) -> Dialect:
+    if not path.exists():
+        cause = f"it links to {path.readlink()}, which is gone" if path.is_symlink() else "no such file"
+        raise ModelError(f"{path}: {cause}")
+    if not path.is_file():
+        raise ModelError(f"{path}: not a regular file")
+    head, owner = _head(path), _owner_of(path)
+    # The usual owner of a suffix says what is wrong with a file that is nobody's.
+    dialect = owner or next(reversed(dialects_with_suffix(path)), None)
+    if dialect is None:
+        raise _unclaimed(f"{path}: not a model file that can be read (expected {_known_suffixes()})")
+    if not (owner and _has_signature(owner, head)) and (what := describe_non_model(head)):
+        raise ModelError(f"{path}: not a model: the file is {what}")
+    return dialect
 
 
-def _reader(dialect: Dialect) -> Reader:
-    return cast(Reader, dialect_part(dialect.name, "reader"))
+def _owner_of(path: Path) -> Dialect | None:
+    """The dialect that recognises the file, or else one that has its suffix and cannot tell."""
+    named, unsure = dialects_with_suffix(path), None
+    head = _head(path) if any(each.signature for each in installed_dialects()) else b""
+    signed = [each for each in installed_dialects() if _has_signature(each, head)]
+    for dialect in dict.fromkeys(signed + named):
+        try:
+            answer = dialect.recognises(path)
+        except Exception:  # It must not keep the file from the others. If it is its own, its reader will say.
+            answer = None
+        if answer:
+            return dialect
+        if answer is None and dialect in named:
+            unsure = dialect
+    return unsure
+
+
+def _head(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(HEAD_BYTES)
+
+
+def _has_signature(dialect: Dialect, head: bytes) -> bool:
+    return dialect.signature is not None and re.match(dialect.signature, head, re.DOTALL) is not None
 
 
 def _dialect_of_object(model: object) -> Dialect:
-    # Protobuf classes report a bare module name, so their schema's package counts too.
-    schema = getattr(getattr(model, "DESCRIPTOR", None), "full_name", "")
-    origins = {str(type(model).__module__).partition(".")[0], str(schema).partition(".")[0]}
-    for dialect in DIALECTS.values():
-        if origins.intersection(dialect.object_modules):
-            return dialect
-    raise ModelError(f"cannot read a {type(model).__name__}: expected a path, a Graph or a model object")
+    for dialect in installed_dialects():
+        with suppress(Exception):  # One dialect's fault must not keep the model from the others.
+            if dialect.owns(model):
+                return dialect
+    raise _unclaimed(f"cannot read a {type(model).__name__}: expected a path, a Graph or a model object")
 
 
 def model_files(folder: Path) -> list[Path]:
     """Without hidden files, such as the `._model.onnx` that macOS adds to an archive."""
     try:
         shown = (path for path in folder.iterdir() if not path.name.startswith("."))
-        return sorted(path for path in shown if path.is_file() and _is_model(path))
+        return sorted(path for path in shown if path.is_file() and _owner_of(path))
     except OSError as error:
         raise ModelError(f"{error.filename or folder}: {error.strerror}") from error
 
@@ -126,7 +139,7 @@ def model_files(folder: Path) -> list[Path]:
 def _only_model_in(folder: Path) -> Path:
     models = model_files(folder)
     if not models:
-        raise ModelError(f"{folder}: the folder holds no model ({_known_suffixes()})")
+        raise _unclaimed(f"{folder}: the folder holds no model ({_known_suffixes()})")
     # Converters leave `model.ort` or `model.with_runtime_opt.ort` beside `model.onnx`.
     originals = tuple(f"{path.stem}." for path in models if _has_usual_suffix(path))
     models = [path for path in models if _has_usual_suffix(path) or not path.name.startswith(originals)]
@@ -136,16 +149,16 @@ def _only_model_in(folder: Path) -> Path:
     return models[0]
 
 
-def _is_model(path: Path) -> bool:
-    dialect = dialect_of_file(path)
-    return dialect is not None and _recognises(dialect, path)
-
-
 def _has_usual_suffix(path: Path) -> bool:
-    dialect = dialect_of_file(path)
+    dialect = _owner_of(path)
     return dialect is not None and path.name.lower().endswith(dialect.suffixes)
 
 
 def _known_suffixes() -> str:
-    known = (suffix for each in DIALECTS.values() for suffix in each.suffixes + each.other_suffixes)
+    known = (suffix for each in installed_dialects() for suffix in each.suffixes + each.other_suffixes)
     return ", ".join(dict.fromkeys(known))
+
+
+def _unclaimed(message: str) -> ModelError:
+    """The model may be for a dialect that failed to load."""
+    return ModelError("; ".join([message, *map(str, DIALECTS.failures.values())]))

@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from explorer.dialects.onnx.sniffing import data_locations
+from explorer.plugins.dialect import installed_dialects
 from explorer.support.errors import ModelError
 
 _MOST_LINKS = 40
@@ -40,11 +40,11 @@ def is_same_place(path: Path, weights: Path) -> bool:
     return any(name.parent.resolve() / name.name == place for name in linked_names(path))
 
 
-def onnx_user(model: Path, weights: Path) -> Path | None:
-    """An ONNX model beside this one that has the file as its external data."""
+def other_user(model: Path, weights: Path) -> Path | None:
+    """A model beside this one, of any format, that names the file as its weights."""
+    dialects = installed_dialects()
     for other in neighbours(model):
-        locations = (each for each in data_locations(other) if "\0" not in each and len(each) < 256)
-        if any(is_same_place(other.parent / location, weights) for location in locations):
+        if any(is_same_place(path, weights) for each in dialects for path in each.named_weights(other)):
             return other
     return None
 
@@ -65,7 +65,7 @@ def check_unshared(
                 raise in_use(model, weights, other)
         elif filecmp.cmp(other, model, shallow=False):  # A copy that has no weights of its own.
             raise in_use(model, weights, other)
-    if user := onnx_user(model, weights):
+    if user := other_user(model, weights):
         raise in_use(model, weights, user)
 
 

@@ -1,12 +1,12 @@
 """The state that a graph keeps between inferences, derived from the nodes that read and write it."""
 
 from collections.abc import Iterable, Iterator
-from typing import Literal, NamedTuple, Protocol, cast
+from typing import Literal, NamedTuple, Protocol
 
 from explorer.ir.graph import Graph, GraphReader
-from explorer.ir.plugins import dialect_part
 from explorer.ir.records import Node, NodeId, Problem, ValueId
 from explorer.ir.types import UNKNOWN_TYPE, Shape, Type
+from explorer.plugins.dialect import dialect_named
 
 
 class Access(NamedTuple):
@@ -30,7 +30,7 @@ class Variable(NamedTuple):
 
 
 class VariableAccess(Protocol):
-    """A dialect's `variables` module."""
+    """How a dialect's ops touch variables."""
 
     OPS: frozenset[str]  # The ops that may touch a variable.
 
@@ -50,7 +50,7 @@ def variables(graph: GraphReader, among: Iterable[NodeId] | None = None) -> dict
     parts = {
         kind: part
         for kind in {node.kind for node in nodes}
-        if (part := _part(kind.dialect)) and kind.name in part.OPS
+        if (part := dialect_named(kind.dialect).variables()) and kind.name in part.OPS
     }
     touching = [node for node in nodes if node.kind in parts] if parts else []
     uses: dict[str, list[tuple[NodeId, Access]]] = {}
@@ -71,13 +71,9 @@ def variable_type(graph: GraphReader, variable: Variable) -> Type:
 
 def variable_problems(graph: Graph, variable: Variable) -> Iterator[Problem]:
     for node in map(graph.nodes.__getitem__, (*variable.readers, *variable.writers)):
-        part = _part(node.kind.dialect)
+        part = dialect_named(node.kind.dialect).variables()
         for fault in part.faults(graph, variable, node) if part else ():
             yield Problem("variable", f"{node.label} {fault}", node.id)
-
-
-def _part(dialect: str) -> VariableAccess | None:
-    return cast(VariableAccess | None, dialect_part(dialect, "variables"))
 
 
 def _variable(name: str, uses: list[tuple[NodeId, Access]]) -> Variable:

@@ -4,11 +4,11 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Flag, auto
 from functools import cache
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, TypeAlias, cast
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 
 from explorer.ir.dtypes import DType
-from explorer.ir.plugins import dialect_part
 from explorer.ir.records import OpKind
+from explorer.plugins.dialect import dialect_named
 
 if TYPE_CHECKING:
     from explorer.ops.op import Kernel, Op, Rule
@@ -96,27 +96,14 @@ class Meaning:
 UNKNOWN_OP = Meaning("", "unknown", Trait.NONE)
 
 
-class OpTable(Protocol):
-    """A dialect's `ops` module.
-
-    It may also have `documentation(kind) -> str | None` and, if its functions take attributes,
-    `bound_attributes(graph, call, node)`: those of `node` inside the function that `call` calls.
-    """
-
-    def meaning(self, kind: OpKind) -> Meaning | None: ...
-
-
 @cache
 def meaning(kind: OpKind) -> Meaning:
     from explorer.ops import passthrough  # It builds on this module.
 
     if kind.domain == passthrough.DOMAIN:
         return passthrough.meaning(kind)
-    table = cast(OpTable | None, dialect_part(kind.dialect, "ops"))
-    return (table and table.meaning(kind)) or UNKNOWN_OP
+    return dialect_named(kind.dialect).meaning(kind) or UNKNOWN_OP
 
 
 def documentation(kind: OpKind) -> str | None:
-    """What the format says of the op, as plain text or Markdown."""
-    describe = getattr(dialect_part(kind.dialect, "ops"), "documentation", None)
-    return None if describe is None else cast(str | None, describe(kind))
+    return dialect_named(kind.dialect).documentation(kind)

@@ -180,8 +180,9 @@ class Editor(Journal):
 
     def pass_names(self, old: ValueId, new: ValueId) -> None:
         """Let `new` answer to the names of `old`, which it replaces, if anything goes by those."""
-        was, is_described = self.graph.values[old], getattr(self.emit, "is_described", None)
-        if is_described is None or not (was.aliases or is_described(was) or was.name in self._annotations):
+        was = self.graph.values[old]
+        is_named = was.aliases or self.emit.is_described(was) or was.name in self._annotations
+        if not (is_named and self.emit.has_aliases):
             return
         if self.can_gain_names(new) and not self.is_kept(was):
             heir = self.graph.values[new]
@@ -207,8 +208,7 @@ class Editor(Journal):
 
     @cached_property
     def _annotations(self) -> Mapping[str, Mapping[str, str]]:
-        find = getattr(self.emit, "annotations", None)
-        return EMPTY if find is None else find(self.start)
+        return self.emit.annotations(self.start)
 
     @cached_property
     def _parameter_names(self) -> set[str]:
@@ -254,7 +254,7 @@ class Editor(Journal):
 
     @cached_property
     def _awaited(self) -> set[NodeId]:
-        if not getattr(self.emit, "CONTROL_EDGES", True):
+        if not self.emit.has_control_edges:
             return set()
         return {key for node in self.graph.nodes for key in node.controls}
 

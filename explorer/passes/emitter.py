@@ -1,14 +1,15 @@
 """How a shared pass writes nodes in a dialect's own words."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple, Protocol, cast
+from typing import Any, NamedTuple
 
 from explorer.ir.dtypes import Array
-from explorer.ir.graph import GraphReader
-from explorer.ir.plugins import dialect_part
-from explorer.ir.records import EMPTY, BlockId, Node, OpKind, ValueId
+from explorer.ir.graph import Graph, GraphReader
+from explorer.ir.records import EMPTY, BlockId, Node, NodeId, OpKind, Value, ValueId
 from explorer.ir.tensor import Tensor
-from explorer.passes.journal import Journal
+from explorer.passes.journal import Decline, Journal
+from explorer.plugins.dialect import Dialect, dialect_named
+from explorer.support.errors import PluginError
 
 Operand = ValueId | Array | Tensor | None  # An array or tensor becomes a new constant.
 
@@ -19,43 +20,77 @@ class NodeTemplate(NamedTuple):
     extra_inputs: tuple[Operand, ...] = ()  # Parameters that this dialect takes as inputs.
 
 
-class Emitter(Protocol):
-    """A dialect's `emit` module. It may also have:
+class Branch(NamedTuple):
+    body: str
+    arguments: Sequence[ValueId | None]  # What the body is fed.
+    results: Sequence[int]  # Its output for each of the If's.
 
-    - `CONTROL_EDGES = False`, with which passes spare themselves looking for any.
-    - `ROUNDS_BY_NEIGHBOURS = True`: whether its runtime rounds a narrow float depends on the ops around it.
-    - `FOLDS_OTHERWISE = True`: its runtime folds constants with other kernels than those that it runs.
-    - `stored_size(tensor)`: the bytes that a tensor takes in the file, if that does not list its elements.
-    - `is_described(value)`: whether the file says something of the value that goes by its name.
-    - `annotations(graph)`: by a value's name and then by role, the names of its quantisation parameters.
-    - `adopt(journal, host, body, copies)`, which hands on what was said of an inlined body and its host.
-    """
+
+class Emitter:
+    """As it stands, it serves a format whose ops have no versions and whose constants need no node."""
+
+    has_control_edges = True  # If not, passes spare themselves looking for any.
+    has_aliases = False  # A value can answer to several names.
+    rounds_by_neighbours = False  # Whether its runtime rounds a narrow float depends on the ops around it.
+    folds_with_other_kernels = False  # Its runtime does not fold constants with the kernels that it runs.
+
+    def __init__(self, dialect: Dialect) -> None:
+        self.dialect = dialect
 
     def kind(self, graph: GraphReader, op: str, domain: str) -> OpKind:
         """The op of this name, in the version that the model uses."""
-        ...
+        return OpKind(self.dialect.name, op, domain)
 
     def constant(self, graph: GraphReader, tensor: Tensor) -> NodeTemplate | None:
         """The node that holds a constant; None where constants need no node."""
-        ...
+        return None
 
     def spell(self, graph: GraphReader, family: str, parameters: Mapping[str, Any]) -> NodeTemplate | None:
         """An op of a format-free family; None where the model's opset has none.
 
         The families "input" (with `type`) and "output" are the nodes that mark the interface.
         """
-        ...
+        return None
 
-    def branch(
-        self, graph: GraphReader, node: Node, taken: bool
-    ) -> tuple[str, Sequence[ValueId | None], Sequence[int]]:
-        """Of an If: the body's name, what it is fed, and its output for each of the node's."""
-        ...
+    def branch(self, graph: GraphReader, node: Node, taken: bool) -> Branch:
+        """The body of an If that runs when its condition is `taken`."""
+        raise Decline(f"the {self.dialect.name} dialect does not say how its branches are wired")
 
     def bind(self, journal: Journal, inner: Node, call: Node, function: BlockId) -> Node:
-        """For a dialect with functions: a copy of a function's node, made to stand at this call."""
-        ...
+        """A copy of a function's node, made to stand at this call."""
+        return inner
+
+    def adopt(self, journal: Journal, host: Node, body: BlockId, copies: Sequence[Node]) -> None:
+        """Hand on to the copies what was said of an inlined body and its host."""
+
+    def off_limits(self, graph: Graph) -> Mapping[NodeId, str]:
+        """The nodes whose meaning goes beyond dataflow, each with how."""
+        return {}
+
+    def stored_size(self, tensor: Tensor) -> int | None:
+        """The bytes that a tensor takes in the file, if that does not list its elements."""
+        return None
+
+    def is_described(self, value: Value) -> bool:
+        """Whether the file says something of the value that goes by its name."""
+        return False
+
+    def annotations(self, graph: GraphReader) -> Mapping[str, Mapping[str, str]]:
+        """By a value's name and then by role, the names of its quantisation parameters."""
+        return EMPTY
+
+
+class _NoEmitter(Emitter):
+    def kind(self, graph: GraphReader, op: str, domain: str) -> OpKind:
+        raise self._refusal()
+
+    def constant(self, graph: GraphReader, tensor: Tensor) -> NodeTemplate | None:
+        raise self._refusal()
+
+    def _refusal(self) -> PluginError:
+        return PluginError(f"no node or constant can be added to a graph of the {self.dialect.name} dialect")
 
 
 def emitter(graph: GraphReader) -> Emitter:
-    return cast(Emitter, dialect_part(graph.header.dialect, "emit"))
+    dialect = dialect_named(graph.header.dialect)
+    return dialect.emitter() or _NoEmitter(dialect)

@@ -1,27 +1,21 @@
 """Finding passes by name: the dialects' own, those of installed packages, and the user's."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from difflib import get_close_matches
 from functools import cache
-from typing import Protocol, cast
+from typing import cast
 
 from explorer.ir.graph import Graph
-from explorer.ir.plugins import DIALECTS, dialect_part
 from explorer.passes.base import Pass
+from explorer.passes.library.inference import infer_shapes
 from explorer.passes.ordering import ANCHORS, order_passes
+from explorer.plugins.dialect import DialectPasses, dialect_named, installed_dialects
 from explorer.plugins.discovery import entries
 from explorer.support.arguments import expect
 from explorer.support.errors import PassError, UnknownNameError
 
 ENTRY_POINT_GROUP = "explorer.passes"
-
-
-class DialectPasses(Protocol):
-    """A dialect's `passes` module."""
-
-    DEFAULT: Sequence[Pass]  # The default pipeline; the passes' declarations settle the order.
-    OTHERS: Sequence[Pass]  # Run only when asked for.
 
 
 _added: dict[str, Pass] = {}
@@ -47,10 +41,9 @@ def available(dialect: str | None = None) -> dict[str, Pass]:
     """The passes that suit a dialect, or all."""
     _load_entry_points()
     found: dict[str, Pass] = {}
-    for name in [dialect] if dialect else DIALECTS:
-        if (own := _own(name)) is not None:
-            for each in (*own.DEFAULT, *own.OTHERS):
-                found.setdefault(each.name, replace(each, phase=None) if each.phase else each)
+    owned = [_own(each.name) for each in ([dialect_named(dialect)] if dialect else installed_dialects())]
+    for each in (each for own in owned for each in (*own.default, *own.others)):
+        found.setdefault(each.name, replace(each, phase=None) if each.phase else each)
     return found | {name: each for name, each in _added.items() if _suits(each, dialect)}
 
 
@@ -83,8 +76,7 @@ def default_pipeline(graph: Graph) -> list[Pass]:
     """The dialect's passes, and every added pass that says where it runs."""
     _load_entry_points()
     dialect = graph.header.dialect
-    own = _own(dialect)
-    passes = {each.name: each for each in (own.DEFAULT if own else ()) if each.concerns(graph)}
+    passes = {each.name: each for each in _own(dialect).default if each.concerns(graph)}
     for each in _added.values():
         if _suits(each, dialect) and (each.run_after or each.run_before or each.stage):
             _check_neighbours(each)
@@ -100,8 +92,8 @@ def listed_pipeline(wanted: Iterable[str | Pass | Iterable[Pass]], dialect: str)
     return order_passes([find(cast(str | Pass, each), dialect) for each in flat], as_listed=True)
 
 
-def _own(dialect: str) -> DialectPasses | None:
-    return cast(DialectPasses | None, dialect_part(dialect, "passes"))
+def _own(dialect: str) -> DialectPasses:
+    return dialect_named(dialect).passes() or DialectPasses([infer_shapes])
 
 
 def _suits(each: Pass, dialect: str | None) -> bool:

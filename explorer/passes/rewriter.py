@@ -39,8 +39,7 @@ class Rewriter(Editor):
     @cached_property
     def off_limits(self) -> Mapping[NodeId, str]:
         """The nodes whose meaning goes beyond dataflow, each with how. Built-in passes are not shown them."""
-        find = getattr(self.emit, "off_limits", None)
-        return {} if find is None else find(self.start)
+        return self.emit.off_limits(self.start)
 
     def check_free(self, *nodes: Node, spare_fusions: bool = True) -> None:
         """Inside a rewrite that changes how shapes are spelt: declines where that would do harm.

@@ -20,16 +20,28 @@ def entries(group: str) -> EntryPoints:
     return _selector()(group=group)
 
 
+def _is_built_in(entry: EntryPoint) -> bool:
+    return entry.value.startswith("explorer.")
+
+
 class Installed(Mapping[str, Plugin], Generic[Plugin]):
     """The plugins of one entry point group, by name. Each is imported when it is first asked for."""
 
     def __init__(self, group: str, kind: type[Plugin]) -> None:
         self._group, self._kind = group, kind
         self._loaded: dict[str, Plugin] = {}
+        self.failures: dict[str, PluginError] = {}  # Of those that `working` has left out.
 
     @cached_property
     def _entries(self) -> dict[str, EntryPoint]:
-        return {entry.name: entry for entry in entries(self._group)}
+        """The built-in ones come first, and no other package takes one of their names."""
+        found: dict[str, EntryPoint] = {}
+        for entry in sorted(entries(self._group), key=lambda entry: not _is_built_in(entry)):
+            found.setdefault(entry.name, entry)
+        return found
+
+    def is_built_in(self, name: str) -> bool:
+        return _is_built_in(self._entries[name])
 
     def __getitem__(self, name: str) -> Plugin:
         if name not in self._loaded:
@@ -47,13 +59,13 @@ class Installed(Mapping[str, Plugin], Generic[Plugin]):
 
     def working(self) -> list[Plugin]:
         """Those that load. A broken one stops only the user who asks for it by name."""
-        found = []
         for name in self:
-            try:
-                found.append(self[name])
-            except PluginError:
-                continue
-        return found
+            if name not in self._loaded and name not in self.failures:
+                try:
+                    self[name]
+                except PluginError as error:
+                    self.failures[name] = error
+        return [self._loaded[name] for name in self if name in self._loaded]
 
     def _load(self, entry: EntryPoint) -> Plugin:
         kind = self._kind.__name__

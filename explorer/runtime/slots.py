@@ -1,15 +1,15 @@
 """A graph's variables as extra inputs and outputs, which is how every runtime is given them."""
 
 from collections.abc import Iterable, Mapping
-from typing import NamedTuple, Protocol, cast
+from typing import NamedTuple, Protocol
 
 from explorer.ir import dims
 from explorer.ir.draft import Draft
 from explorer.ir.graph import Graph
-from explorer.ir.plugins import dialect_part
 from explorer.ir.records import MAIN, ValueId
 from explorer.ir.types import Shape, Type
 from explorer.ir.variables import Variable, variable_type, variables
+from explorer.plugins.dialect import dialect_named
 from explorer.runtime.errors import CompileError
 
 
@@ -21,20 +21,16 @@ class Slot(NamedTuple):
     written: ValueId | None
 
 
-class State(Protocol):
-    """The `state` module of a dialect whose variables are not a plain pair of reader and writer."""
+class SlotFinder(Protocol):
+    """For a dialect whose variables are not a plain pair of reader and writer."""
 
     def find_slots(self, graph: Graph) -> dict[str, Slot]: ...
 
     def bypass_writers(self, graph: Graph) -> tuple[Graph, dict[ValueId, ValueId]]: ...
 
 
-def _own(graph: Graph) -> State | None:
-    return cast(State | None, dialect_part(graph.header.dialect, "state"))
-
-
 def find_slots(graph: Graph) -> dict[str, Slot]:
-    if own := _own(graph):
+    if own := dialect_named(graph.header.dialect).slot_finder():
         return own.find_slots(graph)
     return {name: _slot(graph, variable) for name, variable in variables(graph).items()}
 
@@ -52,7 +48,7 @@ def _slot(graph: Graph, variable: Variable) -> Slot:
 
 def bypass_writers(graph: Graph) -> tuple[Graph, dict[ValueId, ValueId]]:
     """A writer passes its input on. Returns a graph in which no node reads one, and what each passes."""
-    if own := _own(graph):
+    if own := dialect_named(graph.header.dialect).slot_finder():
         return own.bypass_writers(graph)
     passed_on: dict[ValueId, ValueId] = {}
     for variable in variables(graph).values():

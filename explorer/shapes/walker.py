@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from explorer.ir.dims import Dim
 from explorer.ir.facts import UNKNOWN_FACT, Fact, Inference, Origin
 from explorer.ir.graph import Graph
-from explorer.ir.plugins import dialect_part
 from explorer.ir.polynomial import Atom
 from explorer.ir.records import BlockId, Node, NodeId, Problem, ValueId
 from explorer.ir.table import Table
@@ -15,6 +14,7 @@ from explorer.ops.apply import apply_rule, forget
 from explorer.ops.meaning import UNKNOWN_OP, Meaning, meaning
 from explorer.ops.op import Op
 from explorer.ops.passthrough import is_taken_on_trust
+from explorer.plugins.dialect import dialect_named
 from explorer.shapes import messages, stored
 from explorer.shapes.naming import Namer, belongs_to_no_value, is_open
 from explorer.shapes.outcomes import Outcome, Outcomes
@@ -284,7 +284,6 @@ class Walker:
 
     def _bound(self, node: Node, call: Node) -> Node:
         """A function's node, as it is in this call."""
-        bind = getattr(dialect_part(node.kind.dialect, "ops"), "bound_attributes", None)
-        attrs = node.attrs if bind is None else bind(self.graph, call, node)
+        attrs = dialect_named(node.kind.dialect).bound_attributes(self.graph, call, node)
         inputs = tuple(None if value in self.omitted else value for value in node.inputs)
         return node._replace(inputs=inputs, attrs=attrs)

@@ -1,9 +1,6 @@
 """Recognising the files that are often mistaken for a model or its weights."""
 
 from collections.abc import Iterable
-from pathlib import Path
-
-from explorer.support.errors import ModelError
 
 HEAD_BYTES = 256
 
@@ -29,15 +26,6 @@ def describe_failed_download(head: bytes) -> str | None:
 def describe_non_model(head: bytes) -> str | None:
     """The same, or another format. Raw weights can start with any of those by chance."""
     return _recognise(head, (*_FAILED_DOWNLOADS, *_OTHER_FORMATS)) if head else "empty"
-
-
-def refuse_non_model(path: Path) -> None:
-    if not path.is_file():
-        raise ModelError(f"{path}: not a regular file")
-    with path.open("rb") as file:
-        what = describe_non_model(file.read(HEAD_BYTES))
-    if what is not None:
-        raise ModelError(f"{path}: not a model: the file is {what}")
 
 
 def _recognise(head: bytes, signatures: Iterable[tuple[bytes, str]]) -> str | None:

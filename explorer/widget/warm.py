@@ -2,19 +2,12 @@
 
 from contextlib import suppress
 
-from explorer.ir.plugins import dialect_part
-from explorer.ir.records import OpKind
-from explorer.ops.meaning import meaning
-from explorer.passes import registry
-from explorer.support.errors import PassError
+from explorer.passes.library import standard as standard
+from explorer.plugins.dialect import DIALECTS
 from explorer.widget import widget as widget
 
 
 def warm_up() -> None:
-    for dialect in "onnx", "openvino":
-        for part in "reader", "ops", "passes", "variables":
-            dialect_part(dialect, part)
-    # Port names come from a registry that fills on first use.
-    len(meaning(OpKind("onnx", "Conv", "", 1)).inputs)
-    with suppress(PassError):  # A package's pass that fails to load is reported when a model is opened.
-        registry.available("onnx")
+    for dialect in DIALECTS.working():
+        with suppress(Exception):  # The fault is met again by the user who opens one of its models.
+            dialect.warm_up()

@@ -1,1 +1,84 @@
 """ONNX."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from explorer.dialects import TEXT_PROTO_SUFFIXES
+from explorer.ir.graph import Graph, GraphReader
+from explorer.ir.records import Node, OpKind
+from explorer.ops.meaning import Meaning
+from explorer.passes.emitter import Emitter
+from explorer.plugins.dialect import Dialect, DialectPasses
+
+
+class Onnx(Dialect):
+    suffixes = (".onnx",)
+    other_suffixes = (".ort", ".onnxtxt", ".onnxtext", ".onnxjson", ".json", ".pb", *TEXT_PROTO_SUFFIXES)
+    object_packages = ("onnx",)
+    builder_opset = 18
+
+    def recognises(self, path: Path) -> bool:
+        from .sniffing import encoding_of
+
+        return path.suffix.lower().startswith((".onnx", ".ort")) or encoding_of(path) is not None
+
+    def read_file(self, path: Path) -> Graph:
+        from .reader import read_file
+
+        return read_file(path)
+
+    def write_file(self, graph: Graph, path: Path) -> None:
+        from .writer import write_file
+
+        write_file(graph, path)
+
+    def named_weights(self, path: Path) -> Iterable[Path]:
+        from .sniffing import data_locations
+
+        return (path.parent / each for each in data_locations(path) if "\0" not in each and len(each) < 256)
+
+    def read_object(self, model: object, options: Mapping[str, Any]) -> Graph:
+        from .reader import read_object
+
+        return read_object(model)
+
+    def to_object(self, graph: Graph) -> object:
+        from .writer import to_proto
+
+        return to_proto(graph)
+
+    def meaning(self, kind: OpKind) -> Meaning | None:
+        from .ops import meaning
+
+        return meaning(kind)
+
+    def documentation(self, kind: OpKind) -> str | None:
+        from .ops.schemas import documentation
+
+        return documentation(kind)
+
+    def bound_attributes(self, graph: GraphReader, call: Node, node: Node) -> Mapping[str, Any]:
+        from .ops import bound_attributes
+
+        return bound_attributes(graph, call, node)
+
+    def emitter(self) -> Emitter:
+        from .emit import OnnxEmitter
+
+        return OnnxEmitter(self)
+
+    def passes(self) -> DialectPasses:
+        from explorer.passes.library.standard import STANDARD
+        from explorer.passes.stateful import make_stateful, make_stateless
+
+        return DialectPasses(STANDARD, (make_stateful, make_stateless))
+
+    def warm_up(self) -> None:
+        from . import ops, reader  # noqa: F401
+
+        if conv := ops.meaning(OpKind(self.name, "Conv", "", 1)):
+            len(conv.inputs)  # Port names come from a registry that fills on first use.
+
+
+DIALECT = Onnx("onnx", "ONNX")

@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO, TypeAlias
 
-from explorer.dialects.neighbours import neighbours, onnx_user
+from explorer.dialects.neighbours import neighbours, other_user
 from explorer.dialects.onnx.sniffing import data_locations
 from explorer.dialects.onnx.tensor_writer import is_external, raw_chunks, raw_size
 from explorer.ir.tensor import Tensor
@@ -73,7 +73,7 @@ class DataFile:
         self.is_new = found is None
         if found is not None:
             self.path = found
-        elif os.path.lexists(plain) or plain.name in reserved | self._in_use or onnx_user(model, plain):
+        elif os.path.lexists(plain) or plain.name in reserved | self._in_use or other_user(model, plain):
             self.path = model.with_name(f"{model.name}.{secrets.token_hex(_TAG_BYTES)}.data")
         else:
             self.path = plain

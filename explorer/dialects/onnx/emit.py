@@ -13,13 +13,10 @@ from explorer.dialects.onnx.tensors import Sparse
 from explorer.dialects.onnx.types import code_of
 from explorer.ir.graph import GraphReader
 from explorer.ir.inherited import inherit
-from explorer.ir.records import BlockId, Node, OpKind, Value, ValueId
+from explorer.ir.records import BlockId, Node, OpKind, Value
 from explorer.ir.tensor import Tensor
-from explorer.passes.emitter import NodeTemplate
+from explorer.passes.emitter import Branch, Emitter, NodeTemplate
 from explorer.passes.journal import Journal
-
-CONTROL_EDGES = False
-ROUNDS_BY_NEIGHBOURS = True
 
 # Families with nothing to spell but a name, and the first opset in which they broadcast as today.
 _PLAIN = {
@@ -34,97 +31,89 @@ _PLAIN = {
 }
 
 
-def kind(graph: GraphReader, op: str, domain: str = "") -> OpKind:
-    return OpKind("onnx", op, domain, graph.header.opsets.get(domain, 1))
+class OnnxEmitter(Emitter):
+    has_control_edges = False
+    has_aliases = True
+    rounds_by_neighbours = True
 
+    def kind(self, graph: GraphReader, op: str, domain: str) -> OpKind:
+        return OpKind("onnx", op, domain, graph.header.opsets.get(domain, 1))
 
-def constant(graph: GraphReader, tensor: Tensor) -> NodeTemplate | None:
-    return None
+    def spell(self, graph: GraphReader, family: str, parameters: Mapping[str, Any]) -> NodeTemplate | None:
+        opset = graph.header.opsets.get("", 0)
 
+        def op(name: str, *extra_inputs: Any, **attrs: Any) -> NodeTemplate:
+            return NodeTemplate(
+                self.kind(graph, name, ""), attrs, tuple(np.array(each, np.int64) for each in extra_inputs)
+            )
 
-def spell(graph: GraphReader, family: str, parameters: Mapping[str, Any]) -> NodeTemplate | None:
-    opset = graph.header.opsets.get("", 0)
+        match family:
+            case _ if family in _PLAIN and opset >= _PLAIN[family][1]:
+                return op(_PLAIN[family][0])
+            case "transpose":
+                return op("Transpose", perm=tuple(parameters["perm"]))
+            case "cast" if opset >= 6:
+                return op("Cast", to=code_of(parameters["to"]))
+            case "concat" | "gather":
+                return op(family.title(), axis=parameters["axis"])
+            case "squeeze" | "unsqueeze":
+                axes = tuple(parameters["axes"])
+                return op(family.title(), axes) if opset >= 13 else op(family.title(), axes=axes)
+            case "slice" if opset >= 10:
+                return op("Slice", *(parameters[name] for name in ("starts", "ends", "axes", "steps")))
+            case "padded_convolution":
+                attrs = {name: each for name, each in parameters["like"].attrs.items() if name != "auto_pad"}
+                return op("Conv", **attrs | {"pads": parameters["pads_begin"] + parameters["pads_end"]})
+            case "layer_norm" if opset >= 17:
+                return op("LayerNormalization", axis=parameters["axis"], epsilon=parameters["epsilon"])
+            case "gelu" if opset >= 20:
+                return op("Gelu", approximate=parameters["approximate"])
+        return None
 
-    def op(name: str, *extra_inputs: Any, **attrs: Any) -> NodeTemplate:
-        return NodeTemplate(
-            kind(graph, name), attrs, tuple(np.array(each, np.int64) for each in extra_inputs)
-        )
+    def branch(self, graph: GraphReader, node: Node, taken: bool) -> Branch:
+        return Branch("then_branch" if taken else "else_branch", (), range(len(node.outputs)))
 
-    match family:
-        case _ if family in _PLAIN and opset >= _PLAIN[family][1]:
-            return op(_PLAIN[family][0])
-        case "transpose":
-            return op("Transpose", perm=tuple(parameters["perm"]))
-        case "cast" if opset >= 6:
-            return op("Cast", to=code_of(parameters["to"]))
-        case "concat" | "gather":
-            return op(family.title(), axis=parameters["axis"])
-        case "squeeze" | "unsqueeze":
-            axes = tuple(parameters["axes"])
-            return op(family.title(), axes) if opset >= 13 else op(family.title(), axes=axes)
-        case "slice" if opset >= 10:
-            return op("Slice", *(parameters[name] for name in ("starts", "ends", "axes", "steps")))
-        case "padded_convolution":
-            attrs = {name: each for name, each in parameters["like"].attrs.items() if name != "auto_pad"}
-            return op("Conv", **attrs | {"pads": parameters["pads_begin"] + parameters["pads_end"]})
-        case "layer_norm" if opset >= 17:
-            return op("LayerNormalization", axis=parameters["axis"], epsilon=parameters["epsilon"])
-        case "gelu" if opset >= 20:
-            return op("Gelu", approximate=parameters["approximate"])
-    return None
+    def bind(self, journal: Journal, inner: Node, call: Node, function: BlockId) -> Node:
+        graph = journal.graph
+        domain, version = inner.kind.domain.partition(":")[0], inner.kind.version
+        imported = graph.header.opsets.get(domain)
+        if imported is None:
+            journal.put_header(graph.header._replace(opsets={**graph.header.opsets, domain: version}))
+        elif imported != version:
+            # A valid model's function imports an opset in which its ops mean what they do in the model's.
+            inner = inner._replace(kind=inner.kind._replace(version=imported))
+        given = {**graph.blocks[function].meta.defaults, **call.attrs}
+        bound = {
+            name: given.get(each.name) if isinstance(each, AttributeRef) else each
+            for name, each in inner.attrs.items()
+        }
+        attrs = {name: each for name, each in bound.items() if each is not None}
+        if (inner.kind.domain, inner.op) == ("", "Constant") and (output := inner.outputs[0]) is not None:
+            journal.put_value(output, graph.values[output]._replace(tensor=constant_tensor(attrs)))
+        return inner._replace(attrs=attrs)
 
+    def annotations(self, graph: GraphReader) -> Mapping[str, Mapping[str, str]]:
+        return {
+            entry.tensor_name: {each.key: each.value for each in entry.quant_parameter_tensor_names}
+            for block in graph.blocks
+            for entry in annotations_of(block)
+        }
 
-def branch(
-    graph: GraphReader, node: Node, taken: bool
-) -> tuple[str, Sequence[ValueId | None], Sequence[int]]:
-    return "then_branch" if taken else "else_branch", (), range(len(node.outputs))
+    def stored_size(self, tensor: Tensor) -> int | None:
+        return sum(part.nbytes for part in tensor.meta) if isinstance(tensor.meta, Sparse) else None
 
+    def is_described(self, value: Value) -> bool:
+        return value.meta is not None and has_notes(value.meta)
 
-def bind(journal: Journal, inner: Node, call: Node, function: BlockId) -> Node:
-    graph = journal.graph
-    domain, version = inner.kind.domain.partition(":")[0], inner.kind.version
-    imported = graph.header.opsets.get(domain)
-    if imported is None:
-        journal.put_header(graph.header._replace(opsets={**graph.header.opsets, domain: version}))
-    elif imported != version:
-        # A valid model's function imports an opset in which its ops mean what they do in the model's.
-        inner = inner._replace(kind=inner.kind._replace(version=imported))
-    given = {**graph.blocks[function].meta.defaults, **call.attrs}
-    bound = {
-        name: given.get(each.name) if isinstance(each, AttributeRef) else each
-        for name, each in inner.attrs.items()
-    }
-    attrs = {name: each for name, each in bound.items() if each is not None}
-    if (inner.kind.domain, inner.op) == ("", "Constant") and (output := inner.outputs[0]) is not None:
-        journal.put_value(output, graph.values[output]._replace(tensor=constant_tensor(attrs)))
-    return inner._replace(attrs=attrs)
-
-
-def annotations(graph: GraphReader) -> Mapping[str, Mapping[str, str]]:
-    return {
-        entry.tensor_name: {each.key: each.value for each in entry.quant_parameter_tensor_names}
-        for block in graph.blocks
-        for entry in annotations_of(block)
-    }
-
-
-def stored_size(tensor: Tensor) -> int | None:
-    return sum(part.nbytes for part in tensor.meta) if isinstance(tensor.meta, Sparse) else None
-
-
-def is_described(value: Value) -> bool:
-    return value.meta is not None and has_notes(value.meta)
-
-
-def adopt(journal: Journal, host: Node, body: BlockId, copies: Sequence[Node]) -> None:
-    into = journal.graph.blocks[host.block]
-    if isinstance(into.meta, BlockOrigin) and (adopted := annotations_of(journal.graph.blocks[body])):
-        origin = into.meta._replace(adopted=(*into.meta.adopted, *adopted))
-        journal.put_block(into.id, into._replace(meta=origin))
-    for node in copies if has_notes(host.meta) else ():
-        if isinstance(node.meta, NodeProto):
-            (meta := NodeProto()).CopyFrom(node.meta)
-            add_notes(meta, [host.meta])
-            journal.put_node(node.id, node._replace(meta=meta))
-        else:
-            journal.put_node(node.id, node._replace(meta=inherit([node.meta, host.meta])))
+    def adopt(self, journal: Journal, host: Node, body: BlockId, copies: Sequence[Node]) -> None:
+        into = journal.graph.blocks[host.block]
+        if isinstance(into.meta, BlockOrigin) and (adopted := annotations_of(journal.graph.blocks[body])):
+            origin = into.meta._replace(adopted=(*into.meta.adopted, *adopted))
+            journal.put_block(into.id, into._replace(meta=origin))
+        for node in copies if has_notes(host.meta) else ():
+            if isinstance(node.meta, NodeProto):
+                (meta := NodeProto()).CopyFrom(node.meta)
+                add_notes(meta, [host.meta])
+                journal.put_node(node.id, node._replace(meta=meta))
+            else:
+                journal.put_node(node.id, node._replace(meta=inherit([node.meta, host.meta])))

@@ -47,11 +47,6 @@ _BINARY_LOCATION = re.compile(rb"\x0a\x08location(?=\x12)")
 _TEXT_LOCATION = re.compile(r'"location"[\s,:]*+(?:"?value"?\s*:\s*)?"([^"]*)"')
 
 
-def is_model(path: Path) -> bool:
-    """A damaged file counts too, if no other format uses its suffix: its reader says what is wrong."""
-    return path.suffix.lower().startswith((".onnx", ".ort")) or encoding_of(path) is not None
-
-
 def encoding_of(path: Path) -> Encoding | None:
     """By content alone. None if the file does not start like an ONNX model."""
     with path.open("rb") as file:

@@ -7,7 +7,7 @@ from typing import BinaryIO, TypeAlias
 from google.protobuf.message import EncodeError
 from onnx import GraphProto, ModelProto, TensorProto
 
-from explorer.dialects.files import dialects_named
+from explorer.dialects.files import dialects_with_suffix
 from explorer.dialects.onnx.data_file import DataFile, Reference, append_data, references_in_place
 from explorer.dialects.onnx.encodings import encode
 from explorer.dialects.onnx.serializer import serialize
@@ -80,7 +80,7 @@ def _encoding_for(path: Path) -> Encoding:
         return encoding
     if encoding == "ort":
         cause = "only onnxruntime writes its own format"
-    elif named := dialects_named(path):
+    elif named := dialects_with_suffix(path):
         cause = f"the graph is saved as ONNX, not converted to {named[-1].title}"
     else:
         cause = "the graph is saved as ONNX, and that is not one of its suffixes"

@@ -1,6 +1,6 @@
 """How shared passes spell their ops in OpenVINO IR."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -8,80 +8,78 @@ import numpy as np
 from explorer.dialects.openvino.elements import type_name
 from explorer.dialects.openvino.records import DIALECT, PORT_MAPS, PortMeta
 from explorer.ir.graph import GraphReader
-from explorer.ir.records import Node, OpKind, Value, ValueId
+from explorer.ir.records import Node, OpKind, Value
 from explorer.ir.tensor import Tensor
-from explorer.passes.emitter import NodeTemplate
+from explorer.passes.emitter import Branch, Emitter, NodeTemplate
 from explorer.passes.journal import Decline
-
-CONTROL_EDGES = False
-FOLDS_OTHERWISE = True
 
 # An opset holds the newest form of every op up to it, so one number serves for ops named by users.
 _OPSET = 13
 
 
-def kind(graph: GraphReader, op: str, domain: str = "") -> OpKind:
-    return OpKind(DIALECT, op, domain, 0 if domain else graph.header.opsets.get("") or _OPSET)
+class OpenVinoEmitter(Emitter):
+    has_control_edges = False
+    has_aliases = True
+    folds_with_other_kernels = True
 
+    def kind(self, graph: GraphReader, op: str, domain: str) -> OpKind:
+        return OpKind(DIALECT, op, domain, 0 if domain else graph.header.opsets.get("") or _OPSET)
 
-def constant(graph: GraphReader, tensor: Tensor) -> NodeTemplate | None:
-    return _op("Const", 1, value=tensor)
+    def constant(self, graph: GraphReader, tensor: Tensor) -> NodeTemplate | None:
+        return _op("Const", 1, value=tensor)
 
+    def spell(self, graph: GraphReader, family: str, parameters: Mapping[str, Any]) -> NodeTemplate | None:
+        match family:
+            case "input":
+                declared = parameters["type"]
+                return _op("Parameter", 1, shape=declared.shape, element_type=type_name(declared.dtype))
+            case "output":
+                return _op("Result", 1)
+            case "shape_of":
+                return _op("ShapeOf", 3, output_type="i64")
+            case "reshape":
+                return _op("Reshape", 1, special_zero=True)
+            case "add" | "multiply":
+                return _op(family.title(), 1, auto_broadcast="numpy")
+            case "identity":
+                return _op("Identity", 16)
+            case "padded_convolution":
+                like = parameters["like"]
+                pads = {name: parameters[name] for name in ("pads_begin", "pads_end")}
+                return NodeTemplate(like.kind, {**like.attrs, **pads, "auto_pad": "explicit"})
+            case "transpose":
+                return _op("Transpose", 1, parameters["perm"])
+            case "cast":
+                return _op("Convert", 1, destination_type=type_name(parameters["to"]))
+            case "concat":
+                return _op("Concat", 1, axis=parameters["axis"])
+            case "gather":
+                return _op("Gather", 8, parameters["axis"], batch_dims=0)
+            case "squeeze" | "unsqueeze":
+                return _op(family.title(), 1, parameters["axes"])
+            case "slice":
+                return _op("Slice", 8, *(parameters[name] for name in ("starts", "ends", "steps", "axes")))
+            case "normalize":
+                mode = {"normalize_variance": True, "eps": parameters["epsilon"], "eps_mode": "INSIDE_SQRT"}
+                return _op("MVN", 6, parameters["axes"], **mode)
+            case "gelu":
+                approximation = "TANH" if parameters["approximate"] == "tanh" else "ERF"
+                return _op("Gelu", 7, approximation_mode=approximation)
+        return None
 
-def spell(graph: GraphReader, family: str, parameters: Mapping[str, Any]) -> NodeTemplate | None:
-    match family:
-        case "input":
-            declared = parameters["type"]
-            return _op("Parameter", 1, shape=declared.shape, element_type=type_name(declared.dtype))
-        case "output":
-            return _op("Result", 1)
-        case "shape_of":
-            return _op("ShapeOf", 3, output_type="i64")
-        case "reshape":
-            return _op("Reshape", 1, special_zero=True)
-        case "add" | "multiply":
-            return _op(family.title(), 1, auto_broadcast="numpy")
-        case "identity":
-            return _op("Identity", 16)
-        case "padded_convolution":
-            like, pads = parameters["like"], {name: parameters[name] for name in ("pads_begin", "pads_end")}
-            return NodeTemplate(like.kind, {**like.attrs, **pads, "auto_pad": "explicit"})
-        case "transpose":
-            return _op("Transpose", 1, parameters["perm"])
-        case "cast":
-            return _op("Convert", 1, destination_type=type_name(parameters["to"]))
-        case "concat":
-            return _op("Concat", 1, axis=parameters["axis"])
-        case "gather":
-            return _op("Gather", 8, parameters["axis"], batch_dims=0)
-        case "squeeze" | "unsqueeze":
-            return _op(family.title(), 1, parameters["axes"])
-        case "slice":
-            return _op("Slice", 8, *(parameters[name] for name in ("starts", "ends", "steps", "axes")))
-        case "normalize":
-            mode = {"normalize_variance": True, "eps": parameters["epsilon"], "eps_mode": "INSIDE_SQRT"}
-            return _op("MVN", 6, parameters["axes"], **mode)
-        case "gelu":
-            return _op("Gelu", 7, approximation_mode="TANH" if parameters["approximate"] == "tanh" else "ERF")
-    return None
+    def branch(self, graph: GraphReader, node: Node, taken: bool) -> Branch:
+        body = "then_body" if taken else "else_body"
+        links = node.attrs[PORT_MAPS[body]]
+        fed = {link.inner: node.inputs[link.outer] for link in links.inputs}
+        returned = {link.outer: link.inner for link in links.outputs}
+        if len(returned) != len(node.outputs):
+            raise Decline("its port map leaves an output out")
+        arguments = [fed.get(index) for index in range(len(graph.blocks[node.bodies[body]].inputs))]
+        return Branch(body, arguments, [returned[index] for index in range(len(node.outputs))])
 
-
-def branch(
-    graph: GraphReader, node: Node, taken: bool
-) -> tuple[str, Sequence[ValueId | None], Sequence[int]]:
-    body = "then_body" if taken else "else_body"
-    links = node.attrs[PORT_MAPS[body]]
-    fed = {link.inner: node.inputs[link.outer] for link in links.inputs}
-    returned = {link.outer: link.inner for link in links.outputs}
-    if len(returned) != len(node.outputs):
-        raise Decline("its port map leaves an output out")
-    inputs = range(len(graph.blocks[node.bodies[body]].inputs))
-    return body, [fed.get(index) for index in inputs], [returned[index] for index in range(len(node.outputs))]
-
-
-def is_described(value: Value) -> bool:
-    """Programs ask OpenVINO for a tensor by its names."""
-    return isinstance(value.meta, PortMeta) and bool(value.meta.names)
+    def is_described(self, value: Value) -> bool:
+        """Programs ask OpenVINO for a tensor by its names."""
+        return isinstance(value.meta, PortMeta) and bool(value.meta.names)
 
 
 def _op(name: str, opset: int, *extra_inputs: Any, **attrs: Any) -> NodeTemplate:

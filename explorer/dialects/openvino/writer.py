@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import BinaryIO
 
-from explorer.dialects.neighbours import in_use, is_same_place, neighbours, onnx_user
+from explorer.dialects.neighbours import in_use, is_same_place, neighbours, other_user
 from explorer.dialects.openvino.constants import encoded, stored_place
 from explorer.dialects.openvino.document import Place, document
 from explorer.dialects.openvino.reader import weights_extent, weights_path
@@ -33,7 +33,7 @@ def write_file(graph: Graph, path: Path) -> None:
             text.write(pack(graph, binary, kept))
         return
     elif any(value.tensor for value in graph.values):
-        raise in_use(path, weights, onnx_user(path, weights))
+        raise in_use(path, weights, other_user(path, weights))
     with replacing(path) as (text,):
         text.write(to_xml(graph, place_as_read))
 
@@ -50,7 +50,7 @@ def _is_replaceable(path: Path, weights: Path) -> bool:
     """Whether the .bin file belongs to the model that is being replaced, if there is one at all."""
     if not weights.is_file():
         return True
-    if onnx_user(path, weights) or not os.access(weights, os.R_OK):
+    if other_user(path, weights) or not os.access(weights, os.R_OK):
         return False
     if weights.stat().st_size <= 1:  # That of a model without constants.
         return True

@@ -1,6 +1,6 @@
 """How shared passes spell their ops in Paddle, in the form that the program already has."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -9,64 +9,60 @@ from explorer.dialects.paddle.pir.encoding import CPU
 from explorer.dialects.paddle.pir.reading import BRANCHES, PARAMETER
 from explorer.dialects.paddle.records import LEGACY, PIR, element_of, form_of, op_kind
 from explorer.ir.graph import GraphReader
-from explorer.ir.records import Node, OpKind, ValueId
+from explorer.ir.records import Node, OpKind
 from explorer.ir.tensor import Tensor
 from explorer.ops.op import MAX_CONTENT
-from explorer.passes.emitter import NodeTemplate
+from explorer.passes.emitter import Branch, Emitter, NodeTemplate
 
 _BINARY = {"add": ("elementwise_add", "add"), "multiply": ("elementwise_mul", "multiply")}
 
 
-def kind(graph: GraphReader, op: str, domain: str = "") -> OpKind:
-    return op_kind(op, form_of(graph), domain)
+class PaddleEmitter(Emitter):
+    def kind(self, graph: GraphReader, op: str, domain: str) -> OpKind:
+        return op_kind(op, form_of(graph), domain)
 
+    def constant(self, graph: GraphReader, tensor: Tensor) -> NodeTemplate | None:
+        """In PIR, what ops read as a parameter is spelt out, as Paddle's own passes expect it."""
+        if form_of(graph) == LEGACY:
+            return None
+        attrs = {"dtype": tensor.dtype.name, "place": CPU}
+        if tensor.dtype == np.int64 and len(tensor.shape) == 1 and tensor.size <= MAX_CONTENT:
+            return NodeTemplate(
+                op_kind("full_int_array", PIR), {"value": tuple(tensor.array().tolist()), **attrs}
+            )
+        if tensor.size == 1 and tensor.dtype in (np.float32, np.int32):
+            return NodeTemplate(
+                op_kind("full", PIR), {"shape": tensor.shape, "value": float(tensor.array().item()), **attrs}
+            )
+        return NodeTemplate(PARAMETER)
 
-def constant(graph: GraphReader, tensor: Tensor) -> NodeTemplate | None:
-    """In PIR, what ops read as a parameter is spelt out, as Paddle's own passes expect it."""
-    if form_of(graph) == LEGACY:
+    def spell(self, graph: GraphReader, family: str, parameters: Mapping[str, Any]) -> NodeTemplate | None:
+        form = form_of(graph)
+
+        def op(
+            legacy: str, pir: str, legacy_attrs: Mapping[str, Any], pir_attrs: Mapping[str, Any]
+        ) -> NodeTemplate:
+            return (
+                NodeTemplate(op_kind(pir, form), pir_attrs)
+                if form == PIR
+                else NodeTemplate(op_kind(legacy, form), legacy_attrs)
+            )
+
+        match family:
+            case "input" if form == LEGACY:
+                return NodeTemplate(op_kind("feed", form))
+            case "output" if form == LEGACY:
+                return NodeTemplate(op_kind("fetch", form))
+            case "identity":
+                return op("assign", "assign", {}, {})
+            case "add" | "multiply":
+                return op(*_BINARY[family], {"axis": -1}, {})
+            case "transpose":
+                order = tuple(parameters["perm"])
+                return op("transpose2", "transpose", {"axis": order}, {"perm": order})
+            case "cast" if form == PIR:
+                return NodeTemplate(op_kind("cast", form), {"dtype": element_of(parameters["to"]).dtype.name})
         return None
-    attrs = {"dtype": tensor.dtype.name, "place": CPU}
-    if tensor.dtype == np.int64 and len(tensor.shape) == 1 and tensor.size <= MAX_CONTENT:
-        return NodeTemplate(
-            op_kind("full_int_array", PIR), {"value": tuple(tensor.array().tolist()), **attrs}
-        )
-    if tensor.size == 1 and tensor.dtype in (np.float32, np.int32):
-        return NodeTemplate(
-            op_kind("full", PIR), {"shape": tensor.shape, "value": float(tensor.array().item()), **attrs}
-        )
-    return NodeTemplate(PARAMETER)
 
-
-def spell(graph: GraphReader, family: str, parameters: Mapping[str, Any]) -> NodeTemplate | None:
-    form = form_of(graph)
-
-    def op(
-        legacy: str, pir: str, legacy_attrs: Mapping[str, Any], pir_attrs: Mapping[str, Any]
-    ) -> NodeTemplate:
-        return (
-            NodeTemplate(op_kind(pir, form), pir_attrs)
-            if form == PIR
-            else NodeTemplate(op_kind(legacy, form), legacy_attrs)
-        )
-
-    match family:
-        case "input" if form == LEGACY:
-            return NodeTemplate(op_kind("feed", form))
-        case "output" if form == LEGACY:
-            return NodeTemplate(op_kind("fetch", form))
-        case "identity":
-            return op("assign", "assign", {}, {})
-        case "add" | "multiply":
-            return op(*_BINARY[family], {"axis": -1}, {})
-        case "transpose":
-            order = tuple(parameters["perm"])
-            return op("transpose2", "transpose", {"axis": order}, {"perm": order})
-        case "cast" if form == PIR:
-            return NodeTemplate(op_kind("cast", form), {"dtype": element_of(parameters["to"]).dtype.name})
-    return None
-
-
-def branch(
-    graph: GraphReader, node: Node, taken: bool
-) -> tuple[str, Sequence[ValueId | None], Sequence[int]]:
-    return BRANCHES[not taken], node.inputs[1:], range(len(node.outputs))
+    def branch(self, graph: GraphReader, node: Node, taken: bool) -> Branch:
+        return Branch(BRANCHES[not taken], node.inputs[1:], range(len(node.outputs)))

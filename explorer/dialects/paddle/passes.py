@@ -2,7 +2,6 @@
 
 from explorer.dialects.paddle.fusions import fuse_bias_batch_norm, fuse_fc
 from explorer.dialects.paddle.inference_mode import is_test, simplify_dropout
-from explorer.passes.base import Pass
 from explorer.passes.config.transformations import transformations_config
 from explorer.passes.library.convolutions import fuse_conv_batch_norm
 from explorer.passes.library.dead_code import eliminate_dead_code
@@ -20,4 +19,3 @@ DEFAULT = (
     fuse_fc,
     eliminate_dead_code,
 )
-OTHERS: tuple[Pass, ...] = ()

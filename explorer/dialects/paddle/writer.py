@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from explorer.dialects.neighbours import check_unshared
+from explorer.dialects.paddle import DIALECT
 from explorer.dialects.paddle.legacy.writing import write_program
 from explorer.dialects.paddle.parameters import BARE_NAME, parameter_chunks, parameter_path
 from explorer.dialects.paddle.pir.writing import write_document
-from explorer.dialects.paddle.reader import is_model, read_file
 from explorer.dialects.paddle.records import PIR, form_of
 from explorer.dialects.paddle.updates import without_variables
 from explorer.ir.graph import Graph
@@ -56,13 +56,14 @@ def write_file(graph: Graph, path: Path) -> None:
 
 def _reads_parameters(path: Path) -> bool:
     try:
-        tensors = [value.tensor for value in read_file(path).values if value.tensor] if path.is_file() else []
+        values = DIALECT.read_file(path).values if path.is_file() else ()
     except ModelError:
         return False
+    tensors = (value.tensor for value in values if value.tensor)
     return any(each.stored and not each.missing for each in tensors)
 
 
 def _parameters_of(path: Path) -> Path | None:
     """Both forms of a program may lie in one folder, and share their parameters."""
-    is_program = path.name.lower().endswith((".pdmodel", ".json", BARE_NAME)) and is_model(path)
+    is_program = path.name.lower().endswith(DIALECT.suffixes) and DIALECT.recognises(path)
     return parameter_path(path) if is_program else None

@@ -5,67 +5,65 @@ from typing import Any
 
 import numpy as np
 
-from explorer.dialects.tensorflow.canonical import emit as canonical
+from explorer.dialects.tensorflow.canonical.emit import CanonicalEmitter, has_pushes
 from explorer.dialects.tensorflow.flow import off_limits, writes
 from explorer.dialects.tensorflow.records import NodeOrigin, op_kind
 from explorer.dialects.tensorflow.tensors import stored_size
-from explorer.ir.graph import GraphReader
-from explorer.ir.records import BlockId, Node, OpKind, ValueId
+from explorer.ir.graph import Graph, GraphReader
+from explorer.ir.records import BlockId, Node, NodeId, OpKind
 from explorer.ir.tensor import Tensor
-from explorer.passes.emitter import NodeTemplate
+from explorer.passes.emitter import Branch, NodeTemplate
 from explorer.passes.journal import Decline, Journal
-
-__all__ = ["adopt", "bind", "branch", "constant", "kind", "off_limits", "spell", "stored_size"]
 
 # No "reshape": shared passes write a 0 for "as in the input", and to TensorFlow it is a size.
 _PLAIN = {"identity": "Identity", "add": "AddV2", "multiply": "Mul"}
 
 
-def kind(graph: GraphReader, op: str, domain: str = "") -> OpKind:
-    return op_kind(op, domain)
+class TensorFlowEmitter(CanonicalEmitter):
+    """Once canonicalisation is over, it writes canonical nodes."""
 
+    def kind(self, graph: GraphReader, op: str, domain: str) -> OpKind:
+        return op_kind(op, domain)
 
-def constant(graph: GraphReader, tensor: Tensor) -> NodeTemplate | None:
-    if canonical.has_pushes(graph):
-        return canonical.constant(graph, tensor)
-    return NodeTemplate(op_kind("Const"), {"dtype": tensor.dtype, "value": tensor})
+    def constant(self, graph: GraphReader, tensor: Tensor) -> NodeTemplate | None:
+        if has_pushes(graph):
+            return super().constant(graph, tensor)
+        return NodeTemplate(op_kind("Const"), {"dtype": tensor.dtype, "value": tensor})
 
+    def spell(self, graph: GraphReader, family: str, parameters: Mapping[str, Any]) -> NodeTemplate | None:
+        if has_pushes(graph):
+            return super().spell(graph, family, parameters)
+        match family:
+            case "input":
+                type_ = parameters["type"]
+                return NodeTemplate(op_kind("Placeholder"), {"dtype": type_.dtype, "shape": type_.shape})
+            case "transpose":
+                order = np.array(parameters["perm"], np.int32)
+                return NodeTemplate(op_kind("Transpose"), extra_inputs=(order,))
+            case "cast":
+                return NodeTemplate(op_kind("Cast"), {"DstT": parameters["to"]})
+        return NodeTemplate(op_kind(_PLAIN[family])) if family in _PLAIN else None
 
-def spell(graph: GraphReader, family: str, parameters: Mapping[str, Any]) -> NodeTemplate | None:
-    if canonical.has_pushes(graph):
-        return canonical.spell(graph, family, parameters)
-    match family:
-        case "input":
-            type_ = parameters["type"]
-            return NodeTemplate(op_kind("Placeholder"), {"dtype": type_.dtype, "shape": type_.shape})
-        case "transpose":
-            return NodeTemplate(op_kind("Transpose"), extra_inputs=(np.array(parameters["perm"], np.int32),))
-        case "cast":
-            return NodeTemplate(op_kind("Cast"), {"DstT": parameters["to"]})
-    return NodeTemplate(op_kind(_PLAIN[family])) if family in _PLAIN else None
+    def branch(self, graph: GraphReader, node: Node, taken: bool) -> Branch:
+        body = "then_branch" if taken else "else_branch"
+        if body not in node.bodies or node.inputs[0] is None or graph.type(node.inputs[0]).shape != ():
+            raise Decline("its branch is absent, or its condition is no scalar")
+        inside = (inner for inner in graph.nodes if node.bodies[body] in graph.enclosing(inner.block))
+        if any(inner.controls or writes(inner) for inner in inside):
+            raise Decline("its branch has control edges or side effects")
+        return Branch(body, node.inputs[1:], range(len(node.outputs)))
 
+    def off_limits(self, graph: Graph) -> Mapping[NodeId, str]:
+        return off_limits(graph)
 
-def branch(
-    graph: GraphReader, node: Node, taken: bool
-) -> tuple[str, Sequence[ValueId | None], Sequence[int]]:
-    body = "then_branch" if taken else "else_branch"
-    if body not in node.bodies or node.inputs[0] is None or graph.type(node.inputs[0]).shape != ():
-        raise Decline("its branch is absent, or its condition is no scalar")
-    inside = (inner for inner in graph.nodes if node.bodies[body] in graph.enclosing(inner.block))
-    if any(inner.controls or writes(inner) for inner in inside):
-        raise Decline("its branch has control edges or side effects")
-    return body, node.inputs[1:], range(len(node.outputs))
+    def stored_size(self, tensor: Tensor) -> int | None:
+        return stored_size(tensor)
 
-
-def bind(journal: Journal, inner: Node, call: Node, function: BlockId) -> Node:
-    return inner
-
-
-def adopt(journal: Journal, host: Node, body: BlockId, copies: Sequence[Node]) -> None:
-    """A function's nodes run on the device of the call, unless they name their own."""
-    device = host.meta.proto.device if isinstance(host.meta, NodeOrigin) else ""
-    for node in copies if device else ():
-        if isinstance(node.meta, NodeOrigin) and not node.meta.proto.device:
-            (proto := type(node.meta.proto)()).CopyFrom(node.meta.proto)
-            proto.device = device
-            journal.put_node(node.id, node._replace(meta=node.meta._replace(proto=proto)))
+    def adopt(self, journal: Journal, host: Node, body: BlockId, copies: Sequence[Node]) -> None:
+        """A function's nodes run on the device of the call, unless they name their own."""
+        device = host.meta.proto.device if isinstance(host.meta, NodeOrigin) else ""
+        for node in copies if device else ():
+            if isinstance(node.meta, NodeOrigin) and not node.meta.proto.device:
+                (proto := type(node.meta.proto)()).CopyFrom(node.meta.proto)
+                proto.device = device
+                journal.put_node(node.id, node._replace(meta=node.meta._replace(proto=proto)))

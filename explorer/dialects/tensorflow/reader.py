@@ -6,13 +6,7 @@ from google.protobuf.message import EncodeError
 
 from explorer.dialects.tensorflow.blocks import BlockReader
 from explorer.dialects.tensorflow.checkpoint import prefix_beside, with_checkpoint
-from explorer.dialects.tensorflow.containers import (
-    KINDS,
-    Contents,
-    parse_binary,
-    parse_file,
-    starts_like_a_graph,
-)
+from explorer.dialects.tensorflow.containers import KINDS, Contents, parse_binary, parse_file
 from explorer.dialects.tensorflow.interface import chosen_signature, with_interface
 from explorer.dialects.tensorflow.records import DIALECT, GraphOrigin
 from explorer.ir.graph import Graph
@@ -21,12 +15,7 @@ from explorer.ir.validate import check_acyclic
 from explorer.ops.cycles import opened
 from explorer.support.errors import ModelError
 
-_BESIDE_A_SAVED_MODEL = ("fingerprint.pb", "keras_metadata.pb")
 _OBJECTS = {f"tensorflow.{kind}": kind for kind in KINDS}
-
-
-def is_model(path: Path) -> bool:
-    return path.name.lower() not in _BESIDE_A_SAVED_MODEL and starts_like_a_graph(path)
 
 
 def read_file(path: Path) -> Graph:

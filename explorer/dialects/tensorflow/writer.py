@@ -10,17 +10,18 @@ from google.protobuf import text_format
 from google.protobuf.message import EncodeError
 
 from explorer.dialects import TEXT_PROTO_SUFFIXES
-from explorer.dialects.files import dialects_named
+from explorer.dialects.files import dialects_with_suffix
 from explorer.dialects.neighbours import check_unshared, in_use
 from explorer.dialects.raw import MAX_PROTO_BYTES
+from explorer.dialects.tensorflow import DIALECT
 from explorer.dialects.tensorflow.checkpoint import prefix_beside, restored_keys, saved_files
 from explorer.dialects.tensorflow.containers import kind_for, parse_file, unwrap
 from explorer.dialects.tensorflow.lowering import to_tensorflow
 from explorer.dialects.tensorflow.messages import POOL, Message
-from explorer.dialects.tensorflow.reader import is_model
-from explorer.dialects.tensorflow.records import DIALECT, GraphOrigin, is_op
+from explorer.dialects.tensorflow.records import GraphOrigin, is_op
 from explorer.dialects.tensorflow.serializer import serialize
 from explorer.ir.graph import Graph
+from explorer.plugins.dialect import dialect_named
 from explorer.support.errors import ModelError
 from explorer.support.saving import check_replaceable, replacing
 
@@ -28,8 +29,8 @@ _TOO_LARGE = "it is larger than 2 GB, which no GraphDef can be"
 
 
 def write_file(graph: Graph, path: Path) -> None:
-    named = {dialect.name for dialect in dialects_named(path)}
-    if "onnx" in named and DIALECT not in named:
+    named = dialects_with_suffix(path)
+    if dialect_named("onnx") in named and DIALECT not in named:
         _write_onnx(graph, path)
         return
     if DIALECT not in named:
@@ -50,13 +51,12 @@ def write_file(graph: Graph, path: Path) -> None:
 
 
 def _write_onnx(graph: Graph, path: Path) -> None:
-    # Late: they import onnx.
-    from explorer.dialects.onnx import writer as onnx_writer
+    # Late: it imports onnx.
     from explorer.dialects.tensorflow.canonical.to_onnx import to_onnx
 
     with _saving(path):
         lowered = to_onnx(graph)
-    onnx_writer.write_file(lowered, path)
+    dialect_named("onnx").write_file(lowered, path)
 
 
 @contextmanager
@@ -119,7 +119,7 @@ def _make_room(path: Path, copies: dict[Path, Path]) -> None:
 
 
 def _checkpoint_beside(path: Path) -> Path | None:
-    is_graph = DIALECT in {dialect.name for dialect in dialects_named(path)} and is_model(path)
+    is_graph = DIALECT in dialects_with_suffix(path) and DIALECT.recognises(path)
     return _checkpoint_of(path) if is_graph and kind_for(path) != "GraphDef" else None
 
 

@@ -77,9 +77,8 @@ class Storage:
         self._rewriter = rewriter
 
     def size(self, tensor: Tensor) -> int:
-        listed = getattr(self._rewriter.emit, "stored_size", None)
-        if listed is not None and (size := listed(tensor)) is not None:
-            return int(size)
+        if (size := self._rewriter.emit.stored_size(tensor)) is not None:
+            return size
         if tensor.dtype.hasobject:  # Each has its length beside it.
             texts = tensor.array().flat
             return sum(

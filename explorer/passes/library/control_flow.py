@@ -92,8 +92,7 @@ def inline(
         node = copy._replace(position=host.position) if copy.block == host.block else copy
         made[node.id] = rewriter.emit.bind(rewriter, node, host, body) if is_call else node
         rewriter.put_node(node.id, made[node.id])
-    if adopt := getattr(rewriter.emit, "adopt", None):
-        adopt(rewriter, host, body, list(made.values()))
+    rewriter.emit.adopt(rewriter, host, body, list(made.values()))
     for output, index in zip(host.outputs, results, strict=True):
         if output is None or not graph.is_used(output):
             continue

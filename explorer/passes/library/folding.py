@@ -64,7 +64,7 @@ class _Folder:
         self._batch: list[Node] = []
         self._promised: set[ValueId | None] = set()  # Small results of the batch, which it may read on.
         self._widened: set[ValueId | None] = set()  # What is made of compressed weights at run time.
-        self._folds_otherwise = getattr(rewriter.emit, "FOLDS_OTHERWISE", False)
+        self._has_other_kernels = rewriter.emit.folds_with_other_kernels
         # For such a runtime: the folded values that it would have computed at run time, and the nodes
         # that read those and stay, or for which no kernel of ours is sure.
         self.sizes: set[ValueId | None] = set()
@@ -154,7 +154,7 @@ class _Folder:
         elif reads_constants:
             self._fold(node, results)
         else:
-            if self._folds_otherwise and not (is_measure and _is_static(graph, node.inputs[0])):
+            if self._has_other_kernels and not (is_measure and _is_static(graph, node.inputs[0])):
                 self.sizes.update(results)
             self._fold(node, results, "the sizes that it reads are known")
 

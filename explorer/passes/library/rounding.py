@@ -32,7 +32,7 @@ def check_roundings(rewriter: Rewriter, *nodes: Node) -> None:
 def may_move_a_rounding(rewriter: Rewriter, values: Iterable[ValueId | None]) -> bool:
     """Whether one of them is a narrow float that lies between two computations."""
     graph = rewriter.graph
-    return getattr(rewriter.emit, "ROUNDS_BY_NEIGHBOURS", False) and any(
+    return rewriter.emit.rounds_by_neighbours and any(
         not (_is_only_moved(graph, value, _sources) or _is_only_moved(graph, value, _results))
         for value in values
         if value is not None and is_narrow_float(graph.type(value).dtype)

@@ -8,13 +8,13 @@ from operator import attrgetter
 from types import MappingProxyType
 from typing import Any, TypeVar
 
-from explorer.dialects.openvino.records import LayerMeta
 from explorer.ir.diff import same_attributes
 from explorer.ir.facts import Fact
 from explorer.ir.graph import Graph
 from explorer.ir.records import MAIN, Block, Node, Value
 from explorer.ir.table import Table, TableDraft
 from explorer.ir.tensor import Tensor
+from explorer.plugins.dialect import dialect_named
 from explorer.session.matching.values import Match
 from explorer.session.matching.weights import same_data
 
@@ -94,7 +94,7 @@ class _Renumbering:
         node_ids, block_ids = self._node_ids, self._block_ids
         equal_attrs: dict[tuple[int, int], bool] = {}
         with_tensors: dict[int, bool] = {}
-        position = 0
+        dialect, position = dialect_named(self._after.header.dialect), 0
         for node in sorted(self._after.nodes, key=attrgetter("block", "position")):
             key, name, kind, inputs, outputs, attrs, block, _, bodies, controls, meta = node
             key, inputs, outputs = node_ids[key], tuple(map(value_id, inputs)), tuple(map(value_id, outputs))
@@ -103,8 +103,7 @@ class _Renumbering:
                 holds = with_tensors[id(attrs)] = any(isinstance(each, Tensor) for each in attrs.values())
             if holds:
                 attrs = self._attrs(node, old, values)
-                if isinstance(meta, LayerMeta):  # It would hold the weight file open.
-                    meta = meta._replace(data=meta.data._replace(decoded=attrs))
+                meta = dialect.meta_with_attributes(meta, attrs)  # It would hold the weight file open.
             if bodies:
                 bodies = MappingProxyType({name: block_ids[body] for name, body in bodies.items()})
             if controls:
@@ -120,7 +119,7 @@ class _Renumbering:
                     controls = old.controls
                 wiring = old.name, old.kind, old.inputs, old.outputs, old.bodies, old.controls
                 same_wiring = wiring == (name, kind, inputs, outputs, bodies, controls)
-                if attrs is old.attrs and same_wiring and _same_extras(old.meta, meta):
+                if attrs is old.attrs and same_wiring and dialect.same_meta(old.meta, meta):
                     yield old
                     continue
             block = block_ids[block]
@@ -171,10 +170,3 @@ def _table(base: Table[Record], records: list[Record]) -> Table[Record]:
     for key in left:
         draft.put(key, None)
     return draft.freeze()
-
-
-def _same_extras(old: Any, new: Any) -> bool:
-    if isinstance(old, LayerMeta) and isinstance(new, LayerMeta):  # Layers are numbered anew in each file.
-        kept = attrgetter("attributes", "extras", "input_extras")
-        old, new = kept(old), kept(new)
-    return bool(old == new)

@@ -5,12 +5,10 @@ from typing import Any
 
 from explorer.dialects.onnx.attributes import AttributeRef
 from explorer.dialects.onnx.ops import microsoft, ml, standard
-from explorer.dialects.onnx.ops.schemas import PortNames, documentation, infer_with_onnx, schema_of
+from explorer.dialects.onnx.ops.schemas import PortNames, infer_with_onnx, schema_of
 from explorer.ir.graph import GraphReader
 from explorer.ir.records import Node, OpKind
 from explorer.ops.meaning import UNTOLD, Meaning, Trait
-
-__all__ = ["bound_attributes", "documentation", "meaning"]
 
 
 def meaning(kind: OpKind) -> Meaning | None:

@@ -1,5 +1,1 @@
 """What Paddle's ops mean."""
-
-from explorer.dialects.paddle.ops.table import meaning
-
-__all__ = ["meaning"]

@@ -1,1 +1,33 @@
 """The canonical dialect: a few ops with nothing left implicit, after those of the ONE compiler."""
+
+from pathlib import Path
+
+from explorer.ir.graph import Graph
+from explorer.ir.records import OpKind
+from explorer.ops.meaning import Meaning
+from explorer.passes.emitter import Emitter
+from explorer.plugins.dialect import Dialect, DialectPasses, dialect_named
+
+
+class Canonical(Dialect):
+    def write_file(self, graph: Graph, path: Path) -> None:
+        """It has no format of its own, and is saved as the TensorFlow graph that it came from would be."""
+        dialect_named("tensorflow").write_file(graph, path)
+
+    def meaning(self, kind: OpKind) -> Meaning | None:
+        from .ops import meaning
+
+        return meaning(kind)
+
+    def emitter(self) -> Emitter:
+        from .emit import CanonicalEmitter
+
+        return CanonicalEmitter(self)
+
+    def passes(self) -> DialectPasses:
+        from .passes import DEFAULT, OTHERS
+
+        return DialectPasses(DEFAULT, OTHERS)
+
+
+DIALECT = Canonical("canonical", "Canonical")

@@ -3,25 +3,20 @@
 from collections.abc import Mapping
 from typing import Any
 
-from explorer.dialects.tensorflow.canonical.ops import DIALECT, canonical_kind, is_canonical
+from explorer.dialects.tensorflow.canonical.ops import canonical_kind, is_canonical
 from explorer.ir.graph import GraphReader
-from explorer.ir.records import OpKind
 from explorer.ir.tensor import Tensor
-from explorer.passes.emitter import NodeTemplate
+from explorer.passes.emitter import Emitter, NodeTemplate
 
 
-def kind(graph: GraphReader, op: str, domain: str = "") -> OpKind:
-    return OpKind(DIALECT, op, domain)
+class CanonicalEmitter(Emitter):
+    def constant(self, graph: GraphReader, tensor: Tensor) -> NodeTemplate | None:
+        return NodeTemplate(canonical_kind("ConstGen"), {"value": tensor})
 
-
-def constant(graph: GraphReader, tensor: Tensor) -> NodeTemplate | None:
-    return NodeTemplate(canonical_kind("ConstGen"), {"value": tensor})
-
-
-def spell(graph: GraphReader, family: str, parameters: Mapping[str, Any]) -> NodeTemplate | None:
-    if family == "transpose":
-        return NodeTemplate(canonical_kind("TensorTranspose"), {"perm": tuple(parameters["perm"])})
-    return NodeTemplate(canonical_kind("Forward")) if family == "identity" else None
+    def spell(self, graph: GraphReader, family: str, parameters: Mapping[str, Any]) -> NodeTemplate | None:
+        if family == "transpose":
+            return NodeTemplate(canonical_kind("TensorTranspose"), {"perm": tuple(parameters["perm"])})
+        return NodeTemplate(canonical_kind("Forward")) if family == "identity" else None
 
 
 def has_pushes(graph: GraphReader) -> bool:
