@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 from explorer.api.graph import Graph
 from explorer.api.parsing import to_attribute, to_constant, to_dtype, to_shape, to_type
 from explorer.dialects.names import UniqueNames
-from explorer.dialects.openvino.elements import type_name
 from explorer.ir import graph as ir
 from explorer.ir.draft import Draft
 from explorer.ir.records import MAIN, Block, Header, Node, OpKind, Value
@@ -17,11 +16,10 @@ from explorer.ir.types import UNKNOWN_TYPE, Type
 from explorer.ir.validate import validate
 from explorer.ops.passthrough import DOMAIN as PASSTHROUGH_DOMAIN
 from explorer.passes.emitter import emitter
+from explorer.plugins.dialect import installed_dialects
 from explorer.shapes.seeds import ShapeRequest
 from explorer.support.arguments import expect, whole_number
 from explorer.support.errors import ExplorerError
-
-_OPSETS = {"onnx": 18, "openvino": 13, "paddle": 1}
 
 
 class Port(NamedTuple):
@@ -41,11 +39,11 @@ class GraphBuilder:
     """
 
     def __init__(self, dialect: str = "onnx", name: str = "model", opset: int | None = None) -> None:
-        if not isinstance(dialect, str) or dialect not in _OPSETS:
-            raise ExplorerError(f"graphs can be built in {' or '.join(_OPSETS)}, not in {dialect!r}")
-        header = Header(
-            dialect, name, opsets={"": _OPSETS[dialect] if opset is None else whole_number(opset, "opset")}
-        )
+        opsets = {each.name: each.builder_opset for each in installed_dialects() if each.builder_opset}
+        if not isinstance(dialect, str) or dialect not in opsets:
+            raise ExplorerError(f"graphs can be built in {' or '.join(opsets)}, not in {dialect!r}")
+        opset = opsets[dialect] if opset is None else whole_number(opset, "opset")
+        header = Header(dialect, name, opsets={"": opset})
         self._draft = Draft(ir.Graph.build(header, [], [], [Block(MAIN, name)]))
         self._emit = emitter(self._draft)
         self._block = MAIN
@@ -106,20 +104,15 @@ class GraphBuilder:
     ) -> Port:
         """What `assign` stored in the last inference; in the first, `initial` or else zeros."""
         expect(variable, str, "the id of a variable is text")
-        attrs: dict[str, Any] = {"variable_id": variable}
         declared = Type(to_dtype(dtype), to_shape(shape))
-        if opset >= 6 and declared != UNKNOWN_TYPE:
-            attrs |= {"variable_type": type_name(declared.dtype), "variable_shape": declared.shape}
         inputs = () if initial is None else (initial,)
-        kind = OpKind("openvino", "ReadValue", "", opset)
+        kind, attrs, _ = self._emit.variable_reader(variable, declared, opset)
         return self._node(kind, inputs, attrs, self._unique(f"read_{variable}"), [declared])[0]
 
     def assign(self, variable: str, value: Port, *, opset: int = 6) -> None:
         """Store a value for the next inference."""
-        kind = OpKind("openvino", "Assign", "", opset)
-        self._node(
-            kind, [value], {"variable_id": variable}, self._unique(f"assign_{variable}"), [UNKNOWN_TYPE]
-        )
+        kind, attrs, _ = self._emit.variable_writer(variable, opset)
+        self._node(kind, [value], attrs, self._unique(f"assign_{variable}"), [UNKNOWN_TYPE])
 
     def passthrough(
         self,

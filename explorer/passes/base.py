@@ -10,6 +10,7 @@ import numpy as np
 
 from explorer.ir.graph import Graph
 from explorer.ir.records import NodeId
+from explorer.plugins.dialect import Dialect, dialect_named, installed_dialects
 from explorer.support.errors import PassError
 
 # Takes a Rewriter and keyword options. It edits through the rewriter, or returns a whole new graph.
@@ -70,6 +71,7 @@ class Pass:
     stage: Literal["Load", "Front", "Middle", "Back"] | None = None  # Keeps it between that pair of anchors.
     phase: Phase | None = None
     dialects: tuple[str, ...] = ()  # Empty for all.
+    only_if_listed: bool = False  # It is for the dialects that list it among their passes.
     needs_shapes: bool = False  # Inference is brought up to date first.
     changes_results: bool | Callable[[Mapping[str, Any]], bool] = False  # Verification starts afresh.
     concerns: Callable[[Graph], bool] = lambda graph: True  # If not, a default pipeline leaves it out.
@@ -105,10 +107,16 @@ class Pass:
     def skip_reason(self, graph: Graph) -> str | None:
         if not self.enabled:
             return "it is switched off"
-        if self.dialects and graph.header.dialect not in self.dialects:
-            return f"it is for {' and '.join(self.dialects)} graphs"
+        dialects = self.dialects
+        if self.only_if_listed and not self._is_listed_by(dialect_named(graph.header.dialect)):
+            dialects = tuple(each.name for each in installed_dialects() if self._is_listed_by(each))
+        if dialects and graph.header.dialect not in dialects:
+            return f"it is for {' and '.join(dialects)} graphs"
         options = {**self.defaults, **self.options}
         return next((check.otherwise for check in self.conditions if not check.holds(graph, options)), None)
+
+    def _is_listed_by(self, dialect: Dialect) -> bool:
+        return any(each.function is self.function for listed in dialect.passes() or () for each in listed)
 
     def __repr__(self) -> str:
         options = ", ".join(f"{name}={value!r}" for name, value in self.options.items())

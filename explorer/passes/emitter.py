@@ -7,6 +7,7 @@ from explorer.ir.dtypes import Array
 from explorer.ir.graph import Graph, GraphReader
 from explorer.ir.records import EMPTY, BlockId, Node, NodeId, OpKind, Value, ValueId
 from explorer.ir.tensor import Tensor
+from explorer.ir.types import Type
 from explorer.passes.journal import Decline, Journal
 from explorer.plugins.dialect import Dialect, dialect_named
 from explorer.support.errors import PluginError
@@ -33,6 +34,7 @@ class Emitter:
     has_aliases = False  # A value can answer to several names.
     rounds_by_neighbours = False  # Whether its runtime rounds a narrow float depends on the ops around it.
     folds_with_other_kernels = False  # Its runtime does not fold constants with the kernels that it runs.
+    borrows_state_from: str | None = None  # The dialect whose ops hold its variables, if it has none itself.
 
     def __init__(self, dialect: Dialect) -> None:
         self.dialect = dialect
@@ -48,9 +50,18 @@ class Emitter:
     def spell(self, graph: GraphReader, family: str, parameters: Mapping[str, Any]) -> NodeTemplate | None:
         """An op of a format-free family; None where the model's opset has none.
 
-        The families "input" (with `type`) and "output" are the nodes that mark the interface.
+        The families "input" (with `type`) and "output" are the nodes that mark the interface. "initial_state"
+        broadcasts a number to a shape, for a runtime that cannot size a variable's first value itself.
         """
         return None
+
+    def variable_reader(self, variable: str, held: Type, version: int = 6) -> NodeTemplate:
+        """The node that yields a variable. Its input, if it has one, is the initial value."""
+        return self._state_lender().variable_reader(variable, held, version)
+
+    def variable_writer(self, variable: str, version: int = 6) -> NodeTemplate:
+        """The node that stores its input in a variable."""
+        return self._state_lender().variable_writer(variable, version)
 
     def branch(self, graph: GraphReader, node: Node, taken: bool) -> Branch:
         """The body of an If that runs when its condition is `taken`."""
@@ -78,6 +89,11 @@ class Emitter:
     def annotations(self, graph: GraphReader) -> Mapping[str, Mapping[str, str]]:
         """By a value's name and then by role, the names of its quantisation parameters."""
         return EMPTY
+
+    def _state_lender(self) -> "Emitter":
+        if self.borrows_state_from and (lender := dialect_named(self.borrows_state_from).emitter()):
+            return lender
+        raise PluginError(f"no variable can be added to a graph of the {self.dialect.name} dialect")
 
 
 class _NoEmitter(Emitter):

@@ -3,14 +3,12 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
-from typing import Any, cast
 
 import numpy as np
 
 from explorer.ir import dims
-from explorer.ir.dtypes import DType, same_dtype
+from explorer.ir.dtypes import same_dtype
 from explorer.ir.graph import Graph, GraphReader
-from explorer.ir.plugins import dialect_part
 from explorer.ir.records import MAIN, Node, OpKind, ValueId
 from explorer.ir.types import Shape, Type
 from explorer.ir.variables import Variable, variable_type, variables
@@ -21,12 +19,6 @@ from explorer.passes.rewriter import Rewriter
 from explorer.runtime.slots import size_sources
 from explorer.shapes.infer import infer
 from explorer.support.errors import PassError
-
-_DIALECTS = ("onnx", "openvino")  # Those whose variables are one ReadValue and one Assign.
-# ONNX borrows OpenVINO's two ops for its variables.
-READ_VALUE = OpKind("openvino", "ReadValue", "", 6)
-ASSIGN = OpKind("openvino", "Assign", "", 6)
-_BROADCAST = OpKind("openvino", "Broadcast", "", 3)
 
 _PAST = re.compile(r"past(_key_values?(?![a-z]))?", re.IGNORECASE)
 _PRESENT = re.compile(r"presents?(_key_values?(?![a-z]))?", re.IGNORECASE)
@@ -48,7 +40,7 @@ def find_pairs(graph: GraphReader) -> dict[str, str]:
 
 
 @graph_pass(
-    dialects=_DIALECTS,
+    only_if_listed=True,
     conditions=(
         Condition(
             lambda graph, options: bool(options["pairs"] or find_pairs(graph)),
@@ -109,7 +101,11 @@ class _Zeros:
 
     def build(self, held: Type, read: ValueId, written: ValueId, near: Node) -> ValueId | None:
         rewriter, shape = self._rewriter, held.shape
-        if rewriter.start.header.dialect != READ_VALUE.dialect or held.dtype is None or shape is None:
+        if (
+            held.dtype is None
+            or shape is None
+            or not rewriter.emit.spell(rewriter.graph, "initial_state", {})
+        ):
             return None
         sources = {} if shape.is_static else size_sources(self._inferred, shape, read, written, self._inputs)
         if not sources:
@@ -118,7 +114,8 @@ class _Zeros:
             self._size(*sources[axis], near) if axis in sources else np.array([dims.bounds(dim)[0]], np.int64)
             for axis, dim in enumerate(shape)
         ]
-        return add_zeros(rewriter, held.dtype, rewriter.build("concat", sizes, near, axis=0), near)
+        operands = np.zeros((), held.dtype), rewriter.build("concat", sizes, near, axis=0)
+        return rewriter.build("initial_state", operands, near)
 
     def _size(self, source: ValueId, axis: int, near: Node) -> ValueId:
         if (source, axis) not in self._sizes:
@@ -128,11 +125,11 @@ class _Zeros:
 
 
 @graph_pass(
-    dialects=_DIALECTS,
+    only_if_listed=True,
     conditions=(Condition(lambda graph, _: bool(variables(graph)), "the graph has no variables"),),
 )
 def make_stateless(rewriter: Rewriter) -> None:
-    """Execution each variable into an input and an output, which the caller feeds back.
+    """Turn each variable into an input and an output, which the caller feeds back.
 
     The caller also supplies the initial value, so what computed it goes.
     """
@@ -149,25 +146,19 @@ def add_read(
     rewriter: Rewriter, name: str, held: Type, initial: Operand, near: Node, output: ValueId | None = None
 ) -> ValueId:
     """A ReadValue of the variable `name`. It takes over `output`, if that is given."""
-    spell = cast(Any, dialect_part(READ_VALUE.dialect, "elements")).type_name
-    attrs = {"variable_id": name, "variable_type": spell(held.dtype), "variable_shape": held.shape}
+    kind, attrs, _ = rewriter.emit.variable_reader(name, held)
     label = name if output is None else rewriter.graph.values[output].name
     inputs = () if initial is None else (initial,)
-    node = rewriter.add_node(
-        READ_VALUE, inputs, attrs, near=near, outputs=1 if output is None else [output], name=label
-    )
+    outputs = 1 if output is None else [output]
+    node = rewriter.add_node(kind, inputs, attrs, near=near, outputs=outputs, name=label)
     assert node.outputs[0] is not None
-    return node.outputs[0]
-
-
-def add_zeros(rewriter: Rewriter, dtype: DType, shape: ValueId, near: Node) -> ValueId | None:
-    node = rewriter.add_node(_BROADCAST, (np.zeros((), dtype), shape), {"mode": "numpy"}, near=near)
     return node.outputs[0]
 
 
 def add_write(rewriter: Rewriter, name: str, value: ValueId, near: Node) -> None:
     label = f"{near.name or rewriter.graph.values[value].name}_Assign"
-    rewriter.add_node(ASSIGN, [value], {"variable_id": name}, near=near, name=label)
+    kind, attrs, _ = rewriter.emit.variable_writer(name)
+    rewriter.add_node(kind, [value], attrs, near=near, name=label)
 
 
 def _ports(graph: Graph, wanted: Iterable[str], role: str) -> Iterator[ValueId]:
@@ -209,7 +200,7 @@ def _results(graph: GraphReader, value: ValueId) -> list[Node]:
 
 def _place(graph: GraphReader, node: Node | None) -> Node:
     """Where in the main block a node goes that belongs beside `node`."""
-    return graph.lifted(node) if node else Node(-1, "", READ_VALUE, (), ())
+    return graph.lifted(node) if node else Node(-1, "", OpKind("", ""), (), ())
 
 
 def _expose_reads(rewriter: Rewriter, variable: Variable) -> None:

@@ -38,7 +38,7 @@ class Dialect:
     signature: bytes | None = None
     object_packages: tuple[str, ...] = ()  # Those that define its in-memory models, or a base class of them.
     object_options: tuple[str, ...] = ()  # The keywords that `read_object` takes.
-    has_ordered_outputs = True  # Callers may take an output by its place.
+    has_ordered_ports = True  # Callers may take an input or output by its place, and not only by name.
     builder_opset: int | None = None  # The default of GraphBuilder, which is offered only if there is one.
 
     def __init__(self, name: str, title: str) -> None:

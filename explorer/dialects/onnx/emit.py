@@ -35,6 +35,7 @@ class OnnxEmitter(Emitter):
     has_control_edges = False
     has_aliases = True
     rounds_by_neighbours = True
+    borrows_state_from = "openvino"
 
     def kind(self, graph: GraphReader, op: str, domain: str) -> OpKind:
         return OpKind("onnx", op, domain, graph.header.opsets.get(domain, 1))

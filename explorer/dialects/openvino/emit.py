@@ -10,6 +10,7 @@ from explorer.dialects.openvino.records import DIALECT, PORT_MAPS, PortMeta
 from explorer.ir.graph import GraphReader
 from explorer.ir.records import Node, OpKind, Value
 from explorer.ir.tensor import Tensor
+from explorer.ir.types import UNKNOWN_TYPE, Type
 from explorer.passes.emitter import Branch, Emitter, NodeTemplate
 from explorer.passes.journal import Decline
 
@@ -35,6 +36,8 @@ class OpenVinoEmitter(Emitter):
                 return _op("Parameter", 1, shape=declared.shape, element_type=type_name(declared.dtype))
             case "output":
                 return _op("Result", 1)
+            case "initial_state":
+                return _op("Broadcast", 3, mode="numpy")
             case "shape_of":
                 return _op("ShapeOf", 3, output_type="i64")
             case "reshape":
@@ -66,6 +69,15 @@ class OpenVinoEmitter(Emitter):
                 approximation = "TANH" if parameters["approximate"] == "tanh" else "ERF"
                 return _op("Gelu", 7, approximation_mode=approximation)
         return None
+
+    def variable_reader(self, variable: str, held: Type, version: int = 6) -> NodeTemplate:
+        attrs: dict[str, Any] = {"variable_id": variable}
+        if version >= 6 and held != UNKNOWN_TYPE:  # Earlier, the initial value gives the type.
+            attrs |= {"variable_type": type_name(held.dtype), "variable_shape": held.shape}
+        return _op("ReadValue", version, **attrs)
+
+    def variable_writer(self, variable: str, version: int = 6) -> NodeTemplate:
+        return _op("Assign", version, variable_id=variable)
 
     def branch(self, graph: GraphReader, node: Node, taken: bool) -> Branch:
         body = "then_body" if taken else "else_body"

@@ -11,7 +11,7 @@ from explorer.ir.records import MAIN, Node, Value, ValueId
 from explorer.ir.types import Type
 from explorer.passes.base import Condition, graph_pass
 from explorer.passes.rewriter import Rewriter
-from explorer.passes.stateful import add_read, add_write, add_zeros, copy_into
+from explorer.passes.stateful import add_read, add_write, copy_into
 from explorer.support.errors import PassError
 
 _LOOPS = "TensorIterator", "Loop"
@@ -102,9 +102,10 @@ def _read_variable(rewriter: Rewriter, node: Node, state: _State, from_zeros: bo
         raise PassError(f"the element type of '{rewriter.graph.values[first].name}' is unknown")
     shape = outer.shape if state.type.shape is None else state.type.shape
     held = loosened(Type(dtype, shape))
-    initial = (
-        add_zeros(rewriter, dtype, rewriter.build("shape_of", [first], node), node) if from_zeros else first
-    )
+    initial = first
+    if from_zeros:
+        operands = np.zeros((), dtype), rewriter.build("shape_of", [first], node)
+        initial = rewriter.build("initial_state", operands, node)
     read = add_read(rewriter, state.name, held, initial, node)
     rewriter.update(node, [read if port == state.port else each for port, each in enumerate(node.inputs)])
 

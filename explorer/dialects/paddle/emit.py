@@ -18,6 +18,8 @@ _BINARY = {"add": ("elementwise_add", "add"), "multiply": ("elementwise_mul", "m
 
 
 class PaddleEmitter(Emitter):
+    borrows_state_from = "openvino"
+
     def kind(self, graph: GraphReader, op: str, domain: str) -> OpKind:
         return op_kind(op, form_of(graph), domain)
 

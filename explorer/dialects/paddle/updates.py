@@ -7,13 +7,13 @@ from collections.abc import Mapping
 
 from explorer.ir.draft import Draft
 from explorer.ir.graph import Graph
-from explorer.ir.records import MAIN, Node, ValueId
+from explorer.ir.records import MAIN, Node, OpKind, ValueId
 from explorer.ir.variables import variables
-from explorer.passes.stateful import ASSIGN, READ_VALUE
 from explorer.support.errors import ModelError
 
 Updates = Mapping[ValueId, ValueId]  # For each parameter, the value that it holds when a run ends.
 
+READ_VALUE, ASSIGN = OpKind("openvino", "ReadValue", "", 6), OpKind("openvino", "Assign", "", 6)
 _LAST = 1 << 62  # A position after that of any op.
 
 

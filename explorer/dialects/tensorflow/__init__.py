@@ -21,7 +21,7 @@ class TensorFlow(Dialect):
     suffixes = (".pb", ".pbtxt", ".meta")
     other_suffixes = TEXT_PROTO_SUFFIXES
     object_packages = ("tensorflow",)
-    has_ordered_outputs = False
+    has_ordered_ports = False
 
     def recognises(self, path: Path) -> bool:
         from .containers import starts_like_a_graph

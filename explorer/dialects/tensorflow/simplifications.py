@@ -42,7 +42,7 @@ def _require_wide_floats(dtype: object) -> None:
 
 @_front_pass
 def resolve_fused_batch_norm(rewriter: Rewriter) -> None:
-    """Execution an inference-mode FusedBatchNorm with constant statistics into a Mul and an Add."""
+    """Turn an inference-mode FusedBatchNorm with constant statistics into a Mul and an Add."""
     graph = rewriter.graph
     for node in _nodes_of(rewriter, "FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3"):
         with rewriter.rewrite("with fixed statistics, it scales and shifts", node), known(graph, node) as op:
@@ -150,7 +150,7 @@ def resolve_squared_difference(rewriter: Rewriter) -> None:
 
 @_front_pass
 def split_squeeze_from_reductions(rewriter: Rewriter) -> None:
-    """Execution a Mean that drops its axes into one that keeps them, and a Squeeze."""
+    """Turn a Mean that drops its axes into one that keeps them, and a Squeeze."""
     for node in _nodes_of(rewriter, "Mean"):
         with (
             rewriter.rewrite("a canonical reduction keeps its axes", node),

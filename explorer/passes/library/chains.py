@@ -40,7 +40,7 @@ def _pairs(rewriter: Rewriter, *families: str) -> Iterator[tuple[Node, Node]]:
 
 @_chain_pass
 def merge_reshapes(rewriter: Rewriter) -> None:
-    """Execution a run of Reshape, Flatten, Squeeze and Unsqueeze into one op, or none."""
+    """Turn a run of Reshape, Flatten, Squeeze and Unsqueeze into one op, or none."""
     graph = rewriter.graph
     for first, node in _pairs(rewriter, *_RESHAPES):
         with rewriter.rewrite("only the last shape matters", node, first), known(graph, node) as op:
@@ -71,7 +71,7 @@ def _copies_nothing(op: Op) -> bool:
 
 @_chain_pass
 def merge_transposes(rewriter: Rewriter) -> None:
-    """Execution two transposes in a row into one, or none."""
+    """Turn two transposes in a row into one, or none."""
     graph = rewriter.graph
     for first, node in _pairs(rewriter, "transpose"):
         merged = None
@@ -88,7 +88,7 @@ def merge_transposes(rewriter: Rewriter) -> None:
 
 @_chain_pass
 def merge_slices(rewriter: Rewriter) -> None:
-    """Execution two slices in a row into one, if their axes differ or the shared ones have a fixed size."""
+    """Turn two slices in a row into one, if their axes differ or the shared ones have a fixed size."""
     graph = rewriter.graph
     for first, node in _pairs(rewriter, "slice"):
         with rewriter.rewrite("two slices are one", node, first), known(graph, node) as op:

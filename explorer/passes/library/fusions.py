@@ -63,7 +63,7 @@ def _check_float(graph: GraphReader, value: ValueId, *allowed: type) -> None:
 
 @_fusion_pass
 def fuse_matmul_add(rewriter: Rewriter) -> None:
-    """Execution a product of two matrices and the Add of its bias into one Gemm."""
+    """Turn a product of two matrices and the Add of its bias into one Gemm."""
     graph = rewriter.graph
     for node, found in _matches(rewriter, _LINEAR):
         with rewriter.rewrite("Gemm multiplies and adds", *found.nodes):
@@ -89,7 +89,7 @@ def _fits_into(small: Shape, large: Shape) -> bool:
 
 @_fusion_pass
 def fuse_layer_norm(rewriter: Rewriter) -> None:
-    """Execution a spelt-out layer normalisation into LayerNormalization (ONNX 17 and later) or MVN."""
+    """Turn a spelt-out layer normalisation into LayerNormalization (ONNX 17 and later) or MVN."""
     graph = rewriter.graph
     twin = Pattern("subtract(x, mean)")
     for node, found in _matches(rewriter, _NORMALIZED):
@@ -156,7 +156,7 @@ def _fuse_affine(
 
 @_fusion_pass
 def fuse_gelu(rewriter: Rewriter) -> None:
-    """Execution a spelt-out GELU, exact or by tanh, into Gelu (ONNX 20 and later, and OpenVINO)."""
+    """Turn a spelt-out GELU, exact or by tanh, into Gelu (ONNX 20 and later, and OpenVINO)."""
     graph = rewriter.graph
     if not any(rewriter.nodes("erf", "tanh")):
         return

@@ -7,6 +7,7 @@ from explorer.ir.draft import Draft
 from explorer.ir.graph import Graph
 from explorer.ir.records import MAIN, ValueId
 from explorer.ir.tensor import Tensor
+from explorer.plugins.dialect import dialect_named
 from explorer.session.matching.names import pair_by_name
 from explorer.session.matching.pairing import Pairing, Side
 from explorer.session.matching.renumber import renumber
@@ -26,7 +27,8 @@ def align(before: Graph, after: Graph, keep: Callable[[Tensor], Tensor] = lambda
     `keep` replaces each tensor that is not shared.
     """
     graph = _matched(before, after, keep)
-    return _with_ports_as_in(before, graph) if graph.header.dialect == "tensorflow" else graph
+    is_ordered = dialect_named(graph.header.dialect).has_ordered_ports
+    return graph if is_ordered else _with_ports_as_in(before, graph)
 
 
 def _matched(before: Graph, after: Graph, keep: Callable[[Tensor], Tensor]) -> Graph:
@@ -60,7 +62,7 @@ def _edits(before: Graph, after: Graph) -> int:
 
 
 def _with_ports_as_in(before: Graph, after: Graph) -> Graph:
-    """A GraphDef is fed and read by name alone, so the order of its nodes is no change."""
+    """Where a model is fed and read by name alone, the order of its nodes is no change."""
 
     def ordered(old: tuple[ValueId, ...], new: tuple[ValueId, ...]) -> tuple[ValueId, ...]:
         places = {key: place for place, key in enumerate(old)}

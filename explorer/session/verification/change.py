@@ -11,7 +11,7 @@ from explorer.ir.dtypes import is_float
 from explorer.ir.graph import Graph
 from explorer.ir.records import Node, ValueId
 from explorer.ir.tensor import Tensor
-from explorer.ops.meaning import meaning
+from explorer.ops.meaning import Trait, meaning
 from explorer.session.verification.flow import COMPARISONS, LIMITS, family, varying
 from explorer.session.verification.values import Mark
 from explorer.support.errors import WeightsError
@@ -77,7 +77,7 @@ def thresholds(graph: Graph, nodes: Iterable[Node]) -> Iterator[Mark]:
 def has_thresholds(node: Node) -> bool:
     about = meaning(node.kind)
     compares = about.family in COMPARISONS or about.family in LIMITS or _tests_for_specials(node)
-    return compares or about.category in ("activation", "unknown") or node.kind.domain == "ai.onnx.ml"
+    return compares or about.category in ("activation", "unknown") or Trait.HAS_THRESHOLDS in about.traits
 
 
 def marks_of(graph: Graph, node: Node) -> Iterator[Mark]:

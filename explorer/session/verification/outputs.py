@@ -7,6 +7,7 @@ import numpy as np
 from explorer.ir.dtypes import dtype_name
 from explorer.ir.graph import Graph
 from explorer.ir.records import ValueId
+from explorer.plugins.dialect import dialect_named
 from explorer.runtime.inputs import by_name, fits, input_names, listing, type_of
 from explorer.session.verification.tolerance import Mismatch, Tolerance, same_form
 from explorer.session.verification.trial import Run
@@ -65,9 +66,11 @@ def compare_interfaces(old: Run, new: Run) -> Mismatch | None:
 
 
 def compare_order(old: Graph, new: Graph) -> Mismatch | None:
-    """Callers take outputs by their place too. A GraphDef gives them none."""
+    """Callers take outputs by their place too, in formats that give them one."""
+    if not dialect_named(old.header.dialect).has_ordered_ports:
+        return None
     names = [[graph.values[key].name for key in graph.main.outputs] for graph in (old, new)]
-    shared = set(names[0]) & set(names[1]) if old.header.dialect != "tensorflow" else set()
+    shared = set(names[0]) & set(names[1])
     orders = (dict.fromkeys(name for name in side if name in shared) for side in names)
     moved = (
         Mismatch(now, f"is now returned before '{was}'")

@@ -14,7 +14,7 @@ from explorer.ir.dims import Dim
 from explorer.ir.dtypes import DType, dtype_name
 from explorer.ir.types import Shape, Type
 from explorer.ops.elementwise import INT64, same_shape
-from explorer.ops.meaning import Category, Meaning
+from explorer.ops.meaning import Category, Meaning, Trait
 from explorer.ops.op import Conflict, Each, Op, Rule, Undecided, agree
 
 STRING: DType = np.dtype(object)
@@ -132,7 +132,7 @@ def _zip_map(op: Op) -> Type:
 
 
 def _op(category: Category, rule: Rule, *dtypes: Any) -> Meaning:
-    return Meaning("", category, rule=rule, dtypes=dtypes or (0,))
+    return Meaning("", category, Trait.PURE | Trait.HAS_THRESHOLDS, rule=rule, dtypes=dtypes or (0,))
 
 
 _REGRESSOR = _op("layer", _regression, FLOAT)

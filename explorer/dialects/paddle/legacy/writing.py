@@ -24,13 +24,12 @@ from explorer.dialects.paddle.records import (
     write_shape,
 )
 from explorer.dialects.paddle.schema import VarType, messages
-from explorer.dialects.paddle.updates import Updates
+from explorer.dialects.paddle.updates import ASSIGN, Updates
 from explorer.ir.graph import Graph
 from explorer.ir.records import MAIN, BlockId, Node, ValueId
 from explorer.ir.tensor import Tensor
 from explorer.ops.meaning import meaning
 from explorer.ops.passthrough import keeps_sub_graph
-from explorer.passes.stateful import ASSIGN
 from explorer.support.errors import ModelError
 
 _USUAL_TYPE = np.dtype(np.float32)

@@ -17,14 +17,13 @@ from explorer.dialects.paddle.records import (
     is_set_aside,
     write_shape,
 )
-from explorer.dialects.paddle.updates import Updates
+from explorer.dialects.paddle.updates import ASSIGN, Updates
 from explorer.ir.facts import Fact
 from explorer.ir.graph import Graph
 from explorer.ir.inherited import sources_of
 from explorer.ir.records import Block, BlockId, Node, ValueId
 from explorer.ir.tensor import Tensor
 from explorer.ops import passthrough
-from explorer.passes.stateful import ASSIGN
 from explorer.support.errors import ModelError
 
 _PREFIXES = {domain: prefix for prefix, domain in DOMAINS.items()} | {passthrough.DOMAIN: "3"}
