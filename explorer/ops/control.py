@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from itertools import zip_longest
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -9,10 +10,12 @@ import numpy as np
 from explorer.ir import dims
 from explorer.ir.dims import Dim
 from explorer.ir.facts import Fact, same_fact
+from explorer.ir.records import ValueId
 from explorer.ir.types import Shape, Type
+from explorer.ops import costs
 from explorer.ops.elementwise import BOOL, INT64
 from explorer.ops.meaning import UNTOLD, Meaning
-from explorer.ops.op import Conflict, Each, Op, agree, is_symbolic, normal_axis
+from explorer.ops.op import Conflict, Each, Op, Undecided, agree, is_symbolic, normal_axis
 
 _EXACT_ROUNDS = 3
 
@@ -165,9 +168,24 @@ def _scan(op: Op) -> Each:
     )
 
 
+def trip_count(op: costs.Sized, tests: Sequence[ValueId]) -> int:
+    """Of a loop that is sure to run to its limit. `tests` are the conditions that its body returns."""
+    conditions = [*tests, op.node.inputs[1]] if op.has(1) else []
+    if not all(key is not None and truth(op.graph.facts.get(key)) for key in conditions):
+        raise Undecided
+    return op.number("limit")
+
+
+def slice_count(op: costs.Sized, outer: int = -1, inner: int = -1) -> int:
+    """How many of the body's input `inner` make up the node's input `outer`."""
+    return prod(op.input(outer)) // prod(op.shape(op.body.inputs[inner]))
+
+
 # Operand: the condition. Parameters: then_body and else_body, the names of bodies that take no inputs.
 IF = Meaning("if", "control", rule=_if, dtypes=(UNTOLD,))
 # Parameter: limit.
-LOOP = Meaning("loop", "control", rule=_loop, dtypes=(UNTOLD,))
+LOOP = Meaning(
+    "loop", "control", rule=_loop, dtypes=(UNTOLD,), iterations=lambda op: trip_count(op, op.body.outputs[:1])
+)
 # Operands: states, then scanned tensors. Parameters: num_scan_inputs, scan_input_axes, scan_output_axes.
-SCAN = Meaning("scan", "control", rule=_scan, dtypes=(UNTOLD,))
+SCAN = Meaning("scan", "control", rule=_scan, dtypes=(UNTOLD,), iterations=slice_count)

@@ -11,7 +11,7 @@ from explorer.ir import dims
 from explorer.ir.dims import Dim
 from explorer.ir.dtypes import Array, DType, dtype_name
 from explorer.ir.types import Shape
-from explorer.ops import elements
+from explorer.ops import costs, elements
 from explorer.ops.meaning import Category, Meaning, Trait
 from explorer.ops.op import Conflict, Each, Kernel, Op, Undecided
 
@@ -263,7 +263,13 @@ def _identity(op: Op) -> Each:
 IDENTITY = Meaning("identity", "layout", POINTWISE, rule=_identity, kernel=Op.arrays, symbolic=True)
 # Parameters: training, ratio; keeps_all, if outside training its mask is sure to be all true.
 DROPOUT = Meaning(
-    "dropout", "layer", Trait.RANDOM, rule=same_shape, dtypes=(0, BOOL), defaults={"training": 0}
+    "dropout",
+    "layer",
+    Trait.RANDOM,
+    rule=same_shape,
+    dtypes=(0, BOOL),
+    defaults={"training": 0},
+    flops=costs.free,
 )
 # Parameter: to.
 CAST = Meaning("cast", "data", POINTWISE, rule=same_shape, kernel=_cast, symbolic=True, dtypes=("to",))

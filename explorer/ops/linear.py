@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from explorer.ir import dims
 from explorer.ir.dims import Dim
 from explorer.ir.types import Shape
+from explorer.ops import costs
 from explorer.ops.elementwise import broadcast_shapes, same_shape
 from explorer.ops.meaning import Meaning
 from explorer.ops.op import Conflict, Each, Op, agree, normal_axis
@@ -96,10 +97,10 @@ def split_heads(shape: Shape, heads: int | None) -> list[Dim]:
 
 
 # Parameters of these two: transpose_a, transpose_b. Of the second: any_rank, for its first operand.
-MATMUL = Meaning("matmul", "layer", rule=_matmul)
-GEMM = Meaning("gemm", "layer", rule=_gemm, defaults={"alpha": 1.0, "beta": 1.0})
+MATMUL = Meaning("matmul", "layer", rule=_matmul, flops=costs.matmul)
+GEMM = Meaning("gemm", "layer", rule=_gemm, defaults={"alpha": 1.0, "beta": 1.0}, flops=costs.matmul)
 # Parameter: equation.
-EINSUM = Meaning("einsum", "layer", rule=_einsum)
+EINSUM = Meaning("einsum", "layer", rule=_einsum, flops=costs.einsum)
 # Operands: data, scale, bias, mean, variance. Parameters: epsilon, training, channels_last.
 BATCH_NORM = Meaning(
     "batch_norm", "normalization", rule=_batch_norm, defaults={"epsilon": 1e-5, "training": 0}
@@ -109,7 +110,7 @@ NORMALIZATION = Meaning("", "normalization", rule=same_shape)
 SOFTMAX = Meaning("softmax", "activation", rule=_softmax)
 # Operands: data, input weights, recurrent weights, bias, lengths, initial states.
 # Parameters: direction, hidden_size, batch_first.
-RECURRENT = Meaning("", "layer", rule=_recurrent)
+RECURRENT = Meaning("", "layer", rule=_recurrent, flops=costs.weighted(0, 1, 2))
 # Operands of these two: data, scale, zero point. Parameter: dtype.
 QUANTIZE = Meaning("quantize", "quantize", rule=same_shape, dtypes=("dtype",))
 DEQUANTIZE = QUANTIZE.but(family="dequantize")

@@ -11,6 +11,7 @@ from explorer.ir.records import OpKind
 from explorer.plugins.dialect import dialect_named
 
 if TYPE_CHECKING:
+    from explorer.ops.costs import Cost
     from explorer.ops.op import Kernel, Op, Rule
 
 Category: TypeAlias = Literal[
@@ -67,6 +68,8 @@ class Meaning:
     sources: Mapping[str, Source] = field(default_factory=dict)  # Any other is the attribute of its name.
     operands: slice | tuple[int, ...] | None = None  # The inputs that hold data, in the rule's order.
     sized_by_data: bool = False  # Its output's size depends on its input's elements: NonZero.
+    flops: "Cost | None" = None  # Without one, its category tells what it costs.
+    iterations: "Cost | None" = None  # How often it runs its bodies, if not once.
 
     def reading(self, **sources: Source) -> "Meaning":
         """This meaning, for a format that keeps these parameters in these places."""

@@ -9,6 +9,7 @@ from explorer.ir.dims import Dim
 from explorer.ir.dtypes import DType
 from explorer.ir.facts import Fact
 from explorer.ir.types import Shape, Type
+from explorer.ops import costs
 from explorer.ops.control import stacked
 from explorer.ops.elementwise import BOOL, INT64
 from explorer.ops.meaning import UNTOLD, Meaning
@@ -133,7 +134,7 @@ LENGTH = _container(lambda op: ()).but(kernel=_length, dtypes=(INT64,))
 SPLIT = _container(_split, axis=0, keepdims=1)
 # Parameters: axis, new_axis.
 CONCAT = _container(_concat)
-MAP = _container(_map).but(category="control", dtypes=(UNTOLD,))
+MAP = _container(_map).but(category="control", dtypes=(UNTOLD,), iterations=costs.unknown)
 # Parameter: type, for an empty one.
 OPTIONAL = _container(_optional)
 UNWRAP = _container(_unwrap)

@@ -13,6 +13,7 @@ import numpy as np
 
 from explorer.ir import dims
 from explorer.ir.dims import Dim
+from explorer.ops import costs
 from explorer.ops.elementwise import INT64
 from explorer.ops.meaning import Meaning
 from explorer.ops.op import EXACT_IN_FLOAT32, Conflict, Op, Undecided, agree, unknown_dims
@@ -198,9 +199,11 @@ _DEFAULTS = {"auto_pad": "explicit", "group": 1, "weights": "OI"}
 
 # Operands: data, weights, bias. Parameters: group; weights, which says where the channels are in them:
 # "OI" before the kernel, "GOI" the same after an axis of groups, "IO" after the kernel.
-CONVOLUTION = Meaning("convolution", "layer", rule=_convolution, defaults=_DEFAULTS)
+CONVOLUTION = Meaning("convolution", "layer", rule=_convolution, defaults=_DEFAULTS, flops=costs.convolution)
 # The same with I and O swapped in the weights. Parameters: output_shape, output_padding.
-TRANSPOSED_CONVOLUTION = CONVOLUTION.but(family="transposed_convolution", rule=_transposed_convolution)
+TRANSPOSED_CONVOLUTION = CONVOLUTION.but(
+    family="transposed_convolution", rule=_transposed_convolution, flops=costs.transposed_convolution
+)
 # Parameters: kernel_shape, rounding.
 MAX_POOL = Meaning("max_pool", "pool", rule=_pool, dtypes=(0, INT64), defaults=_DEFAULTS)
 AVERAGE_POOL = MAX_POOL.but(family="average_pool")

@@ -1,35 +1,20 @@
 """What running a node costs, once the symbols of the inputs have sizes."""
 
-import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from math import prod
-from typing import TypeAlias
 
 from explorer.ir.graph import Graph
 from explorer.ir.records import BlockId, NodeId
 from explorer.ir.types import Shape
 from explorer.ops.apply import MALFORMED
+from explorer.ops.costs import Cost, Sized
 from explorer.ops.meaning import Trait, meaning
 from explorer.ops.op import Conflict, Undecided
 from explorer.view.layout.wiring import find_inlined
-from explorer.view.queries.products import Sized, iterations, multiply_adds
-
-Cost: TypeAlias = Callable[[Sized], int]
 
 _UNKNOWN = (Undecided, Conflict, *MALFORMED)
-_FREE_FAMILIES = ("identity", "cast", "cast_like", "dropout", "resize")
-# By their name, the layers that only move data, and those that do a little for each element.
-_FREE_LAYERS = {
-    "dropout",
-    "lookup_table",
-    "lookup_table_v2",
-    "ZipMap",
-    "ArrayFeatureExtractor",
-}
-_LIGHT_LAYERS = {"RotaryEmbedding", "BiasAdd", "BiasSoftmax", "QLinearSoftmax", "EmbedLayerNormalization"}
-# What these cost depends on the algorithm.
-_TRANSFORMS = re.compile(r"I?R?[DF]FT(\dD)?|I?STFT|Det|Inverse")
+_FREE_FAMILIES = ("identity", "cast", "cast_like", "resize")
 
 
 def measure(
@@ -63,7 +48,8 @@ def measure(
         if (owner := graph.blocks[block].owner) is None:
             return 1
         try:
-            own = iterations(Sized(graph, graph.nodes[owner], numbers))
+            count = meaning(graph.nodes[owner].kind).iterations
+            own = count(Sized(graph, graph.nodes[owner], numbers)) if count else 1  # Each branch is taken.
         except _UNKNOWN:
             own = 1
             unknown.add(owner)
@@ -86,18 +72,15 @@ def activation_bytes(sized: Sized) -> int:
 
 def flops(sized: Sized) -> int:
     """A multiply-add is two."""
-    known, name = meaning(sized.node.kind), sized.node.op
-    if known.category == "unknown" or _TRANSFORMS.fullmatch(name):
-        raise Undecided
-    if (products := multiply_adds(sized)) is not None:
-        return 2 * products
-    if known.family in _FREE_FAMILIES or name in _FREE_LAYERS:
+    known = meaning(sized.node.kind)
+    if known.flops is not None:
+        return known.flops(sized)
+    if known.family in _FREE_FAMILIES:
         return 0
     if known.category in ("reduce", "pool"):
         return prod(sized.input(0))
-    is_light = known.category in ("math", "activation", "normalization") or name in _LIGHT_LAYERS
-    if is_light or Trait.ELEMENTWISE in known.traits:
+    if known.category in ("math", "activation", "normalization") or Trait.ELEMENTWISE in known.traits:
         return prod(sized.result)
-    if known.category == "layer":
+    if known.category in ("layer", "unknown"):
         raise Undecided
     return 0

@@ -1,6 +1,7 @@
 """onnxruntime's own operators, which its optimisers and quantisers and some converters emit."""
 
 from collections.abc import Sequence
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -19,8 +20,8 @@ from explorer.ir import dims
 from explorer.ir.dims import Dim
 from explorer.ir.facts import Fact
 from explorer.ir.types import Shape, Type
-from explorer.ops import creation, elementwise, indexing, linear, reduction, reshaping, windows
-from explorer.ops.meaning import UNTOLD, Fixed, Input, Meaning, Trait
+from explorer.ops import costs, creation, elementwise, indexing, linear, reduction, reshaping, windows
+from explorer.ops.meaning import UNTOLD, Fixed, Input, Meaning, Trait, meaning
 from explorer.ops.op import Conflict, Each, Op, Rule, Undecided, agree, replaced
 
 _WIDEST_BLOCK = 16  # Of channels, in the layout that onnxruntime chooses for the CPU.
@@ -227,12 +228,41 @@ def _crop(op: Op) -> list[Dim]:
     return [batch, channels, *(op.ints("scale") or (height - top - bottom, width - left - right))]
 
 
+def _attention_flops(op: costs.Sized) -> int:
+    (batch, length, _), weights = op.input(0), op.input(1)
+    if op.param("past_present_share_buffer"):  # How much of the buffer is filled is data.
+        raise Undecided
+    past = meaning(op.node.kind).pick(op.node.inputs)[2]
+    keys = length + (0 if past is None else op.shape(past)[3])
+    query: int = (op.param("qkv_hidden_sizes") or [weights[1] // 3])[0]
+    return 2 * batch * length * (prod(weights) + (query + op.result[-1]) * keys)
+
+
+def _multi_head_flops(op: costs.Sized) -> int:
+    query = op.input(0)
+    if len(query) == 5:  # Keys and values are packed with the queries.
+        return 4 * prod(op.result) * query[1]
+    key = op.input(1)
+    past = op.number("filled") if op.has(8) else op.input(6)[2] if op.has(6) else 0
+    return 2 * (prod(query) + prod(op.result)) * (past + key[2 if len(key) == 4 else 1])
+
+
+def _group_query_flops(op: costs.Sized) -> int:
+    return 4 * prod(op.result) * (op.number("total") if op.has(3) else op.result[1])
+
+
+def _experts_flops(op: costs.Sized) -> int:
+    one = sum(prod(op.input(port)[1:]) for port in (2, 4, 6) if op.has(port))
+    return 2 * prod(op.input(0)[:-1]) * int(op.node.attrs.get("k", 1)) * one
+
+
 def _shaped_like(meaning: Meaning) -> Meaning:
     """Only the shapes of a standard op: no pass may take it for that op, or compute it."""
     return meaning.but(family="", kernel=None, symbolic=False, traits=meaning.traits & Trait.PURE)
 
 
 _SAME = _layer(elementwise.same_shape)
+_LIGHT = _SAME.but(flops=costs.each_element)
 _GELU = elementwise.ACTIVATION.but(traits=Trait.PURE)
 _SKIP_NORM = _layer(
     _skip_layer_norm, "input skip gamma", category="normalization", dtypes=(0, FLOAT, FLOAT, 0)
@@ -245,7 +275,9 @@ OPS: dict[str, Meaning] = {
     **dict.fromkeys(
         ("Gelu", "FastGelu", "BiasGelu", "QuickGelu", "QLinearSigmoid", "QLinearLeakyRelu"), _GELU
     ),
-    **dict.fromkeys(("RotaryEmbedding", "BiasAdd", "MoE", "QMoE", "BiasSoftmax", "QLinearSoftmax"), _SAME),
+    **dict.fromkeys(("RotaryEmbedding", "BiasAdd", "BiasSoftmax", "QLinearSoftmax"), _LIGHT),
+    "MoE": _SAME.but(flops=_experts_flops),
+    "QMoE": _SAME,
     "GroupNorm": linear.NORMALIZATION,
     "SkipGroupNorm": linear.NORMALIZATION,
     "BiasSplitGelu": _layer(_halved, category="activation"),
@@ -255,24 +287,34 @@ OPS: dict[str, Meaning] = {
         _embed_layer_norm,
         "input_ids segment_ids words positions segments gamma beta mask",
         dtypes=(2, INT32, 2),
+        flops=costs.each_element,
     ),
-    "Attention": _layer(_attention, "input weights bias mask_index past", operands=(0, 1, 4)),
-    "QAttention": _layer(_attention, "input weights bias", operands=(0, 1, 8, 2), dtypes=(3,)),
+    "Attention": _layer(
+        _attention, "input weights bias mask_index past", operands=(0, 1, 4), flops=_attention_flops
+    ),
+    "QAttention": _layer(
+        _attention, "input weights bias", operands=(0, 1, 8, 2), dtypes=(3,), flops=_attention_flops
+    ),
     "MultiHeadAttention": _layer(
         _multi_head_attention,
         "query key value bias key_padding_mask attention_bias past_key past_value",
         dtypes=(0, 0, 0, UNTOLD),
+        flops=_multi_head_flops,
     ).reading(filled=Input(8)),
     "GroupQueryAttention": _layer(
         _group_query_attention,
         "query key value past_key past_value seqlens_k total_sequence_length",
         dtypes=(0, "cache", "cache", 0),
+        flops=_group_query_flops,
     ).reading(total=Input(6), cache=element_type("", 3, 0)),
     "FusedConv": _CONVOLUTION,
     "FusedGemm": linear.GEMM.but(family="").reading(**TRANSPOSES),
     "FusedMatMul": _MATMUL.but(rule=_fused_matmul).reading(**TRANSPOSES),
-    "MatMulNBits": _layer(_packed_matmul, "A B scales zero_points g_idx bias"),
-    "MatMulBnb4": _layer(lambda op: [*op.shape()[:-1], op.integer("N" if op.param("transB") != 0 else "K")]),
+    "MatMulNBits": _layer(_packed_matmul, "A B scales zero_points g_idx bias", flops=costs.by_last_axis),
+    "MatMulBnb4": _layer(
+        lambda op: [*op.shape()[:-1], op.integer("N" if op.param("transB") != 0 else "K")],
+        flops=costs.by_last_axis,
+    ),
     "DynamicQuantizeMatMul": _MATMUL,
     "MatMulIntegerToFloat": _MATMUL.but(dtypes=(2,)),
     "DynamicQuantizeLSTM": linear.RECURRENT,
@@ -295,9 +337,9 @@ OPS: dict[str, Meaning] = {
 _MAX_POOL = _shaped_like(windows.MAX_POOL).reading(**POOL)
 _NHWC_CONVOLUTION = _CONVOLUTION.reading(channels_last=Fixed(True))
 # What their bodies do is not followed, so no pass touches them.
-_SEARCH = _layer(_generated, category="control", traits=Trait.NONE, dtypes=(INT32, UNTOLD)).reading(
-    longest=Input(1), beams=Input(3), kept=Input(4)
-)
+_SEARCH = _layer(
+    _generated, category="control", traits=Trait.NONE, dtypes=(INT32, UNTOLD), iterations=costs.unknown
+).reading(longest=Input(1), beams=Input(3), kept=Input(4))
 
 _GENERATION: dict[str, Meaning] = {
     **dict.fromkeys(("GreedySearch", "Sampling"), _SEARCH),
@@ -328,7 +370,7 @@ _RARE_LAYERS: dict[str, Meaning] = {
         lambda op: [1, op.shape(0, 2)[1], op.dim("queries"), op.dim("keys")]
     ).reading(queries=Input(1), keys=Input(2)),
     "GatedRelativePositionBias": _layer(_gated_position_bias),
-    "GemmFastGelu": _MATMUL,
+    "GemmFastGelu": _MATMUL.but(flops=costs.by_last_axis),
     "GemmFloat8": OPS["FusedGemm"].but(dtypes=("to",)).reading(to=element_type("dtype", FLOAT)),
     **dict.fromkeys(("TransposeMatMul", "FusedMatMulActivation"), OPS["FusedMatMul"]),
     "MatMulInteger16": _MATMUL.but(dtypes=(INT32,)),
@@ -342,12 +384,13 @@ _RARE_LAYERS: dict[str, Meaning] = {
 
 # Converters used these where ONNX had no such op. Some share a name with one that it has gained since.
 _GENERAL: dict[str, Meaning] = {
-    "CDist": _layer(_distances, category="math"),
+    "CDist": _layer(_distances, category="math", flops=costs.by_last_axis),
     "Tokenizer": _layer(lambda op: [*op.shape(), dims.UNKNOWN_DIM], category="data", sized_by_data=True),
     "MurmurHash3": _layer(elementwise.same_shape, category="math", dtypes=("dtype",)).reading(
         dtype=lambda op: INT32 if op.param("positive") == 0 else np.dtype(np.uint32)
     ),
-    **dict.fromkeys(("Inverse", "Trilu"), elementwise.SHAPE_PRESERVING),
+    "Inverse": elementwise.SHAPE_PRESERVING.but(flops=costs.unknown),
+    "Trilu": elementwise.SHAPE_PRESERVING,
     "Unique": _layer(_unique, category="data", dtypes=(0, elementwise.INT64), sized_by_data=True),
     "Range": _shaped_like(creation.RANGE)
     .but(defaults={"step": 1})

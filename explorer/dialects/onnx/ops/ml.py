@@ -4,6 +4,7 @@ The specification leaves many shapes open. These are onnxruntime's.
 """
 
 from collections.abc import Callable, Sequence
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from explorer.ir import dims
 from explorer.ir.dims import Dim
 from explorer.ir.dtypes import DType, dtype_name
 from explorer.ir.types import Shape, Type
+from explorer.ops import costs
 from explorer.ops.elementwise import INT64, same_shape
 from explorer.ops.meaning import Category, Meaning, Trait
 from explorer.ops.op import Conflict, Each, Op, Rule, Undecided, agree
@@ -131,6 +133,10 @@ def _zip_map(op: Op) -> Type:
     return Type(FLOAT, Shape(), ("sequence", f"map<{dtype_name(_label_type(op))}>"))
 
 
+def _linear_flops(op: costs.Sized) -> int:
+    return 2 * prod(op.input(0)[:-1]) * len(op.node.attrs["coefficients"])
+
+
 def _op(category: Category, rule: Rule, *dtypes: Any) -> Meaning:
     return Meaning("", category, Trait.PURE | Trait.HAS_THRESHOLDS, rule=rule, dtypes=dtypes or (0,))
 
@@ -146,8 +152,8 @@ OPS: dict[str, Meaning] = {
     "FeatureVectorizer": _op("data", lambda op: [_rows(op), sum(op.ints("inputdimensions"))], FLOAT),
     "Imputer": _op("math", same_shape),
     "LabelEncoder": _op("data", same_shape, "dtype").reading(dtype=_encoded_type),
-    "LinearClassifier": _classifier(_linear_scores),
-    "LinearRegressor": _REGRESSOR,
+    "LinearClassifier": _classifier(_linear_scores).but(flops=_linear_flops),
+    "LinearRegressor": _REGRESSOR.but(flops=_linear_flops),
     "Normalizer": _op("normalization", same_shape, FLOAT),
     "OneHotEncoder": _op("data", lambda op: [*op.shape(), _listed(op, "cats_strings", "cats_int64s")], FLOAT),
     "SVMClassifier": _classifier(_svm_scores),

@@ -1,12 +1,13 @@
 """Rules for the operators that only ONNX has in this form."""
 
 from collections.abc import Sequence
+from math import prod
 from typing import Any
 
 from explorer.dialects.onnx.ops.parameters import FLOAT, UINT8, WINDOW, element_type
 from explorer.ir import dims
 from explorer.ir.dims import Dim
-from explorer.ops import creation, windows
+from explorer.ops import costs, creation, windows
 from explorer.ops.elementwise import INT64
 from explorer.ops.linear import split_heads
 from explorer.ops.meaning import Attribute, Category, Fixed, Input, Meaning, Source
@@ -92,6 +93,12 @@ def _stft(op: Op) -> list[Dim]:
     return [batch, frames, _half_spectrum(length) if op.param("onesided") else length, 2]
 
 
+def _attention_flops(op: costs.Sized) -> int:
+    """Each element of the queries, and of the result, meets each position of the keys."""
+    positions = op.input(1)[-2] + (op.input(4)[-2] if op.has(4) else 0)
+    return 2 * (prod(op.input(0)) + prod(op.result)) * positions
+
+
 def _op(category: Category, rule: Rule, dtypes: tuple[Any, ...] = (0,), **sources: Source) -> Meaning:
     return Meaning("", category, rule=rule, dtypes=dtypes, sources=sources)
 
@@ -107,7 +114,7 @@ _WINDOW_FUNCTION = _op(
 )
 
 OPS: dict[str, Meaning] = {
-    "Attention": _op("layer", _attention, (0, 1, 2, 0)).but(family="attention"),
+    "Attention": _op("layer", _attention, (0, 1, 2, 0)).but(family="attention", flops=_attention_flops),
     "AffineGrid": _op("layer", _affine_grid, size=Input(1)),
     "GridSample": windows.GRID_SAMPLE,
     "CenterCropPad": _op("data", _center_crop_pad, shape=Input(1)),
@@ -119,9 +126,11 @@ OPS: dict[str, Meaning] = {
     "MaxRoiPool": windows.REGION_POOL.reading(
         height=lambda op: op.ints("pooled_shape")[0], width=lambda op: op.ints("pooled_shape")[1]
     ),
-    "Det": _op("math", lambda op: op.shape()[:-2]),
-    "DFT": _op("math", _dft, length=Input(1), axis=Input(2)),
-    "STFT": _op("math", _stft, frame_step=Input(1), frame_length=Input(3), onesided=Attribute("onesided", 1)),
+    "Det": _op("math", lambda op: op.shape()[:-2]).but(flops=costs.unknown),
+    "DFT": _op("math", _dft, length=Input(1), axis=Input(2)).but(flops=costs.unknown),
+    "STFT": _op(
+        "math", _stft, frame_step=Input(1), frame_length=Input(3), onesided=Attribute("onesided", 1)
+    ).but(flops=costs.unknown),
     "HannWindow": _WINDOW_FUNCTION,
     "HammingWindow": _WINDOW_FUNCTION,
     "BlackmanWindow": _WINDOW_FUNCTION,

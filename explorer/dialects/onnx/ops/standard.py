@@ -1,5 +1,7 @@
 """The operators of the default domain."""
 
+from math import prod
+
 from explorer.dialects.onnx.attributes import constant_tensor
 from explorer.dialects.onnx.ops import special
 from explorer.dialects.onnx.ops.parameters import (
@@ -17,7 +19,7 @@ from explorer.dialects.onnx.ops.parameters import (
 from explorer.dialects.onnx.ops.schemas import infer_with_onnx
 from explorer.dialects.onnx.ops.versions import FIRST_OPSET
 from explorer.ir.facts import Fact
-from explorer.ops import control, creation, indexing, linear, reduction, reshaping, sequences, windows
+from explorer.ops import control, costs, creation, indexing, linear, reduction, reshaping, sequences, windows
 from explorer.ops import elementwise as each
 from explorer.ops.apply import constant_fact
 from explorer.ops.meaning import UNTOLD, Attribute, Category, Fixed, Input, Meaning, Trait
@@ -191,7 +193,7 @@ OPS: dict[str, Meaning] = {
     "Resize": _RESIZE.reading(scales=special.resize_scales, sizes=Input(3)),
     "Upsample": _SCALED,
     **_all("RNN GRU LSTM", linear.RECURRENT.reading(batch_first=Attribute("layout"))),
-    "RotaryEmbedding": each.SHAPE_PRESERVING.but(category="layer"),
+    "RotaryEmbedding": each.SHAPE_PRESERVING.but(category="layer", flops=costs.each_element),
     "QuantizeLinear": linear.QUANTIZE.reading(dtype=element_type("output_dtype", 2, UINT8)),
     "DequantizeLinear": linear.DEQUANTIZE.reading(dtype=element_type("output_dtype", 1)),
     # Control flow and containers.
@@ -212,7 +214,9 @@ OPS: dict[str, Meaning] = {
     "OptionalHasElement": sequences.HAS_ELEMENT,
     **special.OPS,
     **_all("GeGLU SwiGLU", _by_onnx("activation")),
-    **_all("CausalConvWithState GroupedMatMul LinearAttention TfIdfVectorizer", _by_onnx("layer")),
+    "CausalConvWithState": _by_onnx("layer").but(flops=lambda op: 2 * prod(op.result) * op.input(1)[-1]),
+    "GroupedMatMul": _by_onnx("layer").but(flops=costs.by_last_axis),
+    **_all("LinearAttention TfIdfVectorizer", _by_onnx("layer")),
     **_all("NegativeLogLikelihoodLoss SoftmaxCrossEntropyLoss", _by_onnx("reduce")),
     **_all("DequantizePacked Pack Unpack", _by_onnx("quantize")),
     **_all("StringNormalizer StringSplit ImageDecoder", _by_onnx("data").but(sized_by_data=True)),

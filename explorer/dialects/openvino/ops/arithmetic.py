@@ -10,7 +10,7 @@ from explorer.dialects.openvino.ops.plugin import on_any_device
 from explorer.dialects.openvino.ops.rows import named_type, only_if, own, row, word
 from explorer.ir.dims import Dim
 from explorer.ir.types import Type
-from explorer.ops import creation, reduction
+from explorer.ops import costs, creation, reduction
 from explorer.ops import elementwise as each
 from explorer.ops.elements import Ratio
 from explorer.ops.meaning import UNTOLD, Attribute, Fixed, Meaning
@@ -141,6 +141,6 @@ ROWS: dict[str, Meaning] = {
     ),
     "Bucketize": own("data", each.same_shape, "data buckets", "dtype", dtype=_OUTPUT_TYPE),
     "SearchSorted": own("data", lambda op: op.shape(1), "sorted values", "dtype", dtype=_OUTPUT_TYPE),
-    "Inverse": own("math", each.same_shape, "data"),
+    "Inverse": own("math", each.same_shape, "data").but(flops=costs.unknown),
     "Histc": own("reduce", None, "data"),
 }

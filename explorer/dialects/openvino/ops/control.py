@@ -9,7 +9,7 @@ from explorer.ir import dims
 from explorer.ir.dims import Dim
 from explorer.ir.facts import UNKNOWN_FACT, Fact
 from explorer.ir.types import Shape, Type
-from explorer.ops import control, creation
+from explorer.ops import control, costs, creation
 from explorer.ops.meaning import Meaning, Trait
 from explorer.ops.op import Conflict, Each, Op, normal_axis, replaced
 
@@ -133,11 +133,23 @@ def _loop(op: Op) -> Each:
     return _outputs(op, results, count, may_skip=dims.lowest(count) < 1)
 
 
+def _trip_count(op: costs.Sized) -> int:
+    tests = [link for link in op.node.attrs["port_map"].outputs if link.purpose == "execution_condition"]
+    return control.trip_count(op, [op.body.outputs[link.inner] for link in tests])
+
+
+def _slice_count(op: costs.Sized) -> int:
+    sliced = [link for link in op.node.attrs["port_map"].inputs if link.slicing]
+    return control.slice_count(op, sliced[0].outer, sliced[0].inner)
+
+
 def _read_value(op: Op) -> Type:
     """What one node can tell. The whole graph is needed to see what later inferences read."""
     stated = stated_type(op.node)
     return Type(op.dtype() if stated.dtype is None and op.has(0) else stated.dtype, stated.shape)
 
+
+_LOOP = control.LOOP.but(rule=_loop, iterations=_trip_count)
 
 ROWS: dict[str, Meaning] = {
     "Parameter": creation.INPUT,
@@ -146,6 +158,6 @@ ROWS: dict[str, Meaning] = {
     "ReadValue": Meaning("read_value", "state", Trait.NONE, ("initial",), _read_value),
     "Assign": Meaning("assign", "state", Trait.SINK, ("new_value",), lambda op: op.fact().type),
     "If": row(control.IF.but(rule=_if, defaults={name: name for name in PORT_MAPS}), "condition"),
-    "Loop": row(control.LOOP.but(rule=_loop), "trip_count condition").reading(limit=lambda op: op.input(0)),
-    "TensorIterator": control.SCAN.but(rule=_tensor_iterator),
+    "Loop": row(_LOOP, "trip_count condition", limit=lambda op: op.input(0)),
+    "TensorIterator": control.SCAN.but(rule=_tensor_iterator, iterations=_slice_count),
 }

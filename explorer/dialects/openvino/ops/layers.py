@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from fractions import Fraction
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -10,10 +11,20 @@ import numpy as np
 from explorer.dialects.openvino.ops.rows import named_type, own, row, word
 from explorer.ir import dims
 from explorer.ir.dims import Dim
-from explorer.ops import linear, windows
+from explorer.ops import costs, linear, windows
 from explorer.ops.elementwise import broadcast_shapes
 from explorer.ops.meaning import Attribute, Fixed, Meaning
-from explorer.ops.op import EXACT_IN_FLOAT32, Conflict, Each, Op, Undecided, agree, normal_axis, unknown_dims
+from explorer.ops.op import (
+    EXACT_IN_FLOAT32,
+    Conflict,
+    Each,
+    Op,
+    Rule,
+    Undecided,
+    agree,
+    normal_axis,
+    unknown_dims,
+)
 
 _PADDINGS = {"notset": "explicit", "auto": "same_upper"}
 _SCALE_NUDGE = np.float32(1e-6)  # OpenVINO adds this to a scale, so that 3 × (1/3) comes to 1.
@@ -157,7 +168,7 @@ def _fourier(complex_in: bool, complex_out: bool) -> Meaning:
             shape[axes[-1]] = dims.floor_divide(shape[axes[-1]], 2) + 1
         return [*shape, *[2] * complex_out]
 
-    return own("math", rule, "data axes= signal_size=")
+    return own("math", rule, "data axes= signal_size=").but(flops=costs.unknown)
 
 
 def _stft(op: Op) -> list[Dim]:
@@ -179,6 +190,16 @@ def _ctc_decode(op: Op) -> Each:
     return Each([[batch, length], [batch]])
 
 
+def _recurrent(rule: Rule, ports: str) -> Meaning:
+    return own("layer", rule, ports).but(flops=costs.weighted(0, *map(ports.split().index, "WR")))
+
+
+def _attention_flops(op: costs.Sized) -> int:
+    """The queries may be broadcast."""
+    *rows, width = op.result
+    return 2 * prod(rows) * (op.input(0)[-1] + width) * op.input(1)[-2]
+
+
 _CONVOLUTION = row(windows.CONVOLUTION, "data weights", auto_pad=_auto_pad)
 _BACKPROP = row(windows.TRANSPOSED_CONVOLUTION, "data weights output_shape=", auto_pad=_backprop_pad)
 _BATCH_NORM = row(linear.BATCH_NORM, "data gamma beta mean variance")
@@ -192,7 +213,7 @@ ROWS: dict[str, Meaning] = {
     "GroupConvolutionBackpropData": _BACKPROP.reading(weights=Fixed("GOI")),
     "DeformableConvolution": own(
         "layer", _deformable_convolution, "data offsets weights mask", auto_pad=_auto_pad
-    ),
+    ).but(flops=lambda op: 2 * prod(op.input(2)) * costs.pixels(op, op.result)),
     "MaxPool": _pool(windows.MAX_POOL),
     "AvgPool": _pool(windows.AVERAGE_POOL),
     "AdaptiveAvgPool": own("pool", _adaptive_pool, "data output_shape="),
@@ -207,7 +228,7 @@ ROWS: dict[str, Meaning] = {
     "GroupedMatMul": own("layer", None, "a b offsets"),
     "Einsum": linear.EINSUM,
     "ScaledDotProductAttention": row(
-        Meaning("dot_product_attention", "layer", rule=_attention),
+        Meaning("dot_product_attention", "layer", rule=_attention, flops=_attention_flops),
         "query key value attention_mask scale sink",
     ),
     "SoftMax": row(linear.SOFTMAX.but(defaults={"axis": 1}), "data"),
@@ -220,15 +241,15 @@ ROWS: dict[str, Meaning] = {
     "GroupNormalization": row(linear.NORMALIZATION, "data scale bias"),
     "GRN": row(linear.NORMALIZATION, "data"),
     **dict.fromkeys(["MVN", "LRN", "NormalizeL2"], row(linear.NORMALIZATION, "data axes")),
-    "LSTMCell": own("layer", _cell, "X H C W R B P"),
-    **dict.fromkeys(["GRUCell", "RNNCell"], own("layer", _cell, "X H W R B")),
-    "LSTMSequence": own("layer", _sequence, "X H C sequence_lengths W R B P"),
-    **dict.fromkeys(["GRUSequence", "RNNSequence"], own("layer", _sequence, "X H sequence_lengths W R B")),
+    "LSTMCell": _recurrent(_cell, "X H C W R B P"),
+    **dict.fromkeys(["GRUCell", "RNNCell"], _recurrent(_cell, "X H W R B")),
+    "LSTMSequence": _recurrent(_sequence, "X H C sequence_lengths W R B P"),
+    **dict.fromkeys(["GRUSequence", "RNNSequence"], _recurrent(_sequence, "X H sequence_lengths W R B")),
     **dict.fromkeys(["DFT", "IDFT"], _fourier(complex_in=True, complex_out=True)),
     "RDFT": _fourier(complex_in=False, complex_out=True),
     "IRDFT": _fourier(complex_in=True, complex_out=False),
-    "STFT": own("math", _stft, "signal window frame_size= frame_step="),
-    "ISTFT": own("math", None, "data window frame_size frame_step signal_length"),
+    "STFT": own("math", _stft, "signal window frame_size= frame_step=").but(flops=costs.unknown),
+    "ISTFT": own("math", None, "data window frame_size frame_step signal_length").but(flops=costs.unknown),
     **dict.fromkeys(["NV12toRGB", "NV12toBGR"], own("data", _from_yuv, "Y UV")),
     **dict.fromkeys(["I420toRGB", "I420toBGR"], own("data", _from_yuv, "Y U V")),
     **dict.fromkeys(["RGBtoNV12", "BGRtoNV12"], own("data", None, "image")),

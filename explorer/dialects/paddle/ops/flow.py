@@ -11,7 +11,7 @@ from explorer.dialects.paddle.records import SEQUENCE
 from explorer.ir import dims
 from explorer.ir.facts import UNKNOWN_FACT, Fact
 from explorer.ir.types import Type
-from explorer.ops import control
+from explorer.ops import control, costs
 from explorer.ops.elementwise import INT64
 from explorer.ops.meaning import Meaning, Trait
 from explorer.ops.op import Each, Op, Undecided, replaced
@@ -90,8 +90,8 @@ def _unpack(op: Op) -> Each:
 
 
 CONDITIONAL_BLOCK = Meaning("", "control", rule=_conditional_block, dtypes=("",))
-LEGACY_WHILE = Meaning("", "control", rule=_legacy_while, dtypes=("",))
-WHILE = Meaning("", "control", rule=_while, dtypes=("",))
+LEGACY_WHILE = Meaning("", "control", rule=_legacy_while, dtypes=("",), iterations=costs.unknown)
+WHILE = Meaning("", "control", rule=_while, dtypes=("",), iterations=costs.unknown)
 IF = control.IF.but(rule=_if)
 SELECT = Meaning("", "control", rule=_select, dtypes=(1,))
 COMBINE = Meaning("", "data", rule=lambda op: vector([op.fact(port) for port in range(len(op.inputs))]))

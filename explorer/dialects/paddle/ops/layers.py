@@ -1,6 +1,7 @@
 """Convolution, pooling, normalisation, sequence and detection layers."""
 
 from functools import partial
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from explorer.ir.dims import Dim
 from explorer.ir.facts import Fact
 from explorer.ir.records import Node
 from explorer.ir.types import Shape, Type
-from explorer.ops import elementwise, linear, reshaping, windows
+from explorer.ops import costs, elementwise, linear, reshaping, windows
 from explorer.ops.elementwise import INT64
 from explorer.ops.meaning import Attribute, Meaning, Trait
 from explorer.ops.op import Conflict, Each, Op, Undecided, agree, unknown_dims
@@ -134,7 +135,18 @@ def _embedding(drops_last: bool) -> Meaning:
         ids = op.shape(0)
         return [*(ids[:-1] if drops_last else ids), op.shape(1, 2)[1]]
 
-    return Meaning("", "layer", rule=rule, dtypes=(1,))
+    return Meaning("", "layer", rule=rule, dtypes=(1,), flops=costs.free)
+
+
+def _flat_product_flops(op: costs.Sized) -> int:
+    leading = op.node.attrs.get("x_num_col_dims", op.node.attrs.get("in_num_col_dims", 1))
+    return 2 * prod(op.result) * prod(op.input(0)[leading:])
+
+
+def _rnn_flops(op: costs.Sized) -> int:
+    """Its matrices are listed among states and biases, which have other ranks."""
+    shapes = [op.shape(key) for key in op.node.inputs[1:] if key is not None]
+    return 2 * prod(op.input(0)[:-1]) * sum(prod(shape) for shape in shapes if len(shape) == 2)
 
 
 def _gated(gates: int, *results: int) -> Meaning:
@@ -144,7 +156,7 @@ def _gated(gates: int, *results: int) -> Meaning:
         rows, width = op.shape(0, 2)
         return Each([[rows, dims.floor_divide(width, gates) * each] for each in results])
 
-    return Meaning("", "layer", rule=rule)
+    return Meaning("", "layer", rule=rule, flops=costs.weighted(0, 1))
 
 
 def _rnn(op: Op) -> Each:
@@ -212,11 +224,11 @@ MATMUL = linear.MATMUL.reading(
     transpose_a=given("transpose_X", "trans_x", "transpose_x"),
     transpose_b=given("transpose_Y", "trans_y", "transpose_y"),
 )
-MUL = Meaning("", "layer", rule=_flat_product("x_num_col_dims", "y_num_col_dims"))
-FC = Meaning("", "layer", rule=_flat_product("in_num_col_dims", None))
+MUL = Meaning("", "layer", rule=_flat_product("x_num_col_dims", "y_num_col_dims"), flops=_flat_product_flops)
+FC = Meaning("", "layer", rule=_flat_product("in_num_col_dims", None), flops=_flat_product_flops)
 EMBEDDING, OLD_EMBEDDING = _embedding(False), _embedding(True)
 LSTM, GRU = _gated(4, 1, 1, 4, 1), _gated(3, 1, 3, 1, 1)
-RNN = Meaning("", "layer", Trait.NONE, rule=_rnn)
+RNN = Meaning("", "layer", Trait.NONE, rule=_rnn, flops=_rnn_flops)
 SEQUENCE_POOL = Meaning("", "pool", rule=lambda op: [op.fresh(), *op.shape()[1:]], dtypes=(0, _INT32))
 CRF_DECODING = Meaning("", "layer", rule=_decode, dtypes=(INT64,))
 PRIOR_BOX = Meaning("", "layer", rule=_prior_box)

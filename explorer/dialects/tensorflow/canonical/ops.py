@@ -80,7 +80,7 @@ _OPS = {
     **dict.fromkeys(ENCODES | DECODES, _CODING),
     "Conv2D": _CONVOLUTION,
     "DepthwiseConv2D": _CONVOLUTION.but(family="depthwise_convolution", rule=_depthwise),
-    "TransposedConv2D": _CONVOLUTION.but(family="transposed_convolution", rule=_transposed),
+    "TransposedConv2D": windows.TRANSPOSED_CONVOLUTION.but(inputs=_CONVOLUTION.inputs, rule=_transposed),
     "MaxPool2D": windows.MAX_POOL.reading(kernel_shape=_WINDOW),
     "AvgPool2D": windows.AVERAGE_POOL.reading(kernel_shape=_WINDOW),  # Padding is not counted.
     "MatMul": linear.MATMUL,

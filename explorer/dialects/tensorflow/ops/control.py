@@ -13,6 +13,7 @@ from explorer.dialects.tensorflow.tensors import RESOURCE
 from explorer.dialects.tensorflow.variables import HANDLE, held_type
 from explorer.ir.facts import Fact
 from explorer.ir.types import Shape, Type
+from explorer.ops import costs
 from explorer.ops.apply import forget
 from explorer.ops.control import branch, either, settle
 from explorer.ops.cycles import BACK_EDGE
@@ -101,7 +102,7 @@ ROWS = {
     "PartitionedCall StatefulPartitionedCall": CALL,
     "If StatelessIf": _with_bodies("if", _if, "then_branch", "else_branch"),
     "Case StatelessCase": _with_bodies("", _case, "branches[0]"),
-    "While StatelessWhile": _with_bodies("", _while, "cond", "body"),
+    "While StatelessWhile": _with_bodies("", _while, "cond", "body").but(iterations=costs.unknown),
     "Switch RefSwitch _SwitchN Enter RefEnter Exit RefExit LoopCond": steering(Op.fact),
     "NextIteration RefNextIteration": steering(_next_iteration).but(family=BACK_EDGE),
     "Merge RefMerge": steering(_merge),

@@ -6,7 +6,7 @@ from explorer.dialects.tensorflow.ops import control, images, special
 from explorer.dialects.tensorflow.variables import WRITERS
 from explorer.ir import dims
 from explorer.ir.types import Shape
-from explorer.ops import creation, elementwise, indexing, linear, reduction, reshaping
+from explorer.ops import costs, creation, elementwise, indexing, linear, reduction, reshaping
 from explorer.ops.elementwise import same_shape
 from explorer.ops.meaning import Attribute, Category, Fixed, Input, Meaning, Source, Trait
 from explorer.ops.op import Each, Op, Rule, Undecided, unknown_dims
@@ -220,14 +220,17 @@ _MATH = {
 }
 
 _SPEECH_AND_TEXT = {
-    "FFT IFFT FFT2D IFFT2D": elementwise.SHAPE_PRESERVING,
-    "RFFT RFFT2D": _rule(special.real_fft, "math"),
-    "IRFFT IRFFT2D": _rule(lambda op: special.last_axes(op, *op.input(1)), "math"),
+    "FFT IFFT FFT2D IFFT2D": elementwise.SHAPE_PRESERVING.but(flops=costs.unknown),
+    "RFFT RFFT2D": _rule(special.real_fft, "math").but(flops=costs.unknown),
+    "IRFFT IRFFT2D": _rule(lambda op: special.last_axes(op, *op.input(1)), "math").but(flops=costs.unknown),
     "DecodeWav": _rule(special.decoded_wav),
     "AudioSpectrogram": _rule(special.spectrogram, "layer"),
     "Mfcc": _rule(lambda op: [*op.shape(0, 3)[:2], op.integer("dct_coefficient_count")], "layer"),
-    "LSTMBlockCell GRUBlockCell": _rule(lambda op: op.shape(1), "layer"),
-    "BlockLSTM BlockLSTMV2": _rule(lambda op: [*op.shape(1, 3)[:2], op.shape(2, 2)[1]], "layer"),
+    "LSTMBlockCell": _rule(lambda op: op.shape(1), "layer").but(flops=costs.weighted(0, 3)),
+    "GRUBlockCell": _rule(lambda op: op.shape(1), "layer").but(flops=costs.weighted(0, 2, 3)),
+    "BlockLSTM BlockLSTMV2": _rule(lambda op: [*op.shape(1, 3)[:2], op.shape(2, 2)[1]], "layer").but(
+        flops=costs.weighted(1, 4)
+    ),
     "CTCGreedyDecoder": _rule(
         lambda op: Each([[count := op.fresh(), 2], [count], [2], [op.shape(0, 3)[1], 1]]), "layer"
     ),
