@@ -5,14 +5,14 @@ import re
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 from weakref import WeakSet
 
 from explorer.dialects.declarations import restore_declarations, with_declarations
 from explorer.ir.graph import Graph
-from explorer.plugins.dialect import DIALECTS, Dialect, dialect_named, installed_dialects
+from explorer.plugins.dialect import DIALECTS, Dialect, dialect_named, dialects_where, installed_dialects
 from explorer.support.arguments import check_options, user_path
 from explorer.support.errors import ModelError
 from explorer.support.garbage_collection import collector_paused
@@ -120,10 +120,8 @@ def _has_signature(dialect: Dialect, head: bytes) -> bool:
 
 
 def _dialect_of_object(model: object) -> Dialect:
-    for dialect in installed_dialects():
-        with suppress(Exception):  # One dialect's fault must not keep the model from the others.
-            if dialect.owns(model):
-                return dialect
+    for dialect in dialects_where(lambda each: each.owns(model)):
+        return dialect
     raise _unclaimed(f"cannot read a {type(model).__name__}: expected a path, a Graph or a model object")
 
 

@@ -3,9 +3,10 @@
 import filecmp
 import os
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
-from explorer.plugins.dialect import installed_dialects
+from explorer.plugins.dialect import Dialect, dialects_where
 from explorer.support.errors import ModelError
 
 _MOST_LINKS = 40
@@ -42,11 +43,11 @@ def is_same_place(path: Path, weights: Path) -> bool:
 
 def other_user(model: Path, weights: Path) -> Path | None:
     """A model beside this one, of any format, that names the file as its weights."""
-    dialects = installed_dialects()
-    for other in neighbours(model):
-        if any(is_same_place(path, weights) for each in dialects for path in each.named_weights(other)):
-            return other
-    return None
+
+    def uses(other: Path, dialect: Dialect) -> bool:
+        return any(is_same_place(path, weights) for path in dialect.named_weights(other))
+
+    return next((other for other in neighbours(model) if any(dialects_where(partial(uses, other)))), None)
 
 
 def check_unshared(

@@ -10,7 +10,7 @@ import numpy as np
 
 from explorer.ir.graph import Graph
 from explorer.ir.records import NodeId
-from explorer.plugins.dialect import Dialect, dialect_named, installed_dialects
+from explorer.plugins.dialect import Dialect, dialect_named, dialects_where
 from explorer.support.errors import PassError
 
 # Takes a Rewriter and keyword options. It edits through the rewriter, or returns a whole new graph.
@@ -109,7 +109,7 @@ class Pass:
             return "it is switched off"
         dialects = self.dialects
         if self.only_if_listed and not self._is_listed_by(dialect_named(graph.header.dialect)):
-            dialects = tuple(each.name for each in installed_dialects() if self._is_listed_by(each))
+            dialects = tuple(each.name for each in dialects_where(self._is_listed_by))
         if dialects and graph.header.dialect not in dialects:
             return f"it is for {' and '.join(dialects)} graphs"
         options = {**self.defaults, **self.options}

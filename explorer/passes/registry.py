@@ -4,13 +4,14 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from difflib import get_close_matches
 from functools import cache
+from itertools import chain
 from typing import cast
 
 from explorer.ir.graph import Graph
 from explorer.passes.base import Pass
 from explorer.passes.library.inference import infer_shapes
 from explorer.passes.ordering import ANCHORS, order_passes
-from explorer.plugins.dialect import DialectPasses, dialect_named, installed_dialects
+from explorer.plugins.dialect import Dialect, DialectPasses, dialect_named, dialects_where
 from explorer.plugins.discovery import entries
 from explorer.support.arguments import expect
 from explorer.support.errors import PassError, UnknownNameError
@@ -41,9 +42,9 @@ def available(dialect: str | None = None) -> dict[str, Pass]:
     """The passes that suit a dialect, or all."""
     _load_entry_points()
     found: dict[str, Pass] = {}
-    owned = [_own(each.name) for each in ([dialect_named(dialect)] if dialect else installed_dialects())]
-    for each in (each for own in owned for each in (*own.default, *own.others)):
-        found.setdefault(each.name, replace(each, phase=None) if each.phase else each)
+    for owner in [dialect_named(dialect)] if dialect else dialects_where(_own):
+        for each in chain(*_own(owner)):
+            found.setdefault(each.name, replace(each, phase=None) if each.phase else each)
     return found | {name: each for name, each in _added.items() if _suits(each, dialect)}
 
 
@@ -76,7 +77,7 @@ def default_pipeline(graph: Graph) -> list[Pass]:
     """The dialect's passes, and every added pass that says where it runs."""
     _load_entry_points()
     dialect = graph.header.dialect
-    passes = {each.name: each for each in _own(dialect).default if each.concerns(graph)}
+    passes = {each.name: each for each in _own(dialect_named(dialect)).default if each.concerns(graph)}
     for each in _added.values():
         if _suits(each, dialect) and (each.run_after or each.run_before or each.stage):
             _check_neighbours(each)
@@ -92,8 +93,8 @@ def listed_pipeline(wanted: Iterable[str | Pass | Iterable[Pass]], dialect: str)
     return order_passes([find(cast(str | Pass, each), dialect) for each in flat], as_listed=True)
 
 
-def _own(dialect: str) -> DialectPasses:
-    return dialect_named(dialect).passes() or DialectPasses([infer_shapes])
+def _own(dialect: Dialect) -> DialectPasses:
+    return dialect.passes() or DialectPasses([infer_shapes])
 
 
 def _suits(each: Pass, dialect: str | None) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -133,3 +133,14 @@ def installed_dialects() -> list[Dialect]:
         DIALECTS.working(),
         key=lambda each: (not DIALECTS.is_built_in(each.name), not each.suffixes, each.name),
     )
+
+
+def dialects_where(holds: Callable[[Dialect], object]) -> Iterator[Dialect]:
+    """For a question put to all. If another package's dialect raises, that must not stop other formats."""
+    for dialect in installed_dialects():
+        try:
+            if holds(dialect):
+                yield dialect
+        except Exception:
+            if DIALECTS.is_built_in(dialect.name):
+                raise

@@ -1,0 +1,64 @@
+"""A small model for each dialect, which the conformance suite puts through everything."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+import explorer
+from explorer.ir import dims
+from tests.dialects.tensorflow.models import Net
+
+X = np.float32([[1, 2, 3], [-1, 0, 4]])
+WEIGHT = np.float32([[1, 0], [0, 2], [1, -1]])
+Y = np.maximum(X @ WEIGHT * 2, 0)
+
+
+class Sample(NamedTuple):
+    """It gives `y = relu(x @ WEIGHT * (0.5 * 4))` and leaves the last product to be folded."""
+
+    make: Callable  # From a folder to the model's file or, if the dialect reads none, to its graph.
+    lacks: tuple[str, ...] = ()  # Of "read", "save", "rewrite", "passes", "run", "state" and "object".
+    saved_as: str | None = None  # The suffix to save by, if not that of its file.
+
+
+def built(dialect, suffix, matmul, multiply, relu, **attrs):
+    def make(folder):
+        b = explorer.GraphBuilder(dialect)
+        product = b.op(matmul, b.input("x", "f32", ["n", 3]), WEIGHT)
+        scale = b.op(multiply, np.float32([0.5]), np.float32([4]), **attrs)
+        b.output(b.op(relu, b.op(multiply, product, scale, **attrs)), "y", "f32", [None, 2])
+        b.build().save(path := folder / f"sample{suffix}")
+        return path
+
+    return make
+
+
+def graph_def(folder, rows=dims.UNKNOWN_DIM):
+    n = Net()
+    product = n.MatMul(n.input("x", rows, 3), WEIGHT)
+    n.Relu(n.Mul(product, n.Mul(0.5, 4.0)), name="y")
+    (path := folder / "sample.pb").write_bytes(n.proto.SerializeToString())
+    return path
+
+
+def canonical(folder):
+    return explorer.explore(graph_def(folder, len(X))).run().graph
+
+
+def toy(folder):
+    (path := folder / "sample.toy").write_bytes((Path(__file__).parent / "toy" / path.name).read_bytes())
+    return path
+
+
+SAMPLES = {
+    "onnx": Sample(built("onnx", ".onnx", "MatMul", "Mul", "Relu")),
+    "openvino": Sample(built("openvino", ".xml", "MatMul", "Multiply", "Relu")),
+    "paddle": Sample(
+        built("paddle", ".pdmodel", "matmul_v2", "elementwise_mul", "relu", axis=-1), ("object",)
+    ),
+    "tensorflow": Sample(graph_def, ("state",)),
+    "canonical": Sample(canonical, ("read", "state", "object"), saved_as=".onnx"),
+    "toy": Sample(toy, ("state", "object")),
+}
