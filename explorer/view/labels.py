@@ -1,9 +1,11 @@
-"""Short texts for types, constants and ports, the same in boxes and in panels."""
+"""Short texts for types, constants, attributes and ports, the same in boxes and in panels."""
 
 import re
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import lru_cache
+
+import numpy as np
 
 from explorer.ir.dtypes import Array, DType, dtype_name
 from explorer.ir.records import Node
@@ -16,6 +18,7 @@ from explorer.view.style import list_text, shorten
 _LISTED_ELEMENTS = 4
 _LONGEST_LIST = 22
 _LONGEST_TYPE = 300
+_LONGEST_ATTRIBUTE = 2000
 
 
 @lru_cache(maxsize=4096)
@@ -72,3 +75,16 @@ def _element_text(element: object) -> str:
 def port_name(node: Node, port: int) -> str:
     names = meaning(node.kind).inputs
     return names[port] if port < len(names) else str(port)
+
+
+def attribute_text(attribute: object) -> str:
+    if type(attribute) is tuple:
+        return list_text(map(attribute_text, attribute), _LONGEST_ATTRIBUTE)
+    if isinstance(attribute, Tensor):
+        return constant_label(attribute).removeprefix("= ")
+    if isinstance(attribute, float):
+        # Most were stored as 32 bits: 1e-05, not 9.999999747378752e-06.
+        with np.errstate(over="ignore"):
+            narrow = np.float32(attribute)
+        return str(narrow) if float(narrow) == attribute else repr(attribute)
+    return shorten(str(attribute), _LONGEST_ATTRIBUTE)

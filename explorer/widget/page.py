@@ -3,13 +3,15 @@
 import base64
 import gzip
 import html
+from collections import defaultdict
 from pathlib import Path
 
 from explorer.session.history import History
 from explorer.support.garbage_collection import collector_paused
 from explorer.widget.folders import without_folders
+from explorer.widget.messages import Contents
 from explorer.widget.panels.history import history_state
-from explorer.widget.protocol import RECORDERS, encode
+from explorer.widget.protocol import RECORDERS, REQUESTS, encode
 from explorer.widget.viewer import Viewer
 
 _COMPRESSION = 5  # Level 6 takes half as long again to save 5%.
@@ -30,16 +32,16 @@ _TEMPLATE = """<!doctype html>
 def page_html(session: History, weights: bool = False) -> str:
     viewer = Viewer(session)
     answers: dict[str, int] = {}  # Most steps leave most answers as they were, so each is kept once.
-    requests: dict[str, int] = {}
+    numbers: dict[str, dict[str, int]] = defaultdict(dict)
     with session.lock, collector_paused():
-        history = history_state(viewer) | {"revision": 0}
+        history = history_state(viewer, revision=0)
         for record in RECORDERS:
-            for method, params, answer in record(viewer, weights):
-                key = method + encode([params[name] for name in sorted(params)])
-                requests[key] = answers.setdefault(encode(answer), len(answers))
+            for name, key, answer in record(viewer, weights):
+                numbers[name][encode(key)] = answers.setdefault(encode(answer), len(answers))
     viewer.close()
+    kinds = {name: each.kind for name, each in REQUESTS.items()}
     # One line each, so that the page parses only the answers that it uses.
-    lines = "\n".join([encode({"history": history, "requests": requests}), *answers])
+    lines = "\n".join([encode(Contents(history, kinds, numbers)), *answers])
     lines = without_folders(lines, session)
     return _TEMPLATE.format(
         title=html.escape(session.graph.header.title),

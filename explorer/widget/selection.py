@@ -2,14 +2,15 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
-from typing import Protocol, TypeAlias, runtime_checkable
+from typing import Protocol, runtime_checkable
+
+import msgspec
 
 from explorer.ir.graph import Graph
 from explorer.ir.records import NodeId
 from explorer.session.history import History
 from explorer.support.errors import UnknownNameError
-
-Target: TypeAlias = dict[str, int]  # {"node": id} or {"value": id}
+from explorer.widget.messages import NodeTarget, Target, ValueTarget
 
 
 @runtime_checkable
@@ -25,13 +26,19 @@ def _graphs(session: History) -> list[Graph]:
     return [session.graph, *(step.graph for step in reversed(session.steps))]
 
 
+def parse_target(text: str) -> Target | None:
+    if (fields := msgspec.json.decode(text)) is None:
+        return None
+    return msgspec.convert(fields, NodeTarget) if "node" in fields else msgspec.convert(fields, ValueTarget)
+
+
 def target_name(session: History, target: Target | None) -> str | None:
     if target is None:
         return None
     for graph in _graphs(session):
-        if "node" in target and (node := graph.nodes.get(target["node"])):
+        if isinstance(target, NodeTarget) and (node := graph.nodes.get(target.node)):
             return graph.name_of(node)
-        if "value" in target and (value := graph.values.get(target["value"])):
+        if isinstance(target, ValueTarget) and (value := graph.values.get(target.value)):
             return value.name
     return None
 
@@ -39,9 +46,9 @@ def target_name(session: History, target: Target | None) -> str | None:
 def named_target(session: History, name: str) -> Target:
     for graph in _graphs(session):
         if (node := next((node for node in graph.nodes if node.name == name), None)) is not None:
-            return {"node": node.id}
+            return NodeTarget(node.id)
         with suppress(UnknownNameError):
-            return {"value": graph.find_value(name).id}
+            return ValueTarget(graph.find_value(name).id)
     raise UnknownNameError(f"{session.graph.header.title} has no node or value named '{name}'")
 
 

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable
+from io import BytesIO
 from itertools import count
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary, WeakValueDictionary
@@ -10,25 +11,29 @@ from explorer.ir.graph import Graph
 from explorer.session.history import History
 from explorer.support.errors import ExplorerError
 from explorer.view.frame import Frame
+from explorer.widget.messages import KernelEvent
 
 _KEPT_FRAMES = 4
 
-Kept = TypeVar("Kept")
+About = TypeVar("About")
+Made = TypeVar("Made")
 
 
 class Viewer:
     """Every request handler gets one. The page names graphs by number, since steps grow and branch."""
 
-    def __init__(self, session: History, emit: Callable[[str, Any], None] = lambda event, data: None) -> None:
+    def __init__(self, session: History, emit: Callable[[KernelEvent], None] = lambda event: None) -> None:
         self.session = session
         self.emit = emit  # Sends an event to the page, unasked.
         self.lock = threading.RLock()  # Held while frames are read: they fill in as they are used.
-        self.kept: dict[str, Any] = {}  # What handlers remember between requests, each under its own key.
+        self.upload = BytesIO()  # The file that the page last sent.
+        self.region: Graph | None = None  # Shown alone. No step holds it.
         self.on_close: list[Callable[[], None]] = []
         self._next_number = count()
         self._numbers: WeakKeyDictionary[Graph, int] = WeakKeyDictionary()
         self._graphs: WeakValueDictionary[int, Graph] = WeakValueDictionary()
         self._frames: list[Frame] = []
+        self._remembered: dict[object, tuple[object, Any]] = {}
 
     def number(self, graph: Graph) -> int:
         with self.lock:
@@ -53,16 +58,17 @@ class Viewer:
         steps = self.session.steps
         return self.frame(steps[index].graph, steps[max(index - 1, 0)].graph)
 
-    def remembered(self, key: str, make: Callable[[], Kept], about: object = None) -> Kept:
-        """What `make` gave last time, unless that was about another object."""
+    def remembered(self, make: Callable[[About], Made], about: About) -> Made:
+        """`make(about)`, which is kept until `make` is asked about another object."""
         with self.lock:
-            if key not in self.kept or self.kept[key][0] is not about:
-                self.kept[key] = about, make()
-            found: Kept = self.kept[key][1]
-            return found
+            if make not in self._remembered or self._remembered[make][0] is not about:
+                self._remembered[make] = about, make(about)
+            made: Made = self._remembered[make][1]
+            return made
 
     def close(self) -> None:
         while self.on_close:
             self.on_close.pop()()
         self._frames.clear()
-        self.kept.clear()
+        self._remembered.clear()
+        self.upload, self.region = BytesIO(), None

@@ -7,8 +7,9 @@ from concurrent.futures import Future
 from contextvars import copy_context
 from itertools import count
 from pathlib import Path
-from typing import Any, Literal, SupportsFloat
+from typing import Any, Literal, SupportsFloat, TypeAlias, TypeVar
 
+import msgspec
 import traitlets
 from anywidget import AnyWidget
 
@@ -17,14 +18,23 @@ from explorer.session.measurements import Overlay
 from explorer.support.arguments import expect, listed
 from explorer.support.errors import ExplorerError
 from explorer.view.queries import overlays
+from explorer.widget import messages
 from explorer.widget.outputs import loosen, outputs, weakly
 from explorer.widget.panels.canvas import opening
 from explorer.widget.panels.history import history_state
 from explorer.widget.panels.model import overlay_data
-from explorer.widget.protocol import HANDLERS, encode
-from explorer.widget.selection import Identified, named_target, node_ids, target_name
+from explorer.widget.protocol import answer, encode
+from explorer.widget.selection import Identified, named_target, node_ids, parse_target, target_name
 from explorer.widget.still import still_bundle
 from explorer.widget.viewer import Viewer
+
+Message = TypeVar("Message")
+Synced: TypeAlias = traitlets.TraitType[Message, Message]
+
+
+def _synced(default: object = None, **options: object) -> Synced[Any]:
+    """A trait that the page gets as JSON text."""
+    return traitlets.Any(default).tag(sync=True, to_json=lambda message, _: encode(message), **options)
 
 
 class ExplorerWidget(AnyWidget):
@@ -41,12 +51,12 @@ class ExplorerWidget(AnyWidget):
     step = traitlets.Int().tag(sync=True)
     selected = traitlets.Unicode(None, allow_none=True).tag(sync=True)
 
-    _history = traitlets.Unicode().tag(sync=True)
-    _opening = traitlets.Unicode().tag(sync=True)  # The first picture, so that it needs no request.
-    _target = traitlets.Any().tag(sync=True)  # The selection, by id.
-    _overlay = traitlets.Any().tag(sync=True)
-    _lit = traitlets.Any().tag(sync=True)
-    _displays = traitlets.Int().tag(sync=True)  # How often it has been put in an output.
+    _history: Synced[messages.History] = _synced()
+    _opening: Synced[messages.Opening] = _synced()
+    _target: Synced[messages.Target | None] = _synced(from_json=lambda text, _: parse_target(text))
+    _overlay: Synced[messages.OverlayChoice | None] = _synced()
+    _lit: Synced[messages.Highlight | None] = _synced()
+    _displays: Synced[int] = _synced(0)  # How often it has been put in an output.
 
     def __init__(self, session: History, **traits: Any) -> None:
         self.viewer = Viewer(session, weakly(self._emit))
@@ -62,7 +72,7 @@ class ExplorerWidget(AnyWidget):
             self._prepare_opening()
             self.viewer.on_close.append(session.observe(weakly(self._session_changed)))
             self.viewer.on_close.append(session.on_close.add(weakly(self.close)))
-        self.on_msg(self._answer)
+        self.on_msg(self._receive)
 
     def overlay(
         self,
@@ -79,11 +89,11 @@ class ExplorerWidget(AnyWidget):
         `sizes` gives them the sizes of the inputs' symbols. "errors" shows what was measured of each step.
         """
         graph, measurements = self.viewer.session.graph, self.viewer.session.current.measurements
-        data: dict[str, Any] = {}
+        choice = messages.OverlayChoice(next(self._revisions))
         if isinstance(amounts, str):
             # Bad requests fail here, not on the page.
-            taken = overlays.overlay(graph, amounts, sizes, measurements).sizes
-            data = {"kind": amounts, "sizes": taken}
+            choice.sizes = overlays.overlay(graph, amounts, sizes, measurements).sizes
+            choice.kind = amounts
         elif amounts is not None:
             expect(amounts, Mapping, "an overlay maps nodes to numbers")
             listed(list(amounts.values()), SupportsFloat, "an overlay's amounts are numbers")
@@ -91,8 +101,8 @@ class ExplorerWidget(AnyWidget):
                 raise ExplorerError(f"an overlay combines by 'sum' or 'max', not by {combine!r}")
             given = dict(zip(node_ids(graph, amounts), map(float, amounts.values()), strict=True))
             finite = {node: amount for node, amount in given.items() if math.isfinite(amount)}
-            data = overlay_data(Overlay(title, finite, unit, combine, {}, len(given) - len(finite)))
-        self._overlay = data | {"revision": next(self._revisions)}
+            choice.given = overlay_data(Overlay(title, finite, unit, combine, {}, len(given) - len(finite)))
+        self._overlay = choice
 
     def highlight(self, nodes: Any, label: str = "Highlighted") -> None:
         """Light these nodes (Nodes or names), as a search does; None puts the light out."""
@@ -100,14 +110,14 @@ class ExplorerWidget(AnyWidget):
             self.viewer.session.graph,
             [] if nodes is None else listed(nodes, str | Identified, "nodes are Nodes or names"),
         )
-        self._lit = {"nodes": lit, "label": label, "revision": next(self._revisions)}
+        self._lit = messages.Highlight(next(self._revisions), lit, label)
 
     def _repr_mimebundle_(self, **options: Any) -> Any:
         """A still picture and text go with the widget, for where no kernel runs."""
         self._note_display()
-        opened = self._prepare_opening()
+        self._prepare_opening()
         data, metadata = super()._repr_mimebundle_(**options) or ({}, {})
-        return data | still_bundle(self.viewer, opened), metadata
+        return data | still_bundle(self.viewer, self._opening.scenes), metadata
 
     if hasattr(AnyWidget, "_ipython_display_"):  # How ipywidgets showed a widget before version 8.
 
@@ -119,18 +129,12 @@ class ExplorerWidget(AnyWidget):
         self._displays += 1
         self._outputs.keep(self, self.viewer.session)
 
-    def _prepare_opening(self) -> list[str]:
-        """Put the current step's first picture in `_opening`. Returns the keys of its open groups."""
+    def _prepare_opening(self) -> None:
         viewer = self.viewer
         frame = viewer.step_frame(viewer.session.index)
-
-        def prepare() -> list[str]:
-            graphs = {"before": viewer.number(frame.before), "after": viewer.number(frame.after)}
-            scenes = opening(viewer, **graphs)
-            self._opening = encode({**graphs, "scenes": scenes})
-            return list(scenes)
-
-        return viewer.remembered("opening", prepare, frame)
+        graphs = viewer.number(frame.before), viewer.number(frame.after)
+        if not self._opening or (self._opening.before, self._opening.after) != graphs:
+            self._opening = messages.Opening(*graphs, opening.handle(viewer, *graphs))
 
     def close(self) -> None:
         self._outputs.drop(self)
@@ -139,7 +143,7 @@ class ExplorerWidget(AnyWidget):
 
     def _session_changed(self) -> None:
         with self.hold_sync():
-            self._history = encode({**history_state(self.viewer), "revision": next(self._revisions)})
+            self._history = history_state(self.viewer, next(self._revisions))
             self.step = self.viewer.session.index
 
     @traitlets.validate("step")
@@ -165,35 +169,32 @@ class ExplorerWidget(AnyWidget):
     def _target_set(self, change: dict[str, Any]) -> None:
         self.selected = target_name(self.viewer.session, change["new"])
 
-    def _answer(self, _: object, message: dict[str, Any], buffers: list[memoryview]) -> None:
-        if "cleared" in message:
-            if message["cleared"] == self._displays:  # Otherwise it has been shown again since.
-                self._outputs.drop(self)
-                self._outputs.collect_soon()
-            return
-        params = message["params"] | ({"data": bytes(buffers[0])} if buffers else {})
-        self._reply(message, lambda: HANDLERS[message["method"]](self.viewer, **params))
+    def _receive(self, _: object, content: object, buffers: list[memoryview]) -> None:
+        message = msgspec.convert(content, messages.Asked | messages.Cleared)
+        if isinstance(message, messages.Asked):
+            params = message.params | ({"data": bytes(buffers[0])} if buffers else {})
+            self._reply(message, lambda: answer(self.viewer, message.method, params))
+        elif message.displays == self._displays:  # Otherwise it has been shown again since.
+            self._outputs.drop(self)
+            self._outputs.collect_soon()
 
-    def _reply(self, message: dict[str, Any], work: Callable[[], Any]) -> None:
-        """A handler that returns a Future is answered for when that is done."""
-        reply: dict[str, Any] = {"id": message["id"]}
-        body = []
+    def _reply(self, asked: messages.Asked, work: Callable[[], object], is_command: bool = False) -> None:
+        """A command is answered for when it is done."""
+        reply, body = messages.Reply(asked.id), []
         try:
-            answer = work()
-            if isinstance(answer, Future):
+            if isinstance(found := work(), Future):
                 context = copy_context()  # Some kernels can send from another thread only within it.
-                answer.add_done_callback(lambda done: context.run(self._reply, message, done.result))
+                found.add_done_callback(lambda done: context.run(self._reply, asked, done.result, True))
                 return
-            # As a buffer, which the kernel and the server pass on without looking inside.
-            body = [encode(answer).encode()]
+            body = [encode(found).encode()]
         except ExplorerError as error:
-            reply["error"] = str(error)
+            reply.error = str(error)
         except (Exception, KeyboardInterrupt) as error:  # The page must never be left waiting.
-            logging.getLogger(__name__).exception("request %s failed", message["method"])
-            reply["error"] = f"{message['method']} failed: {error!r}"
-        if message.get("command"):
-            reply["history"] = self._history  # Changes of traits can reach the page after this reply.
-        self.send(reply, body)
+            logging.getLogger(__name__).exception("request %s failed", asked.method)
+            reply.error = f"{asked.method} failed: {error!r}"
+        if is_command:
+            reply.history = encode(self._history)
+        self.send(msgspec.to_builtins(reply), body)
 
-    def _emit(self, event: str, data: Any) -> None:
-        self.send({"event": event}, [encode(data).encode()])
+    def _emit(self, event: messages.KernelEvent) -> None:
+        self.send({}, [encode(event).encode()])

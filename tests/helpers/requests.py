@@ -4,8 +4,12 @@ import json
 from concurrent.futures import Future
 
 from explorer.widget.panels.history import history_state
-from explorer.widget.protocol import HANDLERS, RECORDERS, encode
+from explorer.widget.protocol import RECORDERS, answer, encode
 from explorer.widget.viewer import Viewer
+
+
+def carried(message):
+    return json.loads(encode(message))
 
 
 class Page:
@@ -13,27 +17,27 @@ class Page:
 
     def __init__(self, session):
         self.events = []
-        self.viewer = Viewer(session.ir, lambda event, data: self.events.append((event, data)))
+        self.viewer = Viewer(session.ir, lambda event: self.events.append(tuple(carried(event))))
 
     def send(self, method, **params):
-        return HANDLERS[method](self.viewer, **params)
+        return answer(self.viewer, method, params)
 
     def ask(self, method, **params):
-        answer = self.send(method, **params)
-        return json.loads(encode(answer.result(60) if isinstance(answer, Future) else answer))
+        found = self.send(method, **params)
+        return carried(found.result(60) if isinstance(found, Future) else found)
 
     @property
     def history(self):
-        return json.loads(encode(history_state(self.viewer)))
+        return carried(history_state(self.viewer, revision=0))
 
     @property
     def graph(self):
         return self.viewer.number(self.viewer.session.graph)
 
-    def recorded(self, method):
-        """What an exported page would have for a method: its parameters and answers."""
+    def recorded(self, name):
+        """What an exported page would have of a request or a table: keys and answers."""
         found = (each for record in RECORDERS for each in record(self.viewer, False))
-        return [(each.params, json.loads(encode(each.answer))) for each in found if each.method == method]
+        return [carried((each.key, each.answer)) for each in found if each.name == name]
 
     def close(self):
         self.viewer.close()

@@ -33,11 +33,11 @@ def test_the_links_in_a_page_join_into_every_chain_of_every_step(page_of, model)
     if model is examples.conv_net:
         session.apply("infer_shapes", inputs={"image": [2, 3, 32, 32]})
     page, links = page_of(session), {}
-    recorded = page.recorded("shape_link")
+    recorded = page.recorded("shape links")
     for graph in dict.fromkeys(step.graph for step in session.ir.steps if step.graph.inference):
-        for params, link in recorded:
-            if params["graph"] == page.viewer.number(graph):
-                links[params["value"], params["axis"], params["element"]] = link
+        for (number, place), link in recorded:
+            if number == page.viewer.number(graph):
+                links[tuple(place)] = link
         for value in graph.values:
             for axis in range(len(graph.type(value.id).shape or ())):
                 reached = [(value.id, axis, None)]

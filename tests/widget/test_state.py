@@ -63,8 +63,8 @@ def test_a_long_history_is_plotted_in_few_points_with_its_spikes():
         history.add(graph, 0.0, ({}, {}, {}), {}, {"v": array}, {"v": array})
     points = series(history, "v")
     assert len(points) <= 240
-    assert max(point["norm"][1] for point in points) == 1e6
-    assert [point for point in points if point["nonfinite"]] == points[-1:]
+    assert max(point.norm[1] for point in points) == 1e6
+    assert [point for point in points if point.nonfinite] == points[-1:]
 
 
 def test_a_watched_tensor_stays_watched(page_of):
@@ -95,7 +95,7 @@ def test_a_capture_belongs_to_the_step_that_ran(page_of):
     second = {"of": page.graph, "value": inner.id}
     assert page.ask("captured", **second) == {"name": inner.name}
     assert page.ask("watched", of=page.graph) == []
-    assert {params["of"] for params, _ in page.recorded("captured")} == {first["of"]}
+    assert {graph for (graph, _), _ in page.recorded("captured")} == {first["of"]}
 
     page.ask("run_inference")
     assert page.ask("watched", of=page.graph) == [[inner.name, inner.id]]
@@ -107,7 +107,7 @@ def test_a_page_stores_a_growing_cache_once(page_of):
     session = explorer.explore(examples.tiny_decoder(layers=1))
     for token in range(12):
         session.runner.infer({"token": [[token]]})
-    shapes = [array["shape"] for _, array in page_of(session).recorded("whole_array")]
+    shapes = [array["shape"] for _, array in page_of(session).recorded("arrays")]
     assert [shape for shape in shapes if len(shape) == 4 and shape[2]] == [[1, 2, 12, 8]] * 2
 
 

@@ -21,9 +21,13 @@ def ask(widget, method, **params):
     """What the page would get."""
     replies = []
     widget.send = lambda content, buffers=None: replies.append((content, buffers))
-    widget._handle_custom_msg({"id": "1", "method": method, "params": params}, [])
+    widget._handle_custom_msg({"type": "Asked", "id": "1", "method": method, "params": params}, [])
     ((content, buffers),) = replies
     return content.get("error") or json.loads(buffers[0])
+
+
+def synced(widget, trait):
+    return json.loads(widget.get_state(trait)[trait])
 
 
 def test_step_follows_the_session_and_moves_it(session):
@@ -43,8 +47,8 @@ def test_selected_is_a_name_both_ways(session):
     widget.observe(lambda change: seen.append(change["new"]), "selected")
     conv, relu = session.graph.search("op:Conv")[0], session.graph.search("op:Relu")[0]
     widget.selected = conv.name
-    assert widget._target == {"node": conv.id}
-    widget.set_state({"_target": {"node": relu.id}})
+    assert synced(widget, "_target") == {"node": conv.id}
+    widget.set_state({"_target": json.dumps({"node": relu.id})})
     widget.selected = "image"
     with pytest.raises(explorer.ExplorerError, match="no node or value named 'nothing'"):
         widget.selected = "nothing"
@@ -55,7 +59,7 @@ def test_selected_is_a_name_both_ways(session):
 def test_an_overlay_takes_nodes_and_names(session):
     first, second = session.graph.search("op:Conv")
     session.widget.overlay({second: 2, first.name: 1.5, "scores": float("nan")}, "Time")
-    shown = session.widget._overlay
+    shown = synced(session.widget, "_overlay")["given"]
     assert (shown["nodes"], shown["amounts"], shown["unknown"]) == ([first.id, second.id], [1.5, 2], 1)
     with pytest.raises(explorer.ExplorerError, match="no node 'nothing'"):
         session.widget.overlay({"nothing": 1})
@@ -65,7 +69,7 @@ def test_highlight_takes_one_node_or_several(session):
     convs = session.graph.search("op:Conv")
     for given, count in (convs, 2), (convs[0], 1), (convs[0].name, 1), (None, 0):
         session.widget.highlight(given)
-        assert session.widget._lit["nodes"] == [node.id for node in convs[:count]]
+        assert synced(session.widget, "_lit")["nodes"] == [node.id for node in convs[:count]]
     for slip in lambda: session.widget.highlight(3), lambda: session.widget.overlay(convs):
         with pytest.raises(explorer.ExplorerError):
             slip()
@@ -73,7 +77,21 @@ def test_highlight_takes_one_node_or_several(session):
 
 def test_a_failed_request_is_answered(session):
     assert "no longer in the history" in ask(session.widget, "search", graph=99, query="x")
-    assert "TypeError" in ask(session.widget, "search")
+    assert "constant_slice failed: " in ask(session.widget, "constant_slice", graph=0, value=10**6, view=None)
+
+
+@pytest.mark.parametrize(
+    ("method", "params", "told"),
+    [
+        ("serach", {}, "there is no request 'serach'"),
+        ("search", {"graph": 0}, "request 'search' is malformed: Object missing required field `query`"),
+        ("search", {"graph": 0, "query": "", "most": 1}, "unknown field `most`"),
+        ("trace", {"graph": 0, "node": 0, "way": "up", "depth": 1}, "'up' - at `$.way`"),
+        ("goto", {"index": "1"}, "Expected `int`, got `str` - at `$.index`"),
+    ],
+)
+def test_a_malformed_request_is_refused_in_plain_words(session, method, params, told):
+    assert told in ask(session.widget, method, **params)
 
 
 def test_a_region_is_never_saved_over_a_file(session, tmp_path):

@@ -71,9 +71,9 @@ def place_captions(
 
 def _lines(net: Net) -> list[Line]:
     lines: list[Line] = [
-        (net.get("was", ""), "old type"),
-        (net["label"], "new type" if "was" in net else "type"),
-        (f"↳ {net['stubs']:,}" if "stubs" in net else "", "stubs"),
+        (net.was or "", "old type"),
+        (net.label, "type" if net.was is None else "new type"),
+        (f"↳ {net.stubs:,}" if net.stubs else "", "stubs"),
     ]
     return [line for line in lines if line[0]][:2]
 

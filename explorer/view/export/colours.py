@@ -31,17 +31,17 @@ class Palette:
     def header(self, box: Box) -> tuple[str, str, str]:
         """Fill, text and border."""
         colours = self.colours
-        if box["kind"] == "terminal":
+        if box.kind == "terminal":
             return colours["ink"], colours["paper"], colours["ink"]
         if self.scale:
             if (amount := self._amount(box)) is None:
                 return colours["card"], colours["muted"], colours["border"]
             level = min(int(self.scale.share(amount) * len(HEAT)), len(HEAT) - 1)
             return HEAT[level], "#ffffff" if level > 3 else STYLE["light"]["ink"], colours["border"]
-        if "category" not in box:
+        if not box.category:
             return colours["group"], colours["ink"], colours["border"]
-        colour = STYLE["categories"][box["category"]]
-        if box["category"] in STYLE["solid"]:
+        colour = STYLE["categories"][box.category]
+        if box.category in STYLE["solid"]:
             return colour, "#ffffff", colour
         return mix(colour, colours["card"], 0.22), colours["ink"], mix(colour, colours["card"], 0.7)
 
@@ -58,8 +58,8 @@ class Palette:
         """Over all that the box stands for. A logarithmic scale has no place for 0."""
         if not self.scale:
             return None
-        nodes, own = self._nodes, [box["item"], *box.get("hosted", ())] if "item" in box else []
-        ranges = box.get("items") or [end for item in own for end in (item, item)]
+        nodes, own = self._nodes, [] if box.item is None else [box.item, *box.hosted]
+        ranges = box.items or [end for item in own for end in (item, item)]
         amounts = [
             self.overlay.amounts[node]
             for first, last in zip(ranges[::2], ranges[1::2], strict=True)

@@ -79,18 +79,18 @@ class _Writer:
                     self._add_node(child.outer_items, box)
                 if is_open:
                     self.dot.body.append(f"\tsubgraph cluster_{next(self._serial)} {{\n")
-                    self.dot.attr(label=_label(box["title"]))
+                    self.dot.attr(label=_label(box.title))
                     stack.append((child, iter(child.children)))
 
     def _add_node(self, items: list[Item], box: Box) -> None:
         fill, ink, border = self._palette.header(box)
-        mark = box.get("mark")
-        rows = [f"{row['name']} {row['text']}" for row in box.get("rows", ()) if row["text"]]
+        mark = box.mark
+        rows = [f"{row.name} {row.text}" for row in box.rows if row.text]
         rows.append(self._palette.amount_label(box))
-        text = _label(f"{SIGNS[mark]} {box['title']}" if mark else box["title"], box.get("sub", ""), *rows)
+        text = _label(f"{SIGNS[mark]} {box.title}" if mark else box.title, box.sub, *rows)
         look = {"color": self._colours[mark], "penwidth": "2.5"} if mark else {"color": border}
-        if box.get("item", -1) >= 0:
-            look["tooltip"] = _label(shorten(self._frame.outline.name(box["item"]), _LONGEST_TOOLTIP))
+        if box.item is not None and box.item >= 0:
+            look["tooltip"] = _label(shorten(self._frame.outline.name(box.item), _LONGEST_TOOLTIP))
         name = f"n{next(self._serial)}"
         self._names |= dict.fromkeys(items, name)
         self.dot.node(name, text, fillcolor=fill, fontcolor=ink, **look)
@@ -101,9 +101,7 @@ class _Writer:
         for item, name in list(names.items()):
             for source, value, sides in frame.outline.wiring.links[item]:
                 if source not in names:  # It comes from outside the group.
-                    self._add_node(
-                        [source], {"kind": "terminal", "title": signal_name(frame, (source, value))}
-                    )
+                    self._add_node([source], Box("terminal", signal_name(frame, (source, value))))
                 if names[source] != name:
                     edges[names[source], name, value] = edges.get((names[source], name, value), 0) | sides
         for (start, end, value), sides in edges.items():

@@ -12,7 +12,7 @@ from explorer.view.export.colours import HEAT, Palette, mix
 from explorer.view.export.sheets import STACK_DEPTH, TAG_RISE, Placed, Sheet, Wire, lay_out
 from explorer.view.frame import Frame
 from explorer.view.labels import state_labels
-from explorer.view.layout.boxes import Box, Row
+from explorer.view.layout.boxes import Box, BoxRow
 from explorer.view.layout.groups import Group
 from explorer.view.layout.wiring import AFTER, BEFORE, CONTROL
 from explorer.view.style import SIZE, STYLE, text_width
@@ -103,12 +103,12 @@ class _Pen:
                 ground = colours["paper" if depth % 2 else "frame"]
                 self.rect(
                     (left, top),
-                    (box["w"], box["h"]),
+                    (box.w, box.h),
                     8,
                     ground,
                     colours["border"] if self.palette.scale else self.palette.header(box)[2],
                 )
-                self.text(box["title"], left + 12, top + 14, colours["ink"], _TITLE)
+                self.text(box.title, left + 12, top + 14, colours["ink"], _TITLE)
         for net, sides, points in sheet.wires:
             self.wire(Wire(net, sides, [(x + dx, y + dy) for dx, dy in points]))
         for text, role, dx, dy, way in sheet.captions:
@@ -116,14 +116,14 @@ class _Pen:
             self.text(text, x + dx, y + dy, colours[_CAPTION_COLOURS[role]], style)
         for box, left, top, inside in boxes:
             if not inside:
-                (self.port if box["kind"] in ("in", "out") else self.box)(box, left, top)
-            if not inside or "item" in box:
+                (self.port if box.kind in ("in", "out") else self.box)(box, left, top)
+            if not inside or box.item is not None:
                 self.marks(box, left, top, "" if inside else self.palette.amount_label(box))
 
     def wire(self, wire: Wire) -> None:
         net, sides, points = wire
-        colour = self.colours[SIDE_COLOURS.get(sides, "refined" if "was" in net else "edge")]
-        dash = _DASHED * (sides == BEFORE or net["values"][0] == CONTROL)
+        colour = self.colours[SIDE_COLOURS.get(sides, "edge" if net.was is None else "refined")]
+        dash = _DASHED * (sides == BEFORE or net.values[0] == CONTROL)
         path, (x, y) = f"M{points[0][0]:.1f} {points[0][1]:.1f}", points[-1]
         for start, stop in pairwise(points):
             if start[0] != stop[0]:
@@ -132,49 +132,49 @@ class _Pen:
         self.parts.append(f'<path d="M{x:.1f} {y:.1f}l-3 -{ARROW + 0.5}h6z" fill="{colour}"/>')
 
     def port(self, box: Box, x: float, y: float) -> None:
-        w, h = box["w"], box["h"]
+        w, h = box.w, box.h
         self.rect((x, y), (w, h), h / 2, self.colours["paper"], self.colours["border"])
-        self.text(box["title"], x + w / 2, y + h / 2, self.colours["muted"], _CENTRED)
+        self.text(box.title, x + w / 2, y + h / 2, self.colours["muted"], _CENTRED)
 
     def box(self, box: Box, x: float, y: float) -> None:
-        colours, kind, w, h = self.colours, box["kind"], box["w"], box["h"]
+        colours, kind, w, h = self.colours, box.kind, box.w, box.h
         fill, ink, border = self.palette.header(box)
         head = SIZE[{"group": "groupHeader", "op": "header", "terminal": "pill"}[kind]]
         radius = {"group": 8, "op": 5, "terminal": head / 2}[kind]
-        for offset in (STACK_DEPTH, STACK_DEPTH / 2) if "stacked" in box else ():
+        for offset in (STACK_DEPTH, STACK_DEPTH / 2) if box.stacked else ():
             self.rect((x + offset, y + offset), (w, h), radius, colours["group"], border)
         self.rect((x, y), (w, h), radius, fill, border)
 
         left, right, soft = x + SIZE["inset"], x + w - SIZE["inset"], mix(ink, fill, 0.7)
-        title = _TITLE + _STRUCK * (box.get("sides") == BEFORE)
+        title = _TITLE + _STRUCK * (box.sides == BEFORE)
         if kind == "group":
-            self.text(box["title"], left, y + 13, ink, title)
-            self.text(f"{box['count']:,}", right, y + 13, soft, _FROM_RIGHT)
-            self.text(box["sub"], left, y + 29, soft)
-        elif "sub" in box or "rows" in box:
-            self.text(box["title"], left, y + head / 2, ink, title)
-            self.text(box.get("sub", ""), right, y + head / 2, soft, _FROM_RIGHT)
+            self.text(box.title, left, y + 13, ink, title)
+            self.text(f"{box.count:,}", right, y + 13, soft, _FROM_RIGHT)
+            self.text(box.sub, left, y + 29, soft)
+        elif box.sub or box.rows:
+            self.text(box.title, left, y + head / 2, ink, title)
+            self.text(box.sub, right, y + head / 2, soft, _FROM_RIGHT)
         else:
-            self.text(box["title"], x + w / 2, y + head / 2, ink, title + _CENTRED)
+            self.text(box.title, x + w / 2, y + head / 2, ink, title + _CENTRED)
 
-        if "rows" in box:
+        if box.rows:
             self.rect((x + 0.5, y + head), (w - 1, h - head - 0.5), min(radius, 8) - 0.5, colours["card"])
             self.rect((x + 0.5, y + head), (w - 1, 8), 0, colours["card"])
-        for line, row in enumerate(box.get("rows", ())):
-            if row["kind"] == "variable":
-                row = {**row, "text": self.variables.get(box["variable"][0], "")}
+        for line, row in enumerate(box.rows):
+            if row.kind == "variable" and box.variable:
+                row = BoxRow(row.kind, row.name, self.variables.get(box.variable[0], ""))
             self.row(row, left, right, y + head + 2 + (line + 0.5) * SIZE["row"])
-        if "variable" in box:
-            self.variable_ends[box["variable"]] = x, y + SIZE["header"] / 2, w
+        if box.variable:
+            self.variable_ends[box.variable] = x, y + SIZE["header"] / 2, w
 
-    def row(self, row: Row, left: float, right: float, y: float) -> None:
-        side = SIDE_COLOURS.get(row.get("sides", 0))
+    def row(self, row: BoxRow, left: float, right: float, y: float) -> None:
+        side = SIDE_COLOURS.get(row.sides)
         struck = _STRUCK * (side == "removed")
-        if row["kind"] == "stub":
-            self.text(f"↳ {row['text']}", left, y, self.colours[side or "accent"], struck)
+        if row.kind == "stub":
+            self.text(f"↳ {row.text}", left, y, self.colours[side or "accent"], struck)
         else:
-            self.text(row["name"], left, y, self.colours[side or "muted"], struck)
-            self.text(row["text"], right, y, self.colours[side or "ink"], _FROM_RIGHT + struck)
+            self.text(row.name, left, y, self.colours[side or "muted"], struck)
+            self.text(row.text, right, y, self.colours[side or "ink"], _FROM_RIGHT + struck)
 
     def variable_links(self) -> None:
         """From each Assign round to its ReadValue, on the side where the Assign lies."""
@@ -192,17 +192,17 @@ class _Pen:
     def marks(self, box: Box, x: float, y: float, amount: str) -> None:
         tags = [
             (f"{SIGNS[role]}{count:,}", role)
-            for role, count in zip(SIGNS, box.get("changes", ()), strict=False)
+            for role, count in zip(SIGNS, box.changes, strict=False)
             if count
         ]
-        own = [(SIGNS[box["mark"]], box["mark"])] if "mark" in box else []
-        for text, role in own + [("!", "problem")] * ("problems" in box):
+        own = [(SIGNS[box.mark], box.mark)] if box.mark else []
+        for text, role in own + [("!", "problem")] * bool(box.problems):
             dash = _DASHED * (role == "removed")
-            size = box["w"] + 3, box["h"] + 3
+            size = box.w + 3, box.h + 3
             self.rect((x - 1.5, y - 1.5), size, 7, "none", self.colours[role], f' stroke-width="1.6"{dash}')
             tags.append((text, role))
         tags += [(amount, "ink")] if amount else []
-        right = x + box["w"] + 5
+        right = x + box.w + 5
         for text, role in reversed(tags):
             width = max(14, text_width(text, SIZE["small"]) + 8)
             right -= width + 2

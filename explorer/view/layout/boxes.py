@@ -1,10 +1,13 @@
-"""What each box says, and how large that makes it. The page's `scene.ts` mirrors these records."""
+"""What each box says, and how large that makes it."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from math import ceil
-from typing import Literal, NotRequired, TypedDict
+from typing import Literal
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from explorer.ir.graph import Graph
 from explorer.ir.records import OpKind, ValueId
@@ -33,93 +36,86 @@ _TELLING = {
 }
 
 
-class Row(TypedDict):
+class BoxRow(Struct, omit_defaults=True):
     kind: Literal["constant", "stub", "more", "variable"]
     name: str
     text: str
-    value: NotRequired[ValueId]
-    item: NotRequired[Item]  # Where a stub leads.
-    sides: NotRequired[Sides]
+    value: ValueId | None = None
+    item: Item | None = None  # Where a stub leads.
+    sides: Sides = BOTH
 
 
-class Box(TypedDict, total=False):
+class Box(Struct, omit_defaults=True):
     kind: Literal["op", "group", "terminal", "in", "out"]
     title: str
-    was: str  # The title before the step, if it differs.
-    sub: str
-    category: str
-    item: Item
-    hosted: list[Item]  # The nodes behind its rows.
-    rows: list[Row]
-    sides: Sides
-    mark: Mark
-    problems: int
-    variable: tuple[str, bool]
-    group: str  # Its key.
-    items: list[Item]  # All that a group holds, as sorted ranges: first, last, first, last...
-    count: int
-    stacked: int
-    changes: list[int]  # Added, removed, changed and retyped within a group.
-    values: list[ValueId]  # Those that pass a port.
-    w: int
-    h: int
-    x: int
-    row: int
+    was: str = ""  # The title before the step, if it differs.
+    sub: str = ""
+    category: str = ""
+    item: Item | None = None
+    hosted: Sequence[Item] = ()  # The nodes behind its rows.
+    rows: list[BoxRow] = []
+    sides: Sides = BOTH
+    mark: Mark | None = None
+    problems: int = 0
+    variable: tuple[str, bool] | None = None  # Its id, and whether the node writes it.
+    group: str = ""  # Its key.
+    items: Sequence[Item] = ()  # All that a group holds, as sorted ranges: first, last, first, last...
+    count: int = 0
+    stacked: int = 0
+    changes: tuple[int, ...] = ()  # Added, removed, changed and retyped within a group.
+    values: Sequence[ValueId] = ()  # Those that pass a port.
+    # Set by the layout. With a factory, they are sent even when they are 0.
+    w: int = field(default_factory=int)
+    h: int = field(default_factory=int)
+    x: int = field(default_factory=int)
+    row: int = field(default_factory=int)
 
 
 def item_box(frame: Frame, item: Item, depth: int) -> Box:
     """`depth` levels of its scope are told by the groups around it."""
     outline = frame.outline
-    box: Box
     if item in outline.terminals:
         name = outline.terminal_name(item)
-        box = {"kind": "terminal", "title": shorten(name, _LONGEST_NAME), "category": "interface"}
+        box = Box("terminal", shorten(name, _LONGEST_NAME), category="interface")
         if item >= 0:
-            box["sub"] = outline.nodes[item].op
+            box.sub = outline.nodes[item].op
         if (was := frame.changed_ports.get(item, name)) != name:
-            box["was"] = shorten(was, _LONGEST_NAME)
+            box.was = shorten(was, _LONGEST_NAME)
     else:
         kind, scope = outline.nodes[item].kind, outline.scopes[item]
         category = "shape" if item in outline.shape_arithmetic else meaning(kind).category
-        box = {"kind": "op", "title": shorten(kind.name, _LONGEST_OP), "category": category}
+        box = Box("op", shorten(kind.name, _LONGEST_OP), category=category)
         if len(scope) > depth and scope[-1].rstrip("_0123456789").lower() != kind.name.lower():
-            box["sub"] = shorten(scope[-1], 20)
+            box.sub = shorten(scope[-1], 20)
         if frame.marks.get(item) == "changed" and (was := frame.before.nodes[item].op) != kind.name:
-            box["was"] = shorten(was, _LONGEST_OP)
+            box.was = shorten(was, _LONGEST_OP)
     _describe_item(frame, item, box)
     return box
 
 
 def _describe_item(frame: Frame, item: Item, box: Box) -> None:
     wiring = frame.outline.wiring
-    box["item"] = item
-    if item in frame.variables:
-        box["variable"] = frame.variables[item]
-    if rows := _told_rows(frame, item) + _constant_rows(frame, item):
-        box["rows"] = rows
-    if hosted := wiring.hosted.get(item, []):
-        box["hosted"] = hosted
-    if item in wiring.sides:
-        box["sides"] = wiring.sides[item]
-    if item in frame.marks:
-        box["mark"] = frame.marks[item]
-    if frame.problems:
-        _count_problems(frame, (item, *hosted), box)
+    box.item = item
+    box.variable = frame.variables.get(item)
+    box.rows = _told_rows(frame, item) + _constant_rows(frame, item)
+    box.hosted = wiring.hosted.get(item) or ()
+    box.sides = wiring.sides.get(item, BOTH)
+    box.mark = frame.marks.get(item)
+    box.problems = _problem_count(frame, (item, *box.hosted))
 
 
-def _count_problems(frame: Frame, items: Iterable[Item], box: Box) -> None:
-    if count := sum(frame.problems[item] for item in items):
-        box["problems"] = count
+def _problem_count(frame: Frame, items: Iterable[Item]) -> int:
+    return sum(frame.problems[item] for item in items) if frame.problems else 0
 
 
-def _told_rows(frame: Frame, item: Item) -> list[Row]:
+def _told_rows(frame: Frame, item: Item) -> list[BoxRow]:
     """The variable that a node reads or writes, and what a Passthrough says that it is."""
     rows = []
     if item in frame.variables:
         name, writes = frame.variables[item]
         rows.append(_told("variable", name))
         if not writes:
-            rows.append({"kind": "variable", "name": "now", "text": ""})
+            rows.append(BoxRow("variable", "now", ""))
     if item in frame.outline.passthroughs:
         attrs = frame.outline.nodes[item].attrs
         said = {"type": attrs.get("logical_type"), "function": attrs.get("function")}
@@ -127,26 +123,22 @@ def _told_rows(frame: Frame, item: Item) -> list[Row]:
     return rows
 
 
-def _told(name: str, text: str) -> Row:
-    return {"kind": "constant", "name": name, "text": shorten(" ".join(text.split()), 24)}
+def _told(name: str, text: str) -> BoxRow:
+    return BoxRow("constant", name, shorten(" ".join(text.split()), 24))
 
 
-def _on_side(row: Row, sides: Sides) -> Row:
-    return row if sides == BOTH else {**row, "sides": sides}
-
-
-def _constant_rows(frame: Frame, item: Item) -> list[Row]:
+def _constant_rows(frame: Frame, item: Item) -> list[BoxRow]:
     """Of both graphs: a row that only one has is marked with its side."""
     sides = frame.outline.wiring.sides.get(item, BOTH)
     new = _constants_in(frame, frame.before if sides == BEFORE else frame.after, item)
     if sides != BOTH or frame.outline.before is frame.outline.after:
         return new
     old = _constants_in(frame, frame.before, item)
-    gone = [_on_side(row, BEFORE) for row in old if row not in new]
-    return [row if row in old else _on_side(row, AFTER) for row in new] + gone
+    gone = [replace(row, sides=BEFORE) for row in old if row not in new]
+    return [row if row in old else replace(row, sides=AFTER) for row in new] + gone
 
 
-def _constants_in(frame: Frame, graph: Graph, item: Item) -> list[Row]:
+def _constants_in(frame: Frame, graph: Graph, item: Item) -> list[BoxRow]:
     """Those that a node reads, or the one that a node or an output is."""
     inlined = frame.wirings[graph].inlined
     if item < 0:
@@ -155,40 +147,34 @@ def _constants_in(frame: Frame, graph: Graph, item: Item) -> list[Row]:
         shown = [(port_name(node, port), value) for port, value in enumerate(node.inputs) if value in inlined]
     else:
         shown = [("value", value) for value in node.outputs if value is not None]
-    rows: list[Row] = []
+    rows: list[BoxRow] = []
     for name, value in shown:
         if (tensor := graph.values[inlined.get(value, value)].tensor) is not None:
-            rows.append({"kind": "constant", "name": name, "text": constant_label(tensor), "value": value})
+            rows.append(BoxRow("constant", name, constant_label(tensor), value))
     return rows
 
 
 def group_box(frame: Frame, group: Group) -> Box:
     outline = frame.outline
     summary = _op_summary(frame, group.members, counted=group.kind != "stack")
-    box: Box = {
-        "kind": "group",
-        "title": shorten(group.title, _LONGEST_NAME),
-        "group": group.key,
-        "sub": summary,
-    }
+    box = Box("group", shorten(group.title, _LONGEST_NAME), sub=summary, group=group.key)
     if group.kind in ("stack", "part"):
         _name_by_units(frame, group, box)
     if group.node is not None:
         _describe_item(frame, group.node, box)
-        box["category"] = meaning(outline.nodes[group.node].kind).category
+        box.category = meaning(outline.nodes[group.node].kind).category
     elif (sides := outline.wiring.sides) and len(found := set(map(sides.get, group.members))) == 1:
-        box["sides"] = found.pop() or BOTH
+        box.sides = found.pop() or BOTH
 
     items, removed = outline.contents(group.outer_items), 0
     if frame.marks or frame.retyped:
         marks = Counter(map(frame.marks.get, items))
         removed, retyped = marks["removed"], sum(filter(None, map(frame.retyped.get, items)))
-        if any(changes := [marks["added"], removed, marks["changed"], retyped]):
-            box["changes"] = changes
-    if frame.problems:
-        _count_problems(frame, items, box)
-    box["items"] = ranges(items)
-    box["count"] = len([item for item in items if item >= 0]) - removed or len(items)
+        if any(changes := (marks["added"], removed, marks["changed"], retyped)):
+            box.changes = changes
+    box.problems = _problem_count(frame, items)
+    box.items = ranges(items)
+    box.count = len([item for item in items if item >= 0]) - removed or len(items)
     return box
 
 
@@ -197,14 +183,14 @@ def _name_by_units(frame: Frame, group: Group, box: Box) -> None:
     units = group.units()
     named = [unit.title for unit in units if isinstance(unit, Group)]
     if group.kind == "stack":
-        box["title"] += f" ×{len(units):,}"
+        box.title += f" ×{len(units):,}"
     else:
         ends = named if len(named) * 2 > len(units) else _end_ops(frame, group.members)
-        box["title"] = " … ".join(
+        box.title = " … ".join(
             shorten(end.rpartition("/")[2], 15) for end in dict.fromkeys((ends[0], ends[-1]))
         )
     if len(named) == len(units):
-        box["stacked"] = len(units)
+        box.stacked = len(units)
 
 
 def ranges(items: Iterable[Item]) -> list[Item]:
@@ -266,40 +252,32 @@ def signal_name(frame: Frame, signal: Signal, others: int = 0) -> str:
 
 def port_box(frame: Frame, kind: Literal["in", "out"], signals: Sequence[Signal], sides: Sides) -> Box:
     values = values_of(signals)
-    return {
-        "kind": kind,
-        "title": signal_name(frame, signals[0], len(values) - 1),
-        "values": values,
-        "sides": sides,
-    }
+    return Box(kind, signal_name(frame, signals[0], len(values) - 1), values=values, sides=sides)
 
 
 def add_stub(frame: Frame, box: Box, signals: Sequence[Signal], sides: Sides) -> None:
     source, value = signals[0]
     text = signal_name(frame, signals[0], len(signals) - 1)
-    row: Row = {"kind": "stub", "name": "", "text": text, "value": value, "item": source}
-    box.setdefault("rows", []).append(_on_side(row, sides))
+    box.rows.append(BoxRow("stub", "", text, value, source, sides))
 
 
 def measure(box: Box) -> None:
     """Set `w` and `h`. Widths come in steps, so that blocks that differ by a digit share a layout."""
-    title, small, kind = SIZE["title"], SIZE["small"], box["kind"]
-    rows = box.get("rows", [])
+    title, small, kind = SIZE["title"], SIZE["small"], box.kind
+    rows = box.rows
     if len(rows) > _MOST_ROWS:
         rest = len(rows) - _MOST_ROWS + 1
-        rows[_MOST_ROWS - 1 :] = [{"kind": "more", "name": f"{rest:,} more", "text": ""}]
-    sub = text_width(box["sub"], small) if "sub" in box else 0
+        rows[_MOST_ROWS - 1 :] = [BoxRow("more", f"{rest:,} more", "")]
+    sub = text_width(box.sub, small)
     if kind == "group":
-        width, height = max(text_width(box["title"], title) + 48, sub), SIZE["groupHeader"]
+        width, height = max(text_width(box.title, title) + 48, sub), SIZE["groupHeader"]
     elif kind in ("in", "out"):
-        width, height = text_width(box["title"], small) - 6, SIZE["port"]
+        width, height = text_width(box.title, small) - 6, SIZE["port"]
     else:
-        named = max(text_width(box["title"], title), text_width(box.get("was", ""), title))
+        named = max(text_width(box.title, title), text_width(box.was, title))
         width, height = named + (sub and sub + 8), SIZE["header" if kind == "op" else "pill"]
     for row in rows:
-        needed = (
-            text_width(row["name"], small) + text_width(row["text"], small) + (20 if "sides" in row else 12)
-        )
-        width = max(width, _VARIABLE_WIDTH if row["kind"] == "variable" else needed)
-    box["w"] = max(56, ceil((width + 2 * SIZE["inset"]) / 8) * 8)
-    box["h"] = height + (len(rows) * SIZE["row"] + 4 if rows else 0)
+        needed = text_width(row.name, small) + text_width(row.text, small) + (12 if row.sides == BOTH else 20)
+        width = max(width, _VARIABLE_WIDTH if row.kind == "variable" else needed)
+    box.w = max(56, ceil((width + 2 * SIZE["inset"]) / 8) * 8)
+    box.h = height + (len(rows) * SIZE["row"] + 4 if rows else 0)

@@ -6,7 +6,9 @@ from functools import reduce
 from itertools import chain, count
 from math import ceil, log
 from operator import itemgetter, or_
-from typing import NotRequired, TypeAlias, TypedDict
+from typing import TypeAlias
+
+from msgspec import Struct
 
 from explorer.ir.records import ValueId
 from explorer.support.errors import ExplorerError
@@ -31,7 +33,7 @@ _FIRST_TRIES = 8
 _SMALL_GRAPH = 150
 
 
-class Net(TypedDict):
+class Net(Struct, omit_defaults=True):
     """Values that go from one box to the same others, drawn as one edge that branches."""
 
     source: int
@@ -40,11 +42,11 @@ class Net(TypedDict):
     values: list[ValueId]
     lanes: tuple[int, ...]  # Where it crosses each row below its source.
     label: str
-    was: NotRequired[str]  # The label before the step, if a type changed.
-    stubs: NotRequired[int]  # How many more readers show it as a stub.
+    was: str | None = None  # The label before the step, if a type changed. It may be empty.
+    stubs: int = 0  # How many more readers show it as a stub.
 
 
-class Scene(TypedDict):
+class Scene(Struct):
     boxes: list[Box]
     nets: list[Net]
 
@@ -61,17 +63,17 @@ def build_scene(frame: Frame, group: Group, sizes: Mapping[str, tuple[int, int]]
     nets = [_net(frame, boxes, bundle, drawn) for bundle, (_, drawn) in zip(bundles, rows.drawn, strict=True)]
     for box in boxes:
         measure(box)
-        if sizes and box.get("group") in sizes:
-            box["w"], box["h"] = sizes[box["group"]]
-    minor = frozenset([at for at, box in enumerate(boxes) if box.get("category") == "shape"])
-    columns = choose_columns(tuple([box["w"] for box in boxes]), minor, rows, ports)
+        if sizes and box.group in sizes:
+            box.w, box.h = sizes[box.group]
+    minor = frozenset([at for at, box in enumerate(boxes) if box.category == "shape"])
+    columns = choose_columns(tuple([box.w for box in boxes]), minor, rows, ports)
     if not sizes and any(child.bearings is None for child in group.subgroups.values()):
         _give_bearings(group, bundles, rows, columns)
     for box, row, x in zip(boxes, rows.of_box, columns.of_box, strict=True):
-        box["row"], box["x"] = row, x
+        box.row, box.x = row, x
     for net, lanes in zip(nets, columns.lanes, strict=True):
-        net["lanes"] = lanes
-    return {"boxes": boxes, "nets": nets}
+        net.lanes = lanes
+    return Scene(boxes, nets)
 
 
 def _take_bearings(frame: Frame, group: Group) -> None:
@@ -108,7 +110,7 @@ def _rows(group: Group, boxes: list[Box], bundles: list[Bundle], ports: tuple[ra
     top = set(ports[0])
     if group.kind in ("block", "node"):
         fed = {reader for _, readers in nets for reader in readers}
-        top |= {source for source, _ in nets if boxes[source]["kind"] == "terminal"} - fed
+        top |= {source for source, _ in nets if boxes[source].kind == "terminal"} - fed
     return choose_rows(len(boxes), nets, frozenset(top), frozenset(ports[1]))
 
 
@@ -169,33 +171,25 @@ def _net(frame: Frame, boxes: list[Box], bundle: Bundle, drawn: tuple[int, ...])
     """The readers that no wire is drawn to get a stub."""
     source, readers, signals = bundle
     values = values_of(signals)
-    sides = [readers[reader] for reader in drawn]
-    net: Net = {
-        "source": source,
-        "readers": drawn,
-        "sides": sides,
-        "values": values,
-        "lanes": (),
-        "label": "",
-    }
+    net = Net(source, drawn, [readers[reader] for reader in drawn], values, lanes=(), label="")
     if len(values) > 1:
-        net["label"] = f"{len(values):,} values"
+        net.label = f"{len(values):,} values"
     elif (value := values[0]) != CONTROL:
-        net["label"] = type_label((frame.after if value in frame.after.values else frame.before).type(value))
-        if value in frame.old_types and (was := type_label(frame.old_types[value])) != net["label"]:
-            net["was"] = was
+        net.label = type_label((frame.after if value in frame.after.values else frame.before).type(value))
+        if value in frame.old_types and (was := type_label(frame.old_types[value])) != net.label:
+            net.was = was
     if len(drawn) < len(readers):
-        net["stubs"] = len(readers) - len(drawn)
+        net.stubs = len(readers) - len(drawn)
         for reader in readers.keys() - drawn:
-            if boxes[reader]["kind"] != "out":
+            if boxes[reader].kind != "out":
                 add_stub(frame, boxes[reader], signals, readers[reader])
     return net
 
 
 def row_heights(scene: Scene) -> list[int]:
-    heights = [0] * (1 + max((box["row"] for box in scene["boxes"]), default=-1))
-    for box in scene["boxes"]:
-        heights[box["row"]] = max(heights[box["row"]], box["h"])
+    heights = [0] * (1 + max((box.row for box in scene.boxes), default=-1))
+    for box in scene.boxes:
+        heights[box.row] = max(heights[box.row], box.h)
     return heights
 
 
@@ -216,18 +210,18 @@ def first_scenes(frame: Frame, top: Group | None = None) -> dict[str, Scene]:
             continue
         scene = build_scene(frame, group)
         needed = sum(row + SIZE["rowGap"] for row in row_heights(scene))
-        places = [box["x"] for box in scene["boxes"]] or [0]
+        places = [box.x for box in scene.boxes] or [0]
         if not forced and (height + needed > _FIRST_HEIGHT or max(places) - min(places) > _FIRST_WIDTH):
             tries += 2
             continue
         scenes[group.key] = scene
         height += needed - SIZE["groupHeader"]
-        shown += sum(box["kind"] in ("op", "group") for box in scene["boxes"]) - (group is not top)
-        for box in scene["boxes"]:
-            if inner := group.subgroups.get(box.get("group", "")):
+        shown += sum(box.kind in ("op", "group") for box in scene.boxes) - (group is not top)
+        for box in scene.boxes:
+            if inner := group.subgroups.get(box.group):
                 # Of groups of about one size, the earliest comes first.
                 size = round(log(len(inner.members) + 1, 3))
-                heapq.heappush(closed, (not any(box.get("changes", [])[:3]), -size, next(serial), inner))
+                heapq.heappush(closed, (not any(box.changes[:3]), -size, next(serial), inner))
     return scenes
 
 

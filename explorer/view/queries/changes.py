@@ -3,7 +3,10 @@
 import linecache
 from collections import Counter
 from collections.abc import Sequence
-from typing import Literal, NamedTuple, TypeAlias, TypedDict
+from typing import Literal, NamedTuple, TypeAlias
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from explorer.ir.diff import Diff
 from explorer.ir.graph import Graph
@@ -29,7 +32,7 @@ class Difference(NamedTuple):
     is_node: bool
 
 
-class Event(TypedDict):
+class NodeEvent(Struct):
     """What one step did to a node."""
 
     step: int
@@ -43,22 +46,21 @@ def rewrite_row(rewrite: Rewrite, step: Step) -> Row:
     # One that the step both made and removed is not on screen.
     nodes = [node for key in touched if (node := after.nodes.get(key) or before.nodes.get(key))]
     groups = ("−", rewrite.removed), ("+", rewrite.added), ("~", rewrite.changed)
-    row = _ruled(rewrite.reason, rewrite.source) | {
-        "detail": "  ".join(f"{sign} {_ops(each)}" for sign, each in groups if each),
-        "nodes": [node.id for node in nodes[:_MOST_LIT]],
-    }
+    row = _rule_row(rewrite.reason, rewrite.source)
+    row.detail = "  ".join(f"{sign} {_ops(each)}" for sign, each in groups if each)
+    row.nodes = [node.id for node in nodes[:_MOST_LIT]]
     if nodes and rewrite.matched:
-        row["name"] = nodes[0].name
+        row.name = nodes[0].name
     if not nodes:
         edited = (key for place, key, _, _ in rewrite.edits if place in ("value", "fact"))
-        row["values"] = [key for key in dict.fromkeys(edited) if key in after.values][:_MOST_LIT]
+        row.values = [key for key in dict.fromkeys(edited) if key in after.values][:_MOST_LIT]
     return row
 
 
 def declined_row(declined: Declined) -> Row:
-    row = _ruled(declined.reason, declined.source)
+    row = _rule_row(declined.reason, declined.source)
     if (node := declined.node) is not None:
-        row |= {"name": node.name, "tag": node.op, "nodes": [node.id]}
+        row.name, row.tag, row.nodes = node.name, node.op, [node.id]
     return row
 
 
@@ -82,39 +84,41 @@ def difference_row(diff: Diff, difference: Difference) -> Row:
         return _port_row(diff, diff.ports[key])
     if is_node and verb != "retyped":
         node = graph.nodes[key]
-        row: Row = {"title": node.op, "mark": verb, "name": node.name, "nodes": [key]}
+        row = Row(node.op, mark=verb, name=node.name, nodes=[key])
         if verb == "changed":
             told = (each.detail for each in node_changes(diff, key))
-            row["detail"] = shorten("\n".join(told), _LONGEST_DETAIL)
+            row.detail = shorten("\n".join(told), _LONGEST_DETAIL)
         return row
     row = value_row(graph, key)
     if verb == "retyped":
-        return row | {"mark": "refined", "old": repr(diff.before.type(key)), "new": repr(graph.type(key))}
-    return row | {"mark": verb, "detail": repr(graph.type(key))}
+        row.mark, row.old, row.new = "refined", repr(diff.before.type(key)), repr(graph.type(key))
+    else:
+        row.mark, row.detail = verb, repr(graph.type(key))
+    return row
 
 
 def _port_row(diff: Diff, change: PortChange) -> Row:
     side, verb, old, new = change
     detail = shorten(port_text(diff, change)[1], _LONGEST_DETAIL)
     if (value := old or new) is None:
-        return {"title": f"{side}s", "mark": "changed", "detail": detail}
-    row: Row = {"title": side, "name": value.name, "values": [(new or value).id]}
+        return Row(f"{side}s", mark="changed", detail=detail)
+    values = [(new or value).id]
     if old and new and verb == "renamed" and old.name != new.name:
-        return row | {"mark": "changed", "name": "", "tag": "renamed", "old": old.name, "new": new.name}
+        return Row(side, mark="changed", tag="renamed", old=old.name, new=new.name, values=values)
     if old and new:
-        return row | {"mark": "changed", "detail": detail}
-    return row | {"mark": "added" if new else "removed"}
+        return Row(side, mark="changed", name=value.name, detail=detail, values=values)
+    return Row(side, mark="added" if new else "removed", name=value.name, values=values)
 
 
 def value_row(graph: Graph, key: ValueId) -> Row:
     value, producer = graph.values[key], graph.producer(key)
     title = producer.op if producer else "input" if value.tensor is None else "constant"
-    return {"title": title, "name": value.name, "values": [key], "nodes": [producer.id] if producer else []}
+    return Row(title, name=value.name, values=[key], nodes=[producer.id] if producer else ())
 
 
-def node_events(steps: Sequence[Step], only: NodeId | None = None) -> dict[NodeId, list[Event]]:
+def node_events(steps: Sequence[Step], only: NodeId | None = None) -> dict[NodeId, list[NodeEvent]]:
     """Which steps made, changed and removed each node, or only one."""
-    events: dict[NodeId, list[Event]] = {}
+    events: dict[NodeId, list[NodeEvent]] = {}
     for index, step in enumerate(steps):
         diff = step.diff
         groups: dict[Verb, Sequence[NodeId]] = {"added": diff.added, "changed": diff.changed}
@@ -125,10 +129,10 @@ def node_events(steps: Sequence[Step], only: NodeId | None = None) -> dict[NodeI
             for place, key, _, _ in rewrite.edits:
                 if place == "node" and key in verbs and (verbs[key] != "added" or key not in causes):
                     causes[key] = rewrite
-        rows = {each: rewrite_row(each, step) | {"nodes": []} for each in set(causes.values())}
+        rows = {each: replace(rewrite_row(each, step), nodes=()) for each in set(causes.values())}
         for key, verb in verbs.items():
             row = rows[causes[key]] if key in causes else None
-            events.setdefault(key, []).append({"step": index, "verb": verb, "row": row})
+            events.setdefault(key, []).append(NodeEvent(index, verb, row))
     return events
 
 
@@ -138,6 +142,6 @@ def _ops(nodes: Sequence[Node]) -> str:
     return " ".join(named + ["…"] * (len(counts) > _MOST_NAMED))
 
 
-def _ruled(title: str, source: Source) -> Row:
+def _rule_row(title: str, source: Source) -> Row:
     code = linecache.getline(*source).strip()
-    return {"title": shorten(title, _LONGEST_DETAIL), "source": str(source), "code": code}
+    return Row(shorten(title, _LONGEST_DETAIL), source=str(source), code=code)

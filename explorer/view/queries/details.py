@@ -1,43 +1,42 @@
 """What the inspector says of one node or value."""
 
-from typing import NotRequired, TypedDict
+from typing import TypeAlias
 
-import numpy as np
+from msgspec import Struct
 
 from explorer.ir.graph import Graph
 from explorer.ir.records import NodeId, OpKind, ValueId
-from explorer.ir.tensor import Tensor
 from explorer.ir.types import UNKNOWN_TYPE
 from explorer.ops.meaning import meaning
-from explorer.view.labels import constant_label, port_name
+from explorer.view.labels import attribute_text, constant_label, port_name
 from explorer.view.layout.wiring import Item, input_item
-from explorer.view.style import list_text, shorten
 
 _MOST_LISTED = 200
-_LONGEST_ATTRIBUTE = 2000
+
+Peer: TypeAlias = tuple[NodeId, str]  # A node, with its op.
 
 
-class Port(TypedDict):
+class Port(Struct, omit_defaults=True):
     port: str
     value: ValueId
     name: str
     type: str
-    constant: NotRequired[str]
-    peers: list[tuple[NodeId, str]]  # The nodes at the other end, with their ops.
+    peers: list[Peer]  # Those at the other end.
+    constant: str = ""
 
 
-class NodeDetails(TypedDict):
+class NodeDetails(Struct):
     kind: OpKind
     name: str
     category: str
     attrs: dict[str, str]
     inputs: list[Port]
     outputs: list[Port]
-    controls: list[tuple[NodeId, str]]
+    controls: list[Peer]
     problems: list[str]
 
 
-class ValueDetails(TypedDict):
+class ValueDetails(Struct):
     role: str
     name: str
     aliases: tuple[str, ...]
@@ -45,8 +44,8 @@ class ValueDetails(TypedDict):
     declared: str | None
     constant: bool
     item: Item | None  # The box that shows it.
-    producers: list[tuple[NodeId, str]]
-    readers: list[tuple[NodeId, str]]
+    producers: list[Peer]
+    readers: list[Peer]
     problems: list[str]
 
 
@@ -55,31 +54,29 @@ def node_details(graph: Graph, key: NodeId) -> NodeDetails | None:
     if node is None:
         return None
 
-    def port(name: str, value: ValueId, peers: list[tuple[NodeId, str]]) -> Port:
+    def port(name: str, value: ValueId, peers: list[Peer]) -> Port:
         record = graph.values[value]
-        found = Port(port=name, value=value, name=record.name, type=type_text(graph, value), peers=peers)
-        if record.tensor is not None:
-            found["constant"] = constant_label(record.tensor)
-        return found
+        constant = "" if record.tensor is None else constant_label(record.tensor)
+        return Port(name, value, record.name, type_text(graph, value), peers, constant)
 
-    return {
-        "kind": node.kind,
-        "name": node.name,
-        "category": meaning(node.kind).category,
-        "attrs": {name: readable(attribute) for name, attribute in node.attrs.items()},
-        "inputs": [
+    return NodeDetails(
+        kind=node.kind,
+        name=node.name,
+        category=meaning(node.kind).category,
+        attrs={name: attribute_text(attribute) for name, attribute in node.attrs.items()},
+        inputs=[
             port(port_name(node, at), value, _producers(graph, value))
             for at, value in enumerate(node.inputs[:_MOST_LISTED])
             if value is not None
         ],
-        "outputs": [
+        outputs=[
             port(str(at), value, _readers(graph, value))
             for at, value in enumerate(node.outputs[:_MOST_LISTED])
             if value is not None
         ],
-        "controls": [(first, graph.nodes[first].op) for first in node.controls[:_MOST_LISTED]],
-        "problems": [problem.message for problem in graph.problems if problem.node == key],
-    }
+        controls=[(first, graph.nodes[first].op) for first in node.controls[:_MOST_LISTED]],
+        problems=[problem.message for problem in graph.problems if problem.node == key],
+    )
 
 
 def value_details(graph: Graph, key: ValueId) -> ValueDetails | None:
@@ -92,18 +89,18 @@ def value_details(graph: Graph, key: ValueId) -> ValueDetails | None:
     interface = (
         "Input" if key in graph.blocks[value.block].inputs else "Output" if graph.is_output(key) else ""
     )
-    return {
-        "role": interface or ("Value" if value.tensor is None else "Constant"),
-        "name": value.name,
-        "aliases": value.aliases,
-        "type": type_text(graph, key),
-        "declared": None if value.declared in (UNKNOWN_TYPE, graph.type(key)) else repr(value.declared),
-        "constant": value.tensor is not None,
-        "item": item,
-        "producers": _producers(graph, key),
-        "readers": _readers(graph, key),
-        "problems": [problem.message for problem in graph.problems if problem.value == key],
-    }
+    return ValueDetails(
+        role=interface or ("Value" if value.tensor is None else "Constant"),
+        name=value.name,
+        aliases=value.aliases,
+        type=type_text(graph, key),
+        declared=None if value.declared in (UNKNOWN_TYPE, graph.type(key)) else repr(value.declared),
+        constant=value.tensor is not None,
+        item=item,
+        producers=_producers(graph, key),
+        readers=_readers(graph, key),
+        problems=[problem.message for problem in graph.problems if problem.value == key],
+    )
 
 
 def type_text(graph: Graph, value: ValueId) -> str:
@@ -111,23 +108,10 @@ def type_text(graph: Graph, value: ValueId) -> str:
     return "type not known" if known == UNKNOWN_TYPE else repr(known)
 
 
-def _producers(graph: Graph, value: ValueId) -> list[tuple[NodeId, str]]:
+def _producers(graph: Graph, value: ValueId) -> list[Peer]:
     producer = graph.producer(value)
     return [] if producer is None else [(producer.id, producer.op)]
 
 
-def _readers(graph: Graph, value: ValueId) -> list[tuple[NodeId, str]]:
+def _readers(graph: Graph, value: ValueId) -> list[Peer]:
     return [(reader, graph.nodes[reader].op) for reader in graph.users(value)[:_MOST_LISTED]]
-
-
-def readable(attribute: object) -> str:
-    if type(attribute) is tuple:
-        return list_text(map(readable, attribute), _LONGEST_ATTRIBUTE)
-    if isinstance(attribute, Tensor):
-        return constant_label(attribute).removeprefix("= ")
-    if isinstance(attribute, float):
-        # Most were stored as 32 bits: 1e-05, not 9.999999747378752e-06.
-        with np.errstate(over="ignore"):
-            narrow = np.float32(attribute)
-        return str(narrow) if float(narrow) == attribute else repr(attribute)
-    return shorten(str(attribute), _LONGEST_ATTRIBUTE)

@@ -14,7 +14,7 @@ from explorer.ir.graph import Graph
 from explorer.ir.records import Node, NodeId
 from explorer.ir.types import Type
 from explorer.ops.meaning import meaning
-from explorer.view.queries.details import readable
+from explorer.view.labels import attribute_text
 
 _TERM = re.compile(r'(-?)(?:(name|op|category|dtype|shape|attr):)?(?:"([^"]*)"?|(\S+))')
 _ANYTHING = r"[^\t]*"
@@ -58,7 +58,7 @@ def search_lines(graph: Graph, nodes: Iterable[Node]) -> dict[NodeId, str]:
     for node in nodes:
         if id(node.attrs) not in attribute_texts:
             attribute_texts[id(node.attrs)] = "".join(
-                f"\tattr:{name}\tattr:{name}={_compact(readable(attribute))}"
+                f"\tattr:{name}\tattr:{name}={_compact(attribute_text(attribute))}"
                 for name, attribute in node.attrs.items()
             )
         line = f"\top:{node.op}\tcategory:{meaning(node.kind).category}\tname:{node.name}"

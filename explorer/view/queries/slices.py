@@ -2,9 +2,11 @@
 
 import base64
 from collections.abc import Sequence
-from typing import Any, TypedDict
+from typing import Any
 
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import asdict, replace
 
 from explorer.ir.dtypes import Array, dtype_name
 from explorer.view.style import shorten
@@ -14,18 +16,18 @@ _MOST_TEXTS = 16
 _LONGEST_TEXT = 200
 
 
-class View(TypedDict):
+class View(Struct):
     rows: int | None  # The axis that runs down.
     columns: int | None
     at: list[int]  # The index on each other axis; on those two, where the plane starts.
     span: int | None  # When zoomed in, the most elements along each side.
 
 
-class Cells(TypedDict):
+class Cells(Struct):
     dtype: str
     shape: Sequence[int]
     view: View
-    data: str | list[str]  # Strings as they are, numbers in base 64.
+    data: str | Sequence[str | float]  # Numbers come from Python in base 64.
     wide: bool  # The numbers are f64, not f32.
 
 
@@ -39,7 +41,7 @@ def default_view(shape: Sequence[int]) -> View:
     """The last two axes that are longer than 1, where there are that many."""
     axes = sorted(sorted(range(len(shape)), key=lambda axis: shape[axis] > 1)[-2:])
     rows, columns = [None, None, *axes][-2:]
-    return {"rows": rows, "columns": columns, "at": [0] * len(shape), "span": None}
+    return View(rows, columns, at=[0] * len(shape), span=None)
 
 
 def array_slice(array: Array, view: View | None = None, minus: Array | None = None) -> Slice:
@@ -47,10 +49,10 @@ def array_slice(array: Array, view: View | None = None, minus: Array | None = No
 
     `minus` is subtracted, and counts as 0 where it is smaller than `array`.
     """
-    if view is None or len(view["at"]) != array.ndim:
+    if view is None or len(view.at) != array.ndim:
         view = default_view(array.shape)
-    at = [max(min(index, size - 1), 0) for index, size in zip(view["at"], array.shape, strict=True)]
-    view = {**view, "at": at}
+    at = [max(min(index, size - 1), 0) for index, size in zip(view.at, array.shape, strict=True)]
+    view = replace(view, at=at)
     plane = _plane(array, view)
     if array.dtype.kind in "OSUT":
         plane, steps = plane[:_MOST_TEXTS, :_MOST_TEXTS], (1, 1)
@@ -59,7 +61,7 @@ def array_slice(array: Array, view: View | None = None, minus: Array | None = No
             plane = _difference(plane, _plane(minus, view))
         plane, steps = _pooled(plane)
     height, width = plane.shape
-    return {**_cells(array, view, plane), "height": height, "width": width, "steps": steps}
+    return Slice(**asdict(_cells(array, view, plane)), height=height, width=width, steps=steps)
 
 
 def whole_array(array: Array) -> Cells:
@@ -68,9 +70,9 @@ def whole_array(array: Array) -> Cells:
 
 
 def _plane(array: Array, view: View) -> Array:
-    shown, span = [view["rows"], view["columns"]], view["span"]
-    ends = [(span and index + span) if axis in shown else index + 1 for axis, index in enumerate(view["at"])]
-    ranges: tuple[Any, ...] = (*map(slice, view["at"], ends), ...)
+    shown, span = [view.rows, view.columns], view.span
+    ends = [(span and index + span) if axis in shown else index + 1 for axis, index in enumerate(view.at)]
+    ranges: tuple[Any, ...] = (*map(slice, view.at, ends), ...)
     part: Array = array[ranges]
     if not part.size:
         return part.reshape(0, 0)
@@ -116,5 +118,4 @@ def _cells(array: Array, view: View, shown: Array) -> Cells:
     else:
         shown = as_floats(shown)
         data = base64.b64encode(shown.tobytes()).decode()
-    dtype = dtype_name(array.dtype)
-    return {"dtype": dtype, "shape": array.shape, "view": view, "data": data, "wide": shown.itemsize == 8}
+    return Cells(dtype_name(array.dtype), array.shape, view, data, wide=shown.itemsize == 8)

@@ -1,8 +1,10 @@
-"""What the State panel says of a runner's variables and history. `state.ts` mirrors it."""
+"""What the State panel says of a runner's variables and history."""
 
 import math
 from collections.abc import Sequence
-from typing import Literal, TypeAlias, TypedDict
+from typing import Literal, TypeAlias
+
+from msgspec import Struct
 
 from explorer.ir.dtypes import Array
 from explorer.ir.graph import Graph
@@ -19,7 +21,7 @@ Side: TypeAlias = Literal["now", "read", "written", "difference"]
 _MOST_POINTS = 240
 
 
-class VariableInfo(TypedDict):
+class VariableInfo(Struct):
     name: str
     declared: str
     inferred: str | None
@@ -27,7 +29,7 @@ class VariableInfo(TypedDict):
     problems: list[str]
 
 
-class Holding(TypedDict):
+class Holding(Struct):
     """A variable after one inference."""
 
     type: str
@@ -37,7 +39,7 @@ class Holding(TypedDict):
     statistics: str
 
 
-class Moment(TypedDict):
+class Moment(Struct):
     count: int  # Of all inferences.
     seconds: float | None
     runtime: str | None
@@ -46,7 +48,7 @@ class Moment(TypedDict):
     origin: str | None  # The first of those. JavaScript would put names such as "495" before it.
 
 
-class Point(TypedDict):
+class Point(Struct):
     """A run of inferences: the first, and the extremes within it."""
 
     inference: int
@@ -62,15 +64,10 @@ def variable_infos(graph: Graph) -> list[VariableInfo]:
     infos: list[VariableInfo] = []
     for name, variable in variables(graph).items():
         nodes = (*variable.readers, *variable.writers)
-        infos.append(
-            {
-                "name": name,
-                "declared": repr(variable.declared),
-                "inferred": repr(variable_type(graph, variable)) if graph.inference else None,
-                "nodes": [(node, graph.nodes[node].op) for node in nodes],
-                "problems": list(dict.fromkeys(text for node in nodes for text in problems.get(node, ()))),
-            }
-        )
+        inferred = repr(variable_type(graph, variable)) if graph.inference else None
+        ops = [(node, graph.nodes[node].op) for node in nodes]
+        texts = list(dict.fromkeys(text for node in nodes for text in problems.get(node, ())))
+        infos.append(VariableInfo(name, repr(variable.declared), inferred, ops, texts))
     return infos
 
 
@@ -88,14 +85,14 @@ def moment(runner: Runner, inference: int | None) -> Moment:
     if inference is None:
         state = runner.state.items()
         held = {name: _now(array, exchanges.get(name)) for name, array in state if array is not None}
-    return {
-        "count": len(runner.history),
-        "seconds": record and record.seconds,
-        "runtime": runner.runtime,
-        "variables": held,
-        "first_nonfinite": dict(runner.history.first_nonfinite),
-        "origin": next(iter(runner.history.first_nonfinite), None),
-    }
+    return Moment(
+        count=len(runner.history),
+        seconds=record and record.seconds,
+        runtime=runner.runtime,
+        variables=held,
+        first_nonfinite=dict(runner.history.first_nonfinite),
+        origin=next(iter(runner.history.first_nonfinite), None),
+    )
 
 
 def series(records: Sequence[Record], name: str) -> list[Point]:
@@ -109,14 +106,9 @@ def series(records: Sequence[Record], name: str) -> list[Point]:
         if run:
             sizes = [sample.nbytes for sample in run]
             norms = [norm for sample in run if (norm := sample.norm) is not None and norm < math.inf]
-            points.append(
-                {
-                    "inference": start,
-                    "bytes": (min(sizes), max(sizes)),
-                    "norm": (min(norms), max(norms)) if norms else None,
-                    "nonfinite": any(sample.is_nonfinite for sample in run),
-                }
-            )
+            norm_range = (min(norms), max(norms)) if norms else None
+            nonfinite = any(sample.is_nonfinite for sample in run)
+            points.append(Point(start, (min(sizes), max(sizes)), norm_range, nonfinite))
     return points
 
 
@@ -143,13 +135,8 @@ def last_capture(records: Sequence[Record], graph: Graph, value: ValueId) -> tup
 
 
 def _holding(sample: Sample, changed: bool) -> Holding:
-    return {
-        "type": type_label(Type(sample.dtype, Shape(sample.shape))),
-        "bytes": sample.nbytes,
-        "changed": changed,
-        "nonfinite": sample.is_nonfinite,
-        "statistics": statistics(sample),
-    }
+    label = type_label(Type(sample.dtype, Shape(sample.shape)))
+    return Holding(label, sample.nbytes, changed, sample.is_nonfinite, statistics(sample))
 
 
 def _now(array: Array, last: Exchange | None) -> Holding:

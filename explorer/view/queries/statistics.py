@@ -3,9 +3,9 @@
 import math
 from collections.abc import Iterator
 from functools import lru_cache
-from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
 
 from explorer.ir.dtypes import Array, DType
 from explorer.view.queries.slices import as_floats
@@ -16,7 +16,7 @@ _CHUNK = 1 << 15  # Elements widened at a time: they stay in the cache.
 _TOO_FEW_FOR_STATISTICS = 8
 
 
-class Statistics(NamedTuple):
+class Statistics(Struct):
     """Of the finite elements, but for the two counts."""
 
     minimum: float

@@ -3,6 +3,8 @@
 from collections import Counter
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from explorer.ir.graph import Graph
 from explorer.ir.plugins import DIALECTS
 from explorer.ir.records import ValueId
@@ -16,7 +18,7 @@ class Terminal(NamedTuple):
     type: str
 
 
-class Summary(NamedTuple):
+class Summary(Struct, frozen=True):
     title: str
     format: str
     nodes: int  # Those in bodies and functions included.
@@ -29,6 +31,9 @@ class Summary(NamedTuple):
     opsets: dict[str, int]
     properties: dict[str, str]
     problems: list[str]
+
+    def _asdict(self) -> dict[str, object]:
+        return {name: getattr(self, name) for name in self.__struct_fields__}
 
     def __repr__(self) -> str:
         lines = [f"{self.title} · {self.format} · {self.nodes:,} nodes · {self.parameters:,} parameters"]

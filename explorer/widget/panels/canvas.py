@@ -1,24 +1,27 @@
 """What the graph itself needs: scenes, and the values that variables hold."""
 
 import time
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Sequence
 
 from explorer.ir.variables import variables
 from explorer.support.garbage_collection import collector_paused
 from explorer.view.labels import state_labels
 from explorer.view.layout.scenes import Scene, all_groups, build_scene, first_scenes
-from explorer.widget.protocol import Recorded, Throttle, answered, recorder, request
+from explorer.widget.jobs import Throttle
+from explorer.widget.messages import RunnerChanged
+from explorer.widget.protocol import Recorded, Table, recorder, request
 from explorer.widget.viewer import Viewer
 
+_SCENES = Table[tuple[int, int, str], Scene]("scenes of groups")  # By before, after and key.
 
-@request
+
+@request("recorded")
 def opening(viewer: Viewer, before: int, after: int) -> dict[str, Scene]:
     with viewer.lock, collector_paused():
         return first_scenes(viewer.frame(viewer.graph(after), viewer.graph(before)))
 
 
-@request
+@request("worked out")
 def scenes(
     viewer: Viewer, before: int, after: int, keys: list[str], seconds: float
 ) -> dict[str, Scene | None]:
@@ -35,7 +38,7 @@ def scenes(
     return found
 
 
-@request
+@request("live")
 def scenes_around(viewer: Viewer, before: int, after: int, key: str, item: int) -> dict[str, Scene]:
     """A group and those inside it that hold the item: a round trip a level would take longer than they do."""
     found = {}
@@ -44,16 +47,16 @@ def scenes_around(viewer: Viewer, before: int, after: int, key: str, item: int) 
         group = frame.root.find(key)
         while group is not None:
             found[group.key] = scene = build_scene(frame, group)
-            holders = (box["group"] for box in scene["boxes"] if _is_in(item, box.get("items", [])))
+            holders = (box.group for box in scene.boxes if _is_in(item, box.items))
             group = next(map(frame.root.find, holders), None)
     return found
 
 
-def _is_in(item: int, ranges: list[int]) -> bool:
+def _is_in(item: int, ranges: Sequence[int]) -> bool:
     return any(first <= item <= last for first, last in zip(ranges[::2], ranges[1::2], strict=True))
 
 
-@request
+@request("recorded")
 def variable_values(viewer: Viewer) -> dict[str, str]:
     follow_runner(viewer)
     return state_labels(viewer.session.runner.state)
@@ -64,15 +67,16 @@ def follow_runner(viewer: Viewer) -> None:
 
     The page asks again after each event, and so learns of the changes that were too quick to send.
     """
-    runner = viewer.session.runner
+    viewer.remembered(_observe_runner, viewer).reset()
 
-    def start() -> Throttle:
-        throttle = Throttle()
-        stop = runner.observe(lambda: throttle.allows() and viewer.emit("runner", state_labels(runner.state)))
-        viewer.on_close.append(stop)
-        return throttle
 
-    viewer.remembered("runner events", start).reset()
+def _observe_runner(viewer: Viewer) -> Throttle:
+    runner, throttle = viewer.session.runner, Throttle()
+    stop = runner.observe(
+        lambda: throttle.allows() and viewer.emit(RunnerChanged(state_labels(runner.state)))
+    )
+    viewer.on_close.append(stop)
+    return throttle
 
 
 @recorder
@@ -83,9 +87,8 @@ def record(viewer: Viewer, weights: bool) -> Iterator[Recorded]:
     for before, after in pairs:
         frame = viewer.frame(viewer.graph(after), viewer.graph(before))
         for group in all_groups(frame):
-            params: dict[str, Any] = {"before": before, "after": after, "key": group.key}
-            yield Recorded("scene", params, build_scene(frame, group))
+            yield _SCENES.record((before, after, group.key), build_scene(frame, group))
     index = viewer.session.index
-    yield answered(viewer, opening, before=numbers[max(index - 1, 0)], after=numbers[index])
+    yield opening.record(viewer, before=numbers[max(index - 1, 0)], after=numbers[index])
     if variables(viewer.session.graph):
-        yield answered(viewer, variable_values)
+        yield variable_values.record(viewer)

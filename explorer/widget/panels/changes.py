@@ -1,8 +1,8 @@
 """The Changes panel."""
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import pairwise, permutations
-from typing import Any
 
 from explorer.ir.diff import diff_graphs
 from explorer.ir.records import NodeId
@@ -10,7 +10,8 @@ from explorer.ir.text import diff_summary
 from explorer.session.step import Step
 from explorer.view.queries import changes
 from explorer.view.queries.listing import RECORDED_ROWS, Listing, Row, listing
-from explorer.widget.protocol import Recorded, answered, recorder, request
+from explorer.widget.messages import NamedGraph, StepFacts
+from explorer.widget.protocol import Recorded, recorder, request
 from explorer.widget.viewer import Viewer
 
 # An exported page compares any two graphs if it has few, and otherwise each with the first.
@@ -18,17 +19,15 @@ _FEW_GRAPHS = 14
 _ROWS_OF_A_PAIR = 100
 
 
-@request
-def step_facts(viewer: Viewer, step: int) -> dict[str, Any]:
+@request("recorded")
+def step_facts(viewer: Viewer, step: int) -> StepFacts:
     shown = _step(viewer, step)
-    return {
-        "doc": shown.applied and shown.applied.summary,
-        "rewrites": len(shown.rewrites),
-        "declined": len(shown.declined),
-    }
+    return StepFacts(
+        shown.applied.summary if shown.applied else None, len(shown.rewrites), len(shown.declined)
+    )
 
 
-@request
+@request("listing")
 def rewrite_list(viewer: Viewer, step: int, text: str = "", most: int = RECORDED_ROWS) -> Listing:
     """The one that verification blames comes first. While a step is half done, so do the latest."""
     listed = _step(viewer, step)
@@ -37,34 +36,36 @@ def rewrite_list(viewer: Viewer, step: int, text: str = "", most: int = RECORDED
 
     def describe(place: int) -> Row:
         row = changes.rewrite_row(rewrites[place], listed)
+        row.tag = f"{place + 1:,}"
         if place == blamed:
-            return row | {"mark": "conflict", "tag": f"at fault · {place + 1:,}"}
-        return row | {"tag": f"{place + 1:,}"}
+            row.mark, row.tag = "conflict", f"at fault · {row.tag}"
+        return row
 
     return listing(sorted(places, key=lambda place: place != blamed), describe, text, most)
 
 
-@request
+@request("listing")
 def declined_list(viewer: Viewer, step: int, text: str = "", most: int = RECORDED_ROWS) -> Listing:
     return listing(_step(viewer, step).declined, changes.declined_row, text, most)
 
 
-@request
+@request("listing")
 def difference_list(
     viewer: Viewer, before: int, after: int, text: str = "", most: int = RECORDED_ROWS
-) -> dict[str, Any]:
+) -> Listing:
     diff = diff_graphs(viewer.graph(before), viewer.graph(after))
-    rows = listing(changes.differences(diff), lambda each: changes.difference_row(diff, each), text, most)
-    return {**rows, "summary": diff_summary(diff)}
+    return listing(
+        changes.differences(diff), partial(changes.difference_row, diff), text, most, diff_summary(diff)
+    )
 
 
-@request
-def branch_steps(viewer: Viewer) -> list[dict[str, Any]]:
+@request("live")
+def branch_steps(viewer: Viewer) -> list[NamedGraph]:
     """The steps that only other branches have."""
     seen, found = set(viewer.session.steps), []
     for branch, line in enumerate(viewer.session.branches, 1):
         found += [
-            {"graph": viewer.number(step.graph), "label": f"branch {branch}, step {index}: {step.name}"}
+            NamedGraph(viewer.number(step.graph), f"branch {branch}, step {index}: {step.name}")
             for index, step in enumerate(line)
             if step not in seen
         ]
@@ -72,8 +73,8 @@ def branch_steps(viewer: Viewer) -> list[dict[str, Any]]:
     return found
 
 
-@request
-def node_events(viewer: Viewer, node: NodeId) -> list[changes.Event]:
+@request("recorded")
+def node_events(viewer: Viewer, node: NodeId) -> list[changes.NodeEvent]:
     return changes.node_events(viewer.session.steps, node).get(node, [])
 
 
@@ -86,14 +87,14 @@ def _step(viewer: Viewer, index: int) -> Step:
 def record(viewer: Viewer, weights: bool) -> Iterator[Recorded]:
     steps = viewer.session.steps
     for index in range(len(steps)):
-        yield from (answered(viewer, each, step=index) for each in (step_facts, rewrite_list, declined_list))
+        yield from (each.record(viewer, step=index) for each in (step_facts, rewrite_list, declined_list))
     for node, events in changes.node_events(steps).items():
-        yield Recorded("node_events", {"node": node}, events)
+        yield node_events.record_as(events, node=node)
     numbers = [viewer.number(step.graph) for step in steps]
     graphs = list(dict.fromkeys(numbers))
     others = permutations(graphs, 2) if len(graphs) <= _FEW_GRAPHS else ((graphs[0], each) for each in graphs)
     pairs = dict.fromkeys(others, _ROWS_OF_A_PAIR)
     pairs |= dict.fromkeys(pairwise(numbers), RECORDED_ROWS)
     for (before, after), most in pairs.items():
-        answer = difference_list(viewer, before, after, most=most)
-        yield Recorded("difference_list", {"before": before, "after": after}, answer)
+        answer = difference_list.handle(viewer, before, after, most=most)
+        yield difference_list.record_as(answer, before=before, after=after)

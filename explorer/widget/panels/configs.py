@@ -3,7 +3,6 @@
 import json
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any
 
 from explorer.ir.graph import Graph
 from explorer.ir.records import NodeId
@@ -13,12 +12,13 @@ from explorer.passes.config.matching import preview
 from explorer.passes.config.transformations import transformations_config
 from explorer.support.errors import ExplorerError
 from explorer.view.queries.listing import Row
+from explorer.widget.messages import ConfigEntry
 from explorer.widget.panels.pipeline import configured
-from explorer.widget.protocol import Recorded, answered, recorder, request
+from explorer.widget.protocol import Recorded, recorder, request
 from explorer.widget.viewer import Viewer
 
 
-@request
+@request("recorded")
 def next_matches(viewer: Viewer, step: int) -> list[Row]:
     """What the pass after a step would match there, if it is a config."""
     session = viewer.session
@@ -28,7 +28,7 @@ def next_matches(viewer: Viewer, step: int) -> list[Row]:
     return _matches(steps[step].graph, following) if following else []
 
 
-@request
+@request("live")
 def typed_matches(viewer: Viewer, name: str, nth: int | None, options: dict[str, str]) -> list[Row]:
     chosen = configured(viewer.session, name, nth, options).switched(True)
     if chosen.options.get("path") is None:
@@ -41,32 +41,27 @@ def _matches(graph: Graph, config: Pass) -> list[Row]:
     if config.name == transformations_config.name and config.skip_reason(graph) is None:
         for entry, matches, misses in preview(graph, config.options["path"]):
             rows += [
-                {
-                    "title": entry.id,
-                    "name": each.label,
-                    "tag": f"{len(each.nodes):,} nodes",
-                    "nodes": [*each.nodes],
-                }
+                Row(entry.id, name=each.label, tag=f"{len(each.nodes):,} nodes", nodes=[*each.nodes])
                 for each in matches
             ]
-            rows += [{"title": entry.id, "mark": "conflict", "detail": miss} for miss in misses]
+            rows += [Row(entry.id, mark="conflict", detail=miss) for miss in misses]
     return rows
 
 
-@request
+@request("live")
 def config_entry(
     viewer: Viewer, graph: int, nodes: list[NodeId], scope: str | None, id: str, op: str
-) -> dict[str, Any]:
+) -> ConfigEntry:
     """For these nodes, or for those whose names start with `scope`."""
     source = viewer.graph(graph)
     if scope is not None:
         nodes = [node.id for node in source.nodes if node.name.startswith(scope)]
     entry = entry_for(source, nodes, id.strip() or "Selection", op.strip() or None)
-    return {"text": json.dumps([entry], indent=2, ensure_ascii=False) + "\n", "nodes": nodes}
+    return ConfigEntry(json.dumps([entry], indent=2, ensure_ascii=False) + "\n", nodes)
 
 
 @recorder
 def record(viewer: Viewer, weights: bool) -> Iterator[Recorded]:
     for index in range(len(viewer.session.steps)):
         with suppress(ExplorerError):  # The config may be gone by now; the steps that it made are not.
-            yield answered(viewer, next_matches, step=index)
+            yield next_matches.record(viewer, step=index)

@@ -1,15 +1,15 @@
 """The export menu."""
 
 import base64
-from typing import Any
 
 from explorer.session.measurements import Overlay
 from explorer.view.export.colours import Palette, Theme
-from explorer.widget.panels.jobs import command
+from explorer.widget.messages import ShownOverlay
+from explorer.widget.protocol import request
 from explorer.widget.viewer import Viewer
 
 
-@command
+@request("command")
 def download(
     viewer: Viewer,
     suffix: str,
@@ -17,7 +17,7 @@ def download(
     after: int,
     opened: list[str],
     theme: Theme,
-    overlay: dict[str, Any] | None = None,
+    overlay: ShownOverlay | None = None,
 ) -> str:
     """The file in base64. A picture has the open groups and the overlay that the page has."""
     from explorer.widget.export import picture_bytes
@@ -29,7 +29,7 @@ def download(
         frame = viewer.frame(viewer.graph(after), viewer.graph(before))
         shown = None
         if overlay:
-            amounts = dict(zip(overlay["nodes"], overlay["amounts"], strict=True))
-            shown = Overlay(overlay["title"], amounts, overlay["unit"], overlay["combine"])
+            amounts = dict(zip(overlay.nodes, overlay.amounts, strict=True))
+            shown = Overlay(overlay.title, amounts, overlay.unit, overlay.combine)
         picture = picture_bytes(viewer.session, frame, frame.root, set(opened), suffix, Palette(theme, shown))
     return base64.b64encode(picture).decode()

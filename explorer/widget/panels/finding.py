@@ -1,7 +1,7 @@
 """Search, and tracing a node's producers and consumers."""
 
 from collections.abc import Iterator
-from typing import Any, Literal
+from typing import Literal
 
 from explorer.dialects.files import write_model
 from explorer.ir.graph import Graph
@@ -13,24 +13,26 @@ from explorer.view.queries import dataflow
 from explorer.view.queries.regions import region
 from explorer.view.queries.search import search as find_nodes
 from explorer.view.queries.search import search_lines
+from explorer.widget.messages import Found, Hit, IndexChanges, IndexEntry
 from explorer.widget.panels.inspector import changes_by_step
-from explorer.widget.protocol import Recorded, recorder, request
+from explorer.widget.protocol import Recorded, Table, recorder, request
 from explorer.widget.viewer import Viewer
 
 _MOST_LISTED = 1000
+_INDEX_CHANGES = Table[int, IndexChanges]("index changes")  # By graph.
 
 
-@request
-def search(viewer: Viewer, graph: int, query: str) -> dict[str, Any]:
+@request("worked out")
+def search(viewer: Viewer, graph: int, query: str) -> Found:
     found = find_nodes(viewer.graph(graph), query)
-    return {"nodes": [node.id for node in found], "listed": [_hit(node) for node in found[:_MOST_LISTED]]}
+    return Found([node.id for node in found], [_hit(node) for node in found[:_MOST_LISTED]])
 
 
-def _hit(node: Node) -> tuple[NodeId, str, str, tuple[str, ...]]:
+def _hit(node: Node) -> Hit:
     return node.id, node.op, node.name.rpartition("/")[2], name_scope(node.name) or ()
 
 
-@request
+@request("worked out")
 def trace(
     viewer: Viewer, graph: int, node: NodeId, way: Literal["producers", "consumers"], depth: int | None
 ) -> list[NodeId]:
@@ -38,14 +40,14 @@ def trace(
     return [each.id for each in follow(viewer.graph(graph), node, depth)]
 
 
-@request
+@request("live")
 def isolate(viewer: Viewer, graph: int, nodes: list[NodeId]) -> int:
     """The number of a graph that holds only these nodes."""
-    viewer.kept["region"] = part = _lit_region(viewer.graph(graph), nodes)  # No step holds it.
+    viewer.region = part = _lit_region(viewer.graph(graph), nodes)
     return viewer.number(part)
 
 
-@request
+@request("live")
 def save_region(viewer: Viewer, graph: int, nodes: list[NodeId], path: str) -> str:
     target = user_path(path)
     if target.exists():
@@ -70,8 +72,8 @@ def record(viewer: Viewer, weights: bool) -> Iterator[Recorded]:
         nodes += [graph.nodes[owner] for owner in owners if owner is not None]
         lines = search_lines(graph, nodes)
         entries = [
-            [_hit(node), lines[node.id], dataflow.sources(graph, node), (node.block, node.position)]
+            IndexEntry(_hit(node), lines[node.id], dataflow.sources(graph, node), (node.block, node.position))
             for node in nodes
         ]
         gone = [node for node in touched if node not in graph.nodes]
-        yield Recorded("index_changes", {"of": viewer.number(graph)}, {"entries": entries, "gone": gone})
+        yield _INDEX_CHANGES.record(viewer.number(graph), IndexChanges(entries, gone))

@@ -2,10 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from typing import Any
 from weakref import WeakKeyDictionary
 
-from explorer.ir.plugins import DIALECTS
 from explorer.passes.base import Pass
 from explorer.session.history import History
 from explorer.session.script import literal, to_python
@@ -14,8 +12,10 @@ from explorer.session.tracing.recorder import TracedHistory
 from explorer.session.tracing.tools import file_suffix
 from explorer.view.queries.changes import rewrite_row
 from explorer.view.queries.listing import Row
+from explorer.view.queries.summary import format_title
 from explorer.view.style import shorten
-from explorer.widget.panels.jobs import command
+from explorer.widget import messages
+from explorer.widget.jobs import Jobs
 from explorer.widget.protocol import Recorded, recorder, request
 from explorer.widget.viewer import Viewer
 
@@ -25,24 +25,25 @@ _LONGEST_OPTIONS = 200
 _first_summaries: WeakKeyDictionary[Step, str] = WeakKeyDictionary()
 
 
-def history_state(viewer: Viewer) -> dict[str, Any]:
-    """Sent after every change of the session, so it must stay small and quick. `history.ts` mirrors it."""
+def history_state(viewer: Viewer, revision: int) -> messages.History:
     session = viewer.session
-    header, report = session.graph.header, session.last_report
-    errors = session.current.measurements.get("errors")
-    return {
-        "title": header.title,
-        "format": DIALECTS[header.dialect].title if header.dialect in DIALECTS else header.dialect,
-        "suffix": file_suffix(session.graph),
-        "index": session.index,
-        "steps": [_step_info(viewer, step) for step in session.steps],
-        "upcoming": [_pass_info(each) | {"nth": nth} for each, nth in numbered_upcoming(session)],
-        "branches": [_branch_name(line) for line in session.branches],
-        "branch": session.branch,
-        "idle": _idle_passes(session),
-        "verified": None if report is None else " on ".join(filter(None, (report.runtime, report.inputs))),
-        "errors": errors and {"graph": viewer.number(errors.graph), "id": id(errors)},
-    }
+    report = session.last_report
+    return messages.History(
+        revision=revision,
+        title=session.graph.header.title,
+        format=format_title(session.graph),
+        suffix=file_suffix(session.graph),
+        index=session.index,
+        steps=[_step_info(viewer, step) for step in session.steps],
+        upcoming=[
+            messages.Upcoming(each.name, nth, _options_text(each), off=not each.enabled)
+            for each, nth in numbered_upcoming(session)
+        ],
+        branches=[f"{line[-1].name} (step {len(line) - 1})" for line in session.branches],
+        branch=session.branch,
+        idle=_idle_totals(session),
+        verified=None if report is None else " on ".join(filter(None, (report.runtime, report.inputs))),
+    )
 
 
 def numbered_upcoming(session: History) -> list[tuple[Pass, int]]:
@@ -54,39 +55,32 @@ def numbered_upcoming(session: History) -> list[tuple[Pass, int]]:
     return numbered[len(numbered) - len(session.upcoming) :]
 
 
-def _step_info(viewer: Viewer, step: Step) -> dict[str, Any]:
+def _step_info(viewer: Viewer, step: Step) -> messages.StepInfo:
     if step.parent is None and step not in _first_summaries:
         _first_summaries[step] = step.summary
-    optional = {
-        "idle": step.parent is not None and not (step.diff or step.note or step.shown),
-        "skipped": step.skipped,
-        "note": step.note,
-        "partial": step.shown is not None and ("pipeline" if step.from_pipeline else "alone"),
-        "verdict": step.verdict,
-        "reason": step.found and step.found.reason,
-        "measurements": [{"kind": kind, "id": id(each)} for kind, each in step.measurements.items()],
-    }
-    return {
-        **(_pass_info(step.applied) if step.applied else {}),
-        "name": step.name,
-        "graph": viewer.number(step.graph),
-        "summary": _first_summaries.get(step) or step.summary,
-        "seconds": step.seconds,
-        **{key: value for key, value in optional.items() if value},
-    }
+    return messages.StepInfo(
+        name=step.name,
+        graph=viewer.number(step.graph),
+        summary=_first_summaries.get(step) or step.summary,
+        seconds=step.seconds,
+        options=_options_text(step.applied) if step.applied else "",
+        off=step.applied is not None and not step.applied.enabled,
+        idle=step.parent is not None and not (step.diff or step.note or step.shown),
+        skipped=step.skipped or None,
+        note=step.note or None,
+        partial=None if step.shown is None else "pipeline" if step.from_pipeline else "alone",
+        verdict=step.found.verdict if step.found else None,
+        reason=step.found.reason if step.found else None,
+        measurements=[messages.Measured(kind, id(each)) for kind, each in step.measurements.items()],
+    )
 
 
-def _pass_info(each: Pass) -> dict[str, Any]:
-    options = ", ".join(f"{name}={literal(value)}" for name, value in each.options.items())
-    optional = {"options": shorten(options, _LONGEST_OPTIONS), "off": not each.enabled}
-    return {"name": each.name, **{key: value for key, value in optional.items() if value}}
+def _options_text(chosen: Pass) -> str:
+    options = ", ".join(f"{name}={literal(value)}" for name, value in chosen.options.items())
+    return shorten(options, _LONGEST_OPTIONS)
 
 
-def _branch_name(line: list[Step]) -> str:
-    return f"{line[-1].name} (step {len(line) - 1})"
-
-
-def _idle_passes(session: History) -> dict[int, tuple[int, float | None]]:
+def _idle_totals(session: History) -> dict[int, tuple[int, float | None]]:
     """For a trace: how many of the tool's passes were idle after each step, and the time they took."""
     totals = {}
     for index, runs in idle_runs(session).items():
@@ -110,18 +104,18 @@ def idle_runs(session: History) -> dict[int, list[tuple[str, float | None]]]:
     return runs
 
 
-@command
+@request("command")
 def step(viewer: Viewer) -> None:
     viewer.session.step()
 
 
-@command
+@request("command")
 def step_to_change(viewer: Viewer) -> None:
     while (made := viewer.session.step()) is not None and not made.diff:
         pass
 
 
-@command
+@request("command")
 def step_rewrite(viewer: Viewer) -> Row | None:
     """Goes past passes with nothing to do, and answers with the rewrite that was made."""
     while (made := viewer.session.step_rewrite()) is not None and not made.diff and not made.rewrites:
@@ -129,27 +123,32 @@ def step_rewrite(viewer: Viewer) -> Row | None:
     return rewrite_row(made.rewrites[-1], made) if made and made.rewrites else None
 
 
-@command
+@request("command")
 def run(viewer: Viewer) -> None:
     viewer.session.run()
 
 
-@command
+@request("command")
 def goto(viewer: Viewer, index: int) -> None:
     viewer.session.goto(index)
 
 
-@command
+@request("command")
 def switch_branch(viewer: Viewer, branch: int) -> None:
     viewer.session.switch(branch)
 
 
-@request
+@request("live")
+def cancel(viewer: Viewer) -> None:
+    viewer.remembered(Jobs, viewer).cancel()
+
+
+@request("live")
 def python_source(viewer: Viewer) -> str:
     return to_python(viewer.session)
 
 
-@request
+@request("recorded")
 def idle_passes(viewer: Viewer, step: int) -> list[tuple[str, float | None]]:
     return idle_runs(viewer.session).get(step, [])
 
@@ -157,4 +156,4 @@ def idle_passes(viewer: Viewer, step: int) -> list[tuple[str, float | None]]:
 @recorder
 def record(viewer: Viewer, weights: bool) -> Iterator[Recorded]:
     for index, runs in idle_runs(viewer.session).items():
-        yield Recorded("idle_passes", {"step": index}, runs)
+        yield idle_passes.record_as(runs, step=index)

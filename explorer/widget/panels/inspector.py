@@ -3,7 +3,6 @@
 import math
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from typing import Any
 
 from explorer.ir.dtypes import Array
 from explorer.ir.graph import Graph
@@ -14,49 +13,47 @@ from explorer.support.errors import WeightsError
 from explorer.view.queries import details
 from explorer.view.queries.slices import Slice, View, array_slice, whole_array
 from explorer.view.queries.statistics import elements_text, statistics
-from explorer.widget.protocol import Recorded, answered, recorder, request
+from explorer.widget.messages import Constant
+from explorer.widget.protocol import Recorded, recorder, request
 from explorer.widget.viewer import Viewer
 
 _LISTED_ELEMENTS = 64  # More get a heatmap.
 _SURVEYED_ELEMENTS = 100_000_000  # What a page reads for its statistics, unless it is to hold the weights.
 
 
-@request
+@request("inherited")
 def node_details(viewer: Viewer, graph: int, node: NodeId) -> details.NodeDetails | None:
     return details.node_details(viewer.graph(graph), node)
 
 
-@request
+@request("inherited")
 def value_details(viewer: Viewer, graph: int, value: ValueId) -> details.ValueDetails | None:
     return details.value_details(viewer.graph(graph), value)
 
 
-@request
-def documentation(viewer: Viewer, kind: tuple[str, str, str, int]) -> str | None:
-    return meaning.documentation(OpKind(*kind))
+@request("recorded")
+def documentation(viewer: Viewer, kind: OpKind) -> str | None:
+    return meaning.documentation(kind)
 
 
-@request
-def constant_details(viewer: Viewer, graph: int, value: ValueId) -> dict[str, Any] | None:
+@request("inherited")
+def constant_details(viewer: Viewer, graph: int, value: ValueId) -> Constant | None:
     record = viewer.graph(graph).values.get(value)
-    if record is None or record.tensor is None:
-        return None
-    described = _unread(record.tensor)
+    return None if record is None or record.tensor is None else _constant(viewer, record.tensor)
+
+
+def _constant(viewer: Viewer, tensor: Tensor) -> Constant:
     try:
-        array = _array(viewer, record.tensor)
+        array = _array(viewer, tensor)
     except WeightsError as error:
-        return described | {"absent": str(error)}
-    found = statistics(array)
-    elements = elements_text(array) if array.size <= _LISTED_ELEMENTS else None
-    return described | {"elements": elements, "statistics": found and found._asdict()}
+        return Constant(tensor.shape, tensor.nbytes, absent=str(error))
+    elements = elements_text(array) if array.size <= _LISTED_ELEMENTS else ""
+    return Constant(tensor.shape, tensor.nbytes, elements=elements, statistics=statistics(array))
 
 
-def _unread(tensor: Tensor) -> dict[str, Any]:
-    return {"shape": tensor.shape, "bytes": tensor.nbytes}
-
-
-@request
-def constant_slice(viewer: Viewer, graph: int, value: ValueId, view: View | None) -> Slice:
+@request("worked out")
+def constant_slice(viewer: Viewer, graph: int, value: ValueId, view: View | None) -> Slice | str:
+    """Or, in an exported page, why there is none."""
     tensor = viewer.graph(graph).values[value].tensor
     assert tensor is not None
     return array_slice(_array(viewer, tensor), view)
@@ -64,7 +61,7 @@ def constant_slice(viewer: Viewer, graph: int, value: ValueId, view: View | None
 
 def _array(viewer: Viewer, tensor: Tensor) -> Array:
     """The last one read is kept, since the user goes on to slice it."""
-    return viewer.remembered("constant", tensor.array, tensor)
+    return viewer.remembered(Tensor.array, tensor)
 
 
 @recorder
@@ -75,25 +72,23 @@ def record(viewer: Viewer, weights: bool) -> Iterator[Recorded]:
     constants: list[tuple[int, ValueId, Tensor]] = []
     for graph, nodes, values in changes_by_step(viewer):
         number = viewer.number(graph)
-        yield from (answered(viewer, node_details, graph=number, node=node) for node in nodes)
-        yield from (answered(viewer, value_details, graph=number, value=value) for value in values)
+        yield from (node_details.record(viewer, graph=number, node=node) for node in nodes)
+        yield from (value_details.record(viewer, graph=number, value=value) for value in values)
         kinds.update(graph.nodes[node].kind for node in nodes if node in graph.nodes)
         for value in filter(None, map(graph.values.get, values)):
             if value.tensor is not None and tensors.get(value.id) is not value.tensor:
                 tensors[value.id] = value.tensor
                 constants.append((number, value.id, value.tensor))
-    yield from (answered(viewer, documentation, kind=kind) for kind in sorted(kinds))
+    yield from (documentation.record(viewer, kind=kind) for kind in sorted(kinds))
     largest = math.inf if weights else _largest_surveyed(tensor for _, _, tensor in constants)
     for number, key, tensor in constants:
         if tensor.size > largest and not tensor.missing:
-            yield Recorded(
-                "constant_details", {"graph": number, "value": key}, _unread(tensor) | {"unread": True}
-            )
-            continue
-        method, params, answer = answered(viewer, constant_details, graph=number, value=key)
-        if weights and tensor.size > _LISTED_ELEMENTS and "absent" not in answer:
-            answer["whole"] = whole_array(_array(viewer, tensor))
-        yield Recorded(method, params, answer)
+            answer = Constant(tensor.shape, tensor.nbytes, unread=True)
+        else:
+            answer = _constant(viewer, tensor)
+        if weights and tensor.size > _LISTED_ELEMENTS and not answer.absent:
+            answer.whole = whole_array(_array(viewer, tensor))
+        yield constant_details.record_as(answer, graph=number, value=key)
 
 
 def _largest_surveyed(tensors: Iterable[Tensor]) -> int:

@@ -1,33 +1,36 @@
 """The model's summary, and overlays."""
 
 from collections.abc import Iterator
-from typing import Any
 
 from explorer.session.measurements import Overlay
 from explorer.view.queries import overlays
-from explorer.view.queries.summary import summarize
-from explorer.widget.protocol import Recorded, answered, recorder, request
+from explorer.view.queries.summary import Summary, summarize
+from explorer.widget.messages import ShownOverlay
+from explorer.widget.protocol import Recorded, recorder, request
 from explorer.widget.viewer import Viewer
 
 
-@request
-def summary(viewer: Viewer, graph: int) -> dict[str, Any]:
-    return summarize(viewer.graph(graph))._asdict()
+@request("recorded")
+def summary(viewer: Viewer, graph: int) -> Summary:
+    return summarize(viewer.graph(graph))
 
 
-@request
-def overlay(viewer: Viewer, graph: int, kind: str, sizes: list[tuple[str, int]]) -> dict[str, Any]:
+@request("recorded")
+def overlay(viewer: Viewer, graph: int, kind: str, sizes: list[tuple[str, int]]) -> ShownOverlay:
     return overlay_data(overlays.overlay(viewer.graph(graph), kind, dict(sizes)))
 
 
-def overlay_data(shown: Overlay) -> dict[str, Any]:
+def overlay_data(shown: Overlay) -> ShownOverlay:
     nodes = sorted(shown.amounts)
     amounts = [shown.amounts[node] for node in nodes]
-    return shown._asdict() | overlays.scale(shown)._asdict() | {"nodes": nodes, "amounts": amounts}
+    scale = overlays.scale(shown)
+    return ShownOverlay(
+        shown.title, shown.unit, shown.combine, nodes, amounts, shown.sizes, shown.unknown, *scale
+    )
 
 
 @recorder
 def record(viewer: Viewer, weights: bool) -> Iterator[Recorded]:
     for graph in dict.fromkeys(viewer.number(step.graph) for step in viewer.session.steps):
-        yield answered(viewer, summary, graph=graph)
-        yield from (answered(viewer, overlay, graph=graph, kind=kind, sizes=[]) for kind in overlays.KINDS)
+        yield summary.record(viewer, graph=graph)
+        yield from (overlay.record(viewer, graph=graph, kind=kind, sizes=[]) for kind in overlays.KINDS)

@@ -15,26 +15,25 @@ from explorer.passes.base import Pass
 from explorer.session.history import History
 from explorer.session.script import literal
 from explorer.support.errors import PassError
+from explorer.widget.messages import OfferedPass, OptionField, OwnPassesChanged, PassForm
 from explorer.widget.outputs import weakly
 from explorer.widget.panels.history import numbered_upcoming
-from explorer.widget.panels.jobs import command
 from explorer.widget.protocol import request
 from explorer.widget.viewer import Viewer
 
 
-@request
-def pass_catalog(viewer: Viewer) -> list[dict[str, Any]]:
+@request("live")
+def pass_catalog(viewer: Viewer) -> list[OfferedPass]:
     """The user's own come first."""
     passes = registry.available(viewer.session.graph.header.dialect).values()
     ordered = sorted(passes, key=lambda each: (each.built_in, each.name))
-    return [{"name": each.name, "doc": each.summary, "own": not each.built_in} for each in ordered]
+    return [OfferedPass(each.name, each.summary, own=not each.built_in) for each in ordered]
 
 
-@request
+@request("live")
 def follow_own_passes(viewer: Viewer) -> None:
     """Send the names of the user's passes as an event: now, and after each cell that changes them."""
-
-    follower = viewer.remembered("own passes", lambda: _OwnPasses(viewer))
+    follower = viewer.remembered(_OwnPasses, viewer)
     follower.known = []  # As a page that has just been opened does.
     follower.tell()
 
@@ -49,72 +48,68 @@ class _OwnPasses:
             viewer.on_close.append(lambda: shell.events.unregister("post_run_cell", tell))
 
     def tell(self, _: object = None) -> None:
-        names = [each["name"] for each in pass_catalog(self._viewer) if each["own"]]
+        names = [each.name for each in pass_catalog.handle(self._viewer) if each.own]
         if names != self.known:
             self.known = names
-            self._viewer.emit("own passes", names)
+            self._viewer.emit(OwnPassesChanged(names))
 
 
-@request
-def pass_form(viewer: Viewer, name: str, nth: int | None) -> dict[str, Any]:
+@request("live")
+def pass_form(viewer: Viewer, name: str, nth: int | None) -> PassForm:
     """Of a pass in the pipeline, or with no `nth`, of a new one."""
     chosen = configured(viewer.session, name, nth, {})
+    texts = {option: literal(value) for option, value in chosen.options.items()}
     fields = [
-        {
-            "name": option,
-            "default": literal(default),
-            "text": literal(chosen.options[option]) if option in chosen.options else "",
-            "is_switch": isinstance(default, bool),
-        }
+        OptionField(option, literal(default), texts.get(option, ""), is_switch=isinstance(default, bool))
         for option, default in chosen.defaults.items()
     ]
-    return {"doc": chosen.doc, "fields": fields}
+    return PassForm(chosen.doc, fields)
 
 
-@command
+@request("command")
 def apply_pass(viewer: Viewer, name: str, nth: int | None, options: dict[str, str]) -> bool:
     viewer.session.apply(configured(viewer.session, name, nth, options).switched(True))
     return True
 
 
-@command
+@request("command")
 def add_pass(viewer: Viewer, name: str, options: dict[str, str], where: Literal["next", "last"]) -> bool:
     session = viewer.session
     passes = list(session.upcoming)
     passes.insert(
-        _fixed(session) if where == "next" else len(passes), configured(session, name, None, options)
+        _half_done(session) if where == "next" else len(passes), configured(session, name, None, options)
     )
     session.plan(passes)
     return True
 
 
-@command
+@request("command")
 def set_options(viewer: Viewer, name: str, nth: int, options: dict[str, str]) -> bool:
-    _put(viewer.session, name, nth, configured(viewer.session, name, nth, options))
+    _replace_pass(viewer.session, name, nth, configured(viewer.session, name, nth, options))
     return True
 
 
-@command
+@request("command")
 def switch_pass(viewer: Viewer, name: str, nth: int) -> None:
     chosen = configured(viewer.session, name, nth, {})
-    _put(viewer.session, name, nth, chosen.switched(not chosen.enabled))
+    _replace_pass(viewer.session, name, nth, chosen.switched(not chosen.enabled))
 
 
-@command
+@request("command")
 def remove_pass(viewer: Viewer, name: str, nth: int) -> bool:
-    _put(viewer.session, name, nth)
+    _replace_pass(viewer.session, name, nth)
     return True
 
 
-@command
+@request("command")
 def move_pass(viewer: Viewer, name: str, nth: int, by: int) -> None:
     session = viewer.session
     passes, place = list(session.upcoming), _place(session, name, nth)
-    passes.insert(max(place + by, _fixed(session)), passes.pop(place))
+    passes.insert(max(place + by, _half_done(session)), passes.pop(place))
     session.plan(passes)
 
 
-@command
+@request("command")
 def run_through(viewer: Viewer, name: str, nth: int) -> bool:
     session = viewer.session
     left = len(session.upcoming) - _place(session, name, nth) - 1
@@ -129,10 +124,10 @@ def configured(session: History, name: str, nth: int | None, texts: Mapping[str,
     wanted = name if nth is None else session.upcoming[_place(session, name, nth)]
     chosen = registry.find(wanted, session.graph.header.dialect)
     kept = {option: value for option, value in chosen.options.items() if option not in texts}
-    typed = {
+    parsed = {
         option: _option_value(chosen, option, text.strip()) for option, text in texts.items() if text.strip()
     }
-    return replace(chosen, options=kept).with_options(**typed) if texts else chosen
+    return replace(chosen, options=kept).with_options(**parsed) if texts else chosen
 
 
 def _option_value(chosen: Pass, option: str, text: str) -> Any:
@@ -149,19 +144,19 @@ def _option_value(chosen: Pass, option: str, text: str) -> Any:
         return text
 
 
-def _fixed(session: History) -> int:
-    """How many upcoming passes stay first: one if it is half done."""
+def _half_done(session: History) -> int:
+    """How many upcoming passes are half done, and so stay first: one or none."""
     tip = session.steps[-1]
     return int(tip.shown is not None and tip.from_pipeline)
 
 
 def _place(session: History, name: str, nth: int) -> int:
     for place, (each, number) in enumerate(numbered_upcoming(session)):
-        if (each.name, number) == (name, nth) and place >= _fixed(session):
+        if (each.name, number) == (name, nth) and place >= _half_done(session):
             return place
     raise PassError(f"pass '{name}' is no longer waiting to run")
 
 
-def _put(session: History, name: str, nth: int, *new: Pass) -> None:
+def _replace_pass(session: History, name: str, nth: int, *new: Pass) -> None:
     place, passes = _place(session, name, nth), session.upcoming
     session.plan([*passes[:place], *new, *passes[place + 1 :]])

@@ -1,11 +1,11 @@
 """The Shapes panel."""
 
 from collections.abc import Iterator
-from typing import Any
 
 from explorer.ir.graph import Graph
 from explorer.ir.records import Problem, ValueId
 from explorer.ir.text import counted
+from explorer.shapes.causes import Place
 from explorer.shapes.infer import infer
 from explorer.shapes.origins import Unknown, ranked_origins
 from explorer.shapes.table import Row as TypeRow
@@ -13,51 +13,45 @@ from explorer.shapes.table import resolved_share, type_rows
 from explorer.shapes.why import obscurest_axis, why
 from explorer.view.queries.changes import value_row
 from explorer.view.queries.listing import RECORDED_ROWS, Listing, Row, listing
-from explorer.view.queries.shape_links import ShapeLinks
+from explorer.view.queries.shape_links import ShapeLink, ShapeLinks
+from explorer.widget.messages import Dims, InputShape, Link, ShapeSummary
 from explorer.widget.panels.inspector import changes_by_step
-from explorer.widget.panels.jobs import command
-from explorer.widget.protocol import Recorded, answered, recorder, request
+from explorer.widget.protocol import Recorded, Table, recorder, request
 from explorer.widget.viewer import Viewer
 
 _MOST_LIT = 20_000
 _MOST_EXPLAINED = 30_000  # An exported page of a model with more values has no chains.
+_LINKS = Table[tuple[int, Place], ShapeLink]("shape links")  # By the graph where it is new, and its place.
 
 
-@request
-def shape_summary(viewer: Viewer, graph: int) -> dict[str, Any]:
+@request("recorded")
+def shape_summary(viewer: Viewer, graph: int) -> ShapeSummary | None:
+    """None in an exported page, for a step that was not inferred."""
     shown, inferred = viewer.graph(graph), _inferred(viewer, graph)
     inputs = [
-        {
-            "name": value.name,
-            "declared": _typed(value.declared.shape),
-            "now": _typed(shown.type(value.id).shape),
-        }
+        InputShape(value.name, _shape_text(value.declared.shape), _shape_text(shown.type(value.id).shape))
         for value in map(shown.values.__getitem__, shown.required_inputs)
     ]
-    return {
-        "is_aside": inferred is not shown,
-        "resolved": resolved_share(inferred),
-        "conflicts": len(_conflicts(inferred)),
-        "inputs": inputs,
-    }
+    return ShapeSummary(inferred is not shown, resolved_share(inferred), len(_conflicts(inferred)), inputs)
 
 
-def _typed(shape: object) -> str:
+def _shape_text(shape: object) -> str:
     """A shape as a user would type it."""
     return "" if shape is None else repr(shape)[1:-1] or "scalar"
 
 
-@request
+@request("listing")
 def conflict_list(viewer: Viewer, graph: int, text: str = "", most: int = RECORDED_ROWS) -> Listing:
     inferred = _inferred(viewer, graph)
 
     def describe(problem: Problem) -> Row:
-        row: Row = {"title": "", "mark": "conflict", "detail": problem.message}
         if problem.node is not None:
             node = inferred.nodes[problem.node]
             told = problem.message.removeprefix(node.label).lstrip(": ")
-            return row | {"title": node.op, "name": node.name, "detail": told, "nodes": [node.id]}
-        return row if problem.value is None else row | value_row(inferred, problem.value)
+            return Row(node.op, mark="conflict", name=node.name, detail=told, nodes=[node.id])
+        row = Row("") if problem.value is None else value_row(inferred, problem.value)
+        row.mark, row.detail = "conflict", problem.message
+        return row
 
     return listing(_conflicts(inferred), describe, text, most)
 
@@ -66,24 +60,22 @@ def _conflicts(graph: Graph) -> list[Problem]:
     return [problem for problem in graph.problems if problem.kind == "conflict"]
 
 
-@request
+@request("listing")
 def origin_list(viewer: Viewer, graph: int, text: str = "", most: int = RECORDED_ROWS) -> Listing:
     inferred = _inferred(viewer, graph)
 
     def describe(unknown: Unknown) -> Row:
-        place = value_row(inferred, unknown.value)
-        where = place["title"] + ("" if unknown.axis is None else f", axis {unknown.axis}")
-        return place | {
-            "title": unknown.name,
-            "tag": counted(len(unknown.affected), "tensor"),
-            "detail": where if unknown.kind == "input" else f"{where}: {unknown.reason}",
-            "values": [unknown.value, *unknown.affected[:_MOST_LIT]],
-        }
+        row = value_row(inferred, unknown.value)
+        where = row.title + ("" if unknown.axis is None else f", axis {unknown.axis}")
+        row.title, row.tag = unknown.name, counted(len(unknown.affected), "tensor")
+        row.detail = where if unknown.kind == "input" else f"{where}: {unknown.reason}"
+        row.values = [unknown.value, *unknown.affected[:_MOST_LIT]]
+        return row
 
     return listing(ranked_origins(inferred), describe, text, most)
 
 
-@request
+@request("listing")
 def type_list(
     viewer: Viewer, graph: int, text: str = "", most: int = RECORDED_ROWS, tag: str = ""
 ) -> Listing:
@@ -91,39 +83,35 @@ def type_list(
     inferred = _inferred(viewer, graph)
 
     def describe(found: TypeRow) -> Row:
-        row = value_row(inferred, found.value) | {"tag": found.status, "new": repr(found.inferred)}
+        row = value_row(inferred, found.value)
+        row.tag, row.new = found.status, repr(found.inferred)
         if found.status == "conflict" or (found.status != "same" and found.stored.shape is not None):
-            row["old"] = repr(found.stored)
+            row.old = repr(found.stored)
         if found.status == "conflict":
-            row["mark"] = "conflict"
+            row.mark = "conflict"
         return row
 
     found = [row for row in type_rows(inferred, text) if tag in ("", row.status)]
     return listing(found, describe, "", most)
 
 
-@request
-def value_dims(viewer: Viewer, graph: int, value: ValueId) -> dict[str, Any] | None:
+@request("inherited")
+def value_dims(viewer: Viewer, graph: int, value: ValueId) -> Dims | None:
     inferred = _inferred(viewer, graph)
     if value not in inferred.values:
         return None
     shape = inferred.type(value).shape
-    return {
-        "name": inferred.values[value].name,
-        "dims": shape and list(map(str, shape)),
-        "axis": obscurest_axis(shape) if shape else None,
-    }
+    dims = None if shape is None else list(map(str, shape))
+    return Dims(inferred.values[value].name, dims, obscurest_axis(shape) if shape else None)
 
 
-@request
-def why_shape(viewer: Viewer, graph: int, value: ValueId, axis: int | None) -> list[dict[str, Any]]:
+@request("worked out")
+def why_shape(viewer: Viewer, graph: int, value: ValueId, axis: int | None) -> list[Link]:
     links = why(_inferred(viewer, graph), value, axis).links
-    return [
-        {"value": each.value, "node": each.node, "text": each.text, "is_key": each.is_key} for each in links
-    ]
+    return [Link(each.value, each.node, each.text, each.is_key) for each in links]
 
 
-@command
+@request("command")
 def what_if(viewer: Viewer, inputs: dict[str, str]) -> bool:
     """An empty shape goes back to the file's. With no inputs, it only infers."""
     asked = {name: text.strip() or None for name, text in inputs.items()}
@@ -134,9 +122,7 @@ def what_if(viewer: Viewer, inputs: dict[str, str]) -> bool:
 def _inferred(viewer: Viewer, number: int) -> Graph:
     """A graph that no step has inferred is inferred aside, so that every step has answers."""
     graph = viewer.graph(number)
-    return (
-        graph if graph.inference is not None else viewer.remembered("inferred", lambda: infer(graph), graph)
-    )
+    return graph if graph.inference is not None else viewer.remembered(infer, graph)
 
 
 @recorder
@@ -149,10 +135,10 @@ def record(viewer: Viewer, weights: bool) -> Iterator[Recorded]:
         number = viewer.number(graph)
         if graph.inference is None:
             dims, links.known = {}, {}
-            yield Recorded("shape_summary", {"graph": number}, None)
+            yield shape_summary.record_as(None, graph=number)
             continue
         for handler in shape_summary, conflict_list, origin_list, type_list:
-            yield answered(viewer, handler, graph=number)
+            yield handler.record(viewer, graph=number)
         if not is_small:
             continue
         made = (value for node in filter(None, map(graph.nodes.get, nodes)) for value in node.outputs)
@@ -160,8 +146,8 @@ def record(viewer: Viewer, weights: bool) -> Iterator[Recorded]:
             {*values, *(each for each in made if each is not None)} if dims else {v.id for v in graph.values}
         )
         for value in sorted(stale):
-            if (answer := value_dims(viewer, number, value)) != dims.get(value):
+            if (answer := value_dims.handle(viewer, number, value)) != dims.get(value):
                 dims[value] = answer
-                yield Recorded("value_dims", {"graph": number, "value": value}, answer)
+                yield value_dims.record_as(answer, graph=number, value=value)
         for place, link in links.update(graph, stale):
-            yield Recorded("shape_link", {"graph": number, **place._asdict()}, link)
+            yield _LINKS.record((number, place), link)

@@ -1,42 +1,54 @@
 """The State panel, and the captured tensors that the Node panel shows."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
 
 from explorer.ir.dtypes import Array
 from explorer.ir.records import MAIN, ValueId
-from explorer.runtime.history import Record
 from explorer.runtime.samples import Sample
 from explorer.view.queries import state
-from explorer.view.queries.slices import Slice, View, array_slice, default_view, whole_array
+from explorer.view.queries.slices import Cells, Slice, View, array_slice, default_view, whole_array
+from explorer.widget.messages import Capture, Shelved
 from explorer.widget.panels.canvas import follow_runner
-from explorer.widget.panels.jobs import command
-from explorer.widget.protocol import Recorded, answered, recorder, request
+from explorer.widget.protocol import Recorded, Table, recorder, request
 from explorer.widget.viewer import Viewer
 
 # What an exported page carries. `weights=True` raises the bytes.
 _RECORDED_INFERENCES = 128
 _RECORDED_BYTES = {False: 2 << 20, True: 64 << 20}
 _RECORDED_ELEMENTS = 1 << 18
+_ARRAYS = Table[int, Cells]("arrays")
+_CAPTURES = Table[tuple[int, ValueId], Shelved]("captures")  # By graph and value.
+_STATES = Table[tuple[int | None, state.Side], dict[str, Shelved]]("states")  # By inference and side.
 
 
-@request
+@request("recorded")
 def state_variables(viewer: Viewer, graph: int) -> list[state.VariableInfo]:
     return state.variable_infos(viewer.graph(graph))
 
 
-@request
+@request("recorded")
 def state_moment(viewer: Viewer, inference: int | None) -> state.Moment:
     follow_runner(viewer)
     return state.moment(viewer.session.runner, inference)
 
 
-@request
+@request("recorded")
+def state_stops(viewer: Viewer) -> list[int]:
+    """The inferences that an exported page has.
+
+    They are the latest, an even spread of the rest, and each at which a NaN or an infinity first appears.
+    """
+    history, half = viewer.session.runner.history, _RECORDED_INFERENCES // 2
+    every = range(len(history))
+    return sorted({*every[:: max(len(every) // half, 1)], *every[-half:], *history.first_nonfinite.values()})
+
+
+@request("recorded")
 def state_series(viewer: Viewer, name: str) -> list[state.Point]:
     return state.series(viewer.session.runner.history[:], name)
 
 
-@request
+@request("worked out")
 def state_slice(
     viewer: Viewer, name: str, inference: int | None, side: state.Side, view: View | None
 ) -> Slice | str:
@@ -64,7 +76,7 @@ def state_slice(
     return array_slice(shown, view or default_view(last.shape), minus)
 
 
-@command
+@request("command")
 def run_inference(viewer: Viewer, watch: Sequence[str] = ()) -> None:
     """It goes on watching what the last inference watched, so far as this graph has it."""
     runner = viewer.session.runner
@@ -75,24 +87,21 @@ def run_inference(viewer: Viewer, watch: Sequence[str] = ()) -> None:
     runner.repeat(watch=[*kept, *watch])
 
 
-@command
+@request("command")
 def reset_state(viewer: Viewer) -> None:
     viewer.session.runner.reset()
 
 
-@command
+@request("command")
 def rewind_state(viewer: Viewer, inference: int) -> None:
     """Take back this inference and those after it."""
     runner = viewer.session.runner
     runner.rewind(len(runner.history) - inference)
 
 
-@request
+@request("recorded")
 def watched(viewer: Viewer, of: int) -> list[tuple[str, ValueId]]:
-    """What the latest inference of a graph watched.
-
-    Requests about runs say `of`: in an exported page, an answer about a `graph` holds for later ones too.
-    """
+    """What the latest inference of a graph watched."""
     graph = viewer.graph(of)
     names = next(
         (each.watched for each in reversed(viewer.session.runner.history[:]) if each.graph is graph), ()
@@ -100,25 +109,20 @@ def watched(viewer: Viewer, of: int) -> list[tuple[str, ValueId]]:
     return [(name, graph.find_value(name).id) for name in names]
 
 
-@request
-def captured(viewer: Viewer, of: int, value: ValueId) -> dict[str, Any] | None:
+@request("recorded")
+def captured(viewer: Viewer, of: int, value: ValueId) -> Capture | None:
     """None for a value that no run can give."""
     follow_runner(viewer)
     record = viewer.graph(of).values.get(value)
     if record is None or record.tensor is not None or record.block != MAIN:
         return None
     if (found := _capture(viewer, of, value)) is None:
-        return {"name": record.name}
+        return Capture(record.name)
     inference, sample = found
-    return {
-        "name": record.name,
-        "inference": inference,
-        "type": repr(sample.type),
-        "statistics": state.statistics(sample),
-    }
+    return Capture(record.name, inference, repr(sample.type), state.statistics(sample))
 
 
-@request
+@request("worked out")
 def captured_slice(viewer: Viewer, of: int, value: ValueId, view: View | None) -> Slice | str:
     found = _capture(viewer, of, value)
     array = found and found[1].array
@@ -138,45 +142,36 @@ def _dropped(viewer: Viewer) -> str:
 def record(viewer: Viewer, weights: bool) -> Iterator[Recorded]:
     session, runner = viewer.session, viewer.session.runner
     numbers = list(dict.fromkeys(viewer.number(step.graph) for step in session.steps))
-    yield from (answered(viewer, state_variables, graph=number) for number in numbers)
-    records = _recorded_inferences(runner.history[:], runner.history.first_nonfinite.values())
-    yield Recorded("state_stops", {}, [each.index for each in records])
-    for inference in (None, *(each.index for each in records)):
-        yield answered(viewer, state_moment, inference=inference)
+    yield from (state_variables.record(viewer, graph=number) for number in numbers)
+    stops = state_stops.handle(viewer)
+    records = [runner.history[inference] for inference in stops]
+    yield state_stops.record_as(stops)
+    yield from (state_moment.record(viewer, inference=inference) for inference in (None, *stops))
     for name in dict.fromkeys(name for each in records for name in each.variables):
-        yield answered(viewer, state_series, name=name)
+        yield state_series.record(viewer, name=name)
 
     shelf = _Shelf(_RECORDED_BYTES[weights])
     for number in numbers:
         yield from _record_captures(viewer, number, shelf)
-    now = {name: shelf.put(array) for name, array in runner.state.items()}
-    yield Recorded("state_arrays", {"inference": None}, {name: {"now": each} for name, each in now.items()})
+    yield _STATES.record((None, "now"), {name: shelf.put(array) for name, array in runner.state.items()})
     for each in reversed(records):
-        places = {
-            name: {"written": shelf.put(exchange.written.array), "read": shelf.put(exchange.read.array)}
-            for name, exchange in each.variables.items()
-        }
-        yield Recorded("state_arrays", {"inference": each.index}, places)
-    for number, array in enumerate(shelf.arrays):
-        yield Recorded("whole_array", {"number": number}, whole_array(array))
+        written, read = dict[str, Shelved](), dict[str, Shelved]()
+        for name, exchange in each.variables.items():
+            written[name], read[name] = shelf.put(exchange.written.array), shelf.put(exchange.read.array)
+        yield _STATES.record((each.index, "written"), written)
+        yield _STATES.record((each.index, "read"), read)
+    yield from (_ARRAYS.record(number, whole_array(array)) for number, array in enumerate(shelf.arrays))
 
 
 def _record_captures(viewer: Viewer, of: int, shelf: "_Shelf") -> Iterator[Recorded]:
     graph = viewer.graph(of)
     runs = (each for each in viewer.session.runner.history if each.graph is graph)
     names = dict.fromkeys(name for each in runs for name in (*each.watched, *each.inputs, *each.outputs))
-    yield answered(viewer, watched, of=of)
+    yield watched.record(viewer, of=of)
     for value in dict.fromkeys(graph.find_value(name).id for name in names):
         found = _capture(viewer, of, value)
-        yield answered(viewer, captured, of=of, value=value)
-        yield Recorded("captured_array", {"of": of, "value": value}, shelf.put(found and found[1].array))
-
-
-def _recorded_inferences(records: list[Record], flagged: Iterable[int]) -> list[Record]:
-    """The latest, an even spread of the rest, and each at which a NaN or an infinity first appears."""
-    half = _RECORDED_INFERENCES // 2
-    spread = range(0, len(records), max(len(records) // half, 1))
-    return [records[at] for at in sorted({*spread, *range(len(records))[-half:], *flagged})]
+        yield captured.record(viewer, of=of, value=value)
+        yield _CAPTURES.record((of, value), shelf.put(found and found[1].array))
 
 
 class _Shelf:
@@ -187,7 +182,7 @@ class _Shelf:
         self._room = room
         self._numbers: dict[object, int] = {}
 
-    def put(self, array: Array | None) -> tuple[int, tuple[int, ...]] | None:
+    def put(self, array: Array | None) -> Shelved:
         """The number of the array that holds it, and its shape. None if there is no room."""
         if array is None:
             return None

@@ -140,7 +140,7 @@ def test_labels_cover_no_box_wire_or_other_label(seed):
     weights = np.hstack([(1 - t) ** 3, 3 * t * (1 - t) ** 2, 3 * t**2 * (1 - t), t**3])
     for sheet in sheets:
         sheets += [placed.inside for placed in sheet.boxes if placed.inside]
-        areas = [(x, y, x + box["w"], y + box["h"]) for box, x, y, _ in sheet.boxes]
+        areas = [(x, y, x + box.w, y + box.h) for box, x, y, _ in sheet.boxes]
         for start, stop in (step for wire in sheet.wires for step in pairwise(wire.points)):
             curve = [] if start[0] == stop[0] else weights @ [start, *bend(start, stop)]
             areas += [(*point, *point) for point in curve] or [(*start, *stop)]

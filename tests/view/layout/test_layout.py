@@ -23,25 +23,25 @@ def scenes_of(after, before=None):
 
 
 def titles(scene, kind=None):
-    return [box["title"] for box in scene["boxes"] if kind in (None, box["kind"])]
+    return [box.title for box in scene.boxes if kind in (None, box.kind)]
 
 
 def check_geometry(scene):
-    boxes, rows = scene["boxes"], {}
+    boxes, rows = scene.boxes, {}
     for box in boxes:
-        rows.setdefault(box["row"], []).append((box["x"] - box["w"] / 2, box["x"] + box["w"] / 2))
-    for net in scene["nets"]:
-        first = boxes[net["source"]]["row"]
-        assert all(first < boxes[reader]["row"] <= first + len(net["lanes"]) + 1 for reader in net["readers"])
-        for row, x in enumerate(net["lanes"], first + 1):
+        rows.setdefault(box.row, []).append((box.x - box.w / 2, box.x + box.w / 2))
+    for net in scene.nets:
+        first = boxes[net.source].row
+        assert all(first < boxes[reader].row <= first + len(net.lanes) + 1 for reader in net.readers)
+        for row, x in enumerate(net.lanes, first + 1):
             rows.setdefault(row, []).append((x, x))
     for spans in rows.values():
         assert all(left[1] < right[0] for left, right in pairwise(sorted(spans)))
 
 
 def shown_nodes(scenes):
-    boxes = [box for scene in scenes.values() for box in scene["boxes"] if "item" in box]
-    return Counter(node for box in boxes for node in (box["item"], *box.get("hosted", ())) if node >= 0)
+    boxes = [box for scene in scenes.values() for box in scene.boxes if box.item is not None]
+    return Counter(node for box in boxes for node in (box.item, *box.hosted) if node >= 0)
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -63,17 +63,15 @@ def test_every_read_is_a_wire_or_a_stub_and_crosses_borders_by_ports(seed):
     graph = tangle(seed)
     _, scenes = scenes_of(graph)
     for scene in scenes.values():
-        for at, box in enumerate(scene["boxes"]):
-            wired = {value for net in scene["nets"] if at in net["readers"] for value in net["values"]}
-            if box["kind"] == "op":
-                reads = {
-                    value for value in graph.ir.nodes[box["item"]].inputs if not graph.ir.constant(value)
-                }
-                assert reads <= wired or any(row["kind"] in ("stub", "more") for row in box["rows"])
-            if box["kind"] == "group":
-                inner = scenes[box["group"]]["boxes"]
-                sent = {value for net in scene["nets"] if net["source"] == at for value in net["values"]}
-                assert sent == {value for port in inner if port["kind"] == "out" for value in port["values"]}
+        for at, box in enumerate(scene.boxes):
+            wired = {value for net in scene.nets if at in net.readers for value in net.values}
+            if box.kind == "op":
+                reads = {value for value in graph.ir.nodes[box.item].inputs if not graph.ir.constant(value)}
+                assert reads <= wired or any(row.kind in ("stub", "more") for row in box.rows)
+            if box.kind == "group":
+                inner = scenes[box.group].boxes
+                sent = {value for net in scene.nets if net.source == at for value in net.values}
+                assert sent == {value for port in inner if port.kind == "out" for value in port.values}
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -84,8 +82,8 @@ def test_a_step_is_the_union_of_before_and_after(seed):
     assert set(shown_nodes(scenes)) == {node.id for node in (*before.nodes, *after.nodes)}
     for scene in scenes.values():
         check_geometry(scene)
-    root = scenes[""]["boxes"]
-    removed = sum(box.get("changes", [0, 0])[1] + (box.get("mark") == "removed") for box in root)
+    root = scenes[""].boxes
+    removed = sum(sum(box.changes[1:2]) + (box.mark == "removed") for box in root)
     assert removed == len(diff.removed) > 0
 
 
@@ -94,9 +92,9 @@ def test_a_rewired_edge_is_on_its_side():
     scene = scenes_of(session.graph, session.steps[0].graph)[1][""]
     names = titles(scene)
     edges = {
-        (names[net["source"]], names[reader]): sides
-        for net in scene["nets"]
-        for reader, sides in zip(net["readers"], net["sides"], strict=True)
+        (names[net.source], names[reader]): sides
+        for net in scene.nets
+        for reader, sides in zip(net.readers, net.sides, strict=True)
     }
     assert edges["x", "Identity"] == edges["Identity", "Relu"] == BEFORE
     assert edges["x", "Relu"] == AFTER
@@ -112,7 +110,7 @@ def test_repeated_blocks_are_stacked_and_laid_out_once():
 
 def test_a_wide_fan_becomes_stubs():
     stack = scenes_of(layered(30))[1]["/layers*"]
-    stubs = [row["text"] for box in stack["boxes"] for row in box.get("rows", ()) if row["kind"] == "stub"]
+    stubs = [row.text for box in stack.boxes for row in box.rows if row.kind == "stub"]
     assert stubs == ["mask"] * 29
 
 
@@ -120,8 +118,8 @@ def test_constants_and_their_conversions_are_rows():
     b = explorer.GraphBuilder("onnx", "half")
     weight = b.op("Cast", b.constant(np.ones((4, 8), np.float16), "w"), to=1)
     b.output(b.op("MatMul", b.input("x", "f32", [2, 4]), weight), "y")
-    (box,) = [box for box in scenes_of(b.build())[1][""]["boxes"] if box["kind"] == "op"]
-    assert (box["title"], [(row["name"], row["text"]) for row in box["rows"]]) == (
+    (box,) = [box for box in scenes_of(b.build())[1][""].boxes if box.kind == "op"]
+    assert (box.title, [(row.name, row.text) for row in box.rows]) == (
         "MatMul",
         [("B", "f16[4×8]")],
     )
@@ -131,8 +129,8 @@ def test_a_passthrough_says_what_it_is():
     b = explorer.GraphBuilder("onnx", "opaque")
     x = b.input("x", "f32", [2])
     b.output(b.passthrough(x, logical_type="Blur", function="blur(x)", outputs=[("f32", [2])]), "y")
-    (box,) = [box for box in scenes_of(b.build())[1][""]["boxes"] if box["kind"] == "op"]
-    assert [row["text"] for row in box["rows"]] == ["Blur", "blur(x)"]
+    (box,) = [box for box in scenes_of(b.build())[1][""].boxes if box.kind == "op"]
+    assert [row.text for row in box.rows] == ["Blur", "blur(x)"]
 
 
 def test_bodies_and_functions_open_in_place():
@@ -158,7 +156,7 @@ def test_only_the_closing_edge_of_a_loop_is_a_stub(tmp_path):
     )
     (tmp_path / "loop.pbtxt").write_text(text)
     scene = scenes_of(explorer.load(tmp_path / "loop.pbtxt"))[1][""]
-    stubs = [(box["title"], row["text"]) for box in scene["boxes"] for row in box.get("rows", ())]
+    stubs = [(box.title, row.text) for box in scene.boxes for row in box.rows]
     assert stubs == [("Merge", "NextIteration")]
 
 
@@ -183,9 +181,9 @@ def test_large_nameless_graphs_stay_in_bounds(shape):
     if shape == "fan":
         nodes.append(("Sum", [f"n{index}_out" for index in range(size)], "sum"))
     frame, scenes = scenes_of(drawing(nodes))
-    assert max(len(scene["boxes"]) for scene in scenes.values()) <= MOST_BOXES + 24
-    first = [box for scene in first_scenes(frame).values() for box in scene["boxes"]]
-    assert {"x", "Relu"} <= {box["title"] for box in first}
+    assert max(len(scene.boxes) for scene in scenes.values()) <= MOST_BOXES + 24
+    first = [box for scene in first_scenes(frame).values() for box in scene.boxes]
+    assert {"x", "Relu"} <= {box.title for box in first}
 
 
 def test_the_first_picture_of_a_step_opens_the_groups_that_changed():

@@ -3,6 +3,7 @@ import json
 import ml_dtypes
 import numpy as np
 import pytest
+from msgspec.structs import astuple
 from onnx import helper
 
 import explorer
@@ -59,7 +60,9 @@ def test_a_shared_weight_counts_once_and_shapes_not_at_all():
 def test_statistics_agree_with_numpy(dtype):
     array = (np.random.default_rng(0).normal(size=(300, 400)) * 20).astype(dtype)
     wide, found = array.astype(np.float64), statistics(array)
-    assert found[:5] == pytest.approx((wide.min(), wide.max(), wide.mean(), wide.std(), (wide == 0).sum()))
+    assert astuple(found)[:5] == pytest.approx(
+        (wide.min(), wide.max(), wide.mean(), wide.std(), (wide == 0).sum())
+    )
     np.testing.assert_allclose(found.histogram, np.histogram(wide, len(found.histogram))[0], rtol=0.3, atol=2)
     assert sum(found.histogram) == array.size
 
@@ -67,7 +70,7 @@ def test_statistics_agree_with_numpy(dtype):
 def test_statistics_survive_extremes():
     found = statistics(np.array([np.nan, np.inf, -np.inf, -1.7e308, 1.7e308] + [0.0] * 8))
     assert (found.nans, found.infinities, found.zeros, found.mean) == (1, 2, 8, 0)
-    json.dumps(found, allow_nan=False)
+    json.dumps(astuple(found), allow_nan=False)
     assert statistics(np.full(20, np.nan)) is None
 
 
@@ -83,7 +86,7 @@ def test_a_very_long_shape_keeps_its_axes():
 def test_details_name_ports_and_show_attributes_as_written():
     graph = examples.conv_net()
     conv = node_details(graph.ir, graph.search("op:Conv")[0].id)
-    assert [port["port"] for port in conv["inputs"]] == ["X", "W"]
-    assert conv["attrs"] == {"kernel_shape": "[3, 3]"}
+    assert [port.port for port in conv.inputs] == ["X", "W"]
+    assert conv.attrs == {"kernel_shape": "[3, 3]"}
     leaky = drawing([helper.make_node("LeakyRelu", ["x"], ["y"], alpha=0.1)])
-    assert node_details(leaky.ir, 0)["attrs"] == {"alpha": "0.1"}
+    assert node_details(leaky.ir, 0).attrs == {"alpha": "0.1"}

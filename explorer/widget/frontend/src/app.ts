@@ -1,9 +1,15 @@
 /** The state that the parts of the page share, and the commands that change it. */
 
 import { h } from "./dom";
-import type { Overlay } from "./graph/marks";
-import type { History, Progress, StepInfo } from "./history";
-import { type Params, type Source, sameTarget, type Target } from "./source";
+import type { History, NamedGraph, StepInfo, Target } from "./messages";
+import {
+  type Answer,
+  type Asking,
+  type RequestName,
+  type Source,
+  type SourceEvent,
+  sameTarget,
+} from "./source";
 
 export type Mode = "before" | "diff" | "after";
 
@@ -17,11 +23,6 @@ export interface Lit {
   label?: string;
   /** It is true of these two graphs only, and goes out when others are shown. */
   passing?: boolean;
-}
-
-export interface NamedGraph {
-  graph: number;
-  label: string;
 }
 
 export interface Action {
@@ -41,9 +42,9 @@ export interface Panel {
   setup?(app: App): void;
 }
 
-interface Events {
-  /** The session changed in any way. */
-  history: History;
+type KernelEvents = { [Event in SourceEvent as Event[0]]: Event[1] };
+
+interface Events extends Omit<KernelEvents, "target" | "lit"> {
   /** `before` or `after` changed: another pair of graphs is to be shown. */
   frame: undefined;
   select: Target | null;
@@ -68,16 +69,7 @@ interface Events {
   "toggle idle": undefined;
   /** The step's measurement of this kind is to be shown. */
   measurement: string;
-  errors: undefined;
   close: undefined;
-
-  // These come from the kernel.
-  /** An overlay's numbers, the name of a built-in one, or neither. */
-  overlay: Overlay & { kind?: string };
-  /** The runner changed, and its variables now hold this. */
-  runner: Record<string, string>;
-  progress: Progress | null;
-  "own passes": string[];
 }
 
 const SETTLE_MS = 40;
@@ -114,11 +106,11 @@ export class App {
 
   /** Start to hear the source, once every part listens. */
   connect(): void {
-    this.source.listen((event, data) => {
-      if (event === "history") this.receive(data as History);
-      else if (event === "target") this.follow(data as Target | null);
-      else if (event === "lit") this.light((data as Lit).nodes?.length ? (data as Lit) : null);
-      else this.emit(event as keyof Events, data as never);
+    this.source.listen((...[event, data]) => {
+      if (event === "history") this.receive(data);
+      else if (event === "target") this.follow(data);
+      else if (event === "lit") this.light(data?.nodes.length ? data : null);
+      else this.emit(event, data);
     });
   }
 
@@ -164,14 +156,18 @@ export class App {
   }
 
   /** A question that changes nothing. It rejects with the handler's message. */
-  ask<Answer>(method: string, params: Params = {}): Promise<Answer> {
-    return this.source.ask(method, params);
+  ask<Name extends RequestName>(name: Name, ...params: Asking<Name>): Promise<Answer<Name>>;
+  ask<Untyped>(name: string, params?: object): Promise<Untyped>;
+  ask(name: string, params: object = {}): Promise<unknown> {
+    return this.source.ask(name as never, params as never);
   }
 
   /** A request that may change the session. A failure is shown, and gives undefined. */
-  command<Answer>(method: string, params: Params = {}): Promise<Answer | undefined> {
+  command<Name extends RequestName>(name: Name, ...params: Asking<Name>): Promise<Answer<Name> | undefined>;
+  command<Untyped>(name: string, params?: object): Promise<Untyped | undefined>;
+  command(name: string, params: object = {}): Promise<unknown> {
     this.emit("message", "");
-    return this.busy(this.source.ask<Answer>(method, params, true));
+    return this.busy(this.ask(name, params));
   }
 
   /** Keep `aria-busy` true until the job ends. A failure is shown, and gives undefined. */

@@ -2,9 +2,10 @@
 
 import type { App } from "./app";
 import { CLOSE_ICON, fill, h, iconButton } from "./dom";
-import { Heat, type Overlay } from "./graph/marks";
+import { Heat } from "./graph/marks";
 import type { GraphView } from "./graph/view";
 import { menu } from "./menus";
+import type { ShownOverlay } from "./messages";
 import { HEAT } from "./theme";
 import { plural, quantity } from "./words";
 
@@ -17,7 +18,7 @@ export function overlays(app: App, view: GraphView): [HTMLElement, HTMLElement] 
   let requests = 0;
   let sizes: Record<string, number> = {};
 
-  function show(overlay: Overlay | null): void {
+  function show(overlay: ShownOverlay | null): void {
     const heat = overlay && new Heat(overlay);
     view.heat = heat;
     view.repaint();
@@ -64,7 +65,7 @@ export function overlays(app: App, view: GraphView): [HTMLElement, HTMLElement] 
   const measured = () => app.step.measurements?.map((each) => each.kind) ?? [];
 
   /** A kind that stays chosen shows each step's own measurement, and nothing on a step that has none. */
-  async function measure(kind: string): Promise<Overlay | null> {
+  async function measure(kind: string): Promise<ShownOverlay | null> {
     if (kind in KINDS) return app.ask("overlay", { graph: app.after, kind, sizes: Object.entries(sizes) });
     return measured().includes(kind)
       ? app.ask("measurement_overlay", { step: app.history.index, kind })
@@ -83,13 +84,12 @@ export function overlays(app: App, view: GraphView): [HTMLElement, HTMLElement] 
   app.on("history", () => kind && !(kind in KINDS) && choose(kind));
   app.on("overlay", (data) => {
     requests++;
-    kind = data.kind ?? null;
-    sizes = kind ? data.sizes : {};
-    if (data.nodes) show(data);
+    kind = data?.kind ?? null;
+    sizes = data?.sizes ?? {};
+    if (data?.given) show(data.given);
     else choose(kind);
   });
   app.on("measurement", choose);
-  app.on("errors", () => choose("errors"));
   const cycle = [...Object.keys(KINDS), null];
   app.action({
     label: "Next overlay",

@@ -10,7 +10,7 @@ import { RecordedSource } from "./offline/source";
 import { PANELS } from "./panels";
 import { searchBox } from "./search";
 import { side } from "./sides";
-import { KernelSource, type Model, type Source } from "./source";
+import { KernelSource, type Model, type Source, trait } from "./source";
 import { stage } from "./stage";
 import css from "./style.css";
 import { followTheme } from "./theme";
@@ -83,9 +83,9 @@ function render({ model, el }: { model: Model; el: HTMLElement }): () => void {
     unmount();
     observer.disconnect();
     views--;
-    const cleared = model.get("_displays");
+    const cleared = { type: "Cleared", displays: trait(model, "_displays") } as const;
     // A cell that is cut or moved, or whose notebook is closed, may come back with its output.
-    setTimeout(() => !views && cell?.isConnected && model.send({ cleared }, undefined, []), CLEARING_MS);
+    setTimeout(() => !views && cell?.isConnected && model.send(cleared, undefined, []), CLEARING_MS);
   };
 }
 

@@ -1,11 +1,26 @@
 /** Where answers come from: a kernel, or the recording in an exported page. */
 
-import type { History } from "./history";
+import type { Asked, Cleared, History, KernelEvent, Reply, Requests, Target, Traits } from "./messages";
 
-export type Params = Record<string, unknown>;
+export type { Target };
+export type RequestName = keyof Requests;
+export type Params<Name extends RequestName> = Requests[Name]["params"];
+export type Answer<Name extends RequestName> = Requests[Name]["answer"];
 
-/** What can be selected. */
-export type Target = { node: number } | { value: number };
+/** The parameters of a request, as arguments. They may be left out if none is needed. */
+export type Asking<Name extends RequestName> =
+  Record<never, never> extends Params<Name> ? [params?: Params<Name>] : [params: Params<Name>];
+
+/** The names of the requests that are of this shape, such as `{ kind: "listing" }`. */
+export type RequestsWith<Shape> = {
+  [Name in RequestName]: Requests[Name] extends Shape ? Name : never;
+}[RequestName];
+
+const FOLLOWED = ["history", "target", "overlay", "lit"] as const;
+type Followed = (typeof FOLLOWED)[number];
+
+/** What the kernel says unasked: an event, or that a trait has changed. */
+export type SourceEvent = KernelEvent | { [Name in Followed]: [Name, Traits[`_${Name}`]] }[Followed];
 
 export const sameTarget = (a: Target | null, b: Target | null): boolean =>
   JSON.stringify(a) === JSON.stringify(b);
@@ -14,73 +29,71 @@ export interface Source {
   /** False in an exported page, which can only replay. */
   readonly live: boolean;
   readonly history: History;
-  ask<Answer>(method: string, params: Params, command?: boolean): Promise<Answer>;
+  ask<Name extends RequestName>(name: Name, params: Params<Name>): Promise<Answer<Name>>;
   /** Tell Python what was selected. */
   select(target: Target | null): void;
-  /** Events are "history", "target", "overlay", "lit", and whatever a handler emits. */
-  listen(listener: (event: string, data: unknown) => void): void;
+  listen(listener: (...event: SourceEvent) => void): void;
 }
 
-/** The part of anywidget's model that is used here. */
+/** The part of anywidget's model that is used here. Traits are JSON. */
 export interface Model {
-  get(trait: string): unknown;
-  set(trait: string, value: unknown): void;
+  get(trait: keyof Traits): string;
+  set(trait: keyof Traits, value: string): void;
   save_changes(): void;
-  send(message: unknown, callbacks: undefined, buffers: ArrayBuffer[]): void;
-  on(event: string, listener: (message: Reply, buffers: DataView[]) => void): void;
+  send(message: Asked | Cleared, callbacks: undefined, buffers: ArrayBuffer[]): void;
+  on(event: `change:${keyof Traits}`, listener: () => void): void;
+  on(event: "msg:custom", listener: (reply: Partial<Reply>, buffers: DataView[]) => void): void;
 }
 
-interface Reply {
-  id?: string;
-  event?: string;
-  error?: string;
-  history?: string;
-}
+export const trait = <Name extends keyof Traits>(model: Model, name: Name): Traits[Name] =>
+  JSON.parse(model.get(name));
 
 export class KernelSource implements Source {
   readonly live = true;
   // Views of one widget hear each other's replies.
   private readonly name = Math.random().toString(36).slice(2);
   private sent = 0;
-  private readonly waiting = new Map<string, { resolve(answer: never): void; reject(error: Error): void }>();
+  private readonly waiting = new Map<
+    string,
+    { resolve(answer: unknown): void; reject(error: Error): void }
+  >();
 
   constructor(private readonly model: Model) {}
 
   get history(): History {
-    return JSON.parse(this.model.get("_history") as string);
+    return trait(this.model, "_history");
   }
 
-  ask<Answer>(method: string, { data, ...params }: Params, command = false): Promise<Answer> {
+  ask<Name extends RequestName>(method: Name, given: Params<Name>): Promise<Answer<Name>> {
+    const { data, ...params }: Asked["params"] = given;
     if (method === "opening") {
-      const first = JSON.parse(this.model.get("_opening") as string);
-      if (first.before === params.before && first.after === params.after)
-        return Promise.resolve(first.scenes);
+      const { before, after, scenes } = trait(this.model, "_opening");
+      if (before === params.before && after === params.after) return Promise.resolve(scenes);
     }
     const id = `${this.name}${this.sent++}`;
     return new Promise((resolve, reject) => {
       this.waiting.set(id, { resolve, reject });
-      this.model.send({ id, method, params, command }, undefined, data ? [data as ArrayBuffer] : []);
+      this.model.send({ type: "Asked", id, method, params }, undefined, data ? [data as ArrayBuffer] : []);
     });
   }
 
   select(target: Target | null): void {
-    this.model.set("_target", target);
+    this.model.set("_target", JSON.stringify(target));
     this.model.save_changes();
   }
 
-  listen(listener: (event: string, data: unknown) => void): void {
-    this.model.on("change:_history", () => listener("history", this.history));
-    for (const event of ["target", "overlay", "lit"]) {
-      const tell = () => listener(event, this.model.get(`_${event}`) ?? null);
-      this.model.on(`change:_${event}`, tell);
-      if (this.model.get(`_${event}`)) tell();
+  listen(listener: (...event: SourceEvent) => void): void {
+    for (const name of FOLLOWED) {
+      const tell = () => listener(...([name, trait(this.model, `_${name}`)] as SourceEvent));
+      this.model.on(`change:_${name}`, tell);
+      if (trait(this.model, `_${name}`)) tell();
     }
     this.model.on("msg:custom", (reply, [body]) => {
-      const parsed = () => JSON.parse(new TextDecoder().decode(body)) as never;
-      if (reply.event) return listener(reply.event, parsed());
-      const asker = this.waiting.get(reply.id ?? "");
+      const parsed = () => JSON.parse(new TextDecoder().decode(body));
+      if (!reply.id) return listener(...(parsed() as KernelEvent));
+      const asker = this.waiting.get(reply.id);
       if (!asker) return;
-      this.waiting.delete(reply.id ?? "");
+      this.waiting.delete(reply.id);
       if (reply.history) listener("history", JSON.parse(reply.history));
       if (reply.error === undefined) asker.resolve(parsed());
       else asker.reject(new Error(reply.error));

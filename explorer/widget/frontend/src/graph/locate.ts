@@ -1,19 +1,20 @@
 /** Finding things in the arranged graph. Results are in the graph's coordinates. */
 
 import type { Mode } from "../app";
+import type { Box, BoxRow, Net } from "../messages";
 import { SIZE } from "../theme";
 import type { Placed, PlacedBox, Wire } from "./arrange";
 import { centre, overlaps, type Rect } from "./geometry";
 import { labelWidth } from "./labels";
 import { headerHeight, rowsShown } from "./paint-box";
-import { type Box, holds, type Net, type Row, shownIn } from "./scene";
+import { holds, shownIn } from "./scene";
 
 export interface Hit {
   /** The open groups around the point, outermost first. */
   around: PlacedBox[];
   /** A closed box, or an open group by its header. */
   box?: PlacedBox;
-  row?: Row;
+  row?: BoxRow;
   net?: Net;
 }
 

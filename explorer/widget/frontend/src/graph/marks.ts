@@ -1,24 +1,9 @@
 /** Numbers laid over the graph: how many lit nodes a box holds, and its share of an overlay. */
 
 import type { Lit } from "../app";
+import type { Box, ShownOverlay } from "../messages";
 import { HEAT } from "../theme";
-import { type Box, inputItem, slicesHeld } from "./scene";
-
-/** Mirrors view/queries/overlays.py. */
-export interface Overlay {
-  title: string;
-  unit: string;
-  combine: "sum" | "max";
-  /** Sorted. */
-  nodes: number[];
-  amounts: number[];
-  sizes: Record<string, number>;
-  unknown: number;
-  total: number;
-  low: number;
-  high: number;
-  logarithmic: boolean;
-}
+import { inputItem, slicesHeld } from "./scene";
 
 /** Amounts by item, combined over what each box stands for. */
 class Tally {
@@ -27,7 +12,7 @@ class Tally {
   constructor(
     private readonly items: ArrayLike<number>,
     private readonly amounts?: number[],
-    private readonly combine: Overlay["combine"] = "sum",
+    private readonly combine: ShownOverlay["combine"] = "sum",
   ) {}
 
   /** Null if the box holds none of the items. */
@@ -57,7 +42,7 @@ export class Light extends Tally {
 }
 
 export class Heat extends Tally {
-  constructor(readonly overlay: Overlay) {
+  constructor(readonly overlay: ShownOverlay) {
     super(overlay.nodes, overlay.amounts, overlay.combine);
   }
 

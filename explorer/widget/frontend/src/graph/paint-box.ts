@@ -1,12 +1,13 @@
 /** Drawing one box. */
 
 import type { Mode } from "../app";
+import type { Box, BoxRow } from "../messages";
 import { categoryColour, HEAT, isSolid, mix, type Palette, SIZE } from "../theme";
 import { count, quantity } from "../words";
 import type { PlacedBox } from "./arrange";
 import type { Rect } from "./geometry";
 import type { Heat, Light } from "./marks";
-import { AFTER, BEFORE, type Box, type Row, shownIn } from "./scene";
+import { AFTER, BEFORE, shownIn } from "./scene";
 import { fitted, SMALL, STRONG, TITLE, widthOf } from "./text";
 
 /** Everything but geometry that decides how the graph looks. */
@@ -36,7 +37,7 @@ const FADED = 0.28;
 export const headerHeight = (box: Box): number =>
   box.kind === "group" ? SIZE.groupHeader : box.kind === "op" ? SIZE.header : SIZE.pill;
 
-export const rowsShown = (box: Box, mode: Mode): Row[] =>
+export const rowsShown = (box: Box, mode: Mode): BoxRow[] =>
   box.rows?.filter((row) => shownIn(mode, row.sides)) ?? [];
 
 export class BoxPainter {
@@ -177,7 +178,7 @@ export class BoxPainter {
         this.row(box, row, left, y + head + 2 + (at + 0.5) * SIZE.row, room);
   }
 
-  private row(box: Box, row: Row, x: number, y: number, room: number): void {
+  private row(box: Box, row: BoxRow, x: number, y: number, room: number): void {
     const { colours, mode, variables, hotValues, light } = this.look;
     const side = mode === "diff" ? row.sides : undefined;
     const changed = side === BEFORE ? colours.removed : side === AFTER ? colours.added : undefined;

@@ -1,57 +1,10 @@
-/** The inside of one group as Python laid it out. Mirrors view/layout/boxes.py and view/layout/scenes.py. */
+/** The inside of one group as Python laid it out. */
 
 import type { App, Mode } from "../app";
-import type { Target } from "../source";
+import type { Box, Scene, Target } from "../messages";
 
-export interface Row {
-  kind: "constant" | "stub" | "more" | "variable";
-  name: string;
-  text: string;
-  value?: number;
-  item?: number;
-  sides?: number;
-}
-
-export interface Box {
-  kind: "op" | "group" | "terminal" | "in" | "out";
-  title: string;
-  was?: string;
-  sub?: string;
-  category?: string;
-  item?: number;
-  hosted?: number[];
-  rows?: Row[];
-  sides?: number;
-  mark?: "added" | "removed" | "changed";
-  problems?: number;
-  variable?: [id: string, writes: boolean];
-  group?: string;
-  items?: number[];
-  count?: number;
-  stacked?: number;
-  changes?: [added: number, removed: number, changed: number, retyped: number];
-  values?: number[];
-  w: number;
-  h: number;
-  x: number;
-  row: number;
-}
-
-export interface Net {
-  source: number;
-  readers: number[];
-  sides: number[];
-  values: number[];
-  lanes: number[];
-  label: string;
-  was?: string;
-  stubs?: number;
-}
-
-export interface Scene {
-  boxes: Box[];
-  nets: Net[];
-}
+export type { Net, Scene } from "../messages";
+export type { Box };
 
 export const BEFORE = 1;
 export const AFTER = 2;

@@ -13,7 +13,7 @@ export function followVariables(app: App, view: GraphView): void {
     view.repaint();
   };
   // Without an answer the boxes only lack their values.
-  const refresh = () => app.ask<Record<string, string>>("variable_values").then(show, () => {});
+  const refresh = () => app.ask("variable_values").then(show, () => {});
 
   view.afterPaint.push(() => {
     if (!view.variableEnds.length || askedFor === app.after) return;

@@ -1,6 +1,7 @@
 /** The graph on screen: which scenes it shows, which groups are open, and keeping the user's place. */
 
 import type { App } from "../app";
+import type { Box, Scene } from "../messages";
 import { sameTarget, type Target } from "../source";
 import { palette } from "../theme";
 import { arrange, type Placed, type PlacedBox } from "./arrange";
@@ -9,7 +10,7 @@ import { collect, findGroup, findItem, findSame, nearest } from "./locate";
 import { type Heat, Light } from "./marks";
 import { Painter } from "./paint";
 import type { Look } from "./paint-box";
-import { type Box, itemTarget, parentKey, type Scene, Scenes } from "./scene";
+import { itemTarget, parentKey, Scenes } from "./scene";
 import { busyView, startView } from "./start";
 import { Viewport } from "./viewport";
 
@@ -94,7 +95,7 @@ export class GraphView {
       const [scenes, step, { region }] = [this.wantedScenes(), this.app.history.index, this.app];
       const fresh = !this.root || (region && scenes !== this.scenes);
       if (fresh) {
-        const first = await this.app.ask<Record<string, Scene>>("opening", scenes.graphs);
+        const first = await this.app.ask("opening", scenes.graphs);
         scenes.add(first);
         for (const key of Object.keys(first)) this.open.add(key);
         this.viewport.moved = false;
@@ -272,7 +273,7 @@ export class GraphView {
   private async itemOf(target: Target): Promise<number | undefined> {
     if ("node" in target) return target.node;
     for (const graph of [this.app.after, this.app.before]) {
-      const found = await this.app.ask<{ item: number | null } | null>("value_details", { graph, ...target });
+      const found = await this.app.ask("value_details", { graph, ...target });
       if (found) return found.item ?? undefined;
     }
   }

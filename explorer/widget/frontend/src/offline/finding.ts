@@ -1,10 +1,10 @@
 /** Searching and tracing as view/queries/search.py and view/queries/dataflow.py do, over the index of panels/finding.py. */
 
-import type { Found, Hit } from "../search";
+import type { Found, IndexEntry } from "../messages";
+import type { Params } from "../source";
 import type { Recording } from "./recording";
 
-type Entry = [hit: Hit, line: string, sources: number[], place: [block: number, position: number]];
-type Index = Map<number, Entry>;
+type Index = Map<number, IndexEntry>;
 
 const TERM = /(-?)(?:(name|op|category|dtype|shape|attr):)?(?:"([^"]*)"?|(\S+))/g;
 const ANYTHING = "[^\\t]*";
@@ -18,7 +18,7 @@ function indexOf(recording: Recording, graph: number): Index {
   if (known?.graph === graph) return known.index;
   const index: Index = new Map();
   for (const of of recording.upTo(graph)) {
-    const { entries, gone } = recording.get<{ entries: Entry[]; gone: number[] }>("index_changes", { of });
+    const { entries, gone } = recording.get("index changes", of);
     for (const entry of entries) index.set(entry[0][0], entry);
     for (const node of gone) index.delete(node);
   }
@@ -38,7 +38,7 @@ function pattern(named: string | undefined, typed: string): RegExp {
   return new RegExp(field === "name" ? `\tname:${ANYTHING}${wanted}` : `\t${field}:${wanted}\t`);
 }
 
-export function search(recording: Recording, { graph, query }: { graph: number; query: string }): Found {
+export function search(recording: Recording, { graph, query }: Params<"search">): Found {
   let found = [...indexOf(recording, graph).values()];
   for (const [, negated, field, quoted, plain] of query.toLowerCase().matchAll(TERM)) {
     const wanted = pattern(field, quoted ?? plain);
@@ -49,12 +49,10 @@ export function search(recording: Recording, { graph, query }: { graph: number; 
   return { nodes: hits.map(([node]) => node), listed: hits.slice(0, MOST_LISTED) };
 }
 
-export function trace(
-  recording: Recording,
-  { graph, node, way, depth }: { graph: number; node: number; way: string; depth: number | null },
-): number[] {
+export function trace(recording: Recording, { graph, node, way, depth }: Params<"trace">): number[] {
   const index = indexOf(recording, graph);
-  if (!index.has(node)) throw new Error(`that node is not in this step of ${recording.history.title}`);
+  if (!index.has(node))
+    throw new Error(`that node is not in this step of ${recording.contents.history.title}`);
   const edges = new Map([...index].map(([id, [, , sources]]) => [id, way === "producers" ? sources : []]));
   if (way === "consumers")
     for (const [id, [, , sources]] of index) for (const source of sources) edges.get(source)?.push(id);

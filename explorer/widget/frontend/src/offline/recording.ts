@@ -1,18 +1,21 @@
 /** The answers that an exported page carries. Their format is written by widget/page.py. */
 
 import { fromBase64 } from "../dom";
-import type { History } from "../history";
-import type { Params } from "../source";
+import type { Contents, Tables } from "../messages";
+import type { Answer, Params, RequestName } from "../source";
+
+function included<Found>(found: Found | undefined): Found {
+  if (found === undefined) throw new Error("This page does not include that. Open the model in a notebook.");
+  return found;
+}
 
 export class Recording {
-  readonly history: History;
-  /** For each request, the number of its answer. */
-  private readonly requests: Record<string, number>;
+  readonly contents: Contents;
   /** As text, since most are never used. */
   private readonly answers: string[];
 
   private constructor(lines: string[]) {
-    ({ history: this.history, requests: this.requests } = JSON.parse(lines[0]));
+    this.contents = JSON.parse(lines[0]);
     this.answers = lines.slice(1);
   }
 
@@ -22,26 +25,41 @@ export class Recording {
   }
 
   /** The branch's graphs as far as this one. */
-  upTo(graph: unknown): number[] {
-    const graphs = [...new Set(this.history.steps.map((step) => step.graph))];
-    return graphs.slice(0, graphs.indexOf(graph as number) + 1);
+  upTo(graph: number): number[] {
+    const graphs = [...new Set(this.contents.history.steps.map((step) => step.graph))];
+    return graphs.slice(0, graphs.indexOf(graph) + 1);
   }
 
-  /** An answer about a `graph` holds for later graphs too, until another is recorded. */
-  find<Answer>(method: string, params: Params): Answer | undefined {
-    const earlier = this.upTo(params.graph).reverse();
-    const tries: Params[] = "graph" in params ? earlier.map((graph) => ({ ...params, graph })) : [params];
-    for (const tried of tries) {
-      const names = Object.keys(tried).sort();
-      const number = this.requests[method + JSON.stringify(names.map((name) => tried[name]))];
+  /** The recorded answer to a request. */
+  answer<Name extends RequestName>(name: Name, params: Params<Name>): Answer<Name> {
+    const key = (given: Record<string, unknown>) =>
+      Object.keys(given)
+        .sort()
+        .map((each) => given[each]);
+    if (this.contents.kinds[name] !== "inherited") return included(this.first(name, [key(params)]));
+    const graphs = this.upTo((params as { graph: number }).graph).reverse();
+    const keys = graphs.map((graph) => key({ ...params, graph }));
+    const found = this.first(name, keys);
+    // What no graph so far has had is null, as from a kernel; unless the page has none of these answers.
+    return included(found === undefined && name in this.contents.numbers ? null : found);
+  }
+
+  /** A table's entry for the first of these keys that has one. */
+  find<Name extends keyof Tables>(
+    table: Name,
+    ...keys: Tables[Name]["key"][]
+  ): Tables[Name]["entry"] | undefined {
+    return this.first(table, keys);
+  }
+
+  get<Name extends keyof Tables>(table: Name, ...keys: Tables[Name]["key"][]): Tables[Name]["entry"] {
+    return included(this.find(table, ...keys));
+  }
+
+  private first(name: string, keys: unknown[]) {
+    for (const key of keys) {
+      const number = this.contents.numbers[name]?.[JSON.stringify(key)];
       if (number !== undefined) return JSON.parse(this.answers[number]);
     }
-  }
-
-  get<Answer>(method: string, params: Params): Answer {
-    const answer = this.find<Answer>(method, params);
-    if (answer === undefined)
-      throw new Error("This page does not include that. Open the model in a notebook.");
-    return answer;
   }
 }

@@ -1,12 +1,11 @@
 /** Planes of the arrays that an exported page carries whole, cut as view/queries/slices.py does. */
 
-import { type Cells, elements, MOST_CELLS, type Slice, type View } from "../panels/slices";
+import type { Cells, Shelved, Slice, View } from "../messages";
+import { elements, MOST_CELLS } from "../panels/slices";
+import type { Params } from "../source";
 import type { Recording } from "./recording";
 
 const MOST_TEXTS = 16;
-
-/** The number of the array that has a tensor as its corner, and the tensor's shape. */
-type Shelved = [number: number, shape: number[]] | null | undefined;
 
 /** The leading corner of an array. */
 interface Corner {
@@ -57,44 +56,23 @@ function outranks(value: number, shown: number): boolean {
 /** Of the first array, less the second if there is one. */
 function shelvedSlice(recording: Recording, view: View | null, places: Shelved[]): Slice | string {
   if (!places.every((place) => !!place)) return "This page has no values for it.";
-  const [from, minus] = places.map(([number, shape]) => ({
-    whole: recording.get<Cells>("whole_array", { number }),
-    shape,
-  }));
+  const [from, minus] = places.map(([number, shape]) => ({ whole: recording.get("arrays", number), shape }));
   if (minus && minus.shape.length !== from.shape.length)
     return "What was read and what was written differ in rank.";
   return cut(from, view, minus);
 }
 
-export function constantSlice(
-  recording: Recording,
-  { view, ...params }: { view: View | null },
-): Slice | string {
-  const { whole } = recording.get<{ whole?: Cells }>("constant_details", params);
+export function constantSlice(recording: Recording, { view, ...params }: Params<"constant_slice">) {
+  const whole = recording.answer("constant_details", params)?.whole;
   return whole ? cut({ whole, shape: whole.shape }, view) : "Export with weights=True to see the elements.";
 }
 
-export function capturedSlice(
-  recording: Recording,
-  { view, ...params }: { view: View | null },
-): Slice | string {
-  return shelvedSlice(recording, view, [recording.get<Shelved>("captured_array", params)]);
+export function capturedSlice(recording: Recording, { of, value, view }: Params<"captured_slice">) {
+  return shelvedSlice(recording, view, [recording.get("captures", [of, value])]);
 }
 
-export function stateSlice(
-  recording: Recording,
-  {
-    name,
-    inference,
-    side,
-    view,
-  }: { name: string; inference: number | null; side: string; view: View | null },
-): Slice | string {
-  const arrays = recording.get<Record<string, Record<string, Shelved>>>("state_arrays", { inference })[name];
-  const sides = side === "difference" ? ["written", "read"] : [side];
-  return shelvedSlice(
-    recording,
-    view,
-    sides.map((each) => arrays?.[each]),
-  );
+export function stateSlice(recording: Recording, { name, inference, side, view }: Params<"state_slice">) {
+  const sides = side === "difference" ? (["written", "read"] as const) : [side];
+  const places = sides.map((each) => recording.find("states", [inference, each])?.[name] ?? null);
+  return shelvedSlice(recording, view, places);
 }

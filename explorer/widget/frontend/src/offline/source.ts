@@ -5,21 +5,26 @@
  * works them out as Python does. tests/widget/browser/test_offline.py holds the two to the same answers.
  */
 
-import type { History } from "../history";
-import type { Params, Source } from "../source";
+import type { History } from "../messages";
+import type { Answer, Params, RequestName, RequestsWith, Source } from "../source";
 import { search, trace } from "./finding";
 import { narrowed } from "./listing";
 import { Recording } from "./recording";
 import { capturedSlice, constantSlice, stateSlice } from "./slices";
 import { whyShape } from "./why";
 
-function scenes(recording: Recording, { keys, before, after }: Params) {
-  const scene = (key: string) => [key, recording.find("scene", { before, after, key }) ?? null];
-  return Object.fromEntries((keys as string[]).map(scene));
-}
+type Workers = {
+  [Name in RequestsWith<{ kind: "worked out" }>]: (
+    recording: Recording,
+    params: Params<Name>,
+  ) => Answer<Name>;
+};
 
-const WORKED_OUT: Record<string, ((recording: Recording, params: never) => unknown) | undefined> = {
-  scenes,
+const WORKED_OUT: Workers = {
+  scenes: (recording, { before, after, keys }) =>
+    Object.fromEntries(
+      keys.map((key) => [key, recording.find("scenes of groups", [before, after, key]) ?? null]),
+    ),
   search,
   trace,
   why_shape: whyShape,
@@ -33,21 +38,20 @@ export class RecordedSource implements Source {
   readonly history: History;
 
   private constructor(private readonly recording: Recording) {
-    this.history = recording.history;
+    this.history = recording.contents.history;
   }
 
   static async unpack(base64: string): Promise<RecordedSource> {
     return new RecordedSource(await Recording.unpack(base64));
   }
 
-  async ask<Answer>(method: string, params: Params): Promise<Answer> {
+  async ask<Name extends RequestName>(name: Name, params: Params<Name>): Promise<Answer<Name>> {
     const { recording } = this;
-    const workOut = WORKED_OUT[method];
-    if (workOut) return workOut(recording, params as never) as Answer;
-    if (method.endsWith("_list")) return narrowed(recording, method, params) as Answer;
-    // The details of what no graph so far has had are null, as from a kernel.
-    if (method.endsWith("_details")) return (recording.find(method, params) ?? null) as Answer;
-    return recording.get(method, params);
+    const kind = recording.contents.kinds[name];
+    if (kind === "worked out") return WORKED_OUT[name as keyof Workers](recording, params as never);
+    return kind === "listing"
+      ? narrowed(recording, name as never, params as never)
+      : recording.answer(name, params);
   }
 
   select(): void {}

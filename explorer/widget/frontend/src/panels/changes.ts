@@ -1,8 +1,8 @@
 /** The Changes panel: what a step did and why, or how two steps differ. Mirrors panels/changes.py. */
 
-import type { App, NamedGraph, Panel } from "../app";
+import type { App, Panel } from "../app";
 import { type Child, fill, h, section } from "../dom";
-import type { Params } from "../source";
+import type { NamedGraph } from "../messages";
 import { count, duration, plural, prose } from "../words";
 import { VERDICT_MARKS } from "./checks";
 import { nextMatches } from "./configs";
@@ -17,7 +17,7 @@ interface Facts {
 }
 
 type Tab = "rewrites" | "differences" | "declined" | "errors";
-type Listed = [tab: Tab, label: string, method: string, params: Params];
+type Listed = [tab: Tab, label: string, method: string, params: object];
 
 export const changes: Panel = {
   title: "Changes",
@@ -31,11 +31,11 @@ export const changes: Panel = {
     app.action({ label: "Previous change", keys: ["k"], run: () => walk(-1) });
     let shown: number | undefined;
     const showNewErrors = () => {
-      const { errors } = app.history;
-      if (!errors || errors.id === shown || errors.graph !== app.step.graph) return;
+      const errors = app.step.measurements?.at(-1);
+      if (!errors || errors.id === shown) return;
       shown = errors.id;
       app.emit("panel", "Changes");
-      app.emit("errors");
+      app.emit("measurement", "errors");
     };
     app.on("history", showNewErrors);
     app.settled().then(showNewErrors);
@@ -69,7 +69,7 @@ class ChangesPanel {
       this.listedBase = null;
       this.update();
     });
-    app.on("errors", () => this.showTab("errors"));
+    app.on("measurement", () => this.showTab("errors"));
     app.on("walk changes", (by) => {
       this.wantedMove += by;
       this.update();
@@ -90,7 +90,7 @@ class ChangesPanel {
 
   /** The lists that have something to show. */
   private tabs(facts: Facts, base: App["base"]): Listed[] {
-    const { steps, index, errors } = this.app.history;
+    const { steps, index } = this.app.history;
     const after = steps[index].graph;
     const before = this.app.graphOf(base);
     const [rewrites, declined] = base === null ? [facts.rewrites, facts.declined] : [0, 0];
@@ -98,7 +98,12 @@ class ChangesPanel {
       rewrites > 0 && ["rewrites", plural(rewrites, "rewrite"), "rewrite_list", { step: index }],
       before !== after && ["differences", "diff", "difference_list", { before, after }],
       declined > 0 && ["declined", `${count(declined)} declined`, "declined_list", { step: index }],
-      errors?.graph === after && ["errors", "errors", "jump_list", {}],
+      !!steps[index].measurements?.length && [
+        "errors",
+        "errors",
+        "measurement_list",
+        { step: index, kind: "errors" },
+      ],
     ];
     return all.filter((each) => !!each);
   }
@@ -137,7 +142,9 @@ class ChangesPanel {
           matches.length > 0 && new List(app, "Matches").show(matches).element,
         ]),
         tabs.length > 1
-          ? segments(tabs, tab, (key) => (key === "errors" ? app.emit("errors") : this.showTab(key)))
+          ? segments(tabs, tab, (key) =>
+              key === "errors" ? app.emit("measurement", "errors") : this.showTab(key),
+            )
           : tab === "declined" && h("h4", {}, label),
         tab === "errors" && h("p.muted", {}, summary),
       ),

@@ -2,7 +2,7 @@
 
 import type { App } from "../app";
 import { type Child, fill, h } from "../dom";
-import type { History } from "../history";
+import type { History } from "../messages";
 import { List } from "./listing";
 import { popup } from "./popup";
 

@@ -2,7 +2,6 @@
 
 import type { App } from "../app";
 import { fill, h } from "../dom";
-import type { Params } from "../source";
 import { count, numberText } from "../words";
 import { colourScale, finiteRange, scaleLegend } from "./colour-scale";
 import { keepingFocus } from "./controls";
@@ -21,7 +20,7 @@ const MOVES: Record<string, number[]> = {
 export type Heatmap = HTMLElement & { refresh(): void };
 
 /** The request answers with a slice, or with why there is none. */
-export function heatmap(app: App, method: string, params: () => Params): Heatmap {
+export function heatmap(app: App, method: string, params: () => object): Heatmap {
   const [pickers, picture] = [h("div.axes"), h("div")];
   /** What the user chose, if anything, and what the last answer made of it. */
   let view: View | null = null;

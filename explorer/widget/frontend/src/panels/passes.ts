@@ -2,7 +2,7 @@
 
 import type { App, Panel } from "../app";
 import { type Child, fill, h, iconButton } from "../dom";
-import type { StepInfo } from "../history";
+import type { StepInfo } from "../messages";
 import { count, duration } from "../words";
 import { openChecks, VERDICT_MARKS, verdictOf } from "./checks";
 import { followConfigs } from "./configs";

@@ -2,8 +2,7 @@
 
 import type { App } from "../app";
 import { type Child, fill, h } from "../dom";
-import type { Upcoming } from "../history";
-import type { Params } from "../source";
+import type { Upcoming } from "../messages";
 import { prose } from "../words";
 import { CONFIG_PASS, lightMatches } from "./configs";
 import { List, type Row } from "./listing";
@@ -72,7 +71,7 @@ export async function editPass(
     };
     return h("label", {}, h("span", {}, field.name), input);
   });
-  const send = async (method: string, params: Params) => {
+  const send = async (method: string, params: object) => {
     if (await app.command(method, params)) close();
   };
   const button = (label: string, onclick: () => unknown, title?: string) =>

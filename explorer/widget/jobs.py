@@ -1,20 +1,39 @@
 """Commands run on a thread of their own, in order, so that the kernel can hear Cancel meanwhile."""
 
 import contextvars
+import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from functools import wraps
 from typing import Any
 
 from explorer.session.history import Progress
 from explorer.support.cancelling import cancellable
 from explorer.support.errors import Cancelled
-from explorer.widget.protocol import Throttle, request
+from explorer.widget import messages
 from explorer.widget.viewer import Viewer
 
+_SECONDS_BETWEEN_EVENTS = 0.1
 
-class _Jobs:
+
+class Throttle:
+    """Spaces events out, since the server drops messages past 1,000 a second."""
+
+    def __init__(self) -> None:
+        self._due = 0.0
+
+    def allows(self) -> bool:
+        if (now := time.monotonic()) < self._due:
+            return False
+        self._due = now + _SECONDS_BETWEEN_EVENTS
+        return True
+
+    def reset(self) -> None:
+        """Allow the next one at once."""
+        self._due = 0.0
+
+
+class Jobs:
     def __init__(self, viewer: Viewer) -> None:
         self._viewer = viewer
         self._thread = ThreadPoolExecutor(1, "explorer-job")
@@ -39,36 +58,16 @@ class _Jobs:
             session.on_progress.append(self._tell)
             try:
                 if given_in == self._round:
-                    self._tell(Progress(label, 0))
+                    self._tell(Progress(label.replace("_", " "), 0))
                     return job()
             finally:
                 self._running = False
                 session.on_progress.remove(self._tell)
-                self._viewer.emit("progress", None)
+                self._viewer.emit(messages.Progressed(None))
         return None
 
     def _tell(self, progress: Progress) -> None:
         # The start of a pass may be the last news for a long time.
         if self._throttle.allows() or not progress.done:
             left = len(self._viewer.session.upcoming)
-            self._viewer.emit("progress", {**progress._asdict(), "upcoming": left})
-
-
-def _jobs(viewer: Viewer) -> _Jobs:
-    return viewer.remembered("jobs", lambda: _Jobs(viewer))
-
-
-def command(handler: Callable[..., Any]) -> Callable[..., Future[Any]]:
-    """Like `request`, for a handler that changes the session. One that is cancelled answers None."""
-
-    @request
-    @wraps(handler)
-    def queued(viewer: Viewer, **params: Any) -> Future[Any]:
-        return _jobs(viewer).submit(handler.__name__.replace("_", " "), lambda: handler(viewer, **params))
-
-    return queued
-
-
-@request
-def cancel(viewer: Viewer) -> None:
-    _jobs(viewer).cancel()
+            self._viewer.emit(messages.Progressed(messages.Progress(*progress, upcoming=left)))

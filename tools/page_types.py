@@ -1,0 +1,122 @@
+"""Writes the TypeScript types of the widget's messages. `npm run typecheck` runs it first."""
+
+import json
+import types
+import typing
+from collections import abc
+from pathlib import Path
+from typing import Any, Literal, get_args, get_origin, get_type_hints
+
+import msgspec
+
+from explorer.widget import messages
+from explorer.widget.protocol import REQUESTS, TABLES
+from explorer.widget.widget import ExplorerWidget
+
+TARGET = Path(__file__).parents[1] / "explorer/widget/frontend/src/messages.d.ts"
+_PLAIN = {
+    bool: "boolean",
+    int: "number",
+    float: "number",
+    str: "string",
+    bytes: "ArrayBuffer",
+    None: "null",
+    types.NoneType: "null",
+    Any: "unknown",
+}
+
+
+class Declarations:
+    """Spells Python's types in TypeScript, as msgspec encodes them, and declares each record on the way."""
+
+    def __init__(self) -> None:
+        self.texts: dict[str, str] = {}
+        self._records: dict[str, type] = {}
+
+    def spell(self, kind: Any) -> str:
+        origin, arguments = get_origin(kind), get_args(kind)
+        if kind in _PLAIN:
+            return _PLAIN[kind]
+        if origin is Literal:
+            return " | ".join(map(json.dumps, arguments))
+        if origin in (types.UnionType, typing.Union):
+            return " | ".join(dict.fromkeys(map(self.spell, arguments)))
+        if origin in (list, abc.Sequence) or (origin is tuple and ... in arguments):
+            return f"Array<{self.spell(arguments[0])}>"
+        if origin is tuple:
+            return f"[{', '.join(map(self.spell, arguments))}]"
+        if origin in (dict, abc.Mapping):
+            return f"Record<{', '.join(map(self.spell, arguments))}>"
+        if origin is None and (hasattr(kind, "__struct_fields__") or hasattr(kind, "_fields")):
+            return self._declare(kind)
+        raise TypeError(f"{kind!r} cannot be part of a message: declare a struct")
+
+    def parameters(self, struct: type[msgspec.Struct]) -> str:
+        fields = msgspec.structs.fields(struct)
+        members = [f"{each.name}{'?' * (not each.required)}: {self.spell(each.type)}" for each in fields]
+        return _object(members) if members else "Record<string, never>"
+
+    def _declare(self, record: type) -> str:
+        name = record.__name__
+        if self._records.setdefault(name, record) is not record:
+            raise TypeError(f"{record} and {self._records[name]} need different names")
+        if name not in self.texts:
+            self.texts[name] = ""  # It may hold itself.
+            self.texts[name] = self._body(record)
+        return name
+
+    def _body(self, record: type) -> str:
+        if not issubclass(record, msgspec.Struct):
+            members = [f"{name}: {self.spell(kind)}" for name, kind in get_type_hints(record).items()]
+            return f"[{', '.join(members)}]"
+        config = record.__struct_config__
+        members = [f"{config.tag_field}: {json.dumps(config.tag)}"] if config.tag else []
+        for field in msgspec.structs.fields(record):
+            has_default = field.default is not msgspec.NODEFAULT or field.default_factory in (list, dict)
+            is_omitted, spelt = config.omit_defaults and has_default, self.spell(field.type)
+            if is_omitted and field.default is None:
+                spelt = spelt.removesuffix(" | null")
+            members.append(f"{field.encode_name}{'?' * is_omitted}: {spelt}")
+        return f"[{', '.join(members)}]" if config.array_like else _object(members)
+
+
+def _object(members: abc.Iterable[str]) -> str:
+    return f"{{ {'; '.join(members)} }}"
+
+
+def _listed(entries: abc.Mapping[str, str]) -> str:
+    return "{\n" + "".join(f"  {json.dumps(name)}: {text};\n" for name, text in entries.items()) + "}"
+
+
+def page_types() -> str:
+    declared = Declarations()
+    for name, value in vars(messages).items():
+        if name in messages.__annotations__:  # An alias.
+            declared.texts[name] = declared.spell(value)
+        elif isinstance(value, type) and value.__module__ == messages.__name__:
+            declared.spell(value)
+
+    requests, tables = {}, {}
+    for name, request in REQUESTS.items():
+        answer = get_type_hints(request.handle)["return"]
+        spelt = declared.spell(answer | None if request.kind == "command" else answer)
+        params = declared.parameters(request.struct)
+        requests[name] = _object([f'kind: "{request.kind}"', f"params: {params}", f"answer: {spelt}"])
+    for name, table in TABLES.items():
+        key, entry = map(declared.spell, get_args(vars(table)["__orig_class__"]))
+        tables[name] = _object([f"key: {key}", f"entry: {entry}"])
+    traits = {
+        name: declared.spell(get_args(kind)[0]) for name, kind in ExplorerWidget.__annotations__.items()
+    }
+
+    texts = declared.texts | {
+        "Requests": _listed(requests),
+        "Tables": _listed(tables),
+        "Traits": _listed(traits),
+    }
+    lines = [f"export type {name} = {text};\n" for name, text in texts.items()]
+    return "// Generated by tools/page_types.py. Change the Python, not this.\n\n" + "".join(lines)
+
+
+if __name__ == "__main__":
+    TARGET.write_text(page_types(), encoding="utf-8")
