@@ -251,3 +251,26 @@ TILE = _layout("tile", _tile, lambda op: np.tile(op.array(), op.ints("repeats"))
 # Parameters of these two: blocksize, channels_last, and rank where the format fixes it.
 DEPTH_TO_SPACE = _layout("depth_to_space", _blocks(into_space=True), None)
 SPACE_TO_DEPTH = _layout("space_to_depth", _blocks(into_space=False), None)
+
+
+def _blocked(op: Op, into_batch: bool) -> list[Dim]:
+    try:
+        blocks, before, after = op.ints("blocks"), op.dims("before"), op.dims("after")
+    except Undecided:
+        return unknown_dims(len(op.shape()))
+    batch, *sizes = op.shape(0, len(blocks))
+    spatial = zip(sizes, blocks[1:], before[1:], after[1:], strict=True)
+    if into_batch:
+        return [
+            batch * dims.product(blocks),
+            *(dims.floor_divide(size + a + b, by) for size, by, a, b in spatial),
+        ]
+    return [
+        dims.floor_divide(batch, dims.product(blocks)),
+        *(size * by - a - b for size, by, a, b in spatial),
+    ]
+
+
+# Parameters of these two, each with an entry for every axis: blocks; before and after, the pads or crops.
+SPACE_TO_BATCH = Meaning("space_to_batch", "layout", rule=lambda op: _blocked(op, into_batch=True))
+BATCH_TO_SPACE = Meaning("batch_to_space", "layout", rule=lambda op: _blocked(op, into_batch=False))

@@ -1,12 +1,13 @@
 """What a running pass holds: an editor, and the nodes that the pass is shown."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import cached_property
 from operator import attrgetter
+from typing import Protocol
 
-from explorer.ir.graph import Graph
+from explorer.ir.dtypes import Array
+from explorer.ir.graph import Graph, GraphReader
 from explorer.ir.records import MAIN, Node, NodeId, OpKind, ValueId
-from explorer.ops.evaluator import Evaluator
 from explorer.ops.meaning import meaning
 from explorer.passes.as_written import FUSED, kept_as_written
 from explorer.passes.base import Pass
@@ -14,6 +15,17 @@ from explorer.passes.editor import Editor
 from explorer.passes.journal import Decline
 
 _WIDE = 256  # Inputs, or outputs.
+
+
+class Evaluator(Protocol):
+    def __call__(
+        self, graph: GraphReader, nodes: Sequence[Node], known: Mapping[ValueId, Array]
+    ) -> dict[ValueId, Array]:
+        """Run body-less nodes, given in order, whose inputs are constants, `known` or each other's outputs.
+
+        Returns every output that could be computed. Those that could not are left out.
+        """
+        ...
 
 
 class Rewriter(Editor):

@@ -5,17 +5,17 @@ from dataclasses import dataclass, field
 
 from explorer.ir.dims import Dim
 from explorer.ir.facts import UNKNOWN_FACT, Fact, Inference, Origin
-from explorer.ir.graph import Graph
+from explorer.ir.graph import Graph, GraphReader
 from explorer.ir.polynomial import Atom
 from explorer.ir.records import BlockId, Node, NodeId, Problem, ValueId
 from explorer.ir.table import Table
 from explorer.ir.types import UNKNOWN_TYPE, Type
 from explorer.ops.apply import apply_rule, forget
 from explorer.ops.meaning import UNKNOWN_OP, Meaning, meaning
-from explorer.ops.op import Op
+from explorer.ops.op import Conflict, Op
 from explorer.ops.passthrough import is_taken_on_trust
 from explorer.plugins.dialect import dialect_named
-from explorer.shapes import messages, stored
+from explorer.shapes import stored
 from explorer.shapes.naming import Namer, belongs_to_no_value, is_open
 from explorer.shapes.outcomes import Outcome, Outcomes
 from explorer.shapes.reasons import LOOP_REASON, Reasons
@@ -24,6 +24,8 @@ from explorer.support.cancelling import check_cancelled
 # Bodies and calls nested deeper than this, or run for longer than this, are left unknown.
 _MAX_DEPTH = 48
 _MAX_INNER_VISITS = 1_000_000
+
+_LISTED = 4
 
 
 @dataclass(slots=True)
@@ -132,7 +134,7 @@ class Walker:
         if about.category == "state":
             self.state_nodes.add(node.id)
         if conflict := outcome.conflict or (outcome.forcing and self._always_runs(node) and outcome.forcing):
-            self._report(messages.conflict_problem(Op(self.graph, node, about, inputs), conflict))
+            self._report(conflict_problem(Op(self.graph, node, about, inputs), conflict))
         is_call = (node.kind.domain, node.kind.name) in self.graph.header.functions
         trusted = (about.rule is None or is_taken_on_trust(node)) and not is_call
         shared: dict[Atom, Dim] = {}
@@ -174,7 +176,7 @@ class Walker:
 
     def _check_stored(self, node: Node, value: ValueId, inferred: Type) -> bool:
         if stored.contradicts(self.graph.values[value].declared, inferred, self.context.names):
-            self._report(messages.stored_problem(self.graph, node, value, inferred))
+            self._report(stored_problem(self.graph, node, value, inferred))
             return False
         return True
 
@@ -287,3 +289,29 @@ class Walker:
         attrs = dialect_named(node.kind.dialect).bound_attributes(self.graph, call, node)
         inputs = tuple(None if value in self.omitted else value for value in node.inputs)
         return node._replace(inputs=inputs, attrs=attrs)
+
+
+def source_of(graph: GraphReader, value: ValueId) -> str:
+    producer = graph.producer(value)
+    if graph.constant(value) is not None:
+        return "a constant"
+    return "an input" if producer is None or not producer.inputs else f"from {producer.label}"
+
+
+def conflict_problem(op: Op, conflict: Conflict) -> Problem:
+    ports = list(zip(op.node.inputs, op.inputs, strict=True))
+    operands = op.meaning.pick(ports)
+    blamed = [operands[index] for index in conflict.operands if index < len(operands)] or ports
+    described = [
+        f"'{op.graph.values[value].name}' is {fact.type}, {source_of(op.graph, value)}"
+        for value, fact in filter(None, blamed[:_LISTED])
+        if value is not None and fact is not None
+    ]
+    details = f": {'; '.join(described)}" if described else ""
+    return Problem("conflict", f"{op.node.label} {conflict}{details}", op.node.id)
+
+
+def stored_problem(graph: GraphReader, node: Node, value: ValueId, inferred: Type) -> Problem:
+    record = graph.values[value]
+    message = f"{node.label} makes '{record.name}' {inferred}, but the file stores {record.declared} for it"
+    return Problem("conflict", message, node.id, value)

@@ -8,8 +8,7 @@ from onnx import defs, parser
 
 import explorer
 from explorer import GraphBuilder
-from explorer.dialects.onnx.ops.standard import OPS
-from explorer.dialects.onnx.ops.versions import FIRST_OPSET
+from explorer.dialects.onnx.ops.standard import FIRST_OPSET, OPS
 from explorer.dialects.onnx.types import code_of
 from explorer.dialects.openvino.elements import type_name
 from tests.helpers.passes import normal, ops

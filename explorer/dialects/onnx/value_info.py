@@ -2,22 +2,25 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
+from itertools import repeat
 from typing import TypeAlias
 
 from google.protobuf.internal.containers import RepeatedCompositeFieldContainer
 from onnx import TypeProto, ValueInfoProto
 
-from explorer.dialects.onnx.disputes import disputed_values, is_safer_untold
 from explorer.dialects.onnx.names import ValueNames
 from explorer.dialects.onnx.types import DTYPES, TypeReader, text, write_type
 from explorer.ir import dims
 from explorer.ir.dims import UNKNOWN_DIM, Dim
 from explorer.ir.dtypes import same_dtype
 from explorer.ir.graph import Graph
-from explorer.ir.records import MAIN, Block, BlockId, Value
+from explorer.ir.records import MAIN, Block, BlockId, Node, Value, ValueId
 from explorer.ir.tensor import Tensor
 from explorer.ir.types import UNKNOWN_TYPE, Shape, Type
 from explorer.ops.apply import proven_fact
+from explorer.ops.meaning import meaning
+from explorer.passes.as_written import is_fragile
+from explorer.passes.branches import condition
 
 Entries: TypeAlias = "RepeatedCompositeFieldContainer[ValueInfoProto]"
 
@@ -37,8 +40,8 @@ class ValueInfoWriter:
         self._symbols = {
             dim for type_ in self._inputs.values() for dim in type_.shape or () if not dims.is_anonymous(dim)
         }
-        self._disputed = disputed_values(graph)
-        self._adds_shapes = graph.inference is not None and not is_safer_untold(graph)
+        self._disputed = _disputed_values(graph)
+        self._adds_shapes = graph.inference is not None and not _is_safer_untold(graph)
         self._merged: dict[tuple[Type, Type, Type], Type] = {}
 
     def write_ports(
@@ -188,3 +191,63 @@ def _fits(declared: Type, tensor: Tensor) -> bool:
             if isinstance(dim, int)
         )
     )
+
+
+def _is_safer_untold(graph: Graph) -> bool:
+    """Whether onnxruntime, told more shapes than the file gave, may refuse the model or run it otherwise.
+
+    It checks bodies that never run, holds empty tensors to rules that its kernels waive, and shapes the
+    results of a Loop that is skipped by what it has been told.
+    """
+    if any(problem.kind == "conflict" for problem in graph.problems):
+        return True
+    if any(_is_disputed_flow(graph, node) for node in graph.nodes if node.bodies):
+        return True
+    # An empty constant is also how older opsets leave out a parameter.
+    empty = (value for value in graph.values if 0 in (graph.type(value.id).shape or ()))
+    return any(
+        value.tensor is None or meaning(graph.nodes[reader].kind).family == "concat"
+        for value in empty
+        for reader in graph.users(value.id)
+    )
+
+
+def _is_disputed_flow(graph: Graph, node: Node) -> bool:
+    if meaning(node.kind).family != "if":
+        return is_fragile(graph, node)
+    branches = (graph.blocks[body].outputs for body in node.bodies.values())
+    results = {tuple(proven_fact(graph, key).type for key in outputs) for outputs in branches}
+    return len(results) > 1 or condition(graph, node) is not None
+
+
+def _disputed_values(graph: Graph) -> set[ValueId]:
+    """Values whose true shape ONNX's checker may reject: all that follow a pool which it miscounts."""
+    waiting = [node for node in graph.nodes if node.attrs.get("ceil_mode") and _may_drop_a_window(node)]
+    if not waiting:
+        return set()
+    seen, disputed = {node.id for node in waiting}, set()
+    while waiting:
+        node = waiting.pop()
+        inner = (value for body in node.bodies.values() for value in graph.blocks[body].inputs)
+        values = [value for value in (*node.outputs, *inner) if value is not None]
+        disputed.update(values)
+        following = {user for value in values for user in graph.users(value)}
+        if (owner := graph.blocks[node.block].owner) is not None:
+            following.add(owner)
+        waiting.extend(graph.nodes[key] for key in following - seen)
+        seen |= following
+    return disputed
+
+
+def _may_drop_a_window(pool: Node) -> bool:
+    """Runtimes drop a last window that starts in the padding. Before opset 22, ONNX's inference counts it."""
+    kernel, strides, pads = (pool.attrs.get(name, ()) for name in ("kernel_shape", "strides", "pads"))
+    if pool.kind.version >= 22 or not all(map(_is_ints, (kernel, strides, pads))):
+        return False
+    ends = pads[len(kernel) :]
+    axes = zip(kernel, strides or repeat(1), ends or repeat(0), strict=False)
+    return any(end + stride > size for size, stride, end in axes)
+
+
+def _is_ints(attribute: object) -> bool:
+    return isinstance(attribute, tuple) and all(isinstance(item, int) for item in attribute)

@@ -2,18 +2,28 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
+from itertools import chain
 from typing import TypeAlias
 
+from explorer.dialects.names import UniqueNames
 from explorer.dialects.openvino import attributes
 from explorer.dialects.openvino.elements import dtype_of, precision_name, type_name
 from explorer.dialects.openvino.listing import layer_ids, layer_meta, list_layers, port_ids
 from explorer.dialects.openvino.markup import attributes_text, quoted
-from explorer.dialects.openvino.naming import layer_names, tensor_names
 from explorer.dialects.openvino.port_maps import Interface, port_map_lines
-from explorer.dialects.openvino.records import DIALECT, PORT_MAPS, BlockMeta, Data, PortMeta, version_text
+from explorer.dialects.openvino.records import (
+    DIALECT,
+    PORT_MAPS,
+    BlockMeta,
+    Data,
+    LayerMeta,
+    PortMeta,
+    default_name,
+    version_text,
+)
 from explorer.ir.dtypes import DType, same_dtype
 from explorer.ir.graph import Graph
-from explorer.ir.records import MAIN, BlockId, Node, OpKind, ValueId
+from explorer.ir.records import MAIN, BlockId, Node, NodeId, OpKind, Value, ValueId
 from explorer.ir.tensor import Tensor
 from explorer.ir.types import UNKNOWN_TYPE, Shape, Type
 
@@ -38,8 +48,8 @@ class _BlockText:
         self._layer_indent, self._indent, self._port_indent = (indent + "\t" * depth for depth in (1, 2, 3))
         block = graph.blocks[key]
         nodes = list_layers(graph, block)
-        self._ids, self._titles = layer_ids(nodes), layer_names(nodes)
-        self._names = tensor_names(graph, key, nodes, self._titles)
+        self._ids, self._titles = layer_ids(nodes), _layer_names(nodes)
+        self._names = _tensor_names(graph, key, nodes, self._titles)
         self._data_texts: dict[tuple[int, int], str] = {}
         self._types = {
             value: _type_texts(graph, value, self._port_indent) for node in nodes for value in node.outputs
@@ -194,3 +204,41 @@ def _layout_text(dtype: DType, shape: tuple[int, ...]) -> str:
 def _kind_text(kind: OpKind) -> str:
     version = version_text(kind)
     return attributes_text({"type": kind.name, "version": version} if version else {"type": kind.name})
+
+
+def _layer_names(nodes: Sequence[Node]) -> dict[NodeId, str]:
+    kept = {node.id: node.name for node in nodes if isinstance(node.meta, LayerMeta)}
+    names = UniqueNames(kept.values())
+    return kept | {node.id: names.claim(node.name or node.op) for node in nodes if node.id not in kept}
+
+
+def _tensor_names(
+    graph: Graph, key: BlockId, nodes: Sequence[Node], layers: Mapping[NodeId, str]
+) -> dict[ValueId, tuple[str, ...]]:
+    block = graph.blocks[key]
+    interface = {*block.inputs, *block.outputs}
+    kept: dict[ValueId, tuple[str, ...]] = {}
+    new: dict[ValueId, tuple[str, ...]] = {}
+    for node in nodes:
+        for index, output in enumerate(node.outputs):
+            if output is None:
+                continue
+            value = graph.values[output]
+            names, from_file = _names_of(value), isinstance(value.meta, PortMeta)
+            if from_file and value.meta.names:
+                as_read = len(names) > 1 and set(names) == set(value.meta.names)
+                kept[output] = value.meta.names if as_read else names  # In the file's order.
+            elif from_file and names == (default_name(layers[node.id], index, len(node.outputs)),):
+                kept[output] = ()  # Reading the file gives it the same name again.
+            else:
+                (kept if output in interface else new)[output] = names
+    if not new:
+        return kept
+    taken = UniqueNames(chain(*kept.values(), (graph.values[value].name for value in interface)))
+    return kept | {value: tuple(map(taken.claim, names)) for value, names in new.items()}
+
+
+def _names_of(value: Value) -> tuple[str, ...]:
+    if not value.aliases:
+        return (value.name,) if value.name else ()
+    return tuple(filter(None, dict.fromkeys((value.name, *value.aliases))))

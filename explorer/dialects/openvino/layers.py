@@ -1,22 +1,27 @@
 """Turns `<layers>` and `<edges>` into nodes and values."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from types import MappingProxyType
 from typing import Any, NamedTuple, cast
 
 from lxml.etree import _Element
 
-from explorer.dialects.openvino.data import DataReader
+from explorer.dialects.openvino import attributes
+from explorer.dialects.openvino.constants import Layout, layout_of, stored_tensor
+from explorer.dialects.openvino.elements import UNTYPED, dtype_of, element_of
 from explorer.dialects.openvino.markup import attributes_of, children, integer, source_text
 from explorer.dialects.openvino.port_maps import Interface, read_port_maps
-from explorer.dialects.openvino.ports import (
-    named_as_output,
-    port_extras,
-    port_ids,
-    rank_is_known,
-    read_output,
+from explorer.dialects.openvino.records import (
+    NO_DATA,
+    PORT_MAPS,
+    BlockMeta,
+    Data,
+    LayerMeta,
+    PortMeta,
+    default_name,
+    op_kind,
 )
-from explorer.dialects.openvino.records import NO_DATA, PORT_MAPS, BlockMeta, LayerMeta, default_name, op_kind
 from explorer.ir.records import EMPTY, Block, BlockId, Node, NodeId, OpKind, Value, ValueId
 from explorer.ir.types import Shape, Type
 from explorer.ir.weight_file import WeightFile
@@ -24,6 +29,12 @@ from explorer.support.errors import ModelError
 
 _LAYER_FIELDS = frozenset({"id", "name", "type", "version"})
 _STRUCTURE = frozenset({*PORT_MAPS, *PORT_MAPS.values(), "back_edges"})
+
+_UNNAMED = PortMeta(())
+# Their rank depends on the contents of their second input.
+_RANK_BY_AXES = ("Squeeze", "Unsqueeze", "Reduce")
+
+_CONST_FIELDS = frozenset({"element_type", "shape", "offset", "size"})
 
 
 class _Layer(NamedTuple):
@@ -44,7 +55,7 @@ class LayerReader:
         self.nodes: list[Node] = []
         self.values: list[Value] = []
         self.blocks: list[Block] = []
-        self._data, self._title = DataReader(weights), title
+        self._data, self._title = _DataReader(weights), title
         # Input ports repeat what outputs say, so only those that hold something more are looked into.
         annotated = root.xpath(".//layers/layer/input[port/*[not(self::dim)]]")
         self._annotated_inputs = set(cast(list[_Element], annotated))
@@ -66,7 +77,7 @@ class LayerReader:
         outputs = tuple(value for node in results for value in node.inputs if value is not None)
         inputs = set(fed)
         for result, key in zip(results, outputs, strict=True):
-            self.values[key] = named_as_output(self.values[key], result, key in inputs)
+            self.values[key] = _named_as_output(self.values[key], result, key in inputs)
         extras = "".join(source_text(child) for child in element if child.tag not in ("layers", "edges"))
         meta = BlockMeta(dict(attributes_of(element)), extras)
         self.blocks[block] = Block(block, name, fed, outputs, owner, meta)
@@ -102,9 +113,9 @@ class LayerReader:
             elif tag == "data":
                 data = self._data.read(kind, child)
             elif tag == "input":
-                input_ids = port_ids(children(child))
+                input_ids = _port_ids(children(child))
                 if child in self._annotated_inputs:
-                    input_extras = {index: port_extras(port) for index, port in enumerate(child)}
+                    input_extras = {index: _port_extras(port) for index, port in enumerate(child)}
             elif tag in _STRUCTURE:
                 has_bodies = True
             else:
@@ -118,7 +129,7 @@ class LayerReader:
         if not _LAYER_FIELDS.issuperset(element.keys()):
             others = {key: text for key, text in attributes_of(element) if key not in _LAYER_FIELDS}
         meta = LayerMeta(
-            integer(element, "id"), input_ids, port_ids(ports), data, others, extras, input_extras
+            integer(element, "id"), input_ids, _port_ids(ports), data, others, extras, input_extras
         )
         outputs = self._add_values(ports, name, op, data.decoded, node, block)
         return _Layer(element, name, kind, outputs, meta, has_bodies)
@@ -135,7 +146,7 @@ class LayerReader:
         values, first = self.values, len(self.values)
         tensor = attrs["value"] if op == "Const" else None
         for index, port in enumerate(ports):
-            declared, meta = read_output(port, op, attrs)
+            declared, meta = _read_output(port, op, attrs)
             default = default_name(layer, index, len(ports))
             names = meta.names or (default,)
             if default in names[1:]:  # Of several names, the layer's own is the one that people know.
@@ -195,7 +206,7 @@ class LayerReader:
             # A port with no element type either says nothing at all: it was saved before any inference.
             if value.declared.shape is not None or value.declared.dtype is None:
                 continue
-            if rank_is_known(node, [values[key] for key in node.inputs if key is not None]):
+            if _rank_is_known(node, [values[key] for key in node.inputs if key is not None]):
                 values[value.id] = value._replace(declared=Type(value.declared.dtype, Shape()))
 
     def _refusal(self, layer: _Element, cause: object) -> ModelError:
@@ -215,3 +226,107 @@ def _edge_fault(edge: _Element, layers: Mapping[int, _Layer]) -> str:
         if port not in (layer.meta.output_ids if end == "from" else layer.meta.input_ids):
             return f"{layer.kind.name} '{layer.name}' has no {side} port {port}"
     return f"another edge already leads to port {port} of {layer.kind.name} '{layer.name}'"
+
+
+def _port_ids(ports: Iterable[_Element]) -> tuple[int, ...]:
+    """Raises ValueError."""
+    ids = tuple([integer(port, "id") for port in ports])
+    if len(ids) > 1 and len(set(ids)) < len(ids):
+        raise ValueError("two of its ports have the same id")
+    return ids
+
+
+def _port_extras(port: _Element) -> str:
+    return "".join(source_text(child) for child in port if child.tag != "dim")
+
+
+def _read_output(port: _Element, op: str, attrs: Mapping[str, Any]) -> tuple[Type, PortMeta]:
+    """Raises ValueError."""
+    if op == "Const":  # Its dims only repeat its data, so they are not read.
+        declared = attrs["value"].type
+        extras = "" if len(port) == len(declared.shape) else _port_extras(port)
+    else:
+        extras, dims = "", [child.text for child in children(port)]
+        if None in dims:  # An element that holds other elements, or an empty <dim>.
+            extras, dims = _port_extras(port), [dim.text for dim in port.iterchildren("dim")]
+        declared = _port_type(port.get("precision"), *dims)
+    if op == "Parameter":  # Ports lose the bounds of dims.
+        dtype = dtype_of(attrs["element_type"]) if "element_type" in attrs else declared.dtype
+        declared = Type(dtype, attrs.get("shape", declared.shape))
+    names = attributes.parse_names(port.get("names", ""))
+    return declared, PortMeta(names, extras) if names or extras else _UNNAMED
+
+
+@lru_cache(maxsize=4096)
+def _port_type(precision: str | None, *dims: str | None) -> Type:
+    return Type(dtype_of(precision), Shape(map(attributes.parse_dim, dims)) or None)
+
+
+def _rank_is_known(node: Node, inputs: Sequence[Value]) -> bool:
+    """Whether a port of the node that has no dims is a scalar: an unknown rank is spelt the same."""
+    if not inputs or not node.kind.version or node.bodies:
+        return False
+    if node.op == "ReadValue" and node.attrs.get("variable_shape", ()) != ():
+        return False
+    if node.op.startswith(_RANK_BY_AXES) and any(value.tensor is None for value in inputs[1:]):
+        return False
+    return all(value.declared.shape is not None and value.declared.shape.is_static for value in inputs)
+
+
+def _named_as_output(value: Value, result: Node, is_input: bool) -> Value:
+    """What a Result reads, under the name that callers know the output by. An input keeps its own."""
+    own = (value.name, *value.aliases) if value.meta.names else ()
+    stated = attributes.parse_names(result.meta.attributes.get("output_names", ""))
+    if not own and not stated:
+        return value
+    # OpenVINO also lists the Result's own name, and calls a Result "<tensor>/sink_port_0".
+    preferred = (
+        [name for name in stated if name != result.name]
+        or stated
+        or [name for name in own if name == result.name.partition("/sink_port_")[0]]
+    )
+    names = tuple(dict.fromkeys((*([value.name] if is_input else ()), *preferred[:1], *own, *stated)))
+    meta = value.meta._replace(names=value.meta.names or names)
+    return value._replace(name=names[0], aliases=names[1:], meta=meta)
+
+
+class _DataReader:
+    """Layers that say the same share one record, and so constants with the same bytes share one tensor."""
+
+    def __init__(self, weights: WeightFile) -> None:
+        self._weights = weights
+        self._known: dict[tuple[object, ...], Data] = {}
+
+    def read(self, kind: OpKind, element: _Element) -> Data:
+        """Raises ValueError."""
+        items = attributes_of(element)
+        key = (kind, *items)
+        data = self._known.get(key)
+        if data is None:
+            texts = dict(items)
+            data = self._known[key] = Data(texts, MappingProxyType(self._decode(kind, texts, element)))
+        return data
+
+    def _decode(self, kind: OpKind, texts: dict[str, str], element: _Element) -> dict[str, Any]:
+        hidden = _CONST_FIELDS if kind.name == "Const" else ()
+        standard = kind.version > 0 or kind.name in ("Parameter", "ReadValue")
+        decoded = {
+            name: attributes.decode(name, texts[name], standard) for name in texts if name not in hidden
+        }
+        if kind.name == "Const":
+            layout = _read_layout(texts.get("element_type", ""), texts.get("shape", "..."))
+            offset, size = integer(element, "offset"), integer(element, "size")
+            decoded["value"] = stored_tensor(layout, self._weights, offset, size)
+        return decoded
+
+
+@lru_cache(maxsize=1024)
+def _read_layout(element_type: str, shape_text: str) -> Layout:
+    dtype, shape = dtype_of(element_type), attributes.parse_shape(shape_text)
+    sizes = tuple(dim for dim in shape or () if isinstance(dim, int))
+    element = element_of(dtype) if dtype is not None else UNTYPED if 0 in sizes else None
+    if element is None:
+        raise ValueError(f"'{element_type[:40]}' is no element type for a constant")
+    if shape is None or len(sizes) < len(shape):
+        raise ValueError("a constant needs a static shape")
+    return layout_of(element, sizes)

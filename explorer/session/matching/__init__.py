@@ -8,8 +8,7 @@ from explorer.ir.graph import Graph
 from explorer.ir.records import MAIN, ValueId
 from explorer.ir.tensor import Tensor
 from explorer.plugins.dialect import dialect_named
-from explorer.session.matching.names import pair_by_name
-from explorer.session.matching.pairing import Pairing, Side
+from explorer.session.matching.pairing import Pairing, Side, pair_by_name
 from explorer.session.matching.renumber import renumber
 from explorer.session.matching.repair import repair
 from explorer.session.matching.structure import pair_by_structure

@@ -9,7 +9,7 @@ from explorer.dialects.openvino.ops.rows import named_type, only_if, own, row, w
 from explorer.ir import dims
 from explorer.ir.dims import Dim
 from explorer.ir.dtypes import STRING
-from explorer.ops import blocks, indexing, reshaping, scattering
+from explorer.ops import indexing, reshaping
 from explorer.ops.elementwise import BOOL, broadcast_shapes, same_shape
 from explorer.ops.meaning import Attribute, Fixed, Meaning
 from explorer.ops.op import Each, Op, Undecided
@@ -97,8 +97,10 @@ ROWS: dict[str, Meaning] = {
     "Tile": row(reshaping.TILE, "data repeats=", repeats=_repeats, pads_rank=Fixed(True)),
     "DepthToSpace": row(reshaping.DEPTH_TO_SPACE, "data", blocksize=Attribute("block_size", 1)),
     "SpaceToDepth": row(reshaping.SPACE_TO_DEPTH, "data", blocksize=Attribute("block_size", 1)),
-    "SpaceToBatch": row(blocks.SPACE_TO_BATCH, "data block_shape=blocks pads_begin=before pads_end=after"),
-    "BatchToSpace": row(blocks.BATCH_TO_SPACE, "data block_shape=blocks crops_begin=before crops_end=after"),
+    "SpaceToBatch": row(reshaping.SPACE_TO_BATCH, "data block_shape=blocks pads_begin=before pads_end=after"),
+    "BatchToSpace": row(
+        reshaping.BATCH_TO_SPACE, "data block_shape=blocks crops_begin=before crops_end=after"
+    ),
     "ShuffleChannels": own("layout", same_shape, "data"),
     "Reverse": own("layout", same_shape, "data axes"),
     "ReverseSequence": own("layout", same_shape, "data lengths"),
@@ -122,8 +124,8 @@ ROWS: dict[str, Meaning] = {
     "GatherND": _GATHER_ND.but(family="", rule=_gather_nd_flat),
     "GatherND-8": _GATHER_ND,
     "GatherTree": own("data", same_shape, "step_ids parent_ids max_seq_len end_token"),
-    "ScatterUpdate": row(scattering.SCATTER_SLICES, "data indices updates axis="),
-    "ScatterElementsUpdate": row(scattering.SCATTER_ELEMENTS, "data indices updates axis="),
+    "ScatterUpdate": row(indexing.SCATTER_SLICES, "data indices updates axis="),
+    "ScatterElementsUpdate": row(indexing.SCATTER_ELEMENTS, "data indices updates axis="),
     "ScatterNDUpdate": row(indexing.SCATTER, "data indices updates"),
     "SliceScatter": row(indexing.SCATTER, "data updates start stop step axes"),
     "Pad": row(

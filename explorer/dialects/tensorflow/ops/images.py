@@ -5,7 +5,7 @@ from typing import Any
 from explorer.dialects.tensorflow.signatures import attribute
 from explorer.ir import dims
 from explorer.ir.dims import Dim
-from explorer.ops import blocks, linear, reshaping, windows
+from explorer.ops import linear, reshaping, windows
 from explorer.ops.meaning import Attribute, Fixed, Input, Meaning, Source
 from explorer.ops.op import Conflict, Each, Op, Undecided, agree, unknown_dims
 
@@ -155,8 +155,8 @@ ROWS = {
     ),
     "DepthToSpace": reshaping.DEPTH_TO_SPACE.reading(**_DEPTH),
     "SpaceToDepth": reshaping.SPACE_TO_DEPTH.reading(**_DEPTH),
-    "SpaceToBatchND": blocks.SPACE_TO_BATCH.reading(**_BLOCKS),
-    "BatchToSpaceND": blocks.BATCH_TO_SPACE.reading(**_BLOCKS),
+    "SpaceToBatchND": reshaping.SPACE_TO_BATCH.reading(**_BLOCKS),
+    "BatchToSpaceND": reshaping.BATCH_TO_SPACE.reading(**_BLOCKS),
     "NonMaxSuppression NonMaxSuppressionV2 NonMaxSuppressionV3 "
     "NonMaxSuppressionV4 NonMaxSuppressionV5": Meaning("", "data", rule=_kept_boxes, sized_by_data=True),
     "CombinedNonMaxSuppression": Meaning("", "data", rule=_combined_boxes),
