@@ -8,10 +8,13 @@ from typing import Any
 
 from explorer.api.graph import Graph, load
 from explorer.ir import graph
+from explorer.passes import registry
 from explorer.passes.base import Pass
-from explorer.session.tracing.foreign import function_pass, native_model, register_tools
+from explorer.plugins.dialect import dialect_named
+from explorer.session.tracing.foreign import function_pass, tracer_pass
+from explorer.session.tracing.tools import as_declared
 
-register_tools()
+registry.FINDERS.append(tracer_pass)
 
 
 def model_pass(function: Callable[..., Any], options: Mapping[str, Any]) -> Pass:
@@ -21,7 +24,8 @@ def model_pass(function: Callable[..., Any], options: Mapping[str, Any]) -> Pass
     """
 
     def change(current: graph.Graph, **chosen: Any) -> graph.Graph:
-        model = Graph(current) if _takes_graph(function) else native_model(current)
+        dialect = dialect_named(current.header.dialect)
+        model = Graph(current) if _takes_graph(function) else dialect.to_object(as_declared(current))
         result = function(model, **chosen)
         if isinstance(result, tuple) and result:  # A model and a flag, as onnxsim returns.
             result = result[0]

@@ -170,16 +170,16 @@ class Session:
         before: int = 0,
         after: int | None = None,
         seed: int = 0,
-        device: str | None = None,
-        precision: str | None = None,
         show: bool = True,
+        **options: Any,
     ) -> Errors:
         """Run two steps on the same inputs, and measure the error of every tensor that both have.
 
-        `after` defaults to the current step, and is the side that `device` and `precision` apply to.
+        `after` defaults to the current step, and is the side that the options, those of Runner, apply to.
         With `show`, the widget goes to that step and colours it by error.
         """
-        given = {name: value for name, value in {"device": device, "precision": precision}.items() if value}
+        check_options("errors", options, RUNNER_OPTIONS - {"budget"})
+        given = {name: value for name, value in options.items() if value is not None}
         with self.ir.changing():
             index = self.index if after is None else after
             found = self.ir.errors(inputs, before, index, seed, **given)

@@ -14,10 +14,10 @@ from explorer.api.opening import source_of
 from explorer.api.runner import RUNNER_OPTIONS
 from explorer.api.session import Session
 from explorer.api.steps import Step
+from explorer.plugins.tracer import TRACERS
 from explorer.session.history import Progress
 from explorer.session.script import literal
 from explorer.session.tracing.recorder import TracedHistory
-from explorer.session.tracing.tools import find_tool
 from explorer.support.errors import ExplorerError
 
 
@@ -67,13 +67,13 @@ def trace(
     cancel: threading.Event | None = None,
     **options: Any,
 ) -> Trace:
-    """Run "openvino", "onnxruntime", "onnxoptimizer", "onnxscript", "onnxslim" or "paddle" on a model.
+    """Run a compiler on a model. `tool` names an installed tracer, as `explorer trace --help` lists them.
 
     `progress` hears of each pass as it starts, and setting `cancel` stops the tool. Other keywords are
     the tool's options, or those of Runner. If the tool fails or is stopped, the exception's `session`
     holds the steps so far.
     """
-    found, graph = find_tool(tool), load(model).ir
+    found, graph = TRACERS.named(tool), load(model).ir
     own = {name: value for name, value in options.items() if name not in RUNNER_OPTIONS}
     history = TracedHistory(graph, found, own, {name: options[name] for name in options.keys() - own.keys()})
     keywords = "".join(f", {name}={literal(value)}" for name, value in own.items())

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from explorer.ir.text import aligned
+from explorer.plugins.backend import BACKENDS
 
 if TYPE_CHECKING:
     Commands: TypeAlias = argparse._SubParsersAction[argparse.ArgumentParser]
@@ -21,6 +22,16 @@ def add_command(
     parser = commands.add_parser(name, help=run.__doc__, description=run.__doc__)
     parser.set_defaults(command=run)
     return parser
+
+
+def add_runtime_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--runtime", help=f"what runs the model: {', '.join(BACKENDS)}")
+    parser.add_argument("--optimize", action="store_true", default=None, help="run it optimised, as deployed")
+    parser.add_argument("--python", help="the interpreter that has the runtime or tool")
+
+
+def runtime_options(options: argparse.Namespace) -> dict[str, Any]:
+    return given_options(options, "runtime", "optimize", "python")
 
 
 def given_options(options: argparse.Namespace, *names: str) -> dict[str, Any]:

@@ -3,15 +3,26 @@
 import argparse
 import sys
 from collections import Counter
+from contextlib import suppress
+from typing import Any
 
 from explorer.api.opening import compare
 from explorer.api.session import Session
 from explorer.api.trace import Trace, trace
-from explorer.cli.common import EXIT_CODES, Commands, add_command, comma_list, given_options, print_table
+from explorer.cli.common import (
+    EXIT_CODES,
+    Commands,
+    add_command,
+    add_runtime_options,
+    comma_list,
+    given_options,
+    print_table,
+    runtime_options,
+)
+from explorer.plugins.tracer import TRACERS, Option
 from explorer.session.history import Progress
 from explorer.session.matching.changes import list_changes
 from explorer.session.tracing.recorder import TraceError
-from explorer.session.tracing.tools import TOOLS
 
 
 def add_commands(commands: Commands) -> None:
@@ -23,21 +34,35 @@ def add_commands(commands: Commands) -> None:
 
     parser = add_command(commands, "trace", trace_tool)
     parser.add_argument("model")
-    parser.add_argument("tool", choices=TOOLS)
+    parser.set_defaults(tool_options=[])
+    parser.add_argument("tool", choices=TRACERS)
     parser.add_argument("--idle", action="store_true", help="also list the passes that changed nothing")
-    parser.add_argument("--stage", choices=("offline", "cpu"), help="openvino: what to trace (offline)")
-    parser.add_argument("--level", help="onnxruntime: stop after basic, extended, layout or all")
-    parser.add_argument(
-        "--passes",
-        type=comma_list,
-        metavar="A,B",
-        help="onnxoptimizer, paddle: in place of the default passes",
-    )
-    parser.add_argument("--python", help="the interpreter that has the tool")
     _add_shared(parser)
+    for name, owners in _tool_options().items():
+        default = next(iter(owners.values())).default
+        reading: dict[str, Any] = (
+            {"type": comma_list, "metavar": "A,B"} if default is None else {"type": type(default)}
+        )
+        with suppress(argparse.ArgumentError):  # The command's own options keep their names.
+            parser.add_argument(
+                f"--{name.replace('_', '-')}",
+                help="; ".join(f"{tool}: {each.help}" for tool, each in owners.items()).replace("%", "%%"),
+                **({"action": argparse.BooleanOptionalAction} if isinstance(default, bool) else reading),
+            )
+            parser.get_default("tool_options").append(name)
+
+
+def _tool_options() -> dict[str, dict[str, Option]]:
+    """By name, and then by tool."""
+    found: dict[str, dict[str, Option]] = {}
+    for tracer in TRACERS.working():
+        for name, option in tracer.options.items():
+            found.setdefault(name, {})[tracer.name] = option
+    return found
 
 
 def _add_shared(parser: argparse.ArgumentParser) -> None:
+    add_runtime_options(parser)
     parser.add_argument("--verify", action="store_true", help="check that results stay the same")
     parser.add_argument("--inputs", metavar="DATA.npz", help="run on these inputs, not generated ones")
     parser.add_argument(
@@ -48,7 +73,7 @@ def _add_shared(parser: argparse.ArgumentParser) -> None:
 
 def diff(options: argparse.Namespace) -> int:
     """List what differs between models. Names and order count only for inputs and outputs."""
-    session = compare(*options.models)
+    session = compare(*options.models, **runtime_options(options))
     for step in session.ir.steps[1:]:
         changes = list_changes(step.diff)
         counts = ", ".join(
@@ -65,7 +90,7 @@ def diff(options: argparse.Namespace) -> int:
 
 def trace_tool(options: argparse.Namespace) -> int:
     """List what each of a real compiler's own passes does to a model."""
-    chosen = given_options(options, "stage", "level", "passes", "python")
+    chosen = given_options(options, *options.tool_options) | runtime_options(options)
     try:
         session = trace(options.model, options.tool, progress=_show_progress, **chosen)
     except TraceError as error:

@@ -4,7 +4,15 @@ import argparse
 
 from explorer.api.opening import explore
 from explorer.api.passes import list_passes
-from explorer.cli.common import EXIT_CODES, Commands, add_command, comma_list, print_table
+from explorer.cli.common import (
+    EXIT_CODES,
+    Commands,
+    add_command,
+    add_runtime_options,
+    comma_list,
+    print_table,
+    runtime_options,
+)
 from explorer.ir.text import counted
 from explorer.plugins.dialect import DIALECTS
 
@@ -22,6 +30,7 @@ def add_commands(commands: Commands) -> None:
     )
     parser.add_argument("--verify", action="store_true", help="check that results stay the same")
     parser.add_argument("--inputs", metavar="DATA.npz", help="verify on these inputs, not generated ones")
+    add_runtime_options(parser)
     parser.add_argument("-o", "--output", metavar="OUT", help="save the result, unless it is found different")
 
 
@@ -32,7 +41,8 @@ def passes(options: argparse.Namespace) -> None:
 
 def run(options: argparse.Namespace) -> int:
     """Apply passes to a model, and optionally verify and save it."""
-    session = explore(options.model, options.passes, transformations_config=options.transformations_config)
+    config, settings = options.transformations_config, runtime_options(options)
+    session = explore(options.model, options.passes, transformations_config=config, **settings)
     if options.equal:
         session.apply("infer_shapes", equal=options.equal)
     session.run()

@@ -20,7 +20,7 @@ ENTRY_POINT_GROUP = "explorer.passes"
 
 
 _added: dict[str, Pass] = {}
-_families: dict[str, Callable[[str], Pass]] = {}
+FINDERS: list[Callable[[str], Pass | None]] = []  # They make passes by name, such as another tool's.
 
 
 def register(new: Pass) -> Pass:
@@ -31,11 +31,6 @@ def register(new: Pass) -> Pass:
 
 def unregister(name: str) -> None:
     _added.pop(name, None)
-
-
-def register_family(prefix: str, make: Callable[[str], Pass]) -> None:
-    """Let `make` supply the passes named `prefix.something`, such as another tool's."""
-    _families[prefix] = make
 
 
 def available(dialect: str | None = None) -> dict[str, Pass]:
@@ -53,10 +48,8 @@ def find(wanted: str | Pass, dialect: str | None = None) -> Pass:
         return latest(wanted)
     if not isinstance(wanted, str):
         raise PassError(f"expected a pass or its name, not {wanted!r}")
-    prefix, dot, rest = wanted.partition(".")
-    if dot and prefix in _families:
-        return _families[prefix](rest)
-    found = available(dialect).get(wanted) or available().get(wanted)
+    made = next(filter(None, (finder(wanted) for finder in FINDERS)), None)
+    found = made or available(dialect).get(wanted) or available().get(wanted)
     if found is None:
         close = get_close_matches(wanted, available(dialect), 1)
         hint = f"did you mean '{close[0]}'?" if close else "`explorer passes` lists them"

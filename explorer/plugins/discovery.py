@@ -5,7 +5,7 @@ from functools import cache, cached_property
 from importlib.metadata import EntryPoint, EntryPoints, entry_points
 from typing import Generic, TypeVar
 
-from explorer.support.errors import PluginError
+from explorer.support.errors import PluginError, UnknownNameError
 
 Plugin = TypeVar("Plugin")
 
@@ -47,6 +47,14 @@ class Installed(Mapping[str, Plugin], Generic[Plugin]):
         if name not in self._loaded:
             self._loaded[name] = self._load(self._entries[name])
         return self._loaded[name]
+
+    def named(self, given: object) -> Plugin:
+        """By a name that a user has typed."""
+        for name in self:
+            if name.lower() == str(given).strip().lower():
+                return self[name]
+        kind = self._kind.__name__.lower()
+        raise UnknownNameError(f"there is no {kind} named {given!r}: choose from {', '.join(self)}")
 
     def __contains__(self, name: object) -> bool:
         return name in self._entries

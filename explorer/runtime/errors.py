@@ -15,6 +15,10 @@ class CompileError(RunError):
     """The runtime refuses the model, whatever its inputs."""
 
 
+class UnsupportedError(CompileError):
+    """The runtime lacks something that the model needs, which is no fault of the model."""
+
+
 class MissingRuntimeError(RunError):
     """The worker's Python lacks the runtime."""
 

@@ -17,7 +17,7 @@ class WorkerEvaluator:
     """An `ops.evaluator.Evaluator`. Where the runtime is not installed, it computes nothing."""
 
     def __init__(self, settings: Settings | None = None) -> None:
-        # Folded constants are saved in the model, so they must not depend on a device or its precision.
+        # Folded constants are saved in the model, so they depend on no chosen runtime, device or precision.
         self._settings = (
             Settings(extensions=settings.extensions, python=settings.python) if settings else Settings()
         )

@@ -16,7 +16,8 @@ from explorer.runtime.inputs import type_of, unsized_type_of
 class Leg(Protocol):
     """A part of the graph that the runtime can run."""
 
-    runtime: str | None
+    @property
+    def runtime(self) -> str | None: ...
 
     def run(self, feed: Mapping[ValueId, Array]) -> dict[ValueId, Array]: ...
 

@@ -13,6 +13,7 @@ from explorer.ir.dtypes import Array
 from explorer.ir.graph import Graph
 from explorer.ir.records import MAIN, ValueId
 from explorer.ir.text import aligned, counted
+from explorer.runtime.choice import candidates
 from explorer.runtime.continuing import continued
 from explorer.runtime.errors import InputError
 from explorer.runtime.executor import Executor
@@ -30,7 +31,7 @@ from explorer.runtime.inputs import (
     type_of,
 )
 from explorer.runtime.observers import Observers
-from explorer.runtime.program import PathLike, Settings
+from explorer.runtime.program import Settings
 from explorer.runtime.samples import summary
 from explorer.support.arguments import expect, listed, whole_number
 from explorer.support.errors import ArgumentError, UnknownNameError
@@ -42,22 +43,15 @@ _VARIABLE_ID = "the id of a variable is text"
 
 
 class Runner:
-    """Runs a graph on its dialect's real runtime, in a worker process, and records every inference."""
+    """Runs a graph on a real runtime, in a worker process, and records every inference."""
 
-    def __init__(
-        self,
-        graph: Graph,
-        *,
-        device: str | None = None,
-        precision: str | None = None,
-        extensions: PathLike | Iterable[PathLike] = (),
-        python: PathLike | None = None,
-        budget: int = DEFAULT_BUDGET,
-    ) -> None:
+    def __init__(self, graph: Graph, *, budget: int = DEFAULT_BUDGET, **settings: Any) -> None:
         """`budget` is the memory, in bytes, in which the history keeps full values."""
         if not isinstance(budget, int | float) or not 0 <= budget < math.inf:
             raise InputError(f"budget is a number of bytes, not {budget!r}")
-        self.settings = Settings(device, precision, extensions, python)
+        self.settings = Settings(**settings)
+        if self.settings.runtime is not None:
+            candidates(graph.header.dialect, self.settings.runtime)  # A slip is reported before any run.
         self.history = InferenceHistory(int(budget))
         self.runtime: str | None = None  # Its name and version, once it has run.
         self._graph = graph

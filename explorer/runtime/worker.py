@@ -20,7 +20,8 @@ import ml_dtypes
 import numpy as np
 
 from explorer.ir.dtypes import Array
-from explorer.runtime.errors import MissingRuntimeError, RunError, WorkerCrashError
+from explorer.plugins.backend import BACKENDS
+from explorer.runtime.errors import MissingRuntimeError, RunError, UnsupportedError, WorkerCrashError
 from explorer.runtime.remote.sweep import sweep
 from explorer.runtime.remote.wire import (
     GREETING,
@@ -38,8 +39,6 @@ from explorer.support.cancelling import cancellable, check_cancelled
 REMOTE = Path(__file__).with_name("remote")
 
 _QUIET = {
-    "ORT_DISABLE_TELEMETRY": "1",
-    "OPENVINO_TELEMETRY_OPTOUT": "1",
     "PYTHONDONTWRITEBYTECODE": "1",
     "OPENBLAS_NUM_THREADS": "1",  # numpy only carries arrays there; its idle threads would spin.
 }
@@ -88,23 +87,26 @@ class Worker:
         script: Path,
         function: str,
         *arguments: object,
+        keywords: Mapping[str, object] | None = None,
         on_event: Callable[[Any], object] | None = None,
-        extra: str = "run",
+        requirement: str = "ir-explorer[run]",
     ) -> Any:
-        """Run a function of a stand-alone script. `extra` is the one to name if a module is missing."""
+        """Run a function of a stand-alone script. `requirement` is what installs a missing module."""
         with self.turn():
             check_cancelled()
             process = self._started()
             with self._talking(process):
-                kind, body = process.exchange((str(script), function, arguments))
+                kind, body = process.exchange((str(script), function, arguments, dict(keywords or {})))
                 while kind == "event":
                     if on_event is not None:
                         on_event(body)
                     kind, body = process.exchange("resume")
         if kind == "result":
             return body
-        message, missing, trace = body
-        error = RunError(message) if missing is None else self._missing(missing, extra)
+        message, missing, is_unsupported, trace = body
+        error = (UnsupportedError if is_unsupported else RunError)(message)
+        if missing is not None:
+            error = self._missing(missing, requirement)
         raise error from RuntimeError(f"in the worker:\n{trace}")
 
     def add_chore(self, script: Path, function: str, *arguments: object, at_once: bool = False) -> None:
@@ -125,7 +127,7 @@ class Worker:
             if process is not None and not process.is_busy and process.owner == os.getpid():
                 with self._talking(process), suppress(WorkerCrashError), cancellable(threading.Event()):
                     while process.chores:
-                        process.exchange(process.chores.popleft())
+                        process.exchange((*process.chores.popleft(), {}))
         finally:
             self._lock.release()
 
@@ -165,12 +167,12 @@ class Worker:
             threading.Thread(target=_keep_tidy, args=arguments, daemon=True).start()
         return self._process
 
-    def _missing(self, module: str, extra: str) -> MissingRuntimeError:
+    def _missing(self, module: str, requirement: str) -> MissingRuntimeError:
         if self.python != sys.executable:
             return MissingRuntimeError(f"{module} is not installed for {self.python}")
-        return MissingRuntimeError(
-            f"{module} is not installed; it is in the `{extra}` extra: pip install 'ir-explorer[{extra}]'"
-        )
+        extra = requirement.partition("[")[2].removesuffix("]")
+        place = f"; it is in the `{extra}` extra" if extra else ""
+        return MissingRuntimeError(f"{module} is not installed{place}: pip install '{requirement}'")
 
 
 _shared: dict[str | None, Worker] = {}
@@ -226,13 +228,15 @@ class _Process:
 
     def _launch(self, executable: str, extra: Mapping[str, str]) -> subprocess.Popen[bytes]:
         environment = {**os.environ, **_QUIET, **dict.fromkeys(_FOLDERS, str(self.folder)), **extra}
+        environment |= {name: text for each in BACKENDS.working() for name, text in each.environment.items()}
+        blocked = [name for each in BACKENDS.working() for name in each.blocked_modules]
         environment["PYTHONUSERBASE"] = site.getuserbase()  # `pip install --user` outlives the new HOME.
         if "PYTHONPATH" in environment:
             entries = environment["PYTHONPATH"].split(os.pathsep)
             environment["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, filter(None, entries)))
         with self._log.open("wb") as log:
             return subprocess.Popen(
-                [executable, str(REMOTE / "boot.py"), str(os.getpid())],
+                [executable, str(REMOTE / "boot.py"), str(os.getpid()), *blocked],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=log,

@@ -1,1 +1,1 @@
-"""One package a compiler whose passes can be stepped through."""
+"""One package a compiler. The worker imports this package, so it stays bare."""

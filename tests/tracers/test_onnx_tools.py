@@ -190,7 +190,7 @@ def test_a_missing_tool_is_named_with_its_install_command(conv, tmp_path, monkey
 @pytest.mark.parametrize(
     ("tool", "options", "message"),
     [
-        ("tensorrt", {}, "choose from openvino"),
+        ("tensorrt", {}, "choose from .*openvino"),
         ("paddle", {}, "takes Paddle models"),
         ("onnxruntime", {"stage": "cpu"}, "its options: level"),
         ("onnxruntime", {"level": "most"}, "choose from basic"),

@@ -14,7 +14,7 @@ _compiled: dict[int, Callable[[list[Any]], list[Any]]] = {}
 
 
 def load(key: int, path: str, model: object, settings: dict[str, Any]) -> str:
-    """Compile the model with the dialect's script. Returns the runtime's name and version."""
+    """Compile the model with the backend's script. Returns the runtime's name and version."""
     _compiled[key] = script(path).load(model, settings)
     return str(script(path).version())
 

@@ -10,6 +10,8 @@ import sys
 import threading
 import time
 import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from types import ModuleType
@@ -78,16 +80,26 @@ def emit(event: object) -> None:
 
 @cache
 def script(path: str) -> ModuleType:
-    spec = importlib.util.spec_from_file_location(f"script_{len(sys.modules)}", path)
+    spec = importlib.util.spec_from_file_location(f"script_{hash(path)}", path)
     assert spec is not None and spec.loader is not None
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
     return module
 
 
-def main(pid: str) -> NoReturn:
+@contextmanager
+def working_in(folder: str) -> Iterator[None]:
+    """As `contextlib.chdir`, which an older Python lacks."""
+    os.chdir(folder)
+    try:
+        yield
+    finally:
+        os.chdir(_parent.folder)
+
+
+def main(pid: str, *blocked: str) -> NoReturn:
     global _parent
-    sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]  # Some versions ignore the opt-out.
+    sys.modules.update(dict.fromkeys(blocked))  # type: ignore[arg-type]
     _parent = _Parent(int(pid))
     while True:
         _parent.send(_answer(_parent.inbox.get()))
@@ -95,10 +107,11 @@ def main(pid: str) -> NoReturn:
 
 def _answer(request: bytes) -> bytes:
     try:
-        path, function, arguments = Decoder(request, _parent.spool, borrow=True).load()
-        result = getattr(script(path), function)(*arguments)
+        path, function, arguments, keywords = Decoder(request, _parent.spool, borrow=True).load()
+        result = getattr(script(path), function)(*arguments, **keywords)
         return Encoder(_parent.spool).encode(("result", result))
     except Exception as error:
         missing = error.name if isinstance(error, ModuleNotFoundError) else None
-        failure = str(error).strip() or type(error).__name__, missing, traceback.format_exc()
+        message = str(error).strip() or type(error).__name__
+        failure = message, missing, isinstance(error, NotImplementedError), traceback.format_exc()
         return Encoder(None).encode(("error", failure))

@@ -24,17 +24,22 @@ class Capture(NamedTuple):
 
 
 def capture(
-    before: Graph, after: Graph, inputs: GivenInputs, seed: int, settings: tuple[Settings, Settings]
+    before: Graph,
+    after: Graph,
+    inputs: GivenInputs,
+    seed: int,
+    settings: tuple[Settings, Settings],
+    inner: bool = True,
 ) -> Capture:
     """Tensors made of constants alone are left out: unpacked weights would fill the memory."""
-    later = _varying_values(after)
+    later = _varying_values(after) if inner else {}
     shared = [key for key in _varying_values(before) if key in later]
     first, second = (Trial([before, after], each) for each in settings)
     old = first.start(before, input_sequence(before, inputs), shared, whole_number(seed, "seed"))
     new = second.follow(after, old, shared)
     outputs = [(was, now) for _, was, now in paired_outputs(old, new) if now is not None]
-    inner = [(key, key) for key in shared if key in old.values[0] and key in new.values[0]]
-    return Capture(old, new, [pair for pair in inner if pair not in outputs] + outputs)
+    both = [(key, key) for key in shared if key in old.values[0] and key in new.values[0]]
+    return Capture(old, new, [pair for pair in both if pair not in outputs] + outputs)
 
 
 def _varying_values(graph: Graph) -> dict[ValueId, None]:

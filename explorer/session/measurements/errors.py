@@ -79,10 +79,17 @@ def measure_errors(
     before: Graph, after: Graph, inputs: GivenInputs, seed: int, settings: tuple[Settings, Settings]
 ) -> Errors:
     """Run two graphs of one lineage, each with its settings, on the same inputs."""
-    runs = capture(before, after, inputs, seed, settings)
-    measured = {pair[1]: _worst(runs.arrays(pair)) for pair in runs.pairs}
+
+    def measure(inner: bool) -> dict[ValueId, float | None]:
+        runs = capture(before, after, inputs, seed, settings, inner)
+        return {pair[1]: _worst(runs.arrays(pair)) for pair in runs.pairs}
+
+    measured = measure(inner=True)
     errors = {key: error for key, error in measured.items() if error is not None}
-    return Errors(after, errors, _jumps(after, errors), len(measured) - len(errors))
+    jumps = _jumps(after, errors)
+    if any(each.optimize for each in settings):  # Nothing is fused across a tensor that is handed out.
+        errors |= {key: error for key, error in measure(inner=False).items() if error is not None}
+    return Errors(after, errors, jumps, len(measured) - len(errors))
 
 
 def _worst(arrays: Sequence[tuple[object, object]]) -> float | None:

@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 from explorer.ir.diff import diff_graphs
 from explorer.ir.graph import Graph
 from explorer.ir.text import diff_summary
+from explorer.plugins.tracer import Tracer
 from explorer.runtime.errors import MissingRuntimeError, RunError
 from explorer.runtime.worker import Worker
 from explorer.session.history import History
 from explorer.session.step import Step
-from explorer.session.tracing.tools import Tool, read_dump
+from explorer.session.tracing.tools import call_script, check_takes, read_dump
 from explorer.support.cancelling import cancellable
 from explorer.support.errors import ExplorerError, ModelError
 
@@ -31,14 +32,17 @@ class PassRun(NamedTuple):
 
 class TracedHistory(History):
     def __init__(
-        self, graph: Graph, tool: Tool, options: Mapping[str, Any], runner_options: Mapping[str, Any]
+        self, graph: Graph, tool: Tracer, options: Mapping[str, Any], runner_options: Mapping[str, Any]
     ) -> None:
-        for name in options.keys() - tool.defaults.keys():
-            known = ", ".join(tool.defaults) or "none"
+        for name in options.keys() - tool.options.keys():
+            known = ", ".join(tool.options) or "none"
             raise ExplorerError(f"a trace of {tool.name} has no option '{name}' (its options: {known})")
-        tool.check(graph)
+        check_takes(tool, graph)
         super().__init__(graph, [], runner_options=runner_options)
-        self.tool, self.options = tool, {**tool.defaults, **options}
+        self.tool, self.options = (
+            tool,
+            {name: options.get(name, each.default) for name, each in tool.options.items()},
+        )
         self.passes: list[PassRun] = []
         self.traced: list[Step] = []  # The tool's steps, whichever branch is current.
         self.untraced: Step | None = None  # What the tool gives when left alone, if that could be had.
@@ -50,7 +54,7 @@ class TracedHistory(History):
         with self.changing(), cancellable(cancel or self.cancelled), Worker(settings.python) as worker:
             scratch = f"{worker.folder}{os.sep}"
             try:
-                self.tool.call("trace", self.graph, worker, settings, self.options, recorder.hear)
+                call_script(self.tool, "trace", self.graph, worker, settings, self.options, recorder.hear)
             except MissingRuntimeError:
                 raise
             except (RunError, OSError) as error:
@@ -74,7 +78,7 @@ class TracedHistory(History):
 
 
 class _Recorder:
-    """Hears what a script sends through `scripts.events`: there is a method for each kind of event."""
+    """Hears what a script sends through `tracers.events`: there is a method for each kind of event."""
 
     def __init__(self, history: TracedHistory) -> None:
         self.place = ""
@@ -152,6 +156,6 @@ def _unseen_change(before: Graph, after: Graph) -> str | None:
     )
     if renamed:
         return f"{renamed:,} renamed"
-    if before.header.dialect == "onnx" and before.header.opsets != after.header.opsets:
+    if before.header.opsets != after.header.opsets:
         return "the imported opsets changed"
     return None

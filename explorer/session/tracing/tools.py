@@ -1,93 +1,54 @@
-"""The compilers that can be traced, and how a model gets to one and back."""
+"""How a model gets to another compiler and back."""
 
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from explorer.dialects.files import read_model, write_model
 from explorer.ir.graph import Graph
-from explorer.ir.plugins import DIALECTS, dialect_part
 from explorer.ir.table import Table
 from explorer.ir.tensor import Tensor
+from explorer.plugins.dialect import dialect_named
+from explorer.plugins.tracer import Tracer
 from explorer.runtime.program import Settings
 from explorer.runtime.worker import Worker
 from explorer.session.matching import align
-from explorer.support.errors import ExplorerError, UnknownNameError, WeightsError
-
-_SCRIPTS = Path(__file__).with_name("scripts")
+from explorer.support.errors import ExplorerError, WeightsError
 
 
-class Tool(NamedTuple):
-    name: str
-    extra: str  # The one that installs it.
-    dialects: tuple[str, ...]
-    defaults: Mapping[str, Any]
-    keeps_names: bool = True  # False if it numbers new values differently in each run.
-
-    def call(
-        self,
-        function: str,
-        graph: Graph,
-        worker: Worker,
-        settings: Settings,
-        options: Mapping[str, Any],
-        on_event: Callable[[Any], object] | None = None,
-    ) -> Any:
-        """Run a function of the tool's script on a copy of the graph, in the worker's folder."""
-        script = str(_SCRIPTS / f"trace_{self.name}.py")
-        arguments = script, function, self._stage(graph, worker.folder), settings.for_script(), dict(options)
-        return worker.call(_SCRIPTS / "events.py", "call", *arguments, on_event=on_event, extra=self.extra)
-
-    def check(self, graph: Graph) -> None:
-        title, dialect = graph.header.title, graph.header.dialect
-        if dialect not in self.dialects:
-            takes = " or ".join(DIALECTS[each].title for each in self.dialects)
-            raise ExplorerError(f"{title}: {self.name} takes {takes} models, not {DIALECTS[dialect].title}")
-        for problem in graph.problems:
-            if problem.kind == "weights":
-                raise WeightsError(f"{title}: {self.name} needs the weights, but {problem}")
-
-    def _stage(self, graph: Graph, folder: Path) -> str | list[str]:
-        dialect, graph = graph.header.dialect, as_declared(graph)
-        path = folder / f"model{file_suffix(graph)}"
-        if dialect == "openvino" and (adapter := dialect_part(dialect, "runtime")):  # The weights stay put.
-            staged = adapter.stage(graph, folder).model
-            path.write_bytes(staged["xml"])
-            return [str(path), staged["weights"]]
-        write_model(graph, path)
-        return [str(path)] if self.name == "openvino" else str(path)
+def call_script(
+    tracer: Tracer,
+    function: str,
+    graph: Graph,
+    worker: Worker,
+    settings: Settings,
+    options: Mapping[str, Any],
+    on_event: Callable[[Any], object] | None = None,
+) -> Any:
+    """Run a function of the tracer's script on a copy of the graph, in the worker's folder."""
+    graph = as_declared(graph)
+    if (model := tracer.stage(graph, worker.folder)) is None:
+        write_model(graph, model := str(worker.folder / f"model{file_suffix(graph)}"))
+    arguments = tracer.script, function, model, settings.for_script()
+    return worker.call(*arguments, keywords=options, on_event=on_event, requirement=tracer.requirement)
 
 
-TOOLS = {
-    tool.name: tool
-    for tool in (
-        Tool(
-            "openvino",
-            "run",
-            ("openvino", "onnx", "tensorflow", "paddle"),
-            {"stage": "offline", "fold_constants": False, "smart_reshape": False},
-        ),
-        Tool("onnxruntime", "run", ("onnx",), {"level": "all"}),
-        Tool("onnxoptimizer", "onnxoptimizer", ("onnx",), {"passes": None}),
-        Tool("onnxscript", "onnxscript", ("onnx",), {}),
-        Tool("onnxslim", "onnxslim", ("onnx",), {}),
-        Tool("paddle", "paddle", ("paddle",), {"passes": None}, keeps_names=False),
-    )
-}
-
-
-def find_tool(name: str) -> Tool:
-    tool = TOOLS.get(str(name).strip().lower())
-    if tool is None:
-        raise UnknownNameError(f"{name!r} cannot be traced: choose from {', '.join(TOOLS)}")
-    return tool
+def check_takes(tracer: Tracer, graph: Graph) -> None:
+    title, dialect = graph.header.title, graph.header.dialect
+    if dialect not in tracer.dialects:
+        takes = " or ".join(dialect_named(each).title for each in tracer.dialects)
+        raise ExplorerError(
+            f"{title}: {tracer.name} takes {takes} models, not {dialect_named(dialect).title}"
+        )
+    for problem in graph.problems:
+        if problem.kind == "weights":
+            raise WeightsError(f"{title}: {tracer.name} needs the weights, but {problem}")
 
 
 def file_suffix(graph: Graph) -> str:
     """That of the model's own file where it fits, since one dialect may have forms that do not convert."""
-    known, path = DIALECTS[graph.header.dialect].suffixes, graph.header.path
+    known, path = dialect_named(graph.header.dialect).suffixes, graph.header.path
     known = known or (".pb",)  # The canonical dialect has no file of its own, and goes back to TensorFlow's.
     return path.suffix.lower() if path and path.suffix.lower() in known else known[0]
 

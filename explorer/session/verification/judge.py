@@ -168,7 +168,7 @@ class Judge:
 
     def fail(self, index: int, old: Run, error: Exception, is_first: bool) -> None:
         """The step cannot be run on inputs that an earlier one could. Only the first such is to blame."""
-        if is_first and is_fault(error, old.graph, self._steps[index]):
+        if is_first and is_fault(error, old.graph, self._steps[index], self._settings):
             self.witnesses[index] = old.inputs
             retyped = compare_inputs(old.graph, self._steps[index].graph)
             self.say(index, "different", str(retyped or f"{error}{occasion(old)}"))

@@ -1,6 +1,5 @@
 """The elements of a probe's inputs: masks, rows of tables, or anything that their type holds."""
 
-import math
 import re
 from collections.abc import Sequence
 from functools import cache, cached_property, partial
@@ -27,16 +26,17 @@ from explorer.session.verification.flow import integer_use, steering
 from explorer.session.verification.values import PLAIN, Mark, Style
 from explorer.shapes.infer import infer
 
-_EXACT_INTEGERS = 1 << 20  # OpenVINO's CPU computes with integers as i32 or f32, whatever their type.
 _MOST_WORDS = 64
 
 
 class Maker:
     """Elements for each input, as wide as its use allows."""
 
-    def __init__(self, graph: Graph, marks: Sequence[Mark], random: np.random.Generator) -> None:
+    def __init__(
+        self, graph: Graph, marks: Sequence[Mark], random: np.random.Generator, widest: float
+    ) -> None:
         self.is_wary = False  # Integers stay tame.
-        self._graph, self._marks, self._random = graph, marks, random
+        self._graph, self._marks, self._random, self._widest = graph, marks, random, widest
         dtypes = (graph.type(key).dtype for key in graph.required_inputs)
         self.has_integers = any(dtype is not None and dtype.kind in "iu" for dtype in dtypes)
         self._steering = steering(graph, graph.nodes)
@@ -102,8 +102,7 @@ class Maker:
                     Style("marked") if style.form == "marked" else Style(), shape, 0, most, counts, random
                 )
             return tame
-        widest = _EXACT_INTEGERS if self._graph.header.dialect == "openvino" else math.inf
-        low, high = int(max(limits.min, -widest)), int(min(limits.max, widest))
+        low, high = int(max(limits.min, -self._widest)), int(min(limits.max, self._widest))
         if re.search("position|ids", name):
             low = 0
         data = values.integers(style, shape, low, high, self._marks, random)

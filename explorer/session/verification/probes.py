@@ -27,6 +27,7 @@ from explorer.runtime.generate import (
     Sizes,
     first_accepted,
 )
+from explorer.runtime.program import Settings
 from explorer.runtime.slots import Slot
 from explorer.session.verification import values
 from explorer.session.verification.effort import Effort
@@ -76,6 +77,7 @@ class Prober:
         graphs: Sequence[Graph],
         seed: int,
         clues: Clues,
+        settings: Settings,
         *,
         search: Search | None = None,
         scope: Scope = "whole",
@@ -83,7 +85,7 @@ class Prober:
         """`scope` is the most that a step needs compared. Regions are given wide values of their own."""
         self.reach = 0  # The largest size that was tried.
         self._graphs, self._clues, self._kind, self._scope = graphs, clues, search, scope
-        self._random = np.random.default_rng([seed, search or 0])
+        self._random, self._settings = np.random.default_rng([seed, search or 0]), settings
 
     def __call__(self, graph: Graph, slots: Mapping[str, Slot], attempt: Attempt) -> list[Run]:
         """The baseline's runs. The first is on ordinary inputs."""
@@ -91,7 +93,8 @@ class Prober:
         # A later step has often inferred this very graph.
         same = (each for each in self._graphs if each.nodes is graph.nodes and each.values is graph.values)
         self._graph = next((each for each in same if each.inference and not graph.inference), graph)
-        self._maker = Maker(self._graph, self._clues.marks, self._random)
+        widest = self._settings.backend(graph).exact_integers
+        self._maker = Maker(self._graph, self._clues.marks, self._random, widest)
         self._runs = self._ordinary()
         self._home = Sizes(self._graph, self._recipe, slots, {})
         self.reach = max(self._home.groups.values(), default=0)

@@ -93,7 +93,9 @@ class Verifier:
                 each for each in self._regions.values() if not (each and each.is_empty and each.keeps_ports)
             ]
             scope: Scope = "whole" if None in changed else "regions" if changed else "nothing"
-            self._prober = Prober(graphs, seed, clues or Clues(marks), search=search, scope=scope)
+            self._prober = Prober(
+                graphs, seed, clues or Clues(marks), self._settings, search=search, scope=scope
+            )
             self._is_hasty = may_hurry and scope == "regions"
         started = False
         for index in self._steps:
@@ -196,10 +198,13 @@ class Verifier:
             excused = refused(ran[0]) if found and index != ran[0] else {}
             return {at: error for at, error in found.items() if at not in excused}
 
-        if is_at_risk(self._graph, first) and refused(ran[-1]):
+        if is_at_risk(self._graph, first, self._settings) and refused(ran[-1]):
             index = first_bad(ran[1:], refused)
             at, error = next(iter(refused(index).items()))
-            if is_fault(error, first, self._steps[index]) and self.verdicts[index].verdict != "different":
+            if (
+                is_fault(error, first, self._steps[index], self._settings)
+                and self.verdicts[index].verdict != "different"
+            ):
                 self.witnesses[index] = runs[at].inputs
                 self._judge.say(index, "different", f"once saved, it fails: {error}{occasion(runs[at])}")
 

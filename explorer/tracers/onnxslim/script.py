@@ -10,8 +10,8 @@ import onnx
 import onnxslim
 from onnxslim import core
 
-from explorer.session.tracing.scripts import events
-from explorer.session.tracing.scripts.onnx_dumps import Dumps, save
+from explorer.tracers import events
+from explorer.tracers.onnx_dumps import Dumps, save
 
 
 def trace(path: str, settings: object) -> None:

@@ -10,7 +10,7 @@ from pathlib import Path
 import onnx
 from google.protobuf.message import EncodeError
 
-from explorer.session.tracing.scripts import events
+from explorer.tracers import events
 
 _DUMP = Path("dump.onnx")
 

@@ -22,8 +22,10 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from explorer.session.tracing.scripts import events, openvino_job
+from explorer.runtime.remote.serve import script
+from explorer.tracers import events
 
+_JOB = str(Path(__file__).with_name("openvino_job.py"))
 _FOLDER, _PROFILE, _ERRORS = Path("dumps"), Path("profile.csv"), Path("errors.log")
 _DUMP_NAME = re.compile(r"(\D+\d+)_(\d{3,})_(.*)\.xml")
 _NOTES, _OFFSETS = re.compile(rb"<rt_info>.*?</rt_info>\s*", re.DOTALL), re.compile(rb' offset="\d+"')
@@ -67,7 +69,7 @@ class _Turn(NamedTuple):
     has_weights: bool
 
 
-def trace(files: list[str], settings: dict[str, Any], **options: Any) -> None:
+def trace(files: str | list[str], settings: dict[str, Any], **options: Any) -> None:
     if options["stage"] not in ("offline", "cpu"):
         raise ValueError(f"there is no stage {options['stage']!r}: choose from offline, cpu")
     if options["stage"] == "cpu" and settings["device"].upper() != "CPU":
@@ -75,7 +77,7 @@ def trace(files: list[str], settings: dict[str, Any], **options: Any) -> None:
     if importlib.util.find_spec("openvino") is None:
         raise ModuleNotFoundError(name="openvino")
     _FOLDER.mkdir()
-    _Trace({"files": files, **settings, **options}).run()
+    _Trace({"files": [files] if isinstance(files, str) else files, **settings, **options}).run()
 
 
 class _Plan:
@@ -104,7 +106,7 @@ class _Trace:
         events.started("read_model")
         read = _FOLDER / "dump.xml"
         with _running(self._job, "before") as process:
-            if process.wait() == openvino_job.REFUSED or (process.returncode and not _is_whole(read)):
+            if process.wait() == script(_JOB).REFUSED or (process.returncode and not _is_whole(read)):
                 raise RuntimeError(_last_words(process))
         self._is_large = read.with_suffix(".bin").stat().st_size > _CHEAP_BYTES and sys.platform != "win32"
         events.finished("read_model", None, read)
@@ -187,11 +189,7 @@ def _running(
     environment = {"OV_ENABLE_PROFILE_PASS": str(_PROFILE.absolute())}
     if dumps:
         environment["OV_ENABLE_SERIALIZE_TRACING"] = dumps
-    command = [
-        sys.executable,
-        openvino_job.__file__,
-        json.dumps({**job, "save": save, "environment": environment}),
-    ]
+    command = [sys.executable, _JOB, json.dumps({**job, "save": save, "environment": environment})]
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("OV_ENABLE_")}
     with _ERRORS.open("wb") as errors:
         process = subprocess.Popen(

@@ -1,9 +1,8 @@
-"""Hands a graph to TensorFlow or, where that is not installed, to OpenVINO's front end."""
+"""A graph as a GraphDef that is safe to run."""
 
 import re
 from pathlib import Path
 
-from explorer.dialects.tensorflow import flow
 from explorer.dialects.tensorflow.canonical.lowering import without_input_nodes
 from explorer.dialects.tensorflow.lowering import to_tensorflow
 from explorer.dialects.tensorflow.records import op_kind
@@ -14,11 +13,8 @@ from explorer.dialects.tensorflow.writer import binary
 from explorer.ir.graph import Graph
 from explorer.ir.records import Node
 from explorer.ops.meaning import meaning
-from explorer.runtime.program import Staged
+from explorer.plugins.backend import Staged
 from explorer.support.errors import ModelError
-
-SCRIPT = Path(__file__).with_name("runtime_script.py")
-EXTRA = "tensorflow"
 
 # Ops that TensorFlow does not call stateful, though they touch files, call out or wait for ever.
 _REACHING_OUT = re.compile("File|Debug|Immutable|PyFunc|Queue|Barrier|Reader|CustomCall")
@@ -36,13 +32,10 @@ def stage(graph: Graph, folder: Path) -> Staged:
     written = serialize(to_tensorflow(without_input_nodes(graph)), to_run=True)
     path = folder / "graph.pb"
     path.write_bytes(binary(written.proto))
-    # OpenVINO does not order the reads and writes of a variable as TensorFlow does.
-    only_tensorflow = any(flow.writes(node) and node.meta is not None for node in graph.nodes)
     model = {
         "path": str(path),
         "inputs": written.inputs,
         "outputs": written.outputs,
-        "only_tensorflow": only_tensorflow,
         "channels_first": any(str(node.attrs.get("data_format")).startswith("NC") for node in graph.nodes),
     }
     return Staged(model)

@@ -12,8 +12,8 @@ import onnxscript.optimizer
 import onnxscript.rewriter.rules.common as rules
 from onnxscript import ir
 
-from explorer.session.tracing.scripts import events
-from explorer.session.tracing.scripts.onnx_dumps import Dumps, save
+from explorer.tracers import events
+from explorer.tracers.onnx_dumps import Dumps, save
 
 
 def trace(path: str, settings: object) -> None:

@@ -1,4 +1,4 @@
-"""Runs in the worker: OpenVINO IR on OpenVINO."""
+"""Runs in the worker: models on OpenVINO."""
 
 from __future__ import annotations
 
@@ -15,6 +15,7 @@ from openvino import passes
 from openvino.op.util import Variable, VariableInfo
 
 from explorer.runtime.remote.packing import packed, unpacked
+from explorer.runtime.remote.serve import working_in
 
 # Types that numpy lacks: OpenVINO's name, and the kernel's.
 _NARROW = {
@@ -42,10 +43,14 @@ def load(model: dict[str, Any], settings: dict[str, Any]) -> Callable[[list[Any]
     with _plain_errors():
         core = _core(tuple(settings["extensions"]))
         device = settings["device"].upper()
-        configuration = _configuration(core, device, settings["precision"])
-        path = model["weights"]
-        weights = np.memmap(path, np.uint8, "c") if os.path.getsize(path) else np.zeros(1, np.uint8)
-        network = core.read_model(model["xml"], openvino.Tensor(weights, shared_memory=True))
+        configuration = _configuration(core, device, settings)
+        if "xml" in model:
+            path = model["weights"]
+            weights = np.memmap(path, np.uint8, "c") if os.path.getsize(path) else np.zeros(1, np.uint8)
+            network = core.read_model(model["xml"], openvino.Tensor(weights, shared_memory=True))
+            read = list(range(len(network.inputs)))
+        else:
+            weights, (network, read) = None, _converted(core, model)
         folded = {} if network.inputs else _fold(network)
         count = len(network.outputs)
         if len(folded) == count:
@@ -63,7 +68,7 @@ def load(model: dict[str, Any], settings: dict[str, Any]) -> Callable[[list[Any]
     def run(inputs: list[Any], _mapped: object = weights) -> list[Any]:
         with _plain_errors():
             # The request borrows their memory.
-            tensors = [_tensor(array, types[index]) for index, array in enumerate(inputs)]
+            tensors = [_tensor(inputs[place], types[index]) for index, place in enumerate(read)]
             for index, tensor in enumerate(tensors):
                 request.set_input_tensor(index, tensor)
             request.start_async()  # On one core, `infer` swallows errors and leaves the last outputs.
@@ -75,6 +80,28 @@ def load(model: dict[str, Any], settings: dict[str, Any]) -> Callable[[list[Any]
             ]
 
     return run
+
+
+def _converted(core: Any, model: dict[str, Any]) -> tuple[Any, list[int]]:
+    """Another format's model with its results in order, and the place of each input that it reads."""
+    if "path" in model:
+        try:
+            network = core.read_model(model["path"])
+        except Exception as error:
+            cause = " ".join(str(error).rpartition("Summary:")[2].partition("To facilitate")[0].split())[
+                -300:
+            ]
+            # It knows too few of Paddle's ops for a refusal to mean that the program is wrong.
+            kind = NotImplementedError if model["path"].endswith(".pdmodel") else RuntimeError
+            raise kind(f"OpenVINO refuses it ({cause})") from error
+        results = {node.get_friendly_name().removesuffix(":0"): node for node in network.get_results()}
+        network = openvino.Model([results[name] for name in model["outputs"]], network.get_parameters())
+    else:
+        with working_in(model["root"]):  # Where ONNX's external data is looked for.
+            network = core.read_model(model["untyped"])
+    places = {name: place for place, name in enumerate(model["inputs"])}
+    names = ((port.get_node().get_friendly_name().removesuffix(":0"), *port.names) for port in network.inputs)
+    return network, [next(places[name] for name in each if name in places) for each in names]
 
 
 @cache
@@ -96,24 +123,24 @@ def _is_among(name: str, devices: list[str]) -> bool:
     return any(name in (each, each.partition(".")[0], f"{each}.0") for each in devices)
 
 
-def _configuration(core: Any, device: str, precision: str) -> dict[str, object]:
+def _configuration(core: Any, device: str, settings: dict[str, Any]) -> dict[str, object]:
     kind, named = device.partition(":")[0], _named_devices(device)
     for name in named:
         if name != "CPU" and not _is_among(name, core.available_devices):  # Listing loads every plugin.
             raise ValueError(
                 f"{version()} has no device {name!r} (it has: {', '.join(core.available_devices)})"
             )
-    each = {name: _hints(core, name, precision) for name in named or core.available_devices}
+    each = {name: _hints(core, name, settings) for name in named or core.available_devices}
     if kind not in _VIRTUAL or kind == "BATCH":
         return next(iter(each.values()))
     # AUTO would run on the CPU while the chosen device compiles.
     return {"DEVICE_PROPERTIES": each, **({"ENABLE_STARTUP_FALLBACK": False} if kind == "AUTO" else {})}
 
 
-def _hints(core: Any, device: str, precision: str) -> dict[str, object]:
+def _hints(core: Any, device: str, settings: dict[str, Any]) -> dict[str, object]:
     """By default OpenVINO picks narrower types wherever the processor has them."""
-    wanted = {_PRECISION: precision}
-    if precision == "f32":
+    wanted = {_PRECISION: settings["precision"]}
+    if settings["precision"] == "f32" and not settings["optimize"]:
         wanted |= {"KV_CACHE_PRECISION": "f32", "DYNAMIC_QUANTIZATION_GROUP_SIZE": "0"}
     supported = core.get_property(device, "SUPPORTED_PROPERTIES")
     return {name: value for name, value in wanted.items() if name in supported}
@@ -182,4 +209,4 @@ def _plain_errors() -> Iterator[None]:
     try:
         yield
     except RuntimeError as error:
-        raise RuntimeError(" ".join(_NOISE.sub("", str(error)).split())) from error
+        raise type(error)(" ".join(_NOISE.sub("", str(error)).split())) from error

@@ -15,9 +15,9 @@ from typing import Any, NamedTuple
 import onnxruntime
 
 from explorer.runtime.remote.serve import script
-from explorer.session.tracing.scripts import events
+from explorer.tracers import events
 
-_runtime = script(str(Path(__file__).parents[3] / "dialects" / "onnx" / "runtime_script.py"))
+_runtime = script(str(Path(__file__).parents[2] / "backends" / "onnxruntime" / "script.py"))
 
 LEVELS = "ORT_DISABLE_ALL", "ORT_ENABLE_BASIC", "ORT_ENABLE_EXTENDED", "ORT_ENABLE_LAYOUT", "ORT_ENABLE_ALL"
 

@@ -9,8 +9,8 @@ from functools import partial
 import onnx
 import onnxoptimizer
 
-from explorer.session.tracing.scripts import events
-from explorer.session.tracing.scripts.onnx_dumps import Dumps, save
+from explorer.tracers import events
+from explorer.tracers.onnx_dumps import Dumps, save
 
 
 def trace(path: str, settings: object, passes: Sequence[str] | None) -> None:

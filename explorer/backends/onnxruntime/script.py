@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ctypes
 import math
-import os
 import re
 from collections.abc import Callable
 from contextlib import suppress
@@ -14,6 +13,7 @@ import numpy as np
 import onnxruntime
 
 from explorer.runtime.remote.packing import packed, unpacked
+from explorer.runtime.remote.serve import working_in
 
 _CPU = "CPUExecutionProvider"
 # Types that onnxruntime cannot hand over as numpy arrays: ml_dtypes' name, and the bits.
@@ -37,21 +37,21 @@ def version() -> str:
 def load(model: dict[str, Any], settings: dict[str, Any]) -> Callable[[list[Any]], list[Any]]:
     provider = provider_for(settings)
     options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.log_severity_level = 4
-    # Planning memory from symbolic shapes is slow on large graphs, and fails where a name was reused.
-    options.enable_mem_reuse = options.enable_mem_pattern = False
+    protos = [model["as_stored"]] if settings["as_saved"] else [model["untyped"], model["as_stored"]]
+    if settings["optimize"]:
+        protos.reverse()  # Fusions go by the stored types.
+    else:
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+        # Planning memory from symbolic shapes is slow on large graphs, and fails where a name was reused.
+        options.enable_mem_reuse = options.enable_mem_pattern = False
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     options.add_session_config_entry("session.model_external_initializers_file_folder_path", model["root"])
     options.add_session_config_entry("session.record_ep_graph_assignment_info", str(int(provider != _CPU)))
     for library in settings["extensions"]:
         options.register_custom_ops_library(library)
-    scratch = os.getcwd()
-    os.chdir(model["root"])  # Older versions lack that entry, and look in the working folder.
-    try:
-        session = _open(model["protos"], options, provider)
-    finally:
-        os.chdir(scratch)
+    with working_in(model["root"]):  # Older versions lack that entry, and look in the working folder.
+        session = _open(list(dict.fromkeys(protos)), options, provider)
     check_loaded(session, provider)
     if settings["is_whole"] and provider != _CPU:
         _check_used(session, provider)
@@ -65,7 +65,7 @@ def load(model: dict[str, Any], settings: dict[str, Any]) -> Callable[[list[Any]
     def feed(inputs: list[Any], wraps: Callable[[object], bool]) -> dict[str, Any]:
         return {
             name: _wrapped(inputs[index], code) if wraps(inputs[index]) else inputs[index]
-            for index, (name, code) in enumerate(ports)
+            for index, (name, code) in enumerate(ports.items())
         }
 
     def run(inputs: list[Any]) -> list[Any]:

@@ -6,12 +6,8 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
-from explorer.runtime.remote.serve import emit, script
+from explorer.runtime.remote.serve import emit
 from explorer.runtime.remote.wire import LOG, read_log
-
-
-def call(path: str, function: str, model: str, settings: object, options: dict[str, object]) -> object:
-    return getattr(script(path), function)(model, settings, **options)
 
 
 def started(place: str, total: int | None = None) -> None:

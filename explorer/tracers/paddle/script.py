@@ -9,7 +9,7 @@ from typing import Any
 
 from paddle import inference
 
-from explorer.session.tracing.scripts import events
+from explorer.tracers import events
 
 _FOLDER = Path("dumps")
 # What these leave cannot be saved.

@@ -1,53 +1,27 @@
-"""Runs in the worker: GraphDefs on TensorFlow or, without it, on OpenVINO."""
+"""Runs in the worker: GraphDefs on TensorFlow."""
 
 from __future__ import annotations
 
 import os
 import socket
 from collections.abc import Callable
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from explorer.runtime.remote.serve import script
 from explorer.runtime.remote.wire import bits_dtype
 
-Run = Callable[[list[Any]], list[Any]]
-
-_OPENVINO = str(Path(__file__).parents[1] / "openvino" / "runtime_script.py")
-_HAS_TENSORFLOW = find_spec("tensorflow") is not None
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+socket.has_ipv6 = False  # TensorFlow imports urllib3, which would open a socket to find out.
+import tensorflow as tf  # noqa: E402
 
 
 def version() -> str:
-    return f"TensorFlow {_tensorflow().__version__}" if _HAS_TENSORFLOW else str(script(_OPENVINO).version())
+    return f"TensorFlow {tf.__version__}"
 
 
-def load(model: dict[str, Any], settings: dict[str, Any]) -> Run:
-    if _HAS_TENSORFLOW or model["only_tensorflow"] or find_spec("openvino") is None:
-        return _on_tensorflow(model, settings)
-    try:
-        return _on_openvino(model, settings)
-    except ValueError:
-        raise  # It is the device or the precision that is refused.
-    except Exception as error:
-        cause = " ".join(str(error).rpartition("Summary:")[2].partition("To facilitate")[0].split())[-300:]
-        raise RuntimeError(
-            f"OpenVINO refuses it ({cause}); TensorFlow is in the `tensorflow` extra"
-        ) from error
-
-
-def _tensorflow() -> Any:
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-    socket.has_ipv6 = False  # TensorFlow imports urllib3, which would open a socket to find out.
-    import tensorflow
-
-    return tensorflow
-
-
-def _on_tensorflow(model: dict[str, Any], settings: dict[str, Any]) -> Run:
-    tf = _tensorflow()
+def load(model: dict[str, Any], settings: dict[str, Any]) -> Callable[[list[Any]], list[Any]]:
     if settings["precision"] != "f32":
         raise ValueError(f"TensorFlow computes in the model's own types, not in {settings['precision']!r}")
     device = settings["device"].upper()
@@ -58,12 +32,12 @@ def _on_tensorflow(model: dict[str, Any], settings: dict[str, Any]) -> Run:
     config = tf.compat.v1.ConfigProto(
         allow_soft_placement=True, device_count={"GPU": 0} if device == "CPU" else {}
     )
-    # The one optimiser left on is that for layouts: few CPU kernels take NCHW.
     rewrites = config.graph_options.rewrite_options
-    rewrites.optimizers.append("layout")
     rewrites.cpu_layout_conversion, rewrites.min_graph_nodes = rewrites.NCHW_TO_NHWC, -1
-    rewrites.disable_meta_optimizer = not model["channels_first"]
-    config.graph_options.optimizer_options.opt_level = -1
+    if not settings["optimize"]:
+        rewrites.optimizers.append("layout")  # The one left on: few CPU kernels take NCHW.
+        rewrites.disable_meta_optimizer = not model["channels_first"]
+        config.graph_options.optimizer_options.opt_level = -1
     with tf.Graph().as_default() as graph, graph.device(None if device == "CPU" else f"/device:{device}:0"):
         tf.import_graph_def(tf.compat.v1.GraphDef.FromString(Path(model["path"]).read_bytes()), name="")
     inputs, outputs = (
@@ -109,22 +83,3 @@ def _text(data: bytes) -> str | bytes:
         return data.decode()
     except UnicodeDecodeError:
         return data
-
-
-def _on_openvino(model: dict[str, Any], settings: dict[str, Any]) -> Run:
-    import openvino
-
-    frontend = openvino.frontend.FrontEndManager().load_by_framework("tf")
-    network = frontend.convert(frontend.load(model["path"]))
-    results, parameters = (
-        {node.get_friendly_name().removesuffix(":0"): node for node in nodes}
-        for nodes in (network.get_results(), network.get_parameters())
-    )
-    read = [index for index, name in enumerate(model["inputs"]) if name in parameters]
-    ordered = openvino.Model(
-        [results[name] for name in model["outputs"]], [parameters[model["inputs"][index]] for index in read]
-    )
-    xml, weights = (Path(model["path"]).with_suffix(suffix) for suffix in (".xml", ".bin"))
-    openvino.serialize(ordered, xml, weights)
-    run = script(_OPENVINO).load({"xml": xml.read_bytes(), "weights": str(weights)}, settings)
-    return lambda arrays: run([arrays[index] for index in read])

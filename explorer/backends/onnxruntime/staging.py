@@ -1,4 +1,4 @@
-"""Hands an ONNX graph to onnxruntime, leaving its weights where they lie."""
+"""A graph as an ONNX model that leaves its weights where they lie."""
 
 from pathlib import Path
 from typing import BinaryIO
@@ -10,13 +10,15 @@ from explorer.dialects.onnx.writer import Reference, append_data, to_proto
 from explorer.ir.graph import Graph
 from explorer.ir.tensor import Tensor
 from explorer.ir.weight_file import WeightFile
-from explorer.runtime.program import Staged
-
-SCRIPT = Path(__file__).with_name("runtime_script.py")
-EXTRA = "run"
+from explorer.plugins.backend import Staged
 
 
 def stage(graph: Graph, folder: Path) -> Staged:
+    if graph.header.dialect == "canonical":
+        from explorer.dialects.tensorflow.canonical.lowering import without_input_nodes
+        from explorer.dialects.tensorflow.canonical.to_onnx import to_onnx
+
+        graph = to_onnx(without_input_nodes(graph))
     spare = (folder / "weights").resolve()
     with spare.open("wb") as file:
         weights = _Weights(spare, file)
@@ -28,9 +30,10 @@ def stage(graph: Graph, folder: Path) -> Staged:
     not_fed = {tensor.name for tensor in constants}
     inputs = [port for port in proto.graph.input if port.name not in not_fed]
     model = {
-        "protos": list(dict.fromkeys([proto.SerializeToString(), as_stored])),
+        "untyped": proto.SerializeToString(),
+        "as_stored": as_stored,
         "root": spare.anchor,
-        "inputs": [(port.name, port.type.tensor_type.elem_type) for port in inputs],
+        "inputs": {port.name: port.type.tensor_type.elem_type for port in inputs},
         "outputs": [port.name for port in proto.graph.output],
     }
     return Staged(model, [file for file, location in weights.locations.items() if location])

@@ -1,1 +1,0 @@
-"""These run in the worker, one a tool. Each defines `trace(model, settings, **options)`."""
