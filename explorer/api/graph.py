@@ -21,11 +21,12 @@ from explorer.support.frozen import FrozenDict
 from explorer.view.queries import dataflow
 from explorer.view.queries.regions import region
 from explorer.view.queries.search import search
-from explorer.view.queries.summary import Summary, summarize
 
 if TYPE_CHECKING:
     import graphviz
     import networkx
+
+    from explorer.view.queries.summary import Summary
 
 _REPR_LINES = 40
 _NODE = "a node is a Node or its name"
@@ -122,8 +123,10 @@ class Graph(Body):
         """Conflicts and the origins of unknown dims, most affecting first; with `everything`, each value."""
         return Text(report_text(infer(self.ir), everything))
 
-    def summary(self) -> Summary:
+    def summary(self) -> "Summary":
         """The interface, op counts and parameters."""
+        from explorer.view.queries.summary import summarize  # Late: it needs msgspec.
+
         return summarize(self.ir)
 
     def save(self, path: str | os.PathLike[str]) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 from html import escape
 
 from explorer.ir.dtypes import Array
+from explorer.plugins.dialect import dialect_named
 from explorer.session.history import History
 from explorer.session.measurements import Overlay
 from explorer.session.step import Step
@@ -12,7 +13,6 @@ from explorer.view.export.colours import Palette
 from explorer.view.export.svg import draw_svg
 from explorer.view.frame import Frame
 from explorer.view.queries.overlays import overlay
-from explorer.view.queries.summary import format_title
 from explorer.widget.viewer import Viewer
 
 _MOST_TERMINALS = 6
@@ -34,7 +34,8 @@ def still_bundle(viewer: Viewer, opened: Collection[str]) -> dict[str, str]:
     """An untrusted notebook shows no SVG, but does show HTML that holds it as an image."""
     session = viewer.session
     graph = session.graph
-    caption = f"{graph.header.title} · {format_title(graph)} · {len(graph.order()):,} nodes"
+    title, dialect = graph.header.title, dialect_named(graph.header.dialect)
+    caption = f"{title} · {dialect.title} · {len(graph.order()):,} nodes"
     lines = [caption]
     for role, values in ("input", graph.required_inputs), ("output", graph.main.outputs):
         lines += [f"{role} {graph.values[v].name}: {graph.type(v)}" for v in values[:_MOST_TERMINALS]]

@@ -6,9 +6,9 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from explorer.ir.graph import Graph
-from explorer.ir.plugins import DIALECTS
 from explorer.ir.records import ValueId
 from explorer.ir.variables import variables
+from explorer.plugins.dialect import dialect_named
 from explorer.view.queries.overlays import parameters
 
 
@@ -43,11 +43,6 @@ class Summary(Struct, frozen=True):
         return "\n".join(lines + [f"problem: {problem}" for problem in self.problems])
 
 
-def format_title(graph: Graph) -> str:
-    dialect = graph.header.dialect
-    return DIALECTS[dialect].title if dialect in DIALECTS else dialect
-
-
 def summarize(graph: Graph) -> Summary:
     def terminals(values: tuple[ValueId, ...]) -> list[Terminal]:
         return [Terminal(value, graph.values[value].name, repr(graph.type(value))) for value in values]
@@ -55,7 +50,7 @@ def summarize(graph: Graph) -> Summary:
     ops = Counter(node.op for node in graph.nodes)
     return Summary(
         title=graph.header.title,
-        format=format_title(graph),
+        format=dialect_named(graph.header.dialect).title,
         nodes=ops.total(),
         ops=dict(ops.most_common()),
         parameters=sum(parameters(graph).values()),

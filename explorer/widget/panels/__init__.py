@@ -1,6 +1,6 @@
 """The kernel's half of each part of the page. Importing a module registers its requests."""
 
-from explorer.widget.panels import (
+from explorer.widget.panels import (  # noqa: F401
     canvas,
     changes,
     checks,
@@ -14,18 +14,3 @@ from explorer.widget.panels import (
     shapes,
     state,
 )
-
-__all__ = [
-    "canvas",
-    "changes",
-    "checks",
-    "configs",
-    "exporting",
-    "finding",
-    "history",
-    "inspector",
-    "model",
-    "pipeline",
-    "shapes",
-    "state",
-]

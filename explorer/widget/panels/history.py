@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from weakref import WeakKeyDictionary
 
 from explorer.passes.base import Pass
+from explorer.plugins.dialect import dialect_named
 from explorer.session.history import History
 from explorer.session.script import literal, to_python
 from explorer.session.step import Step
@@ -12,7 +13,6 @@ from explorer.session.tracing.recorder import TracedHistory
 from explorer.session.tracing.tools import file_suffix
 from explorer.view.queries.changes import rewrite_row
 from explorer.view.queries.listing import Row
-from explorer.view.queries.summary import format_title
 from explorer.view.style import shorten
 from explorer.widget import messages
 from explorer.widget.jobs import Jobs
@@ -31,7 +31,7 @@ def history_state(viewer: Viewer, revision: int) -> messages.History:
     return messages.History(
         revision=revision,
         title=session.graph.header.title,
-        format=format_title(session.graph),
+        format=dialect_named(session.graph.header.dialect).title,
         suffix=file_suffix(session.graph),
         index=session.index,
         steps=[_step_info(viewer, step) for step in session.steps],
