@@ -17,7 +17,7 @@ from benchmarks.timing import best_seconds, command_line
 from explorer.dialects.files import read_model
 from explorer.ir.variables import variable_type, variables
 from explorer.shapes.infer import infer
-from explorer.shapes.table import resolved_share
+from explorer.shapes.report import resolved_share
 from tests.dialects.openvino.models import CORE
 from tests.dialects.openvino.truth import by_rules_alone, exposing_runner, name_tensors
 from tests.helpers.shape_truth import wrong_facts

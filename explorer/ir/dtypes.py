@@ -14,6 +14,11 @@ from numpy.typing import NDArray
 DType: TypeAlias = np.dtype[Any]
 Array: TypeAlias = NDArray[Any]
 
+BOOL: DType = np.dtype(bool)
+UINT8: DType = np.dtype(np.uint8)
+INT32: DType = np.dtype(np.int32)
+INT64: DType = np.dtype(np.int64)
+FLOAT32: DType = np.dtype(np.float32)
 STRING: DType = np.dtype(object)
 
 

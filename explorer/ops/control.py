@@ -9,11 +9,11 @@ import numpy as np
 
 from explorer.ir import dims
 from explorer.ir.dims import Dim
+from explorer.ir.dtypes import BOOL, INT64
 from explorer.ir.facts import Fact, same_fact
 from explorer.ir.records import ValueId
 from explorer.ir.types import Shape, Type
 from explorer.ops import costs
-from explorer.ops.elementwise import BOOL, INT64
 from explorer.ops.meaning import UNTOLD, Meaning
 from explorer.ops.op import Conflict, Each, Op, Undecided, agree, is_symbolic, normal_axis
 

@@ -8,10 +8,10 @@ import numpy as np
 
 from explorer.ir import dims
 from explorer.ir.dims import Dim
-from explorer.ir.dtypes import Array
+from explorer.ir.dtypes import INT64, Array
 from explorer.ir.facts import Fact
 from explorer.ops import elements
-from explorer.ops.elementwise import INT64, same_shape
+from explorer.ops.elementwise import same_shape
 from explorer.ops.meaning import Meaning, Trait
 from explorer.ops.op import Conflict, Each, Op, Undecided, replaced
 from explorer.ops.reshaping import result_shape

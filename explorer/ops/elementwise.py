@@ -9,14 +9,12 @@ import numpy as np
 
 from explorer.ir import dims
 from explorer.ir.dims import Dim
-from explorer.ir.dtypes import Array, DType, dtype_name
+from explorer.ir.dtypes import BOOL, Array, DType, dtype_name
 from explorer.ir.types import Shape
 from explorer.ops import costs, elements
 from explorer.ops.meaning import Category, Meaning, Trait
 from explorer.ops.op import Conflict, Each, Kernel, Op, Undecided
 
-BOOL: DType = np.dtype(bool)
-INT64: DType = np.dtype(np.int64)
 POINTWISE = Trait.PURE | Trait.ELEMENTWISE
 
 Function = Callable[..., Any]

@@ -7,8 +7,8 @@ import numpy as np
 
 from explorer.ir import dims
 from explorer.ir.dims import Dim
-from explorer.ir.dtypes import Array
-from explorer.ops.elementwise import INT64, check_dtypes, same_shape
+from explorer.ir.dtypes import INT64, Array
+from explorer.ops.elementwise import check_dtypes, same_shape
 from explorer.ops.meaning import Meaning
 from explorer.ops.op import Conflict, Each, Op, Undecided, agree, replaced, unknown_dims
 from explorer.ops.reshaping import result_shape

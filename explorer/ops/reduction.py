@@ -8,8 +8,8 @@ import numpy as np
 
 from explorer.ir import dims
 from explorer.ir.dims import Dim
-from explorer.ir.dtypes import Array
-from explorer.ops.elementwise import INT64, approximate, fitted, same_shape
+from explorer.ir.dtypes import INT64, Array
+from explorer.ops.elementwise import approximate, fitted, same_shape
 from explorer.ops.meaning import Meaning
 from explorer.ops.op import Op, Undecided, unknown_dims
 

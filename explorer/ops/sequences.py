@@ -6,12 +6,11 @@ from typing import Any
 
 from explorer.ir import dims
 from explorer.ir.dims import Dim
-from explorer.ir.dtypes import DType
+from explorer.ir.dtypes import BOOL, INT64, DType
 from explorer.ir.facts import Fact
 from explorer.ir.types import Shape, Type
 from explorer.ops import costs
 from explorer.ops.control import stacked
-from explorer.ops.elementwise import BOOL, INT64
 from explorer.ops.meaning import UNTOLD, Meaning
 from explorer.ops.op import Each, Op, Undecided, normal_axis, replaced
 

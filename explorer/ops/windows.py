@@ -13,8 +13,8 @@ import numpy as np
 
 from explorer.ir import dims
 from explorer.ir.dims import Dim
+from explorer.ir.dtypes import INT64
 from explorer.ops import costs
-from explorer.ops.elementwise import INT64
 from explorer.ops.meaning import Meaning
 from explorer.ops.op import EXACT_IN_FLOAT32, Conflict, Op, Undecided, agree, unknown_dims
 

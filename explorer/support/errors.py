@@ -1,5 +1,8 @@
 """Errors that bad input causes."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class ExplorerError(Exception):
     """Base of every error that bad input causes. Its message names the file, place and cause."""
@@ -34,3 +37,13 @@ class Cancelled(ExplorerError):
 
 class PluginError(ExplorerError):
     """An installed dialect, backend or tracer cannot be loaded, or lacks a part that was needed."""
+
+
+@contextmanager
+def model_errors(place: object, *others: type[Exception]) -> Iterator[None]:
+    """Put the place before the message of a ModelError, or of one of the others, which then becomes one."""
+    caught: tuple[type[Exception], ...] = (ModelError, *others)
+    try:
+        yield
+    except caught as error:
+        raise ModelError(f"{place}: {error}") from error

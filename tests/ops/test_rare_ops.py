@@ -9,7 +9,7 @@ import pytest
 from explorer.dialects.files import read_model
 from explorer.dialects.onnx.ops import microsoft
 from explorer.shapes.infer import infer
-from explorer.shapes.table import is_resolved, resolved_share
+from explorer.shapes.report import is_resolved, resolved_share
 from tests.helpers.shape_truth import exposing_runner, parsed, wrong_facts
 
 SIZES = [{"b": 1, "s": 3, "p": 2}, {"b": 2, "s": 4, "p": 5}]

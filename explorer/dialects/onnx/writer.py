@@ -19,7 +19,7 @@ from explorer.dialects.raw import MAX_PROTO_BYTES
 from explorer.ir.graph import Graph
 from explorer.ir.tensor import Tensor
 from explorer.shapes.infer import infer
-from explorer.support.errors import ModelError, WeightsError
+from explorer.support.errors import ModelError, WeightsError, model_errors
 from explorer.support.saving import check_replaceable, replacing
 
 __all__ = ["Reference", "append_data", "to_proto", "write_file"]
@@ -32,10 +32,8 @@ _FRAMING_BYTES = 256  # More than the tags and lengths that one tensor's data ad
 def to_proto(graph: Graph, place: Callable[[Tensor], Reference] | None = None) -> ModelProto:
     """The model in memory. With `place`, which says where their bytes lie, large tensors are not copied."""
     tensors = TensorWriter()
-    try:
+    with model_errors(f"{graph.header.title}: cannot be written as ONNX"):
         model = serialize(graph, tensors)
-    except ModelError as error:
-        raise ModelError(f"{graph.header.title}: cannot be written as ONNX: {error}") from error
     for tensor in tensors.missing if place else ():
         if tensor.stored:  # A runtime would follow its reference from another folder than the model's.
             file = tensor.stored.file
@@ -57,7 +55,7 @@ def write_file(graph: Graph, path: Path) -> None:
     if graph.header.meta is None and any(graph.type(value).dtype is None for value in graph.main.outputs):
         graph = infer(graph)  # Built in code, without the output types that ONNX demands.
     tensors = TensorWriter()
-    try:
+    with model_errors(f"{path}: cannot be saved", EncodeError):
         model = serialize(graph, tensors)
         large = [tensor for _, tensor in tensors.pending]
         if any(map(is_external, large)) or model.ByteSize() + sum(map(_inline_size, large)) > MAX_PROTO_BYTES:
@@ -70,8 +68,6 @@ def write_file(graph: Graph, path: Path) -> None:
                     for proto, tensor in tensors.pending:
                         write_data(proto, tensor)
                     file.write(encode(model, encoding))
-    except (ModelError, EncodeError) as error:
-        raise ModelError(f"{path}: cannot be saved: {error}") from error
 
 
 def _encoding_for(path: Path) -> Encoding:

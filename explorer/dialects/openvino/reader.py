@@ -18,7 +18,7 @@ from explorer.ir.graph import Graph
 from explorer.ir.records import Header, Problem
 from explorer.ir.validate import check_acyclic
 from explorer.ir.weight_file import WeightFile
-from explorer.support.errors import ModelError
+from explorer.support.errors import ModelError, model_errors
 
 _VERSIONS = ("10", "11")
 _SNIFFED_BYTES = 1 << 16
@@ -58,10 +58,8 @@ def read_object(model: object) -> Graph:
         raise ModelError(f"cannot read an OpenVINO {type(model).__name__}: expected an openvino.Model")
     with tempfile.TemporaryDirectory(prefix="explorer-", ignore_cleanup_errors=True) as folder:
         path = Path(folder, "model.xml")
-        try:
+        with model_errors(f"OpenVINO cannot serialise '{model.friendly_name}'", RuntimeError):
             openvino.serialize(model, path, path.with_suffix(".bin"))
-        except RuntimeError as error:
-            raise ModelError(f"OpenVINO cannot serialise '{model.friendly_name}': {error}") from error
         root, weights = _parse(path), WeightFile(path.with_suffix(".bin"))
     if weights.path.exists():  # Windows cannot remove a file that is open.
         weakref.finalize(weights, shutil.rmtree, folder, ignore_errors=True)

@@ -16,7 +16,7 @@ from explorer.ir.graph import Graph
 from explorer.ir.tensor import Stored, Tensor
 from explorer.ir.text import counted
 from explorer.ir.weight_file import WeightFile
-from explorer.support.errors import ModelError
+from explorer.support.errors import ModelError, model_errors
 from explorer.support.saving import check_replaceable, replacing
 
 
@@ -75,10 +75,8 @@ def _bytes_to_keep(path: Path, weights: Path) -> Stored | None:
 
 def to_xml(graph: Graph, place: Place) -> bytes:
     """The XML alone."""
-    try:
+    with model_errors(f"{graph.header.title} cannot be written as OpenVINO IR", ValueError):
         return document(graph, place).encode()
-    except ValueError as error:
-        raise ModelError(f"{graph.header.title} cannot be written as OpenVINO IR: {error}") from error
 
 
 def place_as_read(tensor: Tensor) -> tuple[int, int]:

@@ -17,7 +17,7 @@ from explorer.ir.records import Problem
 from explorer.ir.tensor import SMALL_BYTES, Stored, Tensor
 from explorer.ir.types import Shape, Type
 from explorer.ir.weight_file import WeightFile
-from explorer.support.errors import ModelError, WeightsError
+from explorer.support.errors import WeightsError, model_errors
 from explorer.support.wrong_files import describe_non_model
 
 BARE_NAME = "__model__"
@@ -71,10 +71,8 @@ def read_parameters(model: Path, declared: Mapping[str, Type]) -> tuple[dict[str
 def parameter_chunks(tensors: Mapping[str, Tensor]) -> Iterator[bytes]:
     for name in sorted(tensors):
         tensor = tensors[name]
-        try:
+        with model_errors(f"the parameter '{name}' cannot be saved", ValueError):
             code = element_of(tensor.dtype).code
-        except ValueError as error:
-            raise ModelError(f"the parameter '{name}' cannot be saved: {error}") from None
         description = messages.VarType.TensorDesc(data_type=code, dims=tensor.shape).SerializeToString()
         yield _HEAD.pack(0, 0, 0, len(description)) + description
         if tensor.stored is None:

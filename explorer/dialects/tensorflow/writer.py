@@ -2,8 +2,6 @@
 
 import filecmp
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from google.protobuf import text_format
@@ -22,7 +20,7 @@ from explorer.dialects.tensorflow.records import GraphOrigin, is_op
 from explorer.dialects.tensorflow.serializer import serialize
 from explorer.ir.graph import Graph
 from explorer.plugins.dialect import dialect_named
-from explorer.support.errors import ModelError
+from explorer.support.errors import ModelError, model_errors
 from explorer.support.saving import check_replaceable, replacing
 
 _TOO_LARGE = "it is larger than 2 GB, which no GraphDef can be"
@@ -39,7 +37,7 @@ def write_file(graph: Graph, path: Path) -> None:
             "end the name in .pb, .pbtxt or .onnx"
         )
     check_replaceable(path)
-    with _saving(path):
+    with model_errors(f"{path}: cannot be saved"):
         data = _encoded(_wrapped(serialize(to_tensorflow(graph)).proto, graph, path), path)
         copies = _checkpoint_copies(graph, path)
     _make_room(path, copies)
@@ -54,17 +52,9 @@ def _write_onnx(graph: Graph, path: Path) -> None:
     # Late: it imports onnx.
     from explorer.dialects.tensorflow.canonical.to_onnx import to_onnx
 
-    with _saving(path):
+    with model_errors(f"{path}: cannot be saved"):
         lowered = to_onnx(graph)
     dialect_named("onnx").write_file(lowered, path)
-
-
-@contextmanager
-def _saving(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except ModelError as error:
-        raise ModelError(f"{path}: cannot be saved: {error}") from error
 
 
 def _checkpoint_copies(graph: Graph, path: Path) -> dict[Path, Path]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from explorer.ir import dims
 from explorer.ir.dims import Dim
+from explorer.ir.dtypes import INT64
 from explorer.ir.graph import GraphReader
 from explorer.ir.records import BlockId, Node, ValueId
 from explorer.ops.apply import known_fact, proven_fact
@@ -23,7 +24,6 @@ from explorer.passes.library.identities import check_removable
 from explorer.passes.library.proofs import data, result, same_shape, shape_of
 from explorer.passes.rewriter import Rewriter
 
-_INT64 = np.dtype(np.int64)
 _ARITHMETIC = ("add", "subtract", "multiply", "divide", "power")
 _COMPARISONS = ("equal", "not_equal", "less", "less_equal", "greater", "greater_equal")
 _BROADCASTING = frozenset([*_ARITHMETIC, *_COMPARISONS, "select", "and", "or", "xor"])
@@ -66,7 +66,7 @@ def _measured(graph: GraphReader, sizes: ValueId | None) -> frozenset[ValueId | 
 
 
 def _retarget(rewriter: Rewriter, node: Node, target: list[int]) -> None:
-    inputs: list[Operand] = [data(node), np.array(target, _INT64)]
+    inputs: list[Operand] = [data(node), np.array(target, INT64)]
     spelling = rewriter.spell("reshape", {})
     if spelling.kind == node.kind:  # It stays the same node, which reads better in a diff.
         rewriter.update(node, inputs, spelling.attrs)
@@ -161,7 +161,7 @@ class _Sizes:
                     rewriter.merge(value, first)
                 continue
             self._holding[node.block, key] = value
-            if fact.type.dtype == _INT64 and fact.content.ndim <= 1:
+            if fact.type.dtype == INT64 and fact.content.ndim <= 1:
                 self._pick(node, elements, fact.content.ndim, scopes)
                 for element in dict.fromkeys(elements) if fact.content.ndim else ():
                     self._containing.setdefault((node.block, element), []).append((value, elements))
@@ -193,7 +193,7 @@ class _Sizes:
                     and all(each in held for each in elements)
                     and self._may_stand_in(vector, node)
                 ):
-                    indices = np.array([held.index(each) for each in elements], _INT64)
+                    indices = np.array([held.index(each) for each in elements], INT64)
                     with rewriter.rewrite(
                         f"{_text(graph, node)} can be picked from '{graph.values[vector].name}'", node
                     ):

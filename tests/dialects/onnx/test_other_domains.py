@@ -13,7 +13,7 @@ from explorer.dialects.onnx.ops import microsoft, ml
 from explorer.dialects.onnx.writer import to_proto
 from explorer.ir.records import OpKind
 from explorer.ops.meaning import meaning
-from explorer.shapes.table import is_resolved
+from explorer.shapes.report import is_resolved
 from tests.helpers.shape_truth import exposing_runner, parsed, wrong_facts
 from tests.helpers.shared import shared_file
 

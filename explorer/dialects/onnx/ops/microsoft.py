@@ -6,18 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from explorer.dialects.onnx.ops.parameters import (
-    FLOAT,
-    INT32,
-    POOL,
-    TRANSPOSES,
-    UINT8,
-    WINDOW,
-    element_type,
-    pad_amounts,
-)
+from explorer.dialects.onnx.ops.parameters import POOL, TRANSPOSES, WINDOW, element_type, pad_amounts
 from explorer.ir import dims
 from explorer.ir.dims import Dim
+from explorer.ir.dtypes import FLOAT32, INT32, INT64, UINT8
 from explorer.ir.facts import Fact
 from explorer.ir.types import Shape, Type
 from explorer.ops import costs, creation, elementwise, indexing, linear, reduction, reshaping, windows
@@ -265,7 +257,7 @@ _SAME = _layer(elementwise.same_shape)
 _LIGHT = _SAME.but(flops=costs.each_element)
 _GELU = elementwise.ACTIVATION.but(traits=Trait.PURE)
 _SKIP_NORM = _layer(
-    _skip_layer_norm, "input skip gamma", category="normalization", dtypes=(0, FLOAT, FLOAT, 0)
+    _skip_layer_norm, "input skip gamma", category="normalization", dtypes=(0, FLOAT32, FLOAT32, 0)
 )
 _QUANTIZED_BINARY = _layer(elementwise.broadcast_all, category="math", operands=(0, 3))
 _CONVOLUTION = windows.CONVOLUTION.but(family="").reading(**WINDOW)
@@ -319,7 +311,7 @@ OPS: dict[str, Meaning] = {
     "MatMulIntegerToFloat": _MATMUL.but(dtypes=(2,)),
     "DynamicQuantizeLSTM": linear.RECURRENT,
     "QGemm": linear.GEMM.but(family="", operands=(0, 3), dtypes=("dtype",)).reading(
-        dtype=element_type("", 8, FLOAT), **TRANSPOSES
+        dtype=element_type("", 8, FLOAT32), **TRANSPOSES
     ),
     "GatherBlockQuantized": _layer(
         _gather_quantized, category="data", dtypes=(2,), defaults={"gather_axis": 0}
@@ -361,7 +353,7 @@ _RARE_LAYERS: dict[str, Meaning] = {
     **dict.fromkeys(("LongformerAttention", "MRotaryEmbedding", "GatedRMSNorm", "BranchwiseRMSNorm"), _SAME),
     **dict.fromkeys(("QOrderedGelu", "QOrderedLayerNormalization", "ScaledSiLU"), _SAME),
     "GemmaRotaryEmbedding": _layer(lambda op: Each([op.shape(1), op.shape(3)]), dtypes=(1,)),
-    "QEmbedLayerNormalization": _layer(_embed_layer_norm, dtypes=(FLOAT, INT32)),
+    "QEmbedLayerNormalization": _layer(_embed_layer_norm, dtypes=(FLOAT32, INT32)),
     "RemovePadding": _layer(_remove_padding, dtypes=(0, INT32), sized_by_data=True),
     "RestorePadding": _layer(lambda op: [*op.shape(1, 2), op.shape(0, 2)[1]]),
     "PackedAttention": _layer(_packed_attention),
@@ -371,7 +363,7 @@ _RARE_LAYERS: dict[str, Meaning] = {
     ).reading(queries=Input(1), keys=Input(2)),
     "GatedRelativePositionBias": _layer(_gated_position_bias),
     "GemmFastGelu": _MATMUL.but(flops=costs.by_last_axis),
-    "GemmFloat8": OPS["FusedGemm"].but(dtypes=("to",)).reading(to=element_type("dtype", FLOAT)),
+    "GemmFloat8": OPS["FusedGemm"].but(dtypes=("to",)).reading(to=element_type("dtype", FLOAT32)),
     **dict.fromkeys(("TransposeMatMul", "FusedMatMulActivation"), OPS["FusedMatMul"]),
     "MatMulInteger16": _MATMUL.but(dtypes=(INT32,)),
     "QLinearWhere": _layer(elementwise.broadcast_all, category="math", operands=(0, 1, 4), dtypes=(1,)),
@@ -391,7 +383,7 @@ _GENERAL: dict[str, Meaning] = {
     ),
     "Inverse": elementwise.SHAPE_PRESERVING.but(flops=costs.unknown),
     "Trilu": elementwise.SHAPE_PRESERVING,
-    "Unique": _layer(_unique, category="data", dtypes=(0, elementwise.INT64), sized_by_data=True),
+    "Unique": _layer(_unique, category="data", dtypes=(0, INT64), sized_by_data=True),
     "Range": _shaped_like(creation.RANGE)
     .but(defaults={"step": 1})
     .reading(start=Input(0), stop=Input(1), step=Input(2)),
@@ -423,7 +415,7 @@ DOMAINS = {"com.microsoft": OPS | _GENERATION | _RARE_LAYERS | _GENERAL, "com.mi
 # onnxruntime puts these in the default domain.
 DEFAULT_DOMAIN: dict[str, Meaning] = {
     "SimplifiedLayerNormalization": linear.LAYER_NORM.but(
-        family="", dtypes=(1, FLOAT), inputs=("X", "scale")
+        family="", dtypes=(1, FLOAT32), inputs=("X", "scale")
     ),
     **dict.fromkeys(("Affine", "ImageScaler", "Scale"), elementwise.SHAPE_PRESERVING),
     **dict.fromkeys(("ParametricSoftplus", "ScaledTanh"), _GELU),

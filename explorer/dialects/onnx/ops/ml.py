@@ -7,19 +7,14 @@ from collections.abc import Callable, Sequence
 from math import prod
 from typing import Any
 
-import numpy as np
-
-from explorer.dialects.onnx.ops.parameters import FLOAT
 from explorer.ir import dims
 from explorer.ir.dims import Dim
-from explorer.ir.dtypes import DType, dtype_name
+from explorer.ir.dtypes import FLOAT32, INT64, STRING, DType, dtype_name
 from explorer.ir.types import Shape, Type
 from explorer.ops import costs
-from explorer.ops.elementwise import INT64, same_shape
+from explorer.ops.elementwise import same_shape
 from explorer.ops.meaning import Category, Meaning, Trait
 from explorer.ops.op import Conflict, Each, Op, Rule, Undecided, agree
-
-STRING: DType = np.dtype(object)
 
 
 def _rows(op: Op) -> Dim:
@@ -82,7 +77,7 @@ def _classifier(scores: Callable[[Op], int]) -> Meaning:
         rows = _rows(op)
         return Each([[rows], [rows, scores(op)]])
 
-    return _op("layer", rule, "labels", FLOAT).reading(labels=_label_type)
+    return _op("layer", rule, "labels", FLOAT32).reading(labels=_label_type)
 
 
 def _regression(op: Op) -> list[Dim]:
@@ -107,7 +102,7 @@ def _encoded_type(op: Op) -> DType | None:
     if (tensor := op.node.attrs.get("values_tensor")) is not None:
         dtype: DType = tensor.dtype
         return dtype
-    lists = {"values_strings": STRING, "values_int64s": INT64, "values_floats": FLOAT}
+    lists = {"values_strings": STRING, "values_int64s": INT64, "values_floats": FLOAT32}
     return next((dtype for name, dtype in lists.items() if name in op.node.attrs), None) or _other_type(op)
 
 
@@ -120,7 +115,9 @@ def _other_type(op: Op) -> DType:
 
 
 def _cast_type(op: Op) -> DType | None:
-    return {"TO_FLOAT": FLOAT, "TO_INT64": INT64, "TO_STRING": STRING}.get(op.param("cast_to") or "TO_FLOAT")
+    return {"TO_FLOAT": FLOAT32, "TO_INT64": INT64, "TO_STRING": STRING}.get(
+        op.param("cast_to") or "TO_FLOAT"
+    )
 
 
 def _cast_map(op: Op) -> list[Dim]:
@@ -130,7 +127,7 @@ def _cast_map(op: Op) -> list[Dim]:
 def _zip_map(op: Op) -> Type:
     if shape := op.fact().type.shape:
         agree(shape[-1], _classes(op), "its scores and its labels", 0)
-    return Type(FLOAT, Shape(), ("sequence", f"map<{dtype_name(_label_type(op))}>"))
+    return Type(FLOAT32, Shape(), ("sequence", f"map<{dtype_name(_label_type(op))}>"))
 
 
 def _linear_flops(op: costs.Sized) -> int:
@@ -141,7 +138,7 @@ def _op(category: Category, rule: Rule, *dtypes: Any) -> Meaning:
     return Meaning("", category, Trait.PURE | Trait.HAS_THRESHOLDS, rule=rule, dtypes=dtypes or (0,))
 
 
-_REGRESSOR = _op("layer", _regression, FLOAT)
+_REGRESSOR = _op("layer", _regression, FLOAT32)
 
 OPS: dict[str, Meaning] = {
     "ArrayFeatureExtractor": _op("data", _extracted),
@@ -149,16 +146,18 @@ OPS: dict[str, Meaning] = {
     "CastMap": _op("data", _cast_map, "dtype").reading(dtype=_cast_type),
     "CategoryMapper": _op("data", same_shape, "dtype").reading(dtype=_other_type),
     "DictVectorizer": _op("data", lambda op: [1, _listed(op, "string_vocabulary", "int64_vocabulary")]),
-    "FeatureVectorizer": _op("data", lambda op: [_rows(op), sum(op.ints("inputdimensions"))], FLOAT),
+    "FeatureVectorizer": _op("data", lambda op: [_rows(op), sum(op.ints("inputdimensions"))], FLOAT32),
     "Imputer": _op("math", same_shape),
     "LabelEncoder": _op("data", same_shape, "dtype").reading(dtype=_encoded_type),
     "LinearClassifier": _classifier(_linear_scores).but(flops=_linear_flops),
     "LinearRegressor": _REGRESSOR.but(flops=_linear_flops),
-    "Normalizer": _op("normalization", same_shape, FLOAT),
-    "OneHotEncoder": _op("data", lambda op: [*op.shape(), _listed(op, "cats_strings", "cats_int64s")], FLOAT),
+    "Normalizer": _op("normalization", same_shape, FLOAT32),
+    "OneHotEncoder": _op(
+        "data", lambda op: [*op.shape(), _listed(op, "cats_strings", "cats_int64s")], FLOAT32
+    ),
     "SVMClassifier": _classifier(_svm_scores),
-    "SVMRegressor": _op("layer", _svm_regression, FLOAT),
-    "Scaler": _op("normalization", _scaled, FLOAT),
+    "SVMRegressor": _op("layer", _svm_regression, FLOAT32),
+    "Scaler": _op("normalization", _scaled, FLOAT32),
     "TreeEnsemble": _op("layer", _regression),
     "TreeEnsembleClassifier": _classifier(_classes),
     "TreeEnsembleRegressor": _REGRESSOR,

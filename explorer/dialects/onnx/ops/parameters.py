@@ -3,17 +3,11 @@
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
 from explorer.dialects.onnx.types import dtype_of
 from explorer.ir.dims import Dim
-from explorer.ir.dtypes import DType
+from explorer.ir.dtypes import FLOAT32, DType
 from explorer.ops.meaning import Attribute, Source
 from explorer.ops.op import Conflict, Op, Undecided, normal_axis
-
-FLOAT: DType = np.dtype(np.float32)
-INT32: DType = np.dtype(np.int32)
-UINT8: DType = np.dtype(np.uint8)
 
 
 def element_type(attribute: str, *fallbacks: int | DType) -> Callable[[Op], DType | None]:
@@ -83,4 +77,4 @@ def fill_value(op: Op) -> Any:
 
 
 def fill_dtype(op: Op) -> DType:
-    return op.node.attrs["value"].dtype if "value" in op.node.attrs else FLOAT
+    return op.node.attrs["value"].dtype if "value" in op.node.attrs else FLOAT32

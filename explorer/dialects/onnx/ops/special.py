@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from math import prod
 from typing import Any
 
-from explorer.dialects.onnx.ops.parameters import FLOAT, UINT8, WINDOW, element_type
+from explorer.dialects.onnx.ops.parameters import WINDOW, element_type
 from explorer.ir import dims
 from explorer.ir.dims import Dim
+from explorer.ir.dtypes import FLOAT32, INT64, UINT8
 from explorer.ops import costs, creation, windows
-from explorer.ops.elementwise import INT64
 from explorer.ops.linear import split_heads
 from explorer.ops.meaning import Attribute, Category, Fixed, Input, Meaning, Source
 from explorer.ops.op import Each, Op, Rule, Undecided, normal_axis, replaced, unknown_dims
@@ -103,7 +103,7 @@ def _op(category: Category, rule: Rule, dtypes: tuple[Any, ...] = (0,), **source
     return Meaning("", category, rule=rule, dtypes=dtypes, sources=sources)
 
 
-_OUTPUT_TYPE = element_type("output_datatype", FLOAT)
+_OUTPUT_TYPE = element_type("output_datatype", FLOAT32)
 _WINDOW_FUNCTION = _op(
     "math",
     creation.given_shape,
@@ -143,7 +143,7 @@ OPS: dict[str, Meaning] = {
         dtype=_OUTPUT_TYPE,
     ),
     "DynamicQuantizeLinear": _op(
-        "quantize", lambda op: Each([op.fact().type.shape, (), ()]), (UINT8, FLOAT, UINT8)
+        "quantize", lambda op: Each([op.fact().type.shape, (), ()]), (UINT8, FLOAT32, UINT8)
     ),
     "NonMaxSuppression": _op("data", lambda op: [dims.UNKNOWN_DIM, 3], (INT64,)).but(sized_by_data=True),
 }

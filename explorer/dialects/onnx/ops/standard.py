@@ -5,11 +5,8 @@ from math import prod
 from explorer.dialects.onnx.attributes import constant_tensor
 from explorer.dialects.onnx.ops import special
 from explorer.dialects.onnx.ops.parameters import (
-    FLOAT,
-    INT32,
     POOL,
     TRANSPOSES,
-    UINT8,
     WINDOW,
     element_type,
     fill_dtype,
@@ -17,6 +14,7 @@ from explorer.dialects.onnx.ops.parameters import (
     pad_amounts,
 )
 from explorer.dialects.onnx.ops.schemas import infer_with_onnx
+from explorer.ir.dtypes import BOOL, FLOAT32, INT32, UINT8
 from explorer.ir.facts import Fact
 from explorer.ops import control, costs, creation, indexing, linear, reduction, reshaping, sequences, windows
 from explorer.ops import elementwise as each
@@ -115,7 +113,7 @@ OPS: dict[str, Meaning] = {
     "BitwiseXor": each.BITWISE_XOR,
     "BitwiseNot": each.BITWISE_NOT,
     "IsNaN": each.IS_NAN,
-    **_all("IsInf RegexFullMatch", each.unary("").but(dtypes=(each.BOOL,))),
+    **_all("IsInf RegexFullMatch", each.unary("").but(dtypes=(BOOL,))),
     "Neg": each.NEGATE,
     "Abs": each.ABS,
     "Sign": each.SIGN,
@@ -143,7 +141,7 @@ OPS: dict[str, Meaning] = {
     **_all("LogSoftmax Hardmax", linear.SOFTMAX.but(family="")),
     "BatchNormalization": linear.BATCH_NORM.reading(training=special.batch_norm_trains),
     "LayerNormalization": linear.LAYER_NORM.but(dtypes=(0, "stash")).reading(
-        stash=element_type("stash_type", FLOAT)
+        stash=element_type("stash_type", FLOAT32)
     ),
     "RMSNormalization": linear.NORMALIZATION.but(dtypes=(1,)),
     **_all("InstanceNormalization GroupNormalization LpNormalization LRN", linear.NORMALIZATION),
@@ -182,7 +180,7 @@ OPS: dict[str, Meaning] = {
     "ConstantOfShape": creation.FILL.reading(shape=Input(0), value=fill_value, dtype=fill_dtype),
     "Range": creation.RANGE.reading(start=Input(0), stop=Input(1), step=Input(2)),
     "EyeLike": each.SHAPE_PRESERVING.but(dtypes=("dtype",)).reading(dtype=element_type("dtype", 0)),
-    **_all("RandomNormal RandomUniform", creation.RANDOM.reading(dtype=element_type("dtype", FLOAT))),
+    **_all("RandomNormal RandomUniform", creation.RANDOM.reading(dtype=element_type("dtype", FLOAT32))),
     **_all(
         "RandomNormalLike RandomUniformLike Bernoulli",
         creation.RANDOM_LIKE.reading(dtype=element_type("dtype", 0)),
@@ -228,7 +226,7 @@ OPS: dict[str, Meaning] = {
     "If": control.IF.reading(then_body=Fixed("then_branch"), else_body=Fixed("else_branch")),
     "Loop": control.LOOP.reading(limit=Input(0)),
     "Scan": control.SCAN,
-    "SequenceEmpty": sequences.EMPTY.reading(dtype=element_type("dtype", FLOAT)),
+    "SequenceEmpty": sequences.EMPTY.reading(dtype=element_type("dtype", FLOAT32)),
     "SequenceConstruct": sequences.CONSTRUCT,
     "SequenceAt": sequences.AT.reading(position=Input(1)),
     "SequenceInsert": sequences.INSERT.reading(position=Input(2)),

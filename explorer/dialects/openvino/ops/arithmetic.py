@@ -9,6 +9,7 @@ import numpy as np
 from explorer.dialects.openvino.ops.plugin import on_any_device
 from explorer.dialects.openvino.ops.rows import named_type, only_if, own, row, word
 from explorer.ir.dims import Dim
+from explorer.ir.dtypes import BOOL
 from explorer.ir.types import Type
 from explorer.ops import costs, creation, reduction
 from explorer.ops import elementwise as each
@@ -84,7 +85,7 @@ _UNARY = {
     "Sqrt": each.SQRT, "Exp": each.EXP, "Log": each.LOG, "Sin": each.SIN, "Cos": each.COS, "Erf": each.ERF,
     "Tanh": each.TANH, "Sigmoid": each.SIGMOID, "Gelu": each.GELU, "ReLU": each.RELU,
     "LogicalNot": each.NOT, "BitwiseNot": each.BITWISE_NOT, "IsNaN": each.IS_NAN,
-    **dict.fromkeys(["IsInf", "IsFinite"], each.unary("").but(dtypes=(each.BOOL,))),
+    **dict.fromkeys(["IsInf", "IsFinite"], each.unary("").but(dtypes=(BOOL,))),
     **dict.fromkeys(["Acos", "Acosh", "Asin", "Asinh", "Atan", "Atanh"], each.unary("")),
     **dict.fromkeys(["Cosh", "Sinh", "Tan", "ErfInv"], each.unary("")),
     **dict.fromkeys(["Elu", "HSigmoid", "HSwish", "Mish", "SoftPlus", "SoftSign"], each.ACTIVATION),

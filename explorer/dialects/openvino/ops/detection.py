@@ -5,12 +5,12 @@ import numpy as np
 from explorer.dialects.openvino.ops.rows import named_type, own, row
 from explorer.ir import dims
 from explorer.ir.dims import Dim
+from explorer.ir.dtypes import FLOAT32
 from explorer.ops.meaning import Attribute, Meaning
 from explorer.ops.op import Each, Op, Rule
 from explorer.ops.reshaping import SPACE_TO_DEPTH
 from explorer.ops.windows import REGION_POOL
 
-_FLOAT32 = np.dtype(np.float32)
 _OUTPUT_TYPE = named_type("output_type", "i64")
 
 
@@ -85,9 +85,9 @@ _POSITION_SENSITIVE = own("pool", _position_sensitive, "data rois offsets")
 
 ROWS: dict[str, Meaning] = {
     "NonMaxSuppression": _selection(lambda op: [dims.UNKNOWN_DIM, 3], _SUPPRESSION, "index"),
-    "NonMaxSuppression-5": _selection(_suppressed, _SUPPRESSION, "index", _FLOAT32, "index"),
-    "NMSRotated": _selection(_suppressed, _SUPPRESSION, "index", _FLOAT32, "index"),
-    "MatrixNms": _selection(_suppressed_by_class, "boxes scores", _FLOAT32, "index"),
+    "NonMaxSuppression-5": _selection(_suppressed, _SUPPRESSION, "index", FLOAT32, "index"),
+    "NMSRotated": _selection(_suppressed, _SUPPRESSION, "index", FLOAT32, "index"),
+    "MatrixNms": _selection(_suppressed_by_class, "boxes scores", FLOAT32, "index"),
     "MulticlassNms": _selection(_suppressed_by_class, "boxes scores roisnum", 0, "index"),
     "GenerateProposals": _selection(
         _generated_proposals, "im_info anchors deltas scores", 0, 0, "index"
@@ -96,9 +96,9 @@ ROWS: dict[str, Meaning] = {
     "DetectionOutput": own(
         "data", _detections, "box_logits class_preds proposals aux_class_preds aux_box_preds"
     ),
-    "PriorBox": own("data", _prior_box, "output_size= image_size", _FLOAT32),
+    "PriorBox": own("data", _prior_box, "output_size= image_size", FLOAT32),
     "PriorBoxClustered": own(
-        "data", lambda op: _priors(op, len(op.dims("width"))), "output_size= image_size", _FLOAT32
+        "data", lambda op: _priors(op, len(op.dims("width"))), "output_size= image_size", FLOAT32
     ),
     "ROIAlign": _ALIGN,
     "ROIAlignRotated": _ALIGN,

@@ -3,14 +3,12 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import numpy as np
-
 from explorer.dialects.openvino.ops.rows import named_type, only_if, own, row, word
 from explorer.ir import dims
 from explorer.ir.dims import Dim
-from explorer.ir.dtypes import STRING
+from explorer.ir.dtypes import BOOL, INT32, STRING, UINT8
 from explorer.ops import indexing, reshaping
-from explorer.ops.elementwise import BOOL, broadcast_shapes, same_shape
+from explorer.ops.elementwise import broadcast_shapes, same_shape
 from explorer.ops.meaning import Attribute, Fixed, Meaning
 from explorer.ops.op import Each, Op, Undecided
 from explorer.ops.strided import STRIDED_SLICE
@@ -76,7 +74,6 @@ _BAGS_BY_OFFSETS = _embedding_bags(
     lambda op: op.shape(2, 1)[0], "table indices offsets default_index weights"
 )
 _PACKED_BAGS = _embedding_bags(lambda op: op.shape(1, 2)[0], "table indices weights")
-_INT32 = np.dtype(np.int32)
 
 ROWS: dict[str, Meaning] = {
     "Reshape": row(
@@ -156,7 +153,7 @@ ROWS: dict[str, Meaning] = {
         *(1, 0, BOOL),
     ).but(sized_by_data=True),
     "StringTensorPack": own("data", same_shape, "begins ends symbols", STRING),
-    "StringTensorUnpack": own("data", _unpacked_strings, "strings", _INT32, _INT32, np.dtype(np.uint8)).but(
+    "StringTensorUnpack": own("data", _unpacked_strings, "strings", INT32, INT32, UINT8).but(
         sized_by_data=True
     ),
 }

@@ -3,16 +3,14 @@
 from collections.abc import Sequence
 from functools import reduce
 
-import numpy as np
-
 from explorer.dialects.paddle.ops.arguments import parts_of, ports, slots_of, vector
 from explorer.dialects.paddle.ops.ports import CARRIED
 from explorer.dialects.paddle.records import SEQUENCE
 from explorer.ir import dims
+from explorer.ir.dtypes import INT32, INT64
 from explorer.ir.facts import UNKNOWN_FACT, Fact
 from explorer.ir.types import Type
 from explorer.ops import control, costs
-from explorer.ops.elementwise import INT64
 from explorer.ops.meaning import Meaning, Trait
 from explorer.ops.op import Each, Op, Undecided, replaced
 
@@ -101,6 +99,4 @@ NEW_ARRAY = Meaning("", "data", Trait.NONE, rule=lambda op: _EMPTY_ARRAY)
 LEGACY_WRITE, WRITE = _write(2, 0), _write(0, 1)
 READ = Meaning("", "data", rule=lambda op: op.shape())
 LENGTH = Meaning("", "shape", rule=lambda op: [1], dtypes=(INT64,))
-ARRAY_TO_TENSOR = Meaning(
-    "", "data", rule=_array_to_tensor, dtypes=(0, np.dtype(np.int32)), defaults={"axis": 0}
-)
+ARRAY_TO_TENSOR = Meaning("", "data", rule=_array_to_tensor, dtypes=(0, INT32), defaults={"axis": 0})

@@ -10,16 +10,15 @@ from explorer.dialects.paddle.ops.arguments import given, is_channels_last, list
 from explorer.dialects.paddle.records import PIR
 from explorer.ir import dims
 from explorer.ir.dims import Dim
+from explorer.ir.dtypes import INT32, INT64, UINT8
 from explorer.ir.facts import Fact
 from explorer.ir.records import Node
 from explorer.ir.types import Shape, Type
 from explorer.ops import costs, elementwise, linear, reshaping, windows
-from explorer.ops.elementwise import INT64
 from explorer.ops.meaning import Attribute, Meaning, Trait
 from explorer.ops.op import Conflict, Each, Op, Undecided, agree, unknown_dims
 from explorer.ops.windows import image, image_shape
 
-_INT32, _UINT8 = np.dtype(np.int32), np.dtype(np.uint8)
 _AUTO_PADS = {"SAME": "same_upper", "VALID": "valid"}
 
 
@@ -203,7 +202,7 @@ def _decode(op: Op) -> list[Dim]:
 CONVOLUTION = _windowed(windows.CONVOLUTION)
 TRANSPOSED_CONVOLUTION = _windowed(windows.TRANSPOSED_CONVOLUTION).reading(output_shape=given("output_size"))
 TRANSPOSED_CONVOLUTION = TRANSPOSED_CONVOLUTION.but(rule=_transposed_convolution, operands=(0, 1))
-POOL = _windowed(windows.MAX_POOL.but(family="", rule=_pool, dtypes=(0, _INT32))).reading(
+POOL = _windowed(windows.MAX_POOL.but(family="", rule=_pool, dtypes=(0, INT32))).reading(
     kernel_shape=given("ksize", "kernel_size"),
     rounding=lambda op: "ceil" if op.param("ceil_mode") else "floor",
 )
@@ -218,7 +217,7 @@ BATCH_NORM = linear.BATCH_NORM.but(rule=_batch_norm).reading(
 NORMALIZATION = linear.NORMALIZATION.but(rule=_layer_norm)
 # The shared pass takes a dropout outside training for a copy, which is so in one of Paddle's two modes.
 DROPOUT = elementwise.DROPOUT.but(
-    family="", rule=lambda op: Each([op.shape(), op.shape()]), dtypes=(0, _UINT8), traits=Trait.RANDOM
+    family="", rule=lambda op: Each([op.shape(), op.shape()]), dtypes=(0, UINT8), traits=Trait.RANDOM
 )
 MATMUL = linear.MATMUL.reading(
     transpose_a=given("transpose_X", "trans_x", "transpose_x"),
@@ -229,11 +228,11 @@ FC = Meaning("", "layer", rule=_flat_product("in_num_col_dims", None), flops=_fl
 EMBEDDING, OLD_EMBEDDING = _embedding(False), _embedding(True)
 LSTM, GRU = _gated(4, 1, 1, 4, 1), _gated(3, 1, 3, 1, 1)
 RNN = Meaning("", "layer", Trait.NONE, rule=_rnn, flops=_rnn_flops)
-SEQUENCE_POOL = Meaning("", "pool", rule=lambda op: [op.fresh(), *op.shape()[1:]], dtypes=(0, _INT32))
+SEQUENCE_POOL = Meaning("", "pool", rule=lambda op: [op.fresh(), *op.shape()[1:]], dtypes=(0, INT32))
 CRF_DECODING = Meaning("", "layer", rule=_decode, dtypes=(INT64,))
 PRIOR_BOX = Meaning("", "layer", rule=_prior_box)
 BOX_CODER = Meaning("", "layer", rule=_box_coder)
-SUPPRESS = Meaning("", "layer", rule=_suppress, dtypes=(0, _INT32), sized_by_data=True)
+SUPPRESS = Meaning("", "layer", rule=_suppress, dtypes=(0, INT32), sized_by_data=True)
 YOLO_BOX = Meaning("", "layer", rule=_yolo_box)
 ROI_POOL = windows.REGION_POOL.but(dtypes=(0, INT64)).reading(
     height=Attribute("pooled_height"), width=Attribute("pooled_width")

@@ -6,8 +6,6 @@ Those read `names: input slots > output slots | names: operands`, for a ProgramD
 from collections.abc import Iterator
 from functools import cache
 
-import numpy as np
-
 from explorer.dialects.paddle.ops import flow, layers, tensors
 from explorer.dialects.paddle.ops.arguments import element, given, into_list, listed, over_list
 from explorer.dialects.paddle.ops.ports import (
@@ -21,6 +19,7 @@ from explorer.dialects.paddle.ops.ports import (
 from explorer.dialects.paddle.ops.tensors import aligned, floating, reduced
 from explorer.dialects.paddle.records import LEGACY, PIR, op_kind
 from explorer.ir import dims
+from explorer.ir.dtypes import BOOL, FLOAT32, INT32, INT64
 from explorer.ir.records import Node, OpKind
 from explorer.ops import creation, indexing, linear, reduction, windows
 from explorer.ops import elementwise as each
@@ -40,7 +39,7 @@ UNARY = {
     "floor": each.FLOOR,
     "gelu": each.GELU,
     "log": floating(each.LOG),
-    "logical_not": each.NOT.but(dtypes=(each.BOOL,)),
+    "logical_not": each.NOT.but(dtypes=(BOOL,)),
     "reciprocal": floating(each.RECIPROCAL),
     "relu": each.RELU,
     "sigmoid": each.SIGMOID,
@@ -162,11 +161,9 @@ def _rows() -> Iterator[tuple[Meaning, str]]:
         (into_list(indexing.UNSTACK, _parts), "unstack: X > Y* | unstack: x"),
         (tensors.PAD, "pad: X > Out | pad: x pad_value"),
         (indexing.TOP_K.reading(k=given("K", "k")), "top_k top_k_v2: X K > Out Indices | topk: x k"),
-        (each.SHAPE_PRESERVING.but(dtypes=(0, each.INT64)), "argsort: X > Out Indices | argsort: x"),
+        (each.SHAPE_PRESERVING.but(dtypes=(0, INT64)), "argsort: X > Out Indices | argsort: x"),
         (
-            indexing.ONE_HOT.but(dtypes=(np.dtype(np.float32),)).reading(
-                depth=given("depth_tensor", "depth")
-            ),
+            indexing.ONE_HOT.but(dtypes=(FLOAT32,)).reading(depth=given("depth_tensor", "depth")),
             "one_hot_v2: X depth_tensor > Out | one_hot: x depth",
         ),
         (tensors.REDUCE_SUM, "reduce_sum: X > Out | sum: x axis"),
@@ -178,7 +175,7 @@ def _rows() -> Iterator[tuple[Meaning, str]]:
             creation.COMPRESS.but(family="", rule=lambda op: [dims.UNKNOWN_DIM]),
             "masked_select: X Mask > Y | masked_select: x mask",
         ),
-        (creation.SHAPE_OF.but(dtypes=(np.dtype(np.int32),)), "shape: Input > Out | shape: input"),
+        (creation.SHAPE_OF.but(dtypes=(INT32,)), "shape: Input > Out | shape: input"),
         (creation.SHAPE_OF, "| shape64: input"),
         (creation.SIZE_OF, "size: Input > Out | numel: x"),
         (tensors.FILL, "fill_constant: ValueTensor ShapeTensor ShapeTensorList* > Out | full:"),

@@ -9,11 +9,11 @@ from explorer.dialects.paddle.ops.arguments import element, given, listed, ports
 from explorer.dialects.paddle.records import PIR
 from explorer.ir import dims
 from explorer.ir.dims import Dim
-from explorer.ir.dtypes import Array, DType
+from explorer.ir.dtypes import FLOAT32, INT64, Array, DType
 from explorer.ir.facts import Fact
 from explorer.ir.types import Shape, Type
 from explorer.ops import creation, elementwise, indexing, reduction, reshaping
-from explorer.ops.elementwise import INT64, fitted, same_shape
+from explorer.ops.elementwise import fitted, same_shape
 from explorer.ops.meaning import Fixed, Meaning
 from explorer.ops.op import Conflict, Each, Op, Undecided, normal_axis, replaced, unknown_dims
 
@@ -49,7 +49,7 @@ def floating(about: Meaning) -> Meaning:
 
     def dtype(op: Op) -> DType | None:
         taken = op.dtype()
-        return np.dtype(np.float32) if taken is not None and taken.kind in "iu" else taken
+        return FLOAT32 if taken is not None and taken.kind in "iu" else taken
 
     return about.but(dtypes=("dtype",)).reading(dtype=dtype)
 

@@ -8,17 +8,15 @@ on its handle, and both on the `flow` that each write passes to the next.
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from explorer.dialects.tensorflow.tensors import RESOURCE, VARIANT
 from explorer.ir import dims
 from explorer.ir.dims import Dim
+from explorer.ir.dtypes import FLOAT32
 from explorer.ir.facts import Fact
 from explorer.ir.types import UNKNOWN_TYPE, Shape, Type
 from explorer.ops.meaning import Meaning, Trait
 from explorer.ops.op import Each, Op, Rule, Undecided
 
-_FLOAT = np.dtype(np.float32)
 _LIST = Type(VARIANT, Shape())
 
 
@@ -97,7 +95,7 @@ def _stated(op: Op) -> Shape | None:
 
 def _array(op: Op) -> Each:
     items = (_frame(dims.UNKNOWN_DIM, _stated(op)),)
-    return Each([Fact(Type(RESOURCE, Shape([2])), items=items), Fact(Type(_FLOAT, Shape()), items=items)])
+    return Each([Fact(Type(RESOURCE, Shape([2])), items=items), Fact(Type(FLOAT32, Shape()), items=items)])
 
 
 def _array_elements(op: Op) -> Shape:
