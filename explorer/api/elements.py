@@ -8,7 +8,11 @@ from typing import Any, NamedTuple, NoReturn, Self
 from explorer.ir import graph, records, text
 from explorer.ir.draft import Draft
 from explorer.ir.dtypes import Array, DType
+from explorer.ir.provenance import Provenance, SourceFrame, name_scope
+from explorer.ir.quantization import Quantization
 from explorer.ir.types import Shape, Type
+from explorer.ops.meaning import meaning
+from explorer.plugins.dialect import dialect_named
 from explorer.shapes.assumptions import guarded_type
 from explorer.shapes.why import Explanation, why
 from explorer.support.errors import ArgumentError
@@ -77,6 +81,11 @@ class Value(Immutable):
         return None if tensor is None else tensor.array()
 
     @property
+    def quantization(self) -> Quantization | None:
+        """How its codes stand for real numbers, where the model fixes that."""
+        return dialect_named(self._graph.header.dialect).quantization(self._graph, self.id)
+
+    @property
     def producer(self) -> "Node | None":
         record = self._graph.producer(self.id)
         return None if record is None else Node(self._graph, record)
@@ -136,6 +145,24 @@ class Node(Immutable):
         return FrozenDict(self._record.attrs)
 
     @property
+    def scope(self) -> tuple[str, ...]:
+        """The modules around it, outermost first: from the file's metadata, or else from its name."""
+        if (told := self._provenance().scope) is not None:
+            return told
+        marks_an_output = not self._record.outputs and meaning(self._record.kind).category == "interface"
+        return () if marks_an_output else name_scope(self.name) or ()  # As in `logits/sink_port_0`.
+
+    @property
+    def source(self) -> tuple[SourceFrame, ...]:
+        """The lines of code that made it, innermost last."""
+        return self._provenance().source
+
+    @property
+    def metadata(self) -> Mapping[str, str]:
+        """What the file says of it besides its attributes."""
+        return FrozenDict(self._provenance().metadata)
+
+    @property
     def inputs(self) -> tuple[Value | None, ...]:
         """An omitted input is None."""
         return self._values(self._record.inputs)
@@ -152,6 +179,9 @@ class Node(Immutable):
     @property
     def bodies(self) -> dict[str, "Body"]:
         return {name: Body(_frozen(self._graph), block) for name, block in self._record.bodies.items()}
+
+    def _provenance(self) -> Provenance:
+        return dialect_named(self.dialect).provenance(self._graph, self._record) or Provenance()
 
     def _values(self, keys: Sequence[records.ValueId | None]) -> tuple[Value | None, ...]:
         return tuple(None if key is None else Value(self._graph, key) for key in keys)

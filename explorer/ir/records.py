@@ -1,7 +1,8 @@
 """The records that a graph is made of. They refer to each other by id, so a step can share them.
 
 `meta` carries whatever a format stores that has no field here, so that load and save loses nothing.
-Only the dialect that wrote it looks inside.
+Only the dialect that wrote it looks inside. From `inherited`, it picks what is no part of an op: doc strings,
+metadata, devices, scopes.
 """
 
 from collections.abc import Mapping
@@ -41,6 +42,9 @@ class Node(NamedTuple):
     bodies: Mapping[str, BlockId] = EMPTY
     controls: tuple[NodeId, ...] = ()  # Nodes that must run first.
     meta: Any = None
+    inherited: tuple[
+        Any, ...
+    ] = ()  # The `meta` of what it stands for, or of the call that it was inlined from.
 
     @property
     def op(self) -> str:

@@ -11,7 +11,6 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from explorer.ir.dtypes import Array, DType
-from explorer.ir.inherited import Inherited
 from explorer.ir.types import Shape, Type
 from explorer.ir.weight_file import WeightFile
 
@@ -57,7 +56,7 @@ class Tensor:
         self.shape = shape
         self.stored = stored
         self.meta = meta  # Private to the dialect that read the tensor.
-        self.inherited: Inherited | None = None  # Of one that a pass made, where no node holds it.
+        self.inherited: tuple[object, ...] = ()  # As a node's, for one that a pass made and no node holds.
         self._decode = decode
         self._array: Array | None = None
         self._digest: bytes | None = None
@@ -75,8 +74,8 @@ class Tensor:
         tensor._array = array
         return tensor
 
-    def inheriting(self, inherited: Inherited | None) -> "Tensor":
-        """The same data, with these sources."""
+    def inheriting(self, inherited: tuple[object, ...]) -> "Tensor":
+        """The same data, with this inheritance."""
         heir = Tensor(self.dtype, self.shape, self._decode, self.stored, self.meta)
         heir._array, heir.inherited = self._array, inherited
         return heir
@@ -186,7 +185,7 @@ class Rearranged(Tensor):
         self.source = source
         self.order = tuple(range(len(source.shape)) if order is None else order)
 
-    def inheriting(self, inherited: Inherited | None) -> Tensor:
+    def inheriting(self, inherited: tuple[object, ...]) -> Tensor:
         heir = Rearranged(self.source, self.shape, self.order)
         heir.inherited = inherited
         return heir

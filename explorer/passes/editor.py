@@ -11,7 +11,7 @@ from typing import Any
 
 from explorer.ir.draft import past_common_start
 from explorer.ir.graph import Graph
-from explorer.ir.inherited import Inherited, inherit
+from explorer.ir.provenance import inherit
 from explorer.ir.records import EMPTY, MAIN, BlockId, Node, NodeId, OpKind, Value, ValueId
 from explorer.ir.tensor import Tensor
 from explorer.ops.meaning import meaning
@@ -55,8 +55,17 @@ class Editor(Journal):
             for output in taken:
                 self.put_value(output, graph.values[output]._replace(producer=key, tensor=None))
         ports = tuple([self.operand(each, near, f"{stem}_{port}") for port, each in enumerate(inputs)])
-        meta = self.inherited(near)
-        node = Node(key, name, kind, ports, tuple(outputs), attrs, near.block, near.position, meta=meta)
+        node = Node(
+            key,
+            name,
+            kind,
+            ports,
+            tuple(outputs),
+            attrs,
+            near.block,
+            near.position,
+            inherited=self.inherited(near),
+        )
         self.put_node(key, node)
         return node
 
@@ -87,13 +96,12 @@ class Editor(Journal):
         self._hold(value, operand if isinstance(operand, Tensor) else Tensor.of(operand), near, name, like)
         return value
 
-    def inherited(self, near: Node, like: ValueId | None = None) -> Inherited | None:
-        """The `meta` for what is made in the place of `near`, or of the constant `like`."""
-        metas = [each.meta for each in (near, *self.matched)]
-        if (tensor := self.graph.constant(like)) is not None:
-            holder = self.graph.producer(like)
-            metas[:0] = tensor.meta, tensor.inherited, holder and holder.meta
-        return inherit(metas)
+    def inherited(self, near: Node, like: ValueId | None = None) -> tuple[Any, ...]:
+        """For what is made in the place of `near`, or of the constant `like`."""
+        if (tensor := self.graph.constant(like)) is None:
+            return inherit((near, *self.matched))
+        nodes = filter(None, (self.graph.producer(like), near, *self.matched))
+        return inherit(nodes, tensor.meta, *tensor.inherited)
 
     # Changing nodes
 
@@ -279,15 +287,16 @@ class Editor(Journal):
         return key
 
     def _hold(self, value: ValueId, tensor: Tensor, near: Node, name: str, like: ValueId | None) -> None:
-        spelling, key, meta = self.emit.constant(self.graph, tensor), None, self.inherited(near, like)
+        spelling, key, inherited = self.emit.constant(self.graph, tensor), None, self.inherited(near, like)
         if spelling is not None:
             key = next(self.graph.lineage.node_ids)
             kind, attrs, _ = spelling
             self.put_node(
-                key, Node(key, name, kind, (), (value,), attrs, near.block, near.position, meta=meta)
+                key,
+                Node(key, name, kind, (), (value,), attrs, near.block, near.position, inherited=inherited),
             )
-        elif meta is not None and tensor.meta is None:
-            tensor = tensor.inheriting(meta)
+        elif inherited and tensor.meta is None:
+            tensor = tensor.inheriting(inherited)
         record = self.graph.values[value]
         declared = record.declared if self.graph.is_output(value) else tensor.type
         self.put_value(value, record._replace(producer=key, tensor=tensor, declared=declared))

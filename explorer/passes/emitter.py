@@ -71,8 +71,8 @@ class Emitter:
         """A copy of a function's node, made to stand at this call."""
         return inner
 
-    def adopt(self, journal: Journal, host: Node, body: BlockId, copies: Sequence[Node]) -> None:
-        """Hand on to the copies what was said of an inlined body and its host."""
+    def adopt(self, journal: Journal, host: Node, body: BlockId) -> None:
+        """Hand on to the host's block what was said of an inlined body as a whole."""
 
     def off_limits(self, graph: Graph) -> Mapping[NodeId, str]:
         """The nodes whose meaning goes beyond dataflow, each with how."""

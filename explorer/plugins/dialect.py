@@ -11,7 +11,9 @@ from explorer.support.errors import ModelError, PluginError
 
 if TYPE_CHECKING:
     from explorer.ir.graph import Graph, GraphReader
-    from explorer.ir.records import Node, OpKind
+    from explorer.ir.provenance import Provenance
+    from explorer.ir.quantization import Quantization
+    from explorer.ir.records import Node, OpKind, ValueId
     from explorer.ir.variables import VariableAccess
     from explorer.ops.meaning import Meaning
     from explorer.passes.base import Pass
@@ -88,6 +90,14 @@ class Dialect:
     def bound_attributes(self, graph: GraphReader, call: Node, node: Node) -> Mapping[str, Any]:
         """If its functions take attributes: those of `node`, inside the function that `call` calls."""
         return node.attrs
+
+    def provenance(self, graph: GraphReader, node: Node) -> Provenance | None:
+        """From the node's `meta` and what it has inherited. Asked for one node at a time, never at load."""
+        return None
+
+    def quantization(self, graph: GraphReader, value: ValueId) -> Quantization | None:
+        """None unless the model fixes it."""
+        return None
 
     def emitter(self) -> Emitter | None:
         """How passes write new nodes. Without one they can only remove and reconnect."""

@@ -19,6 +19,7 @@ _SEPARATOR = r"(?:/|(?:\\\\)+)"  # JSON doubles a backslash, and so did any repr
 # Each pattern starts with a fixed character, which makes the search quick, and only then looks back.
 _STARTS_A_WORD = r"(?:(?<![\w.+/\\-]{0})|(?<=\\[nt]{0})|(?<=file://{0}))"
 _DRIVE = rf":(?<=[A-Za-z]:){_STARTS_A_WORD.format('.:')}(?:(?:\\\\)+|/(?={_NAME}/))"
+_TRACEBACK = r'/(?<=File \\"/)'  # A stack trace's paths can start anywhere.
 _MORE = re.compile(rf"{_NAME}{_SEPARATOR}")
 _MORE_WITH_SPACES = re.compile(rf'[^/\\"\n]{{1,255}}{_SEPARATOR}')
 
@@ -31,6 +32,7 @@ def without_folders(text: str, session: History) -> str:
     own = {_start(name, 0) for name in _names(session) if rooted.match(name)} if spans else set()
     spans = [span for span in spans if _start(text, span[0]) not in own]
     spans += [(found.start() - 1, found.end()) for found in re.finditer(_DRIVE, text)]
+    spans += [found.span() for found in re.finditer(_TRACEBACK, text)]
     parts, done = list[str](), 0
     for start, end in sorted(spans):
         if start >= done:

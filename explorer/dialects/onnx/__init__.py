@@ -6,7 +6,9 @@ from typing import Any
 
 from explorer.dialects import TEXT_PROTO_SUFFIXES
 from explorer.ir.graph import Graph, GraphReader
-from explorer.ir.records import Node, OpKind
+from explorer.ir.provenance import Provenance
+from explorer.ir.quantization import Quantization
+from explorer.ir.records import Node, OpKind, ValueId
 from explorer.ops.meaning import Meaning
 from explorer.passes.emitter import Emitter
 from explorer.plugins.dialect import Dialect, DialectPasses
@@ -62,6 +64,16 @@ class Onnx(Dialect):
         from .ops import bound_attributes
 
         return bound_attributes(graph, call, node)
+
+    def provenance(self, graph: GraphReader, node: Node) -> Provenance:
+        from .notes import provenance
+
+        return provenance(node)
+
+    def quantization(self, graph: GraphReader, value: ValueId) -> Quantization | None:
+        from .quantization import quantization_of
+
+        return quantization_of(graph, value)
 
     def emitter(self) -> Emitter:
         from .emit import OnnxEmitter

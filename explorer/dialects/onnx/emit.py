@@ -1,18 +1,16 @@
 """How shared passes spell their ops in ONNX, within the opset that the model already has."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from onnx import NodeProto
 
 from explorer.dialects.onnx.attributes import AttributeRef, constant_tensor
-from explorer.dialects.onnx.notes import add_notes, annotations_of, has_notes
+from explorer.dialects.onnx.notes import annotations_of, has_notes
 from explorer.dialects.onnx.records import BlockOrigin
 from explorer.dialects.onnx.tensors import Sparse
 from explorer.dialects.onnx.types import code_of
 from explorer.ir.graph import GraphReader
-from explorer.ir.inherited import inherit
 from explorer.ir.records import BlockId, Node, OpKind, Value
 from explorer.ir.tensor import Tensor
 from explorer.passes.emitter import Branch, Emitter, NodeTemplate
@@ -106,15 +104,8 @@ class OnnxEmitter(Emitter):
     def is_described(self, value: Value) -> bool:
         return value.meta is not None and has_notes(value.meta)
 
-    def adopt(self, journal: Journal, host: Node, body: BlockId, copies: Sequence[Node]) -> None:
+    def adopt(self, journal: Journal, host: Node, body: BlockId) -> None:
         into = journal.graph.blocks[host.block]
         if isinstance(into.meta, BlockOrigin) and (adopted := annotations_of(journal.graph.blocks[body])):
             origin = into.meta._replace(adopted=(*into.meta.adopted, *adopted))
             journal.put_block(into.id, into._replace(meta=origin))
-        for node in copies if has_notes(host.meta) else ():
-            if isinstance(node.meta, NodeProto):
-                (meta := NodeProto()).CopyFrom(node.meta)
-                add_notes(meta, [host.meta])
-                journal.put_node(node.id, node._replace(meta=meta))
-            else:
-                journal.put_node(node.id, node._replace(meta=inherit([node.meta, host.meta])))

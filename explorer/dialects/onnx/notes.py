@@ -1,5 +1,6 @@
 """What an ONNX file says beside the computation: doc strings, metadata and quantisation annotations."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -7,10 +8,14 @@ from onnx import GraphProto, NodeProto, TensorAnnotation, TensorProto, ValueInfo
 
 from explorer.dialects.onnx.names import ValueNames
 from explorer.dialects.onnx.records import BlockOrigin
-from explorer.ir.inherited import Inherited
-from explorer.ir.records import Block, Value
+from explorer.dialects.onnx.types import text
+from explorer.ir.provenance import Provenance, Scope, SourceFrame, path_scope, traceback_frames
+from explorer.ir.records import Block, Node, Value
 
 Noted = NodeProto | TensorProto | ValueInfoProto
+
+# The TorchScript exporter's stack, innermost first: `model.py(18): forward`.
+_SCRIPT_FRAME = re.compile(r"^(.+)\((\d{1,9})\): \S+$", re.MULTILINE)
 
 
 def has_notes(proto: Any) -> bool:
@@ -27,9 +32,25 @@ def add_notes(proto: Noted, sources: Iterable[Any]) -> None:
         proto.metadata_props.extend(entry for entry in source.metadata_props if entry.key not in keys)
 
 
-def add_inherited(proto: Noted, inherited: object) -> None:
-    if isinstance(inherited, Inherited):
-        add_notes(proto, inherited.sources)
+def provenance(node: Node) -> Provenance:
+    add_notes(notes := NodeProto(), (node.meta, *node.inherited))
+    metadata = {text(entry.key): text(entry.value) for entry in notes.metadata_props}
+    if doc := notes.doc_string:
+        metadata.setdefault("doc_string", doc)
+    source = traceback_frames(metadata.get("pkg.torch.onnx.stack_trace", doc)) or tuple(
+        SourceFrame(file, int(line)) for file, line in reversed(_SCRIPT_FRAME.findall(doc))
+    )
+    return Provenance(metadata, source, _module_scope(metadata))
+
+
+def _module_scope(metadata: Mapping[str, str]) -> Scope | None:
+    """PyTorch lists the whole path of each module around a node, and last the node itself."""
+    if paths := re.findall("'([^']*)'", metadata.get("pkg.torch.onnx.name_scopes", "")):
+        return path_scope(paths[-2]) if len(paths) > 1 else None
+    if not (around := metadata.get("namespace", "").rpartition("/")[0]):
+        return None
+    path, has_class, _ = around.rpartition("/")[2].partition(": ")
+    return path_scope(path if has_class else around)
 
 
 def annotations_of(block: Block) -> Sequence[TensorAnnotation]:

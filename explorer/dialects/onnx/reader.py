@@ -224,7 +224,10 @@ class _ModelReader:
                     made.append(None)
             outputs = tuple(made)
             nodes.append(
-                new(Node, (key, proto.name, kind, inputs, outputs, attrs, block, position, EMPTY, (), proto))
+                new(
+                    Node,
+                    (key, proto.name, kind, inputs, outputs, attrs, block, position, EMPTY, (), proto, ()),
+                )
             )
         # These may read any value of the block, so they wait until all are known.
         for key in unresolved:

@@ -19,7 +19,7 @@ from onnx import (
 from explorer.dialects.names import UniqueNames
 from explorer.dialects.onnx.attributes import holds_graphs, write_attribute
 from explorer.dialects.onnx.names import ValueNames
-from explorer.dialects.onnx.notes import add_inherited, write_value_notes
+from explorer.dialects.onnx.notes import add_notes, write_value_notes
 from explorer.dialects.onnx.records import OVERRIDABLE_SINCE, domain_key, origin_of, read_opsets
 from explorer.dialects.onnx.tensor_writer import TensorWriter
 from explorer.dialects.onnx.tensors import Sparse
@@ -162,7 +162,7 @@ class _Serializer:
         else:
             self._tensors.write(proto := graph.initializer.add(), value.tensor)
         proto.name = self._names.of[value.id]
-        add_inherited(proto, value.tensor.inherited)
+        add_notes(proto, value.tensor.inherited)
 
     def _write_nodes(self, protos: "Repeated[NodeProto]", block: Block) -> None:
         # Only what differs is set: that is faster, and a field that the file left out stays out.
@@ -175,8 +175,8 @@ class _Serializer:
                 domains[kind] = self._use_kind(node)
             if isinstance(node.meta, NodeProto):
                 proto.CopyFrom(node.meta)
-            else:
-                add_inherited(proto, node.meta)
+            if node.inherited:
+                add_notes(proto, node.inherited)
             if name and name in taken:  # onnxruntime refuses two nodes of one name.
                 name = self._fresh_node_names.claim(name)
             taken.add(name)

@@ -7,8 +7,10 @@ from typing import Any
 
 from explorer.dialects.files import imported_framework, saved_copy
 from explorer.dialects.openvino.records import LayerMeta
-from explorer.ir.graph import Graph
-from explorer.ir.records import OpKind
+from explorer.ir.graph import Graph, GraphReader
+from explorer.ir.provenance import Provenance
+from explorer.ir.quantization import Quantization
+from explorer.ir.records import Node, OpKind, ValueId
 from explorer.ir.variables import VariableAccess
 from explorer.ops.meaning import Meaning
 from explorer.passes.emitter import Emitter
@@ -52,6 +54,16 @@ class OpenVino(Dialect):
         from .ops import meaning
 
         return meaning(kind)
+
+    def provenance(self, graph: GraphReader, node: Node) -> Provenance:
+        from .notes import provenance
+
+        return provenance(node)
+
+    def quantization(self, graph: GraphReader, value: ValueId) -> Quantization | None:
+        from .quantization import quantization_of
+
+        return quantization_of(graph, value)
 
     def emitter(self) -> Emitter:
         from .emit import OpenVinoEmitter

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from itertools import count
 from operator import attrgetter
 
-from explorer.dialects.openvino.notes import inherited_extras
+from explorer.dialects.openvino.notes import extras_of
 from explorer.dialects.openvino.records import NO_DATA, LayerMeta, op_kind
 from explorer.ir.graph import Graph
 from explorer.ir.records import EMPTY, Block, Node, NodeId, ValueId
@@ -62,7 +62,7 @@ def _with_interface(nodes: Sequence[Node], waiting: Mapping[str, deque[Node]]) -
 def layer_meta(node: Node) -> LayerMeta:
     if isinstance(node.meta, LayerMeta):
         return node.meta
-    return _NEW_LAYER if node.meta is None else _NEW_LAYER._replace(extras=inherited_extras(node))
+    return _NEW_LAYER._replace(extras=extras_of(node)) if node.inherited else _NEW_LAYER
 
 
 def layer_ids(nodes: Sequence[Node]) -> dict[NodeId, int]:

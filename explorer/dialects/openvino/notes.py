@@ -1,12 +1,13 @@
-"""The runtime info that a new layer takes over from those that it stands for."""
+"""A layer's runtime info, which a new one takes over from those that it stands for."""
 
+from collections.abc import Iterator
 from functools import lru_cache
 
 from lxml import etree
 
-from explorer.dialects.openvino.markup import source_text
+from explorer.dialects.openvino.markup import attributes_of, source_text
 from explorer.dialects.openvino.records import LayerMeta
-from explorer.ir.inherited import sources_of
+from explorer.ir.provenance import Provenance, metas_of
 from explorer.ir.records import Node
 
 # These say what one kind of layer is for, and would be untrue of any other.
@@ -17,8 +18,26 @@ _ONLY_FOR = {
 }
 
 
-def inherited_extras(node: Node) -> str:
-    return _merged(node.op, *(each.extras for each in sources_of(node.meta, LayerMeta) if each.extras))
+def extras_of(node: Node) -> str:
+    if isinstance(node.meta, LayerMeta):
+        return node.meta.extras
+    return _merged(node.op, *(each.extras for each in metas_of(node, LayerMeta) if each.extras))
+
+
+def provenance(node: Node) -> Provenance:
+    layer = etree.fromstring(f"<layer>{extras_of(node)}</layer>")
+    return Provenance({name: text for info in layer.iterfind("rt_info") for name, text in _entries(info)})
+
+
+def _entries(parent: etree._Element, prefix: str = "") -> Iterator[tuple[str, str]]:
+    for entry in parent.iterfind("*"):
+        fields = dict(attributes_of(entry))
+        name = prefix + fields.pop("name", str(entry.tag))
+        if len(entry):
+            yield from _entries(entry, f"{name}/")
+        else:
+            others = (f"{key}={each}" for key, each in fields.items() if key != "version")
+            yield name, fields.get("value", ", ".join(others))
 
 
 @lru_cache(maxsize=256)

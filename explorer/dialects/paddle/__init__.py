@@ -2,8 +2,10 @@
 
 from pathlib import Path
 
-from explorer.ir.graph import Graph
-from explorer.ir.records import OpKind
+from explorer.ir.graph import Graph, GraphReader
+from explorer.ir.provenance import Provenance
+from explorer.ir.quantization import Quantization
+from explorer.ir.records import Node, OpKind, ValueId
 from explorer.ops.meaning import Meaning
 from explorer.passes.emitter import Emitter
 from explorer.plugins.dialect import Dialect, DialectPasses
@@ -37,6 +39,16 @@ class Paddle(Dialect):
         from .ops.table import meaning
 
         return meaning(kind)
+
+    def provenance(self, graph: GraphReader, node: Node) -> Provenance:
+        from .notes import provenance
+
+        return provenance(node)
+
+    def quantization(self, graph: GraphReader, value: ValueId) -> Quantization | None:
+        from .notes import quantization_of
+
+        return quantization_of(graph, value)
 
     def emitter(self) -> Emitter:
         from .emit import PaddleEmitter

@@ -6,8 +6,9 @@ from typing import Any
 
 from explorer.dialects import TEXT_PROTO_SUFFIXES
 from explorer.dialects.files import imported_framework, saved_copy
-from explorer.ir.graph import Graph
-from explorer.ir.records import OpKind
+from explorer.ir.graph import Graph, GraphReader
+from explorer.ir.provenance import Provenance
+from explorer.ir.records import Node, OpKind
 from explorer.ir.variables import VariableAccess
 from explorer.ops.meaning import Meaning
 from explorer.passes.emitter import Emitter
@@ -52,6 +53,11 @@ class TensorFlow(Dialect):
         from .ops import meaning
 
         return meaning(kind)
+
+    def provenance(self, graph: GraphReader, node: Node) -> Provenance:
+        from .notes import provenance
+
+        return provenance(graph, node)
 
     def emitter(self) -> Emitter:
         from .emit import TensorFlowEmitter

@@ -129,7 +129,7 @@ class BlockReader:
             except KeyError as error:
                 raise ModelError(f"{proto.op} '{name}' reads {error}, which nothing produces") from None
             bodies = self._bodies(key, form.functions, callers) if form.functions else EMPTY
-            origin = NodeOrigin(proto, form.attrs, data)
+            origin = NodeOrigin(proto, form.attrs, data, callers[-1] if callers else "")
             self.nodes.append(
                 Node(key, name, form.kind, data, outputs, form.attrs, block, key, bodies, controls, origin)
             )

@@ -1,19 +1,19 @@
 """How shared passes spell their ops in TensorFlow."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from explorer.dialects.tensorflow.canonical.emit import CanonicalEmitter, has_pushes
 from explorer.dialects.tensorflow.flow import off_limits, writes
-from explorer.dialects.tensorflow.records import NodeOrigin, op_kind
+from explorer.dialects.tensorflow.records import op_kind
 from explorer.dialects.tensorflow.tensors import stored_size
 from explorer.ir.graph import Graph, GraphReader
-from explorer.ir.records import BlockId, Node, NodeId, OpKind
+from explorer.ir.records import Node, NodeId, OpKind
 from explorer.ir.tensor import Tensor
 from explorer.passes.emitter import Branch, NodeTemplate
-from explorer.passes.journal import Decline, Journal
+from explorer.passes.journal import Decline
 
 # No "reshape": shared passes write a 0 for "as in the input", and to TensorFlow it is a size.
 _PLAIN = {"identity": "Identity", "add": "AddV2", "multiply": "Mul"}
@@ -58,12 +58,3 @@ class TensorFlowEmitter(CanonicalEmitter):
 
     def stored_size(self, tensor: Tensor) -> int | None:
         return stored_size(tensor)
-
-    def adopt(self, journal: Journal, host: Node, body: BlockId, copies: Sequence[Node]) -> None:
-        """A function's nodes run on the device of the call, unless they name their own."""
-        device = host.meta.proto.device if isinstance(host.meta, NodeOrigin) else ""
-        for node in copies if device else ():
-            if isinstance(node.meta, NodeOrigin) and not node.meta.proto.device:
-                (proto := type(node.meta.proto)()).CopyFrom(node.meta.proto)
-                proto.device = device
-                journal.put_node(node.id, node._replace(meta=node.meta._replace(proto=proto)))

@@ -143,13 +143,13 @@ def _freeze(rewriter: Rewriter, holder: Node, readers: list[Node]) -> None:
             )
             inputs, attrs = (table, *node.inputs[1:], axis), {"batch_dims": batch}
             gather = node._replace(kind=op_kind("GatherV2"), inputs=inputs, attrs=attrs)
-            rewriter.put_node(node.id, gather._replace(meta=rewriter.inherited(node)))
+            rewriter.put_node(node.id, gather._replace(meta=None, inherited=rewriter.inherited(node)))
     if not any(graph.nodes[node.id].op in READERS for node in readers):
         rewriter.update(holder, inputs=())  # Its value is in the constants now.
 
 
 def _become_constant(rewriter: Rewriter, node: Node, tensor: Tensor) -> None:
     attrs, value = {"dtype": tensor.dtype, "value": tensor}, rewriter.graph.values[result(node)]
-    meta = rewriter.inherited(node)
-    rewriter.put_node(node.id, node._replace(kind=op_kind("Const"), inputs=(), attrs=attrs, meta=meta))
+    constant = node._replace(kind=op_kind("Const"), inputs=(), attrs=attrs)
+    rewriter.put_node(node.id, constant._replace(meta=None, inherited=rewriter.inherited(node)))
     rewriter.put_value(value.id, value._replace(tensor=tensor, declared=tensor.type))

@@ -1,14 +1,15 @@
 """Reading TensorFlow graphs, with no TensorFlow."""
 
+from contextlib import suppress
 from pathlib import Path
 
-from google.protobuf.message import EncodeError
+from google.protobuf.message import DecodeError, EncodeError
 
 from explorer.dialects.tensorflow.blocks import BlockReader
 from explorer.dialects.tensorflow.checkpoint import prefix_beside, with_checkpoint
 from explorer.dialects.tensorflow.containers import KINDS, Contents, parse_binary, parse_file
 from explorer.dialects.tensorflow.interface import chosen_signature, with_interface
-from explorer.dialects.tensorflow.records import DIALECT, GraphOrigin
+from explorer.dialects.tensorflow.records import DIALECT, GraphOrigin, Traces
 from explorer.ir.graph import Graph
 from explorer.ir.records import Header
 from explorer.ir.validate import check_acyclic
@@ -27,6 +28,10 @@ def read_file(path: Path) -> Graph:
     graph = _finished(graph, contents)
     if contents.kind == "GraphDef":
         return graph
+    if contents.kind == "SavedModel" and (debug := path.parent / "debug/saved_model_debug_info.pb").is_file():
+        with suppress(OSError, DecodeError):  # The model is whole without it.
+            info = contents.graph_def.debug_info
+            info.MergeFrom(type(info).FromString(debug.read_bytes()))
     return with_checkpoint(graph, prefix_beside(path, contents.kind))
 
 
@@ -48,7 +53,7 @@ def read_object(model: object) -> Graph:
 
 def _build(contents: Contents, name: str, path: Path | None) -> Graph:
     read = BlockReader(contents.graph_def)
-    origin = GraphOrigin(contents, len(read.blocks) > 1)
+    origin = GraphOrigin(contents, len(read.blocks) > 1, Traces(contents.graph_def.debug_info))
     header = Header(DIALECT, name, path, properties=_properties(contents), meta=origin)
     return Graph.build(header, read.nodes, read.values, read.blocks)
 

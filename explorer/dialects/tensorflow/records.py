@@ -1,11 +1,13 @@
 """What the reader keeps for the writer, and the names of things in a TensorFlow graph."""
 
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from explorer.dialects.tensorflow.attributes import FunctionName
 from explorer.dialects.tensorflow.containers import Contents
 from explorer.dialects.tensorflow.messages import Message
+from explorer.ir.provenance import SourceFrame
 from explorer.ir.records import Node, OpKind, ValueId
 
 DIALECT = "tensorflow"
@@ -22,11 +24,36 @@ class NodeOrigin(NamedTuple):
     proto: Message
     attrs: Mapping[str, Any]
     inputs: tuple[ValueId, ...]
+    function: str  # The one that it was read from; empty in the main graph.
+
+
+class Traces:
+    """A GraphDebugInfo, indexed when first asked."""
+
+    def __init__(self, info: Message) -> None:
+        self._info = info
+
+    @cached_property
+    def by_node(self) -> dict[str, Message]:
+        """The keys are `node@function`. Older files leave the sign out in the main graph."""
+        numbered = {entry.key: entry.value for entry in self._info.traces_by_id}
+        found = {entry.key: numbered.get(entry.value) for entry in self._info.name_to_trace_id}
+        return found | {e.key if "@" in str(e.key) else f"{e.key}@": e.value for e in self._info.traces}
+
+    @cached_property
+    def _frames(self) -> dict[int, Message]:
+        return {entry.key: entry.value for entry in self._info.frames_by_id}
+
+    def frames(self, trace: Message) -> tuple[SourceFrame, ...]:
+        files, listed = self._info.files, trace.file_line_cols or map(self._frames.get, trace.frame_id)
+        known = (each for each in listed if each is not None and 0 <= each.file_index < len(files))
+        return tuple(SourceFrame(str(files[each.file_index]), each.line, str(each.code)) for each in known)
 
 
 class GraphOrigin(NamedTuple):
     contents: Contents
     had_calls: bool
+    traces: Traces
 
 
 def op_kind(op: str, domain: str = "") -> OpKind:

@@ -8,6 +8,7 @@ from explorer.dialects.names import UniqueNames
 from explorer.dialects.tensorflow.attributes import FunctionName, write_attribute
 from explorer.dialects.tensorflow.forms import known_ports
 from explorer.dialects.tensorflow.messages import Message, messages
+from explorer.dialects.tensorflow.notes import add_inherited, trace_of
 from explorer.dialects.tensorflow.records import (
     CALLEE,
     COLOCATION,
@@ -24,7 +25,6 @@ from explorer.dialects.tensorflow.signatures import signature, spread
 from explorer.dialects.tensorflow.tensors import code_of
 from explorer.dialects.tensorflow.variables import HOLDERS
 from explorer.ir.graph import Graph
-from explorer.ir.inherited import sources_of
 from explorer.ir.records import MAIN, Block, Node, NodeId, Value, ValueId
 from explorer.ops.passthrough import DOMAIN as OUR_DOMAIN
 from explorer.shapes.infer import infer
@@ -86,6 +86,7 @@ class _Serializer:
     def write(self) -> Serialized:
         main, names = self._graph.main, UniqueNames()
         self._write_block(main, self._proto.node, names)
+        self._write_traces(main, "")
         inputs = [self._tensors[key] for key in main.inputs]
         return Serialized(self._proto, inputs, [self._output(key, names) for key in main.outputs])
 
@@ -176,8 +177,7 @@ class _Serializer:
             raise ModelError("TensorFlow has no way to omit an input")
         if origin is not None:
             proto.CopyFrom(origin.proto)
-        else:
-            _add_inherited(proto, sources_of(node.meta, NodeOrigin))
+        add_inherited(proto, node)
         proto.name, proto.op = self._nodes[node.id], node.op
         spelt = [*(self._tensors[key] for key in inputs), *(f"^{self._nodes[key]}" for key in node.controls)]
         if [each.removesuffix(":0") if node.block == MAIN else each for each in proto.input] != spelt:
@@ -258,7 +258,17 @@ class _Serializer:
             name = self._function_names.claim(function.signature.name)
             function.signature.name = self._functions[content] = name
             self._proto.library.function.append(function)
+            self._write_traces(block, name)
         return str(self._functions[content])
+
+    def _write_traces(self, block: Block, function: str) -> None:
+        """They go by name, so those of new, renamed and inlined nodes are filed again."""
+        origin = self._graph.header.meta
+        if isinstance(origin, GraphOrigin) and not self._to_run and origin.traces.by_node:
+            for node in self._members[block.id]:
+                key, trace = f"{self._nodes[node.id]}@{function}", trace_of(origin, node)
+                if trace is not None and trace is not origin.traces.by_node.get(key):
+                    self._proto.debug_info.traces.add(key=key, value=trace)
 
     def _sign(self, function: Message, block: Block) -> None:
         """Make a signature for a body that came from no function."""
@@ -271,14 +281,6 @@ class _Serializer:
             for index, key in enumerate(keys):
                 dtype = self._graph.type(key).dtype
                 args.add(name=f"{stem}_{index}", type=0 if dtype is None else code_of(dtype))
-
-
-def _add_inherited(proto: Message, sources: Sequence[NodeOrigin]) -> None:
-    if device := next(filter(None, (each.proto.device for each in sources)), None):
-        proto.device = device
-    for each in sources:
-        if each.proto.HasField("experimental_debug_info"):
-            proto.experimental_debug_info.MergeFrom(each.proto.experimental_debug_info)
 
 
 def _name_function(proto: Message, node: Node, label: str, function: str) -> None:

@@ -4,7 +4,7 @@ import json
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from explorer.ir.inherited import inherit
+from explorer.ir.provenance import inherit
 from explorer.ir.records import Block, BlockId, Node, NodeId, Value, ValueId
 from explorer.ops.apply import apply_rule, op_of, proven_fact
 from explorer.ops.meaning import meaning
@@ -81,8 +81,7 @@ class _Replacer:
             new = self._with_body(new, nodes)
         for value in match.outputs:
             rewriter.put_value(value, graph.values[value]._replace(producer=key, tensor=None))
-        meta = inherit(node.meta for node in reversed(nodes))
-        rewriter.put_node(key, new._replace(controls=tuple(controls), meta=meta))
+        rewriter.put_node(key, new._replace(controls=tuple(controls), inherited=inherit(reversed(nodes))))
         for node in nodes:
             rewriter.remove(node)
         for each in controls:

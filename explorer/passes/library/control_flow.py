@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from itertools import zip_longest
 
+from explorer.ir.provenance import inherit
 from explorer.ir.records import BlockId, Node, NodeId, ValueId
 from explorer.ops.apply import apply_rule, op_of
 from explorer.ops.meaning import meaning
@@ -89,10 +90,11 @@ def inline(
     working = [node for node in graph.members(body) if meaning(node.kind).category != "interface"]
     made: dict[NodeId | None, Node] = {}
     for copy in copier.copy(working, graph.sourceless(body)):
-        node = copy._replace(position=host.position) if copy.block == host.block else copy
+        position = host.position if copy.block == host.block else copy.position
+        node = copy._replace(position=position, inherited=inherit([host], *copy.inherited))
         made[node.id] = rewriter.emit.bind(rewriter, node, host, body) if is_call else node
         rewriter.put_node(node.id, made[node.id])
-    rewriter.emit.adopt(rewriter, host, body, list(made.values()))
+    rewriter.emit.adopt(rewriter, host, body)
     for output, index in zip(host.outputs, results, strict=True):
         if output is None or not graph.is_used(output):
             continue

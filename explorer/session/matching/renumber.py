@@ -96,7 +96,7 @@ class _Renumbering:
         with_tensors: dict[int, bool] = {}
         dialect, position = dialect_named(self._after.header.dialect), 0
         for node in sorted(self._after.nodes, key=attrgetter("block", "position")):
-            key, name, kind, inputs, outputs, attrs, block, _, bodies, controls, meta = node
+            key, name, kind, inputs, outputs, attrs, block, _, bodies, controls, meta, inherited = node
             key, inputs, outputs = node_ids[key], tuple(map(value_id, inputs)), tuple(map(value_id, outputs))
             old = earlier(key)
             if (holds := with_tensors.get(id(attrs))) is None:
@@ -117,14 +117,15 @@ class _Renumbering:
                     attrs = old.attrs if same else attrs
                 if controls and set(controls) == set(old.controls):
                     controls = old.controls
-                wiring = old.name, old.kind, old.inputs, old.outputs, old.bodies, old.controls
-                same_wiring = wiring == (name, kind, inputs, outputs, bodies, controls)
+                wiring = old.name, old.kind, old.inputs, old.outputs, old.bodies, old.controls, old.inherited
+                same_wiring = wiring == (name, kind, inputs, outputs, bodies, controls, inherited)
                 if attrs is old.attrs and same_wiring and dialect.same_meta(old.meta, meta):
                     yield old
                     continue
             block = block_ids[block]
             yield new(
-                Node, (key, name, kind, inputs, outputs, attrs, block, position, bodies, controls, meta)
+                Node,
+                (key, name, kind, inputs, outputs, attrs, block, position, bodies, controls, meta, inherited),
             )
 
     def _attrs(self, node: Node, old: Node | None, values: Table[Value]) -> Mapping[str, Any]:

@@ -2,18 +2,18 @@
 
 from itertools import takewhile
 
+from explorer.ir.provenance import Scope, name_scope, path_scope
 from explorer.support.errors import ExplorerError
 from explorer.view.frame import Frame
 from explorer.view.layout.groups import Group
 from explorer.view.layout.scenes import all_groups
-from explorer.view.layout.scopes import Scope, name_scope
 
 _MOST_SUGGESTED = 6
 
 
 def find_group(frame: Frame, name: str) -> Group:
     """By the end of its scope, as in `encoder/layer.0` or `layer.0`."""
-    wanted = name_scope(f"{name}/") or ()
+    wanted = path_scope(name)
     titles = []
     for group in all_groups(frame):
         scope = frame.outline.scopes[group.members[0]][: group.depth] if group.kind == "scope" else ()

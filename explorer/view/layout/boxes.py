@@ -10,12 +10,12 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from explorer.ir.graph import Graph
+from explorer.ir.provenance import name_scope
 from explorer.ir.records import OpKind, ValueId
 from explorer.ops.meaning import meaning
 from explorer.view.frame import Frame, Mark
 from explorer.view.labels import constant_label, port_name
 from explorer.view.layout.groups import Group, Signal, values_of
-from explorer.view.layout.scopes import name_scope
 from explorer.view.layout.wiring import AFTER, BEFORE, BOTH, CONTROL, Item, Sides, is_input, item_value
 from explorer.view.style import SIZE, shorten, text_width
 

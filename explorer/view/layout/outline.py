@@ -5,9 +5,10 @@ from functools import cached_property
 from itertools import chain
 
 from explorer.ir.graph import Graph
+from explorer.ir.provenance import Scope
 from explorer.ir.records import BlockId, Value, ValueId
 from explorer.ops.meaning import Meaning, meaning
-from explorer.view.layout.scopes import Scope, block_scopes
+from explorer.view.layout.scopes import block_scopes
 from explorer.view.layout.wiring import Item, Wiring, item_value
 
 _SIZED = ("fill", "range", "expand", "tile", "random")  # They turn a shape into data.

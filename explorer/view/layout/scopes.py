@@ -1,45 +1,17 @@
-"""The nesting that names imply: `/model/layers.3/mlp/Add` lies in model › layers.3 › mlp."""
+"""The scope that each box of a block is drawn in."""
 
 import re
 from collections import Counter
 from collections.abc import Collection, Mapping
-from functools import lru_cache
 from itertools import chain
-from typing import TypeAlias
 
+from explorer.ir.provenance import Scope, name_scope
 from explorer.view.layout.wiring import Item, Link
 
-Scope: TypeAlias = tuple[str, ...]
-
-_DEEPEST = 16
 _WRAPPER_SHARE = 0.85
 _FAMILY = 5  # The fewest like-named items that make a group.
 _CROWD = 64
-_DOT_BEFORE_WORD = re.compile(r"\.(?=\D)")
-_GENERATED = re.compile(r"|[\d.:]+|.*_\d.*", re.DOTALL)  # Empty, a number, or as in Gather_7832.
 _LEADING_WORD = re.compile(r"[^\d./:]*")
-
-
-def name_scope(name: str) -> Scope | None:
-    """None if the name says nothing of where its node belongs."""
-    folder, slash, _ = name.rpartition("/")
-    if slash:
-        return _folder_scope(folder)
-    if "." in name and (dotted := _levels(name)[:-1]):
-        return dotted[:_DEEPEST]
-    return None if _GENERATED.fullmatch(name) else ()
-
-
-@lru_cache(maxsize=1024)
-def _folder_scope(folder: str) -> Scope:
-    return sum(map(_levels, folder.split("/")[:_DEEPEST]), ())[:_DEEPEST]
-
-
-@lru_cache(maxsize=1024)
-def _levels(part: str) -> Scope:
-    if "::" in part:  # The framework op that was traced (aten::add), not a module.
-        return ()
-    return tuple(filter(None, _DOT_BEFORE_WORD.split(part.removeprefix("__module."))))
 
 
 def shared_scope(scopes: Collection[Scope]) -> Scope:

@@ -5,10 +5,10 @@ from typing import Literal
 
 from explorer.dialects.files import write_model
 from explorer.ir.graph import Graph
+from explorer.ir.provenance import name_scope
 from explorer.ir.records import Node, NodeId
 from explorer.support.arguments import user_path
 from explorer.support.errors import ExplorerError
-from explorer.view.layout.scopes import name_scope
 from explorer.view.queries import dataflow
 from explorer.view.queries.regions import region
 from explorer.view.queries.search import search as find_nodes

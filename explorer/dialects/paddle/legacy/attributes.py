@@ -56,7 +56,7 @@ def read_all(listed: Iterable[Any]) -> OpAttributes:
         elif each.type == VARIABLES:
             found.references.extend((f"{REFERENCE}{name}[]", variable) for variable in each.vars_name)
         else:
-            found.values[name], spellings[name] = _decode(each), each
+            found.values[name], spellings[name] = decode(each), each
     return found
 
 
@@ -67,7 +67,7 @@ def text(field: str | bytes) -> str:
     return field
 
 
-def _decode(attribute: Any) -> Any:
+def decode(attribute: Any) -> Any:
     if attribute.type == _SCALAR:
         return _scalar(attribute.scalar)
     if attribute.type == _SCALARS:

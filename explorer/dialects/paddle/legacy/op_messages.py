@@ -6,7 +6,7 @@ from explorer.dialects.paddle.legacy import attributes
 from explorer.dialects.paddle.ops.ports import INPUT_SLOTS, OUTPUT_SLOTS, REFERENCE
 from explorer.dialects.paddle.records import OpMeta, as_read
 from explorer.dialects.paddle.schema import messages
-from explorer.ir.inherited import sources_of
+from explorer.ir.provenance import metas_of
 from explorer.ir.records import Node
 
 Slots = dict[str, list[str]]  # The names of the variables in each.
@@ -55,12 +55,12 @@ def _write_slots(slots: Any, filled: Slots) -> None:
 
 def _write_attributes(op: Any, node: Node, blocks: dict[str, int], references: Slots) -> None:
     read = as_read(node)
-    if isinstance(node.meta, OpMeta) and node.attrs is read and not references and not blocks:
+    if isinstance(node.meta, OpMeta) and node.attrs is read and not (references or blocks or node.inherited):
         return
     written: dict[str, Any] = {
         each.name: each if each.name in attributes.HIDDEN else None for each in op.attrs
     }
-    for source in sources_of(node.meta, OpMeta):
+    for source in metas_of(node, OpMeta):
         for each in source.record.attrs:
             if each.name in attributes.HIDDEN:
                 written.setdefault(each.name, each)

@@ -20,7 +20,7 @@ from explorer.dialects.paddle.records import (
 from explorer.dialects.paddle.updates import ASSIGN, Updates
 from explorer.ir.facts import Fact
 from explorer.ir.graph import Graph
-from explorer.ir.inherited import sources_of
+from explorer.ir.provenance import metas_of
 from explorer.ir.records import Block, BlockId, Node, ValueId
 from explorer.ir.tensor import Tensor
 from explorer.ops import passthrough
@@ -226,6 +226,6 @@ def _attributes(op: str, attrs: dict[str, Any], node: Node | None) -> list[dict[
         if like is None or read is None or read[name] is not value:
             like = encode_attribute(name, value, like or _SPELLINGS.get((op, name)))
         written.append({"AT": like, "N": name})
-    records = [_record(node), *(each.record for each in sources_of(node and node.meta, OpMeta))]
+    records = [each.record for each in metas_of(node, OpMeta)] if node else []
     listed = (each for record in records if record.get("#") != "p" for each in record.get("A", ()))
     return written + [each for each in listed if each["N"] == SCOPE][:1]

@@ -2,8 +2,9 @@
 
 from pathlib import Path
 
-from explorer.ir.graph import Graph
-from explorer.ir.records import OpKind
+from explorer.ir.graph import Graph, GraphReader
+from explorer.ir.provenance import Provenance
+from explorer.ir.records import Node, OpKind
 from explorer.ops.meaning import Meaning
 from explorer.passes.emitter import Emitter
 from explorer.plugins.dialect import Dialect, DialectPasses, dialect_named
@@ -18,6 +19,9 @@ class Canonical(Dialect):
         from .ops import meaning
 
         return meaning(kind)
+
+    def provenance(self, graph: GraphReader, node: Node) -> Provenance | None:
+        return dialect_named("tensorflow").provenance(graph, node)
 
     def emitter(self) -> Emitter:
         from .emit import CanonicalEmitter
