@@ -15,8 +15,8 @@ from explorer.passes.base import Definition, Pass
 from explorer.passes.config.export import entry_for
 from explorer.passes.config.matching import preview
 from explorer.passes.config.selection import Selection, is_selectable
+from explorer.passes.journal import Source
 from explorer.passes.pattern import Found
-from explorer.passes.record import Source
 from explorer.passes.rewriter import Rewriter
 from explorer.support.errors import ExplorerError
 

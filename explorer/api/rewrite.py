@@ -13,9 +13,8 @@ from explorer.ir.tensor import Tensor
 from explorer.ops.meaning import UNKNOWN_OP, Trait, meaning
 from explorer.passes import registry
 from explorer.passes.base import Condition, Definition, Pass, Phase
-from explorer.passes.journal import Decline
+from explorer.passes.journal import Decline, Source
 from explorer.passes.pattern import Found, Pattern
-from explorer.passes.record import Source
 from explorer.passes.rewriter import Rewriter
 from explorer.support.errors import ExplorerError, PassError
 

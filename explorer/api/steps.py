@@ -6,7 +6,7 @@ from typing import NamedTuple
 from explorer.api.diff import Diff
 from explorer.api.elements import Immutable
 from explorer.api.graph import Graph
-from explorer.passes.record import Declined, Rewrite
+from explorer.passes.journal import Declined, Rewrite
 from explorer.session.step import Step as Point
 
 

@@ -7,7 +7,8 @@ the rewrite matched.
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import Any
+from types import TracebackType
+from typing import Any, Self
 
 from explorer.ir.draft import past_common_start
 from explorer.ir.graph import Graph
@@ -17,16 +18,57 @@ from explorer.ir.tensor import Tensor
 from explorer.ops.meaning import meaning
 from explorer.passes.effects import is_droppable
 from explorer.passes.emitter import NodeTemplate, Operand, emitter
-from explorer.passes.journal import Decline, Journal
-from explorer.passes.record import Edit
+from explorer.passes.journal import Decline, Declined, Edit, Journal, Rewrite, Source, put
 
 _MOST_ALIASES = 256  # Thousands of tensors merged into one would otherwise take quadratic time.
 
 
 class Editor(Journal):
     def __init__(self, start: Graph, tick: Callable[[int], None] | None = None) -> None:
-        super().__init__(start, tick)
+        """`tick` hears the number of rewrites so far, and may raise to stop the pass."""
+        super().__init__(start)
         self.emit = emitter(start)
+        self.at: Node | None = None  # The node being looked at, for error messages.
+        self.matched: list[Node] = []  # The nodes of the open rewrite.
+        self._tick = tick
+
+    def rewrite(self, reason: str, *matched: Node, source: Source | None = None, prune: bool = True) -> Self:
+        """`with rewriter.rewrite(why, *nodes):` groups edits into one step that a user can watch.
+
+        With `prune`, whatever loses its last reader goes too.
+        """
+        assert self._edits is None, "rewrites do not nest"
+        self._edits, self.matched = [], list(matched)
+        self._opened = reason, source or Source.of_caller(), prune
+        if matched:
+            self.at = matched[0]
+        return self
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: TracebackType | None) -> bool:
+        (reason, source, prune), edits, matched = self._opened, self._edits or [], self.matched
+        if isinstance(error, Decline):
+            self._undo(edits)
+            if matched and error.args:
+                self.declined.append(Declined(matched[0], str(error), source))
+        elif error is None and edits:
+            if prune:
+                self._prune(edits)
+            self.rewrites.append(Rewrite(reason, tuple([node.id for node in matched]), source, tuple(edits)))
+        self._edits, self.matched = None, []
+        if self._tick is not None and error is None:
+            self._tick(len(self.rewrites))
+        return isinstance(error, Decline)
+
+    def adopt(self, made: Rewrite) -> None:
+        """Repeat a rewrite that another journal recorded on the same graph."""
+        matched = filter(None, map(self.graph.nodes.get, made.matched))
+        with self.rewrite(made.reason, *matched, source=made.source, prune=False):
+            for place, key, old, new in made.edits:
+                self._log(place, key, old, new)
+                put(self.graph, place, key, new)
 
     # Making nodes
 
@@ -71,8 +113,8 @@ class Editor(Journal):
 
     def build(self, family: str, inputs: Sequence[Operand], near: Node, **parameters: Any) -> ValueId:
         """The output of a new op of this family. Declines where the dialect has none."""
-        spelling = self.spell(family, parameters)
-        node = self.add_node(spelling.kind, (*inputs, *spelling.extra_inputs), spelling.attrs, near=near)
+        template = self.spell(family, parameters)
+        node = self.add_node(template.kind, (*inputs, *template.extra_inputs), template.attrs, near=near)
         assert node.outputs[0] is not None
         return node.outputs[0]
 
@@ -83,10 +125,10 @@ class Editor(Journal):
         return self.add_node(kind, ports, attrs, near=node, outputs=node.outputs[:1], name=node.name)
 
     def spell(self, family: str, parameters: Mapping[str, Any]) -> NodeTemplate:
-        spelling = self.emit.spell(self.graph, family, parameters)
-        if spelling is None:
+        template = self.emit.spell(self.graph, family, parameters)
+        if template is None:
             raise Decline(f"the model's opset has no suitable {family} op")
-        return spelling
+        return template
 
     def operand(self, operand: Operand, near: Node, name: str, like: ValueId | None = None) -> ValueId | None:
         """An array or tensor becomes a new constant, which may stand for the constant `like`."""
@@ -266,9 +308,10 @@ class Editor(Journal):
             return set()
         return {key for node in self.graph.nodes for key in node.controls}
 
-    def _prune(self) -> None:
+    def _prune(self, edits: list[Edit]) -> None:
+        """Remove what the open rewrite has left without a reader."""
         graph = self.graph
-        for edit in self._edits:  # Removing appends edits, which may free more.
+        for edit in edits:  # Removing appends edits, which may free more.
             for key in _released(edit):
                 if key is None or graph.is_used(key) or (value := graph.values.get(key)) is None:
                     continue
@@ -287,10 +330,10 @@ class Editor(Journal):
         return key
 
     def _hold(self, value: ValueId, tensor: Tensor, near: Node, name: str, like: ValueId | None) -> None:
-        spelling, key, inherited = self.emit.constant(self.graph, tensor), None, self.inherited(near, like)
-        if spelling is not None:
+        template, key, inherited = self.emit.constant(self.graph, tensor), None, self.inherited(near, like)
+        if template is not None:
             key = next(self.graph.lineage.node_ids)
-            kind, attrs, _ = spelling
+            kind, attrs, _ = template
             self.put_node(
                 key,
                 Node(key, name, kind, (), (value,), attrs, near.block, near.position, inherited=inherited),

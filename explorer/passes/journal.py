@@ -1,87 +1,94 @@
-"""Editing a draft in recorded, all-or-nothing rewrites. `Editor` builds on this."""
+"""The record of what a pass did, from which any point within it can be rebuilt."""
 
 import sys
-from collections.abc import Callable, Sequence
-from types import TracebackType
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import PurePath
+from typing import Any, Literal, NamedTuple
 
 from explorer.ir.draft import Draft
 from explorer.ir.facts import Fact
 from explorer.ir.graph import Graph
 from explorer.ir.records import Block, BlockId, Header, Node, NodeId, Value, ValueId
-from explorer.passes.record import Declined, Edit, Place, Rewrite, Source, put
+
+Place = Literal["node", "value", "fact", "block", "header"]
+Edit = tuple[Place, int, Any, Any]  # Where, id, the record before and after; None where there is none.
+
+
+class Source(NamedTuple):
+    """Where a rule is written."""
+
+    file: str
+    line: int
+
+    @classmethod
+    def of_caller(cls) -> "Source":
+        frame = sys._getframe(2)
+        return cls(frame.f_code.co_filename, frame.f_lineno)
+
+    def __str__(self) -> str:
+        """No folders: reports and pages get shared. IPython names a cell's file by a number."""
+        name = PurePath(self.file).name
+        is_cell = name.removesuffix(".py").isdigit() or name.startswith("<")
+        return f"a cell, line {self.line}" if is_cell else f"{name}:{self.line}"
+
+
+@dataclass(frozen=True, slots=True, eq=False, repr=False)
+class Rewrite:
+    reason: str
+    matched: tuple[NodeId, ...]
+    source: Source
+    edits: tuple[Edit, ...]
+
+    def node_changes(self) -> dict[NodeId, tuple[Node | None, Node | None]]:
+        """Each touched node before and after."""
+        changes: dict[NodeId, tuple[Node | None, Node | None]] = {}
+        for place, key, old, new in self.edits:
+            if place == "node":
+                changes[key] = changes[key][0] if key in changes else old, new
+        return changes
+
+    @property
+    def added(self) -> list[Node]:
+        return [new for old, new in self.node_changes().values() if new and not old]
+
+    @property
+    def removed(self) -> list[Node]:
+        return [old for old, new in self.node_changes().values() if old and not new]
+
+    @property
+    def changed(self) -> list[Node]:
+        return [new for old, new in self.node_changes().values() if old and new]
+
+    def __repr__(self) -> str:
+        parts = [f"− {node.label}" for node in self.removed] + [f"+ {node.label}" for node in self.added]
+        return f"{self.reason} ({', '.join(parts)})" if parts else self.reason
+
+
+class Declined(NamedTuple):
+    """A rewrite that nearly matched."""
+
+    node: Node | None  # None where the reason concerns no one node.
+    reason: str
+    source: Source
+
+    def __repr__(self) -> str:
+        return f"{self.node.label}: {self.reason}" if self.node else self.reason
 
 
 class Decline(Exception):
     """Raised inside a rewrite to take its edits back and record why."""
 
 
-class _OpenRewrite(NamedTuple):
-    reason: str
-    matched: list[Node]
-    source: Source
-    prune: bool
-
-
 class Journal:
-    def __init__(self, start: Graph, tick: Callable[[int], None] | None = None) -> None:
-        """`tick` hears the number of rewrites so far, and may raise to stop the pass."""
+    """A draft whose edits are recorded, in all-or-nothing rewrites."""
+
+    def __init__(self, start: Graph) -> None:
         self.start = start
         self.graph = Draft(start)
         self.rewrites: list[Rewrite] = []
         self.declined: list[Declined] = []
-        self.at: Node | None = None  # The node being looked at, for error messages.
-        self._tick = tick
-        self._edits: list[Edit] = []
-        self._open: _OpenRewrite | None = None
-
-    def rewrite(
-        self, reason: str, *matched: Node, source: Source | None = None, prune: bool = True
-    ) -> "Journal":
-        """`with rewriter.rewrite(why, *nodes):` groups edits into one step that a user can watch.
-
-        With `prune`, whatever loses its last reader goes too.
-        """
-        assert self._open is None, "rewrites do not nest"
-        self._open = _OpenRewrite(reason, list(matched), source or _caller(), prune)
-        if matched:
-            self.at = matched[0]
-        return self
-
-    def also_matched(self, node: Node) -> None:
-        assert self._open is not None
-        self._open.matched.append(node)
-
-    @property
-    def matched(self) -> Sequence[Node]:
-        """The nodes of the open rewrite."""
-        return () if self._open is None else self._open.matched
-
-    def decline(self, node: Node | None, reason: str) -> None:
-        """Say why a node that nearly matched was left alone."""
-        self.declined.append(Declined(node, reason, _caller()))
-
-    def __enter__(self) -> None:
-        pass
-
-    def __exit__(
-        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
-    ) -> bool:
-        assert self._open is not None
-        reason, matched, source, prune = self._open
-        if isinstance(error, Decline):
-            for place, key, old, _ in reversed(self._edits):
-                put(self.graph, place, key, old)
-            if matched and error.args:
-                self.declined.append(Declined(matched[0], str(error), source))
-        elif error is None and self._edits:
-            if prune:
-                self._prune()
-            self.rewrites.append(Rewrite(reason, tuple([n.id for n in matched]), source, tuple(self._edits)))
-        self._open, self._edits = None, []
-        if self._tick is not None and error is None:
-            self._tick(len(self.rewrites))
-        return isinstance(error, Decline)
+        self._edits: list[Edit] | None = None  # Those of the open rewrite.
 
     def put_node(self, key: NodeId, node: Node | None) -> None:
         self._log("node", key, self.graph.nodes.get(key), node)
@@ -105,30 +112,35 @@ class Journal:
         self._log("header", 0, self.graph.header, header)
         self.graph.header = header
 
-    def adopt(self, made: Rewrite) -> None:
-        """Repeat a rewrite that another journal recorded on the same graph."""
-        matched = filter(None, map(self.graph.nodes.get, made.matched))
-        with self.rewrite(made.reason, *matched, source=made.source, prune=False):
-            for place, key, _, record in made.edits:
-                put(self.graph, place, key, record)
-            self._edits += made.edits
+    def decline(self, node: Node | None, reason: str) -> None:
+        """Say why a node that nearly matched was left alone."""
+        self.declined.append(Declined(node, reason, Source.of_caller()))
 
     def take_back(self, kept: int, declined: int) -> None:
         """Undo all rewrites but the first `kept`, and forget all near misses but the first `declined`."""
         for made in reversed(self.rewrites[kept:]):
-            for place, key, old, _ in reversed(made.edits):
-                put(self.graph, place, key, old)
+            self._undo(made.edits)
         del self.rewrites[kept:], self.declined[declined:]
 
+    def _undo(self, edits: Sequence[Edit]) -> None:
+        for place, key, old, _ in reversed(edits):
+            put(self.graph, place, key, old)
+
     def _log(self, place: Place, key: int, old: Any, new: Any) -> None:
-        assert self._open is not None, "edit inside `with rewriter.rewrite(...)`"
+        assert self._edits is not None, "edit inside `with rewriter.rewrite(...)`"
         self._edits.append((place, key, old, new))
 
-    def _prune(self) -> None:
-        """Remove what the open rewrite has left without a reader."""
-        raise NotImplementedError
+
+def put(draft: Draft, place: Place, key: int, record: Any) -> None:
+    if place == "header":
+        draft.header = record
+    else:
+        getattr(draft, f"put_{place}")(key, record)
 
 
-def _caller() -> Source:
-    frame = sys._getframe(2)
-    return Source(frame.f_code.co_filename, frame.f_lineno)
+def replay(start: Graph, rewrites: Iterable[Rewrite]) -> Graph:
+    draft = Draft(start)
+    for rewrite in rewrites:
+        for place, key, _, record in rewrite.edits:
+            put(draft, place, key, record)
+    return draft.freeze()

@@ -13,7 +13,7 @@ from explorer.ir.table import Table
 from explorer.ops.apply import apply_rule, op_of
 from explorer.ops.passthrough import is_passthrough
 from explorer.passes.base import Pass
-from explorer.passes.record import Declined, Edit, Place, Rewrite, Source, replay
+from explorer.passes.journal import Declined, Edit, Place, Rewrite, Source, replay
 from explorer.passes.rewriter import Evaluator, Rewriter
 from explorer.shapes.infer import infer
 from explorer.support.errors import Cancelled, ExplorerError, PassError

@@ -8,8 +8,8 @@ from explorer.ir.diff import Diff, diff_graphs
 from explorer.ir.graph import Graph
 from explorer.ir.text import counted, diff_summary
 from explorer.passes.base import Pass
+from explorer.passes.journal import Declined, Rewrite, replay
 from explorer.passes.plan import Plan
-from explorer.passes.record import Declined, Rewrite, replay
 from explorer.passes.running import Outcome
 from explorer.session.measurements import Measurement
 

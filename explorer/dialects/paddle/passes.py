@@ -156,7 +156,7 @@ def fuse_fc(rewriter: Rewriter) -> None:
                 raise Decline("fc takes a bias of rank 1 or 2")
             last = _following_relu(graph, add) or add
             if last is not add:
-                rewriter.also_matched(last)
+                rewriter.matched.append(last)
             attrs = {"in_num_col_dims": rows, "activation_type": "" if last is add else "relu"}
             attrs |= {"padding_weights": False} if add.kind.version == PIR else {}
             # The range that calibration found for the result.

@@ -56,7 +56,7 @@ def fuse_conv_batch_norm(rewriter: Rewriter) -> None:
             conv = source(graph, data(node), "convolution")
             if conv is None:
                 raise Decline
-            rewriter.also_matched(conv)
+            rewriter.matched.append(conv)
             if norm.integer("training") or any(map(graph.is_used, node.outputs[1:])):
                 raise Decline("it is in training mode")
             if not has_one_reader(graph, result(conv)):

@@ -147,7 +147,7 @@ def _fuse_affine(
             break
         if len(others) != 1 or shape_of(graph, others[0]) != sizes:
             break
-        rewriter.also_matched(reader)
+        rewriter.matched.append(reader)
         affine.append(others[0])
         node = reader
     inputs = [x, *(affine or [np.ones(fixed, np.float32)])]

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
-from explorer.passes.record import Rewrite
+from explorer.passes.journal import Rewrite
 
 Verdict = Literal["equal", "different", "undecided"]
 

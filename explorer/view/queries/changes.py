@@ -13,7 +13,7 @@ from explorer.ir.graph import Graph
 from explorer.ir.interface import PortChange
 from explorer.ir.records import Node, NodeId, ValueId
 from explorer.ir.text import port_text
-from explorer.passes.record import Declined, Rewrite, Source
+from explorer.passes.journal import Declined, Rewrite, Source
 from explorer.session.matching.changes import node_changes
 from explorer.session.step import Step
 from explorer.view.queries.listing import Row
