@@ -63,7 +63,9 @@ def diff_graphs(before: Graph, after: Graph) -> Diff:
             changed.update(node for node in holders if node in before.nodes)
             if now.producer is None and after.is_output(key):
                 edited_blocks.update(block.id for block in after.blocks if key in block.outputs)
-    changed.update(node for node in _runners(after, edited_blocks - {MAIN}) if node in before.nodes)
+    changed.update(
+        node for node in _owners_and_callers(after, edited_blocks - {MAIN}) if node in before.nodes
+    )
 
     retyped = [
         key
@@ -74,7 +76,7 @@ def diff_graphs(before: Graph, after: Graph) -> Diff:
     return Diff(before, after, *map(tuple, parts))
 
 
-def _runners(graph: Graph, blocks: Collection[BlockId]) -> list[NodeId]:
+def _owners_and_callers(graph: Graph, blocks: Collection[BlockId]) -> list[NodeId]:
     """The nodes that have these blocks as bodies, or call them as functions."""
     owners = [owner for key in blocks if (owner := graph.blocks[key].owner) is not None]
     if len(owners) == len(blocks):

@@ -85,21 +85,21 @@ def generate_inputs(
     """Inputs by name for the inference that follows `state`."""
     sizes = Sizes(graph, recipe, slots, state)
     return {
-        _name(graph, key): contained(sizes.graph.type(key), partial(tame_values, sizes, key, random))
+        _name(graph, key): in_containers(sizes.graph.type(key), partial(ordinary_values, sizes, key, random))
         for key in sizes.shapes
     }
 
 
-def contained(wanted: Type, make: Callable[[], Array], items: int = 2) -> Any:
+def in_containers(wanted: Type, make: Callable[[], Array], items: int = 2) -> Any:
     """What `make` gives, inside the sequences and maps of the type."""
     if not wanted.containers:
         return make()
     kind, inner = wanted.containers[0], Type(wanted.dtype, wanted.shape, wanted.containers[1:])
     if kind == "sequence":
-        return [contained(inner, make, items) for _ in range(items)]
+        return [in_containers(inner, make, items) for _ in range(items)]
     if kind.startswith("map"):
         return {_WORDS[at] if "string" in kind else at: make().flat[0] for at in range(items)}
-    return contained(inner, make, items)
+    return in_containers(inner, make, items)
 
 
 def _with_ranks(graph: Graph) -> Graph:
@@ -244,7 +244,7 @@ def is_length(name: str) -> bool:
     return bool(re.search(r"len(gth)?s?(\b|_)", name.lower()))
 
 
-def tame_values(sizes: Sizes, key: ValueId, random: np.random.Generator) -> Array:
+def ordinary_values(sizes: Sizes, key: ValueId, random: np.random.Generator) -> Array:
     return _values(sizes, key, random).astype(sizes.graph.type(key).dtype)
 
 

@@ -125,8 +125,8 @@ class Compiled:
     def close(self) -> None:
         self._home = None
         if self._release is not None and (detached := self._release.detach()):
-            _, add_chore, unload, _ = detached
-            add_chore(*unload, at_once=True)
+            _, add_cleanup, unload, _ = detached
+            add_cleanup(*unload, at_once=True)
 
     def _check_weights(self) -> None:
         for file in self._files:
@@ -140,12 +140,12 @@ class Compiled:
                     f"{self._graph.header.title} cannot be run: its weights ({path}) are missing"
                 )
         settings = self._settings.for_script() | self._flags
-        worker.do_chores()  # Dropped models make room first.
+        worker.run_cleanups()  # Dropped models make room first.
         self._key = next(_keys)
         try:
             folder = Path(tempfile.mkdtemp(dir=worker.folder))
             unload = _PROGRAMS, "unload", self._key, str(folder)
-            self._release = weakref.finalize(self, worker.add_chore, *unload)
+            self._release = weakref.finalize(self, worker.add_cleanup, *unload)
             with collector_paused():
                 staged = backend.stage(self._graph, folder)
         except OSError as error:

@@ -13,7 +13,7 @@ from explorer.runtime.errors import CompileError, RunError
 from explorer.runtime.inputs import type_of, unsized_type_of
 
 
-class Leg(Protocol):
+class Segment(Protocol):
     """A part of the graph that the runtime can run."""
 
     @property
@@ -24,19 +24,19 @@ class Leg(Protocol):
     def close(self) -> None: ...
 
 
-MakeLeg = Callable[[Graph, Mapping[ValueId, Type], Sequence[ValueId]], Leg]
+MakeLeg = Callable[[Graph, Mapping[ValueId, Type], Sequence[ValueId]], Segment]
 
 
 class Relay:
-    """Each node runs once: leg `n` holds those that come after `n` handlers in a row."""
+    """Each node runs once: segment `n` holds those that come after `n` handlers in a row."""
 
     def __init__(self, graph: Graph, make_leg: MakeLeg) -> None:
         self._graph, self._make_leg = graph, make_leg
-        self._legs: dict[int, tuple[dict[ValueId, Type], Leg]] = {}
-        self._handled: dict[int, list[Node]] = {}  # The Passthrough nodes that follow each leg.
-        self._needs: dict[int, dict[ValueId, None]] = {}  # What each leg takes from before it.
+        self._segments: dict[int, tuple[dict[ValueId, Type], Segment]] = {}
+        self._handled: dict[int, list[Node]] = {}  # The Passthrough nodes that follow each segment.
+        self._needs: dict[int, dict[ValueId, None]] = {}  # What each segment takes from before it.
         self._gives: dict[int, dict[ValueId, None]] = {}  # What it leaves for later.
-        depth: dict[ValueId | None, int] = {}  # The first leg that can read each value.
+        depth: dict[ValueId | None, int] = {}  # The first segment that can read each value.
         computed: set[ValueId | None] = set()  # By the runtime.
         for node in graph.order():
             reads = [key for key in graph.reads(node) if graph.constant(key) is None]
@@ -57,7 +57,7 @@ class Relay:
 
     @property
     def runtime(self) -> str | None:
-        return next((leg.runtime for _, leg in self._legs.values() if leg.runtime), None)
+        return next((segment.runtime for _, segment in self._segments.values() if segment.runtime), None)
 
     def run(self, feed: Mapping[ValueId, Array]) -> dict[ValueId, Array]:
         graph, known = self._graph, dict(feed)
@@ -71,25 +71,25 @@ class Relay:
                 )
         for level in range(len(self._handled) + 1):
             if level in self._gives:
-                known |= self._leg(level, known).run(known)
+                known |= self._segment(level, known).run(known)
             for node in self._handled.get(level, ()):
                 known |= self._call(node, known)
         return {key: known[key] for key in graph.main.outputs}
 
     def close(self) -> None:
-        while self._legs:
-            self._legs.popitem()[1][1].close()
+        while self._segments:
+            self._segments.popitem()[1][1].close()
 
-    def _leg(self, level: int, known: Mapping[ValueId, Array]) -> Leg:
+    def _segment(self, level: int, known: Mapping[ValueId, Array]) -> Segment:
         types = {
             key: self._graph.type(key) if key in self._graph.main.inputs else unsized_type_of(known[key])
             for key in self._needs.get(level, ())
         }
-        if level in self._legs and self._legs[level][0] != types:
-            self._legs.pop(level)[1].close()
-        if level not in self._legs:
-            self._legs[level] = types, self._make_leg(self._graph, types, list(self._gives[level]))
-        return self._legs[level][1]
+        if level in self._segments and self._segments[level][0] != types:
+            self._segments.pop(level)[1].close()
+        if level not in self._segments:
+            self._segments[level] = types, self._make_leg(self._graph, types, list(self._gives[level]))
+        return self._segments[level][1]
 
     def _call(self, node: Node, known: Mapping[ValueId, Array]) -> dict[ValueId, Array]:
         graph, compute = self._graph, handler_of(node).compute

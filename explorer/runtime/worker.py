@@ -109,16 +109,16 @@ class Worker:
             error = self._missing(missing, requirement)
         raise error from RuntimeError(f"in the worker:\n{trace}")
 
-    def add_chore(self, script: Path, function: str, *arguments: object, at_once: bool = False) -> None:
+    def add_cleanup(self, script: Path, function: str, *arguments: object, at_once: bool = False) -> None:
         """Tidying up, which the running process does once it is idle. A finalizer may call this."""
         if (process := self._process) is not None:
-            process.chores.append((str(script), function, arguments))
+            process.cleanups.append((str(script), function, arguments))
             if at_once:
-                self.do_chores()
-            if process.chores:
+                self.run_cleanups()
+            if process.cleanups:
                 process.bell.put(True)
 
-    def do_chores(self) -> None:
+    def run_cleanups(self) -> None:
         """Do them now, unless a call is under way. A dead process needs no tidying."""
         if not self._lock.acquire(blocking=False):
             return
@@ -126,8 +126,8 @@ class Worker:
             process = self._process
             if process is not None and not process.is_busy and process.owner == os.getpid():
                 with self._talking(process), suppress(WorkerCrashError), cancellable(threading.Event()):
-                    while process.chores:
-                        process.exchange((*process.chores.popleft(), {}))
+                    while process.cleanups:
+                        process.exchange((*process.cleanups.popleft(), {}))
         finally:
             self._lock.release()
 
@@ -164,7 +164,7 @@ class Worker:
         if self._process is None:
             self._process = _Process(self.python, self._environment)
             arguments = weakref.ref(self), self._process.bell
-            threading.Thread(target=_keep_tidy, args=arguments, daemon=True).start()
+            threading.Thread(target=_clean_up_when_idle, args=arguments, daemon=True).start()
         return self._process
 
     def _missing(self, module: str, requirement: str) -> MissingRuntimeError:
@@ -221,8 +221,8 @@ class _Process:
         threading.Thread(target=_listen, args=(self._popen.stdout, self._inbox), daemon=True).start()
         assert self._popen.stdin is not None
         self.owner, self.is_busy = os.getpid(), False
-        self.chores: deque[tuple[str, str, tuple[object, ...]]] = deque()
-        self.bell: queue.SimpleQueue[bool] = queue.SimpleQueue()  # True for a new chore, False at the end.
+        self.cleanups: deque[tuple[str, str, tuple[object, ...]]] = deque()
+        self.bell: queue.SimpleQueue[bool] = queue.SimpleQueue()  # True for a new cleanup, False at the end.
         files = self._popen.stdin, self._spool.file
         self.stop = weakref.finalize(self, _stop, self.owner, self._popen, files, self.folder, self.bell)
 
@@ -265,14 +265,14 @@ class _Process:
             except queue.Empty:
                 check_cancelled()
         if reply is None:
-            self._inbox.put(None)  # A chore may have been the first to notice.
-            raise WorkerCrashError(self._last_words())
+            self._inbox.put(None)  # A cleanup may have been the first to notice.
+            raise WorkerCrashError(self._crash_message())
         kind, body = _TypingDecoder(reply, self._spool).load()
         if kind != "event":
             self._spool.trim()
         return kind, body
 
-    def _last_words(self) -> str:
+    def _crash_message(self) -> str:
         with suppress(subprocess.TimeoutExpired):
             self._popen.wait(timeout=2)
         code = self._popen.returncode or 0
@@ -286,10 +286,10 @@ class _Process:
         return f"the worker process ({self._python}) {how}{words}; the next call starts a new one"
 
 
-def _keep_tidy(owner: "weakref.ref[Worker]", bell: "queue.SimpleQueue[bool]") -> None:
+def _clean_up_when_idle(owner: "weakref.ref[Worker]", bell: "queue.SimpleQueue[bool]") -> None:
     while bell.get() and (worker := owner()) is not None:
         with worker.turn(), suppress(ValueError):  # As Python exits, its files are closed under us.
-            worker.do_chores()
+            worker.run_cleanups()
         del worker  # One that is dropped stops its process.
 
 

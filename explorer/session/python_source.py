@@ -20,11 +20,11 @@ _MOST_ELEMENTS = 10_000
 _UNBOUND = object()
 
 
-class Unspellable(Exception):
+class NoSourceError(Exception):
     """No source can stand for the object."""
 
 
-class Speller:
+class SourceWriter:
     """Spells the objects of one statement exactly. `lines` are what must come before that statement."""
 
     def __init__(self, bound: Mapping[str, object], reserved: Iterable[str]) -> None:
@@ -35,7 +35,7 @@ class Speller:
         self._within: set[int] = set()
 
     def spell(self, value: Any) -> str:
-        """Raises Unspellable."""
+        """Raises NoSourceError."""
         if value is None or type(value) in (bool, int, float, str, bytes):
             return f"float('{value}')" if type(value) is float and not math.isfinite(value) else repr(value)
         if isinstance(value, ModuleType):
@@ -48,7 +48,7 @@ class Speller:
             self._bind(value.__code__.co_name, value)
             return value.__code__.co_name
         if id(value) in self._within:
-            raise Unspellable
+            raise NoSourceError
         self._within.add(id(value))
         text = self._built(value)
         self._within.remove(id(value))
@@ -79,7 +79,7 @@ class Speller:
             return self.call(self.spell(partial), value.func, *value.args, **value.keywords)
         if is_dataclass(value) and not isinstance(value, type):
             return self.call(self.spell(kind), **{f.name: getattr(value, f.name) for f in fields(value)})
-        raise Unspellable
+        raise NoSourceError
 
     def _imported(self, module: str) -> str:
         package, line = module.partition(".")[0], f"import {module}"
@@ -92,7 +92,7 @@ class Speller:
     def _claim(self, name: str, value: object) -> bool:
         """Whether the name is new to this statement, within which it can mean only one thing."""
         if name in self._reserved or self.names.get(name, value) is not value:
-            raise Unspellable
+            raise NoSourceError
         is_new = name not in self.names
         self.names[name] = value
         return is_new
@@ -128,14 +128,14 @@ class Speller:
             cells = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
             closure = {name: cell.cell_contents for name, cell in cells}
         except (SyntaxError, ValueError):  # It has a `nonlocal`, or a variable that is not yet set.
-            raise Unspellable from None
+            raise NoSourceError from None
         for name in used:
             if (value := closure.get(name, function.__globals__.get(name, _UNBOUND))) is not _UNBOUND:
                 self._bind(name, value)
                 for module in _submodules(tree, name, value):
                     self._imported(module)
             elif not hasattr(builtins, name):
-                raise Unspellable
+                raise NoSourceError
 
         def expression(value: object) -> ast.expr:
             return ast.parse(self.spell(value), mode="eval").body
@@ -165,7 +165,7 @@ def _syntax(function: FunctionType) -> ast.FunctionDef | ast.Lambda:
     try:
         file = ast.parse("".join(linecache.getlines(code.co_filename, function.__globals__)))
     except SyntaxError:
-        raise Unspellable from None
+        raise NoSourceError from None
     found = [
         tree
         for tree in ast.walk(file)
@@ -178,7 +178,7 @@ def _syntax(function: FunctionType) -> ast.FunctionDef | ast.Lambda:
         found = [tree for tree in found if places and all(_holds(tree, place) for place in places)][-1:]
     # A wrapper's signature and name are those of what it wraps, which its source does not say.
     if not found or inspect.unwrap(function) is not function:
-        raise Unspellable
+        raise NoSourceError
     if isinstance(found[0], ast.FunctionDef):
         found[0].decorator_list = []
     return found[0]

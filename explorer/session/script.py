@@ -16,7 +16,7 @@ from explorer.ir.graph import Graph
 from explorer.ir.records import MAIN, Node
 from explorer.passes.base import Pass
 from explorer.session.history import History
-from explorer.session.python_source import Speller, Unspellable
+from explorer.session.python_source import NoSourceError, SourceWriter
 from explorer.session.step import Step
 from explorer.session.tracing.recorder import TracedHistory
 
@@ -93,31 +93,31 @@ class _Script:
         assert applied is not None and parent is not None and step.outcome is not None
         for each in step.user_passes:
             self._define(each)
-        self.lines.append(self._spelt(lambda speller: self._applying(speller, applied, parent.graph)))
+        self.lines.append(self._written(lambda writer: self._applying(writer, applied, parent.graph)))
         if step.shown is not None and step.shown < len(step.outcome.rewrites):
             self.lines += ["session.undo()", f"for _ in range({step.shown}):", "    session.step_rewrite()"]
 
     def _define(self, own: Pass) -> None:
         """As it was when the step ran, which its cell may no longer say."""
 
-        def write(speller: Speller) -> str:
+        def write(writer: SourceWriter) -> str:
             if (made := own.definition) is None:
-                raise Unspellable
-            decorator = speller.call(f"explorer.{made.decorator}", *made.arguments, **made.keywords)
-            return f"{decorator}({speller.spell(made.function)})"
+                raise NoSourceError
+            decorator = writer.call(f"explorer.{made.decorator}", *made.arguments, **made.keywords)
+            return f"{decorator}({writer.spell(made.function)})"
 
         try:
-            line = self._spelt(write)
-        except Unspellable:
+            line = self._written(write)
+        except NoSourceError:
             self._needs.append(f"The pass {literal(own.name)} must be defined first, as it was when it ran.")
             return
         if self._defined.get(own.name) is not own.function:
             self._defined[own.name] = own.function
             self.lines.append(line)
 
-    def _applying(self, speller: Speller, applied: Pass, graph: Graph) -> str:
+    def _applying(self, writer: SourceWriter, applied: Pass, graph: Graph) -> str:
         if applied.model_function is not None:
-            arguments = [self._or_named(speller, applied.model_function, applied.name)]
+            arguments = [self._or_named(writer, applied.model_function, applied.name)]
         elif applied.enabled:
             arguments = [literal(applied.name)]
         else:
@@ -127,16 +127,16 @@ class _Script:
             arguments.append(f"at=[{', '.join(nodes)}]")
         for name, value in applied.options.items():
             arguments.append(
-                f"{name}={literal(value) if applied.built_in else self._or_named(speller, value, name)}"
+                f"{name}={literal(value) if applied.built_in else self._or_named(writer, value, name)}"
             )
         return f"session.apply({', '.join(arguments)})"
 
-    def _or_named(self, speller: Speller, value: Any, name: str) -> str:
+    def _or_named(self, writer: SourceWriter, value: Any, name: str) -> str:
         """What no source can stand for is left to the reader, under a name."""
-        lines, names = speller.lines.copy(), speller.names.copy()
-        with suppress(Unspellable):
-            return speller.spell(value)
-        speller.lines, speller.names = lines, names
+        lines, names = writer.lines.copy(), writer.names.copy()
+        with suppress(NoSourceError):
+            return writer.spell(value)
+        writer.lines, writer.names = lines, names
         stem = name = name if name.isidentifier() and name != "lambda" else "function"
         for number in count(2):
             if self._given.get(name, value) is value and name not in self._bound and name not in names:
@@ -146,12 +146,12 @@ class _Script:
         self._needs.append(f"`{name}` is the {type(value).__name__} that was given to `apply`.")
         return name
 
-    def _spelt(self, write: Callable[[Speller], str]) -> str:
+    def _written(self, write: Callable[[SourceWriter], str]) -> str:
         """A statement, once the lines that it needs are in the script."""
-        speller = Speller(self._bound, self._given)
-        statement = write(speller)
-        self.lines += speller.lines
-        self._bound |= speller.names
+        writer = SourceWriter(self._bound, self._given)
+        statement = write(writer)
+        self.lines += writer.lines
+        self._bound |= writer.names
         return statement
 
 

@@ -39,16 +39,16 @@ class _Plan(NamedTuple):
 
 def first_guess(graph: Graph, settings: Inference, found: Mapping[str, Variable]) -> dict[str, Type]:
     """Made so that the caches of a language model need one walk of the graph."""
-    plans = {name: _hoped(variable) for name, variable in found.items() if _is_framed(variable)}
+    plans = {name: _first_plan(variable) for name, variable in found.items() if _states_shape(variable)}
     return _named(plans, _symbols(seed(graph, settings, settings.inputs).types))
 
 
-def _is_framed(variable: Variable) -> bool:
+def _states_shape(variable: Variable) -> bool:
     """Whether it states a shape of its own, rather than taking its initial value's."""
     return variable.stated.shape is not None
 
 
-def _hoped(variable: Variable) -> _Plan:
+def _first_plan(variable: Variable) -> _Plan:
     shape = variable.stated.shape or Shape()
     sizes = {
         axis: _Size((axis, shape), _name_for(dim, axis, grows=axis > 0), dims.bounds(dim))
@@ -90,7 +90,7 @@ def _plan(
     # What is written tells nothing until the readers have had a type.
     sources = initial if held is None else initial + written
 
-    framed = _is_framed(variable)
+    framed = _states_shape(variable)
     frame = variable.stated.shape if framed else initial[0].type.shape if initial else None
     if frame is None:
         return _Plan(Type(dtype), {})

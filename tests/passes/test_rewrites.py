@@ -166,7 +166,7 @@ def test_matmul_and_add_become_gemm(shape, bias, fused):
     assert ops(check(b, "fuse_matmul_add").graph) == (["Gemm"] if fused else ["MatMul", "Add"])
 
 
-def speller(b, dialect):
+def writer(b, dialect):
     return lambda op, *inputs: b.op(OPENVINO_NAMES.get(op, op) if dialect == "openvino" else op, *inputs)
 
 
@@ -181,7 +181,7 @@ def speller(b, dialect):
 )
 def test_layer_norm(dialect, opset, axis, left):
     b = GraphBuilder(dialect, opset=opset)
-    op, x = speller(b, dialect), b.input("x", "f32", ["n", 5, 8])
+    op, x = writer(b, dialect), b.input("x", "f32", ["n", 5, 8])
 
     def mean(value):
         if dialect == "openvino":
@@ -199,7 +199,7 @@ def test_layer_norm(dialect, opset, axis, left):
 @pytest.mark.parametrize("form", ["erf", "tanh", "wrong"])
 def test_gelu(dialect, opset, form):
     b = GraphBuilder(dialect, opset=opset)
-    op, x = speller(b, dialect), b.input("x", "f32", ["n", 8])
+    op, x = writer(b, dialect), b.input("x", "f32", ["n", 8])
     if form == "tanh":
         gate = op(
             "Tanh", op("Mul", op("Add", x, op("Mul", op("Pow", x, 3.0), 0.044715)), math.sqrt(2 / math.pi))

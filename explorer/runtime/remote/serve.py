@@ -33,7 +33,7 @@ class _Parent:
         self._outgoing.write(GREETING)
         threading.Thread(target=self._listen, daemon=True).start()
         if os.name == "posix":
-            threading.Thread(target=self._outlive, args=(pid,), daemon=True).start()
+            threading.Thread(target=self._watch_parent, args=(pid,), daemon=True).start()
 
     def send(self, message: bytes) -> None:
         try:
@@ -46,7 +46,7 @@ class _Parent:
             self.inbox.put(message)
         self._leave()
 
-    def _outlive(self, pid: int) -> None:
+    def _watch_parent(self, pid: int) -> None:
         """A fork of the kernel keeps the pipe open after the kernel itself has died."""
         try:
             while True:

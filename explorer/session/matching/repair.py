@@ -11,7 +11,7 @@ _REACHES = 1, 4, 16  # How far downstream of a misfit the pairs are undone, in o
 
 def repair(pairing: Pairing, settled: Collection[NodeId]) -> None:
     """Pair the vertices around each misfit again, and keep what fits better. `settled` ones stay."""
-    misfits = _misfits(pairing)
+    misfits = _miswired(pairing)
     for reach in _REACHES:
         loose = _downstream(pairing, [key for key in misfits if key not in settled], reach, settled)
         if len(loose) in (0, len(pairing.old_of) - len(settled)):
@@ -20,13 +20,13 @@ def repair(pairing: Pairing, settled: Collection[NodeId]) -> None:
         for key in loose:
             del pairing.new_of[pairing.old_of.pop(key)]
         pair_by_structure(pairing)
-        if _cost(pairing, found := _misfits(pairing)) < cost:
+        if _cost(pairing, found := _miswired(pairing)) < cost:
             misfits = found
         else:
             pairing.old_of, pairing.new_of = earlier
 
 
-def _misfits(pairing: Pairing) -> list[NodeId]:
+def _miswired(pairing: Pairing) -> list[NodeId]:
     """The paired vertices of the new graph that do not read what their partners do."""
     old, new, old_of = pairing.old, pairing.new, pairing.old_of
     sources = {key: (old_of.get(maker), port) for key, (maker, port) in new.makers.items()}

@@ -7,7 +7,7 @@ from typing import Any
 from explorer.runtime.inputs import GivenInputs, input_sequence
 from explorer.runtime.program import Settings
 from explorer.session.step import Step
-from explorer.session.verification.doubts import Weight, joined_clues, remaining
+from explorer.session.verification.doubts import Severity, joined_clues, remaining
 from explorer.session.verification.probes import Search
 from explorer.session.verification.report import Report, StepVerdict
 from explorer.session.verification.tolerance import Tolerance
@@ -59,7 +59,7 @@ def verify(
                 doubts = {
                     index: each
                     for index, each in doubts.items()
-                    if any(doubt.weight is not Weight.SLIGHT for doubt in each)
+                    if any(doubt.severity is not Severity.SLIGHT for doubt in each)
                 }
             if not doubts:
                 break
@@ -75,7 +75,7 @@ def verify(
                     doubts[index] = remaining(doubts[index], search.doubts.get(index, []))
         for index, each in doubts.items():
             if doubt := next(
-                (doubt for doubt in each if doubt.weight in (Weight.UNTRIED, Weight.FIRM)), None
+                (doubt for doubt in each if doubt.severity in (Severity.UNTRIED, Severity.FIRM)), None
             ):
                 settle(StepVerdict(index, steps[index].name, "undecided", doubt.reason, doubt.tensor))
     source = f"generated inputs (seed {seed})" if sequence is None else "the given inputs"

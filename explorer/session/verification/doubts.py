@@ -30,7 +30,7 @@ _LEAST_LIMIT, _NO_LIMIT = 4, 1 << 20  # A larger number stands for no limit at a
 _ROWS = 6  # Of a table, that are looked for.
 
 
-class Weight(Enum):
+class Severity(Enum):
     """What becomes of a doubt if the search finds no inputs that show a difference."""
 
     SLIGHT = auto()  # It is dropped after a brief one.
@@ -40,7 +40,7 @@ class Weight(Enum):
 
 
 class Doubt(NamedTuple):
-    weight: Weight
+    severity: Severity
     reason: str = ""
     tensor: str | None = None
     clues: Clues = Clues()
@@ -53,8 +53,8 @@ def joined_clues(doubts: Iterable[Doubt]) -> Clues:
 
 def remaining(doubts: Sequence[Doubt], again: Sequence[Doubt]) -> list[Doubt]:
     """Those that outlast a search which found no difference, and raised `again`."""
-    untried = {doubt.reason for doubt in again if doubt.weight is Weight.UNTRIED}
-    return [doubt for doubt in doubts if doubt.weight is not Weight.UNTRIED or doubt.reason in untried]
+    untried = {doubt.reason for doubt in again if doubt.severity is Severity.UNTRIED}
+    return [doubt for doubt in doubts if doubt.severity is not Severity.UNTRIED or doubt.reason in untried]
 
 
 def nearby_clues(change: Change) -> Clues:
@@ -112,7 +112,7 @@ def narrowed_inputs(before: Graph, after: Graph) -> Iterator[Doubt]:
             is_narrower = low > max(least, 1) or (high is not None and (most is None or high < most))
             if is_narrower and required_sizes(before).get(dims.symbol_name(was) or f"{name}_{axis}") != now:
                 clues = Clues(sizes=[high or 0])
-                yield Doubt(Weight.FIRM, f"'{name}' now takes only {new}, not {old}", name, clues)
+                yield Doubt(Severity.FIRM, f"'{name}' now takes only {new}, not {old}", name, clues)
 
 
 def size_limits(change: Change, captured: Captured, reach: int) -> Iterator[Doubt]:
@@ -132,10 +132,10 @@ def size_limits(change: Change, captured: Captured, reach: int) -> Iterator[Doub
         for (limit, _), node in own.items():
             if limit not in shared and reach and node.id not in change.before.nodes:
                 # What it meets may be a fraction of an input's size.
-                yield Doubt(Weight.STRONG, clues=Clues([limit], [limit, 4 * limit, 16 * limit]))
+                yield Doubt(Severity.STRONG, clues=Clues([limit], [limit, 4 * limit, 16 * limit]))
             if limit not in shared and _stays_below(change, node, limit, captured, reach):
                 reason = f"{node.label} may act only at sizes above {limit:,}, which were not tried"
-                weight = Weight.UNTRIED if limit >= reach else Weight.SLIGHT
+                weight = Severity.UNTRIED if limit >= reach else Severity.SLIGHT
                 yield Doubt(weight, reason, clues=Clues([limit], [limit, 4 * limit]))
 
 
@@ -166,7 +166,7 @@ def _stays_below(change: Change, node: Node, limit: int, captured: Captured, rea
     return any(len(set(sizes)) > 1 and max(sizes) <= limit for sizes in axes)
 
 
-def retuned_windows(change: Change) -> Iterator[Doubt]:
+def changed_windows(change: Change) -> Iterator[Doubt]:
     """Rounding or padding that a pool or convolution does otherwise shows only at some remainders."""
     for new in change.new:
         old = change.before.nodes.get(new.id) or _old_producer(change, new)
@@ -174,7 +174,7 @@ def retuned_windows(change: Change) -> Iterator[Doubt]:
             meaning(new.kind).category == "pool" or "convolution" in family(new) or family(new) == "resize"
         )
         if old and is_window and old.inputs == new.inputs and old.attrs != new.attrs:
-            yield Doubt(Weight.STRONG if _rounding(old) != _rounding(new) else Weight.SLIGHT)
+            yield Doubt(Severity.STRONG if _rounding(old) != _rounding(new) else Severity.SLIGHT)
             return
 
 
@@ -198,7 +198,7 @@ def changed_tables(change: Change, tolerance: Tolerance, settings: Settings) -> 
                     reason = (
                         f"the table '{name}' differs at index {rows[0]:,}, which no input was found to read"
                     )
-                    yield Doubt(Weight.FIRM, reason, name, _row_clues(change, new, rows))
+                    yield Doubt(Severity.FIRM, reason, name, _row_clues(change, new, rows))
 
 
 def _table_readers(change: Change) -> Iterator[Node]:

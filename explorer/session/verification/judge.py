@@ -20,7 +20,7 @@ from explorer.session.verification.outputs import (
     compare_interfaces,
     compare_order,
     compare_runs,
-    occasion,
+    describe_inputs,
 )
 from explorer.session.verification.region import Pair, Region, find_region
 from explorer.session.verification.report import StepVerdict, Verdict
@@ -171,7 +171,7 @@ class Judge:
         if is_first and is_fault(error, old.graph, self._steps[index], self._settings):
             self.witnesses[index] = old.inputs
             retyped = compare_inputs(old.graph, self._steps[index].graph)
-            self.say(index, "different", str(retyped or f"{error}{occasion(old)}"))
+            self.say(index, "different", str(retyped or f"{error}{describe_inputs(old)}"))
         else:
             self.say(index, "undecided", str(error))
 
@@ -229,7 +229,7 @@ class Judge:
         """`number` counts the step's rewrites from 1. It is 0 if none can be singled out."""
         step = self._steps[index]
         reason = str(effect) if cause.tensor == effect.tensor else f"{cause}, and so {effect}"
-        reason += occasion(run)
+        reason += describe_inputs(run)
         self.witnesses[index] = run.inputs
         verdict = StepVerdict(index, step.name, "different", reason, cause.tensor)
         if number:

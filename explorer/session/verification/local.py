@@ -44,7 +44,7 @@ def check_region(
             cuts = region.borders(pairs)
             captured = completed(before, captured, cuts[0] | cuts[1], settings)
             with Sides((before, region.after), pairs, cuts, captured, settings) as sides:
-                found = _hastily(sides, captured, tolerances) if is_hasty else None
+                found = _compare_on_few_samples(sides, captured, tolerances) if is_hasty else None
                 outcomes.update(found or sides.compare(captured, tolerances))
                 if examine is not None:
                     examine(sides, [pair for pair in pairs if not outcomes[pair].how], captured)
@@ -84,7 +84,9 @@ def check_region(
     return Finding(None, None, (), rounded, blank, captured, kept)
 
 
-def _hastily(sides: Sides, captured: Captured, tolerances: Sequence[Tolerance]) -> dict[Pair, Outcome] | None:
+def _compare_on_few_samples(
+    sides: Sides, captured: Captured, tolerances: Sequence[Tolerance]
+) -> dict[Pair, Outcome] | None:
     """On the ordinary samples, and as many more as it takes to fill each pair. None if any differs."""
     ordinary = sum(not each.strain for each in captured)
     found: dict[Pair, Outcome] = {}

@@ -80,7 +80,7 @@ def compare_order(old: Graph, new: Graph) -> Mismatch | None:
     return next(moved, None)
 
 
-def occasion(run: Run) -> str:
+def describe_inputs(run: Run) -> str:
     """The inputs of a probe that is not the ordinary one, in words to end a reason with."""
     if not run.strain:
         return ""

@@ -31,7 +31,7 @@ from explorer.runtime.program import Settings
 from explorer.runtime.slots import Slot
 from explorer.session.verification import values
 from explorer.session.verification.effort import Effort
-from explorer.session.verification.maker import Maker
+from explorer.session.verification.input_values import InputValues
 from explorer.session.verification.tolerance import Strain
 from explorer.session.verification.trial import Attempt, Run
 from explorer.session.verification.values import PLAIN, Mark, Style
@@ -94,7 +94,7 @@ class Prober:
         same = (each for each in self._graphs if each.nodes is graph.nodes and each.values is graph.values)
         self._graph = next((each for each in same if each.inference and not graph.inference), graph)
         widest = self._settings.backend(graph).exact_integers
-        self._maker = Maker(self._graph, self._clues.marks, self._random, widest)
+        self._maker = InputValues(self._graph, self._clues.marks, self._random, widest)
         self._runs = self._ordinary()
         self._home = Sizes(self._graph, self._recipe, slots, {})
         self.reach = max(self._home.groups.values(), default=0)
@@ -123,7 +123,7 @@ class Prober:
         if run.has_nans:
             with suppress(RunError):
                 calmer = self._run(self._recipe._replace(small_values=True), PLAIN)
-                if run.is_blind or not calmer.has_nans:
+                if run.outputs_are_blank or not calmer.has_nans:
                     run.strain = Strain.SOME
                     return [calmer, run]
         return [run]
@@ -221,7 +221,7 @@ class Prober:
                 # The layers of a cache go together.
                 kin = re.sub(r"\d+", "", home.graph.values[key].name) if len(home.shapes) > 8 else key
                 units.setdefault(stated.get((key, axis), (kin, axis)), []).append((key, axis))
-            partings.append(_partings(list(units.values()), size))
+            partings.append(_unequal_sizes(list(units.values()), size))
         for kind in zip(*partings, strict=True):
             for together in zip_longest(*kind, fillvalue={}):
                 apart = dict(chain.from_iterable(each.items() for each in together))
@@ -281,7 +281,7 @@ def _nearest(sizes: Chosen, home: Chosen) -> list[Chosen]:
     return [*ways, ways[-1] | first, home | {name: sizes[name] for name in first}]
 
 
-def _partings(units: list[list[Axis]], size: int) -> list[list[dict[Axis, int]]]:
+def _unequal_sizes(units: list[list[Axis]], size: int) -> list[list[dict[Axis, int]]]:
     """Ways to make some of the axes larger, smaller, and 1."""
     sides = (side for many in range(1, len(units) // 2 + 1) for side in combinations(units[::-1], many))
     halves = (side for side in sides if 2 * len(side) < len(units) or units[0] not in side)

@@ -8,7 +8,7 @@ from explorer.ir.records import ValueId
 from explorer.runtime.program import Settings
 from explorer.session.verification import doubts
 from explorer.session.verification.change import Change
-from explorer.session.verification.doubts import Doubt, Weight
+from explorer.session.verification.doubts import Doubt, Severity
 from explorer.session.verification.local import Finding
 from explorer.session.verification.paths import hidden_mismatch
 from explorer.session.verification.region import Region
@@ -32,8 +32,8 @@ class Review:
 
     def untried(self, wide: WideCheck | None, reach: int | None) -> Iterator[Doubt]:
         """What the inputs did not bring about. `reach` is their largest size, if they were generated."""
-        if all(run.is_blind for run in self.runs):
-            yield Doubt(Weight.UNTRIED, "every output is empty or NaN, so there is nothing to compare")
+        if all(run.outputs_are_blank for run in self.runs):
+            yield Doubt(Severity.UNTRIED, "every output is empty or NaN, so there is nothing to compare")
         if self.finding is None:
             graph, turns = self.change.after, [values for run in self.runs for values in run.values]
             blank = [key for key in graph.main.outputs if all(is_blank(each[key]) for each in turns)]
@@ -46,7 +46,7 @@ class Review:
         ):
             blank = wide.still_blank(blank, self.captured)
         for name in [graph.values[key].name for key in blank[:1]]:
-            yield Doubt(Weight.UNTRIED, f"'{name}' is empty or NaN on all the inputs tried", name)
+            yield Doubt(Severity.UNTRIED, f"'{name}' is empty or NaN on all the inputs tried", name)
         if reach is not None:
             yield from doubts.size_limits(self.change, self.captured, reach)
 
@@ -62,27 +62,27 @@ class Review:
         if found := hidden_mismatch(
             change, region, self._wrong, self.captured, roots, self.tolerance, self.settings
         ):
-            yield Doubt(Weight.FIRM, f"on a path that the inputs do not take, {found}", found.tensor)
+            yield Doubt(Severity.FIRM, f"on a path that the inputs do not take, {found}", found.tensor)
 
     def beyond_probes(self, wide: WideCheck | None) -> Iterator[Doubt]:
         """For generated inputs, which stand for all."""
         change, wrong = self.change, self._wrong
-        yield from doubts.retuned_windows(change)
+        yield from doubts.changed_windows(change)
         for doubt in doubts.changed_tables(
             change, replace(self.tolerance, forgives_noise=False), self.settings
         ):
             # What follows may make up for a table that is known to differ.
-            yield doubt._replace(weight=Weight.SLIGHT) if wrong else doubt
+            yield doubt._replace(severity=Severity.SLIGHT) if wrong else doubt
         if wide is not None and (found := wide.mismatch(self.captured)):
             reason = f"on wide values of its own, which no input was found to bring about, {found}"
-            yield Doubt(Weight.FIRM, reason, found.tensor)
+            yield Doubt(Severity.FIRM, reason, found.tensor)
         # Only whole graphs were compared here, and perhaps on no wide values.
         if (self.finding is None or wrong) and not any(run.strain is Strain.EXTREME for run in self.runs):
-            yield Doubt(Weight.SLIGHT)
+            yield Doubt(Severity.SLIGHT)
         if self.finding is None and len(change.old + change.new) < _FEW_NODES and change.marks:
-            yield Doubt(Weight.SLIGHT)
+            yield Doubt(Severity.SLIGHT)
         if wrong and not doubts.is_made_up_for(change, wrong):
-            yield Doubt(Weight.STRONG)
+            yield Doubt(Severity.STRONG)
 
     @property
     def _wrong(self) -> list[ValueId]:

@@ -60,7 +60,7 @@ class Run:
         return [turn.values for turn in self.turns]
 
     @property
-    def is_blind(self) -> bool:
+    def outputs_are_blank(self) -> bool:
         """Whether every output is empty or NaN throughout, so that agreement would mean nothing."""
         outputs = [turn.values[key] for turn in self.turns for key in self.graph.main.outputs]
         return bool(outputs) and all(map(is_blank, outputs))
@@ -164,7 +164,7 @@ class Trial:
         if run.has_nans and small_values:
             with suppress(RunError):
                 _, calmer = first_accepted(small_values, attempt)
-                return calmer if run.is_blind or not calmer.has_nans else run
+                return calmer if run.outputs_are_blank or not calmer.has_nans else run
         return run
 
     def _carried(self, graph: Graph) -> dict[str, Slot]:

@@ -18,14 +18,14 @@ from explorer.runtime.errors import InputError, RunError, WorkerCrashError
 from explorer.runtime.program import Settings
 from explorer.session.step import Step
 from explorer.session.verification.change import Change
-from explorer.session.verification.doubts import Doubt, Weight, nearby_clues
+from explorer.session.verification.doubts import Doubt, Severity, nearby_clues
 from explorer.session.verification.failures import is_fault
 from explorer.session.verification.judge import CANNOT_RUN, Judge, first_bad, region_between
 from explorer.session.verification.loading import is_at_risk, refusals
 from explorer.session.verification.local import Finding
 from explorer.session.verification.outputs import (
     compare_runs,
-    occasion,
+    describe_inputs,
 )
 from explorer.session.verification.probes import Clues, Prober, Scope, Search
 from explorer.session.verification.region import Pair, Region
@@ -128,7 +128,7 @@ class Verifier:
             runs = [self._trial.start(graph, inputs, wanted)]
         else:
             runs = self._trial.survey(graph, self._prober, wanted)
-        self._rest_on(index, runs)
+        self._set_reference(index, runs)
         # A heavy model has few probes, and starting again would cost more than they do.
         self._is_hasty &= len(runs) > _FEW_PROBES
         self._probes = [replace(run, turns=[]) for run in runs]
@@ -170,7 +170,7 @@ class Verifier:
             found += review.hidden(self._steps[min(self.references.values())].graph, roots)
             found += review.beyond_probes(wide) if self._prober else ()
         if found:
-            self.doubts[index] = [*found, Doubt(Weight.SLIGHT, clues=nearby_clues(change))]
+            self.doubts[index] = [*found, Doubt(Severity.SLIGHT, clues=nearby_clues(change))]
 
     def _check_whole(self, index: int, finding: Finding | None) -> bool:
         """Whether the step is equal."""
@@ -182,7 +182,7 @@ class Verifier:
         if not isinstance(news, list):
             self._fail(index, *news)
             return False
-        self._rest_on(index, news)
+        self._set_reference(index, news)
         return self._judge.compare_whole(index, olds, news, finding, captured)
 
     def _check_saved(self) -> None:
@@ -206,7 +206,9 @@ class Verifier:
                 and self.verdicts[index].verdict != "different"
             ):
                 self.witnesses[index] = runs[at].inputs
-                self._judge.say(index, "different", f"once saved, it fails: {error}{occasion(runs[at])}")
+                self._judge.say(
+                    index, "different", f"once saved, it fails: {error}{describe_inputs(runs[at])}"
+                )
 
     def _fail(self, index: int, old: Run, error: Exception) -> None:
         self._judge.fail(index, old, error, is_first=not self._failure)
@@ -237,7 +239,7 @@ class Verifier:
                 return index in failures
 
             broken = first_bad(list(pending), fails)
-            self._rest_on(self.references[next(iter(pending))], olds)
+            self._set_reference(self.references[next(iter(pending))], olds)
             for index in pending:
                 if index >= broken:
                     self._fail(index, *failures.get(index, news))
@@ -267,7 +269,7 @@ class Verifier:
                 return old, new
         return [new for new in news if isinstance(new, Run)]
 
-    def _rest_on(self, index: int, runs: list[Run]) -> None:
+    def _set_reference(self, index: int, runs: list[Run]) -> None:
         self._anchors, self._index, self._pending, self._failure = runs, index, {}, ""
         self._captured = samples_of(runs)
         if runs[0].runtime is not None:

@@ -107,7 +107,7 @@ class _Trace:
         read = _FOLDER / "dump.xml"
         with _running(self._job, "before") as process:
             if process.wait() == script(_JOB).REFUSED or (process.returncode and not _is_whole(read)):
-                raise RuntimeError(_last_words(process))
+                raise RuntimeError(_crash_message(process))
         self._is_large = read.with_suffix(".bin").stat().st_size > _CHEAP_BYTES and sys.platform != "win32"
         events.finished("read_model", None, read)
         plan = self._follow(_Plan(_profile()))
@@ -147,7 +147,7 @@ class _Trace:
                     self._report(each, None)
                 waiting = []
             if process.wait() and not (lost or waiting):
-                raise RuntimeError(_last_words(process))
+                raise RuntimeError(_crash_message(process))
         return _Plan(seen) if lost or waiting else None
 
     def _report(self, turn: _Turn, dump: Path | None) -> None:
@@ -175,7 +175,7 @@ class _Trace:
             name, save = alone[-1], None
         with _running(self._job, save, name) as process:
             if process.wait():
-                raise RuntimeError(_last_words(process))
+                raise RuntimeError(_crash_message(process))
             for path in _FOLDER.glob("*.xml"):
                 events.untraced(path)
 
@@ -279,7 +279,7 @@ def _profile() -> list[_Pass]:
     ]
 
 
-def _last_words(process: subprocess.Popen[bytes]) -> str:
+def _crash_message(process: subprocess.Popen[bytes]) -> str:
     said = "".join(_ERRORS.read_text(errors="replace").strip().splitlines()[-1:])
     if process.returncode < 0:
         return (

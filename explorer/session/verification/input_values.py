@@ -14,10 +14,10 @@ from explorer.ir.graph import Graph
 from explorer.ir.records import ValueId
 from explorer.runtime.generate import (
     Sizes,
-    contained,
+    in_containers,
     is_length,
     is_mask,
-    tame_values,
+    ordinary_values,
 )
 from explorer.runtime.inputs import bind_sizes
 from explorer.session.verification import values
@@ -29,7 +29,7 @@ from explorer.shapes.infer import infer
 _MOST_WORDS = 64
 
 
-class Maker:
+class InputValues:
     """Elements for each input, as wide as its use allows."""
 
     def __init__(
@@ -58,7 +58,7 @@ class Maker:
         for key in sizes.shapes:
             wanted = sizes.graph.type(key)
             make = partial(self._values, sizes, key, style, is_wary or self.is_wary)
-            data = contained(wanted, lambda: make().astype(wanted.dtype), items)  # noqa: B023
+            data = in_containers(wanted, lambda: make().astype(wanted.dtype), items)  # noqa: B023
             if isinstance(data, dict):
                 readers = map(self._graph.nodes.__getitem__, self._graph.users(key))
                 known = chain(self._marks, thresholds(self._graph, readers))
@@ -77,7 +77,7 @@ class Maker:
         if dtype.kind in "iu" and not is_wary:
             return self._integers(sizes, key, style)
         if dtype.kind in "iu" or (is_float(dtype) and (key in self._steering or style == PLAIN)):
-            return tame_values(sizes, key, random)
+            return ordinary_values(sizes, key, random)
         return values.draw(style, shape, dtype, self._words if dtype.hasobject else self._marks, random)
 
     def _integers(self, sizes: Sizes, key: ValueId, style: Style) -> Array:
@@ -92,7 +92,7 @@ class Maker:
             if low <= high and not (key in self._steering and use.is_parameter):
                 return values.indices(style, shape, low, high, self._marks, random)
         if key in self._steering or use.is_parameter or use.rows or is_length(name):
-            tame = tame_values(sizes, key, random)
+            tame = ordinary_values(sizes, key, random)
             if is_length(name) and tame.size > 1:
                 tame.flat[1:] = random.integers(1, np.maximum(tame.flat[1:], 1), endpoint=True)
             elif style.is_extreme and not is_length(name):
