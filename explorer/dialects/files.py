@@ -83,12 +83,12 @@ def _reader_of(path: Path) -> Dialect:
         raise ModelError(f"{path}: {cause}")
     if not path.is_file():
         raise ModelError(f"{path}: not a regular file")
-    head, owner = _head(path), _owner_of(path)
+    owner = _owner_of(path)
     # The usual owner of a suffix says what is wrong with a file that is nobody's.
     dialect = owner or next(reversed(dialects_with_suffix(path)), None)
     if dialect is None:
         raise _unclaimed(f"{path}: not a model file that can be read (expected {_known_suffixes()})")
-    if not (owner and _has_signature(owner, head)) and (what := describe_non_model(head)):
+    if not (owner and _has_signature(owner, path)) and (what := describe_non_model(_head(path))):
         raise ModelError(f"{path}: not a model: the file is {what}")
     return dialect
 
@@ -96,8 +96,7 @@ def _reader_of(path: Path) -> Dialect:
 def _owner_of(path: Path) -> Dialect | None:
     """The dialect that recognises the file, or else one that has its suffix and cannot tell."""
     named, unsure = dialects_with_suffix(path), None
-    head = _head(path) if any(each.signature for each in installed_dialects()) else b""
-    signed = [each for each in installed_dialects() if _has_signature(each, head)]
+    signed = [each for each in DIALECTS.working() if _has_signature(each, path)]
     for dialect in dict.fromkeys(signed + named):
         try:
             answer = dialect.recognises(path)
@@ -115,8 +114,8 @@ def _head(path: Path) -> bytes:
         return file.read(HEAD_BYTES)
 
 
-def _has_signature(dialect: Dialect, head: bytes) -> bool:
-    return dialect.signature is not None and re.match(dialect.signature, head, re.DOTALL) is not None
+def _has_signature(dialect: Dialect, path: Path) -> bool:
+    return dialect.signature is not None and re.match(dialect.signature, _head(path), re.DOTALL) is not None
 
 
 def _dialect_of_object(model: object) -> Dialect:

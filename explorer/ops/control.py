@@ -11,10 +11,12 @@ from explorer.ir import dims
 from explorer.ir.dims import Dim
 from explorer.ir.dtypes import BOOL, INT64
 from explorer.ir.facts import Fact, same_fact
-from explorer.ir.records import ValueId
+from explorer.ir.graph import GraphReader
+from explorer.ir.records import Node, ValueId
 from explorer.ir.types import Shape, Type
 from explorer.ops import costs
-from explorer.ops.meaning import UNTOLD, Meaning
+from explorer.ops.apply import op_of
+from explorer.ops.meaning import UNTOLD, Meaning, meaning
 from explorer.ops.op import Conflict, Each, Op, Undecided, agree, is_symbolic, normal_axis
 
 _EXACT_ROUNDS = 3
@@ -189,3 +191,11 @@ LOOP = Meaning(
 )
 # Operands: states, then scanned tensors. Parameters: num_scan_inputs, scan_input_axes, scan_output_axes.
 SCAN = Meaning("scan", "control", rule=_scan, dtypes=(UNTOLD,), iterations=slice_count)
+
+
+def known_condition(graph: GraphReader, node: Node) -> bool | None:
+    """The value of an If's condition, if it is the same in every run. None for any other node."""
+    if meaning(node.kind).family != "if" or len(node.bodies) != 2:
+        return None
+    op = op_of(graph, node)
+    return truth(op.fact()) if op.has(0) else None

@@ -274,7 +274,7 @@ ONE_HOT = _data("one_hot", _one_hot, axis=-1)
 TRIANGLE = _data("triangle", same_shape, _triangle, k=0, upper=1).but(symbolic=False)
 
 
-def _operands(op: Op) -> tuple[Array, Array, Array, int]:
+def _scatter_operands(op: Op) -> tuple[Array, Array, Array, int]:
     data, indices, updates = op.array(0), op.array(1), op.array(2)
     axis = op.axis(data.ndim)
     if indices.dtype.kind not in "iu" or op.param("reduction") not in (None, "none"):
@@ -286,7 +286,7 @@ def _operands(op: Op) -> tuple[Array, Array, Array, int]:
 
 
 def _with_slices(op: Op) -> Array:
-    data, indices, updates, axis = _operands(op)
+    data, indices, updates, axis = _scatter_operands(op)
     if indices.min() < 0:
         raise Undecided
     place: Any = (*[slice(None)] * axis, indices, ...)
@@ -295,13 +295,13 @@ def _with_slices(op: Op) -> Array:
 
 
 def _with_elements(op: Op) -> Array:
-    data, indices, updates, _ = _operands(op)
+    data, indices, updates, _ = _scatter_operands(op)
     if data.ndim != 1 or indices.shape != updates.shape:
         raise Undecided
     data[indices] = updates
     return data
 
 
-# Operands of these two: data, indices, updates. Parameters: axis, reduction.
+# Converters edit shapes with these two. Operands: data, indices, updates. Parameters: axis, reduction.
 SCATTER_SLICES = SCATTER.but(kernel=_with_slices)
 SCATTER_ELEMENTS = SCATTER.but(kernel=_with_elements)

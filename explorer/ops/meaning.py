@@ -30,6 +30,7 @@ class Trait(Flag):
     APPROXIMATE = auto()  # Its kernel may differ from a runtime's in the last bit of a float.
     STEPPED = auto()  # The last bit of a float can change its result by much: Floor.
     HAS_THRESHOLDS = auto()  # It compares its input with numbers in its attributes: a decision tree.
+    READS_TYPE_ONLY = auto()  # It needs no element of its input: ZerosLike.
 
 
 class Input(NamedTuple):

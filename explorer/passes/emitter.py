@@ -69,7 +69,7 @@ class Emitter:
 
     def bind(self, journal: Journal, inner: Node, call: Node, function: BlockId) -> Node:
         """A copy of a function's node, made to stand at this call."""
-        return inner
+        return inner._replace(attrs=self.dialect.bound_attributes(journal.graph, call, inner))
 
     def adopt(self, journal: Journal, host: Node, body: BlockId) -> None:
         """Hand on to the host's block what was said of an inlined body as a whole."""

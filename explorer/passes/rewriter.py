@@ -18,6 +18,8 @@ _WIDE = 256  # Inputs, or outputs.
 
 
 class Evaluator(Protocol):
+    """How folding reaches a runtime without depending on one."""
+
     def __call__(
         self, graph: GraphReader, nodes: Sequence[Node], known: Mapping[ValueId, Array]
     ) -> dict[ValueId, Array]:

@@ -1,4 +1,4 @@
-"""Running one pass on one graph."""
+"""Running one pass on one graph, and checking the result at a cost that follows what it changed."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace

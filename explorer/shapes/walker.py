@@ -24,8 +24,7 @@ from explorer.support.cancelling import check_cancelled
 # Bodies and calls nested deeper than this, or run for longer than this, are left unknown.
 _MAX_DEPTH = 48
 _MAX_INNER_VISITS = 1_000_000
-
-_LISTED = 4
+_LISTED_OPERANDS = 4
 
 
 @dataclass(slots=True)
@@ -304,7 +303,7 @@ def conflict_problem(op: Op, conflict: Conflict) -> Problem:
     blamed = [operands[index] for index in conflict.operands if index < len(operands)] or ports
     described = [
         f"'{op.graph.values[value].name}' is {fact.type}, {source_of(op.graph, value)}"
-        for value, fact in filter(None, blamed[:_LISTED])
+        for value, fact in filter(None, blamed[:_LISTED_OPERANDS])
         if value is not None and fact is not None
     ]
     details = f": {'; '.join(described)}" if described else ""

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from explorer.dialects.onnx.attributes import AttributeRef, constant_tensor
+from explorer.dialects.onnx.attributes import constant_tensor
 from explorer.dialects.onnx.notes import annotations_of, has_notes
 from explorer.dialects.onnx.records import BlockOrigin
 from explorer.dialects.onnx.tensors import Sparse
@@ -81,15 +81,10 @@ class OnnxEmitter(Emitter):
         elif imported != version:
             # A valid model's function imports an opset in which its ops mean what they do in the model's.
             inner = inner._replace(kind=inner.kind._replace(version=imported))
-        given = {**graph.blocks[function].meta.defaults, **call.attrs}
-        bound = {
-            name: given.get(each.name) if isinstance(each, AttributeRef) else each
-            for name, each in inner.attrs.items()
-        }
-        attrs = {name: each for name, each in bound.items() if each is not None}
+        inner = super().bind(journal, inner, call, function)
         if (inner.kind.domain, inner.op) == ("", "Constant") and (output := inner.outputs[0]) is not None:
-            journal.put_value(output, graph.values[output]._replace(tensor=constant_tensor(attrs)))
-        return inner._replace(attrs=attrs)
+            journal.put_value(output, graph.values[output]._replace(tensor=constant_tensor(inner.attrs)))
+        return inner
 
     def annotations(self, graph: GraphReader) -> Mapping[str, Mapping[str, str]]:
         return {

@@ -1,6 +1,7 @@
 """Reading an ONNX model."""
 
 from collections.abc import Iterable, Mapping
+from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any, NamedTuple
@@ -8,29 +9,29 @@ from typing import Any, NamedTuple
 from onnx import AttributeProto, FunctionProto, GraphProto, ModelProto, NodeProto, ValueInfoProto
 
 from explorer.dialects.onnx.attributes import constant_tensor, field_of, holds_graphs, read_attribute
-from explorer.dialects.onnx.calls import check_calls
 from explorer.dialects.onnx.encodings import decode
 from explorer.dialects.onnx.records import OVERRIDABLE_SINCE, BlockOrigin, domain_key, read_opsets
 from explorer.dialects.onnx.skim import DAMAGED, MAX_NESTING, TOO_DEEP
 from explorer.dialects.onnx.tensors import TensorReader
 from explorer.dialects.onnx.types import TypeReader, text
 from explorer.ir.graph import Graph
-from explorer.ir.records import EMPTY, Block, BlockId, Header, Node, NodeId, OpKind, Value, ValueId
+from explorer.ir.records import EMPTY, MAIN, Block, BlockId, Header, Node, NodeId, OpKind, Value, ValueId
 from explorer.ir.tensor import Tensor
 from explorer.ir.types import UNKNOWN_TYPE, Type
 from explorer.ir.validate import check_acyclic
 from explorer.ir.weight_file import WeightFile
-from explorer.support.errors import ModelError
+from explorer.support.errors import ModelError, model_errors
+
+_MAX_CALL_DEPTH = 100
+_MAX_CALLED_NODES = 2_000_000
 
 
 def read_file(path: Path) -> Graph:
     file = WeightFile(path)
-    try:
+    with model_errors(path):
         if file.missing:
             raise ModelError(f"it {file.fault}")
         model = decode(file)
-    except ModelError as error:
-        raise ModelError(f"{path}: {error}") from None
     return _read_model(model, file)
 
 
@@ -43,15 +44,13 @@ def read_object(model: object) -> Graph:
 
 
 def _read_model(model: ModelProto, file: WeightFile | None) -> Graph:
-    try:
+    with model_errors(file.path if file else text(model.graph.name) or "model"):
         if not model.HasField("graph"):
             raise ModelError(f"{DAMAGED}: it holds no graph")
         if model.ir_version >= 3 and not model.opset_import:
             raise ModelError("the model imports no opset; the file may be truncated")
         reader = _ModelReader(model, file)
         graph = reader.read()
-    except ModelError as error:
-        raise ModelError(f"{file.path if file else text(model.graph.name) or 'model'}: {error}") from None
     if reader.may_have_cycle:
         check_acyclic(graph)
     return graph
@@ -121,7 +120,7 @@ class _ModelReader:
             model,
         )
         graph = Graph.build(header, self._nodes, self._values, self._blocks, self._tensors.problems())
-        check_calls(graph)
+        _check_calls(graph)
         return graph
 
     def _read_block(
@@ -315,3 +314,29 @@ def _properties(model: ModelProto) -> Mapping[str, str]:
     for entry in model.metadata_props:
         properties.setdefault(text(entry.key), text(entry.value))
     return MappingProxyType(properties)
+
+
+def _check_calls(graph: Graph) -> None:
+    """Drawing, inlining and running all expand calls, and a few lines can double them at every level."""
+    functions = graph.header.functions
+    if not functions:
+        return
+    ops = {
+        block: [functions.get((node.kind.domain, node.op)) for node in graph.walk(block)]
+        for block in (MAIN, *functions.values())
+    }
+    calls = {block: [each for each in called if each is not None] for block, called in ops.items()}
+    try:
+        order = list(TopologicalSorter(calls).static_order())
+    except CycleError as error:
+        raise ModelError(f"function '{graph.blocks[error.args[1][0]].name}' calls itself") from None
+    added: dict[BlockId, int] = {}
+    depths: dict[BlockId, int] = {}
+    for block in order:
+        added[block] = sum(len(ops[each]) + added[each] for each in calls[block])
+        depths[block] = max((depths[each] + 1 for each in calls[block]), default=0)
+        name = graph.blocks[block].name
+        if depths[block] > _MAX_CALL_DEPTH:
+            raise ModelError(f"the calls in '{name}' nest more than {_MAX_CALL_DEPTH} deep")
+        if added[block] > _MAX_CALLED_NODES:
+            raise ModelError(f"the calls in '{name}' expand to more than {_MAX_CALLED_NODES:,} nodes")

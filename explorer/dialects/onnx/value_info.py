@@ -18,9 +18,9 @@ from explorer.ir.records import MAIN, Block, BlockId, Node, Value, ValueId
 from explorer.ir.tensor import Tensor
 from explorer.ir.types import UNKNOWN_TYPE, Shape, Type
 from explorer.ops.apply import proven_fact
+from explorer.ops.control import known_condition
 from explorer.ops.meaning import meaning
 from explorer.passes.as_written import is_fragile
-from explorer.passes.branches import condition
 
 Entries: TypeAlias = "RepeatedCompositeFieldContainer[ValueInfoProto]"
 
@@ -217,7 +217,7 @@ def _is_disputed_flow(graph: Graph, node: Node) -> bool:
         return is_fragile(graph, node)
     branches = (graph.blocks[body].outputs for body in node.bodies.values())
     results = {tuple(proven_fact(graph, key).type for key in outputs) for outputs in branches}
-    return len(results) > 1 or condition(graph, node) is not None
+    return len(results) > 1 or known_condition(graph, node) is not None
 
 
 def _disputed_values(graph: Graph) -> set[ValueId]:

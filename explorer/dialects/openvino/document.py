@@ -1,35 +1,40 @@
 """The XML text of a graph. Whatever the format cannot hold raises ValueError."""
 
+from collections import defaultdict, deque
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
-from itertools import chain
+from itertools import chain, count
+from operator import attrgetter
 from typing import TypeAlias
 
 from explorer.dialects.names import UniqueNames
 from explorer.dialects.openvino import attributes
 from explorer.dialects.openvino.elements import dtype_of, precision_name, type_name
-from explorer.dialects.openvino.listing import layer_ids, layer_meta, list_layers, port_ids
 from explorer.dialects.openvino.markup import attributes_text, quoted
+from explorer.dialects.openvino.notes import extras_of
 from explorer.dialects.openvino.port_maps import Interface, port_map_lines
 from explorer.dialects.openvino.records import (
-    DIALECT,
+    DIALECT_NAME,
+    NO_DATA,
     PORT_MAPS,
     BlockMeta,
     Data,
     LayerMeta,
     PortMeta,
     default_name,
+    op_kind,
     version_text,
 )
 from explorer.ir.dtypes import DType, same_dtype
 from explorer.ir.graph import Graph
-from explorer.ir.records import MAIN, BlockId, Node, NodeId, OpKind, Value, ValueId
+from explorer.ir.records import EMPTY, MAIN, Block, BlockId, Node, NodeId, OpKind, Value, ValueId
 from explorer.ir.tensor import Tensor
 from explorer.ir.types import UNKNOWN_TYPE, Shape, Type
 
 Place: TypeAlias = Callable[[Tensor], tuple[int, int]]  # A constant's offset and size in the .bin file.
 
 _NOT_DATA = frozenset({*PORT_MAPS.values(), "back_edges"})
+_NEW_LAYER = LayerMeta(-1, (), (), NO_DATA, EMPTY, "", EMPTY)
 
 
 def document(graph: Graph, place: Place) -> str:
@@ -47,8 +52,8 @@ class _BlockText:
         self._graph, self._place = graph, place
         self._layer_indent, self._indent, self._port_indent = (indent + "\t" * depth for depth in (1, 2, 3))
         block = graph.blocks[key]
-        nodes = list_layers(graph, block)
-        self._ids, self._titles = layer_ids(nodes), _layer_names(nodes)
+        nodes = _list_layers(graph, block)
+        self._ids, self._titles = _layer_ids(nodes), _layer_names(nodes)
         self._names = _tensor_names(graph, key, nodes, self._titles)
         self._data_texts: dict[tuple[int, int], str] = {}
         self._types = {
@@ -60,7 +65,7 @@ class _BlockText:
                 for op in ("Parameter", "Result")
             )
         )
-        ports = list(map(port_ids, nodes))
+        ports = list(map(_port_ids, nodes))
         edges = self._edges(nodes, ports)
         self.lines = [f"{indent}<layers>"]
         for node, (inputs, outputs) in zip(nodes, ports, strict=True):
@@ -86,9 +91,9 @@ class _BlockText:
         return edges
 
     def _add_layer(self, node: Node, inputs: Sequence[int], outputs: Sequence[int]) -> None:
-        if node.kind.dialect != DIALECT:
+        if node.kind.dialect != DIALECT_NAME:
             raise ValueError(f"{node.label} is an op of the {node.kind.dialect} dialect")
-        add, indent, meta = self.lines.append, self._indent, layer_meta(node)
+        add, indent, meta = self.lines.append, self._indent, _layer_meta(node)
         others = self._other_attributes(node, meta.attributes) if meta.attributes else ""
         identity = f'id="{self._ids[node.id]}" name={quoted(self._titles[node.id])}'
         add(f"{self._layer_indent}<layer {identity}{_kind_text(node.kind)}{others}>")
@@ -207,6 +212,7 @@ def _kind_text(kind: OpKind) -> str:
 
 
 def _layer_names(nodes: Sequence[Node]) -> dict[NodeId, str]:
+    """Names from a file stay, as those of tensors do; new ones give way."""
     kept = {node.id: node.name for node in nodes if isinstance(node.meta, LayerMeta)}
     names = UniqueNames(kept.values())
     return kept | {node.id: names.claim(node.name or node.op) for node in nodes if node.id not in kept}
@@ -242,3 +248,73 @@ def _names_of(value: Value) -> tuple[str, ...]:
     if not value.aliases:
         return (value.name,) if value.name else ()
     return tuple(filter(None, dict.fromkeys((value.name, *value.aliases))))
+
+
+def _list_layers(graph: Graph, block: Block) -> list[Node]:
+    """The block's nodes, with a Parameter for each input, a Result for each output and a Const for each
+    constant that has no node. Those that are made up have negative ids."""
+    ids = count(-1, -1)
+
+    def made(op: str, name: str, inputs: tuple[ValueId, ...], outputs: tuple[ValueId, ...]) -> Node:
+        return Node(next(ids), name, op_kind(op, "opset1"), inputs, outputs)
+
+    nodes = sorted(graph.order(block.id), key=attrgetter("position"))
+    feeding = {node.outputs[0]: node for node in nodes if node.kind.name == "Parameter"}
+    returning: defaultdict[ValueId | None, deque[Node]] = defaultdict(deque)
+    for node in nodes:
+        if node.kind.name == "Result":
+            returning[node.inputs[0]].append(node)
+    parameters = deque(
+        feeding.get(key) or made("Parameter", graph.values[key].name, (), (key,)) for key in block.inputs
+    )
+    results = deque(
+        returning[key].popleft()
+        if returning[key]
+        else made("Result", f"{graph.values[key].name}/sink_port_0", (key,), ())
+        for key in block.outputs
+    )
+    layers = _with_interface(nodes, {"Parameter": parameters, "Result": results})
+    produced = {key for node in layers for key in node.outputs}
+    loose = dict.fromkeys(key for node in layers for key in node.inputs if key not in produced)
+    constants = [
+        made("Const", value.name, (), (value.id,))._replace(attrs={"value": value.tensor})
+        for value in (graph.values[key] for key in loose if key is not None)
+        if value.tensor is not None
+    ]
+    return constants + layers
+
+
+def _with_interface(nodes: Sequence[Node], waiting: Mapping[str, deque[Node]]) -> list[Node]:
+    """OpenVINO orders inputs and outputs as the file does, so their layers take each other's places."""
+    layers = []
+    for node in nodes:
+        queue = waiting.get(node.kind.name)
+        if queue is None:
+            layers.append(node)
+        elif queue:
+            layers.append(queue.popleft())
+    return layers + [node for queue in waiting.values() for node in queue]
+
+
+def _layer_meta(node: Node) -> LayerMeta:
+    if isinstance(node.meta, LayerMeta):
+        return node.meta
+    return _NEW_LAYER._replace(extras=extras_of(node)) if node.inherited else _NEW_LAYER
+
+
+def _layer_ids(nodes: Sequence[Node]) -> dict[NodeId, int]:
+    """The file's own ids; new ones for new layers and for copies."""
+    owners = {node.meta.id: node.id for node in reversed(nodes) if isinstance(node.meta, LayerMeta)}
+    kept = {node: key for key, node in owners.items()}
+    fresh = count(max(owners, default=-1) + 1)
+    return {node.id: kept[node.id] if node.id in kept else next(fresh) for node in nodes}
+
+
+def _port_ids(node: Node) -> tuple[Sequence[int], Sequence[int]]:
+    """Of its inputs, less those omitted at the end, and its outputs. With bodies, they count from 0."""
+    meta, inputs = _layer_meta(node), len(node.inputs)
+    while inputs and node.inputs[inputs - 1] is None:
+        inputs -= 1
+    if len(meta.input_ids) == inputs and len(meta.output_ids) == len(node.outputs) and not node.bodies:
+        return meta.input_ids, meta.output_ids
+    return range(inputs), range(inputs, inputs + len(node.outputs))

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from explorer.dialects.openvino.elements import type_name
-from explorer.dialects.openvino.records import DIALECT, PORT_MAPS, PortMeta
+from explorer.dialects.openvino.records import DIALECT_NAME, PORT_MAPS, PortMeta
 from explorer.ir.graph import GraphReader
 from explorer.ir.records import Node, OpKind, Value
 from explorer.ir.tensor import Tensor
@@ -24,7 +24,7 @@ class OpenVinoEmitter(Emitter):
     folds_with_other_kernels = True
 
     def kind(self, graph: GraphReader, op: str, domain: str) -> OpKind:
-        return OpKind(DIALECT, op, domain, 0 if domain else graph.header.opsets.get("") or _OPSET)
+        return OpKind(DIALECT_NAME, op, domain, 0 if domain else graph.header.opsets.get("") or _OPSET)
 
     def constant(self, graph: GraphReader, tensor: Tensor) -> NodeTemplate | None:
         return _op("Const", 1, value=tensor)
@@ -96,4 +96,4 @@ class OpenVinoEmitter(Emitter):
 
 def _op(name: str, opset: int, *extra_inputs: Any, **attrs: Any) -> NodeTemplate:
     constants = tuple(np.array(each, np.int64) for each in extra_inputs)
-    return NodeTemplate(OpKind(DIALECT, name, "", opset), attrs, constants)
+    return NodeTemplate(OpKind(DIALECT_NAME, name, "", opset), attrs, constants)

@@ -29,11 +29,9 @@ from explorer.support.errors import ModelError
 
 _LAYER_FIELDS = frozenset({"id", "name", "type", "version"})
 _STRUCTURE = frozenset({*PORT_MAPS, *PORT_MAPS.values(), "back_edges"})
-
 _UNNAMED = PortMeta(())
 # Their rank depends on the contents of their second input.
 _RANK_BY_AXES = ("Squeeze", "Unsqueeze", "Reduce")
-
 _CONST_FIELDS = frozenset({"element_type", "shape", "offset", "size"})
 
 

@@ -13,7 +13,7 @@ from lxml import etree
 from explorer.dialects.neighbours import linked_names
 from explorer.dialects.openvino.constants import ShortFileError
 from explorer.dialects.openvino.layers import LayerReader
-from explorer.dialects.openvino.records import DIALECT
+from explorer.dialects.openvino.records import DIALECT_NAME
 from explorer.ir.graph import Graph
 from explorer.ir.records import Header, Problem
 from explorer.ir.validate import check_acyclic
@@ -103,7 +103,7 @@ def _read_net(root: etree._Element, weights: WeightFile, path: Path | None) -> G
     properties = {"IR version": root.get("version", ""), **dict(_properties(extras))}
     opset = max((node.kind.version for node in reader.nodes), default=0)
     header = Header(
-        DIALECT, name, path, MappingProxyType({"": opset}), properties=MappingProxyType(properties)
+        DIALECT_NAME, name, path, MappingProxyType({"": opset}), properties=MappingProxyType(properties)
     )
     problems = []
     if weights.missing and any(value.tensor for value in reader.values):

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from explorer.ir.records import EMPTY, OpKind
 
-DIALECT = "openvino"
+DIALECT_NAME = "openvino"
 
 # Each body's name, with the attribute (and XML element) that holds its port map.
 PORT_MAPS = {"body": "port_map", "then_body": "then_port_map", "else_body": "else_port_map"}
@@ -75,7 +75,7 @@ class BlockMeta(NamedTuple):
 @cache
 def op_kind(name: str, version: str) -> OpKind:
     match = re.fullmatch(r"opset([1-9][0-9]{0,3})", version)
-    return OpKind(DIALECT, name, "", int(match[1])) if match else OpKind(DIALECT, name, version)
+    return OpKind(DIALECT_NAME, name, "", int(match[1])) if match else OpKind(DIALECT_NAME, name, version)
 
 
 def version_text(kind: OpKind) -> str:

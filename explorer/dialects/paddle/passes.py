@@ -1,9 +1,9 @@
-"""The passes for Paddle graphs."""
+"""The passes for Paddle graphs: from training to inference, then absorbing the additions that are biases."""
 
 import numpy as np
 
 from explorer.dialects.paddle.ops.arguments import listed
-from explorer.dialects.paddle.records import DIALECT, LEGACY, PIR, op_kind
+from explorer.dialects.paddle.records import DIALECT_NAME, LEGACY, PIR, op_kind
 from explorer.ir.graph import GraphReader
 from explorer.ir.records import Node, ValueId
 from explorer.ops.apply import op_of
@@ -41,7 +41,7 @@ _ACTIVATIONS = frozenset(
 _PRODUCTS = ("mul", "matmul", "matmul_v2")
 
 
-@graph_pass(dialects=(DIALECT,), stage="Front", changes_results=True)
+@graph_pass(dialects=(DIALECT_NAME,), stage="Front", changes_results=True)
 def is_test(rewriter: Rewriter) -> None:
     """Set `is_test` on every op that has or declares it, and insert it for activations and pooling.
 
@@ -66,14 +66,14 @@ def _why(node: Node) -> str | None:
     return "activations and pooling get is_test" if node.op in _ACTIVATIONS else None
 
 
-@graph_pass(dialects=(DIALECT,), stage="Middle", needs_shapes=True, run_after=("is_test",))
+@graph_pass(dialects=(DIALECT_NAME,), stage="Middle", needs_shapes=True, run_after=("is_test",))
 def simplify_dropout(rewriter: Rewriter) -> None:
     """Remove a dropout that scaled up in training, and turn any other into a scale by 1 − p.
 
     One in training mode stays, as does one whose mask is read.
     """
     graph = rewriter.graph
-    for node in rewriter.nodes(where=lambda kind: kind[:3] == (DIALECT, "dropout", "")):
+    for node in rewriter.nodes(where=lambda kind: kind[:3] == (DIALECT_NAME, "dropout", "")):
         is_copy = "upscale_in_train" in (node.attrs.get("dropout_implementation"), node.attrs.get("mode"))
         reason = "outside training, it " + ("passes its data through" if is_copy else "scales by 1 − p")
         with rewriter.rewrite(reason, node), known(graph, node) as op:
@@ -102,7 +102,7 @@ def _scale(rewriter: Rewriter, node: Node, factor: float) -> None:
 
 
 @graph_pass(
-    dialects=(DIALECT,),
+    dialects=(DIALECT_NAME,),
     stage="Middle",
     needs_shapes=True,
     run_after=("fold_constants",),
@@ -131,7 +131,7 @@ def fuse_bias_batch_norm(rewriter: Rewriter) -> None:
             rewriter.update(node, inputs)
 
 
-@graph_pass(dialects=(DIALECT,), stage="Middle", needs_shapes=True, run_after=("fold_constants",))
+@graph_pass(dialects=(DIALECT_NAME,), stage="Middle", needs_shapes=True, run_after=("fold_constants",))
 def fuse_fc(rewriter: Rewriter) -> None:
     """Make one `fc` of a product with constant weights, its bias and, if one follows, a relu."""
     graph = rewriter.graph

@@ -14,7 +14,7 @@ from explorer.ir.types import Shape
 from explorer.ops.op import MAX_RANK
 from explorer.ops.passthrough import keeps_sub_graph
 
-DIALECT = "paddle"
+DIALECT_NAME = "paddle"
 # An op's `kind.version` says which form it is written in, since their ops differ in ports and attributes.
 LEGACY, PIR = 0, 1
 MAX_NESTING = 40
@@ -86,7 +86,7 @@ def is_set_aside(graph: GraphReader, block: BlockId) -> bool:
 
 def check_dialect(node: Node) -> None:
     """Raises ValueError."""
-    if node.kind.dialect != DIALECT:
+    if node.kind.dialect != DIALECT_NAME:
         raise ValueError(f"it is an op of the {node.kind.dialect} dialect, which Paddle lacks")
 
 
@@ -95,7 +95,7 @@ def form_of(graph: GraphReader) -> int:
 
 
 def op_kind(name: str, form: int, domain: str = "") -> OpKind:
-    return OpKind(DIALECT, name, domain, form)
+    return OpKind(DIALECT_NAME, name, domain, form)
 
 
 def dtype_of(spelling: object) -> DType | None:

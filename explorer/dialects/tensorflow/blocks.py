@@ -1,8 +1,7 @@
 """Turning lists of NodeDefs into records. A function becomes a body of each node that names it."""
 
 from collections import Counter, deque
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from explorer.dialects.tensorflow.forms import Form, Forms, Ports, guessed_ports
@@ -11,7 +10,7 @@ from explorer.dialects.tensorflow.records import NodeOrigin
 from explorer.dialects.tensorflow.tensors import dtype_of
 from explorer.ir.records import EMPTY, MAIN, Block, BlockId, Node, NodeId, Value, ValueId
 from explorer.ir.types import Type
-from explorer.support.errors import ModelError
+from explorer.support.errors import ModelError, model_errors
 
 MAX_NESTING = 48  # Of calls.
 MAX_ADDED_VALUES = 500_000  # Beyond one for each node of the main graph: further outputs, and bodies.
@@ -74,7 +73,7 @@ class BlockReader:
     def _listing(self, name: str) -> _Listing:
         if name not in self._listings:
             function = self._functions[name]
-            with _in_function(name):
+            with model_errors(f"function '{name}'"):
                 listing = self._list(function.node_def[:], _results(function))
             size = max(listing.size + len(function.signature.input_arg), 1)
             self._listings[name] = listing._replace(size=size)
@@ -102,7 +101,7 @@ class BlockReader:
         for arg in function.signature.input_arg:
             inputs[arg.name] = key = len(self.values)
             self.values.append(Value(key, arg.name, None, call.block, Type(dtype_of(arg.type))))
-        with _in_function(name):
+        with model_errors(f"function '{name}'"):
             tensors = self._add_nodes(self._listing(name), call.block, inputs, call.callers)
             try:
                 outputs = tuple(tensors[each] for each in _results(function))
@@ -190,11 +189,3 @@ def _ports_read(references: Iterable[str]) -> dict[str, set[str]]:
 
 def _too_many_values(place: str) -> ModelError:
     return ModelError(f"{place}: outputs and function calls add over {MAX_ADDED_VALUES:,} values")
-
-
-@contextmanager
-def _in_function(name: str) -> Iterator[None]:
-    try:
-        yield
-    except ModelError as error:
-        raise ModelError(f"function '{name}': {error}") from None

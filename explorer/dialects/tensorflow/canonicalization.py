@@ -13,7 +13,7 @@ from explorer.dialects.tensorflow import flow
 from explorer.dialects.tensorflow.canonical import ops as canonical
 from explorer.dialects.tensorflow.canonical.emit import has_pushes
 from explorer.dialects.tensorflow.canonical.ops import canonical_kind, is_canonical
-from explorer.dialects.tensorflow.records import DIALECT, PLACEHOLDERS, is_op, op_kind
+from explorer.dialects.tensorflow.records import DIALECT_NAME, PLACEHOLDERS, is_op, op_kind
 from explorer.ir.dtypes import Array
 from explorer.ir.graph import Graph, GraphReader
 from explorer.ir.records import MAIN, Node, OpKind, ValueId
@@ -89,7 +89,9 @@ def canonicalizer(*ops: str, name: str = "", doc: str = "") -> Callable[[Build],
                 with rewriter.rewrite(f"{node.op} has a canonical form", node, prune=False):
                     _make_nodes(rewriter, _plan(rewriter, node, build, node.id in suspects), shared)
 
-        made = graph_pass(name or build.__name__, stage="Middle", dialects=(DIALECT,), needs_shapes=True)(run)
+        made = graph_pass(
+            name or build.__name__, stage="Middle", dialects=(DIALECT_NAME,), needs_shapes=True
+        )(run)
         CANONICALIZERS.append(replace(made, doc=doc or build.__doc__ or ""))
         return CANONICALIZERS[-1]
 
@@ -104,7 +106,7 @@ def _by_kind(graph: Graph) -> dict[OpKind, list[Node]]:
     if (index := _indexes.get(graph.nodes)) is None:
         index = {}
         for node in graph.nodes:
-            if node.block == MAIN and node.kind.dialect == DIALECT:
+            if node.block == MAIN and node.kind.dialect == DIALECT_NAME:
                 index.setdefault(node.kind, []).append(node)
         _indexes[graph.nodes] = index
     return index
@@ -169,7 +171,7 @@ def _make_nodes(rewriter: Rewriter, site: Site, shared: dict[object, Attrs]) -> 
             rewriter.put_value(key, rewriter.graph.values[key]._replace(tensor=tensor, declared=tensor.type))
 
 
-@graph_pass(stage="Middle", dialects=(DIALECT,))
+@graph_pass(stage="Middle", dialects=(DIALECT_NAME,))
 def canonicalize_placeholder(rewriter: Rewriter, *, scalar_as_vector: bool = False) -> None:
     """Placeholder becomes Pull, with its element type, its unknown dims and its place among the inputs.
 
@@ -197,7 +199,7 @@ def canonicalize_placeholder(rewriter: Rewriter, *, scalar_as_vector: bool = Fal
 CANONICALIZERS.append(canonicalize_placeholder)
 
 
-@graph_pass(stage="Middle", dialects=(DIALECT,))
+@graph_pass(stage="Middle", dialects=(DIALECT_NAME,))
 def canonicalize_outputs(rewriter: Rewriter) -> None:
     """Mark each output with a Push, and list the ops that are still TensorFlow's.
 
@@ -221,4 +223,4 @@ def canonicalize_outputs(rewriter: Rewriter) -> None:
     leftovers = all(is_droppable(graph, node) or is_op(node, "NoOp") for node in others)
     if graph.main.outputs and leftovers and not remaining and rewriter.is_shown(None):
         with rewriter.rewrite("the outputs need canonical ops alone"):
-            rewriter.put_header(graph.header._replace(dialect=canonical.DIALECT))
+            rewriter.put_header(graph.header._replace(dialect=canonical.DIALECT_NAME))

@@ -6,7 +6,7 @@ Merge. A rewrite that is right for the values can still cut such a chain, or los
 
 from collections.abc import Iterable, Iterator
 
-from explorer.dialects.tensorflow.records import DIALECT, is_op
+from explorer.dialects.tensorflow.records import DIALECT_NAME, is_op
 from explorer.dialects.tensorflow.signatures import signature, spread
 from explorer.dialects.tensorflow.variables import HANDLE, HOLDERS, READERS, WRITERS, holder_of
 from explorer.ir.graph import Graph, GraphReader
@@ -56,7 +56,7 @@ def following(graph: Graph, nodes: Iterable[NodeId]) -> set[NodeId]:
 
 def writes(node: Node) -> bool:
     """Whether the op may change a variable, a table or anything else that it is handed."""
-    known = signature(node.op) if node.kind.dialect == DIALECT else None
+    known = signature(node.op) if node.kind.dialect == DIALECT_NAME else None
     if known is None or node.bodies or not node.inputs or node.op in READERS:
         return False
     if node.op in WRITERS:

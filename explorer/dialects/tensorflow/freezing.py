@@ -3,7 +3,7 @@
 import numpy as np
 
 from explorer.dialects.tensorflow import flow
-from explorer.dialects.tensorflow.records import CALLEE, DIALECT, is_op, op_kind
+from explorer.dialects.tensorflow.records import CALLEE, DIALECT_NAME, is_op, op_kind
 from explorer.dialects.tensorflow.variables import HANDLE, HOLDERS, READERS, holder_of
 from explorer.ir.records import MAIN, Node, NodeId
 from explorer.ir.tensor import Tensor
@@ -21,7 +21,7 @@ def _is_call(node: Node) -> bool:
     return meaning(node.kind).family == "call" and CALLEE in node.bodies and node.block == MAIN
 
 
-@graph_pass(stage="Front", dialects=(DIALECT,), concerns=lambda graph: any(map(_is_call, graph.nodes)))
+@graph_pass(stage="Front", dialects=(DIALECT_NAME,), concerns=lambda graph: any(map(_is_call, graph.nodes)))
 def inline_calls(rewriter: Rewriter) -> None:
     """Replace each call by its function's nodes, unless it has side effects or runs under a condition."""
     graph, refused = rewriter.graph, set[NodeId]()
@@ -58,7 +58,9 @@ def _inline(rewriter: Rewriter, call: Node, awaiting: list[NodeId]) -> None:
         rewriter.put_node(node.id, node._replace(controls=tuple(controls)))
 
 
-@graph_pass(stage="Front", dialects=(DIALECT,), concerns=lambda graph: any(n.controls for n in graph.nodes))
+@graph_pass(
+    stage="Front", dialects=(DIALECT_NAME,), concerns=lambda graph: any(n.controls for n in graph.nodes)
+)
 def remove_idle_control_edges(rewriter: Rewriter) -> None:
     """Remove control edges from nodes that always run and have no effect, and the NoOps left over."""
     graph, idle = rewriter.graph, set[NodeId]()
@@ -84,7 +86,7 @@ def remove_idle_control_edges(rewriter: Rewriter) -> None:
 
 @graph_pass(
     stage="Front",
-    dialects=(DIALECT,),
+    dialects=(DIALECT_NAME,),
     conditions=(Condition(lambda graph, _: bool(graph.main.outputs), "the graph has no outputs"),),
 )
 def freeze_graph(rewriter: Rewriter) -> None:

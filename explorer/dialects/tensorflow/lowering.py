@@ -8,7 +8,7 @@ import numpy as np
 
 from explorer.dialects.tensorflow.canonical.lowering import Lowering, Rule, renamed
 from explorer.dialects.tensorflow.canonical.ops import is_canonical, reordering, same_padding
-from explorer.dialects.tensorflow.records import DIALECT
+from explorer.dialects.tensorflow.records import DIALECT_NAME
 from explorer.ir.dtypes import Array
 from explorer.ir.graph import Graph
 from explorer.ir.records import ValueId
@@ -25,7 +25,7 @@ def to_tensorflow(graph: Graph) -> Graph:
     if not any(map(is_canonical, graph.nodes)):
         return graph
     graph = run_pass(eliminate_dead_code, graph).graph  # The nodes that were replaced would read as outputs.
-    return Lowering(infer(replace(graph, header=graph.header._replace(dialect=DIALECT)))).run(_RULES)
+    return Lowering(infer(replace(graph, header=graph.header._replace(dialect=DIALECT_NAME)))).run(_RULES)
 
 
 def _integers(numbers: Sequence[Any] | int) -> Array:

@@ -1,4 +1,4 @@
-"""The passes for TensorFlow graphs. The default pipeline makes a graph canonical, in three phases."""
+"""The three phases that make a graph canonical. The first, here, leaves fewer kinds of TensorFlow's ops."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -11,7 +11,7 @@ from explorer.dialects.tensorflow.canonical.passes import DEFAULT as CLEAN_UP
 from explorer.dialects.tensorflow.canonical.passes import in_phase
 from explorer.dialects.tensorflow.canonicalization import canonicalize_outputs
 from explorer.dialects.tensorflow.ops.images import channels_last
-from explorer.dialects.tensorflow.records import DIALECT, is_op, op_kind
+from explorer.dialects.tensorflow.records import DIALECT_NAME, is_op, op_kind
 from explorer.dialects.tensorflow.signatures import attribute
 from explorer.ir.dtypes import Array
 from explorer.ir.records import Node, ValueId
@@ -30,7 +30,7 @@ from explorer.passes.library.standard import STANDARD
 from explorer.passes.rewriter import Rewriter
 
 _CONVOLUTIONS = ("Conv2D", "DepthwiseConv2dNative")
-_front_pass = graph_pass(stage="Front", dialects=(DIALECT,), needs_shapes=True)
+_front_pass = graph_pass(stage="Front", dialects=(DIALECT_NAME,), needs_shapes=True)
 
 
 def _nodes_of(rewriter: Rewriter, *ops: str) -> Iterator[Node]:

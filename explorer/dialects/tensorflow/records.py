@@ -10,7 +10,7 @@ from explorer.dialects.tensorflow.messages import Message
 from explorer.ir.provenance import SourceFrame
 from explorer.ir.records import Node, OpKind, ValueId
 
-DIALECT = "tensorflow"
+DIALECT_NAME = "tensorflow"
 FUNCTION = "function"  # The domain of a node whose op is the name of a function in the library.
 CALLEE = "f"  # The body of a call.
 
@@ -57,12 +57,12 @@ class GraphOrigin(NamedTuple):
 
 
 def op_kind(op: str, domain: str = "") -> OpKind:
-    return OpKind(DIALECT, op, domain)
+    return OpKind(DIALECT_NAME, op, domain)
 
 
 def is_op(node: Node | None, *ops: str) -> bool:
     """Whether it is one of TensorFlow's own ops of these names. Canonical ops share some."""
-    return node is not None and node.op in ops and node.kind[::2] == (DIALECT, "")
+    return node is not None and node.op in ops and node.kind[::2] == (DIALECT_NAME, "")
 
 
 def named_functions(attrs: Mapping[str, Any]) -> dict[str, str]:

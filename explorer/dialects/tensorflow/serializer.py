@@ -12,7 +12,7 @@ from explorer.dialects.tensorflow.notes import add_inherited, trace_of
 from explorer.dialects.tensorflow.records import (
     CALLEE,
     COLOCATION,
-    DIALECT,
+    DIALECT_NAME,
     FUNCTION,
     OUTPUT_SHAPES,
     GraphOrigin,
@@ -168,7 +168,7 @@ class _Serializer:
         ]
 
     def _write_node(self, node: Node, proto: Message, names: UniqueNames) -> None:
-        if node.kind.dialect != DIALECT and node.kind.domain != OUR_DOMAIN:
+        if node.kind.dialect != DIALECT_NAME and node.kind.domain != OUR_DOMAIN:
             raise ModelError(f"it is an op of the {node.kind.dialect} dialect")
         origin = node.meta if isinstance(node.meta, NodeOrigin) else None
         # A variable's saved value has no place in a GraphDef.

@@ -6,9 +6,9 @@ from itertools import zip_longest
 from explorer.ir.provenance import inherit
 from explorer.ir.records import BlockId, Node, NodeId, ValueId
 from explorer.ops.apply import apply_rule, op_of
+from explorer.ops.control import known_condition
 from explorer.ops.meaning import meaning
 from explorer.passes.base import graph_pass
-from explorer.passes.branches import condition
 from explorer.passes.copying import Copier
 from explorer.passes.journal import Decline
 from explorer.passes.library.dead_code import remove_unused_functions
@@ -28,7 +28,7 @@ def decide_ifs(rewriter: Rewriter) -> None:
     waiting = list(rewriter.nodes("if"))
     for stale in reversed(waiting):  # Inner ones first: copying a branch leaves its nodes without facts.
         node = graph.nodes.get(stale.id)
-        taken = condition(graph, node) if node else None
+        taken = known_condition(graph, node) if node else None
         if node is None or taken is None:
             continue
         with rewriter.rewrite(f"its condition is always {str(taken).lower()}", node):

@@ -142,7 +142,7 @@ def size_limits(change: Change, captured: Captured, reach: int) -> Iterator[Doub
 def _limits_size(change: Change, node: Node) -> bool:
     if family(node) in COMPARISONS or family(node) in LIMITS:
         return change.varying.isdisjoint(node.inputs)
-    return family(node) in ("slice", "triangle", "top_k") or node.op == "StridedSlice"
+    return family(node) in ("slice", "strided_slice", "triangle", "top_k")
 
 
 def _limits(graph: Graph, node: Node) -> set[int]:
@@ -212,7 +212,7 @@ def _table_readers(change: Change) -> Iterator[Node]:
         results = [key for key in node.outputs if key is not None]
         if results and is_fixed(graph, results[0]):
             waiting += (graph.nodes[each] for key in results for each in graph.users(key))
-        elif is_lookup(node) or family(node) == "slice" or node.op == "StridedSlice":
+        elif is_lookup(node) or family(node) in ("slice", "strided_slice"):
             yield node
 
 

@@ -11,7 +11,7 @@ from typing import TypeAlias
 from explorer.ir.graph import Graph
 from explorer.ir.records import BlockId, Node, NodeId, Value, ValueId
 from explorer.ops.creation import MEASURING
-from explorer.ops.meaning import meaning
+from explorer.ops.meaning import Trait, meaning
 
 Item: TypeAlias = int
 Sides: TypeAlias = int  # Which of the two graphs hold something.
@@ -24,8 +24,6 @@ _BLOCK_BITS = 30
 _CONVERSIONS = {"cast", "cast_like", "dequantize"}
 # How compressed weights are unpacked, once converted.
 _UNPACKING = {"subtract", "multiply", "reshape"}
-_FILLING_LIKE = {"EyeLike", "RandomNormalLike", "RandomUniformLike", "ZerosLike", "OnesLike"}
-_CASTING_LIKE = {"CastLike", "ConvertLike"}
 
 
 def input_item(value: ValueId) -> Item:
@@ -50,9 +48,10 @@ def item_value(item: Item) -> ValueId:
 
 def reads_data(node: Node, value: ValueId | None) -> bool:
     """Whether it needs more of the value than its type."""
-    if meaning(node.kind).family in MEASURING or node.op in _FILLING_LIKE:
+    about = meaning(node.kind)
+    if about.family in MEASURING or Trait.READS_TYPE_ONLY in about.traits:
         return False
-    return node.op not in _CASTING_LIKE or node.inputs[0] == value
+    return about.family != "cast_like" or node.inputs[0] == value
 
 
 def postorder(roots: Iterable[int], needs: Callable[[int], Iterable[int]]) -> list[int]:

@@ -48,7 +48,7 @@ _ADDED = {
     29: "DequantizePacked Expm1 GeGLU GroupedMatMul Log1p LogCumSumExp Pack Unpack",
 }
 
-# The onnx package knows this too, but takes a while to fill its registry.
+# Where each operator first appears. The onnx package knows too, but takes a while to fill its registry.
 FIRST_OPSET = {name: opset for opset, names in _ADDED.items() for name in names.split()}
 
 
@@ -60,6 +60,10 @@ def _constant(op: Op) -> Fact | None:
 
 def _all(names: str, meaning: Meaning) -> dict[str, Meaning]:
     return dict.fromkeys(names.split(), meaning)
+
+
+def _typed_like(base: Meaning, trait: Trait = Trait.NONE) -> Meaning:
+    return base.but(traits=base.traits | trait, dtypes=("dtype",)).reading(dtype=element_type("dtype", 0))
 
 
 def _by_onnx(category: Category) -> Meaning:
@@ -179,12 +183,10 @@ OPS: dict[str, Meaning] = {
     "Size": creation.SIZE_OF,
     "ConstantOfShape": creation.FILL.reading(shape=Input(0), value=fill_value, dtype=fill_dtype),
     "Range": creation.RANGE.reading(start=Input(0), stop=Input(1), step=Input(2)),
-    "EyeLike": each.SHAPE_PRESERVING.but(dtypes=("dtype",)).reading(dtype=element_type("dtype", 0)),
+    "EyeLike": _typed_like(each.SHAPE_PRESERVING, Trait.READS_TYPE_ONLY),
     **_all("RandomNormal RandomUniform", creation.RANDOM.reading(dtype=element_type("dtype", FLOAT32))),
-    **_all(
-        "RandomNormalLike RandomUniformLike Bernoulli",
-        creation.RANDOM_LIKE.reading(dtype=element_type("dtype", 0)),
-    ),
+    **_all("RandomNormalLike RandomUniformLike", _typed_like(creation.RANDOM_LIKE, Trait.READS_TYPE_ONLY)),
+    "Bernoulli": _typed_like(creation.RANDOM_LIKE),
     "Multinomial": creation.MULTINOMIAL.reading(
         samples=Attribute("sample_size", 1), dtype=element_type("dtype", INT32)
     ),

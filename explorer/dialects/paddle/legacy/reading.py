@@ -16,7 +16,7 @@ from explorer.dialects.paddle.legacy.survey import Statement, Survey, Variable, 
 from explorer.dialects.paddle.ops.ports import CARRIED, INPUT_SLOTS, OUTPUT_SLOTS, arrange
 from explorer.dialects.paddle.ops.table import signature
 from explorer.dialects.paddle.parameters import read_parameters
-from explorer.dialects.paddle.records import DIALECT, LEGACY, Attributes, OpMeta, op_kind, unread_results
+from explorer.dialects.paddle.records import DIALECT_NAME, LEGACY, Attributes, OpMeta, op_kind, unread_results
 from explorer.dialects.paddle.schema import messages
 from explorer.dialects.paddle.updates import with_variables
 from explorer.ir.graph import Graph
@@ -88,7 +88,7 @@ class _Reader:
         if version := self._program.version.version:
             properties["Paddle version"] = f"{version // 10**6}.{version // 1000 % 1000}.{version % 1000}"
         name = self._path.stem if self._path.suffix else self._path.parent.name
-        return Header(DIALECT, name, self._path, properties=properties, meta=self._program)
+        return Header(DIALECT_NAME, name, self._path, properties=properties, meta=self._program)
 
     def _read_block(
         self, index: int, name: str, owner: NodeId | None, carried: Sequence[Variable]

@@ -11,13 +11,14 @@ from typing import Any
 import numpy as np
 
 from explorer.dialects.names import UniqueNames
-from explorer.dialects.paddle.legacy.op_messages import Slots, add_copy, add_marker, add_op
+from explorer.dialects.paddle.legacy import attributes
 from explorer.dialects.paddle.legacy.survey import NO_VARIABLE
 from explorer.dialects.paddle.ops.layers import is_training
-from explorer.dialects.paddle.ops.ports import CARRIED
+from explorer.dialects.paddle.ops.ports import CARRIED, INPUT_SLOTS, OUTPUT_SLOTS, REFERENCE
 from explorer.dialects.paddle.ops.table import input_slots, output_slots, signature
 from explorer.dialects.paddle.records import (
     OpMeta,
+    as_read,
     check_dialect,
     element_of,
     is_set_aside,
@@ -26,6 +27,7 @@ from explorer.dialects.paddle.records import (
 from explorer.dialects.paddle.schema import VarType, messages
 from explorer.dialects.paddle.updates import ASSIGN, Updates
 from explorer.ir.graph import Graph
+from explorer.ir.provenance import metas_of
 from explorer.ir.records import MAIN, BlockId, Node, ValueId
 from explorer.ir.tensor import Tensor
 from explorer.ops.meaning import meaning
@@ -35,6 +37,8 @@ from explorer.support.errors import ModelError
 _USUAL_TYPE = np.dtype(np.float32)
 # The slot that lists what the body reads, and the one for its scope.
 _BODY_SLOTS = {"while": ("X", "StepScopes"), "conditional_block": ("Input", "Scope")}
+
+_Slots = dict[str, list[str]]  # The names of the variables in each.
 
 
 def write_program(graph: Graph, updates: Updates) -> tuple[bytes, dict[str, Tensor]]:
@@ -77,12 +81,12 @@ class _Writer:
             self._new_variable(key)
         fed = [key for key in graph.required_inputs if not graph.type(key).containers]
         for column, key in enumerate(fed):
-            add_marker(block, "feed", graph.producer(key), column, "feed", self._variables[key])
+            _add_marker(block, "feed", graph.producer(key), column, "feed", self._variables[key])
         self._write_ops(MAIN, block)
         self._move_into({self._variables[first]: last for first, last in updates.items()}, block)
         fetches = {node.inputs[0]: node for node in graph.order() if node.op == "fetch" and node.inputs}
         for column, key in enumerate(graph.main.outputs):
-            add_marker(block, "fetch", fetches.get(key), column, self._variables[key], "fetch")
+            _add_marker(block, "fetch", fetches.get(key), column, self._variables[key], "fetch")
         for written, declared in zip(program.blocks, self._declared, strict=True):
             self._write_variables(written, declared)
         return program
@@ -163,9 +167,9 @@ class _Writer:
                 outputs[slot.parameter] = _as_listed(written, slot.arguments)
         if not isinstance(node.meta, OpMeta):
             self._add_unread_results(node, outputs)
-        add_op(block, node, record, inputs, outputs, indexes)
+        _add_op(block, node, record, inputs, outputs, indexes)
 
-    def _statistics(self, node: Node, inputs: Slots, block: Any) -> Slots:
+    def _statistics(self, node: Node, inputs: _Slots, block: Any) -> _Slots:
         """Paddle insists that a batch norm write its running statistics where it reads them."""
         tied = {}
         for slot, key in zip(input_slots(node), node.inputs, strict=True):
@@ -179,11 +183,11 @@ class _Writer:
     def _spare_copy(self, key: ValueId, block: Any) -> str:
         name = self._names.claim(self._name(key))
         self._declared[self._index][name] = self._declaration(key, name)
-        add_copy(block, self._name(key), name)
+        _add_copy(block, self._name(key), name)
         return name
 
     def _add_body_slots(
-        self, node: Node, record: Any, inputs: Slots, outputs: Slots, carried: list[str]
+        self, node: Node, record: Any, inputs: _Slots, outputs: _Slots, carried: list[str]
     ) -> None:
         """A loop or branch lists what its body reads and writes, and names a variable for its scope."""
         listed = {slot.parameter: list(slot.arguments) for slot in (*record.inputs, *record.outputs)}
@@ -203,7 +207,7 @@ class _Writer:
         self._declared[self._index][name] = self._in_file.get(name, plain)
         outputs[scope] = [name]
 
-    def _add_unread_results(self, node: Node, outputs: Slots) -> None:
+    def _add_unread_results(self, node: Node, outputs: _Slots) -> None:
         """Paddle wants a variable even for a result that a new node leaves out."""
         for slot in signature(node.kind).required_outputs:
             if slot not in outputs:
@@ -233,7 +237,7 @@ class _Writer:
             if self._name(value) != name
         }
         for name, source in sources.items():
-            add_copy(block, source, name)
+            _add_copy(block, source, name)
 
     def _carry(self, node: Node, first: ValueId | None, last: ValueId, block: Any) -> str:
         """The variable that holds `first` before the node and `last` after it."""
@@ -246,7 +250,7 @@ class _Writer:
                 return name
         name = self._assign(last, ())
         if first is not None:
-            add_copy(block, self._name(first), name)
+            _add_copy(block, self._name(first), name)
         return name
 
     def _assign(self, key: ValueId, in_place: Iterable[str]) -> str:
@@ -294,8 +298,8 @@ class _Writer:
         return NO_VARIABLE if key is None else self._variables[key]
 
 
-def _grouped(ports: Iterable[tuple[str, str]]) -> Slots:
-    slots: Slots = {}
+def _grouped(ports: Iterable[tuple[str, str]]) -> _Slots:
+    slots: _Slots = {}
     for slot, name in ports:
         slots.setdefault(slot, []).append(name)
     return {slot: names for slot, names in slots.items() if names != [NO_VARIABLE]}
@@ -305,3 +309,79 @@ def _as_listed(needed: Sequence[str], listed: Sequence[str], allowed: Sequence[s
     """The needed names, and the allowed ones that the file listed, in the file's order."""
     keep = {*needed, *allowed}
     return list(dict.fromkeys((*(name for name in listed if name in keep), *needed)))
+
+
+def _add_op(
+    block: Any, node: Node, record: Any, inputs: _Slots, outputs: _Slots, bodies: dict[str, int]
+) -> None:
+    """All else that `record` holds is kept."""
+    op = block.ops.add()
+    op.CopyFrom(record)
+    op.type = node.op
+    references = {slot: names for slot, names in inputs.items() if slot.startswith(REFERENCE)}
+    _write_slots(op.inputs, {slot: names for slot, names in inputs.items() if slot not in references})
+    _write_slots(op.outputs, outputs)
+    _write_attributes(op, node, bodies, references)
+
+
+def _add_marker(block: Any, name: str, node: Node | None, column: int, source: str, target: str) -> None:
+    """A feed or a fetch."""
+    op = block.ops.add()
+    if node is not None and isinstance(node.meta, OpMeta):
+        op.CopyFrom(node.meta.record)
+    op.type = name
+    _write_slots(op.inputs, {"X": [source]})
+    _write_slots(op.outputs, {"Out": [target]})
+    numbered = next((each for each in op.attrs if each.name == "col"), None) or op.attrs.add()
+    numbered.CopyFrom(attributes.encode("col", column))
+
+
+def _add_copy(block: Any, source: str, target: str) -> None:
+    op = block.ops.add(type="assign")
+    _write_slots(op.inputs, {"X": [source]})
+    _write_slots(op.outputs, {"Out": [target]})
+
+
+def _write_slots(slots: Any, filled: _Slots) -> None:
+    present = set()
+    for slot in slots:
+        slot.arguments[:] = filled.get(slot.parameter, ())
+        present.add(slot.parameter)
+    for name, arguments in filled.items():
+        if name not in present:
+            slots.add(parameter=name, arguments=arguments)
+
+
+def _write_attributes(op: Any, node: Node, blocks: dict[str, int], references: _Slots) -> None:
+    read = as_read(node)
+    if isinstance(node.meta, OpMeta) and node.attrs is read and not (references or blocks or node.inherited):
+        return
+    written: dict[str, Any] = {
+        each.name: each if each.name in attributes.HIDDEN else None for each in op.attrs
+    }
+    for source in metas_of(node, OpMeta):
+        for each in source.record.attrs:
+            if each.name in attributes.HIDDEN:
+                written.setdefault(each.name, each)
+    for name, value in node.attrs.items():
+        like = read.spellings.get(name)
+        if name not in (INPUT_SLOTS, OUTPUT_SLOTS):
+            written[name] = (
+                like if like is not None and read[name] is value else attributes.encode(name, value, like)
+            )
+    for label, index in blocks.items():
+        name, is_list, _ = label.partition("[")
+        if is_list:
+            written[name] = written.get(name) or messages.OpDesc.Attr(name=name, type=attributes.BLOCKS)
+            written[name].blocks_idx.append(index)
+        else:
+            written[name] = messages.OpDesc.Attr(name=name, type=attributes.BLOCK, block_idx=index)
+    for slot, variables in references.items():
+        name = slot.removeprefix(REFERENCE).removesuffix("[]")
+        fields: dict[str, Any] = {"type": attributes.VARIABLE, "var_name": variables[0]}
+        if slot.endswith("[]"):
+            fields = {"type": attributes.VARIABLES, "vars_name": variables}
+        written[name] = messages.OpDesc.Attr(name=name, **fields)
+    kept = messages.OpDesc(attrs=[each for each in written.values() if each is not None])
+    del op.attrs[:]
+    op.attrs.extend(kept.attrs)

@@ -19,7 +19,7 @@ from explorer.dialects.paddle.ops.ports import WRITTEN, changed_operand
 from explorer.dialects.paddle.parameters import read_parameters
 from explorer.dialects.paddle.pir.encoding import DOMAINS, decode_attribute, decode_type
 from explorer.dialects.paddle.records import (
-    DIALECT,
+    DIALECT_NAME,
     MAX_NESTING,
     PIR,
     Attributes,
@@ -120,7 +120,7 @@ class _Reader:
         self._mark_interface()
         properties = {"format": f"PIR {document['base_code'].get('version', '')}".strip()}
         rest = {**document, "program": {**document["program"], "regions": []}}
-        header = Header(DIALECT, self._path.stem, self._path, properties=properties, meta=rest)
+        header = Header(DIALECT_NAME, self._path.stem, self._path, properties=properties, meta=rest)
         graph = Graph.build(header, self._nodes, self._values, self._blocks, problems)
         changed = self._changed.intersection(parameters, self._current)
         return with_variables(

@@ -14,7 +14,7 @@ from explorer.ops.elementwise import same_shape
 from explorer.ops.meaning import Attribute, Fixed, Input, Meaning
 from explorer.ops.op import Op, agree
 
-DIALECT = "canonical"
+DIALECT_NAME = "canonical"
 
 # Each domain's order of axes. M is the multiplier of a depthwise filter.
 DOMAINS = {"Feature": "NCHW", "Filter": "OIHW", "DepthwiseFilter": "CMHW", "Matrix": "HW", "Bias": "C"}
@@ -24,11 +24,11 @@ ACTIVATIONS = ("ReLU", "ReLU6", "Tanh")
 
 
 def canonical_kind(op: str) -> OpKind:
-    return OpKind(DIALECT, op)
+    return OpKind(DIALECT_NAME, op)
 
 
 def is_canonical(node: Node | None, *ops: str) -> bool:
-    return node is not None and node.kind.dialect == DIALECT and (not ops or node.op in ops)
+    return node is not None and node.kind.dialect == DIALECT_NAME and (not ops or node.op in ops)
 
 
 def reordering(before: str, after: str) -> list[int]:

@@ -1,4 +1,4 @@
-"""The passes for canonical graphs: the last of TensorFlow's three phases."""
+"""TensorFlow's third phase: cancelling what the canonicalisers, each seeing one op, had to spell out."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -16,7 +16,7 @@ from explorer.passes.library.inference import infer_shapes
 from explorer.passes.library.proofs import data, has_one_reader, result
 from explorer.passes.rewriter import Rewriter
 
-_back_pass = graph_pass(stage="Back", dialects=("tensorflow", ops.DIALECT), needs_shapes=True)
+_back_pass = graph_pass(stage="Back", dialects=("tensorflow", ops.DIALECT_NAME), needs_shapes=True)
 
 
 def _nodes(rewriter: Rewriter, *names: str) -> Iterator[Node]:

@@ -44,7 +44,8 @@ def _floor_divide(a: np.ndarray, b: np.ndarray) -> object:
 
 
 def _filled_like(value: int) -> Meaning:
-    return _rule(same_shape, "shape").but(kernel=lambda op: np.full(reshaping.result_shape(op), value))
+    filled = _rule(same_shape, "shape").but(traits=Trait.PURE | Trait.READS_TYPE_ONLY)
+    return filled.but(kernel=lambda op: np.full(reshaping.result_shape(op), value))
 
 
 def _select(op: Op) -> Shape:
