@@ -11,8 +11,7 @@ from explorer.ir import graph
 from explorer.passes import registry
 from explorer.passes.base import Pass
 from explorer.plugins.dialect import dialect_named
-from explorer.session.tracing.foreign import function_pass, tracer_pass
-from explorer.session.tracing.tools import as_declared
+from explorer.session.tracing.foreign import as_declared, function_pass, tracer_pass
 
 registry.FINDERS.append(tracer_pass)
 

@@ -1,11 +1,13 @@
 """What the commands share."""
 
 import argparse
+import os
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from explorer.ir.text import aligned
 from explorer.plugins.backend import BACKENDS
+from explorer.support.arguments import user_path
 
 if TYPE_CHECKING:
     Commands: TypeAlias = argparse._SubParsersAction[argparse.ArgumentParser]
@@ -27,7 +29,11 @@ def add_command(
 def add_runtime_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--runtime", help=f"what runs the model: {', '.join(BACKENDS)}")
     parser.add_argument("--optimize", action="store_true", default=None, help="run it optimised, as deployed")
-    parser.add_argument("--python", help="the interpreter that has the runtime or tool")
+    parser.add_argument("--python", type=_interpreter, help="the interpreter that has the runtime or tool")
+
+
+def _interpreter(text: str) -> str:
+    return str(user_path(text)) if os.path.dirname(text) else text  # A bare name is looked for on the PATH.
 
 
 def runtime_options(options: argparse.Namespace) -> dict[str, Any]:

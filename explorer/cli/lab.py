@@ -11,7 +11,8 @@ from typing import Any
 from urllib.parse import quote
 
 from explorer.api.opening import explore
-from explorer.cli.common import Commands, add_command, given_options
+from explorer.cli.common import Commands, add_command, add_runtime_options, given_options, runtime_options
+from explorer.support.errors import ExplorerError
 
 _PACKAGE = Path(__file__).parents[1]
 
@@ -31,6 +32,7 @@ def add_commands(commands: Commands) -> None:
     )
     parser.add_argument("--ip", help="the address to listen on (default: localhost)")
     parser.add_argument("--port", type=int, help="the port to listen on (default: the first free from 8888)")
+    add_runtime_options(parser)
     parser.set_defaults(passed_on=[])
     parser.epilog = "Other options, written as --no-browser or --NAME=VALUE, go to JupyterLab."
 
@@ -38,7 +40,12 @@ def add_commands(commands: Commands) -> None:
 def lab(options: argparse.Namespace) -> None:
     """Open the tutorials, or a model, in JupyterLab."""
     folder = Path(options.dir).expanduser().absolute()
-    notebook = model_notebook(options.model, folder) if options.model else copy_tutorials(folder)[0]
+    settings = runtime_options(options)
+    if settings and not options.model:
+        raise ExplorerError(f"--{next(iter(settings))} says how to run a model, so name one")
+    notebook = (
+        model_notebook(options.model, folder, **settings) if options.model else copy_tutorials(folder)[0]
+    )
     # So that `!explorer` and `!pip` in a cell are this environment's, even if it was never activated.
     os.environ["PATH"] = os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()])
 
@@ -75,7 +82,7 @@ def copy_tutorials(folder: Path) -> list[Path]:
     return [folder / tutorial.name for tutorial in tutorials]
 
 
-def model_notebook(model: str, folder: Path) -> Path:
+def model_notebook(model: str, folder: Path, **settings: Any) -> Path:
     """The notebook that opens this model: the one made before, or else a new one."""
     import nbformat
     from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
@@ -83,8 +90,10 @@ def model_notebook(model: str, folder: Path) -> Path:
     given = Path(model).expanduser()
     # A link to a file stays a link: in the Hugging Face cache, only the link has a name and neighbours.
     path = given.resolve() if given.is_dir() else given.parent.resolve() / given.name
-    explore(path, pipeline=[])  # A bad model is reported here, before a server starts.
-    opening = f"explorer.explore({str(path)!r}"
+    explore(path, pipeline=[], **settings)  # A bad model is reported here, before a server starts.
+    opening = f"explorer.explore({str(path)!r}" + "".join(
+        f", {name}={each!r}" for name, each in settings.items()
+    )
     as_saved = json.dumps(opening, ensure_ascii=False)[1:-1].encode()
     folder.mkdir(parents=True, exist_ok=True)
     for number in count(1):

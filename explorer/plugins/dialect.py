@@ -58,6 +58,11 @@ class Dialect:
     def write_file(self, graph: Graph, path: Path) -> None:
         raise ModelError(f"{path}: a graph of the {self.name} dialect cannot be saved")
 
+    def suffix_for(self, graph: Graph) -> str:
+        """To save it by: that of its own file where it fits, since a format's forms may not convert."""
+        own = graph.header.path.suffix.lower() if graph.header.path else ""
+        return own if own in self.suffixes or not self.suffixes else self.suffixes[0]
+
     def named_weights(self, path: Path) -> Iterable[Path]:
         """The files that this one, if it is the dialect's, names as its weights. No save replaces those."""
         return ()

@@ -22,10 +22,11 @@ def candidates(dialect: str, runtime: str | None) -> list[Backend]:
     )
 
 
-def first_installed(backends: list[Backend], worker: Worker) -> tuple[Backend, MissingRuntimeError | None]:
-    """With what the first choice lacks, if that is passed over."""
-    lacking = None
+def choose(dialect: str, runtime: str | None, worker: Worker) -> tuple[Backend, MissingRuntimeError | None]:
+    """The first candidate that the worker has, with what the very first lacks if that is passed over."""
+    backends, lacking = candidates(dialect, runtime), None
     for each in backends if len(backends) > 1 else ():  # A sole one is staged for while the worker starts.
+        worker.discard_if_dead()
         try:
             worker.call(each.script, "version", requirement=each.requirement)
             return each, lacking

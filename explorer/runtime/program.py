@@ -22,7 +22,7 @@ from explorer.ir.variables import variables
 from explorer.ir.weight_file import WeightFile
 from explorer.ops.passthrough import is_passthrough
 from explorer.plugins.backend import BACKENDS, Backend
-from explorer.runtime.choice import candidates, first_installed
+from explorer.runtime.choice import choose
 from explorer.runtime.errors import CompileError, MissingRuntimeError, RunError, UnsupportedError
 from explorer.runtime.relay import Relay
 from explorer.runtime.unwrap import unwrapped
@@ -51,12 +51,12 @@ class Settings:
         expect(self.device, str | None, "device is a name such as 'CPU'")
         expect(self.precision, str | None, "precision is a name such as 'f16'")
         expect(self.python, str | os.PathLike | None, "python is the path of an interpreter")
-        expect(self.optimize, bool, "optimize is True or False")
+        expect(self.optimize, bool | None, "optimize is True or False")
         if self.runtime is not None:
             BACKENDS.named(self.runtime)
 
     def backend(self, graph: Graph) -> Backend:
-        return first_installed(candidates(graph.header.dialect, self.runtime), shared_worker(self.python))[0]
+        return choose(graph.header.dialect, self.runtime, shared_worker(self.python))[0]
 
     def for_script(self) -> dict[str, Any]:
         given = () if self.extensions is None else self.extensions
@@ -69,7 +69,7 @@ class Settings:
             # Old IR files spell them FP16 and BF16.
             "precision": (self.precision or "f32").replace("FP", "f").replace("BF", "bf"),
             "extensions": [str(library) for library in libraries],
-            "optimize": self.optimize,
+            "optimize": bool(self.optimize),
         }
 
 
@@ -91,17 +91,15 @@ class Compiled:
         self._key = next(_keys)
 
     def load(self) -> Worker:
-        worker = shared_worker(self._settings.python)
+        worker, lacking = shared_worker(self._settings.python), None
         with worker.turn():
             if self._home is None:
                 worker.discard_if_dead()
-            if self._home == (worker, worker.folder):
-                return worker
-            self.close()
-            wanted = candidates(self._graph.header.dialect, self._settings.runtime)
-            backend, lacking = first_installed(wanted, worker)
             try:
-                self._compile(backend, worker)
+                if self._home != (worker, worker.folder):
+                    self.close()
+                    backend, lacking = choose(self._graph.header.dialect, self._settings.runtime, worker)
+                    self._compile(backend, worker)
             except RunError as error:
                 kind = CompileError if type(error) is RunError else type(error)
                 if lacking is not None and kind is UnsupportedError:

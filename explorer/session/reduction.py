@@ -16,6 +16,7 @@ from explorer.ir.records import ValueId
 from explorer.ir.table import Table
 from explorer.ir.text import counted
 from explorer.passes.running import run_pass
+from explorer.plugins.dialect import dialect_named
 from explorer.runtime.evaluator import WorkerEvaluator
 from explorer.runtime.inputs import GivenInputs, type_of, unsized_type_of
 from explorer.runtime.program import Settings, stops
@@ -23,7 +24,6 @@ from explorer.session.history import History
 from explorer.session.measurements.capture import Capture, capture
 from explorer.session.step import Step
 from explorer.session.tracing.recorder import TracedHistory
-from explorer.session.tracing.tools import file_suffix
 from explorer.session.verification import verify
 from explorer.session.verification.outputs import compare_runs, paired_outputs
 from explorer.session.verification.region import Pair, comes_from_source
@@ -241,7 +241,7 @@ def _part(graph: Graph, end: ValueId, cut: list[ValueId], values: dict[ValueId, 
 
 def _save(case: _Case, step: str, repeated: bool, folder: Path) -> Reduction:
     paths = [
-        folder / f"{name}{file_suffix(graph)}"
+        folder / f"{name}{dialect_named(graph.header.dialect).suffix_for(graph)}"
         for name, graph in (("before", case.before), ("after", case.after))
     ]
     report = Reduction(

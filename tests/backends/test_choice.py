@@ -1,5 +1,6 @@
 """`runtime=` and `optimize=`, against the runtimes used directly."""
 
+import json
 import sys
 
 import numpy as np
@@ -10,6 +11,7 @@ import pytest
 import explorer
 from explorer import ExplorerError, GraphBuilder, Runner, examples
 from explorer.cli import main
+from explorer.cli.lab import model_notebook
 from explorer.runtime import worker
 
 F32 = {"INFERENCE_PRECISION_HINT": "f32"}
@@ -41,6 +43,14 @@ def test_openvino_reads_an_onnx_files_weights_where_they_lie(saved):
         assert (runner.infer(np.ones(4096))["y"] == 6).all()
         staged = set(worker.shared_worker().folder.rglob("*")) - before
         assert staged and sum(path.stat().st_size for path in staged if path.is_file()) == 0
+
+
+def test_inputs_keep_their_places_where_openvino_renames_or_ignores_them():
+    b = GraphBuilder()
+    b.output(b.op("Dropout", b.input("x", "f32", [2]), b.input("ratio", "f32", [])), "y")
+    b.output(b.op("Neg", b.input("z", "f32", [2])), "negated")
+    results = Runner(b.build(), runtime="openvino").infer({"x": [1, 2], "ratio": 0.5, "z": [3, 4]})
+    assert {name: each.tolist() for name, each in results.items()} == {"y": [1, 2], "negated": [-3, -4]}
 
 
 def test_the_state_of_an_onnx_graph_is_the_same_on_both():
@@ -141,6 +151,10 @@ def test_the_commands_take_both(conv_net, capsys):
         assert "OpenVINO" in capsys.readouterr().out
     assert main(["run", path, "--runtime", "paddle"]) == 2
     assert "paddle does not take ONNX models" in capsys.readouterr().err
+    notebook = model_notebook(path, conv_net[0].parent, runtime="openvino", optimize=True)
+    exec("".join(json.loads(notebook.read_bytes())["cells"][0]["source"]), cell := {})
+    assert cell["session"].runner.settings == Runner(path, runtime="openvino", optimize=True).settings
+    assert main(["lab", "--optimize"]) == 2
 
 
 @pytest.mark.parametrize(
@@ -189,3 +203,5 @@ def test_the_default_goes_by_what_the_workers_python_has(without):
 def test_what_a_runtime_cannot_compute_is_no_fault_of_a_step():
     report = explorer.explore(examples.paddle_net()).run().verify(runtime="openvino")
     assert report.verdict == "undecided" and "OpenVINO" in report.steps[0].reason
+    report = explorer.explore(examples.conv_net()).run().verify(runtime="paddle")
+    assert report.verdict == "undecided" and "choose from onnxruntime, openvino" in report.steps[0].reason

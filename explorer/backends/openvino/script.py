@@ -84,21 +84,19 @@ def load(model: dict[str, Any], settings: dict[str, Any]) -> Callable[[list[Any]
 
 def _converted(core: Any, model: dict[str, Any]) -> tuple[Any, list[int]]:
     """Another format's model with its results in order, and the place of each input that it reads."""
-    if "path" in model:
-        try:
-            network = core.read_model(model["path"])
-        except Exception as error:
-            cause = " ".join(str(error).rpartition("Summary:")[2].partition("To facilitate")[0].split())[
-                -300:
-            ]
-            # It knows too few of Paddle's ops for a refusal to mean that the program is wrong.
-            kind = NotImplementedError if model["path"].endswith(".pdmodel") else RuntimeError
-            raise kind(f"OpenVINO refuses it ({cause})") from error
-        results = {node.get_friendly_name().removesuffix(":0"): node for node in network.get_results()}
-        network = openvino.Model([results[name] for name in model["outputs"]], network.get_parameters())
-    else:
+    if "root" in model:
         with working_in(model["root"]):  # Where ONNX's external data is looked for.
-            network = core.read_model(model["untyped"])
+            # This front end keeps every port in its place, though not always under its name.
+            return core.read_model(model["untyped"]), list(range(len(model["inputs"])))
+    try:
+        network = core.read_model(model["path"])
+    except Exception as error:
+        cause = str(error).rpartition("Summary:")[2].partition("To facilitate")[0].strip()[-300:]
+        # It knows too few of Paddle's ops for a refusal to mean that the program is wrong.
+        kind = NotImplementedError if model["path"].endswith(".pdmodel") else RuntimeError
+        raise kind(f"OpenVINO refuses it ({cause})") from error
+    results = {node.get_friendly_name().removesuffix(":0"): node for node in network.get_results()}
+    network = openvino.Model([results[name] for name in model["outputs"]], network.get_parameters())
     places = {name: place for place, name in enumerate(model["inputs"])}
     names = ((port.get_node().get_friendly_name().removesuffix(":0"), *port.names) for port in network.inputs)
     return network, [next(places[name] for name in each if name in places) for each in names]

@@ -13,7 +13,7 @@ from explorer.runtime.errors import MissingRuntimeError, RunError
 from explorer.runtime.worker import Worker
 from explorer.session.history import History
 from explorer.session.step import Step
-from explorer.session.tracing.tools import call_script, check_takes, read_dump
+from explorer.session.tracing.foreign import call_script, check_takes, read_dump
 from explorer.support.cancelling import cancellable
 from explorer.support.errors import ExplorerError, ModelError
 

@@ -19,9 +19,8 @@ from explorer.runtime.program import Settings
 from explorer.session.step import Step
 from explorer.session.verification.change import Change
 from explorer.session.verification.doubts import Doubt, Severity, nearby_clues
-from explorer.session.verification.failures import is_fault
+from explorer.session.verification.failures import is_at_risk, is_fault, refusals
 from explorer.session.verification.judge import CANNOT_RUN, Judge, first_bad, region_between
-from explorer.session.verification.loading import is_at_risk, refusals
 from explorer.session.verification.local import Finding
 from explorer.session.verification.outputs import (
     compare_runs,

@@ -10,7 +10,6 @@ from explorer.session.history import History
 from explorer.session.script import literal, to_python
 from explorer.session.step import Step
 from explorer.session.tracing.recorder import TracedHistory
-from explorer.session.tracing.tools import file_suffix
 from explorer.view.queries.changes import rewrite_row
 from explorer.view.queries.listing import Row
 from explorer.view.style import shorten
@@ -32,7 +31,7 @@ def history_state(viewer: Viewer, revision: int) -> messages.History:
         revision=revision,
         title=session.graph.header.title,
         format=dialect_named(session.graph.header.dialect).title,
-        suffix=file_suffix(session.graph),
+        suffix=dialect_named(session.graph.header.dialect).suffix_for(session.graph),
         index=session.index,
         steps=[_step_info(viewer, step) for step in session.steps],
         upcoming=[

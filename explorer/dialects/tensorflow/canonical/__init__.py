@@ -15,6 +15,9 @@ class Canonical(Dialect):
         """It has no format of its own, and is saved as the TensorFlow graph that it came from would be."""
         dialect_named("tensorflow").write_file(graph, path)
 
+    def suffix_for(self, graph: Graph) -> str:
+        return ".pb"
+
     def meaning(self, kind: OpKind) -> Meaning | None:
         from .ops import meaning
 
