@@ -108,7 +108,3 @@ def meaning(kind: OpKind) -> Meaning:
     if kind.domain == passthrough.DOMAIN:
         return passthrough.meaning(kind)
     return dialect_named(kind.dialect).meaning(kind) or UNKNOWN_OP
-
-
-def documentation(kind: OpKind) -> str | None:
-    return dialect_named(kind.dialect).documentation(kind)

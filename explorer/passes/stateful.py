@@ -101,11 +101,8 @@ class _Zeros:
 
     def build(self, held: Type, read: ValueId, written: ValueId, near: Node) -> ValueId | None:
         rewriter, shape = self._rewriter, held.shape
-        if (
-            held.dtype is None
-            or shape is None
-            or not rewriter.emit.spell(rewriter.graph, "initial_state", {})
-        ):
+        is_wanted = rewriter.emit.spell(rewriter.graph, "initial_state", {})
+        if not is_wanted or held.dtype is None or shape is None:
             return None
         sources = {} if shape.is_static else size_sources(self._inferred, shape, read, written, self._inputs)
         if not sources:

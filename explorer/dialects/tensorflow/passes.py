@@ -150,7 +150,7 @@ def resolve_reshape_wildcards(rewriter: Rewriter) -> None:
 
 @_front_pass
 def resolve_squared_difference(rewriter: Rewriter) -> None:
-    """Execution SquaredDifference into a Sub and a Mul."""
+    """Turn SquaredDifference into a Sub and a Mul."""
     for node in _nodes_of(rewriter, "SquaredDifference"):
         with rewriter.rewrite("it is a difference times itself", node), known(rewriter.graph, node) as op:
             if (dtype := op.dtype()) is None or dtype.kind == "c":

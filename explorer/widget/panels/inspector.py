@@ -8,7 +8,7 @@ from explorer.ir.dtypes import Array
 from explorer.ir.graph import Graph
 from explorer.ir.records import NodeId, OpKind, ValueId
 from explorer.ir.tensor import Tensor
-from explorer.ops import meaning
+from explorer.plugins.dialect import dialect_named
 from explorer.support.errors import WeightsError
 from explorer.view.queries import details
 from explorer.view.queries.slices import Slice, View, array_slice, whole_array
@@ -33,7 +33,7 @@ def value_details(viewer: Viewer, graph: int, value: ValueId) -> details.ValueDe
 
 @request("recorded")
 def documentation(viewer: Viewer, kind: OpKind) -> str | None:
-    return meaning.documentation(kind)
+    return dialect_named(kind.dialect).documentation(kind)
 
 
 @request("inherited")
