@@ -100,7 +100,10 @@ def _owner_of(path: Path) -> Dialect | None:
     for dialect in dict.fromkeys(signed + named):
         try:
             answer = dialect.recognises(path)
-        except Exception:  # It must not keep the file from the others. If it is its own, its reader will say.
+        except Exception:
+            if DIALECTS.is_built_in(dialect.name):
+                raise
+            # Another package's fault must not keep the file from the others.
             answer = None
         if answer:
             return dialect
