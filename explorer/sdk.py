@@ -2,6 +2,8 @@
 
 from explorer.ir import dims
 from explorer.ir.graph import Graph, GraphReader
+from explorer.ir.provenance import Provenance, SourceFrame
+from explorer.ir.quantization import Quantization
 from explorer.ir.records import MAIN, Block, Header, Node, OpKind, Value
 from explorer.ir.tensor import Stored, Tensor
 from explorer.ir.types import Shape, Type
@@ -19,6 +21,7 @@ from explorer.support.saving import replacing
 __all__ = [
     "MAIN", "STANDARD", "Attribute", "Backend", "Block", "Dialect", "DialectPasses", "Emitter", "Graph",
     "GraphReader", "Header", "Input", "Meaning", "ModelError", "Node", "NodeTemplate", "OpKind", "Option",
-    "Shape", "Staged", "Stored", "Tensor", "Tracer", "Type", "Value", "WeightFile", "dims", "elementwise",
-    "indexing", "linear", "reduction", "replacing", "reshaping", "windows",
+    "Provenance", "Quantization", "Shape", "SourceFrame", "Staged", "Stored", "Tensor", "Tracer", "Type",
+    "Value", "WeightFile", "dims", "elementwise", "indexing", "linear", "reduction", "replacing", "reshaping",
+    "windows",
 ]  # fmt: skip

@@ -1,15 +1,10 @@
-"""Where everything goes in a still picture.
+"""Coordinates for a still picture. Room is made for open groups as the canvas makes it, in `rows.ts`."""
 
-No page stretches it, so each group is laid out with its open children at their full size.
-"""
-
-import math
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Collection, Iterator
-from itertools import accumulate, chain, groupby, pairwise, takewhile
-from typing import Literal, NamedTuple
+from itertools import accumulate, chain, groupby, islice, pairwise, takewhile, zip_longest
+from typing import NamedTuple
 
-from explorer.ir.records import ValueId
 from explorer.view.export.captions import Area, Caption, Point, place_captions
 from explorer.view.frame import Frame
 from explorer.view.layout.boxes import Box, group_box
@@ -22,6 +17,8 @@ STACK_DEPTH = 6  # How far the cards behind a stack stick out.
 TAG_RISE = 9  # How far a box's tags stand above it.
 _ROW_GAP = SIZE["rowGap"] + 6  # Labels cannot come and go with the zoom here, so they need more room.
 _PORT_MARGIN = 6
+_LANE_GAP = 12
+_STRAIGHT = 0.25  # Of a box's width: how far off its middle its only wire may come straight in.
 _CAPTION_MARGIN = 4
 
 
@@ -56,9 +53,44 @@ def lay_out(frame: Frame, top: Group, opened: Collection[str]) -> Sheet:
     sheets: dict[str, Sheet] = {}
     for group in reversed(groups):
         inner = {key: sheets.pop(key) for key in group.subgroups if key in sheets}
-        scene = build_scene(frame, group, {key: (sheet.width, sheet.height) for key, sheet in inner.items()})
+        scene = build_scene(frame, group)
+        if inner:
+            _make_room(scene, inner)
         sheets[group.key] = _sheet(scene, inner, None if group is top else group_box(frame, group).title)
     return sheets[top.key]
+
+
+def _make_room(scene: Scene, inner: dict[str, Sheet]) -> None:
+    """Push apart only what now overlaps. Boxes and lanes that are in one straight line move together."""
+    boxes = scene.boxes
+    for box in boxes:
+        if box.group in inner:
+            box.w, box.h = inner[box.group].width, inner[box.group].height
+    points, joins = [(box.row, box.x, box.w / 2) for box in boxes], list[tuple[int, int]]()
+    for net in scene.nets:
+        row, trunk = boxes[net.source].row, [net.source, *range(len(points), len(points) + len(net.lanes))]
+        points += [(below, x, 0) for below, x in enumerate(net.lanes, row + 1)]
+        joins += [(trunk[points[lower][0] - row - 1], lower) for lower in (*trunk[1:], *net.readers)]
+    line = list(range(len(points)))
+    for upper, lower in sorted(joins, key=lambda join: points[join[1]][0]):
+        if points[upper][1] == points[lower][1]:
+            line[lower] = line[upper]
+    pairs = []
+    for a, b in pairwise(sorted(range(len(points)), key=points.__getitem__)):
+        (row, x, half), (next_row, next_x, next_half) = points[a], points[b]
+        if row == next_row:
+            gap = SIZE["boxGap"] - 1 if half and next_half else _LANE_GAP
+            pairs.append((next_x, x, line[a], line[b], half + next_half + gap - (next_x - x)))
+    left, right = defaultdict[int, float](float), defaultdict[int, float](float)
+    for _, _, a, b, overlap in sorted(pairs):
+        right[b] = max(right[b], right[a] + overlap)
+    for _, _, a, b, overlap in sorted(pairs, key=lambda pair: -pair[1]):
+        left[a] = max(left[a], left[b] + overlap)
+    moved = (x + round((right[own] - left[own]) / 2) for (_, x, _), own in zip(points, line, strict=True))
+    for box in boxes:
+        box.x = next(moved)
+    for net in scene.nets:
+        net.lanes = tuple(islice(moved, len(net.lanes)))
 
 
 def _sheet(scene: Scene, inner: dict[str, Sheet], title: str | None) -> Sheet:
@@ -69,12 +101,11 @@ def _sheet(scene: Scene, inner: dict[str, Sheet], title: str | None) -> Sheet:
     tops = list(accumulate((height + _ROW_GAP for height in heights), initial=first))
     bottom = tops[-1] - _ROW_GAP + (_PORT_MARGIN if "out" in kinds else pad)
     boxes = [Placed(box, box.x - box.w / 2, tops[box.row], inner.get(box.group)) for box in scene.boxes]
-    router = _Router(scene.nets, boxes, tops)
-    routes = [(net, list(router.wires(net))) for net in scene.nets]
+    routes = [(net, list(_wires(net, boxes, tops))) for net in scene.nets]
     wires = [wire for _, own in routes for wire in own]
     # What leaves an open group has its label inside.
     labelled = [
-        (net, [wire.points for wire in own] or [[router.start(net)]])
+        (net, [wire.points for wire in own] or [_starts(net, boxes)[:1]])
         for net, own in routes
         if boxes[net.source].inside is None
     ]
@@ -97,51 +128,41 @@ def _areas(placed: Placed) -> Iterator[Area]:
         yield x + box.w - 16 * tags, y - TAG_RISE, x + box.w + 5, y
 
 
-class _Router:
-    """Takes the nets of one scene from box to box, or to the ports of the groups that are open."""
+def _starts(net: Net, boxes: list[Placed]) -> list[Point]:
+    return _ends(net, boxes[net.source], "out", boxes[net.source].box.x + net.start)
 
-    def __init__(self, nets: list[Net], boxes: list[Placed], tops: list[int]) -> None:
-        self._boxes, self._tops = boxes, tops
-        self._ends = Counter((net.source, "out") for net in nets)
-        self._ends.update((reader, "in") for net in nets for reader in net.readers)
 
-    def start(self, net: Net) -> Point:
-        heading = (*net.lanes, *(self._boxes[at].box.x for at in (*net.readers, net.source)))
-        return self._on_edge(net.source, "out", heading[0])
+def _wires(net: Net, boxes: list[Placed], tops: list[int]) -> Iterator[Wire]:
+    """A wire that shares its beginning with an earlier one starts where they part."""
+    row, starts = boxes[net.source].box.row, _starts(net, boxes)
+    drawn = set[tuple[Sides, Point, Point]]()
+    for at, sides, stop in zip_longest(net.readers, net.sides, net.stops):
+        reader = boxes[at].box
+        lanes = net.lanes[: reader.row - row - 1]
+        above = lanes[-1] if lanes else starts[0][0]
+        is_straight = stop is None and abs(above - reader.x) <= _STRAIGHT * reader.w
+        stops = _ends(net, boxes[at], "in", above if is_straight else reader.x + (stop or 0))
+        for first, last in sorted(set(zip(starts, stops, strict=True))):
+            points = [first]
+            for top, x in zip(tops[row + 1 :], (*lanes, last[0]), strict=False):
+                points += [(points[-1][0], top - _ROW_GAP), (x, top)]
+            points = [point for point, _ in groupby([*points, last])]
+            steps = [(sides, *step) for step in pairwise(points)]
+            shared = len(list(takewhile(drawn.__contains__, steps[:-1])))
+            drawn.update(steps)
+            yield Wire(net, sides, points[shared:])
 
-    def wires(self, net: Net) -> Iterator[Wire]:
-        """A wire that shares its beginning with an earlier one starts where they part."""
-        row, start = self._boxes[net.source].box.row, self.start(net)
-        exits, drawn = self._ports(net.source, "out"), set[tuple[Sides, Point, Point]]()
-        for reader, sides in zip(net.readers, net.sides, strict=True):
-            lanes = net.lanes[: self._boxes[reader].box.row - row - 1]
-            stop = self._on_edge(reader, "in", lanes[-1] if lanes else start[0])
-            entries = self._ports(reader, "in")
-            for first, last in sorted(
-                {(exits.get(each, start), entries.get(each, stop)) for each in net.values}
-            ):
-                points = [first]
-                for top, x in zip(self._tops[row + 1 :], (*lanes, last[0]), strict=False):
-                    points += [(points[-1][0], top - _ROW_GAP), (x, top)]
-                points = [point for point, _ in groupby([*points, last])]
-                steps = [(sides, *step) for step in pairwise(points)]
-                shared = len(list(takewhile(drawn.__contains__, steps[:-1])))
-                drawn.update(steps)
-                yield Wire(net, sides, points[shared:])
 
-    def _on_edge(self, at: int, kind: Literal["in", "out"], towards: float) -> Point:
-        """In the middle if it is the only net there; else nearer to the side that it heads for."""
-        box, _, y, _ = self._boxes[at]
-        lean = math.tanh((towards - box.x) / box.w) if self._ends[at, kind] > 1 else 0
-        return box.x + lean * (box.w / 2 - 12), y + box.h * (kind == "out")
-
-    def _ports(self, at: int, kind: Literal["in", "out"]) -> dict[ValueId, Point]:
-        _, x, y, inside = self._boxes[at]
-        if inside is None:
-            return {}
-        return {
-            value: (x - inside.left + port.x, y + top + port.h * (kind == "out"))
-            for port, _, top, _ in inside.boxes
-            if port.kind == kind
-            for value in port.values
-        }
+def _ends(net: Net, placed: Placed, kind: str, edge_x: float) -> list[Point]:
+    """For each of the net's values: its port if the box is an open group, else the place on the edge."""
+    box, x, y, inside = placed
+    edge = edge_x, y + box.h * (kind == "out")
+    if inside is None:
+        return [edge] * len(net.values)
+    ports = {
+        value: (x - inside.left + port.x, y + top + port.h * (kind == "out"))
+        for port, _, top, _ in inside.boxes
+        if port.kind == kind
+        for value in port.values
+    }
+    return [ports.get(value, edge) for value in net.values]

@@ -11,6 +11,7 @@ from typing import NamedTuple, TypeAlias
 
 from pygraphviz import AGraph
 
+from explorer.view.layout.routing import Route, route
 from explorer.view.style import SIZE
 
 Net: TypeAlias = tuple[int, tuple[int, ...]]  # A source box and the boxes that read it.
@@ -31,7 +32,7 @@ class Rows(NamedTuple):
 
 class Columns(NamedTuple):
     of_box: tuple[int, ...]  # Centres.
-    lanes: tuple[tuple[int, ...], ...]  # For each net, where it crosses each row below its source.
+    routes: tuple[Route, ...]  # One a net.
 
 
 @lru_cache(maxsize=4096)
@@ -112,7 +113,8 @@ def choose_columns(
             edges.append((start, reader, 8 if main else 3 if start == source else 2))
     edges += [(a, b, 1) for side in ports for a, b in pairwise(side)]
     x = [0] * len(row) if len(set(row)) == len(row) else _run_graphviz(sizes, row, edges)
-    return Columns(tuple(x[: len(widths)]), tuple(tuple(x[point] for point in lane) for lane in lanes))
+    crossings = [tuple([x[point] for point in lane]) for lane in lanes]
+    return Columns(tuple(x[: len(widths)]), route(rows.drawn, crossings, row, x, widths))
 
 
 def _run_graphviz(sizes: list[int], row: list[int], edges: list[tuple[int, int, int]]) -> list[int]:

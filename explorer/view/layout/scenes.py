@@ -1,4 +1,4 @@
-"""A scene is the inside of one group, laid out with every child closed. The page makes room for open ones."""
+"""A scene is the inside of one group, laid out with every child closed. Painters make room for open ones."""
 
 import heapq
 from collections.abc import Callable, Hashable, Iterator, Mapping
@@ -40,8 +40,10 @@ class Net(Struct, omit_defaults=True):
     readers: tuple[int, ...]
     sides: list[Sides]  # One a reader.
     values: list[ValueId]
-    lanes: tuple[int, ...]  # Where it crosses each row below its source.
+    lanes: tuple[int, ...]  # This, `start` and `stops` are its Route.
     label: str
+    start: int = 0
+    stops: tuple[int | None, ...] = ()
     was: str | None = None  # The label before the step, if a type changed. It may be empty.
     stubs: int = 0  # How many more readers show it as a stub.
 
@@ -51,8 +53,7 @@ class Scene(Struct):
     nets: list[Net]
 
 
-def build_scene(frame: Frame, group: Group, sizes: Mapping[str, tuple[int, int]] | None = None) -> Scene:
-    """`sizes` gives children, by key, another size than their closed one."""
+def build_scene(frame: Frame, group: Group) -> Scene:
     _take_bearings(frame, group)
     boxes = [
         group_box(frame, child) if isinstance(child, Group) else item_box(frame, child, group.depth)
@@ -63,16 +64,14 @@ def build_scene(frame: Frame, group: Group, sizes: Mapping[str, tuple[int, int]]
     nets = [_net(frame, boxes, bundle, drawn) for bundle, (_, drawn) in zip(bundles, rows.drawn, strict=True)]
     for box in boxes:
         measure(box)
-        if sizes and box.group in sizes:
-            box.w, box.h = sizes[box.group]
     minor = frozenset([at for at, box in enumerate(boxes) if box.category == "shape"])
     columns = choose_columns(tuple([box.w for box in boxes]), minor, rows, ports)
-    if not sizes and any(child.bearings is None for child in group.subgroups.values()):
+    if any(child.bearings is None for child in group.subgroups.values()):
         _give_bearings(group, bundles, rows, columns)
     for box, row, x in zip(boxes, rows.of_box, columns.of_box, strict=True):
         box.row, box.x = row, x
-    for net, lanes in zip(nets, columns.lanes, strict=True):
-        net.lanes = lanes
+    for net, way in zip(nets, columns.routes, strict=True):
+        net.start, net.lanes, net.stops = way
     return Scene(boxes, nets)
 
 
@@ -93,7 +92,7 @@ def _give_bearings(group: Group, bundles: list[Bundle], rows: Rows, columns: Col
         if isinstance(child, Group):
             child.bearings = bearings[at] = {}
     row = rows.of_box
-    for (source, readers, signals), lanes in zip(bundles, columns.lanes, strict=True):
+    for (source, readers, signals), (_, lanes, _) in zip(bundles, columns.routes, strict=True):
         trunk = [columns.of_box[source], *lanes]
         if source in bearings:
             heading = lanes[0] if lanes else columns.of_box[min(readers, key=row.__getitem__)]

@@ -3,7 +3,7 @@
 import { SIZE } from "../theme";
 import type { Rect } from "./geometry";
 import { besideWires, labelWidth } from "./labels";
-import { point, route, spread } from "./rows";
+import { follow, point, spread } from "./rows";
 import type { Box, Net, Scene } from "./scene";
 import { TITLE, widthOf } from "./text";
 
@@ -59,7 +59,7 @@ export function arrange(
     net.lanes.map((u, at) => point(centres[net.source].row + 1 + at, u, 0)),
   );
   const rows = spread(scene, centres, lanes, sideways ? SIDEWAYS_SQUEEZE : 1);
-  const { ways, starts } = route(scene, inners, centres, lanes, sideways);
+  const { ways, starts } = follow(scene, inners, centres, lanes, sideways);
 
   const depths = rows.map(() => 0);
   for (const each of boxes) depths[each.box.row] = Math.max(depths[each.box.row], along(each));

@@ -1,5 +1,5 @@
 /**
- * Places across the flow: making room in each row for open groups, and where wires meet boxes.
+ * Places across the flow: making room in each row for open groups, and following the routes that Python chose.
  *
  * `u` runs across the flow and `v` with it, so that one piece of code serves both directions.
  */
@@ -25,16 +25,8 @@ export interface Way {
   us: number[];
 }
 
-/** Where a net meets a box: by value at the ports of an open group, else at one place on its edge. */
-interface End {
-  box: number;
-  net: Net;
-  towards: number;
-  u: number;
-  ports: Map<number, number>;
-}
-
 const LANE_GAP = 12;
+const STRAIGHT = 0.25; // Of a box's width: how far off its middle its only wire may come straight in.
 
 export const point = (row: number, u: number, half: number): Point => ({
   row,
@@ -70,85 +62,47 @@ export function spread(scene: Scene, centres: Point[], lanes: Point[][], squeeze
   return rows;
 }
 
-/** Every way through the scene, and where each net starts. */
-export function route(
-  scene: Scene,
+/** Every way through the scene, and where each net starts. See view/layout/routing.py for the ends. */
+export function follow(
+  { nets }: Scene,
   inners: (Placed | undefined)[],
   centres: Point[],
   lanes: Point[][],
   sideways: boolean,
 ) {
-  const end = (box: number, net: Net, towards: number): End => ({
-    box,
-    net,
-    towards,
-    u: centres[box].u,
-    ports: new Map(),
-  });
-  const settle = (kind: "in" | "out", ends: End[]) => {
-    const onEdge = centres.map((): End[] => []);
-    for (const each of ends) {
-      const corner = centres[each.box].u - centres[each.box].half;
-      const carried = new Set(inners[each.box] && each.net.values);
-      for (const port of inners[each.box]?.boxes ?? []) {
-        const u = corner + (sideways ? port.y + port.h / 2 : port.x + port.w / 2);
-        for (const value of port.box.kind === kind ? (port.box.values ?? []) : [])
-          if (carried.has(value)) each.ports.set(value, u);
-      }
-      if (each.ports.size) [each.u] = each.ports.values();
-      else onEdge[each.box].push(each);
-    }
-    for (const [box, sharing] of onEdge.entries()) {
-      sharing.sort((a, b) => a.towards - b.towards);
-      const us = alongEdge(
-        centres[box],
-        sharing.map(({ towards }) => towards),
-        kind === "in",
-      );
-      for (const [at, each] of sharing.entries()) each.u = us[at];
-    }
+  // The offsets were chosen for a box's width. Sideways, those of each edge are fitted to its height.
+  const onEdge = centres.map(() => ({ in: [] as number[], out: [] as number[] }));
+  for (const { source, readers, start = 0, stops } of sideways ? nets : []) {
+    onEdge[source].out.push(start);
+    for (const [at, reader] of readers.entries()) onEdge[reader].in.push(stops?.[at] ?? 0);
+  }
+  const fitted = (box: number, kind: "in" | "out", offset: number) => {
+    if (!sideways) return offset;
+    const [low, high] = [Math.min(...onEdge[box][kind]), Math.max(...onEdge[box][kind])];
+    return (offset - (low + high) / 2) * Math.min(1, centres[box].half / (high - low));
   };
-  const crossed = (index: number, reader: number) =>
-    lanes[index].slice(0, centres[reader].row - centres[scene.nets[index].source].row - 1).map(({ u }) => u);
+  /** For each of the net's values: its port if the box is an open group, else the place on the edge. */
+  const ends = (net: Net, box: number, kind: "in" | "out", offset: number) => {
+    const { u, half } = centres[box];
+    const ports = new Map<number, number>();
+    for (const { box: port, x, y, w, h } of inners[box]?.boxes ?? [])
+      for (const value of (port.kind === kind && port.values) || [])
+        ports.set(value, u - half + (sideways ? y + h / 2 : x + w / 2));
+    return net.values.map((value) => ports.get(value) ?? u + offset);
+  };
 
-  const starts = scene.nets.map((net, index) =>
-    end(net.source, net, (lanes[index][0] ?? centres[net.readers[0] ?? net.source]).u),
-  );
-  settle("out", starts);
-  const stops = scene.nets.map((net, index) =>
-    net.readers.map((reader) => end(reader, net, crossed(index, reader).at(-1) ?? starts[index].u)),
-  );
-  settle("in", stops.flat());
-
-  const ways = scene.nets.flatMap((net, index) =>
-    stops[index].flatMap((stop, at): Way[] => {
-      const start = starts[index];
-      const ends = net.values.map((value) => [
-        start.ports.get(value) ?? start.u,
-        stop.ports.get(value) ?? stop.u,
-      ]);
-      const distinct = new Map(ends.map((pair) => [String(pair), pair])).values();
-      const between = crossed(index, stop.box);
-      return [...distinct].map(([from, to]) => ({
-        net,
-        reader: stop.box,
-        sides: net.sides[at],
-        us: [from, ...between, to],
-      }));
+  const starts = nets.map((net) => ends(net, net.source, "out", fitted(net.source, "out", net.start ?? 0)));
+  const ways = nets.flatMap((net, index) =>
+    net.readers.flatMap((reader, at): Way[] => {
+      const { row, u, half } = centres[reader];
+      const between = lanes[index].slice(0, row - centres[net.source].row - 1).map((lane) => lane.u);
+      const [stop, above] = [net.stops?.[at] ?? null, (between.at(-1) ?? starts[index][0]) - u];
+      const alone = Math.abs(above) <= STRAIGHT * 2 * half ? above : 0;
+      const stops = ends(net, reader, "in", stop === null ? alone : fitted(reader, "in", stop));
+      const all = stops.map((to, value) => [starts[index][value], ...between, to]);
+      const distinct = new Map(all.map((us) => [`${us[0]} ${us.at(-1)}`, us])).values();
+      return [...distinct].map((us) => ({ net, reader, sides: net.sides[at], us }));
     }),
   );
-  return { ways, starts: starts.map(({ u }) => u) };
-}
-
-/** Places on a box's edge for wires heading `towards` these (sorted), straight where they can be. */
-function alongEdge({ u, half }: Point, towards: number[], arriving: boolean): number[] {
-  const reach = Math.max(half - 10, half / 2);
-  const single = towards.length === 1;
-  if (single) return [arriving && Math.abs(towards[0] - u) <= reach * 0.6 ? towards[0] : u];
-  const pitch = Math.min(11, (2 * reach) / (towards.length - 1));
-  const us = towards.map((to) => (Math.abs(to - u) <= reach ? to : u + Math.sign(to - u) * reach * 0.7));
-  for (let at = 1; at < us.length; at++) us[at] = Math.max(us[at], us[at - 1] + pitch);
-  for (let at = us.length - 1; at >= 0; at--)
-    us[at] = Math.min(us[at], (us[at + 1] ?? u + reach + pitch) - pitch);
-  return us;
+  return { ways, starts: starts.map(([u]) => u) };
 }
