@@ -39,7 +39,7 @@ def test_steps_and_branches_keep_their_own(session):
     session.errors(FEED, after=1)
     session.errors(FEED, before=1, after=2)
     assert shown(page) == [None, 3, 0]
-    recorded = {params[0]: answer["total"] for params, answer in page.recorded("measurement_overlay")}
+    recorded = {step: answer["total"] for (_, step), answer in page.recorded("measurement_overlay")}
     assert recorded == {1: 3, 2: 0}
     session.goto(0)
     session.apply("infer_shapes")
