@@ -31,12 +31,12 @@ def paddle_net(seed: int = 0) -> Graph:
         statistics = w.positive(4), w.normal(4), w.normal(4), w.positive(4)
         named = map(b.constant, statistics, ("scale", "bias", "mean", "variance"))
         x = b.op("batch_norm", x, *named, epsilon=1e-5, data_layout="NCHW", is_test=False)
-        window = {"ksize": [2, 2], "strides": [2, 2], "paddings": [0, 0], **layout}
+        window = {"ksize": [8, 8], "strides": [8, 8], "paddings": [0, 0], **layout}
         window |= {"global_pooling": False, "adaptive": False, "ceil_mode": False, "exclusive": True}
         x = b.op("pool2d", b.op("relu", x), pooling_type="max", **window)
         x = dropout(x, 0.25, "upscale_in_train")
     with b.scope("hidden"):
-        x = dropout(b.op("relu", dense(x, 4 * 4 * 4, 16)), 0.5, "downgrade_in_infer")
+        x = dropout(b.op("relu", dense(x, 4, 16)), 0.5, "downgrade_in_infer")
     with b.scope("head"):
         x = b.op("softmax", dense(x, 16, 10), axis=-1)
     b.output(x, "scores", "f32", ["batch", 10])

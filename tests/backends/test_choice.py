@@ -122,18 +122,30 @@ def test_a_tensorflow_graph_stays_on_openvino_as_it_becomes_canonical():
     assert report.verdict == "equal" and report.runtime.split()[::2] == ["OpenVINO"]
 
 
+@pytest.mark.framework("paddle")
+@pytest.mark.parametrize("rows", [1, 2, 3])
+def test_deployed_paddle_still_runs_a_dense_layer_on_an_image(rows):
+    b, random = explorer.GraphBuilder("paddle"), np.random.default_rng(0)
+    shape = (2, 3, 2, 4)
+    sizes = (3, 3, 1, 1), (np.prod(shape[rows:]), 5), 5
+    kernel, weight, bias = (b.constant(random.normal(size=size).astype("f4")) for size in sizes)
+    window = {"strides": [1, 1], "paddings": [0, 0], "dilations": [1, 1], "groups": 1}
+    x = b.op("conv2d", b.input("x", "f32", shape), kernel, **window)
+    x = b.op("mul", x, weight, x_num_col_dims=rows, y_num_col_dims=1)
+    b.output(b.op("elementwise_add", x, bias, axis=rows), "y", "f32", [*shape[:rows], 5])
+    assert explorer.explore(b.build()).run().verify(optimize=True).verdict == "equal"
+
+
 @pytest.mark.parametrize(
-    ("name", "title", "passes"),
+    ("name", "title"),
     [
-        pytest.param("tensorflow", "TensorFlow", None, marks=pytest.mark.framework("tensorflow")),
-        pytest.param(
-            "paddle", "Paddle", ["is_test", "fuse_conv_batch_norm"], marks=pytest.mark.framework("paddle")
-        ),
+        pytest.param("tensorflow", "TensorFlow", marks=pytest.mark.framework("tensorflow")),
+        pytest.param("paddle", "Paddle", marks=pytest.mark.framework("paddle")),
     ],
 )
-def test_a_framework_runs_optimised_too(name, title, passes):
+def test_a_framework_runs_optimised_too(name, title):
     graph = getattr(examples, f"{name}_net")()
-    session, optimised = explorer.explore(graph, passes, runtime=name).run(), Runner(graph, optimize=True)
+    session, optimised = explorer.explore(graph, runtime=name).run(), Runner(graph, optimize=True)
     inputs = optimised.generate_inputs()
     # Deployed, Paddle leaves training mode by itself, as our passes do.
     np.testing.assert_allclose(

@@ -150,7 +150,9 @@ def fuse_fc(rewriter: Rewriter) -> None:
                 raise Decline("the product has a second reader")
             if weight.dtype not in (np.float32, np.float64):
                 raise Decline("fc does not take this element type on every device")
-            rows = _row_axes(graph, product)
+            rows, shape = _row_axes(graph, product), shape_of(graph, data(product))
+            if shape is None or (len(shape) > 3 and (rows, *shape[2:]) != (1, 1, 1)):
+                raise Decline("its input may be an image, on whose layout Paddle's oneDNN fc fails")
             bias = _bias(graph, add, rows + 1, rows, weight.shape[1])
             if len(shape_of(graph, bias) or ()) > 2:
                 raise Decline("fc takes a bias of rank 1 or 2")
