@@ -20,7 +20,7 @@ settings.load_profile("seeded")
 
 
 def pytest_addoption(parser):
-    parser.addoption("--framework", help="run only the tests that need this framework, and fail if one skips")
+    parser.addoption("--framework", help="run the tests of this framework and format; a skip fails")
 
 
 def pytest_collection(session):
@@ -31,11 +31,17 @@ def pytest_collection(session):
 def pytest_collection_modifyitems(config, items):
     needs = {item: [name for mark in item.iter_markers("framework") for name in mark.args] for item in items}
     if wanted := config.getoption("framework"):
-        config.hook.pytest_deselected(items=[item for item in items if wanted not in needs[item]])
-        items[:] = [item for item in items if wanted in needs[item]]
+        # Its format's own tests too, since it is their default runtime once it is installed.
+        own = config.rootpath / "tests" / "dialects" / wanted
+        chosen = {item for item in items if wanted in needs[item] or own in item.path.parents}
+        chosen -= {item for item in items if item.get_closest_marker("without_framework")}
+        config.hook.pytest_deselected(items=[item for item in items if item not in chosen])
+        items[:] = [item for item in items if item in chosen]
     for item in items:
         for name in needs[item]:
             item.add_marker(pytest.mark.skipif(not find_spec(name), reason=f"{name} is not installed"))
+        for name in (name for mark in item.iter_markers("without_framework") for name in mark.args):
+            item.add_marker(pytest.mark.skipif(bool(find_spec(name)), reason=f"{name} is installed"))
 
 
 @pytest.hookimpl(wrapper=True)

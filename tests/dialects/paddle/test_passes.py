@@ -1,12 +1,8 @@
-from importlib.util import find_spec
-
 import numpy as np
 import pytest
 
 import explorer
 from tests.dialects.paddle import models
-
-without_paddle = pytest.mark.skipif(find_spec("paddle") is not None, reason="Paddle is installed")
 
 
 def ops(graph):
@@ -92,7 +88,7 @@ def test_a_computed_size_that_may_be_minus_one_is_not_taken_for_the_result():
     assert b.build().infer_shapes().outputs[0].shape.evaluate({"n": 2}) in [(1,), (None,)]
 
 
-@without_paddle
+@pytest.mark.without_framework("paddle")
 def test_without_paddle_what_openvino_cannot_run_is_undecided(tmp_path):
     for model in models.pir(tmp_path / "m.json"), explorer.examples.paddle_net():
         session = explorer.explore(model)

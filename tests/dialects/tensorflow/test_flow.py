@@ -1,7 +1,5 @@
 """Passes and inference on graphs whose meaning goes beyond dataflow."""
 
-from importlib.util import find_spec
-
 import numpy as np
 import pytest
 
@@ -137,7 +135,7 @@ def test_a_default_is_used_unless_it_is_fed_and_is_never_folded():
     assert results == [[-2, -4], [-3, -6]]
 
 
-@pytest.mark.skipif(find_spec("tensorflow") is not None, reason="TensorFlow is installed")
+@pytest.mark.without_framework("tensorflow")
 def test_without_tensorflow_a_graph_that_needs_it_is_undecided_and_names_the_extra():
     session = explorer.explore(counting(True).proto)
     session.step()
