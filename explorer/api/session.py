@@ -4,7 +4,7 @@ import gc
 import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, NoReturn, Self
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from explorer.api.diff import Diff
 from explorer.api.elements import Node
@@ -24,6 +24,7 @@ from explorer.session.step import Step as Point
 from explorer.session.verification import Report
 from explorer.session.verification.tolerance import Tolerance
 from explorer.support.arguments import check_options, user_path
+from explorer.support.closing import Closing
 from explorer.support.errors import ArgumentError, ExplorerError
 
 if TYPE_CHECKING:
@@ -63,7 +64,7 @@ class Pipeline(list[Pass]):
         return list, (list(self),)
 
 
-class Session:
+class Session(Closing):
     """A model's history under passes. As a cell's last line it shows the widget."""
 
     def __init__(self, ir: History) -> None:
@@ -242,12 +243,6 @@ class Session:
         self.ir.close()
         self._steps, self._widget = {}, None
         gc.collect()  # Cycles would keep its files open.
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
     def __reduce__(self) -> NoReturn:
         raise ArgumentError("a Session cannot be copied or pickled; branch it, or keep its to_python()")

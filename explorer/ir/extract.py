@@ -41,9 +41,9 @@ def extract(
         nodes.put(node.id, node._replace(outputs=tuple(results)) if cut.intersection(node.outputs) else node)
         wanted_values.extend(value for value in node.inputs if value is not None)
         wanted_nodes.extend(node.controls)
-        function = graph.header.functions.get((node.kind.domain, node.op))
-        for body in (*node.bodies.values(), *(() if function is None else (function,))):
-            take_block(body)
+        for body in (*node.bodies.values(), graph.called(node)):
+            if body is not None:
+                take_block(body)
 
     while wanted_values or wanted_nodes:
         if wanted_nodes:

@@ -2,7 +2,7 @@
 
 import threading
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain, count
@@ -16,6 +16,7 @@ from explorer.ir.tensor import Tensor
 from explorer.ir.types import Type
 from explorer.support.arguments import expect
 from explorer.support.errors import UnknownNameError
+from explorer.support.walking import reachable
 
 
 class Lineage:
@@ -67,6 +68,23 @@ class GraphReader:
     def producer(self, value: ValueId | None) -> Node | None:
         producer = None if value is None else self.values[value].producer
         return None if producer is None else self.nodes[producer]
+
+    def readers(self, value: ValueId) -> list[Node]:
+        return [self.nodes[key] for key in self.users(value)]
+
+    def consumers(self, node: Node) -> list[Node]:
+        """The nodes that read its results. One that reads several is listed for each."""
+        return [self.nodes[key] for value in node.outputs if value is not None for key in self.users(value)]
+
+    def called(self, node: Node) -> BlockId | None:
+        """The function of the model that the node calls."""
+        return self.header.functions.get((node.kind.domain, node.kind.name))
+
+    def owners(self, block: BlockId) -> list[Node]:
+        """The node that has the block as a body, or those that call it."""
+        if (owner := self.blocks[block].owner) is not None:
+            return [self.nodes[owner]]
+        return [node for node in self.nodes if self.called(node) == block]
 
     def constant(self, value: ValueId | None) -> Tensor | None:
         """The value's tensor if it is fixed in the model. Its data may be missing."""
@@ -183,6 +201,16 @@ class Graph(GraphReader):
         """The node's inputs that are given, then what its bodies capture."""
         given = [value for value in node.inputs if value is not None]
         return [*given, *self.captures(node.id)] if node.bodies else given
+
+    def upstream(self, ends: Iterable[ValueId], crosses: Callable[[ValueId, Node], bool]) -> list[ValueId]:
+        """The values met on a walk back from `ends`, which goes on wherever it `crosses` a producer."""
+        return reachable(
+            ends, lambda key: self.reads(node) if (node := self.producer(key)) and crosses(key, node) else ()
+        )
+
+    def stops(self, ends: Iterable[ValueId], among: Container[ValueId]) -> list[ValueId]:
+        """Those `among` that a walk back from `ends` meets first."""
+        return [key for key in self.upstream(ends, lambda key, _: key not in among) if key in among]
 
     def find_value(self, name: str) -> Value:
         """The value with this name or alias. The main graph's values hide those of bodies."""

@@ -42,13 +42,17 @@ class Node(NamedTuple):
     bodies: Mapping[str, BlockId] = EMPTY
     controls: tuple[NodeId, ...] = ()  # Nodes that must run first.
     meta: Any = None
-    inherited: tuple[
-        Any, ...
-    ] = ()  # The `meta` of what it stands for, or of the call that it was inlined from.
+    # The `meta` of what it stands for, or of the call that it was inlined from.
+    inherited: tuple[Any, ...] = ()
 
     @property
     def op(self) -> str:
         return self.kind.name
+
+    @property
+    def results(self) -> list[ValueId]:
+        """The outputs that are not omitted."""
+        return [key for key in self.outputs if key is not None]
 
     @property
     def label(self) -> str:

@@ -55,6 +55,11 @@ class Type:
     def __hash__(self) -> int:
         return hash((self.dtype, self.shape, self.containers))
 
+    @property
+    def inner(self) -> "Type":
+        """The type of what its outermost container holds."""
+        return Type(self.dtype, self.shape, self.containers[1:])
+
     def merge(self, other: "Type") -> "Type | None":
         """All that the two say of one value together. None if they contradict each other."""
         if UNKNOWN_TYPE in (self, other):

@@ -26,10 +26,6 @@ def _many(item: Type) -> Type:
     return Type(item.dtype, item.shape, ("sequence", *item.containers))
 
 
-def _inside(type_: Type) -> Type:
-    return Type(type_.dtype, type_.shape, type_.containers[1:])
-
-
 def _position(op: Op, default: int) -> int | None:
     position = op.dim("position") if op.param("position") is not None else default
     return position if isinstance(position, int) else None
@@ -37,14 +33,14 @@ def _position(op: Op, default: int) -> int | None:
 
 def _at(op: Op) -> Type:
     items, position = op.fact().items, _position(op, 0)
-    return _inside(op.fact().type) if items is None or position is None else items[position]
+    return op.fact().type.inner if items is None or position is None else items[position]
 
 
 def _insert(op: Op) -> Fact:
     items, added = op.fact().items, op.fact(1).type
     position = None if items is None else _position(op, len(items))
     if items is None or position is None:
-        return Fact(_many(added if items == () else added.join(_inside(op.fact().type))))
+        return Fact(_many(added if items == () else added.join(op.fact().type.inner)))
     return _sequence([*items[:position], added, *items[position:]])
 
 
@@ -92,7 +88,7 @@ def _split(op: Op) -> Fact:
 
 
 def _concat(op: Op) -> Type | list[Dim]:
-    items, common = op.fact().items, _inside(op.fact().type)
+    items, common = op.fact().items, op.fact().type.inner
     if op.param("new_axis"):
         return stacked(Fact(common), len(items) if items else dims.UNKNOWN_DIM, op.integer("axis"))
     shape = op.shape()
@@ -103,7 +99,7 @@ def _concat(op: Op) -> Type | list[Dim]:
 
 def _map(op: Op) -> Each:
     types = [op.fact(index).type for index in range(len(op.operands))]
-    inputs = [Fact(_inside(type_) if type_.containers[:1] == ("sequence",) else type_) for type_ in types]
+    inputs = [Fact(type_.inner if type_.containers[:1] == ("sequence",) else type_) for type_ in types]
     return Each([_many(fact.type) for fact in op.run_body("body", inputs)])
 
 
@@ -114,7 +110,7 @@ def _optional(op: Op) -> Type:
 
 def _unwrap(op: Op) -> Type:
     type_ = op.fact().type
-    return _inside(type_) if type_.containers[:1] == ("optional",) else type_
+    return type_.inner if type_.containers[:1] == ("optional",) else type_
 
 
 def _container(rule: Any, **defaults: Any) -> Meaning:

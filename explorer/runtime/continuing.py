@@ -142,9 +142,8 @@ def _moved_mask(
     # Where there is a row for each new token, the last has seen all that the next will.
     end = past + tokens
     earlier = (mask[..., -1:, dropped:end] if mask.ndim > 2 else mask[..., dropped:end])[..., :wanted]
-    moved = np.full(
-        (*mask.shape[:-1], wanted + tokens if end == width and not is_fixed else width), hidden, mask.dtype
-    )
+    columns = wanted + tokens if end == width and not is_fixed else width
+    moved = np.full((*mask.shape[:-1], columns), hidden, mask.dtype)
     moved[..., :wanted] = mask.max()
     moved[..., : earlier.shape[-1]] = earlier
     moved[..., wanted : wanted + tokens] = mask[..., past:end]

@@ -14,21 +14,19 @@ from explorer.support.errors import WeightsError
 
 
 class WorkerEvaluator:
-    """An `ops.evaluator.Evaluator`. Where the runtime is not installed, it computes nothing."""
+    """Where the runtime is not installed, it computes nothing."""
 
-    def __init__(self, settings: Settings | None = None) -> None:
+    def __init__(self, settings: Settings = Settings()) -> None:  # noqa: B008
         # Folded constants are saved in the model, so they depend on no chosen runtime, device or precision.
-        self._settings = (
-            Settings(extensions=settings.extensions, python=settings.python) if settings else Settings()
-        )
+        self._settings = Settings(extensions=settings.extensions, python=settings.python)
         self._absent: set[str] = set()
 
     def __call__(
         self, graph: GraphReader, nodes: Sequence[Node], known: Mapping[ValueId, Array]
     ) -> dict[ValueId, Array]:
         results: dict[ValueId, Array] = {}
-        dialect, functions = graph.header.dialect, graph.header.functions
-        batches = [[node for node in nodes if (node.kind.domain, node.op) not in functions]]
+        dialect = graph.header.dialect
+        batches = [[node for node in nodes if graph.called(node) is None]]
         while batches and dialect not in self._absent:
             batch, constants = _ready(graph, batches.pop(), {**known, **results})
             try:
@@ -44,20 +42,17 @@ class WorkerEvaluator:
         self, graph: GraphReader, nodes: list[Node], constants: dict[ValueId, Tensor]
     ) -> dict[ValueId, Array]:
         """The nodes may come from any block of a graph being edited, so they are copied into a new one."""
-        outputs = [key for node in nodes for key in node.outputs if key is not None]
-        ids = {key: index for index, key in enumerate((*constants, *outputs))}
+        outputs = [key for node in nodes for key in node.results]
+        ids: dict[ValueId | None, int] = {key: index for index, key in enumerate((*constants, *outputs))}
         values = [
             Value(ids[key], f"v{key}", declared=tensor.type, tensor=tensor)
             for key, tensor in constants.items()
         ]
         copies = []
         for index, node in enumerate(nodes):
-            reads, results = (
-                tuple(None if key is None else ids[key] for key in ports)
-                for ports in (node.inputs, node.outputs)
-            )
+            reads, results = (tuple(map(ids.get, ports)) for ports in (node.inputs, node.outputs))
             copies.append(Node(index, node.name, node.kind, reads, results, node.attrs, position=index))
-            values += [Value(ids[key], f"v{key}", index) for key in node.outputs if key is not None]
+            values += [Value(ids[key], f"v{key}", index) for key in node.results]
         block = graph.blocks[MAIN]._replace(inputs=(), outputs=())
         part = Graph.build(graph.header._replace(functions=EMPTY), copies, values, [block])
         with Program(part, {}, [ids[key] for key in outputs], self._settings) as program:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,9 +13,10 @@ from explorer.ir.records import EMPTY, ValueId
 from explorer.ir.types import Type
 from explorer.runtime.errors import CompileError, RunError
 from explorer.runtime.inputs import Feed, bind_sizes, fits, type_of, unsized_type_of
-from explorer.runtime.program import Program, Settings, stops
+from explorer.runtime.program import Program, Settings
 from explorer.runtime.slots import Slot, bypass_writers, find_slots, size_sources
 from explorer.shapes.infer import infer
+from explorer.support.closing import Closing
 
 _KEPT_PROGRAMS = 3  # One for initial values, one plain and one that watches.
 
@@ -28,7 +29,7 @@ class Execution(NamedTuple):
     written: dict[str, Array]
 
 
-class Executor:
+class Executor(Closing):
     def __init__(self, graph: Graph, settings: Settings, carried: Mapping[str, Slot] = EMPTY) -> None:
         """`carried` are inputs to treat as variables, fed from an output of the inference before."""
         self.graph = graph
@@ -67,7 +68,7 @@ class Executor:
         graph, passed_on = self._runnable
         sources = {key: passed_on.get(key, key) for key in wanted}
         types = {key: self._port_type(key, array) for key, array in known.items()}
-        signature = tuple(sorted(types.items(), key=lambda item: item[0])), frozenset(sources.values())
+        signature = frozenset(types.items()), frozenset(sources.values())
         program = self._programs.pop(signature, None) or Program(
             graph, types, sources.values(), self._settings, is_whole
         )
@@ -81,12 +82,6 @@ class Executor:
     def close(self) -> None:
         while self._programs:
             self._programs.popitem()[1].close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
     @cached_property
     def _runnable(self) -> tuple[Graph, dict[ValueId, ValueId]]:
@@ -106,8 +101,8 @@ class Executor:
         graph = self._runnable[0]
         while unset:
             ready = unset
-            if stops(graph, unset.values(), unset):  # Some start from what others read.
-                ready = {key: first for key, first in unset.items() if not stops(graph, [first], unset)}
+            if graph.stops(unset.values(), unset):  # Some start from what others read.
+                ready = {key: first for key, first in unset.items() if not graph.stops([first], unset)}
             values = self.compute(known, ready.values())
             known |= {key: values[first] for key, first in ready.items()}
             unset = {key: first for key, first in unset.items() if key not in ready}
@@ -127,10 +122,8 @@ class Executor:
         if None in sizes:
             for axis, (key, place) in size_sources(self._inferred, shape, read, slot.written, arrays).items():
                 sizes[axis] = arrays[key].shape[place] if sizes[axis] is None else sizes[axis]
-        return np.zeros(
-            [dims.bounds(dim)[0] if size is None else size for dim, size in zip(shape, sizes, strict=True)],
-            dtype,
-        )
+        least = [dims.bounds(dim)[0] for dim in shape]
+        return np.zeros([least[axis] if size is None else size for axis, size in enumerate(sizes)], dtype)
 
     @cached_property
     def _inferred(self) -> Graph:

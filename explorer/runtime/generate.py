@@ -85,7 +85,9 @@ def generate_inputs(
     """Inputs by name for the inference that follows `state`."""
     sizes = Sizes(graph, recipe, slots, state)
     return {
-        _name(graph, key): in_containers(sizes.graph.type(key), partial(ordinary_values, sizes, key, random))
+        graph.values[key].name: in_containers(
+            sizes.graph.type(key), partial(ordinary_values, sizes, key, random)
+        )
         for key in sizes.shapes
     }
 
@@ -94,7 +96,7 @@ def in_containers(wanted: Type, make: Callable[[], Array], items: int = 2) -> An
     """What `make` gives, inside the sequences and maps of the type."""
     if not wanted.containers:
         return make()
-    kind, inner = wanted.containers[0], Type(wanted.dtype, wanted.shape, wanted.containers[1:])
+    kind, inner = wanted.containers[0], wanted.inner
     if kind == "sequence":
         return [in_containers(inner, make, items) for _ in range(items)]
     if kind.startswith("map"):
@@ -104,21 +106,14 @@ def in_containers(wanted: Type, make: Callable[[], Array], items: int = 2) -> An
 
 def _with_ranks(graph: Graph) -> Graph:
     """Inputs of unknown rank get the likeliest one under which inference finds fewest conflicts."""
-    names = [_name(graph, key) for key in graph.required_inputs if _lacks_rank(graph.type(key))]
+    rankless = [key for key in graph.required_inputs if graph.type(key).shape is None]
+    names = [graph.values[key].name for key in rankless if not graph.type(key).containers]
     if not names:
         return graph
     if graph not in _ranked:
         tried = (infer(graph, dict.fromkeys(names, [None] * rank)) for rank in _RANKS)
         _ranked[graph] = min(tried, key=lambda each: len(each.problems))
     return _ranked[graph]
-
-
-def _lacks_rank(type_: Type) -> bool:
-    return type_.shape is None and not type_.containers
-
-
-def _name(graph: Graph, key: ValueId) -> str:
-    return graph.values[key].name
 
 
 class Sizes:
@@ -133,7 +128,7 @@ class Sizes:
         keys = [key for key in graph.required_inputs if key not in carried]
         self.batch = recipe.batch
         self.length: int | None = None  # That of the first sequence met.
-        self._has_cache = any(_CACHE.match(_name(graph, key)) for key in keys)
+        self._has_cache = any(_CACHE.match(graph.values[key].name) for key in keys)
         self.past = recipe.chosen.get(PAST, _PAST) if self._has_cache else 0
         # Axes that are given one size are a group: those of one name, or nameless ones in one place.
         self.groups: dict[str, int] = {}
@@ -155,17 +150,15 @@ class Sizes:
                 if (symbol := dims.symbol_name(dim)) and _CACHE.match(symbol):
                     self._sizes[symbol] = self.past
         # Masks come last, since they are as long as the cache and the new tokens together.
-        masks_last = sorted(keys, key=lambda key: bool(_MASK.match(_name(graph, key))))
+        masks_last = sorted(keys, key=lambda key: bool(_MASK.match(graph.values[key].name)))
         shapes = {key: self._shape(key) for key in masks_last}
         self.shapes = {key: shapes[key] for key in keys}
         for key, chosen in self.shapes.items():
             wanted = graph.type(key)
             too_large = len(chosen) > MAX_RANK or math.prod(filter(None, chosen)) > _MAX_ELEMENTS
             if wanted.dtype is None or wanted.dtype.names or too_large:
-                raise CompileError(
-                    f"{graph.header.title}: no value can be made up for '{_name(graph, key)}' ({wanted}); "
-                    "give one"
-                )
+                title, name = graph.header.title, graph.values[key].name
+                raise CompileError(f"{title}: no value can be made up for '{name}' ({wanted}); give one")
 
     def _shape(self, key: ValueId) -> tuple[int, ...]:
         value = self.graph.values[key]
@@ -191,7 +184,7 @@ class Sizes:
         return tuple(sizes)
 
     def _size(self, key: ValueId, shape: Shape, axis: int, unnamed: bool) -> int:
-        name, dim = _name(self.graph, key), shape[axis]
+        name, dim = self.graph.values[key].name, shape[axis]
         symbol = dims.symbol_name(dim)
         if required := self._required.get(symbol or f"{name}_{axis}"):
             return required
@@ -245,15 +238,15 @@ def is_length(name: str) -> bool:
 
 
 def ordinary_values(sizes: Sizes, key: ValueId, random: np.random.Generator) -> Array:
-    return _values(sizes, key, random).astype(sizes.graph.type(key).dtype)
+    return np.asarray(_values(sizes, key, random)).astype(sizes.graph.type(key).dtype)
 
 
-def _values(sizes: Sizes, key: ValueId, random: np.random.Generator) -> Array:
+def _values(sizes: Sizes, key: ValueId, random: np.random.Generator) -> Any:
     graph, recipe, shape = sizes.graph, sizes.recipe, sizes.shapes[key]
-    name, dtype = _name(graph, key).lower(), graph.type(key).dtype
+    name, dtype = graph.values[key].name.lower(), graph.type(key).dtype
     assert dtype is not None
     if dtype_name(dtype) == "string":
-        return np.asarray(random.choice(_WORDS, shape))
+        return random.choice(_WORDS, shape)
     if is_mask(name):
         mask = np.ones(shape)
         if len(shape) == 2 and shape[0] > 1 and shape[1] > 2:
@@ -261,10 +254,8 @@ def _values(sizes: Sizes, key: ValueId, random: np.random.Generator) -> Array:
         return mask
     if is_float(dtype) or dtype.kind == "c":
         if re.search("scale|speed|temperature", name):
-            return np.asarray(random.uniform(0.8, 1.2, shape))
-        return np.asarray(
-            random.uniform(0.1, 0.9, shape) if recipe.small_values else random.standard_normal(shape)
-        )
+            return random.uniform(0.8, 1.2, shape)
+        return random.uniform(0.1, 0.9, shape) if recipe.small_values else random.standard_normal(shape)
     if shape and re.search("position|beam", name):
         return np.broadcast_to(np.arange(shape[-1]) + (0 if "beam" in name else sizes.past), shape)
     if is_length(name):
@@ -272,23 +263,18 @@ def _values(sizes: Sizes, key: ValueId, random: np.random.Generator) -> Array:
     if dtype.kind != "b" and not recipe.small_values and _counts_turns(graph, key):
         return np.full(shape, recipe.length)  # One turn would show nothing of what a loop carries.
     if rows := _table_rows(graph, key):
-        return np.asarray(random.integers(0, min(rows, 100), shape))
+        return random.integers(0, min(rows, 100), shape)
     if recipe.small_values or dtype.kind == "b" or re.search("type|segment", name):
-        return np.asarray(random.integers(0, 2, shape))
-    return np.asarray(random.integers(1, 16 if re.search("ids|token|pixel|image", name) else 5, shape))
+        return random.integers(0, 2, shape)
+    return random.integers(1, 16 if re.search("ids|token|pixel|image", name) else 5, shape)
 
 
 def _counts_turns(graph: Graph, key: ValueId) -> bool:
-    readers = map(graph.nodes.__getitem__, graph.users(key))
-    return any(meaning(node.kind).family == "loop" and node.inputs[0] == key for node in readers)
+    return any(meaning(node.kind).family == "loop" and node.inputs[0] == key for node in graph.readers(key))
 
 
 def _table_rows(graph: Graph, key: ValueId) -> int | None:
     """The size of the smallest table that the input picks rows from."""
-    gathers = [
-        node for user in graph.users(key) if meaning((node := graph.nodes[user]).kind).family == "gather"
-    ]
-    shapes = [
-        graph.type(table).shape for node in gathers if (table := node.inputs[0]) is not None and table != key
-    ]
+    tables = [node.inputs[0] for node in graph.readers(key) if meaning(node.kind).family == "gather"]
+    shapes = [graph.type(table).shape for table in tables if table is not None and table != key]
     return min((shape[0] for shape in shapes if shape and isinstance(shape[0], int)), default=None)

@@ -96,10 +96,8 @@ class InferenceHistory(Sequence[Record]):
             name: self._exchange(name, array, written.get(name, array), name not in held)
             for name, array in {**written, **read, **held}.items()
         }
-        record, before = (
-            Record(len(self), graph, seconds, inputs, outputs, watched, exchanges),
-            self.first_nonfinite,
-        )
+        record = Record(len(self), graph, seconds, inputs, outputs, watched, exchanges)
+        before = self.first_nonfinite
         spoilt = dict.fromkeys(_newly_nonfinite(record, before), record.index)
         self._nonfinite_before[record.index :] = [before]
         self._records.append(record)

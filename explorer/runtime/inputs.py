@@ -74,9 +74,8 @@ def make_feed(graph: Graph, given: Mapping[str, Any], optional: Collection[Value
             hint = f"did you mean '{close[0]}'?" if close else f"its inputs: {listing(required.values())}"
             raise InputError(f"{title} has no input named {name!r}; {hint}")
         if key in feed:
-            raise InputError(
-                f"{title}: the input '{graph.values[key].name}' is given twice, also as '{name}'"
-            )
+            own = graph.values[key].name
+            raise InputError(f"{title}: the input '{own}' is given twice, also as '{name}'")
         feed[key] = conform(data, graph.type(key), f"{title}: the input '{name}'")
     if missing := [f"'{name}' ({graph.type(key)})" for key, name in required.items() if key not in feed]:
         raise InputError(f"{title}: no value was given for {listing(missing)}")
@@ -86,11 +85,10 @@ def make_feed(graph: Graph, given: Mapping[str, Any], optional: Collection[Value
 def conform(data: Any, wanted: Type, what: str) -> Any:
     """`data` as an array of the wanted type, or a list of them for a sequence. It may be `data` itself."""
     if wanted.containers:
-        inner = Type(wanted.dtype, wanted.shape, wanted.containers[1:])
         if wanted.containers[0] == "optional":
-            return None if data is None else conform(data, inner, what)
+            return None if data is None else conform(data, wanted.inner, what)
         if wanted.containers[0] == "sequence" and isinstance(data, list | tuple | np.ndarray):
-            return [conform(each, inner, what) for each in data]
+            return [conform(each, wanted.inner, what) for each in data]
         if wanted.containers[0].startswith("map") and isinstance(data, dict):
             return {_plain(key): _plain(each) for key, each in data.items()}
         raise InputError(f"{what} is {wanted}, but was given a {type(data).__name__}")
@@ -190,16 +188,13 @@ def listing(names: Iterable[str], most: int = 8) -> str:
 
 def _converted(array: Array, dtype: DType, what: str) -> Array:
     """Numbers may change width. Floats round to the model's precision; anything else must survive exactly."""
+    is_number = array.dtype.kind not in "OSUTMm" and (array.dtype.kind != "c" or dtype.kind == "c")
     if dtype.hasobject:
         if all(isinstance(each, str | bytes) for each in array.flat):
             return array.astype(object)
     elif array.dtype == dtype:
         return array
-    elif (
-        array.dtype.kind not in "OSUTMm"
-        and not dtype.names
-        and (array.dtype.kind != "c" or dtype.kind == "c")
-    ):
+    elif is_number and not dtype.names:
         with np.errstate(all="ignore"):
             result = array.astype(dtype)
             if dtype.kind == "c" or (is_float(dtype) and is_float(array.dtype)):
@@ -208,9 +203,8 @@ def _converted(array: Array, dtype: DType, what: str) -> Array:
                 lost = (result.astype(array.dtype) != array) | ((result < 0) != (array < 0))
         if not lost.any():
             return result
-        raise InputError(
-            f"{what} is {dtype_name(dtype)}, which cannot hold the given value {array[lost].flat[0]}"
-        )
+        first = array[lost].flat[0]
+        raise InputError(f"{what} is {dtype_name(dtype)}, which cannot hold the given value {first}")
     given = f"{array.flat[0]!r:.40}" if array.dtype.hasobject and array.size else dtype_name(array.dtype)
     raise InputError(f"{what} is {dtype_name(dtype)}, but was given {given}")
 

@@ -3,12 +3,12 @@
 import os
 import tempfile
 import weakref
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import count
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -22,12 +22,13 @@ from explorer.ir.variables import variables
 from explorer.ir.weight_file import WeightFile
 from explorer.ops.passthrough import is_passthrough
 from explorer.plugins.backend import BACKENDS, Backend
-from explorer.runtime.choice import choose
+from explorer.plugins.dialect import dialect_named
 from explorer.runtime.errors import CompileError, MissingRuntimeError, RunError, UnsupportedError
 from explorer.runtime.relay import Relay
 from explorer.runtime.unwrap import unwrapped
 from explorer.runtime.worker import REMOTE, Worker, shared_worker
 from explorer.support.arguments import expect, listed, user_path
+from explorer.support.closing import Closing
 from explorer.support.errors import ModelError, WeightsError
 from explorer.support.garbage_collection import collector_paused
 
@@ -76,7 +77,7 @@ class Settings:
 _keys = count()
 
 
-class Compiled:
+class Compiled(Closing):
     """A graph without variables in the worker. It is compiled on first need, and again in a new worker."""
 
     def __init__(self, graph: Graph, settings: Settings, **flags: bool) -> None:
@@ -131,12 +132,10 @@ class Compiled:
             file.read(0, 0)
 
     def _compile(self, backend: Backend, worker: Worker) -> None:
-        for value in self._graph.values:
-            if value.tensor is not None and value.tensor.missing and value.tensor.stored is not None:
-                path = value.tensor.stored.file.path
-                raise WeightsError(
-                    f"{self._graph.header.title} cannot be run: its weights ({path}) are missing"
-                )
+        for tensor in (value.tensor for value in self._graph.values):
+            if tensor is not None and tensor.missing and tensor.stored is not None:
+                title, path = self._graph.header.title, tensor.stored.file.path
+                raise WeightsError(f"{title} cannot be run: its weights ({path}) are missing")
         settings = self._settings.for_script() | self._flags
         worker.run_cleanups()  # Dropped models make room first.
         self._key = next(_keys)
@@ -158,7 +157,7 @@ class Compiled:
         self.runtime, self._home = runtime, (worker, worker.folder)
 
 
-class Program:
+class Program(Closing):
     """Computes `outputs` from `inputs`, which may be any values of the main graph."""
 
     def __init__(
@@ -196,12 +195,6 @@ class Program:
     def close(self) -> None:
         self._engine.close()
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
     def _compute(self, feed: Mapping[ValueId, Array]) -> dict[ValueId, Array]:
         if isinstance(self._engine, Relay):
             return self._engine.run(feed)
@@ -223,9 +216,8 @@ def _cut(graph: Graph, inputs: Mapping[ValueId, Type], outputs: list[ValueId]) -
             draft.put_value(key, value._replace(overridable=False))
         else:
             raise RunError(f"{graph.header.title}: the input '{value.name}' is needed but has no value")
-    draft.put_block(
-        MAIN, draft.main._replace(inputs=tuple(key for key in draft.main.inputs if key in inputs))
-    )
+    fed = tuple(key for key in draft.main.inputs if key in inputs)
+    draft.put_block(MAIN, draft.main._replace(inputs=fed))
     return draft.freeze()
 
 
@@ -233,16 +225,30 @@ def has_unread_nodes(graph: Graph) -> bool:
     return any(node.inputs and not any(map(graph.is_used, node.outputs)) for node in graph.nodes)
 
 
-def stops(graph: Graph, outputs: Iterable[ValueId], among: Container[ValueId]) -> list[ValueId]:
-    """Those `among` that a walk back from `outputs` meets first."""
-    waiting, seen, met = list(outputs), set(), []
-    while waiting:
-        key = waiting.pop()
-        if key in seen:
-            continue
-        seen.add(key)
-        if key in among:
-            met.append(key)
-        elif (node := graph.producer(key)) is not None:
-            waiting += graph.reads(node)
-    return met
+def candidates(dialect: str, runtime: str | None) -> list[Backend]:
+    """The one asked for, or else the defaults before the fallbacks, and ours before any other package's."""
+    named = None if runtime is None else BACKENDS.named(runtime)
+    if named is not None and dialect in named.dialects:
+        return [named]
+    able = [each for each in BACKENDS.working() if dialect in each.dialects]
+    found = [each for each in able if each.dialects[dialect] != "on request"]
+    if named is not None or not found:
+        who = f"{named.name} does not take" if named else "no runtime takes" + " by default" * bool(able)
+        choices = f"; choose from {', '.join(each.name for each in able)}" if able else ""
+        raise UnsupportedError(f"{who} {dialect_named(dialect).title} models{choices}")
+    return sorted(
+        found, key=lambda each: (not BACKENDS.is_built_in(each.name), each.dialects[dialect] != "default")
+    )
+
+
+def choose(dialect: str, runtime: str | None, worker: Worker) -> tuple[Backend, MissingRuntimeError | None]:
+    """The first candidate that the worker has, with what the very first lacks if that is passed over."""
+    backends, lacking = candidates(dialect, runtime), None
+    for each in backends if len(backends) > 1 else ():  # A sole one is staged for while the worker starts.
+        worker.discard_if_dead()
+        try:
+            worker.call(each.script, "version", requirement=each.requirement)
+            return each, lacking
+        except MissingRuntimeError as error:
+            lacking = lacking or error
+    return backends[0], None

@@ -1,8 +1,8 @@
 """Running a graph that holds Passthrough nodes: the runtime and the user's handlers take turns."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from copy import deepcopy
-from typing import Protocol
+from typing import TYPE_CHECKING
 
 from explorer.ir.dtypes import Array
 from explorer.ir.graph import Graph
@@ -12,27 +12,16 @@ from explorer.ops.passthrough import function_of, handler_of, is_passthrough
 from explorer.runtime.errors import CompileError, RunError
 from explorer.runtime.inputs import type_of, unsized_type_of
 
-
-class Segment(Protocol):
-    """A part of the graph that the runtime can run."""
-
-    @property
-    def runtime(self) -> str | None: ...
-
-    def run(self, feed: Mapping[ValueId, Array]) -> dict[ValueId, Array]: ...
-
-    def close(self) -> None: ...
-
-
-MakeLeg = Callable[[Graph, Mapping[ValueId, Type], Sequence[ValueId]], Segment]
+if TYPE_CHECKING:
+    from explorer.runtime.program import Program
 
 
 class Relay:
     """Each node runs once: segment `n` holds those that come after `n` handlers in a row."""
 
-    def __init__(self, graph: Graph, make_leg: MakeLeg) -> None:
-        self._graph, self._make_leg = graph, make_leg
-        self._segments: dict[int, tuple[dict[ValueId, Type], Segment]] = {}
+    def __init__(self, graph: Graph, make_program: Callable[..., "Program"]) -> None:
+        self._graph, self._make_program = graph, make_program
+        self._segments: dict[int, tuple[dict[ValueId, Type], Program]] = {}
         self._handled: dict[int, list[Node]] = {}  # The Passthrough nodes that follow each segment.
         self._needs: dict[int, dict[ValueId, None]] = {}  # What each segment takes from before it.
         self._gives: dict[int, dict[ValueId, None]] = {}  # What it leaves for later.
@@ -80,7 +69,7 @@ class Relay:
         while self._segments:
             self._segments.popitem()[1][1].close()
 
-    def _segment(self, level: int, known: Mapping[ValueId, Array]) -> Segment:
+    def _segment(self, level: int, known: Mapping[ValueId, Array]) -> "Program":
         types = {
             key: self._graph.type(key) if key in self._graph.main.inputs else unsized_type_of(known[key])
             for key in self._needs.get(level, ())
@@ -88,7 +77,7 @@ class Relay:
         if level in self._segments and self._segments[level][0] != types:
             self._segments.pop(level)[1].close()
         if level not in self._segments:
-            self._segments[level] = types, self._make_leg(self._graph, types, list(self._gives[level]))
+            self._segments[level] = types, self._make_program(self._graph, types, list(self._gives[level]))
         return self._segments[level][1]
 
     def _call(self, node: Node, known: Mapping[ValueId, Array]) -> dict[ValueId, Array]:
@@ -105,9 +94,8 @@ class Relay:
         except Exception as error:
             raise RunError(f"{self._cannot(node)} failed: {type(error).__name__}: {error}") from error
         if len(results) != len(node.outputs):
-            raise RunError(
-                f"{self._cannot(node)} has {len(node.outputs)} outputs, but its handler gave {len(results)}"
-            )
+            counts = f"{len(node.outputs)} outputs, but its handler gave {len(results)}"
+            raise RunError(f"{self._cannot(node)} has {counts}")
         made = {key: array for key, array in zip(node.outputs, results, strict=True) if key is not None}
         for key, array in made.items():
             actual, declared = type_of(array), graph.values[key].declared

@@ -4,8 +4,9 @@ import math
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMapping
+from contextlib import contextmanager
 from itertools import islice
-from typing import Any, NoReturn, Self
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -13,7 +14,6 @@ from explorer.ir.dtypes import Array
 from explorer.ir.graph import Graph
 from explorer.ir.records import MAIN, ValueId
 from explorer.ir.text import aligned, counted
-from explorer.runtime.choice import candidates
 from explorer.runtime.continuing import continued
 from explorer.runtime.errors import InputError
 from explorer.runtime.executor import Executor
@@ -30,19 +30,20 @@ from explorer.runtime.inputs import (
     shape_fits,
     type_of,
 )
-from explorer.runtime.observers import Observers
-from explorer.runtime.program import Settings
+from explorer.runtime.program import Settings, candidates
 from explorer.runtime.samples import summary
 from explorer.support.arguments import expect, listed, whole_number
+from explorer.support.closing import Closing
 from explorer.support.errors import ArgumentError, UnknownNameError
 from explorer.support.frozen import FrozenDict
+from explorer.support.observers import Observers
 
 DEFAULT_BUDGET = 512 << 20
 _LISTED_VARIABLES = 64
 _VARIABLE_ID = "the id of a variable is text"
 
 
-class Runner:
+class Runner(Closing):
     """Runs a graph on a real runtime, in a worker process, and records every inference."""
 
     def __init__(self, graph: Graph, *, budget: int = DEFAULT_BUDGET, **settings: Any) -> None:
@@ -77,26 +78,20 @@ class Runner:
 
         Returns the outputs by name, and after them the values named in `watch`.
         """
-        with self._lock:
+        with self._changing():
             watched = self._watched(watch)
             if inputs is None:
-                results = self._infer_generated(watched)
-            else:
-                results = self._infer(named_inputs(self._graph, inputs), watched)
-        self._observers.notify()
-        return results
+                return self._infer_generated(watched)
+            return self._infer(named_inputs(self._graph, inputs), watched)
 
     def repeat(self, *, watch: str | Iterable[str] = ()) -> dict[str, Array]:
         """Run once more, on the last inputs or generated ones. Masks and positions follow the state."""
-        with self._lock:
-            watched, following = self._watched(watch), self._following()
-            results = (
-                self._infer_generated(watched)
-                if following is None
-                else self._infer(following[0], watched, following[1])
-            )
-        self._observers.notify()
-        return results
+        with self._changing():
+            watched = self._watched(watch)
+            if (following := self._following()) is None:
+                return self._infer_generated(watched)
+            inputs, is_generated = following
+            return self._infer(inputs, watched, is_generated)
 
     def generate_inputs(self, seed: int = 0) -> dict[str, Array]:
         """Plausible inputs for the next inference."""
@@ -104,11 +99,10 @@ class Runner:
 
     def reset(self, *variables: str) -> None:
         """Empty these variables, or all, so that their next read yields the initial value."""
-        with self._lock:
+        with self._changing():
             names = listed(variables, str, _VARIABLE_ID)
             self._assign(dict.fromkeys(names or self._held))
             self._aside = [each for each in self._aside if names and each[0] not in names]
-        self._observers.notify()
 
     def snapshot(self) -> Mapping[str, Array | None]:
         """The state as it is now. It copies nothing."""
@@ -117,12 +111,12 @@ class Runner:
     def restore(self, snapshot: Mapping[str, Any]) -> None:
         """Make the state that of a snapshot. Variables that it does not name are emptied."""
         expect(snapshot, Mapping, "a snapshot is a dict of arrays by variable id")
-        self._assign({**dict.fromkeys(self._held), **snapshot})
-        self._observers.notify()
+        with self._changing():
+            self._assign({**dict.fromkeys(self._held), **snapshot})
 
     def rewind(self, count: int = 1) -> None:
         """Take back the last inferences: their records go, and the state is what the first of them found."""
-        with self._lock:
+        with self._changing():
             if not 0 < whole_number(count, "count") <= len(self.history):
                 raise InputError(f"cannot rewind {count} inferences: {len(self.history):,} have run")
             records, found = self.history[-count:], dict[str, Array]()
@@ -138,7 +132,6 @@ class Runner:
             others = [each for each in (*self._held.items(), *self._aside) if each[0] not in firsts]
             self._settle([*found.items(), *others])
             self.history.truncate(records[0].index)
-        self._observers.notify()
 
     def switch(self, graph: Graph) -> None:
         """Run another graph from now on. Variables that do not fit it wait for one that they fit."""
@@ -163,15 +156,16 @@ class Runner:
     def __reduce__(self) -> NoReturn:
         raise ArgumentError("a Runner cannot be copied or pickled; its snapshot() can")
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
     def __repr__(self) -> str:
         variables = counted(len(self.state), "variable")
         return f"Runner of {self._graph.header.title}: {variables}, {self.history.heading}"
+
+    @contextmanager
+    def _changing(self) -> Iterator[None]:
+        """Hold the lock, and then tell observers, unless the change failed."""
+        with self._lock:
+            yield
+        self._observers.notify()
 
     @property
     def _executor(self) -> Executor:
@@ -217,9 +211,8 @@ class Runner:
         return results
 
     def _generate(self, recipe: Recipe, seed: int) -> dict[str, Array]:
-        return generate_inputs(
-            self._graph, np.random.default_rng(seed), recipe, self._executor.slots, self._held
-        )
+        random = np.random.default_rng(seed)
+        return generate_inputs(self._graph, random, recipe, self._executor.slots, self._held)
 
     def _following(self) -> tuple[dict[str, Any], bool] | None:
         """The inputs that go on from the last inference that took such, and whether they are generated."""
@@ -240,8 +233,8 @@ class Runner:
             fresh = self._generate(self._recipe or RECIPES[1], len(self.history))
             inputs |= {name: new for name, new in fresh.items() if type_of(new) == type_of(inputs.get(name))}
         inputs |= moved
-        typed = ((value, graph.type(names[name])) for name, value in inputs.items())
-        is_usable = all(type_.containers or shape_fits(value.shape, type_.shape) for value, type_ in typed)
+        wanted = ((value, graph.type(names[name])) for name, value in inputs.items())
+        is_usable = all(type_.containers or shape_fits(value.shape, type_.shape) for value, type_ in wanted)
         return (inputs, is_generated) if is_usable else None
 
     def _inputs_of(self, record: Record) -> dict[str, Any] | None:
@@ -263,23 +256,21 @@ class Runner:
         values = {name: self._graph.find_value(name) for name in listed(watch, str, "watch takes names")}
         for name, value in values.items():
             if value.block != MAIN:
-                raise InputError(
-                    f"{self._graph.header.title}: '{name}' is inside a body, where it cannot be watched"
-                )
+                title = self._graph.header.title
+                raise InputError(f"{title}: '{name}' is inside a body, where it cannot be watched")
         return {name: value.id for name, value in values.items()}
 
     def _assign(self, values: Mapping[str, Any]) -> None:
-        with self._lock:
-            held = dict(self._held)
-            for name, data in values.items():
-                self._check_name(name)
-                if data is None:
-                    held.pop(name, None)
-                else:
-                    what = f"{self._graph.header.title}: the variable '{name}'"
-                    held[name] = _frozen(conform(data, self._executor.slots[name].type, what), copy=True)
-            self._held = held
-            self._review_nonfinite(values)
+        held = dict(self._held)
+        for name, data in values.items():
+            self._check_name(name)
+            if data is None:
+                held.pop(name, None)
+            else:
+                what = f"{self._graph.header.title}: the variable '{name}'"
+                held[name] = _frozen(conform(data, self._executor.slots[name].type, what), copy=True)
+        self._held = held
+        self._review_nonfinite(values)
 
     def _check_name(self, name: str) -> None:
         expect(name, str, _VARIABLE_ID)
@@ -319,8 +310,8 @@ class State(MutableMapping[str, Array | None]):
         return self._runner._held.get(name)
 
     def __setitem__(self, name: str, data: Any) -> None:
-        self._runner._assign({name: data})
-        self._runner._observers.notify()
+        with self._runner._changing():
+            self._runner._assign({name: data})
 
     def __delitem__(self, name: str) -> None:
         self._runner.reset(name)

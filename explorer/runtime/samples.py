@@ -49,9 +49,8 @@ def _totals(array: Array) -> _Totals:
     if not 1e-12 < max(-low, high) < 1e12:  # The squares would not fit f32.
         flat = flat.astype(np.float64, copy=False)
     with np.errstate(over="ignore", invalid="ignore"):
-        return _Totals(
-            flat.size, nans, infinities, low, high, float(flat.sum()), float(np.square(flat).sum())
-        )
+        total, squares = float(flat.sum()), float(np.square(flat).sum())
+    return _Totals(flat.size, nans, infinities, low, high, total, squares)
 
 
 class _Buffer:
@@ -120,11 +119,8 @@ class Sample:
         parts = [repr(self.type)]
         if self._totals.finite:
             parts.append(f"{self.minimum:.4g} to {self.maximum:.4g}, norm {self.norm:.4g}")
-        parts += [
-            f"{count:,} {what}"
-            for count, what in ((self.nans, "NaN"), (self.infinities, "infinite"))
-            if count
-        ]
+        counts = {"NaN": self.nans, "infinite": self.infinities}
+        parts += [f"{count:,} {what}" for what, count in counts.items() if count]
         return ", ".join(parts)
 
 
@@ -153,9 +149,8 @@ class Store:
 
         A cache that only grew shares its values with its past, so n steps cost n, not n squared.
         """
-        grown = [
-            axis for axis, (old, new) in enumerate(zip(was.shape, now.shape, strict=False)) if old != new
-        ]
+        sizes = zip(was.shape, now.shape, strict=False)
+        grown = [axis for axis, (old, new) in enumerate(sizes) if old != new]
         alike = was.ndim == now.ndim and len(grown) <= 1
         if not alike or not identical(was, now[_corner(was.shape)]):
             return self.sample(now, copy=False)

@@ -60,11 +60,11 @@ def bypass_writers(graph: Graph) -> tuple[Graph, dict[ValueId, ValueId]]:
             raise CompileError(f"{cannot} is written by {' and '.join(node.label for node in writers[:4])}")
         for node in writers:
             if node.inputs and node.inputs[0] is not None:
-                passed_on |= {key: node.inputs[0] for key in node.outputs if key is not None}
+                passed_on |= dict.fromkeys(node.results, node.inputs[0])
     for key in passed_on:
         while passed_on[key] in passed_on:
             passed_on[key] = passed_on[passed_on[key]]
-    readers = [graph.nodes[reader] for key in passed_on for reader in graph.users(key)]
+    readers = [reader for key in passed_on for reader in graph.readers(key)]
     if not readers:
         return graph, passed_on
     draft = Draft(graph)

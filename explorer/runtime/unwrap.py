@@ -1,5 +1,7 @@
 """Putting back the sub-graphs that a config replaced, since no runtime knows the nodes in their place."""
 
+from typing import Any
+
 from explorer.ir.draft import Draft
 from explorer.ir.graph import Graph
 from explorer.ir.records import Node, ValueId
@@ -10,9 +12,8 @@ from explorer.runtime.errors import CompileError
 
 def unwrapped(graph: Graph) -> Graph:
     """Values outside the bodies keep their ids."""
-    if not any(
-        block.owner is not None and keeps_sub_graph(graph.nodes[block.owner]) for block in graph.blocks
-    ):
+    owners = (graph.nodes[block.owner] for block in graph.blocks if block.owner is not None)
+    if not any(map(keeps_sub_graph, owners)):
         return graph
     draft = Draft(graph)
     members: dict[int, list[ValueId]] = {}
@@ -35,29 +36,24 @@ def _inline(draft: Draft, graph: Graph, node: Node, members: list[ValueId]) -> N
     fits = (len(body.inputs), len(body.outputs)) == (len(node.inputs), len(node.outputs))
     if not fits or len(set(inner)) < len(inner) or None in outer or not set(inner) <= set(members):
         raise CompileError(f"{graph.header.title} cannot be run: {node.label} does not fit its body")
-    renamed: dict[ValueId | None, ValueId | None] = dict(zip(inner, outer, strict=True))
+    renamed: dict[Any, Any] = dict(zip(inner, outer, strict=True))
     draft.put_node(node.id, None)
     draft.put_block(body.id, None)
     for key in members:
         value, target = graph.values[key], renamed.get(key)
         draft.put_value(key, value._replace(block=node.block) if target is None else None)
         if target is not None and key not in body.inputs:
-            draft.put_value(
-                target, draft.values[target]._replace(producer=value.producer, tensor=value.tensor)
-            )
+            joined = draft.values[target]._replace(producer=value.producer, tensor=value.tensor)
+            draft.put_value(target, joined)
     for stale in graph.walk(body.id):
         each = draft.nodes[stale.id]
         if each.block == body.id and meaning(each.kind).category == "interface":
             draft.put_node(each.id, None)
             continue
-        inputs, outputs = (
-            tuple(renamed.get(key, key) for key in side) for side in (each.inputs, each.outputs)
-        )
+        inputs, outputs = (tuple(map(renamed.get, side, side)) for side in (each.inputs, each.outputs))
         if each.block == body.id:
             each = each._replace(block=node.block, controls=(*each.controls, *node.controls))
         draft.put_node(each.id, each._replace(inputs=inputs, outputs=outputs))
         for block in map(draft.blocks.__getitem__, each.bodies.values()):
-            returned = tuple(
-                target if (target := renamed.get(key)) is not None else key for key in block.outputs
-            )
+            returned = tuple(renamed.get(key, key) for key in block.outputs)
             draft.put_block(block.id, block._replace(outputs=returned))

@@ -14,7 +14,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO, Any, Self
+from typing import IO, Any
 
 import ml_dtypes
 import numpy as np
@@ -35,6 +35,7 @@ from explorer.runtime.remote.wire import (
     write_frame,
 )
 from explorer.support.cancelling import cancellable, check_cancelled
+from explorer.support.closing import Closing
 
 REMOTE = Path(__file__).with_name("remote")
 
@@ -50,7 +51,7 @@ _FOLDERS = (
 _POLL_SECONDS = 0.05
 
 
-class Worker:
+class Worker(Closing):
     """Starts on first need, and again after a crash or an interrupt. Threads take turns."""
 
     def __init__(
@@ -143,12 +144,6 @@ class Worker:
             process, self._process = self._process, None
             if process is not None:
                 process.stop()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
     @contextmanager
     def _talking(self, process: "_Process") -> Iterator[None]:
@@ -276,11 +271,9 @@ class _Process:
         with suppress(subprocess.TimeoutExpired):
             self._popen.wait(timeout=2)
         code = self._popen.returncode or 0
-        how = (
-            f"was stopped by signal {-code} ({signal.strsignal(-code)})"
-            if code < 0
-            else f"exited with code {code}"
-        )
+        how = f"exited with code {code}"
+        if code < 0:
+            how = f"was stopped by signal {-code} ({signal.strsignal(-code)})"
         said = read_log(self._log).strip().splitlines()[-1:] if self._log.exists() else []
         words = "".join(f", after printing: {line[:500]}" for line in said)
         return f"the worker process ({self._python}) {how}{words}; the next call starts a new one"

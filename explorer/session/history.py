@@ -20,13 +20,13 @@ from explorer.passes.plan import Plan
 from explorer.passes.running import run_pass
 from explorer.runtime.evaluator import WorkerEvaluator
 from explorer.runtime.inputs import GivenInputs
-from explorer.runtime.observers import Observers
 from explorer.runtime.runner import Runner
 from explorer.session.measurements.errors import Errors, measure_errors
 from explorer.session.step import Step
 from explorer.session.verification import Report, StepVerdict, verify
 from explorer.support.cancelling import cancellable
 from explorer.support.errors import Cancelled, ExplorerError, PassError
+from explorer.support.observers import Observers
 
 
 class Progress(NamedTuple):

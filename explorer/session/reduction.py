@@ -19,7 +19,7 @@ from explorer.passes.running import run_pass
 from explorer.plugins.dialect import dialect_named
 from explorer.runtime.evaluator import WorkerEvaluator
 from explorer.runtime.inputs import GivenInputs, type_of, unsized_type_of
-from explorer.runtime.program import Settings, stops
+from explorer.runtime.program import Settings
 from explorer.session.history import History
 from explorer.session.measurements.capture import Capture, capture
 from explorer.session.step import Step
@@ -185,7 +185,7 @@ class _Search:
         free -= fixed
         free, depth = self._balanced(pair, free, fixed), 1
         while True:
-            border = free.intersection(stops(before, [pair[0]], free | fixed))
+            border = free.intersection(before.stops([pair[0]], free | fixed))
             if not border or depth.bit_count() == 1:
                 yield free | fixed
             if not border:
@@ -197,7 +197,7 @@ class _Search:
         ranks, left = {old: rank for rank, (old, _) in enumerate(self._runs.pairs)}, free.copy()
         for _ in range(_BALANCING_MOVES):
             cut = left | fixed
-            lopsided = left & ({*stops(self._before, [pair[0]], cut)} ^ {*stops(self._after, [pair[1]], cut)})
+            lopsided = left & ({*self._before.stops([pair[0]], cut)} ^ {*self._after.stops([pair[1]], cut)})
             if not lopsided:
                 return left
             left.remove(max(lopsided, key=ranks.__getitem__))
@@ -208,7 +208,7 @@ class _Search:
         values = self._runs.old.values[turn]
         old, new = self._runs.arrays(pair)[turn]
         ends = (self._before, pair[0]), (self._after, pair[1])
-        met = sorted({key for graph, end in ends for key in stops(graph, [end], cut)})
+        met = sorted({key for graph, end in ends for key in graph.stops([end], cut)})
         before = _part(self._before, pair[0], met, values, old)
         after = repeat(before) if repeat else _part(self._after, pair[1], met, values, new)
         if after is None:

@@ -1,7 +1,6 @@
 """Whether a step that ran in parts would fail once saved, and whose fault it is when a step cannot be run."""
 
 from collections.abc import Sequence
-from contextlib import closing
 
 from explorer.ir.graph import Graph
 from explorer.ops.meaning import UNKNOWN_OP, meaning
@@ -44,7 +43,7 @@ def is_at_risk(graph: Graph, reference: Graph, settings: Settings) -> bool:
 def refusals(graph: Graph, runs: Sequence[Run], settings: Settings) -> dict[int, RunError]:
     """With its stored types, unread nodes and variables. By failing run, or all if it does not load."""
     names, errors = [graph.values[key].name for key in graph.main.inputs], {}
-    with closing(Compiled(graph, settings, as_saved=True)) as compiled:
+    with Compiled(graph, settings, as_saved=True) as compiled:
         try:
             compiled.load()
         except WeightsError:

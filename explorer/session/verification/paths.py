@@ -12,7 +12,7 @@ from explorer.ops.creation import MEASURING
 from explorer.passes.editor import Editor
 from explorer.runtime.errors import RunError
 from explorer.runtime.inputs import elements
-from explorer.runtime.program import Settings, stops
+from explorer.runtime.program import Settings
 from explorer.session.verification.change import Change
 from explorer.session.verification.flow import family, owners, steering
 from explorer.session.verification.region import Region
@@ -64,8 +64,8 @@ def hidden_mismatch(
         with suppress(RunError):  # A condition often guards against sizes that the other path cannot take.
             if region is None or wrong:
                 cuts = (
-                    set(stops(before, [key for key, _ in pairs], set(roots))),
-                    set(stops(after, ends, set(roots))),
+                    set(before.stops([key for key, _ in pairs], set(roots))),
+                    set(after.stops(ends, set(roots))),
                 )
             else:
                 cuts = region.borders(pairs)

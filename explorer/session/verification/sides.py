@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from explorer.session.verification.noise import Noise
 from explorer.session.verification.region import Pair
 from explorer.session.verification.tolerance import NOISE_MARGIN, Strain, Tolerance, distance, is_blank, same
 from explorer.session.verification.trial import Run
+from explorer.support.closing import Closing
 
 
 class Sample(NamedTuple):
@@ -55,7 +56,7 @@ class Outcome(NamedTuple):
     olds: list[Any]
 
 
-class Sides:
+class Sides(Closing):
     def __init__(
         self,
         graphs: tuple[Graph, Graph],
@@ -73,10 +74,7 @@ class Sides:
         )
         self._after = _program(graphs[1], cuts[1], [new for _, new in pairs], captured, settings)
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
+    def close(self) -> None:
         self._before.close()
         self._after.close()
 

@@ -16,7 +16,7 @@ from explorer.runtime.errors import CompileError, InputError, MissingRuntimeErro
 from explorer.runtime.executor import Execution, Executor
 from explorer.runtime.generate import RECIPES, Recipe, first_accepted, generate_inputs
 from explorer.runtime.inputs import Feed, by_name, conform, elements, fits, input_names, make_feed
-from explorer.runtime.program import Settings, stops
+from explorer.runtime.program import Settings
 from explorer.runtime.slots import Slot, find_slots
 from explorer.session.verification.draws import passes_through, random_nodes, replayable, results
 from explorer.session.verification.tolerance import Strain, is_blank
@@ -213,7 +213,7 @@ def _delay(graph: Graph, slots: Mapping[str, Slot]) -> int:
     readers = {key: slot for slot in slots.values() for key in slot.reads}
     ends, seen = list(graph.main.outputs), set[ValueId]()
     for delay in range(_LONGEST_DELAY):
-        if not (met := set(stops(graph, ends, readers)) - seen):
+        if not (met := set(graph.stops(ends, readers)) - seen):
             return delay
         seen |= met
         ends = [written for key in met if (written := readers[key].written) is not None]
