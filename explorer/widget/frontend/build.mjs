@@ -1,4 +1,5 @@
 // Bundles the page into ../page.js, with its style sheets as minified text.
+import { readFileSync } from "node:fs";
 import { build } from "esbuild";
 
 const styles = {
@@ -12,11 +13,12 @@ const styles = {
 };
 
 await build({
-  entryPoints: ["src/main.ts"],
+  entryPoints: ["src/main.tsx"],
   outfile: "../page.js",
   bundle: true,
   minify: true,
   format: "esm",
   target: "es2022",
+  banner: { js: `/*! This file includes Preact.\n\n${readFileSync("node_modules/preact/LICENSE", "utf8")}*/` },
   plugins: [styles],
 });

@@ -1,7 +1,8 @@
 /** The state that the parts of the page share, and the commands that change it. */
 
-import { h } from "./dom";
 import type { History, NamedGraph, StepInfo, Target } from "./messages";
+import type { Popup } from "./panels/popup";
+import type { TabTitle } from "./sides";
 import {
   type Answer,
   type Asking,
@@ -22,29 +23,23 @@ export interface Lit {
   /** Shown in a chip that puts the light out. */
   label?: string;
   /** It is true of these two graphs only, and goes out when others are shown. */
-  passing?: boolean;
+  transient?: boolean;
 }
 
 export interface Action {
   /** Its `aria-label`, and its line on the help card. */
   label: string;
   /** As in `KeyboardEvent.key`; named keys may follow "Shift+". */
-  keys?: string[];
-  run(key: string): void;
+  keys: string[];
+  run(key: string): unknown;
 }
 
-export interface Panel {
-  title: string;
-  side: "left" | "right";
-  /** Called once, when the panel is first shown. */
-  mount(host: HTMLElement, app: App): void;
-  /** Called at start-up, for what must work while the panel is hidden, such as keys. */
-  setup?(app: App): void;
-}
+/** A step, or any graph, to compare the current one with; null for the step before it. */
+export type Base = number | NamedGraph | null;
 
 type KernelEvents = { [Event in SourceEvent as Event[0]]: Event[1] };
 
-interface Events extends Omit<KernelEvents, "target" | "lit"> {
+export interface Events extends Omit<KernelEvents, "target" | "lit"> {
   /** `before` or `after` changed: another pair of graphs is to be shown. */
   frame: undefined;
   select: Target | null;
@@ -52,21 +47,16 @@ interface Events extends Omit<KernelEvents, "target" | "lit"> {
   look: undefined;
   reveal: Target[];
   /** The right-hand panel with this title is to be shown. */
-  panel: string;
+  panel: TabTitle;
+  popup: Popup;
   /** Something went wrong. An empty one takes the last away. */
   message: string;
   /** The page is now this wide. */
   width: number;
-  /** This side has opened in a page too narrow for both. */
-  crowded: Panel["side"];
   /** This query is to be searched for. */
   search: string;
-  /** The Changes list is to move this many rows on. */
-  "walk changes": number;
   /** The Shapes panel is to explain the selection. */
   why: undefined;
-  /** The pass list is to hide or show its idle passes. */
-  "toggle idle": undefined;
   /** The step's measurement of this kind is to be shown. */
   measurement: string;
   close: undefined;
@@ -75,31 +65,27 @@ interface Events extends Omit<KernelEvents, "target" | "lit"> {
 const SETTLE_MS = 40;
 
 export class App {
-  readonly root = h("div.explorer", {
-    tabIndex: 0,
-    "aria-busy": true,
-    "data-lm-suppress-shortcuts": true,
-    "data-jp-suppress-context-menu": true,
-  });
-  readonly actions: Action[] = [];
+  readonly root = document.createElement("div");
+  readonly actions = new Set<Action>();
   readonly live: boolean;
   history: History;
   mode: Mode = "diff";
   selection: Target | null = null;
   lit: Lit | null = null;
-  /** The step, or any graph, that the current one is compared with; null for the step before it. */
-  base: number | NamedGraph | null = null;
+  base: Base = null;
   /** A part of the current graph that is shown alone. */
   region: NamedGraph | null = null;
 
-  private readonly listeners = new Map<string, ((data: never) => void)[]>();
-  private jobs = 0;
+  private readonly listeners = new Map<string, Set<(data: never) => void>>();
+  private runningJobs = 0;
   /** How many `goto`s the kernel has yet to answer. */
-  private moves = 0;
+  private pendingMoves = 0;
   /** What the kernel last said, which `history` is ahead of while there are moves. */
   private latest: History;
 
   constructor(private readonly source: Source) {
+    Object.assign(this.root, { className: "explorer", tabIndex: 0, ariaBusy: "true" });
+    Object.assign(this.root.dataset, { lmSuppressShortcuts: true, jpSuppressContextMenu: true });
     this.live = source.live;
     this.history = this.latest = source.history;
   }
@@ -141,14 +127,17 @@ export class App {
     return this.region?.graph ?? this.graphOf(this.base);
   }
 
-  graphOf(base: App["base"]): number {
+  graphOf(base: Base): number {
     const { steps, index } = this.history;
     const chosen = base ?? Math.max(index - 1, 0);
     return (typeof chosen === "number" ? steps[chosen] : chosen).graph;
   }
 
-  on<Name extends keyof Events>(name: Name, listener: (data: Events[Name]) => void): void {
-    this.listeners.set(name, [...(this.listeners.get(name) ?? []), listener]);
+  /** Returns the function that ends this. */
+  on<Name extends keyof Events>(name: Name, listener: (data: Events[Name]) => void): () => void {
+    const listeners = this.listeners.get(name) ?? new Set();
+    this.listeners.set(name, listeners.add(listener));
+    return () => listeners.delete(listener);
   }
 
   emit<Name extends keyof Events>(name: Name, data?: Events[Name]): void {
@@ -172,21 +161,21 @@ export class App {
 
   /** Keep `aria-busy` true until the job ends. A failure is shown, and gives undefined. */
   async busy<Result>(job: Promise<Result>): Promise<Result | undefined> {
-    this.jobs++;
+    this.runningJobs++;
     this.root.ariaBusy = "true";
     try {
       return await job;
     } catch (error) {
       this.emit("message", (error as Error).message);
     } finally {
-      this.root.ariaBusy = String(--this.jobs > 0);
+      this.root.ariaBusy = String(--this.runningJobs > 0);
     }
   }
 
   /** Resolves once the picture is drawn. What is only nice to have waits for it, to keep the kernel free. */
   async settled(): Promise<void> {
     do await new Promise((later) => setTimeout(later, SETTLE_MS));
-    while (this.jobs && this.root.isConnected);
+    while (this.runningJobs && this.root.isConnected);
   }
 
   /** A recorded step is shown at once, even while the kernel is busy. */
@@ -194,9 +183,9 @@ export class App {
     if (index < 0 || index >= this.history.steps.length || index === this.history.index) return;
     this.adopt({ ...this.history, index });
     if (!this.live) return;
-    this.moves++;
+    this.pendingMoves++;
     await this.command("goto", { index });
-    this.moves--;
+    this.pendingMoves--;
     this.receive(this.latest);
   }
 
@@ -220,7 +209,7 @@ export class App {
   }
 
   /** Compare the current step with another, or with null, the one before it. Needs a kernel. */
-  compare(base: App["base"]): void {
+  compare(base: Base): void {
     this.reframe(() => {
       this.base = base;
     });
@@ -264,10 +253,10 @@ export class App {
     this.root.focus({ preventScroll: true });
   }
 
-  /** Bind an action's keys, and list it on the help card. */
-  action<Given extends Action>(action: Given): Given {
-    this.actions.push(action);
-    return action;
+  /** Bind an action's keys, and list it on the help card. Returns the function that ends this. */
+  action(action: Action): () => void {
+    this.actions.add(action);
+    return () => this.actions.delete(action);
   }
 
   private follow(target: Target | null): void {
@@ -280,7 +269,7 @@ export class App {
   /** While moves are on their way to the kernel, what it says of its place is out of date. */
   private receive(history: History): void {
     if (history.revision > this.latest.revision) this.latest = history;
-    if (!this.moves && this.latest !== this.history) this.adopt(this.latest);
+    if (!this.pendingMoves && this.latest !== this.history) this.adopt(this.latest);
   }
 
   private adopt(history: History): void {
@@ -300,6 +289,6 @@ export class App {
     change();
     if (place() === old) return;
     this.emit("frame");
-    if (this.lit?.passing) this.light(null);
+    if (this.lit?.transient) this.light(null);
   }
 }

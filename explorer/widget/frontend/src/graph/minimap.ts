@@ -1,6 +1,5 @@
 /** The whole graph in small, with the part in view marked. It shows only when the graph does not fit. */
 
-import { h } from "../dom";
 import type { Placed } from "./arrange";
 import { Painter } from "./paint";
 import type { GraphView } from "./view";
@@ -11,9 +10,10 @@ const THINNEST = 36;
 
 export function minimap(view: GraphView): HTMLElement {
   const { viewport } = view;
-  const canvas = h("canvas");
-  const marker = h("div");
-  const element = h("div.minimap", { hidden: true, "aria-hidden": true }, canvas, marker);
+  const element = document.createElement("div");
+  Object.assign(element, { className: "minimap", hidden: true, ariaHidden: "true" });
+  const canvas = element.appendChild(document.createElement("canvas"));
+  const marker = element.appendChild(document.createElement("div"));
   let drawn: unknown[] = [];
   let scale = [1, 1];
 

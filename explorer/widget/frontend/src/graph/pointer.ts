@@ -1,7 +1,6 @@
 /** Mouse, touch and wheel on the graph. */
 
 import type { App } from "../app";
-import { fill, h } from "../dom";
 import { plural } from "../words";
 import { type Hit, hitAt } from "./locate";
 import { itemTarget } from "./scene";
@@ -13,7 +12,7 @@ const CLICK_SLACK = 4;
 export function handlePointer(app: App, view: GraphView): HTMLElement {
   const { viewport } = view;
   const { canvas } = viewport;
-  const tooltip = h("div.tooltip", { hidden: true });
+  const tooltip = Object.assign(document.createElement("div"), { className: "tooltip", hidden: true });
   const pressed = new Map<number, [number, number]>();
   let travelled = 0;
 
@@ -34,10 +33,7 @@ export function handlePointer(app: App, view: GraphView): HTMLElement {
     const lines = describe(found);
     tooltip.hidden = !lines.length;
     if (!lines.length) return;
-    fill(
-      tooltip,
-      lines.map((line) => h("div", {}, line)),
-    );
+    tooltip.textContent = lines.join("\n");
     const left = Math.max(0, Math.min(x + 14, viewport.width - tooltip.offsetWidth - 4));
     tooltip.style.translate = `${left}px ${y > viewport.height - 90 ? y - tooltip.offsetHeight - 10 : y + 18}px`;
   }

@@ -1,6 +1,5 @@
 /** The canvas and the camera on it. */
 
-import { h } from "../dom";
 import { bounds, type Camera, overlaps, type Rect } from "./geometry";
 
 const MARGIN = 20;
@@ -14,9 +13,9 @@ const THINNEST_FIT = 160; // In pixels.
 const calm = () => matchMedia("(prefers-reduced-motion: reduce)").matches;
 
 export class Viewport implements Camera {
-  readonly canvas = h("canvas.graph", { role: "img", "aria-label": "Graph" });
+  readonly canvas = Object.assign(document.createElement("canvas"), { className: "graph", role: "img" });
   /** Over the graph, for what fades. */
-  readonly halo = h("canvas.halo", { width: 0, height: 0 });
+  readonly halo = Object.assign(document.createElement("canvas"), { className: "halo", width: 0, height: 0 });
   x = 0;
   y = 0;
   zoom = 1;
@@ -32,7 +31,9 @@ export class Viewport implements Camera {
   private flights = 0;
   private pulsing?: Animation;
 
-  constructor(private readonly changed: () => void) {}
+  constructor(private readonly changed: () => void) {
+    this.canvas.setAttribute("aria-label", "Graph");
+  }
 
   /** Calls back with how much wider the canvas has become. Returns the function that ends this. */
   followSize(resized: (widened: number) => void): () => void {

@@ -1,6 +1,6 @@
 /** The answers that an exported page carries. Their format is written by widget/page.py. */
 
-import { fromBase64 } from "../dom";
+import { fromBase64 } from "../files";
 import type { Contents, Tables } from "../messages";
 import type { Answer, Params, RequestName } from "../source";
 

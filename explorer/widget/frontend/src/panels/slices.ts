@@ -1,10 +1,7 @@
 /** Planes of tensors. */
 
-import { fromBase64 } from "../dom";
+import { fromBase64 } from "../files";
 import type { Cells } from "../messages";
-
-export type { Slice, View } from "../messages";
-export type { Cells };
 
 export const MOST_CELLS = 128;
 

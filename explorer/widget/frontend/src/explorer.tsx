@@ -1,0 +1,72 @@
+/** Where each part of the page stands. */
+
+import { useLayoutEffect, useState } from "preact/hooks";
+import type { App } from "./app";
+import { Tool } from "./controls";
+import type { GraphView } from "./graph/view";
+import { Page, useApp } from "./hooks";
+import { HelpCard, useKeys } from "./keys";
+import { Legend, OverlayMenu, useOverlay } from "./legend";
+import { ExportMenu, ViewMenu } from "./menus";
+import { useConfigs } from "./panels/configs";
+import { Popups } from "./panels/popup";
+import { ProgressCard } from "./panels/progress";
+import { SearchBox, SearchResults, useSearch } from "./search";
+import { LeftSide, RightSide, useSides } from "./sides";
+import { Stage } from "./stage";
+import css from "./style.css";
+import { StepTools, ViewTools } from "./toolbar";
+
+export function Explorer({ app, view }: { app: App; view: GraphView }) {
+  const [page, setPage] = useState({ app, view, remembered: new Map<string, unknown>() });
+  useLayoutEffect(() => {
+    for (const change of ["history", "frame", "select", "look"] as const)
+      app.on(change, () => setPage({ ...page }));
+  }, []);
+  return (
+    <Page.Provider value={page}>
+      <style>{css}</style>
+      <Layout />
+      <ProgressCard />
+      <Popups />
+    </Page.Provider>
+  );
+}
+
+function Layout() {
+  const [app, search, overlay] = [useApp(), useSearch(), useOverlay()];
+  const { left, right, showLeft, showRight } = useSides();
+  const [hasHelp, setHelp] = useState(false);
+  const toggleHelp = () => setHelp(!hasHelp);
+  useKeys(hasHelp && toggleHelp);
+  useConfigs();
+  return (
+    <>
+      <header>
+        <Tool label="Pass list" keys={["["]} icon="left" run={() => showLeft(!left)} aria-pressed={left} />
+        <StepTools />
+        <SearchBox {...search} />
+        <OverlayMenu {...overlay} />
+        <ViewMenu />
+        <ViewTools />
+        {app.live && <ExportMenu />}
+        <Tool label="Help" keys={["?"]} icon="help" run={toggleHelp} />
+        <Tool
+          label="Side panel"
+          keys={["]"]}
+          icon="right"
+          run={() => showRight(!right)}
+          aria-pressed={right}
+        />
+      </header>
+      <div class="middle">
+        <LeftSide isOpen={left} />
+        <Stage legend={<Legend {...overlay} />}>
+          <SearchResults {...search} />
+        </Stage>
+        <RightSide isOpen={right} />
+        {hasHelp && <HelpCard close={toggleHelp} />}
+      </div>
+    </>
+  );
+}

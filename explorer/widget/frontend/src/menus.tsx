@@ -1,0 +1,76 @@
+/** The toolbar's menus. */
+
+import { useRef, useState } from "preact/hooks";
+import { IconButton, type IconName } from "./controls";
+import { download, fromBase64 } from "./files";
+import { useAction, useApp, useFocusLeaving, useView } from "./hooks";
+
+interface Choice {
+  label: string;
+  checked?: boolean;
+  run(): void;
+}
+
+export function Menu({ label, icon, choices }: { label: string; icon: IconName; choices(): Choice[] }) {
+  const [isOpen, setOpen] = useState(false);
+  const element = useRef<HTMLDivElement>(null);
+  useFocusLeaving([element], () => setOpen(false));
+  const item = ({ label, checked, run }: Choice) => {
+    const role = {
+      role: checked === undefined ? "menuitem" : "menuitemcheckbox",
+      "aria-checked": checked,
+    } as const;
+    return (
+      <button {...role} aria-label={label} onClick={run}>
+        {label}
+      </button>
+    );
+  };
+  return (
+    <div class="menu" ref={element} onClick={() => setOpen(!isOpen)}>
+      <IconButton label={label} icon={icon} aria-haspopup="menu" aria-expanded={isOpen} />
+      {isOpen && <div role="menu">{choices().map(item)}</div>}
+    </div>
+  );
+}
+
+export function ViewMenu() {
+  const view = useView();
+  const turn = { label: "Left to right", run: () => view.turn() };
+  const dim = {
+    label: "Dim shape arithmetic",
+    run() {
+      view.dimShapes = !view.dimShapes;
+      view.repaint();
+    },
+  };
+  useAction(turn.label, ["l"], turn.run);
+  useAction(dim.label, ["m"], dim.run);
+  const choices = () => [
+    { ...turn, checked: view.viewport.sideways },
+    { ...dim, checked: view.dimShapes },
+  ];
+  return <Menu label="View options" icon="sliders" choices={choices} />;
+}
+
+const FORMATS = {
+  ".html": "Interactive page (HTML)",
+  ".svg": "Picture (SVG)",
+  ".png": "Picture (PNG)",
+  ".dot": "Graphviz (DOT)",
+};
+
+export function ExportMenu() {
+  const [app, view] = [useApp(), useView()];
+  async function save(suffix: string): Promise<void> {
+    const before = app.mode === "after" ? app.after : app.before;
+    const after = app.mode === "before" ? app.before : app.after;
+    const theme = app.root.dataset.theme === "dark" ? "dark" : "light";
+    const [opened, overlay] = [[...view.open], view.heat?.overlay ?? null];
+    const file = await app.command("download", { suffix, before, after, opened, theme, overlay });
+    if (file) download(app.history.title.replace(/\.\w+$/, "") + suffix, fromBase64(file));
+  }
+  const choices = () =>
+    Object.entries(FORMATS).map(([suffix, label]) => ({ label, run: () => save(suffix) }));
+  return <Menu label="Export" icon="download" choices={choices} />;
+}

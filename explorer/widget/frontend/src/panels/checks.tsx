@@ -1,0 +1,95 @@
+/** Verifying the steps, and measuring errors. */
+
+import { useRef } from "preact/hooks";
+import type { App } from "../app";
+import { Note } from "../controls";
+import { useApp } from "../hooks";
+import type { History } from "../messages";
+import { Rows } from "./listing";
+import type { Closable } from "./popup";
+
+export const VERDICT_MARKS = { equal: "✓", different: "✗", undecided: "?", baseline: "◇" };
+
+const PART_BYTES = 4 << 20;
+
+export const Verdict = ({ verdict, words }: { verdict: keyof typeof VERDICT_MARKS; words: string }) => (
+  <span class={verdict}>{`${VERDICT_MARKS[verdict]} ${words}`}</span>
+);
+
+/** The worst verdict of the branch, in a few words. */
+export function worstVerdict({ steps }: History) {
+  const first = (wanted: string) => steps.findIndex(({ verdict }) => verdict === wanted);
+  if (first("different") >= 0)
+    return <Verdict verdict="different" words={`Step ${first("different")} differs`} />;
+  if (first("undecided") >= 0) return <Verdict verdict="undecided" words="Undecided" />;
+  if (first("equal") < 0) return null;
+  const unchecked = steps.findIndex(({ verdict }) => !verdict);
+  return <Verdict verdict="equal" words={unchecked < 0 ? "Equal" : `Equal up to ${unchecked - 1}`} />;
+}
+
+function Findings() {
+  const app = useApp();
+  const { steps, verified } = app.history;
+  const verdict = worstVerdict(app.history);
+  if (!verdict) return steps[0].verdict && <Note>No step here is meant to keep the results.</Note>;
+  // Steps that are undecided for one reason are told once.
+  const listed = [...steps.entries()].filter(
+    ([at, { verdict, reason }]) =>
+      verdict === "different" || (verdict === "undecided" && reason !== steps[at - 1].reason),
+  );
+  const rows = listed.map(([at, { name, reason }]) => ({ title: name, tag: `step ${at}`, detail: reason }));
+  const open = (_: unknown, at: number) => {
+    app.goto(listed[at][0]);
+    app.emit("panel", "Changes");
+  };
+  return (
+    <>
+      <p>
+        <b>{verdict}</b>
+        {verified && <div class="muted">{verified}</div>}
+      </p>
+      <Rows label="Findings" rows={rows} open={open} />
+    </>
+  );
+}
+
+async function upload(app: App, file: File): Promise<void> {
+  for (let offset = 0; offset === 0 || offset < file.size; offset += PART_BYTES) {
+    const data = file.size ? await file.slice(offset, offset + PART_BYTES).arrayBuffer() : undefined;
+    await app.ask("upload", { offset, data });
+  }
+}
+
+export function Checks({ close }: Closable) {
+  const app = useApp();
+  const [picker, isRunning] = [useRef<HTMLInputElement>(null), useRef(false)];
+  async function run(check: "verify" | "measure_errors"): Promise<void> {
+    const file = picker.current?.files?.[0];
+    if (file) await upload(app, file);
+    const done = await app.command(check, { file: file?.name ?? null });
+    if (done && check === "measure_errors") close();
+  }
+  const start = (check: "verify" | "measure_errors") => async () => {
+    if (isRunning.current) return;
+    isRunning.current = true;
+    await app.busy(run(check));
+    isRunning.current = false;
+  };
+  if (!app.live) return <Findings />;
+  const title = "Colour each tensor of this step by how far it is from the first step's";
+  return (
+    <>
+      <Note>Runs each step against the one before, on generated inputs or those of an .npz file.</Note>
+      <input type="file" accept=".npz,.npy" aria-label="Inputs" ref={picker} />
+      <div class="buttons">
+        <button class="primary" onClick={start("verify")} data-first-focus>
+          Verify the steps
+        </button>
+        <button title={title} onClick={start("measure_errors")}>
+          Measure errors
+        </button>
+      </div>
+      <Findings />
+    </>
+  );
+}

@@ -1,0 +1,193 @@
+/** The Node panel: the selected node or value, or with none, the model. */
+
+import type { App } from "../app";
+import { Fact, Link, Note, problems, Section } from "../controls";
+import { useAnswer, useApp } from "../hooks";
+import type { NodeDetails, NodeEvent, Port, ValueDetails } from "../messages";
+import { categoryColour } from "../theme";
+import { Capture } from "./captures";
+import { ConfigLinks } from "./configs";
+import { Constant } from "./constant";
+import { MARKS, RowContent } from "./listing";
+import { Model } from "./model";
+import { Trace, useTraceKeys } from "./trace";
+import { WhyLink } from "./why";
+
+const MOST_CAPTURES = 4;
+
+export function NodePanel() {
+  const app = useApp();
+  const { selectedNode: node, selectedValue: value, before, after } = app;
+  const loadPage = async () =>
+    node !== undefined ? nodePage(app, node) : value !== undefined && valuePage(app, value);
+  const [page] = useAnswer(() => app.busy(loadPage()), [node, value, before, after, app.history.index]);
+  const loadModel = () => app.ask("summary", { graph: after }).catch((error: Error) => error.message);
+  const [model] = useAnswer(!app.selection && loadModel, [after], { background: true });
+  useTraceKeys();
+  return page || (typeof model === "string" ? problems([model]) : model && <Model {...model} />);
+}
+
+/** Something as it is shown, as it was before the step, and the graph that has it. */
+interface Compared<Details> {
+  shown: Details;
+  old: Details;
+  graph: number;
+  status?: "added" | "removed";
+}
+
+async function compared<Details>(
+  { before, after }: App,
+  ask: (graph: number) => Promise<Details | null>,
+): Promise<Compared<Details> | null> {
+  const [old, now] = await Promise.all([before === after ? undefined : ask(before), ask(after)]);
+  if (now) return { shown: now, old: old ?? now, graph: after, status: old === null ? "added" : undefined };
+  return old ? { shown: old, old, graph: before, status: "removed" } : null;
+}
+
+const absent = () => <Note>The selection is not in this step.</Note>;
+
+async function nodePage(app: App, node: number) {
+  const [found, events] = await Promise.all([
+    compared(app, (graph) => app.ask("node_details", { graph, node })),
+    app.ask("node_events", { node }).catch(() => []),
+  ]);
+  return found ? <NodePage node={node} events={events} {...found} /> : absent();
+}
+
+async function valuePage(app: App, value: number) {
+  const found = await compared(app, (graph) => app.ask("value_details", { graph, value }));
+  return found ? <ValuePage key={value} value={value} {...found} /> : absent();
+}
+
+function NodePage({
+  node,
+  events,
+  shown,
+  old,
+  graph,
+  status,
+}: Compared<NodeDetails> & { node: number; events: NodeEvent[] }) {
+  const app = useApp();
+  const { kind, name, attrs, inputs, outputs } = shown;
+  const [, op, domain, version] = kind;
+  const constant = !inputs.length && outputs.find((port) => port.constant !== undefined);
+  const attributes = Object.keys({ ...old.attrs, ...attrs }).map((name) => (
+    <Fact name={name}>{changed(old.attrs[name], attrs[name])}</Fact>
+  ));
+  const isThere = status !== "removed";
+  const capture = ({ value, port }: Port) => (
+    <Capture
+      key={value}
+      value={value}
+      title={outputs.length > 1 ? `Output ${port} at run time` : undefined}
+    />
+  );
+  return (
+    <>
+      <h3>
+        <i class="swatch" style={{ background: categoryColour(shown.category) }} />
+        {changed(old.kind[1], op)}
+        <small>{[domain, version ? `opset ${version}` : ""].join(" ")}</small>
+        {status && statusTag(status)}
+      </h3>
+      {name && <p class="name">{breakable(name)}</p>}
+      {problems(shown.problems)}
+      <Section title="Attributes">{attributes.length > 0 && <dl>{attributes}</dl>}</Section>
+      <Ports title="Inputs" arrow="←" now={inputs} old={old.inputs} />
+      <Ports title="Outputs" arrow="→" now={outputs} old={old.outputs} />
+      <Section title="Runs after">{peerLinks(app, "←", shown.controls)}</Section>
+      {constant ? <Constant key={constant.value} graph={graph} {...constant} /> : isThere && <WhyLink />}
+      {isThere && <Trace node={node} />}
+      <NodeHistory node={node} events={events} />
+      {isThere && outputs.slice(0, MOST_CAPTURES).map(capture)}
+      {isThere && app.live && <ConfigLinks node={node} name={name} />}
+      <Documentation key={kind.join()} kind={kind} />
+    </>
+  );
+}
+
+function ValuePage({ value, shown, old, graph, status }: Compared<ValueDetails> & { value: number }) {
+  const app = useApp();
+  return (
+    <>
+      <h3>{[shown.role, status && statusTag(status)]}</h3>
+      <p class="name">{breakable(shown.name)}</p>
+      {problems(shown.problems)}
+      <dl>
+        <Fact name="type">{changed(old.type, shown.type)}</Fact>
+        <Fact name="in the file">{shown.declared}</Fact>
+        <Fact name="also named">{shown.aliases.join(", ")}</Fact>
+      </dl>
+      {!shown.constant && <WhyLink />}
+      <Section title="Made by">{peerLinks(app, "←", shown.producers)}</Section>
+      <Section title="Read by">{peerLinks(app, "→", shown.readers)}</Section>
+      {shown.constant && <Constant graph={graph} value={value} name={shown.name} />}
+      {status !== "removed" && <Capture value={value} />}
+    </>
+  );
+}
+
+const statusTag = (status: "added" | "removed") => (
+  <span class={`tag ${status}`}>{`${MARKS[status]} ${status}`}</span>
+);
+
+/** A long name breaks at its slashes. */
+const breakable = (name: string) => name.split(/(?<=\/)/).flatMap((part) => [part, <wbr />]);
+
+/** A value, after the one that it replaces if they differ. */
+const changed = (old?: string, now?: string) =>
+  old === now
+    ? breakable(now ?? "")
+    : [old !== undefined && <del>{old}</del>, now !== undefined && <ins>{now}</ins>];
+
+const peerLinks = (app: App, arrow: string, peers: Port["peers"]) =>
+  peers.map(([node, op]) => <Link onClick={() => app.show({ node })}>{`${arrow} ${op}`}</Link>);
+
+function Ports({ title, arrow, now, old }: { title: string; arrow: string; now: Port[]; old: Port[] }) {
+  const app = useApp();
+  const [was, is] = [old, now].map((ports) => new Map(ports.map((each) => [each.port, each])));
+  const row = ({ port, value, name, constant, peers }: Port) => (
+    <div class="port" key={port}>
+      <span class="muted">{port}</span>
+      <Link class="link name" title={name} onClick={() => app.select({ value })}>
+        {changed(was.get(port)?.name, is.get(port)?.name)}
+      </Link>
+      <span class="type">
+        {changed(was.get(port)?.type, is.get(port)?.type)}
+        {constant?.startsWith("=") && ` ${constant}`}
+      </span>
+      <div class="peers">{constant === undefined && peerLinks(app, arrow, peers)}</div>
+    </div>
+  );
+  return <Section title={title}>{[...now, ...old.filter(({ port }) => !is.has(port))].map(row)}</Section>;
+}
+
+/** Which passes made, changed and removed the node. */
+function NodeHistory({ node, events }: { node: number; events: NodeEvent[] }) {
+  const app = useApp();
+  const { steps } = app.history;
+  const event = ({ step, verb, row }: NodeEvent) => (
+    <div class="event">
+      <Link onClick={() => app.goto(step).then(() => app.reveal({ node }))}>
+        {verb === "added" ? "made" : verb} by {steps[step].name}
+      </Link>
+      {row && (
+        <div class="row">
+          <RowContent {...row} name={undefined} code={undefined} />
+        </div>
+      )}
+    </div>
+  );
+  return <Section title="History">{events.filter(({ step }) => steps[step]).map(event)}</Section>;
+}
+
+function Documentation({ kind }: Pick<NodeDetails, "kind">) {
+  const app = useApp();
+  const [text] = useAnswer(() => app.ask("documentation", { kind }), []);
+  return (
+    <details hidden={!text}>
+      <summary>About {kind[1]}</summary>
+      <p class="doc">{text?.trim()}</p>
+    </details>
+  );
+}
