@@ -1,5 +1,7 @@
 """Each step keeps its own measurements, and every way of showing them agrees."""
 
+import base64
+
 import numpy as np
 import pytest
 
@@ -96,3 +98,12 @@ def test_what_counts_as_a_difference_in_elements_alone():
     assert same_form(one, two) and same_form([one], [two]) and same_form({1: 0.5}, {1: 2.0})
     others = (one, one[:1]), (one, one.astype("f4")), ([one], [one, one]), ({1: 0.5}, {2: 0.5}), (one, None)
     assert not any(same_form(*pair) for pair in others)
+
+
+def test_a_download_has_the_overlay_that_the_page_shows(session):
+    page = Page(session.run())
+    session.errors(FEED)
+    overlay = page.ask("measurement_overlay", step=2, kind="errors")
+    graphs = {"before": page.graph, "after": page.graph}
+    file = page.ask("download", suffix=".svg", **graphs, opened=[], theme="light", overlay=overlay)
+    assert b">Relative error<" in base64.b64decode(file)
