@@ -56,7 +56,7 @@ def stated_quantization(
     """What the value's producer says, or else all its readers that say anything. A None is said unclearly."""
     producer, shape = graph.producer(value), graph.type(value).shape
     stated = list(stated_by(producer)) if producer else []
-    stated = stated or [each for key in graph.users(value) for each in stated_by(graph.nodes[key])]
+    stated = stated or [each for reader in graph.readers(value) for each in stated_by(reader)]
     if shape:
         stated = [
             each._replace(axis=each.axis % len(shape)) if each and each.axis else each for each in stated

@@ -22,12 +22,7 @@ from explorer.widget.page import page_html
 from explorer.widget.still import held_state, step_overlay
 
 _PICTURE_OPTIONS = ("step", "diff", "group", "depth", "theme", "overlay")
-_OPTIONS = {
-    ".html": ("weights",),
-    ".svg": _PICTURE_OPTIONS,
-    ".png": _PICTURE_OPTIONS,
-    ".dot": _PICTURE_OPTIONS,
-}
+_OPTIONS = {".html": ("weights",), **dict.fromkeys((".svg", ".png", ".dot"), _PICTURE_OPTIONS)}
 _SYNONYMS = {".htm": ".html", ".gv": ".dot"}
 # Unless told a depth, a picture opens every group while it has this few boxes, and a PNG this much zoom.
 _ALL_OPEN_UP_TO = 1000

@@ -39,14 +39,13 @@ def _grid(graph: GraphReader, node: Node) -> Quantization | None:
 
 def _decompression(graph: GraphReader, last: Node, zero_point: Array | None) -> Iterator[Quantization | None]:
     """A weight is widened by a Convert, perhaps shifted by a Subtract, and scaled by a Multiply."""
-    for result in last.outputs[:1]:
-        for node in (graph.nodes[key] for key in (() if result is None else graph.users(result))):
-            if len(others := [each for each in node.inputs if each != result]) != 1:
-                continue
-            if node.op == "Multiply":
-                yield quantization(_widened(graph, others[0]), zero_point)
-            elif (last.op, node.op, node.inputs[0]) == ("Convert", "Subtract", result):
-                yield from _decompression(graph, node, _widened(graph, others[0]))
+    for node in graph.consumers(last):
+        if len(others := [each for each in node.inputs if each not in last.outputs]) != 1:
+            continue
+        if node.op == "Multiply":
+            yield quantization(_widened(graph, others[0]), zero_point)
+        elif (last.op, node.op) == ("Convert", "Subtract") and node.inputs[0] in last.outputs:
+            yield from _decompression(graph, node, _widened(graph, others[0]))
 
 
 def _widened(graph: GraphReader, value: ValueId | None) -> Array | None:
