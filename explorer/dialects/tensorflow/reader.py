@@ -38,10 +38,6 @@ def read_file(path: Path) -> Graph:
     graph = _finished(graph, contents)
     if contents.kind == "GraphDef":
         return graph
-    if contents.kind == "SavedModel" and (debug := path.parent / "debug/saved_model_debug_info.pb").is_file():
-        with suppress(OSError, DecodeError):  # The model is whole without it.
-            info = contents.graph_def.debug_info
-            info.MergeFrom(type(info).FromString(debug.read_bytes()))
     return with_checkpoint(graph, prefix_beside(path, contents.kind))
 
 
@@ -61,9 +57,18 @@ def read_object(model: object) -> Graph:
 
 def _build(contents: Contents, name: str, path: Path | None) -> Graph:
     read = BlockReader(contents.graph_def)
-    origin = GraphOrigin(contents, len(read.blocks) > 1, Traces(contents.graph_def.debug_info))
+    origin = GraphOrigin(contents, len(read.blocks) > 1, _traces(contents, path))
     header = Header(DIALECT_NAME, name, path, properties=_properties(contents), meta=origin)
     return Graph.build(header, read.nodes, read.values, read.blocks)
+
+
+def _traces(contents: Contents, path: Path | None) -> Traces:
+    info = contents.graph_def.debug_info
+    if path and contents.kind == "SavedModel" and not info.ByteSize():
+        debug = path.parent / "debug/saved_model_debug_info.pb"
+        with suppress(OSError, DecodeError):  # The model is whole without it.
+            return Traces(type(info).FromString(debug.read_bytes())) if debug.is_file() else Traces(info)
+    return Traces(info)
 
 
 def _finished(graph: Graph, contents: Contents) -> Graph:

@@ -264,7 +264,12 @@ class _Serializer:
     def _write_traces(self, block: Block, function: str) -> None:
         """They go by name, so those of new, renamed and inlined nodes are filed again."""
         origin = self._graph.header.meta
-        if isinstance(origin, GraphOrigin) and not self._to_run and origin.traces.by_node:
+        # Those of a `debug` folder stay out: they hold the author's paths, and the model itself never did.
+        if (
+            isinstance(origin, GraphOrigin)
+            and not self._to_run
+            and origin.contents.graph_def.debug_info.files
+        ):
             for node in self._members[block.id]:
                 key, trace = f"{self._nodes[node.id]}@{function}", trace_of(origin, node)
                 if trace is not None and trace is not origin.traces.by_node.get(key):

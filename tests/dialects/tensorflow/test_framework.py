@@ -355,7 +355,7 @@ def test_a_loop_survives_the_pipeline():
         assert runner.infer()["y"].shape == (4, 4)
 
 
-def test_the_source_lines_of_a_saved_model_outlive_inlining_and_saving(tmp_path):
+def test_the_source_lines_of_a_saved_model_outlive_inlining_but_stay_out_of_a_saved_graph(tmp_path):
     module = tf.Module()
     module.f = tf.function(lambda x: tf.sin(x), input_signature=[tf.TensorSpec([2])], autograph=False)
     line = module.f.python_function.__code__.co_firstlineno
@@ -363,6 +363,7 @@ def test_the_source_lines_of_a_saved_model_outlive_inlining_and_saving(tmp_path)
     tf.saved_model.save(module, tmp_path / "model", signatures=module.f, options=options)
     session = explorer.explore(tmp_path / "model").run()
     session.graph.save(tmp_path / "out.pb")
-    for graph in session.steps[0].graph, session.graph, explorer.load(tmp_path / "out.pb"):
+    assert __file__.encode() not in (tmp_path / "out.pb").read_bytes()
+    for graph in session.steps[0].graph, session.graph:
         (node,) = graph.search("op:Sin")
         assert node.source[-1][:2] == (__file__, line)
