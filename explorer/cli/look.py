@@ -50,12 +50,14 @@ def add_commands(commands: Commands) -> None:
 
 def info(options: argparse.Namespace) -> None:
     """Summarise a model: its interface, ops and parameters."""
+    from msgspec.structs import asdict
+
     summary = load(options.model).summary()
     ports = {
         side: [{"name": each.name, "type": each.type} for each in getattr(summary, side)]
         for side in ("inputs", "outputs")
     }
-    print(json.dumps(summary._asdict() | ports, indent=2) if options.json else summary)
+    print(json.dumps(asdict(summary) | ports, indent=2) if options.json else summary)
 
 
 def shapes(options: argparse.Namespace) -> None:

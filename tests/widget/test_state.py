@@ -71,7 +71,7 @@ def test_a_watched_tensor_stays_watched(page_of):
     session = explorer.explore(examples.conv_net())
     page = page_of(session)
     name = next(node for node in session.graph.nodes if node.op == "Relu").outputs[0].name
-    params = {"of": page.graph, "value": session.graph.value(name).id}
+    params = {"graph": page.graph, "value": session.graph.value(name).id}
     assert page.ask("captured", **params) == {"name": name}
     image = np.random.default_rng(0).random((1, 3, 32, 32), np.float32)
     expected = session.runner.infer({"image": image}, watch=[name])[name]
@@ -89,16 +89,16 @@ def test_a_capture_belongs_to_the_step_that_ran(page_of):
     b.output(b.op("Relu", b.op("Neg", b.input("x", "f32", [1, 4]))), "y")
     session = explorer.explore(b.build())
     page, inner = page_of(session), session.graph.nodes[0].outputs[0]
-    first = {"of": page.graph, "value": inner.id}
+    first = {"graph": page.graph, "value": inner.id}
     session.runner.infer({"x": ONES}, watch=inner.name)
     session.apply(to_abs)
-    second = {"of": page.graph, "value": inner.id}
+    second = {"graph": page.graph, "value": inner.id}
     assert page.ask("captured", **second) == {"name": inner.name}
-    assert page.ask("watched", of=page.graph) == []
-    assert {graph for (graph, _), _ in page.recorded("captured")} == {first["of"]}
+    assert page.ask("watched", graph=page.graph) == []
+    assert {graph for (graph, _), _ in page.recorded("captured")} == {first["graph"]}
 
     page.ask("run_inference")
-    assert page.ask("watched", of=page.graph) == [[inner.name, inner.id]]
+    assert page.ask("watched", graph=page.graph) == [[inner.name, inner.id]]
     assert values(page.ask("captured_slice", **second, view=None)) == [1] * 4
     assert values(page.ask("captured_slice", **first, view=None)) == [-1] * 4
 

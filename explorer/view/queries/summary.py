@@ -32,9 +32,6 @@ class Summary(Struct, frozen=True):
     properties: dict[str, str]
     problems: list[str]
 
-    def _asdict(self) -> dict[str, object]:
-        return {name: getattr(self, name) for name in self.__struct_fields__}
-
     def __repr__(self) -> str:
         lines = [f"{self.title} · {self.format} · {self.nodes:,} nodes · {self.parameters:,} parameters"]
         for role, terminals in ("input", self.inputs), ("output", self.outputs):

@@ -100,37 +100,37 @@ def rewind_state(viewer: Viewer, inference: int) -> None:
 
 
 @request("recorded")
-def watched(viewer: Viewer, of: int) -> list[tuple[str, ValueId]]:
+def watched(viewer: Viewer, graph: int) -> list[tuple[str, ValueId]]:
     """What the latest inference of a graph watched."""
-    graph = viewer.graph(of)
+    shown = viewer.graph(graph)
     names = next(
-        (each.watched for each in reversed(viewer.session.runner.history[:]) if each.graph is graph), ()
+        (each.watched for each in reversed(viewer.session.runner.history[:]) if each.graph is shown), ()
     )
-    return [(name, graph.find_value(name).id) for name in names]
+    return [(name, shown.find_value(name).id) for name in names]
 
 
 @request("recorded")
-def captured(viewer: Viewer, of: int, value: ValueId) -> Capture | None:
+def captured(viewer: Viewer, graph: int, value: ValueId) -> Capture | None:
     """None for a value that no run can give."""
     follow_runner(viewer)
-    record = viewer.graph(of).values.get(value)
+    record = viewer.graph(graph).values.get(value)
     if record is None or record.tensor is not None or record.block != MAIN:
         return None
-    if (found := _capture(viewer, of, value)) is None:
+    if (found := _capture(viewer, graph, value)) is None:
         return Capture(record.name)
     inference, sample = found
     return Capture(record.name, inference, repr(sample.type), state.statistics(sample))
 
 
 @request("worked out")
-def captured_slice(viewer: Viewer, of: int, value: ValueId, view: View | None) -> Slice | str:
-    found = _capture(viewer, of, value)
+def captured_slice(viewer: Viewer, graph: int, value: ValueId, view: View | None) -> Slice | str:
+    found = _capture(viewer, graph, value)
     array = found and found[1].array
     return _dropped(viewer) if array is None else array_slice(array, view)
 
 
-def _capture(viewer: Viewer, of: int, value: ValueId) -> tuple[int, Sample] | None:
-    return state.last_capture(viewer.session.runner.history[:], viewer.graph(of), value)
+def _capture(viewer: Viewer, graph: int, value: ValueId) -> tuple[int, Sample] | None:
+    return state.last_capture(viewer.session.runner.history[:], viewer.graph(graph), value)
 
 
 def _dropped(viewer: Viewer) -> str:
@@ -163,15 +163,15 @@ def record(viewer: Viewer, weights: bool) -> Iterator[Recorded]:
     yield from (_ARRAYS.record(number, whole_array(array)) for number, array in enumerate(shelf.arrays))
 
 
-def _record_captures(viewer: Viewer, of: int, shelf: "_Shelf") -> Iterator[Recorded]:
-    graph = viewer.graph(of)
+def _record_captures(viewer: Viewer, number: int, shelf: "_Shelf") -> Iterator[Recorded]:
+    graph = viewer.graph(number)
     runs = (each for each in viewer.session.runner.history if each.graph is graph)
     names = dict.fromkeys(name for each in runs for name in (*each.watched, *each.inputs, *each.outputs))
-    yield watched.record(viewer, of=of)
+    yield watched.record(viewer, graph=number)
     for value in dict.fromkeys(graph.find_value(name).id for name in names):
-        found = _capture(viewer, of, value)
-        yield captured.record(viewer, of=of, value=value)
-        yield _CAPTURES.record((of, value), shelf.put(found and found[1].array))
+        found = _capture(viewer, number, value)
+        yield captured.record(viewer, graph=number, value=value)
+        yield _CAPTURES.record((number, value), shelf.put(found and found[1].array))
 
 
 class _Shelf:

@@ -145,7 +145,7 @@ def test_constants_and_captures_are_sliced_alike(both):
                     yield "constant_slice", {"graph": kernel.graph, "value": value.id, "view": view}
             elif value.name in outputs:
                 for view in views(outputs[value.name].shape, chance):
-                    yield "captured_slice", {"of": kernel.graph, "value": value.id, "view": view}
+                    yield "captured_slice", {"graph": kernel.graph, "value": value.id, "view": view}
 
     for request, live, offline in both(session, requests):
         assert cells(offline) == cells(live), request

@@ -6,6 +6,7 @@ import type { TabTitle } from "./sides";
 import {
   type Answer,
   type Asking,
+  type Params,
   type RequestName,
   type Source,
   type SourceEvent,
@@ -145,18 +146,14 @@ export class App {
   }
 
   /** A question that changes nothing. It rejects with the handler's message. */
-  ask<Name extends RequestName>(name: Name, ...params: Asking<Name>): Promise<Answer<Name>>;
-  ask<Untyped>(name: string, params?: object): Promise<Untyped>;
-  ask(name: string, params: object = {}): Promise<unknown> {
-    return this.source.ask(name as never, params as never);
+  ask<Name extends RequestName>(name: Name, ...[params]: Asking<Name>): Promise<Answer<Name>> {
+    return this.source.ask(name, params ?? ({} as Params<Name>));
   }
 
   /** A request that may change the session. A failure is shown, and gives undefined. */
-  command<Name extends RequestName>(name: Name, ...params: Asking<Name>): Promise<Answer<Name> | undefined>;
-  command<Untyped>(name: string, params?: object): Promise<Untyped | undefined>;
-  command(name: string, params: object = {}): Promise<unknown> {
+  command<Name extends RequestName>(name: Name, ...params: Asking<Name>): Promise<Answer<Name> | undefined> {
     this.emit("message", "");
-    return this.busy(this.ask(name, params));
+    return this.busy(this.ask(name, ...params));
   }
 
   /** Keep `aria-busy` true until the job ends. A failure is shown, and gives undefined. */

@@ -2,7 +2,6 @@
 
 import type { Asked, Cleared, History, KernelEvent, Reply, Requests, Target, Traits } from "./messages";
 
-export type { Target };
 export type RequestName = keyof Requests;
 export type Params<Name extends RequestName> = Requests[Name]["params"];
 export type Answer<Name extends RequestName> = Requests[Name]["answer"];

@@ -1,10 +1,10 @@
 /** Gives a scene coordinates, with its open groups at their full size. */
 
+import type { Box, Net, Scene } from "../messages";
 import { SIZE } from "../theme";
 import type { Rect } from "./geometry";
 import { besideWires, labelWidth } from "./labels";
 import { follow, point, spread } from "./rows";
-import type { Box, Net, Scene } from "./scene";
 import { TITLE, widthOf } from "./text";
 
 export interface PlacedBox extends Rect {

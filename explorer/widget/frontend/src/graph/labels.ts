@@ -1,8 +1,8 @@
 /** Where the shapes written beside wires go, and how much room they have. */
 
+import type { Net, Scene } from "../messages";
 import type { PlacedBox } from "./arrange";
 import type { Point, Way } from "./rows";
-import type { Net, Scene } from "./scene";
 import { SMALL, widthOf } from "./text";
 
 const LABEL_ROOM = 230;

@@ -4,9 +4,9 @@
  * `u` runs across the flow and `v` with it, so that one piece of code serves both directions.
  */
 
+import type { Net, Scene } from "../messages";
 import { SIZE } from "../theme";
 import type { Placed } from "./arrange";
-import type { Net, Scene } from "./scene";
 
 /** A box, or where a lane crosses a row. */
 export interface Point {

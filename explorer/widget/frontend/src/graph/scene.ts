@@ -3,9 +3,6 @@
 import type { App, Mode } from "../app";
 import type { Box, Scene, Target } from "../messages";
 
-export type { Net, Scene } from "../messages";
-export type { Box };
-
 export const BEFORE = 1;
 export const AFTER = 2;
 const BOTH = 3;

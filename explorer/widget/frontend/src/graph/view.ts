@@ -1,8 +1,8 @@
 /** The graph on screen: which scenes it shows, which groups are open, and keeping the user's place. */
 
 import type { App } from "../app";
-import type { Box, Scene } from "../messages";
-import { sameTarget, type Target } from "../source";
+import type { Box, Scene, Target } from "../messages";
+import { sameTarget } from "../source";
 import { palette } from "../theme";
 import { arrange, type Placed, type PlacedBox } from "./arrange";
 import { centre, overlaps } from "./geometry";

@@ -67,8 +67,8 @@ export function constantSlice(recording: Recording, { view, ...params }: Params<
   return whole ? cut({ whole, shape: whole.shape }, view) : "Export with weights=True to see the elements.";
 }
 
-export function capturedSlice(recording: Recording, { of, value, view }: Params<"captured_slice">) {
-  return shelvedSlice(recording, view, [recording.get("captures", [of, value])]);
+export function capturedSlice(recording: Recording, { graph, value, view }: Params<"captured_slice">) {
+  return shelvedSlice(recording, view, [recording.get("captures", [graph, value])]);
 }
 
 export function stateSlice(recording: Recording, { name, inference, side, view }: Params<"state_slice">) {

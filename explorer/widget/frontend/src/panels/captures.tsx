@@ -8,7 +8,7 @@ import { Heatmap } from "./heatmap";
 export function Capture({ value, title = "At run time" }: { value: number; title?: string }) {
   const app = useApp();
   const load = async () => {
-    const params = { of: app.step.graph, value };
+    const params = { graph: app.step.graph, value };
     const found = await app.ask("captured", params).catch(() => null);
     return found && { ...found, params };
   };

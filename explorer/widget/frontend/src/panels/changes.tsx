@@ -11,7 +11,7 @@ import { nextMatches } from "./configs";
 import { FilteredList, type ListState, Rows, signed, useListState, visit } from "./listing";
 
 /** Its key is "rewrites", "differences", "declined", or the kind of a measurement. */
-type Tab = [key: string, label: string, list: () => Promise<Listing & { summary?: string }>];
+type Tab = [key: string, label: string, list: () => Promise<Listing>];
 
 async function loadChanges(app: App, base: Base, wanted: string, { text, most }: ListState) {
   const { history } = app;

@@ -5,12 +5,13 @@ import type { App } from "../app";
 import { Fact, Field, Link, Note, Problem, problems, Section, Segments } from "../controls";
 import { useAnswer, useApp, useEventCount } from "../hooks";
 import type { VariableInfo, View } from "../messages";
+import type { Params } from "../source";
 import { count, numberText, plural, quantity } from "../words";
 import { Heatmap } from "./heatmap";
 import { Plot } from "./plot";
 import { VariableList } from "./variable-list";
 
-type Side = "now" | "read" | "written" | "difference";
+type Side = Params<"state_slice">["side"];
 type Moment = Awaited<ReturnType<typeof loadMoment>>;
 type Picking = { moment: Moment; pick(inference: number): void };
 
@@ -44,7 +45,7 @@ export function StatePanel() {
   const [stops] = useAnswer(!app.live && (() => app.ask("state_stops")), []); // The inferences that a page has.
   const [variables] = useAnswer(() => loadVariables(app), [app.step.graph]);
   const [moment] = useAnswer(() => loadMoment(app, picked), [picked, ...changes], { interim: true });
-  const [watched = []] = useAnswer(() => app.ask("watched", { of: app.step.graph }), changes);
+  const [watched = []] = useAnswer(() => app.ask("watched", { graph: app.step.graph }), changes);
   const selected = variables?.find(({ nodes }) => nodes.some(([node]) => node === app.selectedNode));
   useLayoutEffect(() => selected && setName(selected.name), [app.selection, selected?.name]);
   useLayoutEffect(() => void (moment && (picked ?? 0) >= moment.count && setPicked(null)), [moment]);

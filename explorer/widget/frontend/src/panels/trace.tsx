@@ -3,10 +3,11 @@
 import type { App } from "../app";
 import { Field, Section, Select } from "../controls";
 import { useAction, useApp, useRemembered, useStateFor } from "../hooks";
+import type { Params } from "../source";
 import { plural } from "../words";
 import { spotlight } from "./listing";
 
-type Way = "producers" | "consumers";
+type Way = Params<"trace">["way"];
 
 const DEPTHS = ["all", "1", "2", "4", "8", "16", "32"];
 
