@@ -33,6 +33,7 @@ from explorer.support.errors import WeightsError
 
 # What a rule or kernel raises on attributes and inputs of the wrong type or length.
 MALFORMED = (ArithmeticError, LookupError, TypeError, ValueError, AttributeError)
+NO_ANSWER = (Undecided, Conflict, *MALFORMED)  # All that asking an Op can raise.
 
 _MAX_INTEGER_LIST = 4096  # The sizes of a Split can be many.
 
@@ -71,6 +72,12 @@ def op_of(graph: GraphReader, node: Node) -> Op:
     """The node's operands and parameters, as far as they are proven."""
     inputs = [None if value is None else proven_fact(graph, value) for value in node.inputs]
     return Op(graph, node, meaning(node.kind), inputs, exact=True)
+
+
+def known_op(graph: GraphReader, node: Node) -> Op:
+    """The same by all that is known, proven or not."""
+    inputs = [None if value is None else known_fact(graph, value) for value in node.inputs]
+    return Op(graph, node, meaning(node.kind), inputs)
 
 
 def output_facts(graph: GraphReader, node: Node) -> list[Fact]:
@@ -188,7 +195,7 @@ def _dtype(op: Op, index: int) -> DType | None:
         if isinstance(source, int):
             return op.dtype(source)
         found = op.param(source) if isinstance(source, str) else source
-    except (Undecided, Conflict, *MALFORMED):
+    except NO_ANSWER:
         return None
     return found if isinstance(found, np.dtype) else None
 
@@ -201,7 +208,7 @@ def _run_kernel(op: Op, facts: Sequence[Fact]) -> list[Array] | None:
             answer = op.meaning.kernel(op)
             answers = answer[: len(facts)] if isinstance(answer, list) else [answer]
             return [_as_array(each, type_) for each, type_ in zip(answers, op.results, strict=True)]
-    except (Undecided, Conflict, *MALFORMED):
+    except NO_ANSWER:
         return None
 
 

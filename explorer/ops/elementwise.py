@@ -16,6 +16,7 @@ from explorer.ops.meaning import Category, Meaning, Trait
 from explorer.ops.op import Conflict, Each, Kernel, Op, Undecided
 
 POINTWISE = Trait.PURE | Trait.ELEMENTWISE
+COMPARISONS = frozenset({"equal", "not_equal", "less", "less_equal", "greater", "greater_equal"})
 
 Function = Callable[..., Any]
 

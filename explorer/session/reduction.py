@@ -25,8 +25,9 @@ from explorer.session.measurements.capture import Capture, capture
 from explorer.session.step import Step
 from explorer.session.tracing.recorder import TracedHistory
 from explorer.session.verification import verify
+from explorer.session.verification.change import Pair
+from explorer.session.verification.flow import comes_from_source
 from explorer.session.verification.outputs import compare_runs, paired_outputs
-from explorer.session.verification.region import Pair, comes_from_source
 from explorer.session.verification.tolerance import Tolerance
 from explorer.session.verification.trial import Trial
 from explorer.support.cancelling import cancellable

@@ -6,8 +6,9 @@ from explorer.ir.graph import Graph
 from explorer.ir.records import MAIN, ValueId
 from explorer.runtime.inputs import GivenInputs, input_sequence
 from explorer.runtime.program import Settings
+from explorer.session.verification.change import Pair
+from explorer.session.verification.flow import is_source
 from explorer.session.verification.outputs import paired_outputs
-from explorer.session.verification.region import Pair, is_source
 from explorer.session.verification.trial import Run, Trial
 from explorer.support.arguments import whole_number
 
@@ -47,5 +48,5 @@ def _varying_values(graph: Graph) -> dict[ValueId, None]:
     found = dict.fromkeys(graph.required_inputs)
     for node in graph.order(MAIN):
         if is_source(node) or any(key in found for key in graph.reads(node)):
-            found |= {key: None for key in node.outputs if key is not None}
+            found |= dict.fromkeys(node.results)
     return found

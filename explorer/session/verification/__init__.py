@@ -7,7 +7,7 @@ from typing import Any
 from explorer.runtime.inputs import GivenInputs, input_sequence
 from explorer.runtime.program import Settings
 from explorer.session.step import Step
-from explorer.session.verification.doubts import Severity, joined_clues, remaining
+from explorer.session.verification.doubts import Doubt, Severity, joined_clues, remaining
 from explorer.session.verification.probes import Search
 from explorer.session.verification.report import Report, StepVerdict
 from explorer.session.verification.tolerance import Tolerance
@@ -51,16 +51,11 @@ def verify(
                 break
         runtimes |= verifier.runtimes
         witnesses |= verifier.witnesses
-        doubts = {
-            index: each for index, each in verifier.doubts.items() if verdicts[index].verdict == "equal"
-        }
+        agreed = (index for index in verifier.doubts if verdicts[index].verdict == "equal")
+        doubts = {index: verifier.doubts[index] for index in agreed}
         for kind in Search if sequence is None else ():
             if kind is Search.LONG:
-                doubts = {
-                    index: each
-                    for index, each in doubts.items()
-                    if any(doubt.severity is not Severity.SLIGHT for doubt in each)
-                }
+                doubts = {index: each for index, each in doubts.items() if _are_serious(each)}
             if not doubts:
                 break
             span = range(start, max(doubts) + 1)  # A later step may take inputs that the baseline does not.
@@ -74,11 +69,13 @@ def verify(
                 elif found.verdict == "equal" and index in doubts:
                     doubts[index] = remaining(doubts[index], search.doubts.get(index, []))
         for index, each in doubts.items():
-            if doubt := next(
-                (doubt for doubt in each if doubt.severity in (Severity.UNTRIED, Severity.FIRM)), None
-            ):
+            lasting = (doubt for doubt in each if doubt.severity in (Severity.UNTRIED, Severity.FIRM))
+            if doubt := next(lasting, None):
                 settle(StepVerdict(index, steps[index].name, "undecided", doubt.reason, doubt.tensor))
     source = f"generated inputs (seed {seed})" if sequence is None else "the given inputs"
-    return Report(
-        tuple(verdicts[index] for index in range(len(steps))), ", ".join(runtimes) or None, source, witnesses
-    )
+    in_order = tuple(verdicts[index] for index in range(len(steps)))
+    return Report(in_order, ", ".join(runtimes) or None, source, witnesses)
+
+
+def _are_serious(doubts: Sequence[Doubt]) -> bool:
+    return any(doubt.severity is not Severity.SLIGHT for doubt in doubts)

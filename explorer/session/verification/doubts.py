@@ -1,7 +1,8 @@
 """Reasons to think that a step which agreed on every probe may yet differ, with clues to where."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 from itertools import chain
 from typing import NamedTuple
@@ -10,24 +11,37 @@ import numpy as np
 
 from explorer.ir import dims
 from explorer.ir.graph import Graph
-from explorer.ir.records import MAIN, Node, ValueId
+from explorer.ir.records import MAIN, Node, NodeId, ValueId
+from explorer.ops.elementwise import COMPARISONS
 from explorer.ops.meaning import meaning
 from explorer.runtime.errors import RunError
 from explorer.runtime.inputs import input_names
 from explorer.runtime.program import Program, Settings
-from explorer.session.verification.change import Change, has_thresholds, marks_of
-from explorer.session.verification.flow import COMPARISONS, LIMITS, family, is_lookup
+from explorer.session.verification.change import Change, Region
+from explorer.session.verification.flow import (
+    LIMITS,
+    Mark,
+    family,
+    has_thresholds,
+    is_fixed,
+    is_lookup,
+    marks_of,
+)
+from explorer.session.verification.local import Captured, Finding
+from explorer.session.verification.paths import hidden_mismatch
 from explorer.session.verification.probes import Clues
-from explorer.session.verification.region import is_fixed
-from explorer.session.verification.sides import Captured
-from explorer.session.verification.tolerance import Tolerance
-from explorer.session.verification.values import Mark
+from explorer.session.verification.tolerance import Strain, Tolerance, is_blank
+from explorer.session.verification.trial import Run
+from explorer.session.verification.wide import WideCheck
 from explorer.shapes.infer import infer
 from explorer.shapes.required import required_sizes
 from explorer.support.errors import WeightsError
+from explorer.support.walking import reachable
 
 _LEAST_LIMIT, _NO_LIMIT = 4, 1 << 20  # A larger number stands for no limit at all.
 _ROWS = 6  # Of a table, that are looked for.
+_FEW_NODES = 64
+_SLICES = "slice", "strided_slice"
 
 
 class Severity(Enum):
@@ -46,6 +60,70 @@ class Doubt(NamedTuple):
     clues: Clues = Clues()
 
 
+@dataclass(frozen=True)
+class Review:
+    """Gathers the doubts about a step that was found to agree."""
+
+    change: Change
+    region: Region | None
+    finding: Finding | None  # None if only whole graphs were compared.
+    captured: Captured  # Of the graph before.
+    runs: Sequence[Run]  # The latest of a whole graph.
+    tolerance: Tolerance
+    settings: Settings
+
+    def untried(self, wide: WideCheck | None, reach: int | None) -> Iterator[Doubt]:
+        """What the inputs did not bring about. `reach` is their largest size, if they were generated."""
+        if all(run.outputs_are_blank for run in self.runs):
+            yield Doubt(Severity.UNTRIED, "every output is empty or NaN, so there is nothing to compare")
+        if self.finding is None:
+            graph, turns = self.change.after, [values for run in self.runs for values in run.values]
+            blank = [key for key in graph.main.outputs if all(is_blank(each[key]) for each in turns)]
+        else:
+            graph, blank = self.change.before, list(self.finding.blank)
+        blank = _may_hold_elements(graph, blank)
+        if blank and wide is not None and self.finding is not None:
+            blank = wide.still_blank(blank, self.captured)
+        for name in [graph.values[key].name for key in blank[:1]]:
+            yield Doubt(Severity.UNTRIED, f"'{name}' is empty or NaN on all the inputs tried", name)
+        if reach is not None:
+            yield from _size_limits(self.change, self.captured, reach)
+
+    def hidden(self, baseline: Graph, roots: Collection[ValueId]) -> Iterator[Doubt]:
+        """Differences that these inputs cannot show, but that are there to be seen."""
+        change, region = self.change, self.region
+        if region is None or not region.keeps_ports:
+            # A compiler may set sizes aside for some passes, and then put them back.
+            narrowed = {doubt.tensor for doubt in _narrowed_inputs(change.before, change.after)}
+            yield from (each for each in _narrowed_inputs(baseline, change.after) if each.tensor in narrowed)
+        if found := hidden_mismatch(
+            change, region, self._wrong, self.captured, roots, self.tolerance, self.settings
+        ):
+            yield Doubt(Severity.FIRM, f"on a path that the inputs do not take, {found}", found.tensor)
+
+    def beyond_probes(self, wide: WideCheck | None) -> Iterator[Doubt]:
+        """For generated inputs, which stand for all."""
+        change, wrong = self.change, self._wrong
+        yield from _changed_windows(change)
+        for doubt in _changed_tables(change, replace(self.tolerance, forgives_noise=False), self.settings):
+            # What follows may make up for a table that is known to differ.
+            yield doubt._replace(severity=Severity.SLIGHT) if wrong else doubt
+        if wide is not None and (found := wide.mismatch(self.captured)):
+            reason = f"on wide values of its own, which no input was found to bring about, {found}"
+            yield Doubt(Severity.FIRM, reason, found.tensor)
+        # Only whole graphs were compared here, and perhaps on no wide values.
+        if (self.finding is None or wrong) and not any(run.strain is Strain.EXTREME for run in self.runs):
+            yield Doubt(Severity.SLIGHT)
+        if self.finding is None and len(change.old + change.new) < _FEW_NODES and change.marks:
+            yield Doubt(Severity.SLIGHT)
+        if wrong and not _is_made_up_for(change, wrong):
+            yield Doubt(Severity.STRONG)
+
+    @property
+    def _wrong(self) -> list[ValueId]:
+        return [new for _, new in self.finding.wrong] if self.finding else []
+
+
 def joined_clues(doubts: Iterable[Doubt]) -> Clues:
     marks, sizes = zip(*(doubt.clues for doubt in doubts), strict=True)
     return Clues(list(dict.fromkeys(chain(*marks))), list(dict.fromkeys(chain(*sizes))))
@@ -60,12 +138,8 @@ def remaining(doubts: Sequence[Doubt], again: Sequence[Doubt]) -> list[Doubt]:
 def nearby_clues(change: Change) -> Clues:
     """The constants in and around the change."""
     graph, marks, sizes = change.before, list(change.marks), set()
-    for node in change.neighbours(
-        [
-            *change.old,
-            *(each for new in change.new for each in map(change.after.producer, new.inputs) if each),
-        ]
-    ):
+    sources = [each for new in change.new for each in map(change.after.producer, new.inputs) if each]
+    for node in change.neighbours([*change.old, *sources]):
         if has_thresholds(node):
             marks += marks_of(graph, node)
         if _limits_size(change, node) or family(node) in ("subtract", "divide"):
@@ -73,40 +147,30 @@ def nearby_clues(change: Change) -> Clues:
     return Clues(list(dict.fromkeys(marks))[:96], sorted(sizes))
 
 
-def may_hold_elements(graph: Graph, keys: Sequence[ValueId]) -> list[ValueId]:
+def _may_hold_elements(graph: Graph, keys: Sequence[ValueId]) -> list[ValueId]:
     """Of values that were always empty or NaN, those that need not be."""
     sources = {key: graph.producer(key) for key in keys if not is_fixed(graph, key)}
-    keys = [
-        key for key, node in sources.items() if node is None or graph.reads(node) or key in graph.main.inputs
-    ]
+    keys = [key for key, node in sources.items() if not node or graph.reads(node) or key in graph.main.inputs]
     inferred = infer(graph) if keys else graph
     return [key for key in keys if 0 not in (inferred.type(key).shape or ())]
 
 
-def is_made_up_for(change: Change, wrong: Sequence[ValueId]) -> bool:
+def _is_made_up_for(change: Change, wrong: Sequence[ValueId]) -> bool:
     """Whether each value leads to another changed node, as when a scale or a transpose is moved along."""
     graph, changed = change.after, {node.id for node in change.new}
-    feeding, waiting = set(), [key for node in change.new for key in graph.reads(node)]
-    while waiting:
-        if (key := waiting.pop()) not in feeding:
-            feeding.add(key)
-            if (node := graph.producer(key)) is not None and node.id not in changed:
-                waiting += graph.reads(node)
-    return feeding.issuperset(wrong)
+    read = (key for node in change.new for key in graph.reads(node))
+    return set(graph.upstream(read, lambda _, node: node.id not in changed)).issuperset(wrong)
 
 
-def narrowed_inputs(before: Graph, after: Graph) -> Iterator[Doubt]:
+def _narrowed_inputs(before: Graph, after: Graph) -> Iterator[Doubt]:
     taken = input_names(after)
     for key in before.required_inputs:
         name, old = before.values[key].name, before.type(key)
         new = after.type(taken[name]) if name in taken else old
         if new.shape is None or new.shape == old.shape:
             continue
-        shape = (
-            old.shape
-            if old.shape and len(old.shape) == len(new.shape)
-            else [dims.UNKNOWN_DIM] * len(new.shape)
-        )
+        unknown = [dims.UNKNOWN_DIM] * len(new.shape)
+        shape = old.shape if old.shape and len(old.shape) == len(new.shape) else unknown
         for axis, (was, now) in enumerate(zip(shape, new.shape, strict=True)):
             (least, most), (low, high) = dims.bounds(was), dims.bounds(now)
             is_narrower = low > max(least, 1) or (high is not None and (most is None or high < most))
@@ -115,34 +179,26 @@ def narrowed_inputs(before: Graph, after: Graph) -> Iterator[Doubt]:
                 yield Doubt(Severity.FIRM, f"'{name}' now takes only {new}, not {old}", name, clues)
 
 
-def size_limits(change: Change, captured: Captured, reach: int) -> Iterator[Doubt]:
+def _size_limits(change: Change, captured: Captured, reach: int) -> Iterator[Doubt]:
     """A slice or comparison that only one side has may do nothing until sizes exceed its constant."""
-    sides = (change.before, change.old), (change.after, change.new)
-    found = [
-        {
-            (limit, node.id): node
-            for node in nodes
-            if _limits_size(change, node)
-            for limit in _limits(graph, node)
-        }
-        for graph, nodes in sides
-    ]
-    for own, other in found, found[::-1]:
-        shared = {limit for limit, _ in other}
-        for (limit, _), node in own.items():
-            if limit not in shared and reach and node.id not in change.before.nodes:
-                # What it meets may be a fraction of an input's size.
-                yield Doubt(Severity.STRONG, clues=Clues([limit], [limit, 4 * limit, 16 * limit]))
-            if limit not in shared and _stays_below(change, node, limit, captured, reach):
-                reason = f"{node.label} may act only at sizes above {limit:,}, which were not tried"
-                weight = Severity.UNTRIED if limit >= reach else Severity.SLIGHT
-                yield Doubt(weight, reason, clues=Clues([limit], [limit, 4 * limit]))
+    old, new = (
+        [(limit, node) for node in nodes if _limits_size(change, node) for limit in _limits(graph, node)]
+        for graph, nodes in ((change.before, change.old), (change.after, change.new))
+    )
+    shared = {limit for limit, _ in old} & {limit for limit, _ in new}
+    for limit, node in (each for each in old + new if each[0] not in shared):
+        if reach and node.id not in change.before.nodes:  # It may meet a fraction of an input's size.
+            yield Doubt(Severity.STRONG, clues=Clues([limit], [limit, 4 * limit, 16 * limit]))
+        if _stays_below(node, limit, captured, reach):
+            reason = f"{node.label} may act only at sizes above {limit:,}, which were not tried"
+            severity = Severity.UNTRIED if limit >= reach else Severity.SLIGHT
+            yield Doubt(severity, reason, clues=Clues([limit], [limit, 4 * limit]))
 
 
 def _limits_size(change: Change, node: Node) -> bool:
     if family(node) in COMPARISONS or family(node) in LIMITS:
         return change.varying.isdisjoint(node.inputs)
-    return family(node) in ("slice", "strided_slice", "triangle", "top_k")
+    return family(node) in (*_SLICES, "triangle", "top_k")
 
 
 def _limits(graph: Graph, node: Node) -> set[int]:
@@ -150,29 +206,26 @@ def _limits(graph: Graph, node: Node) -> set[int]:
     return {int(each) for each in numbers if _LEAST_LIMIT <= each < _NO_LIMIT}
 
 
-def _stays_below(change: Change, node: Node, limit: int, captured: Captured, reach: int) -> bool:
+def _stays_below(node: Node, limit: int, captured: Captured, reach: int) -> bool:
     """Whether a size that the node meets is free to vary, yet never passed the limit."""
     key = next((key for key in node.inputs if key in captured[0].values), None)
     if key is None or not all(isinstance(each.values[key], np.ndarray) for each in captured):
         return 0 < reach <= limit
     arrays = [each.values[key] for each in captured]
     if family(node) in COMPARISONS or family(node) in LIMITS:
-        return (
-            not any(np.any(each > limit) for each in arrays) and len({each.tobytes() for each in arrays}) > 1
-        )
+        varies = len({each.tobytes() for each in arrays}) > 1
+        return varies and not any(np.any(each > limit) for each in arrays)
     if key != node.inputs[0]:
         return 0 < reach <= limit
     axes = zip(*(each.shape for each in arrays), strict=False)
     return any(len(set(sizes)) > 1 and max(sizes) <= limit for sizes in axes)
 
 
-def changed_windows(change: Change) -> Iterator[Doubt]:
+def _changed_windows(change: Change) -> Iterator[Doubt]:
     """Rounding or padding that a pool or convolution does otherwise shows only at some remainders."""
     for new in change.new:
-        old = change.before.nodes.get(new.id) or _old_producer(change, new)
-        is_window = (
-            meaning(new.kind).category == "pool" or "convolution" in family(new) or family(new) == "resize"
-        )
+        old, about = _counterpart(change, new), meaning(new.kind)
+        is_window = about.category == "pool" or "convolution" in about.family or about.family == "resize"
         if old and is_window and old.inputs == new.inputs and old.attrs != new.attrs:
             yield Doubt(Severity.STRONG if _rounding(old) != _rounding(new) else Severity.SLIGHT)
             return
@@ -182,11 +235,11 @@ def _rounding(node: Node) -> object:
     return bool(node.attrs.get("ceil_mode")), node.attrs.get("rounding_type"), node.attrs.get("nearest_mode")
 
 
-def changed_tables(change: Change, tolerance: Tolerance, settings: Settings) -> Iterator[Doubt]:
+def _changed_tables(change: Change, tolerance: Tolerance, settings: Settings) -> Iterator[Doubt]:
     """A table of which inputs pick only a part, and which differs in some rows."""
     before, after = change.before, change.after
     for new in _table_readers(change):
-        old = before.nodes.get(new.id) or _old_producer(change, new)
+        old = _counterpart(change, new)
         for was, now in zip(old.inputs if old else (), new.inputs, strict=False):
             if was is None or now is None or not (is_fixed(before, was) and is_fixed(after, now)):
                 continue
@@ -195,29 +248,31 @@ def changed_tables(change: Change, tolerance: Tolerance, settings: Settings) -> 
             with suppress(RunError, WeightsError):
                 if rows := _changed_rows(change, was, now, tolerance, settings):
                     name = before.values[was].name
-                    reason = (
-                        f"the table '{name}' differs at index {rows[0]:,}, which no input was found to read"
+                    how = f"differs at index {rows[0]:,}, which no input was found to read"
+                    yield Doubt(
+                        Severity.FIRM, f"the table '{name}' {how}", name, _row_clues(change, new, rows)
                     )
-                    yield Doubt(Severity.FIRM, reason, name, _row_clues(change, new, rows))
 
 
-def _table_readers(change: Change) -> Iterator[Node]:
+def _table_readers(change: Change) -> list[Node]:
     """The look-ups and slices of constants that changed, or that read what did."""
-    graph, waiting, seen = change.after, list(change.new), set()
-    while waiting:
-        node = waiting.pop()
-        if node.id in seen:
-            continue
-        seen.add(node.id)
-        results = [key for key in node.outputs if key is not None]
-        if results and is_fixed(graph, results[0]):
-            waiting += (graph.nodes[each] for key in results for each in graph.users(key))
-        elif is_lookup(node) or family(node) in ("slice", "strided_slice"):
-            yield node
+    graph = change.after
+
+    def is_constant(node: Node) -> bool:
+        return bool(node.results) and is_fixed(graph, node.results[0])
+
+    def readers(key: NodeId) -> list[NodeId]:
+        node = graph.nodes[key]
+        return [each.id for each in graph.consumers(node)] if is_constant(node) else []
+
+    met = (graph.nodes[key] for key in reachable((node.id for node in change.new), readers))
+    return [node for node in met if (is_lookup(node) or family(node) in _SLICES) and not is_constant(node)]
 
 
-def _old_producer(change: Change, new: Node) -> Node | None:
-    """The node that made its result, or else one that is gone and read what it reads."""
+def _counterpart(change: Change, new: Node) -> Node | None:
+    """In the graph before: itself, the node that made its result, or one that read what it reads."""
+    if new.id in change.before.nodes:
+        return change.before.nodes[new.id]
     key = next(iter(new.outputs), None)
     if key is not None and key in change.before.values and (old := change.before.producer(key)):
         return old if old.op == new.op else None
@@ -257,16 +312,11 @@ def _changed_rows(
 def _row_clues(change: Change, reader: Node, rows: list[int]) -> Clues:
     """The index may be an input, that with something added, or a position."""
     graph, offsets = change.before, {0}
-    sources = [
-        each
-        for key in reader.inputs
-        if key is not None and key in graph.values and (each := graph.producer(key))
-    ]
-    for node in change.neighbours(sources)[:16]:
+    sources = (graph.producer(key) for key in reader.inputs if key is not None and key in graph.values)
+    for node in change.neighbours(filter(None, sources))[:16]:
         if family(node) in ("add", "subtract"):
-            offsets |= {
-                sign * each for each in marks_of(graph, node) if isinstance(each, int) for sign in (1, -1)
-            }
+            added = (each for each in marks_of(graph, node) if isinstance(each, int))
+            offsets |= {sign * each for each in added for sign in (1, -1)}
     marks: list[Mark] = [row + offset for offset in sorted(offsets, key=abs)[:5] for row in rows]
     is_position = change.varying.isdisjoint(reader.inputs) or not family(reader)
     return Clues(marks, rows[:1] if is_position else ())

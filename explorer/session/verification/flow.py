@@ -1,19 +1,24 @@
-"""What a graph does with a value, which tells what can be put in its place."""
+"""What a graph does with its values, which tells what can be put in their place."""
 
-from collections.abc import Iterable, Iterator
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from explorer.ir.dims import Dim
 from explorer.ir.dtypes import is_float
 from explorer.ir.graph import Graph
-from explorer.ir.records import MAIN, BlockId, Node, ValueId
-from explorer.ops.apply import MALFORMED, known_fact
+from explorer.ir.records import MAIN, Node, ValueId
+from explorer.ir.tensor import Tensor
+from explorer.ops.apply import NO_ANSWER, known_op
 from explorer.ops.creation import MEASURING
+from explorer.ops.elementwise import COMPARISONS
 from explorer.ops.meaning import Meaning, Trait, meaning
-from explorer.ops.op import Conflict, Op, Undecided
-from explorer.session.verification.region import is_fixed, is_source
+from explorer.passes.effects import is_pure
+from explorer.support.walking import reachable
 
-COMPARISONS = frozenset({"equal", "not_equal", "less", "less_equal", "greater", "greater_equal"})
+Mark = int | float | str  # A constant that an op compares with.
+
 LIMITS = frozenset({"clip", "minimum", "maximum", "modulo"})
 
 # By family, the inputs whose elements say how much memory or time the op takes.
@@ -23,7 +28,10 @@ _SIZE_PORTS = {
     **dict.fromkeys(("pad", "one_hot"), slice(1, 2)),
     "loop": slice(0, 1),
 }
+_CARRYING_TRUTH = "identity", "cast", "squeeze", "and", "or", "not"
 _FARTHEST_USE = 64  # Nodes that are followed from an input.
+_CONSTANT_CHAIN = 16  # The most nodes that are run again, rather than captured, to unpack a weight.
+_FEW = 8  # Elements of a constant that may be thresholds.
 
 
 class Use(NamedTuple):
@@ -42,12 +50,9 @@ def varying(graph: Graph) -> set[ValueId]:
     """The values of the main block that follow the elements of inputs, state or draws, and not only sizes."""
     found = set(graph.required_inputs)
     for node in graph.order(MAIN):
-        if (
-            is_source(node)
-            or picks_rows(graph, node)
-            or (not found.isdisjoint(graph.reads(node)) and family(node) not in MEASURING)
-        ):
-            found.update(key for key in node.outputs if key is not None)
+        reads_elements = not found.isdisjoint(graph.reads(node)) and family(node) not in MEASURING
+        if reads_elements or is_source(node) or picks_rows(graph, node):
+            found.update(node.results)
     return found
 
 
@@ -61,47 +66,29 @@ def picks_rows(graph: Graph, node: Node) -> bool:
 
 def steering(graph: Graph, nodes: Iterable[Node]) -> set[ValueId]:
     """The values that set a size or a number of turns at these nodes. A large one could hang the runtime."""
-    waiting: list[ValueId | None] = []
+    sizes: list[ValueId | None] = []
     for node in nodes:
-        about = meaning(node.kind)  # A pool of regions takes samples by their size.
-        waiting += node.inputs[
-            _SIZE_PORTS.get(about.family, slice(1, None if about.category == "pool" else 1))
-        ]
+        if family(node) in _SIZE_PORTS:
+            sizes += node.inputs[_SIZE_PORTS[family(node)]]
+        elif meaning(node.kind).category == "pool":  # A pool of regions takes samples by their size.
+            sizes += node.inputs[1:]
         if node.bodies and family(node) != "if":
-            waiting += (key for test in _exit_tests(graph, node) for key in test.inputs)
-    found: set[ValueId] = set()
-    while waiting:
-        if (key := waiting.pop()) is None or key in found:
-            continue
-        found.add(key)
-        value, source = graph.values[key], graph.producer(key)
-        if value.block != MAIN and key in graph.blocks[value.block].inputs:
-            waiting += (each for owner in owners(graph, value.block) for each in owner.inputs)
-            waiting += graph.blocks[value.block].outputs
-        elif source is not None and family(source) not in MEASURING and family(source) not in COMPARISONS:
-            waiting += graph.reads(source)
-    return found
+            sizes += (key for test in _exit_tests(graph, node) for key in test.inputs)
+
+    def sources(key: ValueId) -> Sequence[ValueId | None]:
+        block, node = graph.blocks[graph.values[key].block], graph.producer(key)
+        if block.id != MAIN and key in block.inputs:
+            return [*(each for owner in graph.owners(block.id) for each in owner.inputs), *block.outputs]
+        return graph.reads(node) if node and family(node) not in (*MEASURING, *COMPARISONS) else ()
+
+    return set(reachable(sizes, sources))
 
 
-def _exit_tests(graph: Graph, loop: Node) -> Iterator[Node]:
+def _exit_tests(graph: Graph, loop: Node) -> list[Node]:
     """The comparisons whose results a loop's bodies return."""
-    waiting = [graph.producer(key) for body in loop.bodies.values() for key in graph.blocks[body].outputs]
-    while waiting:
-        if (node := waiting.pop()) is not None and family(node) in COMPARISONS:
-            yield node
-        elif node is not None and family(node) in ("identity", "cast", "squeeze", "and", "or", "not"):
-            waiting += map(graph.producer, node.inputs)
-
-
-def owners(graph: Graph, block: BlockId) -> list[Node]:
-    """The node that has the block as a body, or those that call it."""
-    if (owner := graph.blocks[block].owner) is not None:
-        return [graph.nodes[owner]]
-    return [node for node in graph.nodes if called(graph, node) == block]
-
-
-def called(graph: Graph, node: Node) -> BlockId | None:
-    return graph.header.functions.get((node.kind.domain, node.op))
+    returned = (key for body in loop.bodies.values() for key in graph.blocks[body].outputs)
+    met = graph.upstream(returned, lambda _, node: family(node) in _CARRYING_TRUTH)
+    return [node for node in map(graph.producer, met) if node and family(node) in COMPARISONS]
 
 
 def is_lookup(node: Node) -> bool:
@@ -117,11 +104,11 @@ def integer_use(graph: Graph, start: ValueId) -> Use:
     seen = {start}
     while waiting:
         key, added = waiting.pop()
-        for node in map(graph.nodes.__getitem__, graph.users(key)):
+        for node in graph.readers(key):
             about, port = meaning(node.kind), node.inputs.index(key)
             onward: list[ValueId | None] = []
             now = added
-            if (function := called(graph, node)) is not None:
+            if (function := graph.called(node)) is not None:
                 onward += graph.blocks[function].inputs[port : port + 1]
             elif about.family in MEASURING or about.family in COMPARISONS or about.category == "interface":
                 pass
@@ -174,9 +161,59 @@ def _indexed_size(graph: Graph, node: Node, port: int) -> Dim | None:
             return None
         table = graph.constant(node.inputs[is_table.index(True)])
         return table.shape[0] if table and len(table.shape) == 2 else None
-    facts = [None if key is None else known_fact(graph, key) for key in node.inputs]
-    op = Op(graph, node, meaning(node.kind), facts)
+    op = known_op(graph, node)
     try:
         return op.shape()[op.axis(len(op.shape()))] if port == 1 else None
-    except (Undecided, Conflict, *MALFORMED):
+    except NO_ANSWER:
         return None
+
+
+def is_source(node: Node) -> bool:
+    """Whether running it again would not give what it gave: it reads a variable or draws at random."""
+    about = meaning(node.kind)
+    return about.category == "state" or Trait.RANDOM in about.traits
+
+
+def comes_from_source(graph: Graph, key: ValueId) -> bool:
+    node = graph.producer(key) if key in graph.values else None
+    return node is not None and is_source(node)
+
+
+def is_fixed(graph: Graph, key: ValueId) -> bool:
+    """Whether a short chain of nodes makes the value from constants."""
+    waiting, left = [key], _CONSTANT_CHAIN
+    while waiting:
+        if graph.constant(key := waiting.pop()) is None:
+            node, left = graph.producer(key), left - 1
+            if not left or node is None or node.bodies or not node.inputs or not is_pure(node):
+                return False
+            waiting += graph.reads(node)
+    return True
+
+
+def thresholds(graph: Graph, nodes: Iterable[Node]) -> Iterator[Mark]:
+    return (mark for node in nodes if has_thresholds(node) for mark in marks_of(graph, node))
+
+
+def has_thresholds(node: Node) -> bool:
+    about = meaning(node.kind)
+    compares = about.family in COMPARISONS or about.family in LIMITS or _tests_for_specials(node)
+    return compares or about.category in ("activation", "unknown") or Trait.HAS_THRESHOLDS in about.traits
+
+
+def marks_of(graph: Graph, node: Node) -> Iterator[Mark]:
+    """Its small constants and attributes."""
+    if _tests_for_specials(node):
+        yield from (math.nan, math.inf, -math.inf)
+    for each in (*map(graph.constant, node.inputs), *node.attrs.values()):
+        if isinstance(each, Tensor):
+            if each.size <= _FEW and not each.missing and (each.dtype.kind in "iuO" or is_float(each.dtype)):
+                array = each.array().reshape(-1)
+                yield from (array.astype(float) if is_float(array.dtype) else array).tolist()
+        elif isinstance(each, float) or (isinstance(each, tuple) and node.kind.domain):
+            listed = each if isinstance(each, tuple) else (each,)
+            yield from islice((mark for mark in listed if isinstance(mark, Mark)), 1 << 16)
+
+
+def _tests_for_specials(node: Node) -> bool:
+    return family(node) == "is_nan" or node.op.lower() in ("isinf", "isfinite")

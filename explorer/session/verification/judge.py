@@ -8,12 +8,20 @@ from typing import Any, Literal
 
 from explorer.ir.graph import Graph
 from explorer.ir.types import Type
-from explorer.runtime.errors import RunError
+from explorer.ops.meaning import UNKNOWN_OP, meaning
+from explorer.ops.passthrough import is_passthrough
+from explorer.runtime.errors import CompileError, InputError, MissingRuntimeError, RunError, UnsupportedError
 from explorer.runtime.program import Settings
 from explorer.session.step import Step
-from explorer.session.verification.failures import is_fault
-from explorer.session.verification.local import Finding, check_region
-from explorer.session.verification.noise import entries, output_distance, rounding_explains, unexplained
+from explorer.session.verification.change import Pair, Region, region_between
+from explorer.session.verification.local import Captured, Finding, check_region, samples_of
+from explorer.session.verification.noise import (
+    Disagreement,
+    entries,
+    output_distance,
+    rounding_explains,
+    unexplained,
+)
 from explorer.session.verification.outputs import (
     compare_draws,
     compare_inputs,
@@ -22,9 +30,7 @@ from explorer.session.verification.outputs import (
     compare_runs,
     describe_inputs,
 )
-from explorer.session.verification.region import Pair, Region, find_region
 from explorer.session.verification.report import StepVerdict, Verdict
-from explorer.session.verification.sides import Captured, samples_of
 from explorer.session.verification.tolerance import Mismatch, Tolerance
 from explorer.session.verification.trial import Run, Trial
 from explorer.session.verification.wide import WideCheck
@@ -34,9 +40,6 @@ CANNOT_RUN = RunError, WeightsError
 _MOST_SUSPECTS = 8  # Each step or rewrite that is suspected and then cleared costs a run of the whole graph.
 _GROSS = 0.25  # A relative change that no rounding makes, unless the model amplifies it.
 _AMPLIFIED = "{} agrees up to rounding, which the model amplifies: {}"
-
-
-Discords = list[tuple[Run, Run, Mismatch]]
 
 
 class Judge:
@@ -74,9 +77,8 @@ class Judge:
                 self._report_difference(index, old, int(len(step.rewrites) == 1), ports, ports)
                 return False
         if found and (fresh := [node for node in news[0].draws if node.id not in news[0].replayed]):
-            self.say(
-                index, "undecided", f"{found[0][2]}, but the draws of {fresh[0].label} cannot be replayed"
-            )
+            reason = f"{found[0][2]}, but the draws of {fresh[0].label} cannot be replayed"
+            self.say(index, "undecided", reason)
             return False
         owners = [run for run in olds for _ in run.turns]
         inside = finding.mismatch if finding else None
@@ -84,9 +86,8 @@ class Judge:
         if real := self._beyond_rounding(found, finding, shown_in):
             old, new, outside = real[0]
             own = [sample for sample, owner in zip(captured, owners, strict=True) if owner is old]
-            return self._blame(
-                index, old, new, own, inside if inside and old is shown_in else outside, outside
-            )
+            cause = inside if inside and old is shown_in else outside
+            return self._blame(index, old, new, own, cause, outside)
         if ordinary is None:
             return self._settle_agreement(index, olds[0], news[0], inside)
         if finding is not None and inside is None and finding.rounded:
@@ -95,7 +96,9 @@ class Judge:
         self.say(index, "undecided", f"{ordinary}, but rounding in the inputs changes it as much")
         return False
 
-    def _beyond_rounding(self, found: Discords, finding: Finding | None, shown_in: Run | None) -> Discords:
+    def _beyond_rounding(
+        self, found: list[Disagreement], finding: Finding | None, shown_in: Run | None
+    ) -> list[Disagreement]:
         """The runs whose outputs differ by more than noise would. The region differs in `shown_in`."""
         is_exact = bool(finding and finding.outcome and finding.outcome.is_exact)
         certain = [
@@ -109,17 +112,15 @@ class Judge:
             sites = entries(found[0][0].graph)
         else:
             sites = {pair[0]: type_ for pair, type_ in finding.rounded.items()}
-        left = unexplained(self._trial, [(old, new, each.tensor) for old, new, each in found], sites)
-        return [each for each in found if any(each[0] is old for old, _, _ in left)]
+        return unexplained(self._trial, found, sites)
 
     def _settle_agreement(self, index: int, old: Run, new: Run, inside: Mismatch | None) -> bool:
         """The outputs agree. That settles it, unless they could not have shown a difference."""
         if hidden := compare_draws(old, new, self.tolerance):
             self.say(index, "undecided", f"{hidden}, and a random op reads it", hidden.tensor)
         elif inside and (faint := compare_runs(old, new, replace(self.tolerance, forgives_noise=False))):
-            self.say(
-                index, "undecided", f"{faint}: too small to tell from rounding; give atol=", faint.tensor
-            )
+            reason = f"{faint}: too small to tell from rounding; give atol="
+            self.say(index, "undecided", reason, faint.tensor)
         else:
             self.say(index, "equal", f"the outputs agree, though {inside}" if inside else "the outputs agree")
             return True
@@ -180,7 +181,7 @@ class Judge:
     ) -> None:
         """Every region agreed, yet the outputs do not."""
         sites = {key: type_ for rounded in pending.values() for (_, key), type_ in rounded.items()}
-        if sites and rounding_explains(self._trial, new, old, outside.tensor, sites):
+        if sites and rounding_explains(self._trial, new, old, outside, sites):
             first = next(index for index in pending if pending[index])
             self.say(first, "equal", _AMPLIFIED.format("it", outside))
             return
@@ -204,23 +205,21 @@ class Judge:
     ) -> bool:
         """For a step whose regions all but agree. One that fails is given its verdict here."""
         step, sites = self._steps[index], {key: type_ for (key, _), type_ in rounded.items()}
-        if rounding_explains(self._trial, before, after, shown.tensor, sites):
+        if rounding_explains(self._trial, before, after, shown, sites):
             return False
         # The runtime itself may round differently: it packs constant weights, and fuses.
         if not sites and (
-            output_distance(before, after, shown.tensor) < _GROSS
-            or rounding_explains(self._trial, before, after, shown.tensor, entries(before.graph))
+            output_distance(before, after, shown) < _GROSS
+            or rounding_explains(self._trial, before, after, shown, entries(before.graph))
         ):
             self.say(index, "undecided", f"what it changed agrees exactly, yet {shown}")
             return True
-        numbers = range(1, len(step.rewrites) + 1)
-        suspect = (
-            first_bad(numbers, lambda made: self._differs(step.graph_after(made), before)) if numbers else 0
-        )
+        numbers, suspect = range(1, len(step.rewrites) + 1), 0
+        if numbers:
+            suspect = first_bad(numbers, lambda made: self._differs(step.graph_after(made), before))
         sole = before.graph.values.get(next(iter(sites))) if len(sites) == 1 else None
-        self._report_difference(
-            index, before, suspect, Mismatch(sole.name, "changes very little") if sole else shown, shown
-        )
+        cause = Mismatch(sole.name, "changes very little") if sole else shown
+        self._report_difference(index, before, suspect, cause, shown)
         return True
 
     def _report_difference(
@@ -249,14 +248,10 @@ class Judge:
     ) -> Finding | None:
         """None where a region cannot be run on its own."""
         examine = None if wide is None else wide.examine
-        try:
-            return (
-                check_region(region, captured, self._strict, self._settings, examine, is_hasty)
-                if region
-                else None
-            )
-        except CANNOT_RUN:
-            return None
+        with suppress(*CANNOT_RUN):
+            if region is not None:
+                return check_region(region, captured, self._strict, self._settings, examine, is_hasty)
+        return None
 
     def _settle(self, verdict: StepVerdict) -> None:
         self.verdicts[verdict.index] = verdict
@@ -270,13 +265,25 @@ class Judge:
 
 def first_bad(candidates: Sequence[int], is_bad: Callable[[int], object]) -> int:
     """The first that is bad, by bisection. The last is known to be."""
-    return candidates[
-        bisect_left(candidates, True, hi=len(candidates) - 1, key=lambda each: bool(is_bad(each)))
-    ]
+    return candidates[bisect_left(candidates[:-1], True, key=lambda each: bool(is_bad(each)))]
 
 
-def region_between(before: Graph, after: Graph) -> Region | None:
-    try:
-        return find_region(before, after)
-    except WeightsError:  # Comparing constants reads them. Running the graph will say what is wrong.
-        return None
+def is_fault(error: Exception, before: Graph, step: Step, settings: Settings) -> bool:
+    """False where something is lacking on this machine, or the step is not meant for this runtime."""
+    graph, cause = step.graph, error.__cause__
+    if isinstance(error, InputError):
+        return graph.lineage is before.lineage  # Another file may just name its inputs otherwise.
+    if isinstance(error, MissingRuntimeError | UnsupportedError | WeightsError) or isinstance(cause, OSError):
+        return False
+    if not isinstance(error, CompileError):
+        return True
+    # With no cause, neither a writer nor a runtime has been asked.
+    if (
+        cause is None
+        or graph.header.dialect != before.header.dialect
+        or any(map(is_passthrough, graph.nodes))
+    ):
+        return False
+    added = {node.kind for node in graph.nodes} - {node.kind for node in before.nodes}
+    is_dump = step.applied is None and not settings.backend(graph).reads_own_dumps
+    return not (is_dump and any(meaning(kind) is UNKNOWN_OP for kind in added))

@@ -19,22 +19,23 @@ from explorer.passes.editor import Editor
 from explorer.runtime.errors import CompileError
 from explorer.session.verification.flow import is_lookup
 from explorer.session.verification.outputs import paired_outputs
-from explorer.session.verification.tolerance import NOISE_MARGIN, distance
+from explorer.session.verification.tolerance import NOISE_MARGIN, Mismatch, distance
 from explorer.session.verification.trial import Run, Trial
 from explorer.shapes.infer import infer
 
 _LEAST_NOISE = 1e-5  # Generous: a long sum in f32 is off by about a tenth of this.
 
-Discord = tuple[Run, Run, str]  # Two runs on the same inputs, and an output in which they differ.
+Sites = Mapping[ValueId, Type]  # The values to add noise to.
+Disagreement = tuple[Run, Run, Mismatch]  # Two runs on the same inputs, and how an output differs.
 
 
-def rounding_explains(trial: Trial, run: Run, other: Run, output: str, sites: Mapping[ValueId, Type]) -> bool:
+def rounding_explains(trial: Trial, run: Run, other: Run, output: Mismatch, sites: Sites) -> bool:
     return not unexplained(trial, [(run, other, output)], sites)
 
 
-def unexplained(trial: Trial, discords: Sequence[Discord], sites: Mapping[ValueId, Type]) -> list[Discord]:
+def unexplained(trial: Trial, found: Sequence[Disagreement], sites: Sites) -> list[Disagreement]:
     """Those that noise in the inputs and at `sites` falls far short of."""
-    left = list(discords)
+    left = list(found)
     for sign in 1, -1:  # A value beside a threshold crosses it in one direction only.
         if not left:
             break
@@ -75,7 +76,7 @@ class Noise:
         with np.errstate(over="ignore"):
             return np.asarray(data * self._factors(data.dtype, data.shape))
 
-    def put_into(self, graph: Graph, sites: Mapping[ValueId, Type]) -> Graph:
+    def put_into(self, graph: Graph, sites: Sites) -> Graph:
         if not sites:
             return graph
         editor = Editor(graph)
@@ -96,8 +97,8 @@ class Noise:
         return np.asarray(1 + size * self._random.choice([-1.0, 1.0], shape)).astype(dtype)
 
 
-def output_distance(run: Run, other: Run, output: str) -> float:
-    pairs = [(ours, theirs) for name, ours, theirs in paired_outputs(run, other) if name == output]
+def output_distance(run: Run, other: Run, output: Mismatch) -> float:
+    pairs = [(ours, theirs) for name, ours, theirs in paired_outputs(run, other) if name == output.tensor]
     turns = zip(run.values, other.values, strict=True)
     gaps = (
         np.inf if theirs is None else distance(first[ours], second[theirs])

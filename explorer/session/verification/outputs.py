@@ -72,12 +72,10 @@ def compare_order(old: Graph, new: Graph) -> Mismatch | None:
     names = [[graph.values[key].name for key in graph.main.outputs] for graph in (old, new)]
     shared = set(names[0]) & set(names[1])
     orders = (dict.fromkeys(name for name in side if name in shared) for side in names)
-    moved = (
-        Mismatch(now, f"is now returned before '{was}'")
-        for was, now in zip(*orders, strict=True)
-        if was != now
-    )
-    return next(moved, None)
+    for was, now in zip(*orders, strict=True):
+        if was != now:
+            return Mismatch(now, f"is now returned before '{was}'")
+    return None
 
 
 def describe_inputs(run: Run) -> str:
@@ -89,9 +87,8 @@ def describe_inputs(run: Run) -> str:
     if run.style.scale != 1:
         words += f", at a scale of {run.style.scale:.0e}"
     if names := [f"'{name}'" for name in run.parted if not name.startswith("#")]:
-        words += (
-            f", where axes named {listing(names)} differ in size (`equal=` of infer_shapes rules that out)"
-        )
+        words += f", where axes named {listing(names)} differ in size"
+        words += " (`equal=` of infer_shapes rules that out)"
     return words
 
 

@@ -1,7 +1,7 @@
 """Forcing the conditions that stand between a change and its effect, to check paths that no probe takes."""
 
 from collections import deque
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -13,10 +13,9 @@ from explorer.passes.editor import Editor
 from explorer.runtime.errors import RunError
 from explorer.runtime.inputs import elements
 from explorer.runtime.program import Settings
-from explorer.session.verification.change import Change
-from explorer.session.verification.flow import family, owners, steering
-from explorer.session.verification.region import Region
-from explorer.session.verification.sides import Captured, Sides, completed
+from explorer.session.verification.change import Change, Region
+from explorer.session.verification.flow import family, steering
+from explorer.session.verification.local import Captured, Sides, completed
 from explorer.session.verification.tolerance import Mismatch, Strain, Tolerance
 
 _LEVELS = 3  # Conditions in a row that are forced in every combination.
@@ -27,35 +26,32 @@ def hidden_mismatch(
     region: Region | None,
     wrong: Sequence[ValueId],
     captured: Captured,
-    roots: Iterable[ValueId],
+    roots: Collection[ValueId],
     tolerance: Tolerance,
     settings: Settings,
 ) -> Mismatch | None:
     """For changes in bodies and functions, and for `wrong` values that no output showed."""
     before, after = change.before, change.after
     inner = [after.nodes.get(node.id) or node for node in (*change.new, *change.old) if node.block != MAIN]
-    starts = [key for node in inner if node.id in after.nodes for key in node.outputs if key is not None]
+    starts = [key for node in inner if node.id in after.nodes for key in node.results]
     blocks = {node.block for node in inner if node.block in after.blocks}
     guards, ends = _guards(after, [*starts, *wrong], blocks, to_outputs=bool(wrong))
-    guards = {
-        key: level
-        for key, level in guards.items()
-        if key in before.nodes and after.constant(after.nodes[key].inputs[0]) is None
-    }
+    for key in list(guards):
+        if key not in before.nodes or after.constant(after.nodes[key].inputs[0]) is not None:
+            del guards[key]
     if not guards:
         return None
     with suppress(RunError):
-        captured = completed(before, captured, _conditions(before, guards).values(), settings)
-        for key, condition in _conditions(before, guards).items():
+        conditions = _conditions(before, guards)
+        captured = completed(before, captured, conditions.values(), settings)
+        for key, condition in conditions.items():
             seen = np.concatenate([elements(each.values[condition]).reshape(-1) for each in captured])
-            if seen.any() and not seen.all():
+            if seen.any() and not seen.all():  # The probes took both paths.
                 del guards[key]
     ending = steering(after, after.nodes) if guards else set()  # Forced, a loop might never end.
-    guards = {
-        key: level
-        for key, level in guards.items()
-        if after.nodes[key].block == MAIN or ending.isdisjoint(after.nodes[key].outputs)
-    }
+    for node in [after.nodes[key] for key in guards]:
+        if node.block != MAIN and not ending.isdisjoint(node.outputs):
+            del guards[node.id]
     pairs = [(key, key) for key in sorted(ends) if key in before.values]
     levels = sorted({level % _LEVELS for level in guards.values()})
     for choice in range(1 << len(levels)) if guards and pairs else ():
@@ -63,10 +59,7 @@ def hidden_mismatch(
         graphs = _forced(before, forced), _forced(after, forced)
         with suppress(RunError):  # A condition often guards against sizes that the other path cannot take.
             if region is None or wrong:
-                cuts = (
-                    set(before.stops([key for key, _ in pairs], set(roots))),
-                    set(after.stops(ends, set(roots))),
-                )
+                cuts = set(before.stops([key for key, _ in pairs], roots)), set(after.stops(ends, roots))
             else:
                 cuts = region.borders(pairs)
             captured = completed(before, captured, cuts[0] | cuts[1], settings)
@@ -88,10 +81,10 @@ def _guards(
     def passes(node: Node, level: int, is_guard: bool) -> None:
         if is_guard:
             level = guards.setdefault(node.id, level) + 1
-        waiting.extend((key, level) for key in node.outputs if key is not None)
+        waiting.extend((key, level) for key in node.results)
 
     def leave(block: int, level: int) -> None:
-        for owner in owners(graph, block):
+        for owner in graph.owners(block):
             passes(owner, level, family(owner) == "if")
 
     for block in blocks:
@@ -106,7 +99,7 @@ def _guards(
             ends.add(key)
         if block != MAIN and key in graph.blocks[block].outputs:
             leave(block, level)
-        for node in map(graph.nodes.__getitem__, graph.users(key) if block != MAIN or to_outputs else ()):
+        for node in graph.readers(key) if block != MAIN or to_outputs else ():
             if family(node) not in MEASURING:
                 passes(node, level, family(node) in ("select", "if") and node.inputs[0] != key)
     return guards, ends

@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from enum import IntEnum
-from functools import partial
+from functools import cache, partial
 from itertools import chain, combinations, count, islice, zip_longest
 from typing import Any, Literal, NamedTuple
 
@@ -18,23 +18,18 @@ import numpy as np
 from explorer.ir import dims
 from explorer.ir.dtypes import Array, is_float
 from explorer.ir.graph import Graph
+from explorer.ir.records import ValueId
+from explorer.ir.types import Shape
+from explorer.ops.meaning import meaning
 from explorer.runtime.errors import CompileError, RunError
-from explorer.runtime.generate import (
-    PAST,
-    RECIPES,
-    Axis,
-    Recipe,
-    Sizes,
-    first_accepted,
-)
+from explorer.runtime.generate import PAST, RECIPES, Axis, Recipe, Sizes, first_accepted
+from explorer.runtime.inputs import bind_sizes
 from explorer.runtime.program import Settings
 from explorer.runtime.slots import Slot
-from explorer.session.verification import values
-from explorer.session.verification.effort import Effort
-from explorer.session.verification.input_values import InputValues
+from explorer.session.verification.flow import Mark, family
 from explorer.session.verification.tolerance import Strain
 from explorer.session.verification.trial import Attempt, Run
-from explorer.session.verification.values import PLAIN, Mark, Style
+from explorer.session.verification.values import PLAIN, InputValues, Style, endless_styles
 from explorer.shapes.seeds import seed as seed_types
 
 _STYLES = (
@@ -53,6 +48,7 @@ _MOST_INFERENCES = 130
 
 Chosen = dict[str, int]
 Scope = Literal["nothing", "regions", "whole"]
+_UNKNOWN_SIZE = 24
 
 
 class Clues(NamedTuple):
@@ -99,11 +95,10 @@ class Prober:
         self._home = Sizes(self._graph, self._recipe, slots, {})
         self.reach = max(self._home.groups.values(), default=0)
         if self._home.shapes and (self._scope != "nothing" or self._kind):
-            self._effort = Effort(self._maker.inferred, self._home.shapes)
+            self._effort = _Effort(self._maker.inferred, self._home.shapes)
             self._turns = len(self._runs[0].turns)
-            self._left = _SHARE * (
-                self._effort.compiling + self._turns * self._effort.running(self._home.shapes)
-            )
+            one_run = self._turns * self._effort.running(self._home.shapes)
+            self._left = _SHARE * (self._effort.compiling + one_run)
             self._first_way = 0
             if self._kind is None:
                 self._survey()
@@ -129,13 +124,11 @@ class Prober:
         return [run]
 
     def _survey(self) -> None:
-        styles, groups = iter(_STYLES), self._home.groups
+        styles, groups, shapes = iter(_STYLES), self._home.groups, self._home.shapes
         if groups:
             # Each size changes its parity and its rank among the others. Then come other remainders.
             # If only the batch is open, a heavy model makes do with the usual one and 1.
-            is_batch_alone = all(
-                axis == 0 and len(self._home.shapes[key]) > 2 for key, axis in self._home.members
-            )
+            is_batch_alone = all(axis == 0 and len(shapes[key]) > 2 for key, axis in self._home.members)
             self._resized(self._grown(1, -3, 1), next(styles), must=not is_batch_alone)
             self._split()
             self._ones()
@@ -157,7 +150,7 @@ class Prober:
             self._left = max(4 * self._left, _LONG_SEARCH_SECONDS)
         else:
             self._left = max(self._left, _BRIEF_SEARCH_SECONDS)
-        groups, styles = self._home.groups, values.styles(self._random, self._clues.marks)
+        groups, styles = self._home.groups, endless_styles(self._random, self._clues.marks)
         for style in islice(styles, 2):
             self._try(self._recipe, style, must=True)
         for size in self._clues.sizes[:8]:
@@ -185,9 +178,9 @@ class Prober:
         groups = self._home.groups
         rest = list(groups)[len(groups) > 1 :][:: 1 if step > 0 else -1]
         grown = {name: size + first for name, size in groups.items()}
-        return grown | {
-            name: groups[name] + least + (place % 4) * abs(step) for place, name in enumerate(rest)
-        }
+        for place, name in enumerate(rest):
+            grown[name] = groups[name] + least + (place % 4) * abs(step)
+        return grown
 
     def _resized(self, sizes: Chosen, style: Style, must: bool = False) -> bool:
         """Try the sizes, and then the nearest that a stricter model would take."""
@@ -287,14 +280,9 @@ def _unequal_sizes(units: list[list[Axis]], size: int) -> list[list[dict[Axis, i
     halves = (side for side in sides if 2 * len(side) < len(units) or units[0] not in side)
     some = [list(chain(*side)) for side in islice(halves, _MOST_SPLITS)]
     rest = [[axis for axis in chain(*units) if axis not in side] for side in some]
-    ones = [dict.fromkeys(side, 1) for side in some + rest]
-    if size == 1:
-        ones = []
-    return [
-        [dict.fromkeys(side, size + 3) for side in some],
-        [dict.fromkeys(side, size + 2) for side in rest],
-        ones,
-    ]
+    larger = [dict.fromkeys(side, size + 3) for side in some]
+    smaller = [dict.fromkeys(side, size + 2) for side in rest]  # By making the others larger.
+    return [larger, smaller, [dict.fromkeys(side, 1) for side in some + rest if size != 1]]
 
 
 def _stated(graphs: Sequence[Graph]) -> dict[Axis, object]:
@@ -310,3 +298,43 @@ def _stated(graphs: Sequence[Graph]) -> dict[Axis, object]:
                 if dims.symbols(dim)
             }
     return stated
+
+
+class _Effort:
+    """Rough costs, in seconds, by which to ration runs. None is measured, so a seed gives one verdict."""
+
+    def __init__(self, graph: Graph, shapes: Mapping[ValueId, tuple[int, ...]]) -> None:
+        """`graph` is inferred, and `shapes` are those of its inputs in an ordinary run."""
+        bound = bind_sizes((graph.type(key).shape, shape) for key, shape in shapes.items())
+
+        @cache
+        def size(dim: dims.Dim) -> int:
+            symbols = {name: bound.get(name, _UNKNOWN_SIZE) for name in dims.symbols(dim)}
+            found = dims.evaluate(dim, symbols)
+            return _UNKNOWN_SIZE if found is None else found
+
+        @cache
+        def count(shape: Shape | None) -> float:
+            return float(math.prod(map(size, shape or ())))
+
+        nodes, written, products = 0, 0.0, 0.0
+        for node in graph.nodes:
+            key, category = next(iter(node.outputs), None), meaning(node.kind).category
+            nodes += 1
+            if key is None or category == "constant":
+                continue
+            shape = graph.type(key).shape
+            written += count(shape) if category != "quantize" and family(node) != "cast" else 0  # Of weights.
+            if category == "layer":  # Exact for a product of matrices, and near for a convolution.
+                operands = sorted(count(graph.type(each).shape) for each in node.inputs if each is not None)
+                products += math.sqrt(math.prod(operands[-2:]) * count(shape))
+        weights = sum(value.tensor.nbytes for value in graph.values if value.tensor is not None)
+        self.compiling = 5e-3 + 1e-4 * nodes + 1e-9 * weights
+        self._fixed = 4e-4 + 3e-6 * nodes + 1e-10 * weights
+        self._growing = 1e-9 * written + 1e-10 * products
+        self._open = [key for key in shapes if not (graph.type(key).shape or Shape()).is_static]
+        self._usual = shapes
+
+    def running(self, shapes: Mapping[ValueId, tuple[int, ...]]) -> float:
+        growth = (math.prod(shapes[key]) / max(1, math.prod(self._usual[key])) for key in self._open)
+        return self._fixed + self._growing * max(growth, default=1)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from explorer.ir.dtypes import Array, DType, dtype_name, is_float
+from explorer.ir.dtypes import Array, dtype_name, is_float
 from explorer.runtime.inputs import elements, type_of
 from explorer.runtime.samples import identical
 from explorer.support.errors import ExplorerError
@@ -102,7 +102,7 @@ class Tolerance:
         return np.compress(~(near & finite | excused), changed)
 
     def _bounds(self, old: Array) -> tuple[float, float]:
-        usual = max(_relative(old.dtype), _RELATIVE.get(self.precision or "", 0))
+        usual = max(_RELATIVE.get(dtype_name(old.dtype), _NARROWER), _RELATIVE.get(self.precision or "", 0))
         rtol = usual if self.rtol is None else self.rtol
         noise = min(rtol, usual) * _NOISE if self.forgives_noise else 0
         if self.strain:
@@ -161,10 +161,6 @@ def is_blank(value: Any) -> bool:
     """Whether it has no element but NaNs, so that any op on it would agree with any other."""
     array = elements(value)
     return not array.size or bool(is_float(array.dtype) and np.isnan(array.flat[0]) and np.isnan(array).all())
-
-
-def _relative(dtype: DType) -> float:
-    return _RELATIVE.get(dtype_name(dtype), _NARROWER)
 
 
 def _widened(array: Array) -> Array:

@@ -1,36 +1,41 @@
 """Running whole graphs on the same inputs, state and random draws."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 from typing import Any, NamedTuple, TypeVar
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from explorer.ir.diff import same_attributes
 from explorer.ir.dtypes import Array, is_float
 from explorer.ir.graph import Graph
 from explorer.ir.records import MAIN, Node, ValueId
+from explorer.ops.meaning import Trait, meaning
 from explorer.runtime.errors import CompileError, InputError, MissingRuntimeError, RunError
 from explorer.runtime.executor import Execution, Executor
 from explorer.runtime.generate import RECIPES, Recipe, first_accepted, generate_inputs
 from explorer.runtime.inputs import Feed, by_name, conform, elements, fits, input_names, make_feed
 from explorer.runtime.program import Settings
+from explorer.runtime.samples import identical
 from explorer.runtime.slots import Slot, find_slots
-from explorer.session.verification.draws import passes_through, random_nodes, replayable, results
+from explorer.session.verification.change import find_region
 from explorer.session.verification.tolerance import Strain, is_blank
 from explorer.session.verification.values import PLAIN, Style
+from explorer.support.walking import reachable
 
 _LEAST_INFERENCES = 3  # With variables: one from the initial state, and two that read what was written.
 _LONGEST_DELAY = 31
 
-Inferences = Sequence[Mapping[str, Any]]  # Inputs by name, for each in turn.
-# Runs so many inferences, or the usual number for 0, each on inputs made to fit the state.
-Attempt = Callable[[Callable[[Mapping[str, Array]], Mapping[str, Any]], int], "Run"]
+Named = Mapping[str, Any]  # One inference's inputs.
+Inferences = Sequence[Named]
+MakeInputs = Callable[[Mapping[str, Array]], Named]  # Inputs that fit the state.
+Attempt = Callable[[MakeInputs, int], "Run"]  # Runs so many inferences, or the usual number for 0.
 T = TypeVar("T")
 
-_random_nodes: WeakKeyDictionary[Graph, list[Node]] = WeakKeyDictionary()
+_known_random: WeakKeyDictionary[Graph, list[Node]] = WeakKeyDictionary()
 
 
 class _Link(NamedTuple):
@@ -62,12 +67,15 @@ class Run:
     @property
     def outputs_are_blank(self) -> bool:
         """Whether every output is empty or NaN throughout, so that agreement would mean nothing."""
-        outputs = [turn.values[key] for turn in self.turns for key in self.graph.main.outputs]
-        return bool(outputs) and all(map(is_blank, outputs))
+        return bool(self._outputs) and all(map(is_blank, self._outputs))
 
     @property
     def has_nans(self) -> bool:
-        return any(_has_nans(turn.values[key]) for turn in self.turns for key in self.graph.main.outputs)
+        return any(is_float(each.dtype) and np.isnan(each).any() for each in map(elements, self._outputs))
+
+    @property
+    def _outputs(self) -> list[Any]:
+        return [turn.values[key] for turn in self.turns for key in self.graph.main.outputs]
 
 
 class Trial:
@@ -93,7 +101,7 @@ class Trial:
         """Run the baseline, on tame inputs if none are given. `wanted` values are kept, if possible."""
         if inputs is None:
             return self._keeping(graph, wanted, partial(self._generated, seed))
-        return self._keeping(graph, wanted, partial(_run, lambda _: inputs, None))
+        return self._keeping(graph, wanted, partial(_run, inputs, None))
 
     def survey(
         self,
@@ -104,9 +112,8 @@ class Trial:
         """Compile the baseline once, for all the runs that `probe` makes of it."""
 
         def survey(executor: Executor, kept: list[ValueId]) -> list[Run]:
-            def attempt(make: Callable[[Mapping[str, Array]], Mapping[str, Any]], turns: int) -> Run:
-                counted = range(turns or self._inferences)
-                return _run(lambda state: (make(state) for _ in counted), None, executor, kept)
+            def attempt(make: MakeInputs, count: int) -> Run:
+                return _run([make] * (count or self._inferences), None, executor, kept)
 
             return probe(graph, executor.slots, attempt)
 
@@ -114,7 +121,7 @@ class Trial:
 
     def follow(self, graph: Graph, reference: Run, wanted: Collection[ValueId] = ()) -> Run:
         """Run a graph with the reference's inputs and draws."""
-        return self._keeping(graph, wanted, partial(_run, lambda _: reference.inputs, reference))
+        return self._keeping(graph, wanted, partial(_run, reference.inputs, reference))
 
     def follow_each(
         self, graph: Graph, references: Sequence[Run], wanted: Collection[ValueId] = ()
@@ -125,7 +132,7 @@ class Trial:
             runs: list[Run | RunError] = []
             for reference in references:
                 try:
-                    runs.append(_run(lambda _: reference.inputs, reference, executor, kept))  # noqa: B023
+                    runs.append(_run(reference.inputs, reference, executor, kept))
                 except (CompileError, MissingRuntimeError):
                     raise
                 except RunError as error:
@@ -151,13 +158,10 @@ class Trial:
     def _generated(self, seed: int, executor: Executor, wanted: list[ValueId]) -> Run:
         """By the first recipe that works, unless one of small values gets rid of its NaNs."""
 
-        def generate(recipe: Recipe, state: Mapping[str, Array]) -> Iterator[Mapping[str, Any]]:
-            random = np.random.default_rng(seed)
-            for _ in range(self._inferences):
-                yield generate_inputs(executor.graph, random, recipe, executor.slots, state)
-
         def attempt(recipe: Recipe) -> Run:
-            return _run(partial(generate, recipe), None, executor, wanted)
+            random = np.random.default_rng(seed)
+            make = partial(generate_inputs, executor.graph, random, recipe, executor.slots)
+            return _run([make] * self._inferences, None, executor, wanted)
 
         recipe, run = first_accepted(RECIPES, attempt)
         small_values = [each for each in RECIPES[RECIPES.index(recipe) + 1 :] if each.small_values]
@@ -179,32 +183,29 @@ class Trial:
 
 
 def _run(
-    inferences: Callable[[Mapping[str, Array]], Iterable[Mapping[str, Any]]],
-    reference: Run | None,
-    executor: Executor,
-    wanted: list[ValueId],
+    inferences: Iterable[Named | MakeInputs], reference: Run | None, executor: Executor, wanted: list[ValueId]
 ) -> Run:
-    """`inferences` gets the state as it changes, since generated inputs must fit it."""
     graph = executor.graph
-    if (random := _random_nodes.get(graph)) is None:
-        random = _random_nodes[graph] = random_nodes(graph)
-    wanted = [*wanted, *(key for node in random for key in (*graph.reads(node), *results(node)))]
+    if (random := _known_random.get(graph)) is None:
+        random = _known_random[graph] = _random_nodes(graph)
+    wanted = [*wanted, *(key for node in random for key in (*graph.reads(node), *node.results))]
     run = Run(graph, executor.slots)
     if reference is not None:
-        run.replayed = replayable(graph, random, reference.graph, reference.draws)
+        run.replayed = _replayable(graph, random, reference.graph, reference.draws)
         run.strain, run.style, run.parted = reference.strain, reference.style, reference.parted
     state = _same_zeros(executor.slots, reference) | _first_state(graph, executor.carried, reference)
-    for index, given in enumerate(inferences(state)):
+    for index, planned in enumerate(inferences):
+        given = planned(state) if callable(planned) else planned
         feed = _feed(run, given, state, reference)
         for key, source in run.replayed.items():
             assert reference is not None
-            drawn = [reference.turns[index].values[each] for each in results(source)]
-            feed |= dict(zip(results(graph.nodes[key]), drawn, strict=True))
+            drawn = [reference.turns[index].values[each] for each in source.results]
+            feed |= dict(zip(graph.nodes[key].results, drawn, strict=True))
         run.inputs.append(dict(given))
         run.turns.append(executor.infer(feed, state, wanted))
         state |= run.turns[-1].written
     run.runtime = executor.runtime
-    run.draws = [node for node in random if not passes_through(node, run.values)]
+    run.draws = [node for node in random if not _passes_through(node, run.values)]
     return run
 
 
@@ -226,9 +227,8 @@ def _feed(run: Run, given: Mapping[str, Any], state: dict[str, Array], reference
     for name, slot in run.slots.items():
         for key in slot.reads:
             if (label := graph.values[key].name) in named:
-                state[name] = conform(
-                    named.pop(label), slot.type, f"{graph.header.title}: the input '{label}'"
-                )
+                what = f"{graph.header.title}: the input '{label}'"
+                state[name] = conform(named.pop(label), slot.type, what)
     if reference is not None:
         named = _translated(named, reference.graph, graph)
     return make_feed(graph, named, optional=[key for slot in run.slots.values() for key in slot.reads])
@@ -275,6 +275,40 @@ def _first_state(graph: Graph, carried: Mapping[str, Slot], reference: Run | Non
     return state
 
 
-def _has_nans(value: Any) -> bool:
-    array = elements(value)
-    return is_float(array.dtype) and bool(np.isnan(array).any())
+def _random_nodes(graph: Graph) -> list[Node]:
+    """The nodes of the main block that may draw at random, themselves or in a body or function."""
+    nodes = list(graph.nodes)
+    kinds = {kind for kind in {node.kind for node in nodes} if Trait.RANDOM in meaning(kind).traits}
+    drawing = [node.id for node in nodes if node.kind in kinds]
+    owners = cache(lambda block: () if block == MAIN else [owner.id for owner in graph.owners(block)])
+    found = (graph.nodes[key] for key in reachable(drawing, lambda key: owners(graph.nodes[key].block)))
+    return [node for node in found if node.block == MAIN and node.results]
+
+
+def _replayable(graph: Graph, random: list[Node], reference: Graph, drawn: list[Node]) -> dict[int, Node]:
+    """For the `random` nodes, by id, the node among the reference's `drawn` that draws the same way."""
+    related = graph.lineage is reference.lineage
+
+    def identity(owner: Graph, node: Node) -> object:
+        return node.id if related else owner.values[node.results[0]].name
+
+    sources = {identity(reference, node): node for node in drawn}
+    pairs = {}
+    for node in random:
+        source = sources.get(identity(graph, node))
+        if source is None or source.kind[:3] != node.kind[:3] or len(source.results) != len(node.results):
+            continue
+        if not same_attributes(source.attrs, node.attrs):
+            continue
+        if Trait.RANDOM not in meaning(node.kind).traits:  # Replaying it would hide a change inside.
+            region = find_region(reference, graph)
+            if region is None or node.id in region.nodes:
+                continue
+        pairs[node.id] = source
+    return pairs
+
+
+def _passes_through(node: Node, inferences: Sequence[Feed]) -> bool:
+    """A dropout outside training draws nothing."""
+    first = next(iter(node.inputs), None)
+    return first is not None and all(identical(each[first], each[node.results[0]]) for each in inferences)

@@ -4,9 +4,10 @@ One run of the baseline captures what the changed regions read. A step whose reg
 values needs no run of its own. The whole graph is run where they do not, and at the end.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
+from itertools import repeat
 
 import numpy as np
 
@@ -14,27 +15,22 @@ from explorer.ir.graph import Graph
 from explorer.ir.records import ValueId
 from explorer.ir.text import counted
 from explorer.ir.types import Type
+from explorer.ops.passthrough import is_passthrough, keeps_sub_graph
 from explorer.runtime.errors import InputError, RunError, WorkerCrashError
-from explorer.runtime.program import Settings
+from explorer.runtime.program import Compiled, Settings, has_unread_nodes
 from explorer.session.step import Step
-from explorer.session.verification.change import Change
-from explorer.session.verification.doubts import Doubt, Severity, nearby_clues
-from explorer.session.verification.failures import is_at_risk, is_fault, refusals
-from explorer.session.verification.judge import CANNOT_RUN, Judge, first_bad, region_between
-from explorer.session.verification.local import Finding
-from explorer.session.verification.outputs import (
-    compare_runs,
-    describe_inputs,
-)
+from explorer.session.verification.change import Change, Pair, Region, region_between
+from explorer.session.verification.doubts import Doubt, Review, Severity, nearby_clues
+from explorer.session.verification.judge import CANNOT_RUN, Judge, first_bad, is_fault
+from explorer.session.verification.local import Captured, Finding, Sample, samples_of
+from explorer.session.verification.outputs import compare_runs, describe_inputs
 from explorer.session.verification.probes import Clues, Prober, Scope, Search
-from explorer.session.verification.region import Pair, Region
 from explorer.session.verification.report import StepVerdict
-from explorer.session.verification.review import Review
-from explorer.session.verification.sides import Captured, Sample, samples_of
 from explorer.session.verification.tolerance import Tolerance
 from explorer.session.verification.trial import Inferences, Run, Trial
 from explorer.session.verification.wide import WideCheck
 from explorer.support.cancelling import check_cancelled
+from explorer.support.errors import WeightsError
 
 _FEW_PROBES = 4
 
@@ -54,12 +50,10 @@ class Verifier:
         self._steps, self._settings = steps, settings
         self._trial = Trial([step.graph for step in steps.values()], settings)
         self._judge = Judge(steps, self._trial, tolerance, settings, settle)
+        self._tolerance = self._judge.tolerance
         self.verdicts, self.witnesses = self._judge.verdicts, self._judge.witnesses
-        graphs = {index: step.graph for index, step in steps.items()}
         self._regions = {
-            index: region_between(graphs[index - 1], graph)
-            for index, graph in graphs.items()
-            if index - 1 in graphs
+            index: region_between(steps[index - 1].graph, steps[index].graph) for index in list(steps)[1:]
         }
         self._anchors: list[Run]  # The last runs of a whole graph. The first is on ordinary inputs.
         self._index: int  # The last step that is known to run, and whose values are captured.
@@ -87,22 +81,17 @@ class Verifier:
         self._random, self._is_search = np.random.default_rng(seed), search is not None
         if inputs is None:
             graphs = [step.graph for step in self._steps.values()]
-            marks = Change(graphs[0], graphs[-1]).marks
-            changed = [
-                each for each in self._regions.values() if not (each and each.is_empty and each.keeps_ports)
-            ]
+            clues = clues or Clues(Change(graphs[0], graphs[-1]).marks)
+            changed = [region for region in self._regions.values() if not _changes_nothing(region)]
             scope: Scope = "whole" if None in changed else "regions" if changed else "nothing"
-            self._prober = Prober(
-                graphs, seed, clues or Clues(marks), self._settings, search=search, scope=scope
-            )
+            self._prober = Prober(graphs, seed, clues, self._settings, search=search, scope=scope)
             self._is_hasty = may_hurry and scope == "regions"
         started = False
         for index in self._steps:
             check_cancelled()
             if self.was_too_hasty:
                 return
-            region = self._regions.get(index)
-            if self._failure and region is not None and region.is_empty and region.keeps_ports:
+            if self._failure and _changes_nothing(self._regions.get(index)):
                 self._judge.say(index, "undecided", self._failure)
                 continue
             try:
@@ -134,9 +123,8 @@ class Verifier:
         if index != min(self._steps):
             self._judge.say(index, "undecided", "no step before it could be run")
         else:
-            self._judge.say(
-                index, "baseline", "meant to change results" if index else "later steps start from it"
-            )
+            reason = "meant to change results" if index else "later steps start from it"
+            self._judge.say(index, "baseline", reason)
 
     def _check(self, index: int) -> None:
         graph, planned = self._steps[index].graph, self._regions[index]
@@ -144,7 +132,7 @@ class Verifier:
         region = planned if planned and planned.before is self._graph else region_between(self._graph, graph)
         change, wide, captured = Change(self._graph, graph), None, self._captured
         if region is not None and self._prober is not None and not self._is_search:
-            wide = WideCheck(region, change, self._judge.tolerance, self._settings, self._random)
+            wide = WideCheck(region, change, self._tolerance, self._settings, self._random)
         finding = self._judge.locally(region, captured, wide, self._is_hasty)
         roots = self._roots
         if region is None or finding is None or finding.mismatch is not None or not region.keeps_ports:
@@ -161,9 +149,7 @@ class Verifier:
                 self._pending[index] = finding.rounded
             self._judge.say(index, "equal", _agreement(region, finding))
         captured = finding.captured if finding else captured
-        review = Review(
-            change, region, finding, captured, self._anchors, self._judge.tolerance, self._settings
-        )
+        review = Review(change, region, finding, captured, self._anchors, self._tolerance, self._settings)
         found = list(review.untried(wide, self._prober.reach if self._prober else None))
         if not self._is_search:
             found += review.hidden(self._steps[min(self.references.values())].graph, roots)
@@ -193,21 +179,18 @@ class Verifier:
 
         @cache
         def refused(index: int) -> dict[int, RunError]:
-            found = refusals(self._steps[index].graph, runs, self._settings)
+            found = _refusals(self._steps[index].graph, runs, self._settings)
             excused = refused(ran[0]) if found and index != ran[0] else {}
             return {at: error for at, error in found.items() if at not in excused}
 
-        if is_at_risk(self._graph, first, self._settings) and refused(ran[-1]):
+        if _is_at_risk(self._graph, first, self._settings) and refused(ran[-1]):
             index = first_bad(ran[1:], refused)
             at, error = next(iter(refused(index).items()))
-            if (
-                is_fault(error, first, self._steps[index], self._settings)
-                and self.verdicts[index].verdict != "different"
-            ):
+            is_new = self.verdicts[index].verdict != "different"
+            if is_new and is_fault(error, first, self._steps[index], self._settings):
                 self.witnesses[index] = runs[at].inputs
-                self._judge.say(
-                    index, "different", f"once saved, it fails: {error}{describe_inputs(runs[at])}"
-                )
+                reason = f"once saved, it fails: {error}{describe_inputs(runs[at])}"
+                self._judge.say(index, "different", reason)
 
     def _fail(self, index: int, old: Run, error: Exception) -> None:
         self._judge.fail(index, old, error, is_first=not self._failure)
@@ -221,11 +204,8 @@ class Verifier:
                 old.graph = self._graph  # The same computation, perhaps with other facts.
             return olds
         news = self._follow(self._graph, olds[:count])
-        if self._is_hasty and not (
-            isinstance(news, list)
-            and not any(
-                compare_runs(*both, self._judge.tolerance) for both in zip(olds[1:], news[1:], strict=True)
-            )
+        if self._is_hasty and (
+            not isinstance(news, list) or any(map(compare_runs, olds[1:], news[1:], repeat(self._tolerance)))
         ):
             self.was_too_hasty = True
             return olds
@@ -244,21 +224,20 @@ class Verifier:
                     self._fail(index, *failures.get(index, news))
             return olds
         self._anchors = news
-        if outside := compare_runs(olds[0], news[0], self._judge.tolerance):
+        if outside := compare_runs(olds[0], news[0], self._tolerance):
             try:
                 self._judge.account_for(outside, olds[0], news[0], pending)
             except CANNOT_RUN as error:
-                self._judge.say(
-                    max(pending), "undecided", f"{outside}, and a step before cannot be run: {error}"
-                )
+                reason = f"{outside}, and a step before cannot be run: {error}"
+                self._judge.say(max(pending), "undecided", reason)
         return news
 
     def _follow(
-        self, graph: Graph, olds: Sequence[Run], wanted: set[ValueId] | None = None, tries: int = 2
+        self, graph: Graph, olds: Sequence[Run], wanted: Collection[ValueId] = (), tries: int = 2
     ) -> list[Run] | tuple[Run, Exception]:
         """The graph's runs, or else the first that it fails on."""
         try:
-            news: Sequence[Run | Exception] = self._trial.follow_each(graph, olds, wanted or ())
+            news: Sequence[Run | Exception] = self._trial.follow_each(graph, olds, wanted)
         except CANNOT_RUN as error:
             news = [error]
         for old, new in zip(olds, news, strict=False):
@@ -282,7 +261,7 @@ class Verifier:
     def _roots(self) -> set[ValueId]:
         """The captured values from which any other can be computed."""
         run = self._anchors[0]
-        drawn = {key for node in run.draws for key in node.outputs if key is not None}
+        drawn = {key for node in run.draws for key in node.results}
         return {*run.graph.main.inputs, *drawn, *(key for slot in run.slots.values() for key in slot.reads)}
 
     def _wanted(self, index: int) -> set[ValueId]:
@@ -301,3 +280,34 @@ def _agreement(region: Region, finding: Finding) -> str:
     verb = "agrees" if len(region.pairs) == 1 else "agree"
     how = "up to rounding" if finding.rounded else "exactly"
     return f"{counted(len(region.pairs), 'changed tensor')} {verb} {how}"
+
+
+def _changes_nothing(region: Region | None) -> bool:
+    return region is not None and region.is_empty and region.keeps_ports
+
+
+def _is_at_risk(graph: Graph, reference: Graph, settings: Settings) -> bool:
+    """Whether, once saved, it may fare worse than the reference, though what its outputs need has run."""
+    if any(is_passthrough(node) or keeps_sub_graph(node) for node in graph.nodes):
+        return False  # They are meant for another runtime.
+    return settings.backend(graph).may_refuse_saved(graph, reference)
+
+
+def _refusals(graph: Graph, runs: Sequence[Run], settings: Settings) -> dict[int, RunError]:
+    """The errors of the graph as it would be saved, by failing run. If it does not load, all fail."""
+    names, errors = [graph.values[key].name for key in graph.main.inputs], {}
+    with Compiled(graph, settings, as_saved=True) as compiled:
+        try:
+            compiled.load()
+        except WeightsError:
+            return {}
+        except RunError as error:
+            return dict.fromkeys(range(len(runs)), error)
+        is_worth_running = settings.backend(graph).runs_unread_nodes and has_unread_nodes(graph)
+        for index, run in enumerate(runs if is_worth_running else ()):
+            try:
+                if all(name in run.inputs[0] for name in names):
+                    compiled.run([run.inputs[0][name] for name in names])
+            except RunError as error:
+                errors[index] = error
+    return errors

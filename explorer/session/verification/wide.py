@@ -1,16 +1,17 @@
 """Trying a changed region on wide values of its own, which the probes may never bring to it.
 
-A difference on such values convicts nothing, since no input need lead to them. It is a doubt, unless it goes
+A difference on such values proves no fault, since no input need lead to them. It is a doubt, unless it goes
 when the values are put in further upstream: no Sigmoid hands a Relu anything to cut off.
 """
 
+import math
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from itertools import islice
 
 import numpy as np
 
-from explorer.ir.dtypes import is_float
+from explorer.ir.dtypes import Array, is_float
 from explorer.ir.graph import Graph
 from explorer.ir.records import Node, ValueId
 from explorer.ops.creation import MEASURING
@@ -18,13 +19,21 @@ from explorer.ops.meaning import meaning
 from explorer.runtime.errors import RunError
 from explorer.runtime.generate import is_mask
 from explorer.runtime.program import Settings
-from explorer.session.verification import values
-from explorer.session.verification.change import Change, thresholds
-from explorer.session.verification.flow import family, integer_use, is_lookup, picks_rows, steering
-from explorer.session.verification.region import Pair, Region, is_fixed, is_source
-from explorer.session.verification.sides import Captured, Sample, Sides, completed
+from explorer.session.verification.change import Change, Pair, Region
+from explorer.session.verification.flow import (
+    Mark,
+    family,
+    integer_use,
+    is_fixed,
+    is_lookup,
+    is_source,
+    picks_rows,
+    steering,
+    thresholds,
+)
+from explorer.session.verification.local import Captured, Sample, Sides, completed
 from explorer.session.verification.tolerance import Mismatch, Strain, Tolerance, is_blank
-from explorer.session.verification.values import Mark, Style
+from explorer.session.verification.values import Style, draw, endless_styles
 
 _STYLES = Style("spiky", 1e6), Style("normal", 30)
 # With few elements, no one sample holds every sign and magnitude.
@@ -53,12 +62,8 @@ class WideCheck:
 
     def examine(self, sides: Sides, pairs: Sequence[Pair], captured: Captured) -> None:
         region = self._region
-        nodes = [
-            node
-            for graph in (region.before, region.after)
-            for key in region.nodes
-            if (node := graph.nodes.get(key))
-        ]
+        graphs = region.before, region.after
+        nodes = [node for graph in graphs for key in region.nodes if (node := graph.nodes.get(key))]
         if not pairs or all(map(_only_moves, nodes)):
             return
         cut = set[ValueId]().union(*region.borders(pairs))
@@ -69,12 +74,9 @@ class WideCheck:
         sizes = [captured[0].values[key].size for key in free]
         least = max(1, min(sizes, default=_FEW))
         styles = [*_STYLES[: 1 + (sum(sizes) <= _MANY)], *(_FOR_FEW if least < _FEW else ())]
-        styles += [Style("marked")] * min(
-            -(-8 * len(self._change.marks) // least), 1 if sum(sizes) > _MANY else _MARKED_SAMPLES
-        )
-        found = sides.compare_made_up(
-            self._made_up(captured, free, styles, self._change.marks), self._tolerance
-        )
+        marks, most = self._change.marks, 1 if sum(sizes) > _MANY else _MARKED_SAMPLES
+        styles += [Style("marked")] * min(math.ceil(8 * len(marks) / least), most)
+        found = sides.compare_made_up(self._made_up(captured, free, styles, marks), self._tolerance)
         self._flagged |= {pair: found[pair] for pair in pairs if pair in found}
 
     def mismatch(self, captured: Captured) -> Mismatch | None:
@@ -103,26 +105,23 @@ class WideCheck:
 
         Returns the pairs that differ, and the watched values that stay blank.
         """
-        graphs, lopsided = (self._region.before, self._region.after), set[ValueId]()
+        graphs, one_sided = (self._region.before, self._region.after), set[ValueId]()
         for _ in range(_BALANCING_MOVES):
-            old, olds = _upstream(graphs[0], [*(old for old, _ in pairs), *watched], self._region, lopsided)
-            new, news = _upstream(graphs[1], [new for _, new in pairs], self._region, lopsided)
+            old, olds = _upstream(graphs[0], [*(old for old, _ in pairs), *watched], self._region, one_sided)
+            new, news = _upstream(graphs[1], [new for _, new in pairs], self._region, one_sided)
             # What only one side reads may follow from what the other does.
-            if (old ^ new) <= lopsided:
+            if (old ^ new) <= one_sided:
                 break
-            lopsided |= old ^ new
+            one_sided |= old ^ new
         captured = completed(graphs[0], captured, old | new, self._settings)
         free = self._free(old | new, captured, olds, news)
         arrays = captured[0].values
-        if any(
-            key not in free and is_float(arrays[key].dtype)
-            for key in (old | new) & arrays.keys()
-            if isinstance(arrays[key], np.ndarray)
-        ):
+        held = (arrays.get(key) for key in old | new if key not in free)
+        if any(isinstance(each, np.ndarray) and is_float(each.dtype) for each in held):
             return self._flagged, set(watched)
         heavy = sum(arrays[key].size for key in free) > _MANY
         marks = [*self._change.marks, *thresholds(graphs[0], olds[:_NEAR])]
-        styles = islice(values.styles(self._random, marks), _UPSTREAM_SAMPLES // (3 if heavy else 1))
+        styles = islice(endless_styles(self._random, marks), _UPSTREAM_SAMPLES // (3 if heavy else 1))
         samples = self._made_up(captured, free, styles, marks)
         with Sides(graphs, pairs, (old, new), captured, self._settings, watched) as sides:
             return sides.compare_made_up(samples, self._tolerance), sides.blank
@@ -156,14 +155,12 @@ class WideCheck:
                 abs(np.log2(1 + sum(sample.values[key].size for key in free) / len(free)) - 9),
             ),
         )
-        samples, known = [], best.values
-        for style in styles:
-            made = {
-                key: values.draw(style, known[key].shape, known[key].dtype, marks, self._random)
-                for key in free
-            }
-            samples.append(Sample(known | made, Strain.EXTREME))
-        return samples
+
+        def in_place_of(style: Style, known: Array) -> Array:
+            return draw(style, known.shape, known.dtype, marks, self._random)
+
+        drawn = ({key: in_place_of(style, best.values[key]) for key in free} for style in styles)
+        return [Sample(best.values | each, Strain.EXTREME) for each in drawn]
 
 
 def _only_moves(node: Node) -> bool:
@@ -175,23 +172,18 @@ def _only_moves(node: Node) -> bool:
 
 
 def _upstream(
-    graph: Graph, ends: Iterable[ValueId], region: Region, lopsided: Collection[ValueId]
+    graph: Graph, ends: Iterable[ValueId], region: Region, one_sided: Collection[ValueId]
 ) -> tuple[set[ValueId], list[Node]]:
-    """The cut, and the nodes behind it."""
-    waiting, seen, cut, nodes = list(ends), set(), set(), []
-    while waiting:
-        if (key := waiting.pop()) in seen or is_fixed(graph, key):
-            continue
-        seen.add(key)
-        node = graph.producer(key)
-        is_free = node is not None and (_draws(node) or (key not in region.touched and _is_free(graph, node)))
-        is_root = node is None or key in graph.main.inputs or meaning(node.kind).category == "state"
-        if node is None or is_root or (is_free and key not in lopsided):
-            cut.add(key)
-        else:
-            nodes.append(node)
-            waiting += graph.reads(node)
-    return cut, nodes
+    """The values to start from, and the nodes between those and the ends."""
+
+    def crosses(key: ValueId, node: Node) -> bool:
+        if is_fixed(graph, key) or key in graph.main.inputs or meaning(node.kind).category == "state":
+            return False
+        return key in one_sided or not (_draws(node) or (key not in region.touched and _is_free(graph, node)))
+
+    met = graph.upstream(ends, crosses)
+    crossed = {key: node for key in met if (node := graph.producer(key)) and crosses(key, node)}
+    return {key for key in met if key not in crossed and not is_fixed(graph, key)}, list(crossed.values())
 
 
 def _draws(node: Node) -> bool:
