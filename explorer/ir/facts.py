@@ -49,7 +49,7 @@ class Inference:
     inputs: Mapping[int, Type] = field(default_factory=dict)  # The what-if shapes, which persist.
     equal: frozenset[str] = frozenset()  # Names that the user has stated to be one size wherever they stand.
     variable_rule: str = "relax"
-    exact: bool = False  # Nothing is taken on trust: see `shapes.proof`.
+    exact: bool = False  # Nothing is taken on trust: see `shapes.infer`.
     pinned: Mapping[int, Type] = field(default_factory=dict)  # Types settled from outside: those of state.
     origins: Mapping[int, tuple[Origin, ...]] = field(default_factory=dict)
     state_nodes: frozenset[int] = frozenset()

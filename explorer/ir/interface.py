@@ -1,7 +1,7 @@
 """How the inputs and outputs of two graphs of one lineage differ for a caller, types apart."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple, TypeAlias
 
 from explorer.ir.graph import Graph
@@ -68,3 +68,10 @@ def _same_data(side: Side, was: Value, now: Value) -> bool:
     if was.tensor is None or now.tensor is None:
         return side == "output" or was.tensor is now.tensor
     return now.producer is not None or was.tensor.same_content(now.tensor)
+
+
+def by_name(graph: Graph, keys: Iterable[ValueId]) -> dict[str, ValueId]:
+    """The values by name and alias. One's name hides another's alias."""
+    values = [graph.values[key] for key in keys]
+    aliases = {alias: value.id for value in values for alias in value.aliases}
+    return aliases | {value.name: value.id for value in values}

@@ -107,9 +107,7 @@ def compute(
     op = Op(graph, node, about, inputs, exact=True)
     types, conflict = _rule_facts(op)
     arrays = None if conflict else _run_kernel(op, types)
-    if arrays is None or any(
-        array.dtype != fact.type.dtype for array, fact in zip(arrays, types, strict=True)
-    ):
+    if arrays is None or not all(a.dtype == fact.type.dtype for a, fact in zip(arrays, types, strict=True)):
         return None
     return arrays
 
@@ -132,9 +130,7 @@ def _is_unrounded(op: Op, fact: Fact, array: Array) -> bool:
     """Whether sizes that are held in single precision can be taken for exact."""
     if not array.dtype.hasobject or fact.type.dtype != np.float32:
         return True
-    tops = [
-        getattr(element, "numerator", element) for element in array.flat if not isinstance(element, float)
-    ]
+    tops = [getattr(each, "numerator", each) for each in array.flat if not isinstance(each, float)]
     return op.assumes(*(EXACT_IN_FLOAT32 + sign * top for top in tops for sign in (1, -1)))
 
 
@@ -214,9 +210,8 @@ def _run_kernel(op: Op, facts: Sequence[Fact]) -> list[Array] | None:
 
 def _as_array(answer: Any, type_: Type) -> Array:
     array = np.asarray(answer, object if type(answer) in (int, str) else None)
-    if type_.dtype is None or (
-        type_.shape is not None and array.shape != type_.shape and type_.shape.is_static
-    ):
+    is_misshapen = type_.shape is not None and array.shape != type_.shape and type_.shape.is_static
+    if type_.dtype is None or is_misshapen:
         raise Undecided
     if array.dtype == type_.dtype:
         return array

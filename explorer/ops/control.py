@@ -1,6 +1,7 @@
 """Branches and loops."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from itertools import zip_longest
 from math import prod
 from typing import Any
@@ -11,8 +12,9 @@ from explorer.ir import dims
 from explorer.ir.dims import Dim
 from explorer.ir.dtypes import BOOL, INT64
 from explorer.ir.facts import Fact, same_fact
-from explorer.ir.graph import GraphReader
+from explorer.ir.graph import Graph, GraphReader
 from explorer.ir.records import Node, ValueId
+from explorer.ir.table import TableDraft
 from explorer.ir.types import Shape, Type
 from explorer.ops import costs
 from explorer.ops.apply import op_of
@@ -20,6 +22,7 @@ from explorer.ops.meaning import UNTOLD, Meaning, meaning
 from explorer.ops.op import Conflict, Each, Op, Undecided, agree, is_symbolic, normal_axis
 
 _EXACT_ROUNDS = 3
+BACK_EDGE = "back_edge"  # The family that closes a loop made as a cycle of the dataflow, as in TensorFlow 1.
 
 
 def truth(fact: Fact | None) -> bool | None:
@@ -48,10 +51,8 @@ def branch(
 ) -> Each:
     """The outputs of an If, given each body's name and inputs."""
     taken = truth(condition)
-    first, second = (
-        op.run_body(*then, live=taken is not False),
-        op.run_body(*otherwise, live=taken is not True),
-    )
+    first = op.run_body(*then, live=taken is not False)
+    second = op.run_body(*otherwise, live=taken is not True)
     if taken is not None:
         return Each(first if taken else second)
     return Each([_chosen(condition, a, b) for a, b in zip(first, second, strict=True)])
@@ -165,9 +166,8 @@ def _scan(op: Op) -> Each:
 
     final = settle([op.fact(index) for index in range(states)], iterate)
     axes = op.ints("scan_output_axes") or [0] * (len(results) - states)
-    return Each(
-        [*final, *(stacked(fact, count, axis) for fact, axis in zip(results[states:], axes, strict=True))]
-    )
+    scans = zip(results[states:], axes, strict=True)
+    return Each([*final, *(stacked(fact, count, axis) for fact, axis in scans)])
 
 
 def trip_count(op: costs.Sized, tests: Sequence[ValueId]) -> int:
@@ -199,3 +199,17 @@ def known_condition(graph: GraphReader, node: Node) -> bool | None:
         return None
     op = op_of(graph, node)
     return truth(op.fact()) if op.has(0) else None
+
+
+def back_edges(graph: Graph) -> list[ValueId]:
+    """The values that are read only in the next iteration."""
+    return [key for node in graph.nodes if meaning(node.kind).family == BACK_EDGE for key in node.results]
+
+
+def opened(graph: Graph) -> Graph:
+    """The graph with no producers for its back edges, so that its order is that of one iteration."""
+    keys = back_edges(graph)
+    values = TableDraft(graph.values)
+    for key in keys:
+        values.put(key, values[key]._replace(producer=None))
+    return replace(graph, values=values.freeze()) if keys else graph

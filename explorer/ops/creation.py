@@ -38,9 +38,8 @@ def given_shape(op: Op) -> list[Dim]:
 
 def _filled(op: Op) -> Array:
     (value,) = op.dims("value")
-    return np.full(
-        result_shape(op), value, object if isinstance(value, dims.SymbolicDim) else op.results[0].dtype
-    )
+    dtype = object if isinstance(value, dims.SymbolicDim) else op.results[0].dtype
+    return np.full(result_shape(op), value, dtype)
 
 
 def _range_limits(op: Op) -> list[Any]:

@@ -192,11 +192,10 @@ def _power(a: Array, b: Array) -> Any:
     if b.dtype.kind in "iu" and (b != b.astype(np.float64).astype(b.dtype)).any():
         raise Undecided  # Rounding would lose whether it is odd.
     result = np.power(a.astype(np.float64), b.astype(np.float64))
-    if (
-        a.dtype.kind != "f"
-        and not ((result % 1 == 0) & (abs(result) < min(np.iinfo(a.dtype).max, 2**53))).all()
-    ):
-        raise Undecided
+    if a.dtype.kind != "f":
+        is_exact = (result % 1 == 0) & (abs(result) < min(np.iinfo(a.dtype).max, 2**53))
+        if not is_exact.all():
+            raise Undecided
     return result
 
 

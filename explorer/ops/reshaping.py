@@ -39,11 +39,7 @@ def _reshape(op: Op) -> list[Dim]:
         # With a zero among the others any size would do, except for a -1, which is then refused.
         if result[axis] == -1 or all(dims.at_least(dim, 1, source) for dim in others):
             result[axis] = _remainder(op, source, others, target)
-    if (
-        source is not None
-        and not open_axes
-        and dims.merge(dims.product(source), dims.product(result)) is None
-    ):
+    if source is not None and not open_axes and dims.merge(*map(dims.product, (source, result))) is None:
         raise Conflict(f"cannot reshape {source!r} to {Shape(result)!r}")
     return [dims.UNKNOWN_DIM if dim == -1 else dim for dim in result]
 
@@ -104,11 +100,8 @@ def _unless_zero(op: Op, target: Sequence[Dim], axis: int, has_rest: bool) -> Di
     if causes and (has_rest or any(_runs_with_copy(target, axis, source, cause) for cause in causes)):
         return dims.choose(dim, dim, copied)
     # The copy would make the node fail, unless by chance another size is 0 too.
-    others = [
-        source[at] if other == 0 and at < len(source) else other
-        for at, other in enumerate(target)
-        if at != axis
-    ]
+    copies = [source[at] if other == 0 and at < len(source) else other for at, other in enumerate(target)]
+    others = replaced(copies, axis)
     least = [dims.bounds(size)[0] if dims.is_anonymous(size) else size for size in others]
     if op.assumes(*(cause + size - 1 for cause in causes for size in least)):
         return dim
@@ -261,14 +254,10 @@ def _blocked(op: Op, into_batch: bool) -> list[Dim]:
     batch, *sizes = op.shape(0, len(blocks))
     spatial = zip(sizes, blocks[1:], before[1:], after[1:], strict=True)
     if into_batch:
-        return [
-            batch * dims.product(blocks),
-            *(dims.floor_divide(size + a + b, by) for size, by, a, b in spatial),
-        ]
-    return [
-        dims.floor_divide(batch, dims.product(blocks)),
-        *(size * by - a - b for size, by, a, b in spatial),
-    ]
+        divided = (dims.floor_divide(size + a + b, by) for size, by, a, b in spatial)
+        return [batch * dims.product(blocks), *divided]
+    multiplied = (size * by - a - b for size, by, a, b in spatial)
+    return [dims.floor_divide(batch, dims.product(blocks)), *multiplied]
 
 
 # Parameters of these two, each with an entry for every axis: blocks; before and after, the pads or crops.

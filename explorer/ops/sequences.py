@@ -81,9 +81,8 @@ def _split(op: Op) -> Fact:
     if isinstance(split, int) and isinstance(total, int) and 0 < total <= split * _MAX_ITEMS:
         split = tuple(min(split, total - at) for at in range(0, total, split))
     if isinstance(split, tuple):
-        return _sequence(
-            [part(dims.UNKNOWN_DIM if dims.is_anonymous(size) else size) for size in split], dtype
-        )
+        parts = [part(dims.UNKNOWN_DIM if dims.is_anonymous(size) else size) for size in split]
+        return _sequence(parts, dtype)
     return Fact(_many(part(dims.UNKNOWN_DIM)))
 
 

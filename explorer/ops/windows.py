@@ -113,9 +113,8 @@ def _transposed_convolution(op: Op) -> list[Dim]:
     sizes = list(op.dims("output_shape")[-len(kernel) :])
     if not sizes:
         extras = op.ints("output_padding") or (0,) * len(kernel)
-        for size, extra, (reach, stride, before, after) in zip(
-            spatial, extras, windows(op, kernel), strict=True
-        ):
+        axes = zip(spatial, extras, windows(op, kernel), strict=True)
+        for size, extra, (reach, stride, before, after) in axes:
             if not op.param("auto_pad").startswith("same"):
                 sizes.append(stride * (size - 1) + extra + reach - before - after)
             else:  # Runtimes differ on a window shorter than its stride.
@@ -161,9 +160,8 @@ def _resize(op: Op) -> list[Dim]:
     try:
         sizes = op.dims("sizes")
         if not sizes:
-            sizes = tuple(
-                scaled(op, shape[axis], scale) for axis, scale in zip(axes, op.dims("scales"), strict=True)
-            )
+            scales = zip(axes, op.dims("scales"), strict=True)
+            sizes = tuple(scaled(op, shape[axis], scale) for axis, scale in scales)
         elif (fit := op.param("fit")) in ("not_larger", "not_smaller"):
             sizes = _keeping_aspect([shape[axis] for axis in axes], op.ints("sizes"), fit)
     except Undecided:

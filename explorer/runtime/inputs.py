@@ -14,6 +14,7 @@ import numpy as np
 from explorer.ir import dims
 from explorer.ir.dtypes import Array, DType, dtype_name, is_float
 from explorer.ir.graph import Graph
+from explorer.ir.interface import by_name
 from explorer.ir.records import ValueId
 from explorer.ir.types import Shape, Type
 from explorer.runtime.errors import InputError
@@ -54,13 +55,6 @@ def input_names(graph: Graph) -> dict[str, ValueId]:
     """Every name that an input answers to: its own, its aliases and its node's."""
     nodes = {node.name: key for key in graph.main.inputs if (node := graph.producer(key))}
     return nodes | by_name(graph, graph.main.inputs)
-
-
-def by_name(graph: Graph, keys: Iterable[ValueId]) -> dict[str, ValueId]:
-    """The values by name and alias. One's name hides another's alias."""
-    values = [graph.values[key] for key in keys]
-    aliases = {alias: value.id for value in values for alias in value.aliases}
-    return aliases | {value.name: value.id for value in values}
 
 
 def make_feed(graph: Graph, given: Mapping[str, Any], optional: Collection[ValueId] = ()) -> Feed:

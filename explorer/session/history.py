@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -110,9 +111,8 @@ class History:
 
     def checked_index(self, index: int) -> int:
         if not isinstance(index, Integral) or not -len(self.steps) <= index < len(self.steps):
-            raise ExplorerError(
-                f"there is no step {index!r}: this branch has steps 0 to {len(self.steps) - 1}"
-            )
+            last = len(self.steps) - 1
+            raise ExplorerError(f"there is no step {index!r}: this branch has steps 0 to {last}")
         return int(index) % len(self.steps)
 
     # Moving
@@ -329,9 +329,7 @@ class History:
         started = time.perf_counter()
         evaluator = WorkerEvaluator(self.runner.settings)
         with cancellable(self.cancelled):
-            outcome = run_pass(
-                applied, parent.graph, evaluator, lambda done: self.progress(applied.name, done)
-            )
+            outcome = run_pass(applied, parent.graph, evaluator, partial(self.progress, applied.name))
         if self.current is not current:
             raise PassError(f"pass '{applied.name}' moved its own session, so its edits were dropped")
         seconds = time.perf_counter() - started
@@ -347,9 +345,8 @@ class History:
             step.graph, step.found = step.outcome.graph, None
         step.shown = None
         if step.from_pipeline:
-            step.plan = step.plan.advanced(
-                changed=step.plan.upcoming[0].phase is not None and bool(step.diff)
-            )
+            is_in_phase = step.plan.upcoming[0].phase is not None
+            step.plan = step.plan.advanced(changed=is_in_phase and bool(step.diff))
             step.note = step.plan.gave_up
         return step
 

@@ -107,13 +107,11 @@ class SourceWriter:
             line = f"import {value.__name__} as {name}"
         elif isinstance(value, FunctionType) and _import_name(value) is None:
             tree = self._definition(value)
-            if isinstance(tree, ast.FunctionDef):
+            if isinstance(tree, ast.Lambda):
+                line = f"{name} = {ast.unparse(tree)}"
+            else:
                 tree.name = name
-            line = (
-                f"{name} = {ast.unparse(tree)}"
-                if isinstance(tree, ast.Lambda)
-                else f"\n{ast.unparse(tree)}\n"
-            )
+                line = f"\n{ast.unparse(tree)}\n"
         else:
             line = f"{name} = {self.spell(value)}"
         if self._bound.get(name, _UNBOUND) is not value:

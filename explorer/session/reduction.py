@@ -80,11 +80,10 @@ def reduce_step(
     """`index` defaults to the first step that verification finds different."""
     with history.changing(), cancellable(history.cancelled):
         if index is None:
-            index = history.verify(inputs, rtol=tolerance.rtol, atol=tolerance.atol, seed=seed).first_bad_step
+            index = history.verify(inputs, tolerance.rtol, tolerance.atol, seed).first_bad_step
             if index is None:
-                raise ExplorerError(
-                    f"{history.graph.header.title}: no step is different, so there is nothing to reduce"
-                )
+                title = history.graph.header.title
+                raise ExplorerError(f"{title}: no step is different, so there is nothing to reduce")
         step = history.steps[history.checked_index(index)]
         if step.parent is None:
             raise ExplorerError("step 0 is the loaded model; name a step that changed it")
@@ -164,7 +163,7 @@ class _Search:
 
         def keeps_its_meaning(key: ValueId) -> bool:
             """A pass may move a scale or a transpose along, but then it changes the readers too."""
-            readers = (before.nodes[each] for each in before.users(key) if each in after.nodes)
+            readers = (node for node in before.readers(key) if node.id in after.nodes)
             return any(node.inputs == after.nodes[node.id].inputs for node in readers)
 
         inner = [pair for pair in self._wrong if pair[0] in part.values and pair != end]
@@ -178,13 +177,9 @@ class _Search:
         # The cut always holds what cannot be computed again, and starts with all that is still right.
         fixed = {key for key in values if comes_from_source(before, key) or comes_from_source(after, key)}
         fixed = (fixed | values.keys() & {*before.required_inputs, *after.required_inputs}) - {pair[0]}
-        free = {
-            old
-            for old, new in self._runs.pairs
-            if old == new and self._wrong.get((old, new), turn + 1) > turn
-        }
-        free -= fixed
-        free, depth = self._balanced(pair, free, fixed), 1
+        shared = (old for old, new in self._runs.pairs if old == new)
+        right = {key for key in shared if self._wrong.get((key, key), turn + 1) > turn}
+        free, depth = self._balanced(pair, right - fixed, fixed), 1
         while True:
             border = free.intersection(before.stops([pair[0]], free | fixed))
             if not border or depth.bit_count() == 1:
@@ -198,10 +193,10 @@ class _Search:
         ranks, left = {old: rank for rank, (old, _) in enumerate(self._runs.pairs)}, free.copy()
         for _ in range(_BALANCING_MOVES):
             cut = left | fixed
-            lopsided = left & ({*self._before.stops([pair[0]], cut)} ^ {*self._after.stops([pair[1]], cut)})
-            if not lopsided:
+            one_sided = left & ({*self._before.stops([pair[0]], cut)} ^ {*self._after.stops([pair[1]], cut)})
+            if not one_sided:
                 return left
-            left.remove(max(lopsided, key=ranks.__getitem__))
+            left.remove(max(one_sided, key=ranks.__getitem__))
         return free
 
     def _attempt(self, pair: Pair, cut: Collection[ValueId], repeat: Repeat | None) -> _Case | None:

@@ -126,9 +126,8 @@ class _Script:
             nodes = (_node(graph, graph.nodes[key]) for key in sorted(applied.at) if key in graph.nodes)
             arguments.append(f"at=[{', '.join(nodes)}]")
         for name, value in applied.options.items():
-            arguments.append(
-                f"{name}={literal(value) if applied.built_in else self._or_named(writer, value, name)}"
-            )
+            text = literal(value) if applied.built_in else self._or_named(writer, value, name)
+            arguments.append(f"{name}={text}")
         return f"session.apply({', '.join(arguments)})"
 
     def _or_named(self, writer: SourceWriter, value: Any, name: str) -> str:
@@ -159,8 +158,8 @@ def _node(graph: Graph, node: Node) -> str:
     """By its name or its result's where that is enough, and otherwise by its place."""
     if node.name and next((each for each in graph.walk() if each.name == node.name), None) is node:
         return literal(node.name)
-    for key in node.outputs:
-        if key is not None and graph.find_value(name := graph.values[key].name).id == key:
+    for key in node.results:
+        if graph.find_value(name := graph.values[key].name).id == key:
             return f"session.graph.value({literal(name)}).producer"
     place = f".nodes[{[each.id for each in graph.order(node.block)].index(node.id)}]"
     if node.block == MAIN:

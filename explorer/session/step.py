@@ -82,12 +82,9 @@ class Step:
             return f"skipped: {self.skipped}"
         if not self.diff and (unplaced := [each.reason for each in self.declined if each.node is None]):
             return f"no change: {unplaced[0]}"
-        partly = (
-            ""
-            if self.shown is None or not self.outcome
-            else f" (rewrite {self.shown:,} of {len(self.outcome.rewrites):,})"
-        )
-        return diff_summary(self.diff) + partly
+        if self.shown is None or not self.outcome:
+            return diff_summary(self.diff)
+        return f"{diff_summary(self.diff)} (rewrite {self.shown:,} of {len(self.outcome.rewrites):,})"
 
     def graph_after(self, rewrites: int) -> Graph:
         """The graph once the step's first `rewrites` rewrites are made."""
@@ -100,9 +97,8 @@ class Step:
         if count >= len(rewrites):
             self.graph = self.outcome.graph
         else:
-            self.graph = replay(
-                self.graph if self.shown else self.outcome.start, rewrites[self.shown : count]
-            )
+            start = self.graph if self.shown else self.outcome.start
+            self.graph = replay(start, rewrites[self.shown : count])
         self.shown, self.found = count, None
 
     def line(self) -> list["Step"]:

@@ -17,7 +17,7 @@ def joined_sizes(
     graph: Graph, value: ValueId, rank: int, inputs: Collection[str]
 ) -> Iterator[tuple[int, Dim]]:
     """By axis, sizes in the symbols of the `inputs` that the value needs, to be concatenated as it is."""
-    for node in map(graph.nodes.__getitem__, graph.users(value)):
+    for node in graph.readers(value):
         along = node.attrs.get("axis")
         if meaning(node.kind).family != "concat" or node.block != MAIN or not isinstance(along, int):
             continue
@@ -42,9 +42,8 @@ class ContractedSizes:
         self._inputs = inputs
         self._plain: dict[Dim, Dim] = {}
         self._parents: dict[Dim, Dim] = {}
-        nodes = list(graph.nodes)
-        kinds = {kind for kind in {node.kind for node in nodes} if meaning(kind).family in _PRODUCTS}
-        for node in [node for node in nodes if node.kind in kinds and node.block == MAIN]:
+        products = (node for node in graph.nodes if meaning(node.kind).family in _PRODUCTS)
+        for node in (node for node in products if node.block == MAIN):
             pair = _contracted(graph, node)
             if len(set(pair)) > 1 and not any(map(dims.is_anonymous, pair)):
                 first, second = (self._root(self._without_broadcasts(dim)) for dim in pair)

@@ -11,13 +11,11 @@ from explorer.ir.graph import Graph
 from explorer.ir.records import MAIN, BlockId, Node, NodeId, ValueId
 from explorer.ir.table import Table, TableDraft
 from explorer.ir.types import Type
-from explorer.ops.control import settle
-from explorer.ops.cycles import back_edges, opened
+from explorer.ops.control import back_edges, opened, settle
 from explorer.ops.passthrough import languages
 from explorer.shapes.naming import is_open
-from explorer.shapes.outcomes import Outcomes
 from explorer.shapes.seeds import seed
-from explorer.shapes.walker import Context, Walker
+from explorer.shapes.walker import Context, Outcomes, Walker
 from explorer.support.garbage_collection import collector_paused
 
 
@@ -33,11 +31,8 @@ def propagate(
     settings = settings or before
     fed = set(graph.main.inputs)
     inputs = {value: type_ for value, type_ in settings.inputs.items() if value in fed}
-    pinned = {
-        value: type_
-        for value, type_ in (settings.pinned if pinned is None else pinned).items()
-        if value in graph.values
-    }
+    pinned = settings.pinned if pinned is None else pinned
+    pinned = {value: type_ for value, type_ in pinned.items() if value in graph.values}
     seeds = seed(graph, settings, inputs)
     settings = replace(settings, inputs=inputs, pinned=pinned, seeds=seeds.types, languages=languages())
     context = Context(graph, settings, seeds.names, Outcomes(seeds.freed))
@@ -135,7 +130,7 @@ class _Update:
 
     def _visit(self, node: Node) -> None:
         facts = self.walker.facts
-        outputs = [value for value in node.outputs if value is not None]
+        outputs = node.results
         old = [facts.get(value) or self._facts.get(value) for value in outputs]
         self.visited.add(node.id)
         self.walker.problems.pop(node.id, None)
@@ -156,14 +151,10 @@ class _Update:
         for key in self._blocks.changed_keys(graph.blocks):
             if key != MAIN and key in graph.blocks:
                 self._wake_owner(key)
-        repinned = [
-            key for key in {*self._pinned, *before.pinned} if self._pinned.get(key) != before.pinned.get(key)
-        ]
-        for key in {
-            *self._values.changed_keys(graph.values),
-            *self._facts.changed_keys(graph.facts),
-            *repinned,
-        }:
+        pinned = {*self._pinned, *before.pinned}
+        repinned = [key for key in pinned if self._pinned.get(key) != before.pinned.get(key)]
+        edited = *self._values.changed_keys(graph.values), *self._facts.changed_keys(graph.facts)
+        for key in {*edited, *repinned}:
             record = graph.values.get(key)
             if record is None:
                 continue
@@ -171,9 +162,7 @@ class _Update:
                 self._wake(record.producer)
             elif record.block != MAIN:
                 self._wake_owner(record.block)
-            if graph.constant(key) is not None and not same_fact(
-                self.walker.facts[key], self._facts.get(key)
-            ):
+            if graph.constant(key) and not same_fact(self.walker.facts[key], self._facts.get(key)):
                 self._wake_readers(key)
 
     def _wake_readers(self, value: ValueId) -> None:

@@ -9,10 +9,10 @@ from explorer.ir.dtypes import Array
 from explorer.ir.facts import UNKNOWN_FACT, Fact, Origin
 from explorer.ir.graph import Graph
 from explorer.ir.records import Node, ValueId
-from explorer.ops.apply import MALFORMED
+from explorer.ops.apply import NO_ANSWER
 from explorer.ops.creation import MEASURING
 from explorer.ops.meaning import Meaning, Trait, meaning
-from explorer.ops.op import Conflict, Op, Undecided, is_symbolic
+from explorer.ops.op import Op, is_symbolic
 from explorer.ops.passthrough import is_taken_on_trust
 
 STATE_REASON = "it is state, which changes from one inference to the next"
@@ -60,7 +60,7 @@ class Reasons:
             if value is not None and fact is not None and fact.type.shape is None:
                 return f"the rank of '{values[value].name}' is unknown"
         op = _Watched(self._graph, node, about, inputs)
-        with suppress(Undecided, Conflict, *MALFORMED):
+        with suppress(*NO_ANSWER):
             about.infer(op)
         asked = (node.inputs[port] for port in op.asked if port is not None and port < len(inputs))
         vague = [value for value in asked if value is not None and self._is_vague(value)]

@@ -36,9 +36,7 @@ def computed_values(graph: Graph) -> Iterator[ValueId]:
     """The outputs of nodes, bodies included, that are neither constants nor the model's inputs."""
     inputs = set(graph.main.inputs)
     for node in graph.walk(MAIN):
-        for value in node.outputs:
-            if value is not None and value not in inputs and graph.constant(value) is None:
-                yield value
+        yield from (key for key in node.results if key not in inputs and graph.constant(key) is None)
 
 
 def resolved_share(graph: Graph) -> tuple[int, int]:
@@ -51,12 +49,9 @@ def type_rows(graph: Graph, text: str = "", statuses: Collection[Status] | None 
     """The inputs and computed values, in order, whose name, op or types hold `text` in any case."""
     conflicts = [problem for problem in graph.problems if problem.kind == "conflict"]
     at_fault = {problem.value for problem in conflicts}
-    at_fault.update(
-        value
-        for problem in conflicts
-        if problem.value is None and problem.node is not None
-        for value in graph.nodes[problem.node].outputs
-    )
+    for problem in conflicts:
+        if problem.value is None and problem.node is not None:
+            at_fault.update(graph.nodes[problem.node].outputs)
     reshaped = graph.inference is not None and bool(graph.inference.inputs)
     known: dict[tuple[int, int], tuple[Status, bool]] = {}  # Types are few, and shared.
     wanted, rows = text.strip().casefold(), []
@@ -146,18 +141,13 @@ def report_text(graph: Graph, everything: bool = False) -> str:
     }
     if everything:
         sections["Values, stored and inferred"] = [
-            (
-                row.name,
-                "-" if row.stored == UNKNOWN_TYPE else repr(row.stored),
-                repr(row.inferred),
-                row.status,
-            )
-            for row in type_rows(graph)
+            (name, "-" if stored == UNKNOWN_TYPE else repr(stored), repr(inferred), status)
+            for _, name, _, stored, inferred, status in type_rows(graph)
         ]
     lines = [f"{graph.header.title}: {resolved:,} of {total:,} tensors resolved{share}"]
     for title, rows in sections.items():
         shown = rows if everything else rows[:_LISTED]
-        lines += ["", title, *_aligned(shown)] if rows else []
+        lines += ["", title, *(f"  {line}" for line in aligned(shown, _MAX_COLUMN))] if rows else []
         lines += [f"  … and {len(rows) - len(shown):,} more"] if len(shown) < len(rows) else []
     return "\n".join(lines)
 
@@ -169,7 +159,3 @@ def _origin_row(graph: Graph, unknown: Unknown) -> tuple[str, ...]:
     else:
         where = f"{repr(name) if unknown.node is None else graph.nodes[unknown.node].label}: {unknown.reason}"
     return unknown.name, counted(count, "tensor"), where
-
-
-def _aligned(rows: Sequence[Sequence[str]]) -> Iterator[str]:
-    return (f"  {line}" for line in aligned(rows, _MAX_COLUMN))

@@ -5,9 +5,9 @@ from weakref import WeakKeyDictionary
 from explorer.ir import dims
 from explorer.ir.dims import Dim
 from explorer.ir.graph import Graph
-from explorer.ops.apply import apply_rule, known_fact
+from explorer.ops.apply import apply_rule, known_op
 from explorer.ops.meaning import meaning
-from explorer.ops.op import AGREEMENTS, Op
+from explorer.ops.op import AGREEMENTS
 from explorer.shapes.infer import infer
 
 _known: WeakKeyDictionary[Graph, dict[str, int]] = WeakKeyDictionary()
@@ -22,15 +22,10 @@ def required_sizes(graph: Graph) -> dict[str, int]:
         try:
             for node in inferred.order():
                 if meaning(node.kind).category == "layer" and not node.bodies:
-                    inputs = [None if key is None else known_fact(inferred, key) for key in node.inputs]
-                    apply_rule(Op(inferred, node, meaning(node.kind), inputs))
+                    apply_rule(known_op(inferred, node))
         finally:
             AGREEMENTS.reset(token)
         solved = (dims.solve(a - b, 0) or {} for a, b in pairs if a != b)
-        _known[graph] = {
-            part.text: size
-            for each in solved
-            for part, size in each.items()
-            if isinstance(size, int) and size > 0
-        }
+        sizes = ((part.text, size) for each in solved for part, size in each.items())
+        _known[graph] = {name: size for name, size in sizes if isinstance(size, int) and size > 0}
     return _known[graph]

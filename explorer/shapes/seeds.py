@@ -1,4 +1,4 @@
-"""The types that inference starts from: the inputs as the file declares them, or as the user asks."""
+"""The types that a file declares or a user asks for: inference starts from them, and is checked by them."""
 
 import operator
 import re
@@ -11,11 +11,12 @@ from explorer.ir import dims
 from explorer.ir.dims import Dim
 from explorer.ir.facts import Inference
 from explorer.ir.graph import Graph
+from explorer.ir.interface import by_name
 from explorer.ir.polynomial import Atom
 from explorer.ir.records import ValueId
 from explorer.ir.types import Shape, Type
 from explorer.ops.op import MAX_RANK
-from explorer.shapes.naming import identifier, numbered
+from explorer.shapes.naming import STORED, identifier, needs_name, numbered
 from explorer.support.arguments import listed
 from explorer.support.errors import ExplorerError
 
@@ -40,22 +41,18 @@ class Seeds(NamedTuple):
 def requested_types(graph: Graph, inputs: Mapping[str, ShapeRequest]) -> dict[ValueId, Type | None]:
     if not isinstance(inputs, Mapping):
         raise ShapeRequestError("inputs must map the names of inputs to shapes, as in {'x': [1, 'n']}")
-    records = [graph.values[value] for value in graph.main.inputs]
-    by_name = {alias: record for record in records for alias in record.aliases}
-    by_name |= {record.name: record for record in records}
+    named = by_name(graph, graph.main.inputs)
     types: dict[ValueId, Type | None] = {}
     for name, request in inputs.items():
-        if name not in by_name:
+        if name not in named:
             known = ", ".join(graph.values[value].name for value in graph.required_inputs[:12]) or "none"
             raise ShapeRequestError(f"{graph.header.title} has no input named '{name}'; its inputs: {known}")
-        record = by_name[name]
+        record = graph.values[named[name]]
         try:
             shape = None if request is None else parse_shape(request)
         except (TypeError, ValueError) as error:
             raise ShapeRequestError(f"{graph.header.title}: the shape of input '{name}' {error}") from None
-        types[record.id] = (
-            None if shape is None else Type(record.declared.dtype, shape, record.declared.containers)
-        )
+        types[record.id] = None if shape is None else replace(record.declared, shape=shape)
     return types
 
 
@@ -108,9 +105,9 @@ def seed(graph: Graph, settings: Inference, requested: Mapping[ValueId, Type]) -
         name: dim if (parsed := dims.parse(name, plain)) is None else parsed for name, dim in spelt.items()
     }
 
-    meant = {type_: resolved(type_, names) for type_ in distinct}
+    meant = {type_: _resolved(type_, names) for type_ in distinct}
     declared = {record.id: meant[record.declared] for record in records}
-    asked = {value: resolved(type_, names) for value, type_ in requested.items()}
+    asked = {value: _resolved(type_, names) for value, type_ in requested.items()}
     bindings = _bindings((declared[value].shape, type_.shape) for value, type_ in asked.items())
     names = {name: dims.substitute(dim, bindings) for name, dim in names.items()}
 
@@ -159,9 +156,8 @@ def _told_apart(
 
     Only those that are `written` in names which the user has `stated` stay tied.
     """
-    counts = Counter(
-        name for type_ in types.values() for dim in type_.shape or () for name in dims.symbols(dim)
-    )
+    every = (dim for type_ in types.values() for dim in type_.shape or ())
+    counts = Counter(name for dim in every for name in dims.symbols(dim))
 
     def own(value: ValueId, axis: int, dim: Dim) -> Dim:
         name, spelt = dims.symbol_name(dim), (written[value].shape or ())[axis]
@@ -173,10 +169,8 @@ def _told_apart(
         return dim if name and counts[name] == 1 else _named(free, graph.values[value].name, axis, names)
 
     return {
-        value: replace(
-            type_, shape=type_.shape and Shape(own(value, *each) for each in enumerate(type_.shape))
-        )
-        for value, type_ in types.items()
+        value: replace(each, shape=each.shape and Shape(own(value, *axis) for axis in enumerate(each.shape)))
+        for value, each in types.items()
     }
 
 
@@ -194,7 +188,7 @@ def stated_names(graph: Graph, settings: Inference, equal: Iterable[str] | str) 
     return frozenset(part for name in names for part in (name, *dims.symbols(known[name])))
 
 
-def resolved(type_: Type, names: Mapping[str, Dim]) -> Type:
+def _resolved(type_: Type, names: Mapping[str, Dim]) -> Type:
     """The type with each name that is in `names`, or is an expression over them, replaced by its meaning."""
     if type_.shape is None or type_.shape.is_static:
         return type_
@@ -231,3 +225,36 @@ def _named(dim: Dim, input_name: str, axis: int, names: dict[str, Dim]) -> Dim:
     name = next(name for name in numbered(f"{identifier(input_name)}_{axis}") if name not in names)
     names[name] = dims.symbol(name, *dims.bounds(dim))
     return names[name]
+
+
+def contradicts(stored: Type, inferred: Type, names: Mapping[str, Dim]) -> bool:
+    if inferred.dtype is None and inferred.shape is None:
+        return False
+    if (stored.containers or inferred.containers) and stored.containers != inferred.containers:
+        return False  # An optional may stand for what it holds, and a sparse constant reads as dense.
+    return not _resolved(stored, names).compatible(inferred)
+
+
+def completed(inferred: Type, stored: Type, names: Mapping[str, Dim], trusted: bool) -> Type:
+    """The inferred type, with its gaps filled from the stored one.
+
+    Only a `trusted` type, that of an op with no rule, may bring names of its own.
+    """
+    inputs = {part for dim in names.values() for part in dims.symbol_atoms(dim)}
+
+    def offered(dim: Dim) -> Dim:
+        if dims.symbol_atoms(dim) <= inputs:
+            return dim
+        return dims.symbol(str(dim), origin=STORED) if trusted else dims.UNKNOWN_DIM
+
+    def better(found: Dim, offer: Dim) -> Dim:
+        usable = needs_name(found) and not dims.is_anonymous(offer) and dims.merge(found, offer) is not None
+        return offer if usable else found
+
+    shape, offers = inferred.shape, _resolved(stored, names).shape
+    if offers is not None and shape is None:
+        shape = Shape(map(offered, offers))
+    elif offers is not None and shape is not None and len(shape) == len(offers):
+        shape = Shape(map(better, shape, map(offered, offers)))
+    dtype = stored.dtype if inferred.dtype is None else inferred.dtype
+    return Type(dtype, shape, inferred.containers or stored.containers)

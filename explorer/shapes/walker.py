@@ -1,7 +1,9 @@
 """Works out the facts of nodes one at a time, through their bodies and the functions that they call."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
+from typing import NamedTuple
 
 from explorer.ir.dims import Dim
 from explorer.ir.facts import UNKNOWN_FACT, Fact, Inference, Origin
@@ -9,22 +11,67 @@ from explorer.ir.graph import Graph, GraphReader
 from explorer.ir.polynomial import Atom
 from explorer.ir.records import BlockId, Node, NodeId, Problem, ValueId
 from explorer.ir.table import Table
+from explorer.ir.tensor import Tensor
 from explorer.ir.types import UNKNOWN_TYPE, Type
-from explorer.ops.apply import apply_rule, forget
+from explorer.ops.apply import apply_rule, constant_fact, forget
 from explorer.ops.meaning import UNKNOWN_OP, Meaning, meaning
 from explorer.ops.op import Conflict, Op
 from explorer.ops.passthrough import is_taken_on_trust
 from explorer.plugins.dialect import dialect_named
-from explorer.shapes import stored
+from explorer.shapes.freed import forced_size
 from explorer.shapes.naming import Namer, belongs_to_no_value, is_open
-from explorer.shapes.outcomes import Outcome, Outcomes
 from explorer.shapes.reasons import LOOP_REASON, Reasons
+from explorer.shapes.seeds import completed, contradicts
 from explorer.support.cancelling import check_cancelled
 
 # Bodies and calls nested deeper than this, or run for longer than this, are left unknown.
 _MAX_DEPTH = 48
 _MAX_INNER_VISITS = 1_000_000
 _LISTED_OPERANDS = 4
+
+
+class Outcome(NamedTuple):
+    facts: Sequence[Fact]
+    conflict: Conflict | None = None
+    is_final: bool = False  # Nothing is wrong, and nothing needs a name.
+    question: object = None  # Keeps alive the objects whose ids are its key.
+    forcing: Conflict | None = None  # The node runs at just one size of an input that was set free.
+
+
+class Outcomes:
+    """What rules answered, remembered: a model repeats its layers, so most nodes ask nothing new.
+
+    Equal facts are one object here, so that a question is keyed by ids.
+    """
+
+    def __init__(self, freed: Mapping[Atom, int]) -> None:
+        self._freed = freed
+        self.known: dict[Hashable, Outcome] = {}
+        self.assumed: set[Dim] = set()
+        self._facts: dict[Hashable, Fact] = {}
+        self._constants: dict[Tensor, Fact] = {}
+
+    def shared(self, fact: Fact) -> Fact:
+        content, type_ = fact.content, fact.type
+        data = (
+            None if content is None else tuple(content.flat) if content.dtype.hasobject else content.tobytes()
+        )
+        dtype = () if type_.dtype is None else (type_.dtype,)  # numpy holds that float64 equals None.
+        return self._facts.setdefault((dtype, type_.shape, type_.containers, data, fact.items), fact)
+
+    def constant(self, tensor: Tensor) -> Fact:
+        fact = self._constants.get(tensor)
+        if fact is None:
+            fact = self._constants[tensor] = self.shared(constant_fact(tensor))
+        return fact
+
+    def work_out(self, op: Op) -> Outcome:
+        facts, conflict = apply_rule(op)
+        self.assumed.update(op.assumed)
+        forcing = forced_size(op, self._freed) if self._freed and conflict is None else None
+        is_final = conflict is None and forcing is None and op.meaning.category != "state"
+        is_final = is_final and not any(fact.type.dtype is None or is_open(fact.type) for fact in facts)
+        return Outcome([*map(self.shared, facts)], conflict, is_final, (op.node.attrs, op.inputs), forcing)
 
 
 @dataclass(slots=True)
@@ -116,7 +163,7 @@ class Walker:
     def _work_out(self, node: Node, inputs: list[Fact | None], key: tuple[object, ...]) -> Outcome:
         check_cancelled()
         about = meaning(node.kind)
-        function = self.graph.header.functions.get((node.kind.domain, node.kind.name))
+        function = self.graph.called(node)
         if function is not None and about is UNKNOWN_OP:
             return self._run_function(node, function, inputs, key)
         if node.bodies:
@@ -133,8 +180,8 @@ class Walker:
         if about.category == "state":
             self.state_nodes.add(node.id)
         if conflict := outcome.conflict or (outcome.forcing and self._always_runs(node) and outcome.forcing):
-            self._report(conflict_problem(Op(self.graph, node, about, inputs), conflict))
-        is_call = (node.kind.domain, node.kind.name) in self.graph.header.functions
+            self._report(_conflict_problem(Op(self.graph, node, about, inputs), conflict))
+        is_call = self.graph.called(node) is not None
         trusted = (about.rule is None or is_taken_on_trust(node)) and not is_call
         shared: dict[Atom, Dim] = {}
         reason = ""
@@ -147,9 +194,7 @@ class Walker:
                 fact = fact if about.sized_by_data else self._completed(value, fact, trusted)
             if trusted or is_open(fact.type):
                 reason = reason or self._reason(node, about, inputs, outcome)
-                inherited = (
-                    any(each is not None and each.type.shape is None for each in inputs) and not trusted
-                )
+                inherited = not trusted and any(each and each.type.shape is None for each in inputs)
                 fact = self._named(value, fact, node.op, reason, shared, inherited)
             self.facts[value] = self.context.outcomes.shared(fact)
 
@@ -158,15 +203,13 @@ class Walker:
             return "it is not proven"  # Nobody is shown these.
         if outcome.conflict is not None:
             return "the node has a conflict"
-        if (node.kind.domain, node.kind.name) in self.graph.header.functions:
+        if self.graph.called(node) is not None:
             return "it arises inside the function"
         if not node.bodies or about.rule is None:
             return self._reasons.at(node, about, inputs)
-        inner = (
-            value for body in node.bodies.values() for each in self.graph.walk(body) for value in each.outputs
-        )
-        origins = self.namer.origins
-        return self._reasons.inside(about, (each for key in inner if key in origins for each in origins[key]))
+        inner = (each for body in node.bodies.values() for each in self.graph.walk(body))
+        origins = (self.namer.origins.get(key, ()) for each in inner for key in each.results)
+        return self._reasons.inside(about, chain.from_iterable(origins))
 
     def _always_runs(self, node: Node) -> bool:
         """A branch may be there for just the one size at which it runs."""
@@ -174,18 +217,19 @@ class Walker:
         return all(key is None or meaning(self.graph.nodes[key].kind).family != "if" for key in owners)
 
     def _check_stored(self, node: Node, value: ValueId, inferred: Type) -> bool:
-        if stored.contradicts(self.graph.values[value].declared, inferred, self.context.names):
-            self._report(stored_problem(self.graph, node, value, inferred))
+        record = self.graph.values[value]
+        if contradicts(record.declared, inferred, self.context.names):
+            how = f"makes '{record.name}' {inferred}, but the file stores {record.declared} for it"
+            self._report(Problem("conflict", f"{node.label} {how}", node.id, value))
             return False
         return True
 
     def _completed(self, value: ValueId, fact: Fact, trusted: bool) -> Fact:
         declared = self.graph.values[value].declared
-        if self.context.settings.exact:
+        is_complete = fact.type.dtype is not None and not is_open(fact.type)
+        if self.context.settings.exact or declared is UNKNOWN_TYPE or is_complete:
             return fact
-        if declared is UNKNOWN_TYPE or not (fact.type.dtype is None or is_open(fact.type)):
-            return fact
-        type_ = stored.completed(fact.type, declared, self.context.names, trusted)
+        type_ = completed(fact.type, declared, self.context.names, trusted)
         if type_ == fact.type:
             return fact
         self.context.stored.add(value)
@@ -206,9 +250,8 @@ class Walker:
         if type_.shape is None:
             self.namer.origins[value] = () if inherited else (Origin(value, None, None, reason),)
             return fact
-        shape = self.namer.name(
-            value, type_.shape, stem, reason, self.graph.values[value].declared.shape, shared
-        )
+        declared = self.graph.values[value].declared.shape
+        shape = self.namer.name(value, type_.shape, stem, reason, declared, shared)
         return fact._replace(type=Type(type_.dtype, shape))
 
     def _report(self, problem: Problem) -> None:
@@ -272,9 +315,7 @@ class Walker:
         if key not in self.context.calls:
             inner = Walker(self.context, Table(), node)
             ports = self.graph.blocks[function].inputs
-            inner.omitted = {
-                port for port, fact in zip(ports, [*inputs, *[None] * len(ports)], strict=False) if not fact
-            }
+            inner.omitted = {port for at, port in enumerate(ports) if at >= len(inputs) or not inputs[at]}
             results = inner._run_block(function, [fact or UNKNOWN_FACT for fact in inputs], True)
             found = [problem.message for problems in inner.problems.values() for problem in problems]
             self.context.calls[key] = results, found[:1], (node, inputs)
@@ -290,27 +331,21 @@ class Walker:
         return node._replace(inputs=inputs, attrs=attrs)
 
 
-def source_of(graph: GraphReader, value: ValueId) -> str:
+def _source_of(graph: GraphReader, value: ValueId) -> str:
     producer = graph.producer(value)
     if graph.constant(value) is not None:
         return "a constant"
     return "an input" if producer is None or not producer.inputs else f"from {producer.label}"
 
 
-def conflict_problem(op: Op, conflict: Conflict) -> Problem:
+def _conflict_problem(op: Op, conflict: Conflict) -> Problem:
     ports = list(zip(op.node.inputs, op.inputs, strict=True))
     operands = op.meaning.pick(ports)
     blamed = [operands[index] for index in conflict.operands if index < len(operands)] or ports
     described = [
-        f"'{op.graph.values[value].name}' is {fact.type}, {source_of(op.graph, value)}"
+        f"'{op.graph.values[value].name}' is {fact.type}, {_source_of(op.graph, value)}"
         for value, fact in filter(None, blamed[:_LISTED_OPERANDS])
         if value is not None and fact is not None
     ]
     details = f": {'; '.join(described)}" if described else ""
     return Problem("conflict", f"{op.node.label} {conflict}{details}", op.node.id)
-
-
-def stored_problem(graph: GraphReader, node: Node, value: ValueId, inferred: Type) -> Problem:
-    record = graph.values[value]
-    message = f"{node.label} makes '{record.name}' {inferred}, but the file stores {record.declared} for it"
-    return Problem("conflict", message, node.id, value)

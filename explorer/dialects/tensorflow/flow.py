@@ -11,7 +11,7 @@ from explorer.dialects.tensorflow.signatures import signature, spread
 from explorer.dialects.tensorflow.variables import HANDLE, HOLDERS, READERS, WRITERS, holder_of
 from explorer.ir.graph import Graph, GraphReader
 from explorer.ir.records import Node, NodeId, ValueId
-from explorer.ops.cycles import opened
+from explorer.ops.control import opened
 from explorer.ops.meaning import meaning
 
 _SWITCHES = ("Switch", "RefSwitch", "_SwitchN")

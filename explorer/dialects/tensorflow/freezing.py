@@ -7,7 +7,7 @@ from explorer.dialects.tensorflow.records import CALLEE, DIALECT_NAME, is_op, op
 from explorer.dialects.tensorflow.variables import HANDLE, HOLDERS, READERS, holder_of
 from explorer.ir.records import MAIN, Node, NodeId
 from explorer.ir.tensor import Tensor
-from explorer.ops.cycles import opened
+from explorer.ops.control import opened
 from explorer.ops.meaning import meaning
 from explorer.passes.base import Condition, graph_pass
 from explorer.passes.effects import is_droppable

@@ -20,7 +20,7 @@ from explorer.ir.graph import Graph
 from explorer.ir.records import MAIN, Header, Node, ValueId
 from explorer.ir.types import Type
 from explorer.ir.validate import check_acyclic
-from explorer.ops.cycles import opened
+from explorer.ops.control import opened
 from explorer.ops.meaning import Trait, meaning
 from explorer.support.errors import ModelError, UnknownNameError, model_errors
 

@@ -8,11 +8,9 @@ from explorer.ir.graph import Graph
 from explorer.ir.records import MAIN, ValueId
 from explorer.ir.tensor import Tensor
 from explorer.plugins.dialect import dialect_named
-from explorer.session.matching.pairing import Pairing, Side, pair_by_name
-from explorer.session.matching.renumber import renumber
-from explorer.session.matching.repair import repair
-from explorer.session.matching.structure import pair_by_structure
-from explorer.session.matching.values import complete
+from explorer.session.matching.pairing import Pairing, Side, complete, pair_by_name
+from explorer.session.matching.renumber import Renumbering
+from explorer.session.matching.structure import pair_by_structure, repair
 from explorer.support.garbage_collection import collector_paused
 
 __all__ = ["align"]
@@ -42,7 +40,7 @@ def _matched(before: Graph, after: Graph, keep: Callable[[Tensor], Tensor]) -> G
             pair_by_structure(pairing)
             if few_names or size < _FEW:
                 repair(pairing, settled)
-            return renumber(before, after, complete(pairing), keep)
+            return Renumbering(before, after, complete(pairing), keep).graph()
 
         result = finish(named)
         may_be_equal = size < _FEW and len(old.vertices) == len(new.vertices)

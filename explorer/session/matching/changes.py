@@ -59,7 +59,7 @@ def _own_changes(diff: Diff, old: Node, new: Node) -> Iterator[Change]:
     ]
     if moved or old.controls != new.controls:
         yield Change("rewired", label, "; ".join(moved) or "control inputs")
-    made = [key for key in new.outputs if key is not None and after.values[key].tensor is not None]
+    made = [key for key in new.results if after.values[key].tensor is not None]
     read = [key for key in new.inputs if key is not None and after.values[key].producer is None]
     for key in dict.fromkeys((*made, *read)):
         was, now = before.values[key].tensor if key in before.values else None, after.values[key].tensor
@@ -68,13 +68,10 @@ def _own_changes(diff: Diff, old: Node, new: Node) -> Iterator[Change]:
             if key in made:
                 return  # Its attributes say the same again.
     for name in dict.fromkeys((*old.attrs, *new.attrs)):
-        if (
-            name not in old.attrs
-            or name not in new.attrs
-            or not same_attribute(old.attrs[name], new.attrs[name])
-        ):
+        both = [node.attrs[name] for node in (old, new) if name in node.attrs]
+        if len(both) < 2 or not same_attribute(*both):
             ends = (
-                attribute_text(node.attrs[name]) if name in node.attrs else "unset" for node in (old, new)
+                attribute_text(each.attrs[name]) if name in each.attrs else "unset" for each in (old, new)
             )
             yield Change("attribute", label, f"{name}: {' → '.join(ends)}")
 

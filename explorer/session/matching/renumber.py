@@ -4,6 +4,7 @@ The loops here run for every record of every step of a trace, so they unpack and
 """
 
 from collections.abc import Callable, Iterator, Mapping
+from functools import cache
 from operator import attrgetter
 from types import MappingProxyType
 from typing import Any, TypeVar
@@ -15,25 +16,20 @@ from explorer.ir.records import MAIN, Block, Node, Value
 from explorer.ir.table import Table, TableDraft
 from explorer.ir.tensor import Tensor
 from explorer.plugins.dialect import dialect_named
-from explorer.session.matching.values import Match
+from explorer.session.matching.pairing import Match
 from explorer.session.matching.weights import same_data
 
 Record = TypeVar("Record", Node, Value, Block)
 _Ids = dict[Any, Any]  # None, an omitted port, stays None.
 
 
-def renumber(before: Graph, after: Graph, match: Match, keep: Callable[[Tensor], Tensor]) -> Graph:
-    return _Renumbering(before, after, match, keep).graph()
-
-
-class _Renumbering:
+class Renumbering:
     def __init__(self, before: Graph, after: Graph, match: Match, keep: Callable[[Tensor], Tensor]) -> None:
-        self._before, self._after, self._keep = before, after, keep
+        self._before, self._after = before, after
         self._node_ids = _all_ids(after.nodes, match.nodes, before.lineage.node_ids)
         self._value_ids = _all_ids(after.values, match.values, before.lineage.value_ids)
         self._block_ids = _all_ids(after.blocks, match.blocks, before.lineage.block_ids)
-        self._same: dict[tuple[Tensor, Tensor], bool] = {}
-        self._kept: dict[Tensor, Tensor] = {}
+        self._same, self._keep = cache(same_data), cache(keep)
 
     def graph(self) -> Graph:
         before, after = self._before, self._after
@@ -64,29 +60,12 @@ class _Renumbering:
             old = earlier(key)
             if tensor is not None:
                 tensor = self._tensor(old.tensor if old else None, tensor)
-            record = (
-                key,
-                name,
-                node_ids[producer],
-                block_ids[block],
-                declared,
-                tensor,
-                overridable,
-                aliases,
-                meta,
-            )
-            value = new(Value, record)
+            producer, block = node_ids[producer], block_ids[block]
+            value = new(Value, (key, name, producer, block, declared, tensor, overridable, aliases, meta))
             yield old if old is not None and old == value else value
 
     def _tensor(self, old: Tensor | None, new: Tensor) -> Tensor:
-        if old is not None:
-            if (same := self._same.get((old, new))) is None:
-                same = self._same[old, new] = same_data(old, new)
-            if same:
-                return old
-        if new not in self._kept:
-            self._kept[new] = self._keep(new)
-        return self._kept[new]
+        return old if old is not None and self._same(old, new) else self._keep(new)
 
     def _nodes(self, values: Table[Value]) -> Iterator[Node]:
         """A matched node keeps its place, and a new one follows the node before it in its file."""

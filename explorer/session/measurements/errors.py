@@ -118,10 +118,9 @@ def _jumps(graph: Graph, errors: Mapping[ValueId, float]) -> list[Jump]:
     jumps, worst = [], {key: errors.get(key, 0.0) for key in graph.main.inputs}
     for node in graph.order():
         upstream = max((worst.get(key, 0.0) for key in graph.reads(node)), default=0.0)
-        for key in node.outputs:
-            if key is not None:
-                error = errors.get(key, 0.0)
-                worst[key] = max(upstream, error)
-                if error > max(_JUMP * upstream, _ROUNDING):
-                    jumps.append(Jump(node, graph.values[key].name, error, upstream))
+        for key in node.results:
+            error = errors.get(key, 0.0)
+            worst[key] = max(upstream, error)
+            if error > max(_JUMP * upstream, _ROUNDING):
+                jumps.append(Jump(node, graph.values[key].name, error, upstream))
     return jumps

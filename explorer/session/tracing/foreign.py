@@ -32,10 +32,8 @@ def call_script(
     """Run a function of the tracer's script on a copy of the graph, in the worker's folder."""
     graph = as_declared(graph)
     if (model := tracer.stage(graph, worker.folder)) is None:
-        write_model(
-            graph,
-            model := str(worker.folder / f"model{dialect_named(graph.header.dialect).suffix_for(graph)}"),
-        )
+        model = str(worker.folder / f"model{dialect_named(graph.header.dialect).suffix_for(graph)}")
+        write_model(graph, model)
     arguments = tracer.script, function, model, settings.for_script()
     return worker.call(*arguments, keywords=options, on_event=on_event, requirement=tracer.requirement)
 
@@ -44,9 +42,8 @@ def check_takes(tracer: Tracer, graph: Graph) -> None:
     title, dialect = graph.header.title, graph.header.dialect
     if dialect not in tracer.dialects:
         takes = " or ".join(dialect_named(each).title for each in tracer.dialects)
-        raise ExplorerError(
-            f"{title}: {tracer.name} takes {takes} models, not {dialect_named(dialect).title}"
-        )
+        given = dialect_named(dialect).title
+        raise ExplorerError(f"{title}: {tracer.name} takes {takes} models, not {given}")
     for problem in graph.problems:
         if problem.kind == "weights":
             raise WeightsError(f"{title}: {tracer.name} needs the weights, but {problem}")

@@ -39,10 +39,8 @@ class TracedHistory(History):
             raise ExplorerError(f"a trace of {tool.name} has no option '{name}' (its options: {known})")
         check_takes(tool, graph)
         super().__init__(graph, [], runner_options=runner_options)
-        self.tool, self.options = (
-            tool,
-            {name: options.get(name, each.default) for name, each in tool.options.items()},
-        )
+        self.tool = tool
+        self.options = {name: options.get(name, each.default) for name, each in tool.options.items()}
         self.passes: list[PassRun] = []
         self.traced: list[Step] = []  # The tool's steps, whichever branch is current.
         self.untraced: Step | None = None  # What the tool gives when left alone, if that could be had.

@@ -6,9 +6,10 @@ import numpy as np
 
 from explorer.ir.dtypes import dtype_name
 from explorer.ir.graph import Graph
+from explorer.ir.interface import by_name
 from explorer.ir.records import ValueId
 from explorer.plugins.dialect import dialect_named
-from explorer.runtime.inputs import by_name, fits, input_names, listing, type_of
+from explorer.runtime.inputs import fits, input_names, listing, type_of
 from explorer.session.verification.tolerance import Mismatch, Tolerance, same_form
 from explorer.session.verification.trial import Run
 

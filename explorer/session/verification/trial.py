@@ -12,12 +12,13 @@ import numpy as np
 from explorer.ir.diff import same_attributes
 from explorer.ir.dtypes import Array, is_float
 from explorer.ir.graph import Graph
+from explorer.ir.interface import by_name
 from explorer.ir.records import MAIN, Node, ValueId
 from explorer.ops.meaning import Trait, meaning
 from explorer.runtime.errors import CompileError, InputError, MissingRuntimeError, RunError
 from explorer.runtime.executor import Execution, Executor
 from explorer.runtime.generate import RECIPES, Recipe, first_accepted, generate_inputs
-from explorer.runtime.inputs import Feed, by_name, conform, elements, fits, input_names, make_feed
+from explorer.runtime.inputs import Feed, conform, elements, fits, input_names, make_feed
 from explorer.runtime.program import Settings
 from explorer.runtime.samples import identical
 from explorer.runtime.slots import Slot, find_slots

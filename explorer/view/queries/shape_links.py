@@ -5,8 +5,7 @@ from typing import NamedTuple, cast
 
 from explorer.ir.graph import Graph
 from explorer.ir.records import Node, NodeId, ValueId
-from explorer.shapes.causes import Place
-from explorer.shapes.why import link_at
+from explorer.shapes.why import Place, link_at
 
 
 class ShapeLink(NamedTuple):

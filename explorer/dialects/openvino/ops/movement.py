@@ -9,9 +9,9 @@ from explorer.ir.dims import Dim
 from explorer.ir.dtypes import BOOL, INT32, STRING, UINT8
 from explorer.ops import indexing, reshaping
 from explorer.ops.elementwise import broadcast_shapes, same_shape
+from explorer.ops.indexing import STRIDED_SLICE
 from explorer.ops.meaning import Attribute, Fixed, Meaning
 from explorer.ops.op import Each, Op, Undecided
-from explorer.ops.strided import STRIDED_SLICE
 
 
 def _squeeze(op: Op) -> Any:

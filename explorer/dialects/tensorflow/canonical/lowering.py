@@ -9,7 +9,7 @@ from explorer.ir.graph import Graph
 from explorer.ir.records import Node, NodeId, ValueId
 from explorer.ir.tensor import Rearranged
 from explorer.ir.types import Type
-from explorer.ops.cycles import opened
+from explorer.ops.control import opened
 from explorer.passes.editor import Editor
 from explorer.passes.emitter import Operand
 from explorer.support.errors import ModelError

@@ -15,8 +15,7 @@ from explorer.ir.facts import Fact
 from explorer.ir.types import Shape, Type
 from explorer.ops import costs
 from explorer.ops.apply import forget
-from explorer.ops.control import branch, either, settle
-from explorer.ops.cycles import BACK_EDGE
+from explorer.ops.control import BACK_EDGE, branch, either, settle
 from explorer.ops.meaning import Meaning, Trait
 from explorer.ops.op import Conflict, Each, Op, Output, Rule, Undecided
 

@@ -8,9 +8,9 @@ from explorer.ir import dims
 from explorer.ir.types import Shape
 from explorer.ops import costs, creation, elementwise, indexing, linear, reduction, reshaping
 from explorer.ops.elementwise import same_shape
+from explorer.ops.indexing import STRIDED_SLICE
 from explorer.ops.meaning import Attribute, Category, Fixed, Input, Meaning, Source, Trait
 from explorer.ops.op import Each, Op, Rule, Undecided, unknown_dims
-from explorer.ops.strided import STRIDED_SLICE
 
 
 def _rule(rule: Rule, category: Category = "data") -> Meaning:
