@@ -5,7 +5,6 @@ import sys
 from explorer import examples
 from explorer.api.builder import GraphBuilder
 from explorer.api.config import config_entry, config_matches, replacement
-from explorer.api.diff import Diff
 from explorer.api.elements import Node, Value, Variable
 from explorer.api.graph import Graph, load
 from explorer.api.languages import register_language
@@ -14,7 +13,7 @@ from explorer.api.passes import draw_order, get_pass, list_passes, remove_pass
 from explorer.api.rewrite import Match, rewrite
 from explorer.api.runner import Runner
 from explorer.api.session import Session
-from explorer.api.steps import Step
+from explorer.api.steps import Diff, Step
 from explorer.api.trace import trace
 from explorer.passes.base import Pass, Phase
 from explorer.support.errors import ExplorerError

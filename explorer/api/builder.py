@@ -201,18 +201,15 @@ class GraphBuilder:
         self, kind: OpKind, inputs: Sequence[Any], attrs: Any, name: str, types: Sequence[Type]
     ) -> list[Port]:
         draft, stem = self._draft, name.rpartition("/")[2]
-        reads = tuple(
-            None if each is None else self._id(each, f"{stem}_in{n}") for n, each in enumerate(inputs)
-        )
+        reads = [None if each is None else self._id(each, f"{stem}_in{n}") for n, each in enumerate(inputs)]
         key = next(draft.lineage.node_ids)
         names = [name] if len(types) == 1 else [f"{name}:{port}" for port in range(len(types))]
-        ports = [
-            self._value(each, producer=key, declared=type_) for each, type_ in zip(names, types, strict=True)
-        ]
+        described = zip(names, types, strict=True)
+        ports = [self._value(each, producer=key, declared=type_) for each, type_ in described]
         bodies = {label: each._block for label, each in attrs.items() if isinstance(each, GraphBuilder)}
         for block in bodies.values():
             draft.put_block(block, draft.blocks[block]._replace(owner=key))
         plain = {label: to_attribute(each) for label, each in attrs.items() if label not in bodies}
         outputs = tuple(port.id for port in ports)
-        draft.put_node(key, Node(key, name, kind, reads, outputs, plain, self._block, key, bodies))
+        draft.put_node(key, Node(key, name, kind, tuple(reads), outputs, plain, self._block, key, bodies))
         return ports

@@ -13,8 +13,7 @@ from explorer.ir.records import EMPTY
 from explorer.passes import registry
 from explorer.passes.base import Definition, Pass
 from explorer.passes.config.export import entry_for
-from explorer.passes.config.matching import preview
-from explorer.passes.config.selection import Selection, is_selectable
+from explorer.passes.config.matching import Selection, is_selectable, preview
 from explorer.passes.journal import Source
 from explorer.passes.pattern import Found
 from explorer.passes.rewriter import Rewriter

@@ -92,7 +92,7 @@ class Value(Immutable):
 
     @property
     def consumers(self) -> tuple["Node", ...]:
-        return tuple(Node(self._graph, self._graph.nodes[key]) for key in self._graph.users(self.id))
+        return tuple(node_of(self._graph, key) for key in self._graph.users(self.id))
 
     def why(self, axis: int | None = None) -> Explanation:
         """The chain of nodes that produced a dim: by default the most obscure, or an unknown rank."""
@@ -174,7 +174,7 @@ class Node(Immutable):
     @property
     def controls(self) -> tuple["Node", ...]:
         """Nodes that must run first, though no data comes from them."""
-        return tuple(Node(self._graph, self._graph.nodes[key]) for key in self._record.controls)
+        return tuple(node_of(self._graph, key) for key in self._record.controls)
 
     @property
     def bodies(self) -> dict[str, "Body"]:

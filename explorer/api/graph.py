@@ -141,9 +141,8 @@ class Graph(Body):
         import networkx
 
         result: networkx.MultiDiGraph[int] = networkx.MultiDiGraph(name=self.name)
-        result.add_nodes_from(
-            (node.id, {"name": node.name, "op": node.op, "node": node}) for node in self.nodes
-        )
+        for node in self.nodes:
+            result.add_node(node.id, name=node.name, op=node.op, node=node)
         for record in self.ir.order():
             for key in self.ir.reads(record):
                 if source := self.ir.producer(key):

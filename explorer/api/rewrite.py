@@ -72,10 +72,8 @@ class Match:
         return list(map(operand, given))
 
     def _own(self, value: Value) -> records.ValueId:
-        if (
-            self._rewriter.graph.values.get(value.id) is None
-            or value._graph.lineage is not self._rewriter.graph.lineage
-        ):
+        graph = self._rewriter.graph
+        if value.id not in graph.values or value._graph.lineage is not graph.lineage:
             raise ExplorerError(f"'{value.name}' is not a value of this graph")
         return value.id
 
@@ -142,8 +140,6 @@ def _define(
     pattern: Pattern | None,
     name: str | None = None,
     conditions: Iterable[Callable[[Graph], bool]] = (),
-    run_after: Names = (),
-    run_before: Names = (),
     dialects: str | Iterable[str] = (),
     needs_shapes: bool = True,
     **declared: Any,
@@ -175,22 +171,19 @@ def _define(
                 if len(rewriter.rewrites) > count:
                     break
 
-    return registry.register(
-        Pass(
-            name,
-            run,
-            doc,
-            rule.__kwdefaults__ or {},
-            conditions=tuple(map(_condition, [conditions] if callable(conditions) else conditions)),
-            run_after=_names(run_after),
-            run_before=_names(run_before),
-            dialects=_names(dialects),
-            needs_shapes=needs_shapes,
-            built_in=False,
-            definition=definition,
-            **declared,
-        )
+    made = Pass(
+        name,
+        run,
+        doc,
+        rule.__kwdefaults__ or {},
+        conditions=tuple(map(_condition, [conditions] if callable(conditions) else conditions)),
+        dialects=_names(dialects),
+        needs_shapes=needs_shapes,
+        built_in=False,
+        definition=definition,
+        **declared,
     )
+    return registry.register(made)
 
 
 def _names(given: Names) -> tuple[str, ...]:

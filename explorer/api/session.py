@@ -6,12 +6,11 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from explorer.api.diff import Diff
 from explorer.api.elements import Node
-from explorer.api.foreign import model_pass
 from explorer.api.graph import Graph, Text
+from explorer.api.passes import model_pass
 from explorer.api.runner import RUNNER_OPTIONS
-from explorer.api.steps import Origin, Step
+from explorer.api.steps import Diff, Origin, Step
 from explorer.passes import registry
 from explorer.passes.base import Pass
 from explorer.runtime.inputs import GivenInputs

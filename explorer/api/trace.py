@@ -8,12 +8,11 @@ from functools import partial
 from importlib import import_module
 from typing import Any, NamedTuple
 
-from explorer.api.diff import Diff
 from explorer.api.graph import load
 from explorer.api.opening import source_of
 from explorer.api.runner import RUNNER_OPTIONS
 from explorer.api.session import Session
-from explorer.api.steps import Step
+from explorer.api.steps import Diff, Step
 from explorer.plugins.tracer import TRACERS
 from explorer.session.history import Progress
 from explorer.session.script import literal

@@ -2,19 +2,13 @@
 
 import argparse
 import os
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias
+from collections.abc import Callable
+from typing import Any, TypeAlias
 
-from explorer.ir.text import aligned
 from explorer.plugins.backend import BACKENDS
 from explorer.support.arguments import user_path
 
-if TYPE_CHECKING:
-    Commands: TypeAlias = argparse._SubParsersAction[argparse.ArgumentParser]
-else:
-    Commands = argparse._SubParsersAction
-
-EXIT_CODES = {"equal": 0, "different": 1, "undecided": 3}
+Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 
 
 def add_command(
@@ -43,11 +37,6 @@ def runtime_options(options: argparse.Namespace) -> dict[str, Any]:
 def given_options(options: argparse.Namespace, *names: str) -> dict[str, Any]:
     """Those of these options that were typed, so that the callee's own defaults stand for the rest."""
     return {name: given for name in names if (given := getattr(options, name)) is not None}
-
-
-def print_table(rows: Sequence[Sequence[object]]) -> None:
-    for line in aligned([[str(cell) for cell in row] for row in rows]):
-        print(line)
 
 
 def comma_list(text: str) -> list[str]:

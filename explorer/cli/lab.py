@@ -91,9 +91,8 @@ def model_notebook(model: str, folder: Path, **settings: Any) -> Path:
     # A link to a file stays a link: in the Hugging Face cache, only the link has a name and neighbours.
     path = given.resolve() if given.is_dir() else given.parent.resolve() / given.name
     explore(path, pipeline=[], **settings)  # A bad model is reported here, before a server starts.
-    opening = f"explorer.explore({str(path)!r}" + "".join(
-        f", {name}={each!r}" for name, each in settings.items()
-    )
+    keywords = "".join(f", {name}={each!r}" for name, each in settings.items())
+    opening = f"explorer.explore({str(path)!r}{keywords}"
     as_saved = json.dumps(opening, ensure_ascii=False)[1:-1].encode()
     folder.mkdir(parents=True, exist_ok=True)
     for number in count(1):

@@ -7,7 +7,7 @@ from functools import cache
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 
 from explorer.ir.dtypes import DType
-from explorer.ir.records import OpKind
+from explorer.ir.records import Node, OpKind
 from explorer.plugins.dialect import dialect_named
 
 if TYPE_CHECKING:
@@ -108,3 +108,8 @@ def meaning(kind: OpKind) -> Meaning:
     if kind.domain == passthrough.DOMAIN:
         return passthrough.meaning(kind)
     return dialect_named(kind.dialect).meaning(kind) or UNKNOWN_OP
+
+
+def is_pure(node: Node) -> bool:
+    """Whether its results depend on its inputs alone, so that it can be folded or merged."""
+    return Trait.PURE in meaning(node.kind).traits and not node.bodies

@@ -17,6 +17,7 @@ from explorer.ops.apply import proven_fact
 from explorer.ops.control import LOOP
 from explorer.ops.creation import MEASURING
 from explorer.ops.meaning import Trait, meaning
+from explorer.support.walking import reachable
 
 FUSED = "runtimes fuse the attention or embedding that it is part of, if that stays as written"
 _CHECKED = "a runtime that saw its sizes would refuse the model, or shape an empty result otherwise"
@@ -108,10 +109,7 @@ def _following(graph: Graph, start: Node, passes: Callable[[OpKind], bool]) -> l
 
 
 def _readers(graph: Graph, nodes: Iterable[Node]) -> list[Node]:
-    keys = (
-        key for node in nodes for value in node.outputs if value is not None for key in graph.users(value)
-    )
-    return [graph.nodes[key] for key in dict.fromkeys(keys)]
+    return list({each.id: each for node in nodes for each in graph.consumers(node)}.values())
 
 
 def _is_pointwise(kind: OpKind) -> bool:
@@ -123,9 +121,8 @@ def _is_pointwise(kind: OpKind) -> bool:
 def _is_product(graph: Graph, node: Node) -> bool:
     """Whether it multiplies two activations, and is no layer with weights."""
     about = meaning(node.kind)
-    return about.family in _PRODUCTS and not any(
-        _is_weight(graph, each) for each in about.pick(node.inputs)[:2]
-    )
+    factors = about.pick(node.inputs)[:2]
+    return about.family in _PRODUCTS and not any(_is_weight(graph, each) for each in factors)
 
 
 def _is_weight(graph: Graph, value: ValueId | None, depth: int = _MOST_BETWEEN) -> bool:
@@ -157,9 +154,7 @@ def is_fragile(graph: Graph, node: Node) -> bool:
         target = node.inputs[1] if node.attrs.get("allowzero") and len(node.inputs) > 1 else None
         sizes = None if target is None else proven_fact(graph, target).content
         return sizes is not None and {0, -1} <= set(sizes.ravel().tolist())
-    if (
-        about.family == "concat"
-    ):  # Inference holds an empty part to the others' sizes, and the kernel does not.
+    if about.family == "concat":  # Inference holds an empty part to the others' sizes; the kernel does not.
         shapes = [proven_fact(graph, key).type.shape or () for key in node.inputs if key is not None]
         columns = ({dim for dim in sizes if isinstance(dim, int)} for sizes in zip(*shapes, strict=False))
         return any(0 in shape for shape in shapes) and sum(len(column) > 1 for column in columns) > 1
@@ -170,14 +165,12 @@ def is_fragile(graph: Graph, node: Node) -> bool:
         return False
     # What a skipped Loop stacks has the sizes that could be inferred, and 0 for the others.
     carried = max(len(node.inputs) - 2, 0)
-    scans = zip(
-        node.outputs[carried:], graph.blocks[node.bodies["body"]].outputs[carried + 1 :], strict=False
-    )
+    parts = graph.blocks[node.bodies["body"]].outputs[carried + 1 :]
     return any(
         stacked is not None
         and proven_fact(graph, stacked).type.shape is None
         and _fixed(proven_fact(graph, part).type) != _fixed(graph.values[part].declared)
-        for stacked, part in scans
+        for stacked, part in zip(node.outputs[carried:], parts, strict=False)
     )
 
 
@@ -187,12 +180,9 @@ def _fixed(type_: Type) -> list[int | None] | None:
 
 def upstream(graph: GraphReader, ends: Iterable[Node], is_last: Callable[[Node], bool]) -> set[NodeId]:
     """The nodes and all that they depend on, but not what one that `is_last` reads."""
-    waiting = list(ends)
-    found = {node.id for node in waiting}
-    while waiting:
-        node = waiting.pop()
-        for source in () if is_last(node) else map(graph.producer, node.inputs):
-            if source is not None and source.id not in found:
-                found.add(source.id)
-                waiting.append(source)
-    return found
+
+    def sources(key: NodeId) -> list[NodeId | None]:
+        node = graph.nodes[key]
+        return [] if is_last(node) else [each and each.id for each in map(graph.producer, node.inputs)]
+
+    return set(reachable((node.id for node in ends), sources))

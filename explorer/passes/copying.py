@@ -23,13 +23,12 @@ class Copier:
         nested = (inner for node in top if node.bodies for inner in graph.nested(node))
         nodes = sorted([*top, *nested], key=lambda node: (node.position, node.id))  # Ids break ties in order.
         self._nodes = {node.id: next(graph.lineage.node_ids) for node in nodes}
-        self._blocks = {
-            body: next(graph.lineage.block_ids) for node in nodes for body in node.bodies.values()
-        }
+        bodies = (body for node in nodes for body in node.bodies.values())
+        self._blocks = {body: next(graph.lineage.block_ids) for body in bodies}
         inner_values = (value for body in self._blocks for value in graph.sourceless(body))
-        outputs = (value for node in nodes for value in node.outputs)
+        outputs = (value for node in nodes for value in node.results)
         for value in [*initializers, *inner_values, *outputs]:
-            if value is not None and value not in self.values:
+            if value not in self.values:
                 self._copy_value(value)
         for body in self._blocks:
             self._copy_body(body)

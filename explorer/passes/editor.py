@@ -6,21 +6,21 @@ the rewrite matched.
 """
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from types import TracebackType
 from typing import Any, Self
 
-from explorer.ir.draft import past_common_start
+from explorer.ir.draft import Draft, past_common_start
 from explorer.ir.graph import Graph
 from explorer.ir.provenance import inherit
 from explorer.ir.records import EMPTY, MAIN, BlockId, Node, NodeId, OpKind, Value, ValueId
 from explorer.ir.tensor import Tensor
-from explorer.ops.meaning import meaning
-from explorer.passes.effects import is_droppable
+from explorer.ops.meaning import Meaning, Trait, meaning
 from explorer.passes.emitter import NodeTemplate, Operand, emitter
 from explorer.passes.journal import Decline, Declined, Edit, Journal, Rewrite, Source, put
 
 _MOST_ALIASES = 256  # Thousands of tensors merged into one would otherwise take quadratic time.
+_HARMLESS = Trait.PURE | Trait.RANDOM
 
 
 class Editor(Journal):
@@ -97,26 +97,16 @@ class Editor(Journal):
             for output in taken:
                 self.put_value(output, graph.values[output]._replace(producer=key, tensor=None))
         ports = tuple([self.operand(each, near, f"{stem}_{port}") for port, each in enumerate(inputs)])
-        node = Node(
-            key,
-            name,
-            kind,
-            ports,
-            tuple(outputs),
-            attrs,
-            near.block,
-            near.position,
-            inherited=self.inherited(near),
-        )
+        block, position, inherited = near.block, near.position, self.inherited(near)
+        node = Node(key, name, kind, ports, tuple(outputs), attrs, block, position, inherited=inherited)
         self.put_node(key, node)
         return node
 
     def build(self, family: str, inputs: Sequence[Operand], near: Node, **parameters: Any) -> ValueId:
         """The output of a new op of this family. Declines where the dialect has none."""
         template = self.spell(family, parameters)
-        node = self.add_node(template.kind, (*inputs, *template.extra_inputs), template.attrs, near=near)
-        assert node.outputs[0] is not None
-        return node.outputs[0]
+        inputs = *inputs, *template.extra_inputs
+        return self.add_node(template.kind, inputs, template.attrs, near=near).results[0]
 
     def replace(self, node: Node, family: str, inputs: Sequence[Operand], **parameters: Any) -> Node:
         """Put a new op of this family in the node's place, taking its name and first output."""
@@ -275,8 +265,7 @@ class Editor(Journal):
         for each in doomed:
             self.put_node(each.id, None)
         for each in doomed:
-            for output in each.outputs:
-                value = None if output is None else self.graph.values.get(output)
+            for value in map(self.graph.values.get, each.results):
                 if value is not None and value.producer == each.id:
                     self.put_value(value.id, None)
             for body in each.bodies.values():
@@ -298,7 +287,7 @@ class Editor(Journal):
         graph = self.graph
         unread = not any(map(graph.is_used, node.outputs))
         if unread and self._parameter_names:
-            outputs = (graph.values.get(key) for key in node.outputs if key is not None)
+            outputs = map(graph.values.get, node.results)
             unread = not any(map(self.is_kept, filter(None, outputs)))
         return unread and is_droppable(graph, node) and node.id not in self._awaited
 
@@ -334,10 +323,8 @@ class Editor(Journal):
         if template is not None:
             key = next(self.graph.lineage.node_ids)
             kind, attrs, _ = template
-            self.put_node(
-                key,
-                Node(key, name, kind, (), (value,), attrs, near.block, near.position, inherited=inherited),
-            )
+            node = Node(key, name, kind, (), (value,), attrs, near.block, near.position, inherited=inherited)
+            self.put_node(key, node)
         elif inherited and tensor.meta is None:
             tensor = tensor.inheriting(inherited)
         record = self.graph.values[value]
@@ -348,8 +335,7 @@ class Editor(Journal):
         """Take values from their producers, which get spares in their place and go if nothing needs them."""
         graph, wanted, spares = self.graph, set(values), {}
         for producer in self._producers(values):
-            for value in filter(wanted.__contains__, producer.outputs):
-                assert value is not None
+            for value in filter(wanted.__contains__, producer.results):
                 record, spare = graph.values[value], next(graph.lineage.value_ids)
                 name = f"{record.name}_{suffix}"
                 self.put_value(spare, record._replace(id=spare, name=name, aliases=(), meta=None))
@@ -378,3 +364,22 @@ def _released(edit: Edit) -> Sequence[ValueId | None]:
     if place == "block" and old:
         return past_common_start(old.outputs, new.outputs if new else ())[0]
     return ()
+
+
+def is_droppable(graph: Draft, node: Node) -> bool:
+    """Whether nothing but its outputs would miss it."""
+    about = meaning(node.kind)
+    if about.family == "input" and node.block == MAIN:  # Another node may have taken its place.
+        return not any(value in graph.main.inputs for value in node.outputs)
+    if not _is_harmless(about):
+        return False
+    if not node.bodies:
+        return True
+    inner = (meaning(each.kind) for each in graph.nested(node))
+    return all(each.traits & _HARMLESS or each.category == "interface" for each in inner)
+
+
+@cache
+def _is_harmless(about: Meaning) -> bool:
+    """Remembered, since flags are slow and this is asked of every node that loses a reader."""
+    return bool(about.traits & _HARMLESS) and Trait.SINK not in about.traits and about.category != "interface"

@@ -17,6 +17,7 @@ Commutative ops match in both orders. The text is parsed and never run.
 import ast
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
+from itertools import chain
 from typing import Any, NamedTuple
 
 import ml_dtypes
@@ -80,16 +81,13 @@ class Pattern:
                 self.names.add(name)
                 return _named(name, self._compile(inner))
             case ast.BinOp(left=left, op=ast.BitOr(), right=right):
-                options = self._compile(left), self._compile(right)
-                return lambda graph, value, found: (
-                    each for option in options for each in option(graph, value, found)
-                )
+                first, second = self._compile(left), self._compile(right)
+                return lambda *state: chain(first(*state), second(*state))
             case ast.Call(func=ast.Name(id=op), args=args, keywords=keywords):
                 is_open = bool(args) and isinstance(args[-1], ast.Constant) and args[-1].value is ...
                 inputs = [self._compile(each) for each in (args[:-1] if is_open else args)]
-                return _op(
-                    op, inputs, is_open, {str(each.arg): self._literal(each.value) for each in keywords}
-                )
+                attrs = {str(each.arg): self._literal(each.value) for each in keywords}
+                return _op(op, inputs, is_open, attrs)
         number = self._literal(tree)
         if not isinstance(number, int | float):
             raise PassError(f"pattern {self.text!r}: {ast.unparse(tree)} is no op, name or number")
@@ -161,11 +159,7 @@ def _op(op: str, inputs: Sequence[_Matcher], is_open: bool, attrs: dict[str, Any
         about, reads = meaning(node.kind), node.inputs
         if (op != about.family and op != node.kind.name) or len(reads) < len(inputs):
             return
-        if (
-            not is_open
-            and len(reads) > len(inputs)
-            and any(each is not None for each in reads[len(inputs) :])
-        ):
+        if not is_open and (extra := reads[len(inputs) :]) and any(each is not None for each in extra):
             return
         if attrs and not all(_is_like(node.attrs.get(name), wanted) for name, wanted in attrs.items()):
             return

@@ -42,8 +42,6 @@ class Plan:
                 at -= 1
             return Plan(passes, at, self.returns + 1)
         gave_up = f"phase '{phase.name}' was still changing after {phase.bound} rounds" if goes_back else None
-        return (
-            Plan(passes, at + 1, gave_up=gave_up)
-            if is_last
-            else Plan(passes, at + 1, self.returns, dirty, gave_up)
-        )
+        if is_last:
+            return Plan(passes, at + 1, gave_up=gave_up)
+        return Plan(passes, at + 1, self.returns, dirty, gave_up)

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import cached_property
 from operator import attrgetter
-from typing import Protocol
 
 from explorer.ir.dtypes import Array
 from explorer.ir.graph import Graph, GraphReader
@@ -16,18 +15,9 @@ from explorer.passes.journal import Decline
 
 _WIDE = 256  # Inputs, or outputs.
 
-
-class Evaluator(Protocol):
-    """How folding reaches a runtime without depending on one."""
-
-    def __call__(
-        self, graph: GraphReader, nodes: Sequence[Node], known: Mapping[ValueId, Array]
-    ) -> dict[ValueId, Array]:
-        """Run body-less nodes, given in order, whose inputs are constants, `known` or each other's outputs.
-
-        Returns every output that could be computed. Those that could not are left out.
-        """
-        ...
+# Runs nodes without bodies, given in order, whose inputs are constants, the given arrays or each other's
+# outputs. It returns the outputs that could be computed.
+Evaluator = Callable[[GraphReader, Sequence[Node], Mapping[ValueId, Array]], dict[ValueId, Array]]
 
 
 class Rewriter(Editor):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 from weakref import WeakSet
@@ -18,6 +18,7 @@ from explorer.passes.rewriter import Evaluator, Rewriter
 from explorer.shapes.infer import infer
 from explorer.support.errors import Cancelled, ExplorerError, PassError
 from explorer.support.garbage_collection import collector_paused
+from explorer.support.walking import reachable
 
 # Tables in which no edge runs back to an earlier position. There, only level edges can form a cycle.
 _running_forward: WeakSet[Table[Node]] = WeakSet()
@@ -55,9 +56,8 @@ class Outcome:
         facts = {edit[1]: edit for edit in _edits("fact", before.facts, after.facts)}
         if edits:
             reason = (self.applied and self.applied.summary) or "the graph was replaced"
-            yield Rewrite(
-                reason, (), source, (*edits, *facts.values(), ("header", 0, before.header, after.header))
-            )
+            header: Edit = "header", 0, before.header, after.header
+            yield Rewrite(reason, (), source, (*edits, *facts.values(), header))
             return
         carried: list[Edit] = []  # Facts that change no type travel with the next that does.
         nodes: list[Node | None] = [None, *after.walk()]
@@ -107,9 +107,8 @@ def run_pass(
                 result = infer(result)
             if not (applied.built_in or applied.starts_baseline) and (fault := _find_conflict(start, result)):
                 raise ExplorerError(f"it left an invalid graph: {fault}")
-            return Outcome(
-                applied, start, result, rewriter.rewrites if whole is None else None, rewriter.declined
-            )
+            recorded = rewriter.rewrites if whole is None else None
+            return Outcome(applied, start, result, recorded, rewriter.declined)
     except Cancelled:
         raise
     except Exception as error:
@@ -162,13 +161,7 @@ def _find_conflict(before: Graph, after: Graph) -> str | None:
 def _new_cycle(before: Graph, after: Graph, touched: list[Node]) -> list[NodeId] | None:
     if before.nodes not in _running_forward and _runs_forward(before, before.nodes):
         _running_forward.add(before.nodes)
-    readers = [
-        after.nodes[key]
-        for node in touched
-        for out in node.outputs
-        if out is not None
-        for key in after.users(out)
-    ]
+    readers = [reader for node in touched for reader in after.consumers(node)]
     local = all(node.block == MAIN for node in (*touched, *readers))
     if local and before.nodes in _running_forward and _runs_forward(after, (*touched, *readers)):
         _running_forward.add(after.nodes)
@@ -189,18 +182,14 @@ def _runs_forward(graph: Graph, nodes: Iterable[Node]) -> bool:
 
 
 def _cycle(graph: Graph, starts: Iterable[Node], level_only: bool) -> list[NodeId] | None:
-    needs: dict[NodeId, list[NodeId]] = {}
-    waiting = list(starts)
-    while waiting:
-        node = waiting.pop()
-        if node.id not in needs:
-            sources = [
-                each for each in _sources(graph, node) if not level_only or each.position == node.position
-            ]
-            needs[node.id] = [each.id for each in sources]
-            waiting += sources
+    @cache
+    def needs(key: NodeId) -> list[NodeId]:
+        node = graph.nodes[key]
+        return [each.id for each in _sources(graph, node) if not level_only or each.position == node.position]
+
+    met = reachable((node.id for node in starts), needs)
     try:
-        TopologicalSorter(needs).prepare()
+        TopologicalSorter({key: needs(key) for key in met}).prepare()
     except CycleError as error:
         return list(error.args[1])
     return None

@@ -28,11 +28,8 @@ def find_pairs(graph: GraphReader) -> dict[str, str]:
     """Inputs and outputs whose names differ only by past and present."""
 
     def by_rest(keys: tuple[ValueId, ...], word: re.Pattern[str]) -> dict[str, str]:
-        names = [
-            (name, graph.values[key])
-            for key in keys
-            for name in (*graph.values[key].aliases, graph.values[key].name)
-        ]
+        values = (graph.values[key] for key in keys)
+        names = [(name, value) for value in values for name in (*value.aliases, value.name)]
         return {word.sub("*", name, 1): value.name for name, value in names if word.search(name)}
 
     pasts, presents = by_rest(graph.main.inputs, _PAST), by_rest(graph.main.outputs, _PRESENT)
@@ -70,8 +67,7 @@ def make_stateful(rewriter: Rewriter, *, pairs: Mapping[str, str] | None = None)
         taken.add(name)
         held = _held_type(start, read, written)
         marks = [mark for mark in (graph.producer(read), *_results(graph, written)) if mark is not None]
-        readers = (graph.nodes[key] for key in graph.users(read))
-        near = _place(graph, min(readers, key=lambda node: node.position, default=None))
+        near = _place(graph, min(graph.readers(read), key=lambda node: node.position, default=None))
         reason = f"'{named[past]}' is kept in a variable, and read back as '{past}'"
         with rewriter.rewrite(reason, *marks, prune=False):
             for mark in marks:
@@ -147,9 +143,7 @@ def add_read(
     label = name if output is None else rewriter.graph.values[output].name
     inputs = () if initial is None else (initial,)
     outputs = 1 if output is None else [output]
-    node = rewriter.add_node(kind, inputs, attrs, near=near, outputs=outputs, name=label)
-    assert node.outputs[0] is not None
-    return node.outputs[0]
+    return rewriter.add_node(kind, inputs, attrs, near=near, outputs=outputs, name=label).results[0]
 
 
 def add_write(rewriter: Rewriter, name: str, value: ValueId, near: Node) -> None:
@@ -191,8 +185,7 @@ def _held_type(graph: Graph, read: ValueId, written: ValueId) -> Type:
 
 def _results(graph: GraphReader, value: ValueId) -> list[Node]:
     """The nodes that mark the value as an output, in formats that have such nodes."""
-    readers = [graph.nodes[key] for key in graph.users(value)]
-    return [node for node in readers if meaning(node.kind).category == "interface"]
+    return [node for node in graph.readers(value) if meaning(node.kind).category == "interface"]
 
 
 def _place(graph: GraphReader, node: Node | None) -> Node:
@@ -206,8 +199,7 @@ def _expose_reads(rewriter: Rewriter, variable: Variable) -> None:
     if held.dtype is None or held.shape is None:
         held = variable_type(rewriter.start, variable)
     for node in [graph.nodes[key] for key in variable.readers]:
-        read = node.outputs[0]
-        assert read is not None
+        read = node.results[0]
         if first is not None:
             _pass_on(rewriter, node, first)
             continue
@@ -215,9 +207,8 @@ def _expose_reads(rewriter: Rewriter, variable: Variable) -> None:
         rewriter.put_node(node.id, None)
         rewriter.put_value(read, graph.values[read]._replace(producer=None, declared=held, meta=None))
         if mark := rewriter.emit.spell(graph, "input", {"type": held}):
-            rewriter.add_node(
-                mark.kind, (), mark.attrs, near=node, outputs=[read], name=graph.values[read].name
-            )
+            name = graph.values[read].name
+            rewriter.add_node(mark.kind, (), mark.attrs, near=node, outputs=[read], name=name)
         rewriter.put_block(MAIN, graph.main._replace(inputs=(*graph.main.inputs, read)))
 
 
@@ -233,10 +224,8 @@ def _expose_writes(rewriter: Rewriter, variable: Variable) -> None:
         value = graph.values[written]
         if value.declared.dtype is None:  # ONNX wants a type on every output, and dims may grow.
             held = variable.declared
-            shape = held.shape and Shape(
-                dim if isinstance(dim, int) else dims.UNKNOWN_DIM for dim in held.shape
-            )
-            value = value._replace(declared=Type(held.dtype, shape))
+            sizes = (dim if isinstance(dim, int) else dims.UNKNOWN_DIM for dim in held.shape or ())
+            value = value._replace(declared=Type(held.dtype, held.shape and Shape(sizes)))
         rewriter.put_value(written, value._replace(meta=None))
         if mark := rewriter.emit.spell(graph, "output", {}):
             rewriter.add_node(mark.kind, [written], mark.attrs, near=node, outputs=0)
@@ -245,10 +234,10 @@ def _expose_writes(rewriter: Rewriter, variable: Variable) -> None:
 
 def _pass_on(rewriter: Rewriter, node: Node, source: ValueId) -> None:
     """Remove a node whose output equals `source`."""
-    for output in node.outputs:
-        if output is not None and rewriter.graph.is_output(output):
+    for output in node.results:
+        if rewriter.graph.is_output(output):
             copy_into(rewriter, source, output, node)
-        elif output is not None:
+        else:
             rewriter.redirect(output, source)
     rewriter.remove(node)
 

@@ -8,7 +8,7 @@ import pytest
 
 import explorer
 from explorer import examples
-from explorer.cli import compare, main
+from explorer.cli import main, steps
 
 COMMAND = [sys.executable, "-c", "import sys, explorer.cli; sys.exit(explorer.cli.main())"]
 
@@ -40,7 +40,7 @@ def test_a_mistake_is_one_line_and_exit_2(arguments, saved, capsys, monkeypatch)
 
 
 def test_a_fault_of_our_own_does_not_mean_different(saved, monkeypatch, capsys):
-    monkeypatch.setattr(compare, "list_changes", None)
+    monkeypatch.setattr(steps, "list_changes", None)
     assert main(["diff", str(saved), str(saved)]) == 2
     assert "TypeError" in capsys.readouterr().err
 

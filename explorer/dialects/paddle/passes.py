@@ -12,9 +12,9 @@ from explorer.passes.base import graph_pass
 from explorer.passes.config.transformations import transformations_config
 from explorer.passes.emitter import Operand
 from explorer.passes.journal import Decline
-from explorer.passes.library.convolutions import fuse_conv_batch_norm
 from explorer.passes.library.dead_code import eliminate_dead_code
 from explorer.passes.library.folding import fold_constants
+from explorer.passes.library.fusions import fuse_conv_batch_norm
 from explorer.passes.library.inference import infer_shapes
 from explorer.passes.library.proofs import data, has_one_reader, known, result, shape_of, source, weights
 from explorer.passes.rewriter import Rewriter

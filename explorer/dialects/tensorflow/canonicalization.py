@@ -23,7 +23,7 @@ from explorer.ir.types import Shape, Type
 from explorer.ops.apply import MALFORMED, apply_rule, op_of
 from explorer.ops.op import Conflict, Undecided
 from explorer.passes.base import Pass, graph_pass
-from explorer.passes.effects import is_droppable
+from explorer.passes.editor import is_droppable
 from explorer.passes.journal import Decline
 from explorer.passes.library.proofs import data, result, shape_of
 from explorer.passes.rewriter import Rewriter

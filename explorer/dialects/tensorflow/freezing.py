@@ -10,7 +10,7 @@ from explorer.ir.tensor import Tensor
 from explorer.ops.control import opened
 from explorer.ops.meaning import meaning
 from explorer.passes.base import Condition, graph_pass
-from explorer.passes.effects import is_droppable
+from explorer.passes.editor import is_droppable
 from explorer.passes.journal import Decline
 from explorer.passes.library.control_flow import inline
 from explorer.passes.library.proofs import result

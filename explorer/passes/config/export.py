@@ -7,8 +7,7 @@ from typing import Any
 from explorer.ir.graph import Graph
 from explorer.ir.records import Node, NodeId
 from explorer.passes.config.entries import ConfigError, parse_entry
-from explorer.passes.config.matching import find
-from explorer.passes.config.selection import Survey, common_scope, is_selectable
+from explorer.passes.config.matching import Survey, common_scope, find, is_selectable
 
 
 def entry_for(

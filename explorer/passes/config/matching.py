@@ -3,22 +3,106 @@
 import os
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from difflib import get_close_matches
+from functools import cached_property
+from itertools import takewhile
 from operator import itemgetter
 from typing import NamedTuple
 
 from explorer.ir.graph import Graph
 from explorer.ir.records import BlockId, Node, NodeId, ValueId
-from explorer.ops.meaning import meaning
+from explorer.ops.meaning import Trait, meaning
 from explorer.passes.config.entries import ConfigError, Entry, Expression, Port, grouped, read_config
-from explorer.passes.config.selection import Selection, Survey, common_scope, is_selectable
 from explorer.support.errors import UnknownNameError
+from explorer.support.walking import reachable
 
 # A scope ends where a part of a name does: `b1` takes `b1/conv` and `b1.conv`, but neither `b10` nor `b1_1`.
 _BOUNDARY = r"(?:(?<=[/.:_-])|(?=[/.:])|$)"
 _PLAIN_START = re.compile(r"\^?((?:(?:[\w/:.\-]|\\[^\w\n])(?![*?{]))*)")
 _HINT_CANDIDATES = 2000
+
+
+class Selection(NamedTuple):
+    """One match of an entry. Its nodes are of one block, and in order."""
+
+    label: str
+    nodes: tuple[NodeId, ...]
+    inputs: tuple[ValueId, ...]  # Those that the entry lists, then any other that is not constant.
+    outputs: tuple[ValueId, ...]  # Those that the entry lists, then any other that is read outside.
+
+
+class Survey:
+    """Look-ups on one graph that all entries share."""
+
+    def __init__(self, graph: Graph) -> None:
+        self.graph = graph
+        self.rank = {node.id: rank for rank, node in enumerate(graph.walk())}
+
+    @cached_property
+    def by_name(self) -> dict[str, list[Node]]:
+        found: dict[str, list[Node]] = {}
+        for node in self.graph.walk():
+            found.setdefault(self.graph.name_of(node), []).append(node)
+        return found
+
+    @cached_property
+    def sorted_names(self) -> list[str]:
+        return sorted(self.by_name)
+
+    def readers(self, value: ValueId) -> list[Node]:
+        """The nodes of the value's own block that read it, themselves or in a body."""
+        graph, home = self.graph, self.graph.values[value].block
+        return [graph.lifted(reader, home) for reader in graph.readers(value)]
+
+    def is_constant(self, node: Node) -> bool:
+        return not node.inputs and bool(node.outputs) and self.graph.constant(node.outputs[0]) is not None
+
+    def selection(
+        self,
+        label: str,
+        members: Iterable[NodeId],
+        inputs: Sequence[ValueId] = (),
+        outputs: Sequence[ValueId] = (),
+    ) -> Selection:
+        """Completes the ports that an entry lists, so that replacing the nodes never severs the graph."""
+        graph, inside = self.graph, set(members)
+        for key in inputs:  # A constant that is listed as an input stays outside.
+            if graph.constant(key) is not None:
+                inside.discard(graph.values[key].producer)
+        nodes = [graph.nodes[key] for key in sorted(inside, key=self.rank.__getitem__)]
+        entering = dict.fromkeys(
+            key
+            for node in nodes
+            for key in graph.reads(node)
+            if graph.values[key].producer not in inside and graph.constant(key) is None
+        )
+        made = [key for node in nodes if not self.is_constant(node) for key in node.results]
+        leaving = [key for key in made if self._leaves(key, inside)]
+        if not leaving and not outputs:  # Nothing reads the results, as in code that is dead.
+            leaving = [key for key in made if not graph.users(key)]
+        listed = set(inputs)
+        return Selection(
+            label,
+            tuple(node.id for node in nodes),
+            (*inputs, *(key for key in entering if key not in listed)),
+            tuple(dict.fromkeys((*outputs, *leaving))),
+        )
+
+    def _leaves(self, value: ValueId, inside: Collection[NodeId]) -> bool:
+        return self.graph.is_output(value) or any(node.id not in inside for node in self.readers(value))
+
+
+def common_scope(names: Iterable[str]) -> str:
+    """The longest run of whole parts that all the names start with."""
+    columns = zip(*(name.split("/") for name in names), strict=False)
+    return "/".join(parts[0] for parts in takewhile(lambda parts: len(set(parts)) == 1, columns))
+
+
+def is_selectable(node: Node) -> bool:
+    """Nodes that mark the interface or hold state stay where they are."""
+    about = meaning(node.kind)
+    return about.category not in ("interface", "state") and Trait.SINK not in about.traits
 
 
 class Finding(NamedTuple):
@@ -198,13 +282,12 @@ def _point(survey: Survey, name: str, side: str) -> tuple[Node | None, list[Valu
     if len(nodes) > 1:
         raise ConfigError(f"{len(nodes)} nodes are named '{name}'; name the {side} point by its output")
     if nodes:
-        return nodes[0], [key for key in nodes[0].outputs if key is not None]
+        return nodes[0], nodes[0].results
     try:
         value = survey.graph.find_value(name)
     except UnknownNameError:
-        raise _Miss(
-            f"the {side} point '{name}' is not in the graph{_suggestion(name, survey.sorted_names)}"
-        ) from None
+        hint = _suggestion(name, survey.sorted_names)
+        raise _Miss(f"the {side} point '{name}' is not in the graph{hint}") from None
     return survey.graph.producer(value.id), [value.id]
 
 
@@ -212,24 +295,21 @@ def _flood(survey: Survey, starts: Sequence[Node], ends: Sequence[Node]) -> set[
     """Forward from all but the ends, backward from all but the starts. A shared constant spreads nothing."""
     graph = survey.graph
     first, last = {node.id for node in starts}, {node.id for node in ends}
-    inside, waiting = set(first), list(starts)
-    while waiting:
-        node, found = waiting.pop(), []
-        if node.id not in last:
-            found += [each for key in node.outputs if key is not None for each in survey.readers(key)]
-        for key in () if node.id in first else graph.reads(node):
-            source = graph.producer(key)
-            if graph.constant(key) is not None or graph.values[key].block != node.block:
+
+    def neighbours(key: NodeId) -> list[NodeId]:
+        node = graph.nodes[key]
+        found = [] if key in last else [each for value in node.results for each in survey.readers(value)]
+        for value in () if key in first else graph.reads(node):
+            source, record = graph.producer(value), graph.values[value]
+            if graph.constant(value) is not None or record.block != node.block:
                 continue
             if source is not None and meaning(source.kind).category != "interface":
                 found.append(source)
-            elif not graph.values[key].overridable:
+            elif not record.overridable:
                 raise ConfigError(
-                    f"the input '{graph.values[key].name}' would be inside the match, since {node.label} "
+                    f"the input '{record.name}' would be inside the match, since {node.label} "
                     "reads it; make that node a start point"
                 )
-        for each in found:
-            if each.id not in inside and is_selectable(each):
-                inside.add(each.id)
-                waiting.append(each)
-    return inside
+        return [each.id for each in found if is_selectable(each)]
+
+    return set(reachable((node.id for node in starts), neighbours))

@@ -14,8 +14,8 @@ from explorer.ops.op import Op, normal_axis
 from explorer.ops.reshaping import permutation
 from explorer.passes.base import graph_pass
 from explorer.passes.journal import Decline
-from explorer.passes.library.compression import dequantizes
 from explorer.passes.library.identities import check_removable, remove_if_idle
+from explorer.passes.library.precision import check_roundings, dequantizes
 from explorer.passes.library.proofs import (
     data,
     dtype_of,
@@ -26,7 +26,6 @@ from explorer.passes.library.proofs import (
     shape_of,
     source,
 )
-from explorer.passes.library.rounding import check_roundings
 from explorer.passes.library.shape_arithmetic import constant_target
 from explorer.passes.rewriter import Rewriter
 
@@ -106,9 +105,8 @@ def merge_slices(rewriter: Rewriter) -> None:
             for axis in inner.keys() & outer.keys():
                 merged[axis] = _composed(earlier, op, axis)
             starts, ends, steps = zip(*merged.values(), strict=True)
-            rewriter.replace(
-                node, "slice", [data(first)], starts=starts, ends=ends, steps=steps, axes=list(merged)
-            )
+            spans = {"starts": starts, "ends": ends, "steps": steps, "axes": list(merged)}
+            rewriter.replace(node, "slice", [data(first)], **spans)
 
 
 def _bounds(op: Op) -> dict[int, tuple[int, int, int]]:
@@ -123,12 +121,8 @@ def _bounds(op: Op) -> dict[int, tuple[int, int, int]]:
 def _composed(first: Op, second: Op, axis: int) -> tuple[int, int, int]:
     (start, _, stride), (skip, length, step) = slice_spans(first)[axis], slice_spans(second)[axis]
     begin, step = start + skip * stride, stride * step
-    if not (
-        isinstance(begin, int)
-        and isinstance(length, int)
-        and isinstance(step, int)
-        and isinstance(first.shape()[axis], int)
-    ):
+    is_fixed = isinstance(first.shape()[axis], int)
+    if not (is_fixed and isinstance(begin, int) and isinstance(length, int) and isinstance(step, int)):
         raise Decline("both cut an axis whose size is not fixed")
     if length == 0:
         return 0, 0, 1
@@ -136,14 +130,11 @@ def _composed(first: Op, second: Op, axis: int) -> tuple[int, int, int]:
     return begin, end if end >= 0 else -_END, step
 
 
-@graph_pass(stage="Middle", needs_shapes=True, run_after=("eliminate_identities",))
+@_chain_pass
 def merge_casts(rewriter: Rewriter) -> None:
     """Skip a cast that loses nothing and is followed by another."""
     graph = rewriter.graph
-    for node in rewriter.nodes("cast"):
-        first = source(graph, node.inputs[0], "cast") if node.inputs else None
-        if first is None or first.controls or node.controls:
-            continue
+    for first, node in _pairs(rewriter, "cast"):
         with rewriter.rewrite("the first cast loses nothing", node, first):
             start = data(first)
             before, between, after = (dtype_of(graph, each) for each in (start, result(first), result(node)))

@@ -12,7 +12,7 @@ from explorer.passes.base import graph_pass
 from explorer.passes.copying import Copier
 from explorer.passes.journal import Decline
 from explorer.passes.library.dead_code import remove_unused_functions
-from explorer.passes.library.rounding import MOVES_A_ROUNDING, may_move_a_rounding
+from explorer.passes.library.precision import MOVES_A_ROUNDING, may_move_a_rounding
 from explorer.passes.rewriter import Rewriter
 
 
@@ -65,7 +65,7 @@ def inline_functions(rewriter: Rewriter) -> None:
             if call.bodies:
                 raise Decline("it hands a graph to the function")
             made = inline(rewriter, call, function, call.inputs, range(len(call.outputs)), is_call=True)
-            calls += [each for each in made if (each.kind.domain, each.op) in graph.header.functions]
+            calls += [each for each in made if graph.called(each) is not None]
     remove_unused_functions(rewriter)
 
 

@@ -1,12 +1,14 @@
 """Removing what nothing needs."""
 
-from itertools import islice
+from collections.abc import Iterator
+from itertools import chain, islice
 
 from explorer.ir.draft import Draft
 from explorer.ir.records import MAIN, BlockId, Node, NodeId
 from explorer.passes.base import graph_pass
-from explorer.passes.effects import is_droppable
+from explorer.passes.editor import is_droppable
 from explorer.passes.rewriter import Rewriter
+from explorer.support.walking import reachable
 
 
 @graph_pass(stage="Back")
@@ -21,9 +23,9 @@ def eliminate_dead_code(rewriter: Rewriter) -> None:
     for node in sorted(dead, key=lambda node: -node.position):
         if node.id in graph.nodes and rewriter.is_shown(node.id):
             with rewriter.rewrite("nothing reads its result", node):
-                for each in _with_readers(graph, node):
-                    if each.id in graph.nodes:
-                        rewriter.remove(each)
+                for key in _with_readers(graph, node):
+                    if key in graph.nodes:
+                        rewriter.remove(graph.nodes[key])
     if not rewriter.is_shown(None):
         return
     for value in graph.values:
@@ -52,42 +54,27 @@ def remove_unused_functions(rewriter: Rewriter) -> None:
             rewriter.put_header(graph.header._replace(functions=kept))
 
 
-def _live_nodes(graph: Draft, waiting: list[NodeId | None]) -> set[NodeId]:
-    """Marking from these nodes and the roots, rather than counting readers, also finds dead cycles."""
-    live: set[NodeId] = set()
+def _live_nodes(graph: Draft, kept: list[NodeId | None]) -> set[NodeId]:
+    """Marking from the kept nodes and the roots, rather than counting readers, also finds dead cycles."""
 
-    def enter(block: BlockId) -> None:
-        waiting.extend(graph.values[value].producer for value in graph.blocks[block].outputs)
-        waiting.extend(node.id for node in graph.members(block) if not is_droppable(graph, node))
+    def roots(block: BlockId) -> Iterator[NodeId | None]:
+        yield from (graph.values[value].producer for value in graph.blocks[block].outputs)
+        yield from (node.id for node in graph.members(block) if not is_droppable(graph, node))
 
-    enter(MAIN)
-    while waiting:
-        key = waiting.pop()
-        if key is not None and key not in live:
-            live.add(key)
-            node = graph.nodes[key]
-            waiting += [graph.values[value].producer for value in node.inputs if value is not None]
-            waiting += node.controls
-            for body in node.bodies.values():
-                enter(body)
-    return live
+    def needs(key: NodeId) -> list[NodeId | None]:
+        node = graph.nodes[key]
+        sources = [graph.values[value].producer for value in node.inputs if value is not None]
+        return [*sources, *node.controls, *chain(*map(roots, node.bodies.values()))]
+
+    return set(reachable([*kept, *roots(MAIN)], needs))
 
 
-def _with_readers(graph: Draft, node: Node) -> list[Node]:
+def _with_readers(graph: Draft, start: Node) -> list[NodeId]:
     """A dead node and those after it, which must go together for the graph to stay whole."""
-    found, waiting = {node.id: node}, [node]
-    while waiting:
-        source = waiting.pop()
-        for key in [key for value in source.outputs if value is not None for key in graph.users(value)]:
-            if key not in found:
-                found[key] = graph.nodes[key]
-                waiting.append(found[key])
-        owner = graph.blocks[source.block].owner
-        if (
-            owner is not None
-            and owner not in found
-            and any(v is not None and graph.is_output(v) for v in source.outputs)
-        ):
-            found[owner] = graph.nodes[owner]
-            waiting.append(found[owner])
-    return list(found.values())
+
+    def after(key: NodeId) -> list[NodeId | None]:
+        node = graph.nodes[key]
+        owner = graph.blocks[node.block].owner if any(map(graph.is_output, node.results)) else None
+        return [*(reader.id for reader in graph.consumers(node)), owner]
+
+    return reachable([start.id], after)

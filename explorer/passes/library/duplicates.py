@@ -7,18 +7,19 @@ from typing import Any
 from explorer.ir.graph import GraphReader
 from explorer.ir.records import MAIN, Node, Value, ValueId
 from explorer.ir.tensor import SMALL_BYTES, Tensor
-from explorer.ops.meaning import Trait, meaning
+from explorer.ops.meaning import Trait, is_pure, meaning
 from explorer.passes.base import graph_pass
-from explorer.passes.effects import is_droppable, is_pure
+from explorer.passes.editor import is_droppable
 from explorer.passes.journal import Decline
-from explorer.passes.library.compression import (
+from explorer.passes.library.precision import (
+    MOVES_A_ROUNDING,
     borders_on_quantization,
     dequantizes,
     holds_quantization,
     is_compressed,
     is_quantization,
+    may_move_a_rounding,
 )
-from explorer.passes.library.rounding import MOVES_A_ROUNDING, may_move_a_rounding
 from explorer.passes.rewriter import Rewriter
 
 _SAMPLES = 12
@@ -108,7 +109,7 @@ def eliminate_common_subexpressions(rewriter: Rewriter) -> None:
 
 def _sets_a_quantization_apart(graph: GraphReader, value: ValueId, tensor: Tensor) -> bool:
     """Runtimes merge the ops that read one constant, and spare only a DequantizeLinear."""
-    for reader in map(graph.nodes.__getitem__, graph.users(value)):
+    for reader in graph.readers(value):
         family = meaning(reader.kind).family
         if is_quantization(reader) and (family != "dequantize" or reader.inputs[0] != value):
             return True

@@ -1,32 +1,36 @@
 """Computing ahead of time what does not depend on the inputs."""
 
-from collections.abc import Collection, Mapping, Sequence
+import math
+from collections import Counter
+from collections.abc import Collection, Container, Mapping, Sequence
+from functools import cached_property
+from itertools import chain
+from typing import Any
 
 import numpy as np
 
+from explorer.ir import dims
 from explorer.ir.dtypes import Array, bit_width, is_float, is_narrow_float
 from explorer.ir.facts import Fact
 from explorer.ir.graph import GraphReader
 from explorer.ir.records import Node, NodeId, ValueId
-from explorer.ir.tensor import SMALL_BYTES, Rearranged, Tensor
+from explorer.ir.tensor import SMALL_BYTES, Rearranged, Stored, Tensor
 from explorer.ir.types import Type
 from explorer.ops.apply import compute, op_of, output_facts, proven_fact
 from explorer.ops.creation import MEASURING
-from explorer.ops.meaning import Trait, meaning
+from explorer.ops.meaning import Trait, is_pure, meaning
 from explorer.ops.op import is_symbolic
 from explorer.ops.reshaping import permutation
 from explorer.passes.base import graph_pass
-from explorer.passes.effects import is_pure
-from explorer.passes.library.compression import Storage, is_compressed, stored_bytes
 from explorer.passes.library.control_flow import decide_ifs
-from explorer.passes.library.proofs import data, result, shape_of
-from explorer.passes.library.rounding import MOVES_A_ROUNDING, MOVING
+from explorer.passes.library.precision import CASTS, MOVES_A_ROUNDING, MOVING, is_compressed
+from explorer.passes.library.proofs import data, has_one_reader, result, shape_of
 from explorer.passes.rewriter import Rewriter
+from explorer.support.walking import reachable
 
 # Transposed and reshaped weights above this size are worked out when read, so history holds no copy.
 _LAZY_BYTES = 1 << 20
 _REARRANGING = ("transpose", "reshape", "flatten", "squeeze", "unsqueeze", "identity")
-_CASTS = ("cast", "cast_like")
 _UNROUNDED = MOVING | {"select", "triangle", "negate", "abs", "minimum", "maximum"}
 _NEAR = 6  # How many ops on a Floor is looked for.
 _CONSTANT_INPUTS = "its inputs are constant"
@@ -59,7 +63,7 @@ class _Folder:
 
     def __init__(self, rewriter: Rewriter, max_growth: int, held: Collection[NodeId]) -> None:
         self._rewriter, self._graph, self._max_growth = rewriter, rewriter.graph, max_growth
-        self._storage = Storage(rewriter)
+        self._storage = _Storage(rewriter)
         self._seen = set(held)
         self._batch: list[Node] = []
         self._promised: set[ValueId | None] = set()  # Small results of the batch, which it may read on.
@@ -119,7 +123,7 @@ class _Folder:
         types = [fact.type for fact in output_facts(graph, node)]
         if any(each.containers for each in types):
             return
-        sizes = list(map(stored_bytes, types))
+        sizes = list(map(_stored_bytes, types))
         size, is_ready = sum(each or 0 for each in sizes), all(inputs.values())
         if about.category == "quantize":
             self._rewriter.decline(node, "folding would undo the quantisation")
@@ -162,24 +166,22 @@ class _Folder:
         """Sizes and conditions that are worked out from widened floats are no weights."""
         if self._widened.isdisjoint(node.inputs):
             return False
-        read = (
-            self._graph.type(value) for value in node.inputs if value is not None and value in self._widened
-        )
+        read = (self._graph.type(key) for key in node.inputs if key is not None and key in self._widened)
         return any(map(_holds_floats, types)) or not any(map(_holds_floats, read))
 
     def _objection(
         self, node: Node, types: Sequence[Type], size: int | None = None, budget: int | None = None
     ) -> str | None:
         graph, family = self._graph, meaning(node.kind).family
-        if family not in _UNROUNDED and family not in _CASTS and any(is_narrow_float(t.dtype) for t in types):
+        if family not in _UNROUNDED and family not in CASTS and any(is_narrow_float(t.dtype) for t in types):
             return MOVES_A_ROUNDING
         constants = {value: tensor for value in node.inputs if (tensor := graph.constant(value))}
         if any(map(self._rewriter.annotation, constants)):
             return "an annotation says how its input is quantised"
         reads_compressed = any(is_compressed(tensor.dtype) for tensor in constants.values())
         if size is None:
-            size = sum(stored_bytes(each) or 0 for each in types) if reads_compressed else 0
-        if family in _CASTS and (source := constants.get(node.inputs[0])) and types[0].dtype is not None:
+            size = sum(_stored_bytes(each) or 0 for each in types) if reads_compressed else 0
+        if family in CASTS and (source := constants.get(node.inputs[0])) and types[0].dtype is not None:
             is_wider = bit_width(types[0].dtype) > bit_width(source.dtype)
             if is_wider and (is_compressed(source.dtype) or size > SMALL_BYTES):
                 return _WIDENS
@@ -198,11 +200,9 @@ class _Folder:
         self._rewriter.decline(node, reason)
 
     def _wanted(self, node: Node) -> list[ValueId]:
-        return [value for value in node.outputs if value is not None and self._graph.is_used(value)]
+        return [value for value in node.results if self._graph.is_used(value)]
 
-    def _fold_arrays(
-        self, node: Node, arrays: Mapping[ValueId, Array] | Mapping[ValueId | None, Array]
-    ) -> None:
+    def _fold_arrays(self, node: Node, arrays: Mapping[Any, Array]) -> None:
         if not (wanted := self._wanted(node)):
             return
         if not all(value in arrays for value in wanted):
@@ -246,7 +246,7 @@ def _is_static(graph: GraphReader, value: ValueId | None) -> bool:
 def _is_rounding_cast(graph: GraphReader, node: Node, results: Collection[Tensor]) -> bool:
     """A runtime that computes in f32 hands the next op what was there before such a cast."""
     source = graph.constant(node.inputs[0])
-    if source is None or meaning(node.kind).family not in _CASTS:
+    if source is None or meaning(node.kind).family not in CASTS:
         return False
     narrow = (each.array() for each in results if is_narrow_float(each.dtype))
     return any(
@@ -262,25 +262,60 @@ def _decides_a_step(graph: GraphReader, node: Node) -> bool:
         return False
     reached = [node]
     for _ in range(_NEAR):
-        results = (value for each in reached for value in each.outputs if value is not None)
-        readers = map(graph.nodes.__getitem__, {key for value in results for key in graph.users(value)})
-        reached = [each for each in readers if meaning(each.kind).category not in ("shape", "layer")]
+        readers = {reader.id: reader for each in reached for reader in graph.consumers(each)}
+        reached = [each for each in readers.values() if meaning(each.kind).category not in ("shape", "layer")]
         for each in reached:
-            types = (graph.type(value) for value in each.outputs if value is not None)
+            types = map(graph.type, each.results)
             if Trait.STEPPED in meaning(each.kind).traits or not all(map(_holds_floats, types)):
                 return True
     return False
 
 
-def _sources(
-    graph: GraphReader, readers: Sequence[NodeId], among: Collection[ValueId | None]
-) -> list[NodeId]:
+def _sources(graph: GraphReader, readers: Sequence[NodeId], among: Container[object]) -> list[NodeId]:
     """The nodes that give the readers these values, at any remove."""
-    found: dict[NodeId, None] = {}
-    waiting = list(map(graph.nodes.__getitem__, readers))
-    while waiting:
-        for source in (graph.producer(value) for value in waiting.pop().inputs if value in among):
-            if source is not None and source.id not in found:
-                found[source.id] = None
-                waiting.append(source)
-    return list(found)
+
+    def givers(key: NodeId) -> list[NodeId]:
+        sources = (graph.producer(value) for value in graph.nodes[key].inputs if value in among)
+        return [source.id for source in sources if source is not None]
+
+    return reachable(chain.from_iterable(map(givers, readers)), givers)
+
+
+def _stored_bytes(type_: Type) -> int | None:
+    """What a tensor of this type would take in a file. Each string is taken to be short."""
+    size = None if type_.shape is None else dims.product(type_.shape)
+    if not isinstance(size, int) or type_.dtype is None:
+        return None
+    return math.ceil(size * bit_width(type_.dtype) / 8)
+
+
+class _Storage:
+    """Counts the bytes that constants take in the model's file."""
+
+    def __init__(self, rewriter: Rewriter) -> None:
+        self._rewriter = rewriter
+
+    def size(self, tensor: Tensor) -> int:
+        if (size := self._rewriter.emit.stored_size(tensor)) is not None:
+            return size
+        if tensor.dtype.hasobject:  # Each has its length beside it.
+            texts = tensor.array().flat
+            encoded = (each.encode(errors="replace") if type(each) is str else each for each in texts)
+            return sum(2 + len(each) for each in encoded)
+        return _stored_bytes(tensor.type) or 0
+
+    def freed_with(self, node: Node) -> int:
+        """The bytes of the constants that only this node keeps in the file."""
+        graph, total = self._rewriter.graph, 0
+        for key in set(node.inputs):
+            if key is None or (tensor := graph.constant(key)) is None:
+                continue
+            stays = not has_one_reader(graph, key) or self._rewriter.is_kept(graph.values[key])
+            if not stays and (tensor.stored is None or self._holders[tensor.stored] <= 1):
+                total += self.size(tensor)
+        return total
+
+    @cached_property
+    def _holders(self) -> Counter[Stored | None]:
+        """Several constants may lie on the same bytes."""
+        return Counter(value.tensor.stored for value in self._rewriter.start.values if value.tensor)

@@ -7,16 +7,15 @@ import numpy as np
 from explorer.ir.dtypes import same_dtype
 from explorer.ir.graph import GraphReader
 from explorer.ir.records import Node, ValueId
-from explorer.ops.apply import MALFORMED, op_of
+from explorer.ops.apply import NO_ANSWER, op_of
 from explorer.ops.indexing import slice_spans
 from explorer.ops.meaning import meaning
-from explorer.ops.op import Conflict, Op, Undecided
+from explorer.ops.op import Op
 from explorer.ops.reshaping import permutation
 from explorer.passes.base import graph_pass
 from explorer.passes.journal import Decline
-from explorer.passes.library.compression import borders_on_quantization, dequantizes
+from explorer.passes.library.precision import borders_on_quantization, check_roundings, dequantizes
 from explorer.passes.library.proofs import data, dtype_of, known, result, same_shape, shape_of, source
-from explorer.passes.library.rounding import check_roundings
 from explorer.passes.pattern import holds_only, small_constant
 from explorer.passes.rewriter import Rewriter
 
@@ -26,9 +25,8 @@ def _keeps_shape(op: Op, operand: int = 0) -> bool:
 
 
 def _keeps_dtype(op: Op, operand: int = 0) -> bool:
-    return op.dtype(operand) is not None and same_dtype(
-        op.dtype(operand), dtype_of(op.graph, result(op.node))
-    )
+    dtype = op.dtype(operand)
+    return dtype is not None and same_dtype(dtype, dtype_of(op.graph, result(op.node)))
 
 
 def _only_if(test: Callable[[Op], bool]) -> Callable[[Op], int | None]:
@@ -141,7 +139,7 @@ def _parts_two_casts(graph: GraphReader, node: Node, value: ValueId) -> bool:
         return False
     if between.kind != "f" and np.dtype(dtype_of(graph, data(first))).kind != "f":
         return False
-    readers = map(graph.nodes.__getitem__, graph.users(result(node)))
+    readers = graph.readers(result(node))
     after = [dtype_of(graph, result(each)) for each in readers if meaning(each.kind).family == "cast"]
     return any(each is not None and each.kind in "iu" and each.itemsize < between.itemsize for each in after)
 
@@ -155,7 +153,7 @@ def _handed_on(graph: GraphReader, node: Node) -> tuple[ValueId, str] | None:
     try:
         operand = find(op_of(graph, node))
         return None if operand is None else (data(node, operand), reason)
-    except (Undecided, Conflict, Decline, *MALFORMED):
+    except (Decline, *NO_ANSWER):
         return None
 
 
@@ -164,10 +162,8 @@ def eliminate_dropout(rewriter: Rewriter) -> None:
     """Remove Dropout that is not training. A mask that is read becomes all true."""
     graph = rewriter.graph
     for node in rewriter.nodes("dropout"):
-        with (
-            rewriter.rewrite("outside training, dropout passes its data through", node),
-            known(graph, node) as op,
-        ):
+        reason = "outside training, dropout passes its data through"
+        with rewriter.rewrite(reason, node), known(graph, node) as op:
             if op.integer("training"):
                 raise Decline("it is in training mode")
             check_roundings(rewriter, node)

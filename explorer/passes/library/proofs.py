@@ -8,9 +8,9 @@ from explorer.ir.dtypes import Array, DType
 from explorer.ir.graph import GraphReader
 from explorer.ir.records import Node, ValueId
 from explorer.ir.types import Shape
-from explorer.ops.apply import MALFORMED, op_of, proven_fact
+from explorer.ops.apply import NO_ANSWER, op_of, proven_fact
 from explorer.ops.meaning import meaning
-from explorer.ops.op import Conflict, Op, Undecided
+from explorer.ops.op import Op
 from explorer.passes.journal import Decline
 
 
@@ -69,5 +69,5 @@ def known(graph: GraphReader, node: Node) -> Iterator[Op]:
     """The node's parameters. Inside a rewrite, one that is unknown or makes no sense declines it."""
     try:
         yield op_of(graph, node)
-    except (Undecided, Conflict, *MALFORMED):
+    except NO_ANSWER:
         raise Decline from None

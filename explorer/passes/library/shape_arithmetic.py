@@ -12,12 +12,11 @@ from explorer.ir.graph import GraphReader
 from explorer.ir.records import BlockId, Node, ValueId
 from explorer.ops.apply import known_fact, proven_fact
 from explorer.ops.creation import MEASURING
-from explorer.ops.elementwise import broadcast_shapes
-from explorer.ops.meaning import Trait, meaning
+from explorer.ops.elementwise import COMPARISONS, broadcast_shapes
+from explorer.ops.meaning import Trait, is_pure, meaning
 from explorer.ops.op import Conflict, is_symbolic
 from explorer.passes.as_written import upstream
 from explorer.passes.base import graph_pass
-from explorer.passes.effects import is_pure
 from explorer.passes.emitter import Operand
 from explorer.passes.library.control_flow import decide_ifs
 from explorer.passes.library.identities import check_removable
@@ -25,8 +24,7 @@ from explorer.passes.library.proofs import data, result, same_shape, shape_of
 from explorer.passes.rewriter import Rewriter
 
 _ARITHMETIC = ("add", "subtract", "multiply", "divide", "power")
-_COMPARISONS = ("equal", "not_equal", "less", "less_equal", "greater", "greater_equal")
-_BROADCASTING = frozenset([*_ARITHMETIC, *_COMPARISONS, "select", "and", "or", "xor"])
+_BROADCASTING = frozenset([*_ARITHMETIC, *COMPARISONS, "select", "and", "or", "xor"])
 _CANDIDATES = 16  # Bounds the search in models with thousands of shapes that share a dim.
 
 
@@ -55,14 +53,13 @@ def simplify_shapes(rewriter: Rewriter) -> None:
 
 def _measured(graph: GraphReader, sizes: ValueId | None) -> frozenset[ValueId | None]:
     """The tensors from whose shapes the sizes are worked out."""
-    found: list[ValueId | None] = []
-    waiting, seen = [sizes], set()
-    while waiting:
-        node = graph.producer(waiting.pop())
-        if node is not None and node.id not in seen:
-            seen.add(node.id)
-            (found if meaning(node.kind).family in MEASURING else waiting).extend(node.inputs)
-    return frozenset(found)
+
+    nodes = map(graph.nodes.__getitem__, upstream(graph, filter(None, [graph.producer(sizes)]), _is_measure))
+    return frozenset(key for node in nodes if _is_measure(node) for key in node.inputs)
+
+
+def _is_measure(node: Node) -> bool:
+    return meaning(node.kind).family in MEASURING
 
 
 def _retarget(rewriter: Rewriter, node: Node, target: list[int]) -> None:
@@ -131,15 +128,12 @@ class _Sizes:
         self._rewriter = rewriter
         graph = rewriter.graph
         targets = (graph.producer(node.inputs[1]) for node in rewriter.nodes("reshape") if node.inputs[1:])
-        self._in_targets = upstream(
-            graph, filter(None, targets), lambda node: meaning(node.kind).family in MEASURING
-        )
+        self._in_targets = upstream(graph, filter(None, targets), _is_measure)
         self._holding: dict[tuple[BlockId, Hashable], ValueId] = {}
         self._containing: dict[tuple[BlockId, Dim], list[tuple[ValueId, list[Dim]]]] = {}
 
     def share(self) -> None:
-        rewriter = self._rewriter
-        graph = rewriter.graph
+        rewriter, graph = self._rewriter, self._rewriter.graph
         for node in rewriter.nodes():
             if len(node.outputs) != 1 or (value := node.outputs[0]) is None or node.controls:
                 continue
@@ -154,9 +148,8 @@ class _Sizes:
             earlier = (self._holding.get((block, key)) for block in scopes)
             first = next((each for each in earlier if each is not None and each in graph.values), None)
             if first is not None and rewriter.can_forward(value, first) and self._may_stand_in(first, node):
-                with rewriter.rewrite(
-                    f"'{graph.values[first].name}' already holds {_text(graph, node)}", node
-                ):
+                reason = f"'{graph.values[first].name}' already holds {_text(graph, node)}"
+                with rewriter.rewrite(reason, node):
                     rewriter.check_free(node)
                     rewriter.merge(value, first)
                 continue
@@ -173,34 +166,22 @@ class _Sizes:
 
     def _pick(self, node: Node, elements: list[Dim], rank: int, scopes: list[BlockId]) -> None:
         """Take the elements from an earlier vector with one Gather, if that spares a node."""
-        rewriter = self._rewriter
-        graph = rewriter.graph
+        rewriter, graph = self._rewriter, self._rewriter.graph
         if meaning(node.kind).family == "shape_of":
             return
-        private = {
-            each
-            for each in node.inputs
-            if each is not None and graph.constant(each) is None and len(graph.users(each)) == 1
-        }
-        if not private:
+        computed = (key for key in node.inputs if key is not None and graph.constant(key) is None)
+        if not (private := {key for key in computed if len(graph.users(key)) == 1}):
             return
         sought = next(each for each in elements if not isinstance(each, int))
         for block in scopes:
             for vector, held in self._containing.get((block, sought), ())[:_CANDIDATES]:
-                if (
-                    vector in graph.values
-                    and vector not in private
-                    and all(each in held for each in elements)
-                    and self._may_stand_in(vector, node)
-                ):
-                    indices = np.array([held.index(each) for each in elements], INT64)
-                    with rewriter.rewrite(
-                        f"{_text(graph, node)} can be picked from '{graph.values[vector].name}'", node
-                    ):
+                is_usable = vector in graph.values and vector not in private
+                if is_usable and all(each in held for each in elements) and self._may_stand_in(vector, node):
+                    indices = np.array([held.index(each) for each in elements], INT64).reshape([-1] * rank)
+                    reason = f"{_text(graph, node)} can be picked from '{graph.values[vector].name}'"
+                    with rewriter.rewrite(reason, node):
                         rewriter.check_free(node)
-                        rewriter.replace(
-                            node, "gather", [vector, indices if rank else indices.reshape(())], axis=0
-                        )
+                        rewriter.replace(node, "gather", [vector, indices], axis=0)
                     return
 
 

@@ -1,7 +1,7 @@
 """The shared passes that make up a default pipeline, in the order that breaks ties."""
 
 from explorer.passes.config.transformations import transformations_config
-from explorer.passes.library import chains, convolutions, duplicates, fusions, identities
+from explorer.passes.library import chains, duplicates, fusions, identities
 from explorer.passes.library.control_flow import decide_ifs, inline_functions
 from explorer.passes.library.dead_code import eliminate_dead_code
 from explorer.passes.library.folding import fold_constants
@@ -21,8 +21,8 @@ STANDARD = (
     chains.merge_transposes,
     chains.merge_casts,
     chains.merge_slices,
-    convolutions.fuse_pad_conv,
-    convolutions.fuse_conv_batch_norm,
+    fusions.fuse_pad_conv,
+    fusions.fuse_conv_batch_norm,
     fusions.fuse_matmul_add,
     fusions.fuse_layer_norm,
     fusions.fuse_gelu,

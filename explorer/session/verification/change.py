@@ -8,8 +8,7 @@ from itertools import islice
 from explorer.ir.diff import diff_graphs, same_attributes
 from explorer.ir.graph import Graph
 from explorer.ir.records import MAIN, BlockId, Node, NodeId, ValueId
-from explorer.ops.meaning import meaning
-from explorer.passes.effects import is_pure
+from explorer.ops.meaning import is_pure, meaning
 from explorer.session.verification.flow import Mark, is_fixed, is_source, thresholds, varying
 from explorer.support.errors import WeightsError
 

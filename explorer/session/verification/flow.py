@@ -13,8 +13,7 @@ from explorer.ir.tensor import Tensor
 from explorer.ops.apply import NO_ANSWER, known_op
 from explorer.ops.creation import MEASURING
 from explorer.ops.elementwise import COMPARISONS
-from explorer.ops.meaning import Meaning, Trait, meaning
-from explorer.passes.effects import is_pure
+from explorer.ops.meaning import Meaning, Trait, is_pure, meaning
 from explorer.support.walking import reachable
 
 Mark = int | float | str  # A constant that an op compares with.

@@ -1,48 +1,65 @@
-"""`explorer diff` and `explorer trace`"""
+"""The commands about steps, ours or another tool's: `passes`, `run`, `diff` and `trace`."""
 
 import argparse
 import sys
 from collections import Counter
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from explorer.api.opening import compare
+from explorer.api.opening import compare, explore
+from explorer.api.passes import list_passes
 from explorer.api.session import Session
 from explorer.api.trace import Trace, trace
 from explorer.cli.common import (
-    EXIT_CODES,
     Commands,
     add_command,
     add_runtime_options,
     comma_list,
     given_options,
-    print_table,
     runtime_options,
 )
+from explorer.ir.text import aligned, counted
+from explorer.plugins.dialect import DIALECTS
 from explorer.plugins.tracer import TRACERS, Option
 from explorer.session.history import Progress
 from explorer.session.matching.changes import list_changes
 from explorer.session.tracing.recorder import TraceError
 
+_EXIT_CODES = {"equal": 0, "different": 1, "undecided": 3}
+
 
 def add_commands(commands: Commands) -> None:
+    parser = add_command(commands, "passes", passes)
+    parser.add_argument("--dialect", choices=DIALECTS, help="only the passes for this format")
+
+    parser = add_command(commands, "run", run)
+    parser.add_argument("model")
+    parser.add_argument("--passes", type=comma_list, metavar="A,B", help="in place of the default pipeline")
+    parser.add_argument("--transformations-config", metavar="FILE.json", help="a Model Optimizer config")
+    parser.add_argument(
+        "--equal", type=comma_list, metavar="A,B", help="names of dims that are one size wherever they stand"
+    )
+    _add_verifying(parser)
+    parser.add_argument("-o", "--output", metavar="OUT", help="save the result, unless it is found different")
+
     parser = add_command(commands, "diff", diff)
     parser.add_argument("models", nargs="+", metavar="MODEL", help="two models, or a folder of dumps")
     parser.add_argument("--summary", action="store_true", help="count the changes without listing them")
     parser.add_argument("--errors", action="store_true", help="run both, and list where the error jumps")
-    _add_shared(parser)
+    _add_reporting(parser)
 
     parser = add_command(commands, "trace", trace_tool)
     parser.add_argument("model")
     parser.set_defaults(tool_options=[])
     parser.add_argument("tool", choices=TRACERS)
     parser.add_argument("--idle", action="store_true", help="also list the passes that changed nothing")
-    _add_shared(parser)
+    _add_reporting(parser)
     for name, owners in _tool_options().items():
         default = next(iter(owners.values())).default
-        reading: dict[str, Any] = (
-            {"type": comma_list, "metavar": "A,B"} if default is None else {"type": type(default)}
-        )
+        reading: dict[str, Any] = {"type": type(default)}
+        if default is None:
+            reading = {"type": comma_list, "metavar": "A,B"}
         with suppress(argparse.ArgumentError):  # The command's own options keep their names.
             parser.add_argument(
                 f"--{name.replace('_', '-')}",
@@ -61,14 +78,44 @@ def _tool_options() -> dict[str, dict[str, Option]]:
     return found
 
 
-def _add_shared(parser: argparse.ArgumentParser) -> None:
+def _add_verifying(parser: argparse.ArgumentParser) -> None:
     add_runtime_options(parser)
     parser.add_argument("--verify", action="store_true", help="check that results stay the same")
     parser.add_argument("--inputs", metavar="DATA.npz", help="run on these inputs, not generated ones")
+
+
+def _add_reporting(parser: argparse.ArgumentParser) -> None:
+    _add_verifying(parser)
     parser.add_argument(
         "--reduce", metavar="FOLDER", help="verify, and save a small case of the first bad step"
     )
     parser.add_argument("--export", metavar="PAGE.html", help="also save the session as a page or picture")
+
+
+def passes(options: argparse.Namespace) -> None:
+    """List the passes and their options."""
+    print(list_passes(options.dialect))
+
+
+def run(options: argparse.Namespace) -> int:
+    """Apply passes to a model, and optionally verify and save it."""
+    config, settings = options.transformations_config, runtime_options(options)
+    session = explore(options.model, options.passes, transformations_config=config, **settings)
+    if options.equal:
+        session.apply("infer_shapes", equal=options.equal)
+    session.run()
+    _print_table([[step.name, f"{step.seconds:.2f} s", step.ir.summary] for step in session.steps])
+    print(f"{counted(len(session.graph.nodes), 'node')} left")
+    verdict = "equal"
+    if options.verify or options.inputs is not None:
+        report = session.verify(options.inputs)
+        print(report)
+        verdict = report.verdict
+    if options.output is not None and verdict == "different":
+        print(f"{options.output} was not written")
+    elif options.output is not None:
+        session.graph.save(options.output)
+    return _EXIT_CODES[verdict]
 
 
 def diff(options: argparse.Namespace) -> int:
@@ -76,9 +123,8 @@ def diff(options: argparse.Namespace) -> int:
     session = compare(*options.models, **runtime_options(options))
     for step in session.ir.steps[1:]:
         changes = list_changes(step.diff)
-        counts = ", ".join(
-            f"{count:,} {kind}" for kind, count in Counter(each.kind for each in changes).items()
-        )
+        kinds = Counter(each.kind for each in changes)
+        counts = ", ".join(f"{count:,} {kind}" for kind, count in kinds.items())
         print(f"{step.parent and step.parent.name} → {step.name}: {counts or 'no change'}")
         for line in (*filter(None, [step.note]), *(() if options.summary else changes)):
             print(f"  {line}")
@@ -119,7 +165,7 @@ def _print_passes(session: Trace, idle: bool) -> None:
         for each in session.ir.passes
         if each.step or idle
     ]
-    print_table([[0, "load", "", session.ir.steps[0].summary], *rows])
+    _print_table([[0, "load", "", session.ir.steps[0].summary], *rows])
     print(f"{len(session.idle):,} of {len(session.passes):,} passes were idle")
 
 
@@ -131,7 +177,12 @@ def _finish(session: Session, options: argparse.Namespace, verify: bool) -> int 
         print(report)
         if options.reduce and report.first_bad_step is not None:
             print(session.reduce(options.reduce, report.first_bad_step, options.inputs))
-        code = EXIT_CODES[report.verdict]
+        code = _EXIT_CODES[report.verdict]
     if options.export:
         session.export(options.export)
     return code
+
+
+def _print_table(rows: Sequence[Sequence[object]]) -> None:
+    for line in aligned([[str(cell) for cell in row] for row in rows]):
+        print(line)
