@@ -196,10 +196,16 @@ def test_keys_stay_in_the_explorer_when_the_focused_control_goes(opened):
     screen.click("View options").click("Dim shape arithmetic")
     press(screen, "n")
     assert screen.painted == 4
+    press(screen, *["Escape"] * 3)
+    step(screen)
+    expect(screen.root.and_(screen.page.locator(":focus-within"))).to_have_count(0)  # It was left on purpose.
 
 
-def test_a_pass_is_switched_and_moved_again_and_again(notebook):
+@pytest.mark.parametrize("has_move_before", [True, False])
+def test_a_pass_is_switched_and_moved_again_and_again(notebook, has_move_before):
     screen = in_lab(notebook, UNSTEPPED)
+    if not has_move_before:
+        screen.root.locator(".steps").evaluate("list => { list.moveBefore = undefined; }")
     switch = screen.root.get_by_label("Run fuse_pad_conv")
     switch.focus()
     for is_on in False, True, False:
@@ -244,6 +250,21 @@ def test_the_page_is_busy_until_the_last_question_is_answered(notebook, tmp_path
         panel.get_by_label("Filter shapes").fill("softmax")
         assert screen.root.get_attribute("aria-busy") == "true"
     assert screen.page.evaluate("[...counts]") == [1]  # The answer for "block" was never shown.
+
+
+def test_enter_waits_for_the_hits_of_what_was_typed(notebook, tmp_path):
+    screen = in_lab(notebook, UNSTEPPED).press("/")
+    with kernel_held(screen, tmp_path / "gate"):
+        screen.page.keyboard.type("op:Conv\n\n")
+    expect(screen.panel("Node").locator("p.name")).to_have_text("block2/Conv")
+
+
+def test_a_card_stays_inside_a_page_that_narrows(show):
+    session = explorer.explore(examples.conv_net(), ["fuse_pad_conv"]).run()
+    session.verify()
+    screen = show(session).click("Verify")
+    screen.page.set_viewport_size({"width": 400, "height": 600})
+    expect(screen.settle().root.get_by_role("dialog", name="Verify")).to_be_in_viewport(ratio=1)
 
 
 def test_a_form_and_a_legend_keep_their_text_while_a_cell_steps(notebook):

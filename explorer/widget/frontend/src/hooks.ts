@@ -78,7 +78,18 @@ export function useAction(label: string, keys: string[], run: Action["run"], off
   }, [label, offered]);
 }
 
-interface Asking {
+/** Moves through a list are saved up until it has come, so that a key pressed early is not lost. */
+export function useMoves(isReady: boolean, move: (by: number) => void): (by: number) => void {
+  const [moves, setMoves] = useState(0);
+  useLayoutEffect(() => {
+    if (!moves || !isReady) return;
+    setMoves(0);
+    move(moves);
+  });
+  return (by) => setMoves((moves) => moves + by);
+}
+
+interface AnswerOptions {
   /** Wait until the picture is drawn, and do not count as busy. */
   background?: boolean;
   /** Show outdated answers too, so that something moves while a slider is dragged. */
@@ -94,7 +105,7 @@ interface Asking {
 export function useAnswer<Answer>(
   load: (() => Promise<Answer>) | false,
   inputs: unknown[],
-  { background, interim }: Asking = {},
+  { background, interim }: AnswerOptions = {},
 ): [answer: Answer | undefined, isCurrent: boolean] {
   const [app, inSight, question] = [useApp(), useContext(InSight), useIdentity(inputs)];
   const [last, setLast] = useState<{ question?: object; answer?: Answer }>({});

@@ -35,16 +35,22 @@ export function useKeys(dismiss: (() => void) | false): void {
 /** When the focused control is removed or hidden, keys would go to the notebook, where they edit cells. */
 export function catchLostFocus(app: App): void {
   const { root } = app;
-  let focused: Element | null = null;
+  let focused: HTMLElement | null = null;
   root.addEventListener("focusin", ({ target }) => {
-    focused = target as Element;
+    focused = target as HTMLElement;
   });
-  root.addEventListener("focusout", () =>
-    queueMicrotask(() => {
-      if (root.contains(focused) && focused !== document.activeElement) focused = null;
-    }),
-  );
-  const check = () => focused && (!root.contains(focused) || focused.closest("[hidden]")) && app.focus();
+  // Later than the observer, since a removal may be what has taken the focus.
+  const forget = () => {
+    if (focused !== document.activeElement) focused = null;
+  };
+  root.addEventListener("focusout", () => setTimeout(forget));
+  const check = (changes: MutationRecord[]) => {
+    if (!focused || (document.activeElement !== focused && document.activeElement !== document.body)) return;
+    const added = changes.flatMap(({ addedNodes }) => [...addedNodes]);
+    if (!root.contains(focused) || focused.closest("[hidden]")) app.focus();
+    // Browsers without `moveBefore` take the focus from an element that is moved.
+    else if (added.some((node) => node.contains(focused))) focused.focus({ preventScroll: true });
+  };
   new MutationObserver(check).observe(root, { subtree: true, childList: true, attributeFilter: ["hidden"] });
 }
 
@@ -60,7 +66,7 @@ export function HelpCard({ close }: { close(): void }) {
   ];
   const keycap = (name: string) => <b class="keycap">{name}</b>;
   return (
-    <div class="help" role="dialog" aria-label="Keys" onClick={close}>
+    <div class="help floating" role="dialog" aria-label="Keys" onClick={close}>
       {[...useApp().actions, ...gestures].map(({ label, keys }) => (
         <div>
           <span>{label}</span>

@@ -60,7 +60,7 @@ export function Legend({ overlay, sizes, choose, resize }: Overlaying) {
   const amount = quantity(total, unit);
   const bounded = combine === "max" ? `${amount} at most` : unknown ? `at least ${amount}` : amount;
   return (
-    <div class="legend" role="group" aria-label="Legend">
+    <div class="legend floating" role="group" aria-label="Legend">
       <div>
         <b>{`${title}: ${unknown && !nodes.length ? "unknown" : bounded}`}</b>
         <IconButton label="No overlay" icon="close" onClick={() => choose(null)} />

@@ -29,7 +29,11 @@ export function Menu({ label, icon, choices }: { label: string; icon: IconName; 
   return (
     <div class="menu" ref={element} onClick={() => setOpen(!isOpen)}>
       <IconButton label={label} icon={icon} aria-haspopup="menu" aria-expanded={isOpen} />
-      {isOpen && <div role="menu">{choices().map(item)}</div>}
+      {isOpen && (
+        <div class="floating" role="menu">
+          {choices().map(item)}
+        </div>
+      )}
     </div>
   );
 }

@@ -4,7 +4,7 @@ import type { ComponentChildren } from "preact";
 import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import type { Lit } from "./app";
 import { Fact, Field, Note } from "./controls";
-import { useAction, useAnswer, useApp, useEvent, useFocusLeaving, useStateFor } from "./hooks";
+import { useAction, useAnswer, useApp, useEvent, useFocusLeaving, useMoves, useStateFor } from "./hooks";
 import type { Hit } from "./messages";
 import { count, plural } from "./words";
 
@@ -30,7 +30,7 @@ export function useSearch() {
   const [box, results] = [useRef<HTMLDivElement>(null), useRef<HTMLDivElement>(null)];
   const lit = useRef<Lit | null>(null);
   const [query, graph] = [text.trim(), app.after];
-  const [found] = useAnswer(async () => {
+  const [found, isCurrent] = useAnswer(async () => {
     const answer = query && (await app.busy(app.ask("search", { graph, query })));
     return { query, nodes: [], listed: [], ...(answer || {}) };
   }, [query, query && graph]);
@@ -53,10 +53,15 @@ export function useSearch() {
     setCurrent(node);
     app.show({ node });
   };
-  return { text, setText, isOpen, setOpen, box, results, found, current, show };
+  const walk = useMoves(isCurrent, (by) => {
+    const nodes = found?.nodes ?? [];
+    const from = current === null ? (by > 0 ? -1 : 0) : nodes.indexOf(current);
+    if (nodes.length) show(nodes.at((from + by) % nodes.length) as number);
+  });
+  return { text, setText, isOpen, setOpen, box, results, found, current, show, walk };
 }
 
-export function SearchBox({ text, setText, setOpen, box, found, current, show }: Search) {
+export function SearchBox({ text, setText, setOpen, box, walk }: Search) {
   const input = () => box.current?.querySelector("input");
   useEvent("search", (query) => {
     setText(query);
@@ -64,10 +69,9 @@ export function SearchBox({ text, setText, setOpen, box, found, current, show }:
   });
   useAction("Search", ["/"], () => [input()?.focus(), input()?.select()]);
   const onKeyDown = (event: KeyboardEvent) => {
-    if (event.key !== "Enter" || !found?.nodes.length) return;
+    if (event.key !== "Enter") return;
     event.preventDefault();
-    const at = found.nodes.indexOf(current ?? -1);
-    show(found.nodes.at((event.shiftKey ? Math.max(at, 0) - 1 : at + 1) % found.nodes.length) as number);
+    walk(event.shiftKey ? -1 : 1);
   };
   return (
     <div class="search" ref={box} onKeyDown={onKeyDown} onFocusIn={() => setOpen(true)}>
@@ -104,11 +108,11 @@ export function SearchResults({ isOpen, results, found, current, show }: Search)
       );
     });
   }
-  const tree = useMemo(() => <div key={query}>{branches(listed, 0)}</div>, [found, current, show]);
+  const tree = useMemo(() => <div key={query}>{branches(listed, 0)}</div>, [found, current]);
   const examples = EXAMPLES.map(([example, meaning]) => <Fact name={example}>{meaning}</Fact>);
   return (
     <div
-      class="results"
+      class="results floating"
       ref={results}
       hidden={!isOpen}
       role="region"

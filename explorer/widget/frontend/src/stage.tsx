@@ -66,7 +66,7 @@ function IdleNotice() {
   const app = useApp();
   const { name, skipped, summary } = app.step;
   return (
-    <div class="notice" role="status" hidden={!showsNoChange(app)}>
+    <div class="notice floating" role="status" hidden={!showsNoChange(app)}>
       <span>
         <b>{name}</b> {skipped ? `was skipped: ${skipped}` : `made ${summary}`}.
       </span>
@@ -150,7 +150,7 @@ function Message() {
   useEvent("message", setText);
   useEvent("frame", () => setText(""));
   return (
-    <div class="message" role="alert" hidden={!text}>
+    <div class="message floating" role="alert" hidden={!text}>
       <span>{text}</span>
       <IconButton label="Dismiss" icon="close" onClick={() => setText("")} />
     </div>

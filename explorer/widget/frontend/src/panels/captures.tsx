@@ -5,7 +5,7 @@ import { useAnswer, useApp, useEventCount } from "../hooks";
 import { Heatmap } from "./heatmap";
 
 /** What the last run of this step that kept the value found in it. */
-export function Capture({ value, title = "At run time" }: { value: number; title?: string }) {
+export function Capture({ value, port }: { value: number; port?: string | false }) {
   const app = useApp();
   const load = async () => {
     const params = { graph: app.step.graph, value };
@@ -19,7 +19,7 @@ export function Capture({ value, title = "At run time" }: { value: number; title
   const help = "Runs one inference, on the last inputs or on generated ones";
   return (
     <div class="capture">
-      <Section title={title}>
+      <Section title={port ? `Output ${port} at run time` : "At run time"}>
         {inference !== undefined && (
           <>
             <dl>

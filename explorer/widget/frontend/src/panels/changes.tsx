@@ -3,7 +3,7 @@
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { App, Base } from "../app";
 import { Note, Section, Segments, Select } from "../controls";
-import { useAction, useAnswer, useApp, useEvent, useStateFor } from "../hooks";
+import { useAction, useAnswer, useApp, useEvent, useMoves, useStateFor } from "../hooks";
 import type { History, Listing, NamedGraph, Row } from "../messages";
 import { count, duration, plural, prose } from "../words";
 import { Verdict } from "./checks";
@@ -66,7 +66,16 @@ export function ChangesPanel() {
     visit(app, row);
     if (row.nodes?.length) app.select({ node: row.nodes[0] });
   };
-  useWalking(list, isCurrent && (loaded?.listing?.rows ?? []), open);
+  const walk = useMoves(isCurrent, (by) => {
+    const [rows, [chosen, choose]] = [loaded?.listing?.rows ?? [], list.cursor];
+    if (!rows.length) return;
+    const at = Math.max(0, Math.min(chosen + by, rows.length - 1));
+    choose(at);
+    open(rows[at]);
+    if (at === list.most - 1) list.showMore();
+  });
+  useAction("Next change", ["j"], () => [app.emit("panel", "Changes"), walk(1)]);
+  useAction("Previous change", ["k"], () => [app.emit("panel", "Changes"), walk(-1)]);
   useNewMeasurements();
   useEvent("measurement", setWanted);
   if (!loaded) return null;
@@ -79,6 +88,7 @@ export function ChangesPanel() {
     if (isMeasured(key)) app.emit("measurement", key);
     else setWanted(key);
   };
+  const empty = tab === "differences" ? "No difference." : "";
   const compare = (base: Base) => (app.live ? app.compare(base) : setListedBase(base));
   return (
     <>
@@ -95,39 +105,9 @@ export function ChangesPanel() {
       {tabs.length > 1 && <Segments choices={tabs} chosen={tab} choose={showTab} />}
       {tabs.length === 1 && tab === "declined" && <h4>{loaded.label}</h4>}
       {isMeasured(tab) && <Note>{listing?.summary}</Note>}
-      <FilteredList
-        label="Changes"
-        state={list}
-        {...{ listing, open }}
-        empty={tab === "differences" ? "No difference." : ""}
-      />
+      <FilteredList label="Changes" state={list} listing={listing} open={open} empty={empty} />
     </>
   );
-}
-
-/** The keys that walk the list. Moves are saved up while `rows` is false, as it is until they have come. */
-function useWalking(
-  { cursor: [chosen, choose], most, showMore }: ListState,
-  rows: Row[] | false,
-  open: (row: Row) => void,
-) {
-  const app = useApp();
-  const [moves, setMoves] = useState(0);
-  const walk = (by: number) => {
-    app.emit("panel", "Changes");
-    setMoves((moves) => moves + by);
-  };
-  useAction("Next change", ["j"], () => walk(1));
-  useAction("Previous change", ["k"], () => walk(-1));
-  useLayoutEffect(() => {
-    if (!moves || !rows) return;
-    setMoves(0);
-    if (!rows.length) return;
-    const at = Math.max(0, Math.min(chosen + moves, rows.length - 1));
-    choose(at);
-    open(rows[at]);
-    if (at === most - 1) showMore();
-  });
 }
 
 function AboutStep({ history: { steps, index }, doc }: { history: History; doc: string | null }) {
@@ -141,25 +121,16 @@ function AboutStep({ history: { steps, index }, doc }: { history: History; doc: 
       {note && <p>{note}</p>}
       {verdict && index > 0 && (
         <p class={verdict === "different" ? "problem" : "muted"}>
-          <b>
-            <Verdict verdict={verdict} words={verdict} />
-          </b>{" "}
-          {reason}
+          <Verdict verdict={verdict} words={verdict} /> {reason}
         </p>
       )}
     </>
   );
 }
 
-function BaseChooser({
-  base,
-  others,
-  compare,
-}: {
-  base: Base;
-  others: NamedGraph[];
-  compare(base: Base): void;
-}) {
+type ChooserProps = { base: Base; others: NamedGraph[]; compare(base: Base): void };
+
+function BaseChooser({ base, others, compare }: ChooserProps) {
   const { steps, index } = useApp().history;
   const choices = [null, ...[...steps.keys()].filter((at) => at !== index && at !== index - 1), ...others];
   const label = (choice: Base) =>
@@ -167,16 +138,11 @@ function BaseChooser({
       ? `step ${choice}: ${steps[choice].name}`
       : (choice?.label ?? (index ? "the step before" : "nothing"));
   const options = choices.map(label);
-  const choose = (at: number) => compare(choices[at]);
+  const [chosen, choose] = [options.indexOf(label(base)), (at: number) => compare(choices[at])];
   return (
     <label class="against">
       <span class="muted">Compare with</span>
-      <Select
-        aria-label="Compare with"
-        options={options}
-        chosen={options.indexOf(label(base))}
-        choose={choose}
-      />
+      <Select aria-label="Compare with" options={options} chosen={chosen} choose={choose} />
     </label>
   );
 }

@@ -59,14 +59,9 @@ async function valuePage(app: App, value: number) {
   return found ? <ValuePage key={value} value={value} {...found} /> : absent();
 }
 
-function NodePage({
-  node,
-  events,
-  shown,
-  old,
-  graph,
-  status,
-}: Compared<NodeDetails> & { node: number; events: NodeEvent[] }) {
+type NodeEvents = { node: number; events: NodeEvent[] };
+
+function NodePage({ node, events, shown, old, graph, status }: Compared<NodeDetails> & NodeEvents) {
   const app = useApp();
   const { kind, name, attrs, inputs, outputs } = shown;
   const [, op, domain, version] = kind;
@@ -76,11 +71,7 @@ function NodePage({
   ));
   const isThere = status !== "removed";
   const capture = ({ value, port }: Port) => (
-    <Capture
-      key={value}
-      value={value}
-      title={outputs.length > 1 ? `Output ${port} at run time` : undefined}
-    />
+    <Capture key={value} value={value} port={outputs.length > 1 && port} />
   );
   return (
     <>
@@ -138,7 +129,7 @@ const breakable = (name: string) => name.split(/(?<=\/)/).flatMap((part) => [par
 const changed = (old?: string, now?: string) =>
   old === now
     ? breakable(now ?? "")
-    : [old !== undefined && <del>{old}</del>, now !== undefined && <ins>{now}</ins>];
+    : [old !== undefined && <del>{breakable(old)}</del>, now !== undefined && <ins>{breakable(now)}</ins>];
 
 const peerLinks = (app: App, arrow: string, peers: Port["peers"]) =>
   peers.map(([node, op]) => <Link onClick={() => app.show({ node })}>{`${arrow} ${op}`}</Link>);
@@ -163,7 +154,7 @@ function Ports({ title, arrow, now, old }: { title: string; arrow: string; now: 
 }
 
 /** Which passes made, changed and removed the node. */
-function NodeHistory({ node, events }: { node: number; events: NodeEvent[] }) {
+function NodeHistory({ node, events }: NodeEvents) {
   const app = useApp();
   const { steps } = app.history;
   const event = ({ step, verb, row }: NodeEvent) => (

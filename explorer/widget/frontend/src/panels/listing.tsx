@@ -65,7 +65,7 @@ interface RowsProps {
 }
 
 export function Rows({ label, rows, open, cursor }: RowsProps) {
-  const [app, ownCursor] = [useApp(), useStateFor([JSON.stringify(rows[0])], -1)];
+  const [app, ownCursor] = [useApp(), useStateFor([rows.length], -1)];
   const [chosen, choose] = cursor ?? ownCursor;
   const list = useRef<HTMLDivElement>(null);
   const contents = useMemo(() => rows.map((row) => <RowContent {...row} />), [rows]);
@@ -99,7 +99,7 @@ export function useListState(name: string, subject: unknown[]) {
   return { filter, setFilter, text: filter.trim(), most, showMore: () => setMost(3 * most), cursor };
 }
 
-interface ListProps extends Pick<RowsProps, "label" | "open"> {
+interface ListProps extends Parent<Pick<RowsProps, "label" | "open">> {
   state: ListState;
   listing?: Listing;
   /** What to say if there are no rows. */
@@ -108,15 +108,7 @@ interface ListProps extends Pick<RowsProps, "label" | "open"> {
   isNarrowed?: boolean;
 }
 
-export function FilteredList({
-  label,
-  open,
-  state,
-  listing,
-  empty,
-  isNarrowed,
-  children,
-}: Parent<ListProps>) {
+export function FilteredList({ label, open, state, listing, empty, isNarrowed, children }: ListProps) {
   const { rows = [], total = 0, cut } = listing ?? {};
   const isFiltered = isNarrowed || !!state.filter;
   return (

@@ -80,6 +80,8 @@ function PassEditor({ name, nth, off, doc, fields, close }: EditedPass & PassFor
   const add = (where: "next" | "last") => () =>
     closeAfter(app.command("add_pass", { name, options: edited.options, where }));
   const save = (nth: number) => app.command("set_options", { ...edited, nth });
+  const runThrough = async (nth: number) =>
+    (await save(nth)) && closeAfter(app.command("run_through", { name, nth }));
   const preview = async () => {
     app.emit("message", "");
     const rows = await app.busy(app.ask("typed_matches", edited));
@@ -97,10 +99,7 @@ function PassEditor({ name, nth, off, doc, fields, close }: EditedPass & PassFor
     <>
       <div class="buttons">
         {fields.length > 0 && <button class="primary">Save</button>}
-        {button(
-          "Run to here",
-          async () => (await save(pass.nth)) && closeAfter(app.command("run_through", pass)),
-        )}
+        {button("Run to here", () => runThrough(pass.nth))}
         {button("Apply now", apply, "On the step on screen, leaving the pipeline as it is")}
       </div>
       <div class="buttons">

@@ -47,7 +47,14 @@ function Card({ title, Content, close }: Popup & Closable) {
     close();
   };
   return (
-    <div class="popup" role="dialog" aria-label={title} tabIndex={-1} ref={element} onKeyDown={onKeyDown}>
+    <div
+      class="popup floating"
+      role="dialog"
+      aria-label={title}
+      tabIndex={-1}
+      ref={element}
+      onKeyDown={onKeyDown}
+    >
       <h3>
         <span>{title}</span>
         <IconButton label="Close" icon="close" onClick={close} />
@@ -61,15 +68,15 @@ function Card({ title, Content, close }: Popup & Closable) {
 
 /** Keeps the card over the graph, and level with its opener if that is in the pass list. */
 function placeBeside(opener: HTMLElement, card: HTMLElement, root: HTMLElement): ResizeObserver {
-  const [frame, stage] = [root, root.querySelector(".stage") as Element].map((each) =>
-    each.getBoundingClientRect(),
-  );
-  const wanted = (opener.closest("aside.left") ? opener.getBoundingClientRect().top - 12 : 0) - frame.top;
+  const place = (element: Element | null) => (element as Element).getBoundingClientRect();
+  const wanted = opener.closest("aside.left") ? place(opener).top - place(root).top - 12 : 0;
   const observer = new ResizeObserver(() => {
+    const [frame, stage] = [root, root.querySelector(".stage")].map(place);
     const top = Math.min(wanted, root.clientHeight - card.offsetHeight - MARGIN);
     const left = Math.min(stage.left - frame.left + MARGIN, root.clientWidth - card.offsetWidth - MARGIN);
     card.style.inset = `${Math.max(top, stage.top - frame.top + MARGIN)}px auto auto ${left}px`;
   });
+  observer.observe(root);
   observer.observe(card);
   return observer;
 }

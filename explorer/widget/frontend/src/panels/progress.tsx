@@ -33,7 +33,7 @@ export function ProgressCard() {
   const { label, done, total, upcoming } = progress;
   const planned = app.history.upcoming.length;
   return (
-    <div class="progress" role="status">
+    <div class="progress floating" role="status">
       <span>
         <b>{label}</b>
         <small>{total ? `${count(done)} of ${count(total)}` : done > 0 && count(done)}</small>

@@ -22,18 +22,15 @@ async function loadMoment(app: App, picked: number | null) {
   const moment = await app.ask("state_moment", { inference: picked });
   const isLatest = picked === null || picked >= moment.count;
   // In maps, since a variable may be named like a member of every object.
-  const [holdings, firstNonfinite] = [
-    new Map(Object.entries(moment.variables)),
-    new Map(Object.entries(moment.first_nonfinite)),
-  ];
+  const holdings = new Map(Object.entries(moment.variables));
+  const firstNonfinite = new Map(Object.entries(moment.first_nonfinite));
   return { ...moment, holdings, firstNonfinite, isLatest, inference: isLatest ? moment.count - 1 : picked };
 }
 
 async function loadVariables(app: App): Promise<VariableInfo[]> {
   const { compare } = new Intl.Collator("en", { numeric: true });
-  return (await app.ask("state_variables", { graph: app.step.graph })).sort((a, b) =>
-    compare(a.name, b.name),
-  );
+  const variables = await app.ask("state_variables", { graph: app.step.graph });
+  return variables.sort((a, b) => compare(a.name, b.name));
 }
 
 export function StatePanel() {
@@ -67,13 +64,9 @@ export function StatePanel() {
     setSide(side);
     if (side === "now") setPicked(null);
   };
+  const inference = shownSide === "now" ? null : moment.inference;
   const slice = (name: string) => (view: View | null) =>
-    app.ask("state_slice", {
-      name,
-      inference: shownSide === "now" ? null : moment.inference,
-      side: shownSide,
-      view,
-    });
+    app.ask("state_slice", { name, inference, side: shownSide, view });
   const watchedLink = ([name, value]: [string, number]) => (
     <Link onClick={() => [app.show({ value }), app.emit("panel", "Node")]}>{name}</Link>
   );
@@ -93,7 +86,7 @@ export function StatePanel() {
           {moment.count > 0 && <Segments choices={SIDES} chosen={shownSide} choose={showSide} />}
           <Heatmap load={slice(chosen.name)} inputs={[chosen.name, moment, shownSide]} />
           <Plots name={chosen.name} {...{ moment, pick, changes }} />
-          <VariableFacts moment={moment} {...chosen} />
+          <VariableFacts moment={moment} variable={chosen} />
         </>
       ) : (
         <Note>This graph has no variables.</Note>
@@ -164,16 +157,11 @@ function Plots({ name, moment, pick, changes }: Picking & { name: string; change
   );
 }
 
-function VariableFacts({
-  moment,
-  name,
-  declared,
-  inferred,
-  nodes,
-  ...variable
-}: VariableInfo & { moment: Moment }) {
+function VariableFacts({ moment, variable }: { moment: Moment; variable: VariableInfo }) {
+  const { name, declared, inferred, nodes } = variable;
   const app = useApp();
   const [held, first] = [moment.holdings.get(name), moment.firstNonfinite.get(name)];
+  const links = nodes.map(([node, op]) => <Link onClick={() => app.show({ node })}>{op}</Link>);
   return (
     <>
       {problems(variable.problems)}
@@ -184,11 +172,7 @@ function VariableFacts({
         <Fact name="values">{held?.statistics}</Fact>
         <Fact name="not finite">{first !== undefined && `first at inference ${count(first)}`}</Fact>
         <Fact name="id">{name}</Fact>
-        <Fact name="nodes">
-          {nodes.map(([node, op]) => (
-            <Link onClick={() => app.show({ node })}>{op}</Link>
-          ))}
-        </Fact>
+        <Fact name="nodes">{links}</Fact>
       </dl>
     </>
   );
