@@ -162,6 +162,8 @@ def test_errors_verdicts_and_watched_tensors_are_kept(show):
     screen.panel("State")
     screen.click_button(jump.tensor)
     expect(screen.panel("Node").locator(".capture .plane")).to_be_visible()
+    expect(screen.press("b").root.get_by_label("Legend")).to_be_hidden()  # That is another graph.
+    expect(screen.press("d").root.get_by_label("Legend")).to_be_visible()
     screen.press("p")  # Neither the values nor the errors are those of this step.
     expect(screen.root.locator(".capture .plane")).to_have_count(0)
     expect(screen.root.get_by_label("Legend")).to_be_hidden()
