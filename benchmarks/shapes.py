@@ -28,8 +28,7 @@ from explorer.ir.draft import Draft
 from explorer.ir.dtypes import Array
 from explorer.ir.graph import Graph
 from explorer.shapes.infer import infer
-from explorer.shapes.origins import ranked_origins
-from explorer.shapes.report import computed_values, is_resolved, resolved_share
+from explorer.shapes.report import computed_values, is_resolved, ranked_origins, resolved_share
 from tests.helpers.shape_truth import exposing_runner, wrong_facts
 
 SIZES = ((1, 1, 0), (1, 2, 1), (2, 7, 3), (3, 12, 5))  # Batch, length, cached length.

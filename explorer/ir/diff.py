@@ -1,14 +1,27 @@
 """What differs between two graphs of one lineage. The cost follows the change, not the graph."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 from explorer.ir.graph import Graph
-from explorer.ir.interface import PortChange, port_changes
-from explorer.ir.records import MAIN, BlockId, Node, NodeId, ValueId
+from explorer.ir.records import MAIN, BlockId, Node, NodeId, Value, ValueId
 from explorer.ir.tensor import Tensor
+
+Side: TypeAlias = Literal["input", "output"]
+Verb: TypeAlias = Literal["added", "removed", "renamed", "replaced", "stored", "reordered"]
+_Port: TypeAlias = tuple[ValueId, int]  # A value may be returned more than once.
+
+
+class PortChange(NamedTuple):
+    """A port is "replaced" if its name now stands for another tensor, and "stored" if its data differs."""
+
+    side: Side
+    verb: Verb
+    old: Value | None = None
+    new: Value | None = None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -24,7 +37,7 @@ class Diff:
 
     @cached_property
     def ports(self) -> list[PortChange]:
-        return port_changes(self.before, self.after)
+        return _port_changes(self.before, self.after)
 
     def __bool__(self) -> bool:
         edits = self.added, self.removed, self.changed, self.retyped
@@ -81,8 +94,7 @@ def _owners_and_callers(graph: Graph, blocks: Collection[BlockId]) -> list[NodeI
     owners = [owner for key in blocks if (owner := graph.blocks[key].owner) is not None]
     if len(owners) == len(blocks):
         return owners
-    called = {name for name, key in graph.header.functions.items() if key in blocks}
-    return owners + [node.id for node in graph.nodes if (node.kind.domain, node.op) in called]
+    return owners + [node.id for node in graph.nodes if graph.called(node) in blocks]
 
 
 def outermost(graph: Graph, nodes: Sequence[NodeId]) -> list[NodeId]:
@@ -113,3 +125,53 @@ def same_attributes(a: Mapping[str, Any], b: Mapping[str, Any]) -> bool:
 def _same_node(a: Node, b: Node) -> bool:
     same_wiring = (a.kind, a.inputs, a.outputs, a.controls) == (b.kind, b.inputs, b.outputs, b.controls)
     return same_wiring and a.bodies == b.bodies and same_attributes(a.attrs, b.attrs)
+
+
+def _port_changes(before: Graph, after: Graph) -> list[PortChange]:
+    """How the inputs and outputs differ for a caller, types apart."""
+    old, new = before.main, after.main
+    if old is new and before.values is after.values:
+        return []
+    return [
+        *_side_changes("input", _ports(before, old.inputs), _ports(after, new.inputs)),
+        *_side_changes("output", _ports(before, old.outputs), _ports(after, new.outputs)),
+    ]
+
+
+def _ports(graph: Graph, keys: tuple[ValueId, ...]) -> dict[_Port, Value]:
+    seen, ports = Counter[ValueId](), {}
+    for key in keys:
+        ports[key, seen[key]] = graph.values[key]
+        seen[key] += 1
+    return ports
+
+
+def _side_changes(side: Side, old: dict[_Port, Value], new: dict[_Port, Value]) -> Iterator[PortChange]:
+    unpaired = {port: value for port, value in new.items() if port not in old}
+    named = {value.name: port for port, value in unpaired.items()}
+    partners: dict[_Port, Value] = {}  # In the old order.
+    for port, was in old.items():
+        partner = port if port in new else named.pop(was.name, None)
+        if partner is None:
+            yield PortChange(side, "removed", was)
+            continue
+        now, partners[partner] = new[partner], was
+        if partner != port:
+            del unpaired[partner]
+            yield PortChange(side, "replaced", was, now)
+        elif was is not now and not _same_data(side, was, now):
+            yield PortChange(side, "stored", was, now)
+        if was is not now and {was.name, *was.aliases} != {now.name, *now.aliases}:
+            yield PortChange(side, "renamed", was, now)
+    yield from (PortChange(side, "added", None, value) for value in unpaired.values())
+    kept = [port for port in new if port in partners]
+    # Two that swap both names and places keep their order, and are told as renamed.
+    if kept != list(partners) and [new[port].name for port in kept] != [v.name for v in partners.values()]:
+        yield PortChange(side, "reordered")
+
+
+def _same_data(side: Side, was: Value, now: Value) -> bool:
+    """Of an input's default, or of an output that no node makes."""
+    if was.tensor is None or now.tensor is None:
+        return side == "output" or was.tensor is now.tensor
+    return now.producer is not None or was.tensor.same_content(now.tensor)

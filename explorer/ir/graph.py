@@ -111,6 +111,12 @@ class GraphReader:
         outputs = (self.values.get(key) for key in node.outputs if key is not None)
         return node.name or next((value.name for value in outputs if value), "")
 
+    def by_name(self, keys: Iterable[ValueId]) -> dict[str, ValueId]:
+        """These values by name and alias. One's name hides another's alias."""
+        values = [self.values[key] for key in keys]
+        aliases = {alias: value.id for value in values for alias in value.aliases}
+        return aliases | {value.name: value.id for value in values}
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Graph(GraphReader):

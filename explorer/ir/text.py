@@ -9,10 +9,9 @@ from itertools import islice
 
 import numpy as np
 
-from explorer.ir.diff import Diff, outermost
+from explorer.ir.diff import Diff, PortChange, outermost
 from explorer.ir.dtypes import dtype_name
 from explorer.ir.graph import Graph, GraphReader
-from explorer.ir.interface import PortChange
 from explorer.ir.records import MAIN, BlockId, Node, Value, ValueId
 from explorer.ir.types import UNKNOWN_TYPE
 

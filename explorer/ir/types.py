@@ -1,6 +1,6 @@
 """Shapes, and the types of values."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from explorer.ir import dims
@@ -59,6 +59,9 @@ class Type:
     def inner(self) -> "Type":
         """The type of what its outermost container holds."""
         return Type(self.dtype, self.shape, self.containers[1:])
+
+    def with_dims(self, change: Callable[[Dim], Dim]) -> "Type":
+        return Type(self.dtype, self.shape and Shape(map(change, self.shape)), self.containers)
 
     def merge(self, other: "Type") -> "Type | None":
         """All that the two say of one value together. None if they contradict each other."""

@@ -1,7 +1,6 @@
 """Putting one node's meaning to work: its parameters, its output facts, its outputs."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -59,8 +58,7 @@ def proven_fact(graph: GraphReader, value: ValueId) -> Fact:
     record = graph.values[value]
     if record.block != MAIN or value not in graph.main.inputs:
         return UNKNOWN_FACT
-    shape = record.declared.shape
-    return Fact(replace(record.declared, shape=shape and Shape(map(dims.loosened, shape))))
+    return Fact(record.declared.with_dims(dims.loosened))
 
 
 def known_fact(graph: GraphReader, value: ValueId) -> Fact:
@@ -235,9 +233,8 @@ def forget(fact: Fact, is_lost: Callable[[int], bool] = lambda origin: origin ==
         return dim
 
     def kept_type(type_: Type) -> Type:
-        if type_.shape is None or type_.shape.is_static:
-            return type_
-        return Type(type_.dtype, Shape(_size(kept(dim)) for dim in type_.shape), type_.containers)
+        is_fixed = type_.shape is None or type_.shape.is_static
+        return type_ if is_fixed else type_.with_dims(lambda dim: _size(kept(dim)))
 
     content = fact.content
     if content is not None and content.dtype.hasobject:

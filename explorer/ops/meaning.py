@@ -113,3 +113,7 @@ def meaning(kind: OpKind) -> Meaning:
 def is_pure(node: Node) -> bool:
     """Whether its results depend on its inputs alone, so that it can be folded or merged."""
     return Trait.PURE in meaning(node.kind).traits and not node.bodies
+
+
+def family(node: Node) -> str:
+    return meaning(node.kind).family

@@ -10,7 +10,7 @@ from explorer.ir import dims
 from explorer.ir.dtypes import same_dtype
 from explorer.ir.graph import Graph, GraphReader
 from explorer.ir.records import MAIN, Node, OpKind, ValueId
-from explorer.ir.types import Shape, Type
+from explorer.ir.types import Type
 from explorer.ir.variables import Variable, variable_type, variables
 from explorer.ops.meaning import meaning
 from explorer.passes.base import Condition, graph_pass
@@ -180,7 +180,7 @@ def _held_type(graph: Graph, read: ValueId, written: ValueId) -> Type:
     stated = graph.values[read].declared.shape or ()
     if held.shape is None or held.shape == stated:
         return held
-    return Type(held.dtype, Shape(dim if dim in stated else dims.loosened(dim) for dim in held.shape))
+    return held.with_dims(lambda dim: dim if dim in stated else dims.loosened(dim))
 
 
 def _results(graph: GraphReader, value: ValueId) -> list[Node]:
@@ -223,9 +223,8 @@ def _expose_writes(rewriter: Rewriter, variable: Variable) -> None:
             continue
         value = graph.values[written]
         if value.declared.dtype is None:  # ONNX wants a type on every output, and dims may grow.
-            held = variable.declared
-            sizes = (dim if isinstance(dim, int) else dims.UNKNOWN_DIM for dim in held.shape or ())
-            value = value._replace(declared=Type(held.dtype, held.shape and Shape(sizes)))
+            grown = variable.declared.with_dims(lambda dim: dim if isinstance(dim, int) else dims.UNKNOWN_DIM)
+            value = value._replace(declared=Type(grown.dtype, grown.shape))
         rewriter.put_value(written, value._replace(meta=None))
         if mark := rewriter.emit.spell(graph, "output", {}):
             rewriter.add_node(mark.kind, [written], mark.attrs, near=node, outputs=0)

@@ -84,12 +84,11 @@ def generate_inputs(
 ) -> dict[str, Array]:
     """Inputs by name for the inference that follows `state`."""
     sizes = Sizes(graph, recipe, slots, state)
-    return {
-        graph.values[key].name: in_containers(
-            sizes.graph.type(key), partial(ordinary_values, sizes, key, random)
-        )
-        for key in sizes.shapes
-    }
+    inputs = {}
+    for key in sizes.shapes:
+        make = partial(ordinary_values, sizes, key, random)
+        inputs[graph.values[key].name] = in_containers(sizes.graph.type(key), make)
+    return inputs
 
 
 def in_containers(wanted: Type, make: Callable[[], Array], items: int = 2) -> Any:

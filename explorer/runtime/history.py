@@ -98,10 +98,10 @@ class InferenceHistory(Sequence[Record]):
         }
         record = Record(len(self), graph, seconds, inputs, outputs, watched, exchanges)
         before = self.first_nonfinite
-        spoilt = dict.fromkeys(_newly_nonfinite(record, before), record.index)
+        nonfinite = dict.fromkeys(_newly_nonfinite(record, before), record.index)
         self._nonfinite_before[record.index :] = [before]
         self._records.append(record)
-        self.first_nonfinite = before | spoilt if spoilt else before
+        self.first_nonfinite = before | nonfinite if nonfinite else before
         self._store.trim()
 
     def truncate(self, length: int) -> None:
@@ -130,11 +130,11 @@ class InferenceHistory(Sequence[Record]):
 
     def __repr__(self) -> str:
         earlier = ["…"] * (len(self) > _LISTED)
-        spoilt = [
+        nonfinite = [
             f"'{name}' first held a NaN or an infinity in inference {index}"
             for name, index in islice(self.first_nonfinite.items(), 1)
         ]
-        return "\n".join([self.heading, *earlier, *map(repr, self[-_LISTED:]), *spoilt])
+        return "\n".join([self.heading, *earlier, *map(repr, self[-_LISTED:]), *nonfinite])
 
 
 def _newly_nonfinite(record: Record, known: Container[str]) -> list[str]:

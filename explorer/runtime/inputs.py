@@ -14,7 +14,6 @@ import numpy as np
 from explorer.ir import dims
 from explorer.ir.dtypes import Array, DType, dtype_name, is_float
 from explorer.ir.graph import Graph
-from explorer.ir.interface import by_name
 from explorer.ir.records import ValueId
 from explorer.ir.types import Shape, Type
 from explorer.runtime.errors import InputError
@@ -54,7 +53,7 @@ def input_sequence(graph: Graph, given: GivenInputs) -> list[dict[str, Any]] | N
 def input_names(graph: Graph) -> dict[str, ValueId]:
     """Every name that an input answers to: its own, its aliases and its node's."""
     nodes = {node.name: key for key in graph.main.inputs if (node := graph.producer(key))}
-    return nodes | by_name(graph, graph.main.inputs)
+    return nodes | graph.by_name(graph.main.inputs)
 
 
 def make_feed(graph: Graph, given: Mapping[str, Any], optional: Collection[ValueId] = ()) -> Feed:
@@ -147,9 +146,7 @@ def type_of(value: Any) -> Type:
 
 def unsized_type_of(value: Any) -> Type:
     """The value's dtype and rank, which is what a runtime must be told."""
-    type_ = type_of(value)
-    shape = None if type_.shape is None else Shape([dims.UNKNOWN_DIM] * len(type_.shape))
-    return Type(type_.dtype, shape, type_.containers)
+    return type_of(value).with_dims(lambda _: dims.UNKNOWN_DIM)
 
 
 def elements(value: Any) -> Array:

@@ -24,8 +24,7 @@ from explorer.ops.passthrough import is_passthrough
 from explorer.plugins.backend import BACKENDS, Backend
 from explorer.plugins.dialect import dialect_named
 from explorer.runtime.errors import CompileError, MissingRuntimeError, RunError, UnsupportedError
-from explorer.runtime.relay import Relay
-from explorer.runtime.unwrap import unwrapped
+from explorer.runtime.passthrough import Relay, unwrapped
 from explorer.runtime.worker import REMOTE, Worker, shared_worker
 from explorer.support.arguments import expect, listed, user_path
 from explorer.support.closing import Closing

@@ -58,11 +58,9 @@ class Reduction:
     repeated: bool  # Whether `after` is what the pass makes of `before`, and not just cut from its result.
 
     def __repr__(self) -> str:
-        made = (
-            f"what {self.step} makes of it"
-            if self.repeated
-            else f"the same part of the model after {self.step}; the part alone may not set it off"
-        )
+        made = f"the same part of the model after {self.step}; the part alone may not set it off"
+        if self.repeated:
+            made = f"what {self.step} makes of it"
         return (
             f"{self.before.name}: {counted(self.nodes, 'node')}\n{self.after.name}: {made}\n"
             f"On {self.inputs.name}, {self.difference}."
@@ -70,12 +68,7 @@ class Reduction:
 
 
 def reduce_step(
-    history: History,
-    folder: Path,
-    index: int | None,
-    inputs: GivenInputs,
-    tolerance: Tolerance,
-    seed: int,
+    history: History, folder: Path, index: int | None, inputs: GivenInputs, tolerance: Tolerance, seed: int
 ) -> Reduction:
     """`index` defaults to the first step that verification finds different."""
     with history.changing(), cancellable(history.cancelled):
@@ -209,12 +202,8 @@ class _Search:
         after = repeat(before) if repeat else _part(self._after, pair[1], met, values, new)
         if after is None:
             return None
-        inputs = {
-            graph.values[key].name: values[key]
-            for graph in (before, after)
-            for key in graph.required_inputs
-            if key in met
-        }
+        fed = ((graph, key) for graph in (before, after) for key in graph.required_inputs)
+        inputs = {graph.values[key].name: values[key] for graph, key in fed if key in met}
         runs = []
         for graph in before, after:
             names = [graph.values[key].name for key in graph.required_inputs]

@@ -11,7 +11,6 @@ from explorer.ir import dims
 from explorer.ir.dims import Dim
 from explorer.ir.facts import Inference
 from explorer.ir.graph import Graph
-from explorer.ir.interface import by_name
 from explorer.ir.polynomial import Atom
 from explorer.ir.records import ValueId
 from explorer.ir.types import Shape, Type
@@ -41,7 +40,7 @@ class Seeds(NamedTuple):
 def requested_types(graph: Graph, inputs: Mapping[str, ShapeRequest]) -> dict[ValueId, Type | None]:
     if not isinstance(inputs, Mapping):
         raise ShapeRequestError("inputs must map the names of inputs to shapes, as in {'x': [1, 'n']}")
-    named = by_name(graph, graph.main.inputs)
+    named = graph.by_name(graph.main.inputs)
     types: dict[ValueId, Type | None] = {}
     for name, request in inputs.items():
         if name not in named:
@@ -200,7 +199,7 @@ def _resolved(type_: Type, names: Mapping[str, Dim]) -> Type:
         parsed = dims.parse(name, names)
         return dim if parsed is None or dims.highest(parsed) < 0 else parsed
 
-    return Type(type_.dtype, Shape(map(meaning_of, type_.shape)), type_.containers)
+    return type_.with_dims(meaning_of)
 
 
 def _bindings(pairs: Iterable[tuple[Shape | None, Shape | None]]) -> dict[Atom, Dim]:

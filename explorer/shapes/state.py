@@ -67,12 +67,8 @@ def _updated(graph: Graph, before: Inference) -> Graph:
         return graph
     stale, is_tied = _reach_of_edit(graph, before, found)
     if stale or is_tied or found.keys() != before.variables.keys():
-        held = {
-            name: now.pinned[value]
-            for name, variable in found.items()
-            for value in _read_values(graph, variable)
-            if value in now.pinned
-        }
+        reads = ((name, key) for name, variable in found.items() for key in _read_values(graph, variable))
+        held = {name: now.pinned[key] for name, key in reads if key in now.pinned}
         if _pins(graph, found, _next_types(graph, found, held)) != now.pinned:
             return _checked(_settled(graph, now, found), found, found)
     # Variables of the old kind state no shape, and their rules look along whole paths of the graph.
@@ -98,12 +94,8 @@ def _reach_of_edit(graph: Graph, before: Inference, found: Variables) -> tuple[C
         or variable != before.variables[name][0]
         or not touched.isdisjoint(variable.readers + variable.writers)
     }
-    return stale, any(
-        ties_sizes(each, each.nodes[key], before.pinned)
-        for key in touched
-        for each in (old, graph)
-        if key is not None and key in each.nodes
-    )
+    versions = ((each, each.nodes.get(key)) for key in touched if key is not None for each in (old, graph))
+    return stale, any(node and ties_sizes(each, node, before.pinned) for each, node in versions)
 
 
 def _pins(graph: Graph, found: Variables, held: Types) -> dict[ValueId, Type]:
@@ -115,10 +107,8 @@ def _checked(graph: Graph, found: Variables, stale: Collection[str]) -> Graph:
     inference = graph.inference
     assert inference is not None
     checked = {
-        name: (variable, tuple(variable_problems(graph, variable)))
-        if name in stale
-        else inference.variables[name]
-        for name, variable in found.items()
+        name: (each, tuple(variable_problems(graph, each))) if name in stale else inference.variables[name]
+        for name, each in found.items()
     }
     problems = [problem for problem in graph.problems if problem.kind != "variable"]
     problems += (problem for _, listed in checked.values() for problem in listed)

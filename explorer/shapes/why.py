@@ -6,6 +6,7 @@ the place of each candidate.
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -22,6 +23,7 @@ from explorer.ops.meaning import meaning
 from explorer.ops.op import Op
 from explorer.shapes.infer import infer
 from explorer.support.errors import ExplorerError
+from explorer.support.walking import postorder
 
 _PROBE = dims.symbol("?probe", 2)
 _MAX_PROBES = 48
@@ -83,18 +85,9 @@ def why(graph: Graph, value: ValueId, axis: int | None = None) -> Explanation:
         axis %= len(shape)
         title = f"Axis {axis} of '{name}' is {shape[axis]}"
 
-    links: list[Link] = []
-    seen: set[Place] = set()
-    stack: list[Place | Link] = [Place(value, axis)]
-    while stack:
-        entry = stack.pop()
-        if isinstance(entry, Link):
-            links.append(entry)
-        elif entry not in seen:
-            seen.add(entry)
-            link, sources = link_at(graph, entry)
-            stack += [link, *reversed(sources)]
-    return Explanation(title, tuple(links))
+    explain = cache(partial(link_at, graph))
+    places = postorder([Place(value, axis)], lambda place: explain(place)[1])
+    return Explanation(title, tuple(explain(place)[0] for place in places))
 
 
 def obscurest_axis(shape: Shape) -> int:

@@ -2,8 +2,7 @@ import json
 
 import pytest
 
-from explorer.shapes.origins import ranked_origins
-from explorer.shapes.report import report_json, report_text, type_rows
+from explorer.shapes.report import ranked_origins, report_json, report_text, type_rows
 from explorer.shapes.why import why
 from explorer.support.errors import ExplorerError
 from tests.helpers.shape_truth import inferred

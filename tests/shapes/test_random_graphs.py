@@ -6,8 +6,7 @@ from explorer.dialects.files import read_model
 from explorer.dialects.onnx.ops.standard import OPS
 from explorer.ir.draft import Draft
 from explorer.shapes.infer import infer
-from explorer.shapes.origins import ranked_origins
-from explorer.shapes.report import computed_values, is_resolved, report_json
+from explorer.shapes.report import computed_values, is_resolved, ranked_origins, report_json
 from explorer.shapes.why import why
 from tests.helpers.random_graphs import random_graph
 from tests.helpers.shape_truth import exposing_runner, wrong_facts

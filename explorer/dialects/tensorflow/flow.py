@@ -13,6 +13,7 @@ from explorer.ir.graph import Graph, GraphReader
 from explorer.ir.records import Node, NodeId, ValueId
 from explorer.ops.control import opened
 from explorer.ops.meaning import meaning
+from explorer.support.walking import reachable
 
 _SWITCHES = ("Switch", "RefSwitch", "_SwitchN")
 _ENTERS = ("Enter", "RefEnter")
@@ -35,14 +36,8 @@ def sources(graph: GraphReader, node: Node) -> Iterator[NodeId]:
 
 def needed_by(graph: GraphReader, values: Iterable[ValueId], nodes: Iterable[NodeId] = ()) -> set[NodeId]:
     """The nodes that a session would run to get these."""
-    waiting = [*nodes, *(node.id for key in values if (node := graph.producer(key)))]
-    found = set(waiting)
-    while waiting:
-        for source in sources(graph, graph.nodes[waiting.pop()]):
-            if source not in found:
-                found.add(source)
-                waiting.append(source)
-    return found
+    ends = [*nodes, *(graph.values[key].producer for key in values)]
+    return set(reachable(ends, lambda key: sources(graph, graph.nodes[key])))
 
 
 def following(graph: Graph, nodes: Iterable[NodeId]) -> set[NodeId]:
@@ -148,6 +143,6 @@ def off_limits(graph: Graph) -> dict[NodeId, str]:
     for key in following(graph, ordered):
         found.setdefault(key, "it is ordered against the use of a variable")
     for holder in [node for node in nodes if node.kind.name in HOLDERS]:
-        for key in (user for value in holder.outputs if value is not None for user in graph.users(value)):
-            found.setdefault(key, "it reads a variable")
+        for reader in graph.consumers(holder):
+            found.setdefault(reader.id, "it reads a variable")
     return found

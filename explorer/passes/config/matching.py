@@ -71,12 +71,8 @@ class Survey:
             if graph.constant(key) is not None:
                 inside.discard(graph.values[key].producer)
         nodes = [graph.nodes[key] for key in sorted(inside, key=self.rank.__getitem__)]
-        entering = dict.fromkeys(
-            key
-            for node in nodes
-            for key in graph.reads(node)
-            if graph.values[key].producer not in inside and graph.constant(key) is None
-        )
+        read = dict.fromkeys(key for node in nodes for key in graph.reads(node))
+        entering = (key for key in read if not (graph.constant(key) or graph.values[key].producer in inside))
         made = [key for node in nodes if not self.is_constant(node) for key in node.results]
         leaving = [key for key in made if self._leaves(key, inside)]
         if not leaving and not outputs:  # Nothing reads the results, as in code that is dead.

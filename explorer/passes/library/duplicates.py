@@ -12,13 +12,12 @@ from explorer.passes.base import graph_pass
 from explorer.passes.editor import is_droppable
 from explorer.passes.journal import Decline
 from explorer.passes.library.precision import (
-    MOVES_A_ROUNDING,
     borders_on_quantization,
+    check_rounding_of,
     dequantizes,
     holds_quantization,
     is_compressed,
     is_quantization,
-    may_move_a_rounding,
 )
 from explorer.passes.rewriter import Rewriter
 
@@ -100,8 +99,7 @@ def eliminate_common_subexpressions(rewriter: Rewriter) -> None:
         with rewriter.rewrite(f"{first.label} computes the same", node, first):
             if is_quantized() and (_is_quantized_op(graph, node) or _is_quantized_op(graph, first)):
                 raise Decline("back ends need each op to have a quantisation of its own")
-            if may_move_a_rounding(rewriter, (*node.outputs, *first.outputs)):
-                raise Decline(MOVES_A_ROUNDING)
+            check_rounding_of(rewriter, (*node.outputs, *first.outputs))
             for old, new in zip(node.outputs, first.outputs, strict=True):
                 if old is not None and new is not None:
                     rewriter.merge(old, new)

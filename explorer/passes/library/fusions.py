@@ -16,12 +16,7 @@ from explorer.ops.reduction import reduced_axes
 from explorer.passes.base import graph_pass
 from explorer.passes.emitter import Operand
 from explorer.passes.journal import Decline
-from explorer.passes.library.precision import (
-    MOVES_A_ROUNDING,
-    borders_on_quantization,
-    dequantizes,
-    may_move_a_rounding,
-)
+from explorer.passes.library.precision import borders_on_quantization, check_rounding_of, dequantizes
 from explorer.passes.library.proofs import (
     data,
     dtype_of,
@@ -192,8 +187,7 @@ def fuse_pad_conv(rewriter: Rewriter) -> None:
         with rewriter.rewrite("the convolution can pad by itself", node, pad), known(graph, node) as conv:
             if borders_on_quantization(graph, pad):
                 raise Decline("the Pad is part of a quantised op")
-            if may_move_a_rounding(rewriter, pad.outputs):
-                raise Decline(MOVES_A_ROUNDING)
+            check_rounding_of(rewriter, pad.outputs)
             padding = op_of(graph, pad)
             before, after = padding.ints("pads_begin"), padding.ints("pads_end")
             if padding.param("mode") != "constant" or padding.dims("value") != (0,):
@@ -206,8 +200,8 @@ def fuse_pad_conv(rewriter: Rewriter) -> None:
             for name, extra in ("pads_begin", before[2:]), ("pads_end", after[2:]):
                 own = conv.ints(name) if conv.param("auto_pad") == "explicit" else ()
                 totals[name] = tuple(a + b for a, b in zip(extra, own or [0] * len(extra), strict=True))
-            spelling = rewriter.spell("padded_convolution", {"like": node, **totals})
-            rewriter.update(node, [data(pad), *node.inputs[1:]], spelling.attrs)
+            template = rewriter.spell("padded_convolution", {"like": node, **totals})
+            rewriter.update(node, [data(pad), *node.inputs[1:]], template.attrs)
 
 
 @_fusion_pass

@@ -71,7 +71,11 @@ def _is_fixed(graph: GraphReader, value: ValueId) -> bool:
 
 def check_roundings(rewriter: Rewriter, *nodes: Node) -> None:
     """Decline to remove or merge these nodes, if that could change where a runtime rounds."""
-    if may_move_a_rounding(rewriter, (value for node in nodes for value in (*node.inputs, *node.outputs))):
+    check_rounding_of(rewriter, (value for node in nodes for value in (*node.inputs, *node.outputs)))
+
+
+def check_rounding_of(rewriter: Rewriter, values: Iterable[ValueId | None]) -> None:
+    if may_move_a_rounding(rewriter, values):
         raise Decline(MOVES_A_ROUNDING)
 
 

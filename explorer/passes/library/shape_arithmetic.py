@@ -64,9 +64,9 @@ def _is_measure(node: Node) -> bool:
 
 def _retarget(rewriter: Rewriter, node: Node, target: list[int]) -> None:
     inputs: list[Operand] = [data(node), np.array(target, INT64)]
-    spelling = rewriter.spell("reshape", {})
-    if spelling.kind == node.kind:  # It stays the same node, which reads better in a diff.
-        rewriter.update(node, inputs, spelling.attrs)
+    template = rewriter.spell("reshape", {})
+    if template.kind == node.kind:  # It stays the same node, which reads better in a diff.
+        rewriter.update(node, inputs, template.attrs)
     else:
         rewriter.replace(node, "reshape", inputs)
 

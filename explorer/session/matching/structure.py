@@ -62,7 +62,7 @@ def _describe(side: Side, free: list[Node], identities: Mapping[NodeId, int]) ->
     for node in free:
         text = texts.get(id(node.attrs))
         if text is None:
-            text = texts[id(node.attrs)] = _spelling(side, node.attrs)
+            text = texts[id(node.attrs)] = _attribute_text(side, node.attrs)
         constants = [(port, tensors[key]) for port, key in enumerate(node.inputs) if key in tensors]
         form = label = hash((node.kind.name, text))
         for port, each in constants:
@@ -85,7 +85,7 @@ def _describe(side: Side, free: list[Node], identities: Mapping[NodeId, int]) ->
     return dict(zip(ups, map(_Signature._make, rows), strict=True))
 
 
-def _spelling(side: Side, attrs: Mapping[str, Any]) -> str:
+def _attribute_text(side: Side, attrs: Mapping[str, Any]) -> str:
     """Text, since Python gives -1 and -2 one hash."""
     tensors = {name: side.fingerprint(each) for name, each in attrs.items() if isinstance(each, Tensor)}
     return repr(sorted({**attrs, **tensors}.items()))

@@ -1,4 +1,9 @@
-"""Checking, on a real runtime, that the steps of a history keep a model's results."""
+"""Checking, on a real runtime, that the steps of a history keep a model's results.
+
+`probes` picks inputs, and `trial` runs whole graphs on them. `verifier` goes through the steps, running only
+what each changed (`change`, `local`) where it can. `judge` says whether a difference is real and whose it is.
+A step that agrees may still raise `doubts`, which a search with further probes then follows up.
+"""
 
 from collections.abc import Callable, Sequence
 from itertools import chain, pairwise

@@ -13,26 +13,17 @@ from explorer.ir import dims
 from explorer.ir.graph import Graph
 from explorer.ir.records import MAIN, Node, NodeId, ValueId
 from explorer.ops.elementwise import COMPARISONS
-from explorer.ops.meaning import meaning
+from explorer.ops.meaning import family, meaning
 from explorer.runtime.errors import RunError
 from explorer.runtime.inputs import input_names
 from explorer.runtime.program import Program, Settings
 from explorer.session.verification.change import Change, Region
-from explorer.session.verification.flow import (
-    LIMITS,
-    Mark,
-    family,
-    has_thresholds,
-    is_fixed,
-    is_lookup,
-    marks_of,
-)
+from explorer.session.verification.flow import LIMITS, Mark, has_thresholds, is_fixed, is_lookup, marks_of
 from explorer.session.verification.local import Captured, Finding
-from explorer.session.verification.paths import hidden_mismatch
 from explorer.session.verification.probes import Clues
 from explorer.session.verification.tolerance import Strain, Tolerance, is_blank
 from explorer.session.verification.trial import Run
-from explorer.session.verification.wide import WideCheck
+from explorer.session.verification.unreached import WideCheck, hidden_mismatch
 from explorer.shapes.infer import infer
 from explorer.shapes.required import required_sizes
 from explorer.support.errors import WeightsError

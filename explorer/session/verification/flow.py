@@ -13,7 +13,7 @@ from explorer.ir.tensor import Tensor
 from explorer.ops.apply import NO_ANSWER, known_op
 from explorer.ops.creation import MEASURING
 from explorer.ops.elementwise import COMPARISONS
-from explorer.ops.meaning import Meaning, Trait, is_pure, meaning
+from explorer.ops.meaning import Meaning, Trait, family, is_pure, meaning
 from explorer.support.walking import reachable
 
 Mark = int | float | str  # A constant that an op compares with.
@@ -39,10 +39,6 @@ class Use(NamedTuple):
     rows: tuple[tuple[Dim, int], ...]  # The sizes of the axes that they index, each with what is added first.
     is_parameter: bool  # Of an op that may take only some numbers.
     divides: bool
-
-
-def family(node: Node) -> str:
-    return meaning(node.kind).family
 
 
 def varying(graph: Graph) -> set[ValueId]:

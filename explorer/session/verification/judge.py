@@ -15,25 +15,23 @@ from explorer.runtime.program import Settings
 from explorer.session.step import Step
 from explorer.session.verification.change import Pair, Region, region_between
 from explorer.session.verification.local import Captured, Finding, check_region, samples_of
-from explorer.session.verification.noise import (
-    Disagreement,
-    entries,
-    output_distance,
-    rounding_explains,
-    unexplained,
-)
 from explorer.session.verification.outputs import (
+    Disagreement,
     compare_draws,
     compare_inputs,
     compare_interfaces,
     compare_order,
     compare_runs,
     describe_inputs,
+    looked_up_rows,
+    output_distance,
+    rounding_explains,
+    unexplained,
 )
 from explorer.session.verification.report import StepVerdict, Verdict
 from explorer.session.verification.tolerance import Mismatch, Tolerance
 from explorer.session.verification.trial import Run, Trial
-from explorer.session.verification.wide import WideCheck
+from explorer.session.verification.unreached import WideCheck
 from explorer.support.errors import WeightsError
 
 CANNOT_RUN = RunError, WeightsError
@@ -109,7 +107,7 @@ class Judge:
         if certain or not found:
             return certain
         if finding is None:
-            sites = entries(found[0][0].graph)
+            sites = looked_up_rows(found[0][0].graph)
         else:
             sites = {pair[0]: type_ for pair, type_ in finding.rounded.items()}
         return unexplained(self._trial, found, sites)
@@ -210,7 +208,7 @@ class Judge:
         # The runtime itself may round differently: it packs constant weights, and fuses.
         if not sites and (
             output_distance(before, after, shown) < _GROSS
-            or rounding_explains(self._trial, before, after, shown, entries(before.graph))
+            or rounding_explains(self._trial, before, after, shown, looked_up_rows(before.graph))
         ):
             self.say(index, "undecided", f"what it changed agrees exactly, yet {shown}")
             return True
@@ -277,12 +275,8 @@ def is_fault(error: Exception, before: Graph, step: Step, settings: Settings) ->
         return False
     if not isinstance(error, CompileError):
         return True
-    # With no cause, neither a writer nor a runtime has been asked.
-    if (
-        cause is None
-        or graph.header.dialect != before.header.dialect
-        or any(map(is_passthrough, graph.nodes))
-    ):
+    is_foreign = graph.header.dialect != before.header.dialect or any(map(is_passthrough, graph.nodes))
+    if cause is None or is_foreign:  # With no cause, neither a writer nor a runtime has been asked.
         return False
     added = {node.kind for node in graph.nodes} - {node.kind for node in before.nodes}
     is_dump = step.applied is None and not settings.backend(graph).reads_own_dumps

@@ -3,7 +3,7 @@
 Rounding that the rest of a model would amplify has no room to grow here, and a wrong rewrite shows at once.
 """
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
 from typing import Any, NamedTuple
@@ -19,7 +19,7 @@ from explorer.runtime.inputs import Feed, unsized_type_of
 from explorer.runtime.program import Program, Settings
 from explorer.session.verification.change import Pair, Region
 from explorer.session.verification.flow import comes_from_source
-from explorer.session.verification.noise import Noise
+from explorer.session.verification.outputs import Noise
 from explorer.session.verification.tolerance import (
     NOISE_MARGIN,
     Mismatch,
@@ -39,6 +39,9 @@ class Sample(NamedTuple):
 
     values: Feed
     strain: Strain
+
+    def only(self, keys: Iterable[ValueId]) -> "Sample":
+        return Sample(_only(self.values, keys), self.strain)
 
 
 Captured = Sequence[Sample]
@@ -160,7 +163,7 @@ def _program(
     return Program(graph, types, outputs, settings)
 
 
-def _only(values: Feed, keys: Collection[ValueId]) -> Feed:
+def _only(values: Feed, keys: Iterable[ValueId]) -> Feed:
     return {key: values[key] for key in keys if key in values}
 
 
@@ -234,10 +237,7 @@ def check_region(
     # A value that the region kept for itself may have a new meaning under its old id.
     stale = region.touched - {old for (old, new), found in outcomes.items() if old == new and not found.how}
     stale -= {key for key in stale if comes_from_source(region.after, key)}
-    kept = [
-        Sample({key: array for key, array in values.items() if key not in stale}, strain)
-        for values, strain in captured
-    ]
+    kept = [each.only(key for key in each.values if key not in stale) for each in captured]
     return Finding(None, None, (), rounded, blank, captured, kept)
 
 

@@ -20,13 +20,13 @@ from explorer.ir.dtypes import Array, is_float
 from explorer.ir.graph import Graph
 from explorer.ir.records import ValueId
 from explorer.ir.types import Shape
-from explorer.ops.meaning import meaning
+from explorer.ops.meaning import family, meaning
 from explorer.runtime.errors import CompileError, RunError
 from explorer.runtime.generate import PAST, RECIPES, Axis, Recipe, Sizes, first_accepted
 from explorer.runtime.inputs import bind_sizes
 from explorer.runtime.program import Settings
 from explorer.runtime.slots import Slot
-from explorer.session.verification.flow import Mark, family
+from explorer.session.verification.flow import Mark
 from explorer.session.verification.tolerance import Strain
 from explorer.session.verification.trial import Attempt, Run
 from explorer.session.verification.values import PLAIN, InputValues, Style, endless_styles
@@ -90,15 +90,15 @@ class Prober:
         same = (each for each in self._graphs if each.nodes is graph.nodes and each.values is graph.values)
         self._graph = next((each for each in same if each.inference and not graph.inference), graph)
         widest = self._settings.backend(graph).exact_integers
-        self._maker = InputValues(self._graph, self._clues.marks, self._random, widest)
+        self._values = InputValues(self._graph, self._clues.marks, self._random, widest)
         self._runs = self._ordinary()
-        self._home = Sizes(self._graph, self._recipe, slots, {})
-        self.reach = max(self._home.groups.values(), default=0)
-        if self._home.shapes and (self._scope != "nothing" or self._kind):
-            self._effort = _Effort(self._maker.inferred, self._home.shapes)
+        self._usual = Sizes(self._graph, self._recipe, slots, {})
+        self.reach = max(self._usual.groups.values(), default=0)
+        if self._usual.shapes and (self._scope != "nothing" or self._kind):
+            self._effort = _Effort(self._values.inferred, self._usual.shapes)
             self._turns = len(self._runs[0].turns)
-            one_run = self._turns * self._effort.running(self._home.shapes)
-            self._left = _SHARE * (self._effort.compiling + one_run)
+            one_run = self._turns * self._effort.running(self._usual.shapes)
+            self._budget = _SHARE * (self._effort.compiling + one_run)
             self._first_way = 0
             if self._kind is None:
                 self._survey()
@@ -111,9 +111,9 @@ class Prober:
         try:
             self._recipe, run = first_accepted(RECIPES, partial(self._run, style=PLAIN))
         except RunError as error:
-            if type(error) is not RunError or not self._maker.has_integers:
+            if type(error) is not RunError or not self._values.has_integers:
                 raise
-            self._maker.is_wary = True
+            self._values.is_tame = True
             self._recipe, run = first_accepted(RECIPES, partial(self._run, style=PLAIN))
         if run.has_nans:
             with suppress(RunError):
@@ -124,11 +124,11 @@ class Prober:
         return [run]
 
     def _survey(self) -> None:
-        styles, groups, shapes = iter(_STYLES), self._home.groups, self._home.shapes
+        styles, groups, shapes = iter(_STYLES), self._usual.groups, self._usual.shapes
         if groups:
             # Each size changes its parity and its rank among the others. Then come other remainders.
             # If only the batch is open, a heavy model makes do with the usual one and 1.
-            is_batch_alone = all(axis == 0 and len(shapes[key]) > 2 for key, axis in self._home.members)
+            is_batch_alone = all(axis == 0 and len(shapes[key]) > 2 for key, axis in self._usual.members)
             self._resized(self._grown(1, -3, 1), next(styles), must=not is_batch_alone)
             self._split()
             self._ones()
@@ -137,7 +137,7 @@ class Prober:
                 self._resized(sizes, next(styles))
         done = {run.style for run in self._runs}
         # A region's own wide values stand in for floats, but not for indices, counts or sequences.
-        types = map(self._graph.type, self._home.shapes)
+        types = map(self._graph.type, self._usual.shapes)
         are_floats = all(
             each.dtype is not None and is_float(each.dtype) and not each.containers for each in types
         )
@@ -147,10 +147,10 @@ class Prober:
 
     def _search(self) -> None:
         if self._kind is Search.LONG:
-            self._left = max(4 * self._left, _LONG_SEARCH_SECONDS)
+            self._budget = max(4 * self._budget, _LONG_SEARCH_SECONDS)
         else:
-            self._left = max(self._left, _BRIEF_SEARCH_SECONDS)
-        groups, styles = self._home.groups, endless_styles(self._random, self._clues.marks)
+            self._budget = max(self._budget, _BRIEF_SEARCH_SECONDS)
+        groups, styles = self._usual.groups, endless_styles(self._random, self._clues.marks)
         for style in islice(styles, 2):
             self._try(self._recipe, style, must=True)
         for size in self._clues.sizes[:8]:
@@ -175,7 +175,7 @@ class Prober:
 
     def _grown(self, first: int, step: int, least: int) -> Chosen:
         """The first of several sizes grows by `first`. The others grow by `least` or more, `step` apart."""
-        groups = self._home.groups
+        groups = self._usual.groups
         rest = list(groups)[len(groups) > 1 :][:: 1 if step > 0 else -1]
         grown = {name: size + first for name, size in groups.items()}
         for place, name in enumerate(rest):
@@ -184,10 +184,10 @@ class Prober:
 
     def _resized(self, sizes: Chosen, style: Style, must: bool = False) -> bool:
         """Try the sizes, and then the nearest that a stricter model would take."""
-        home, tried = self._home.groups, []
-        ways = _nearest(sizes, home)
+        usual, tried = self._usual.groups, []
+        ways = _nearest(sizes, usual)
         for way in dict.fromkeys([self._first_way, *range(len(ways))]):
-            if ways[way] != home and ways[way] not in tried:
+            if ways[way] != usual and ways[way] not in tried:
                 tried.append(ways[way])
                 found = self._try(self._recipe._replace(chosen=ways[way]), style, must)
                 if found is None:
@@ -198,7 +198,7 @@ class Prober:
         return False
 
     def _ones(self) -> None:
-        groups = self._home.groups
+        groups = self._usual.groups
         ones = {name: int(name != PAST) for name in groups}
         if not self._try(self._recipe._replace(chosen=ones), PLAIN, must=True):
             for name in [name for name, size in groups.items() if size > 1][:3]:
@@ -206,20 +206,20 @@ class Prober:
 
     def _split(self) -> None:
         """Give axes that share a name different sizes: for all names at once, or else for each alone."""
-        home, stated = self._home, _stated(self._graphs)
+        usual, stated = self._usual, _stated(self._graphs)
         partings = []
-        for group, size in home.groups.items():
+        for group, size in usual.groups.items():
             units: dict[object, list[Axis]] = {}
-            for key, axis in (each for each, name in home.members.items() if name == group):
+            for key, axis in (each for each, name in usual.members.items() if name == group):
                 # The layers of a cache go together.
-                kin = re.sub(r"\d+", "", home.graph.values[key].name) if len(home.shapes) > 8 else key
-                units.setdefault(stated.get((key, axis), (kin, axis)), []).append((key, axis))
+                stem = re.sub(r"\d+", "", usual.graph.values[key].name) if len(usual.shapes) > 8 else key
+                units.setdefault(stated.get((key, axis), (stem, axis)), []).append((key, axis))
             partings.append(_unequal_sizes(list(units.values()), size))
         for kind in zip(*partings, strict=True):
             for together in zip_longest(*kind, fillvalue={}):
                 apart = dict(chain.from_iterable(each.items() for each in together))
                 alone = [each for each in together if each and each != apart]
-                must = sum(bool(run.parted) for run in self._runs) < 2
+                must = sum(bool(run.unequal) for run in self._runs) < 2
                 if not self._try(self._recipe._replace(apart=apart), PLAIN, must):
                     for each in alone:
                         self._try(self._recipe._replace(apart=each), PLAIN, must)
@@ -231,47 +231,47 @@ class Prober:
         except CompileError:
             return None
         cost = (turns or self._turns) * self._effort.running(first.shapes)
-        if cost > self._left and not must:
+        if cost > self._budget and not must:
             return None
         self.reach = max([self.reach, *recipe.chosen.values()])
-        for is_wary in (False, True)[: 1 + (self._maker.has_integers and not recipe.apart)]:
+        for is_tame in (False, True)[: 1 + (self._values.has_integers and not recipe.apart)]:
             try:
-                run = self._run(recipe, style, turns or max(1, self._turns - 1), is_wary, first)
+                run = self._run(recipe, style, turns or max(1, self._turns - 1), is_tame, first)
             except RunError:
-                self._left -= cost / 8
+                self._budget -= cost / 8
                 continue
-            self._left -= cost
+            self._budget -= cost
             run.strain = Strain.EXTREME if style.is_extreme else Strain.SOME
             self._runs.append(run)
             return True
         return False
 
     def _run(
-        self, recipe: Recipe, style: Style, turns: int = 0, is_wary: bool = False, first: Sizes | None = None
+        self, recipe: Recipe, style: Style, turns: int = 0, is_tame: bool = False, first: Sizes | None = None
     ) -> Run:
         def make(state: Mapping[str, Array]) -> dict[str, Any]:
             sizes = first if first and not state else Sizes(self._graph, recipe, self._slots, state)
-            return self._maker.inputs(sizes, style, is_wary)
+            return self._values.inputs(sizes, style, is_tame)
 
         run = self._attempt(make, turns)
         run.style = style
-        run.parted = sorted({self._home.members[axis] for axis in recipe.apart})
+        run.unequal = sorted({self._usual.members[axis] for axis in recipe.apart})
         return run
 
 
-def _nearest(sizes: Chosen, home: Chosen) -> list[Chosen]:
+def _nearest(sizes: Chosen, usual: Chosen) -> list[Chosen]:
     """The sizes; with the first as it was; as multiples; with equal ones kept equal; and only the first."""
-    first = dict(islice(home.items(), 1))
-    units = {name: math.gcd(size, 32) if size > 16 else max(size, 1) for name, size in home.items()}
+    first = dict(islice(usual.items(), 1))
+    units = {name: math.gcd(size, 32) if size > 16 else max(size, 1) for name, size in usual.items()}
     rounded, taken = {}, set()
     for name, size in sizes.items():
         multiples = count(-(-size // units[name]) * units[name], units[name])
-        rounded[name] = next(each for each in multiples if each not in taken or size == home[name])
+        rounded[name] = next(each for each in multiples if each not in taken or size == usual[name])
         taken.add(rounded[name])
     ways = [sizes, sizes | first, rounded, rounded | first]
-    for each in sizes, rounded:
-        ways.append({name: max(each[other] for other in home if home[other] == home[name]) for name in home})
-    return [*ways, ways[-1] | first, home | {name: sizes[name] for name in first}]
+    alike = {name: [other for other in usual if usual[other] == size] for name, size in usual.items()}
+    ways += ({name: max(each[other] for other in alike[name]) for name in usual} for each in (sizes, rounded))
+    return [*ways, ways[-1] | first, usual | {name: sizes[name] for name in first}]
 
 
 def _unequal_sizes(units: list[list[Axis]], size: int) -> list[list[dict[Axis, int]]]:

@@ -12,7 +12,6 @@ import numpy as np
 from explorer.ir.diff import same_attributes
 from explorer.ir.dtypes import Array, is_float
 from explorer.ir.graph import Graph
-from explorer.ir.interface import by_name
 from explorer.ir.records import MAIN, Node, ValueId
 from explorer.ops.meaning import Trait, meaning
 from explorer.runtime.errors import CompileError, InputError, MissingRuntimeError, RunError
@@ -59,7 +58,7 @@ class Run:
     replayed: dict[int, Node] = field(default_factory=dict)  # By id: the reference's node whose draws it got.
     strain: Strain = Strain.NONE
     style: Style = PLAIN
-    parted: Sequence[str] = ()  # The groups of axes that were given several sizes.
+    unequal: Sequence[str] = ()  # The groups of axes that were given several sizes.
 
     @property
     def values(self) -> list[Feed]:
@@ -174,7 +173,7 @@ class Trial:
 
     def _carried(self, graph: Graph) -> dict[str, Slot]:
         """The graph's inputs that are variables in another step, to be fed from its own outputs."""
-        inputs, outputs = input_names(graph), by_name(graph, graph.main.outputs)
+        inputs, outputs = input_names(graph), graph.by_name(graph.main.outputs)
         links = {link: name for name, link in reversed(self._links.items())}
         return {
             name: Slot(graph.type(inputs[link.read]), {inputs[link.read]: None}, outputs[link.written])
@@ -193,7 +192,7 @@ def _run(
     run = Run(graph, executor.slots)
     if reference is not None:
         run.replayed = _replayable(graph, random, reference.graph, reference.draws)
-        run.strain, run.style, run.parted = reference.strain, reference.style, reference.parted
+        run.strain, run.style, run.unequal = reference.strain, reference.style, reference.unequal
     state = _same_zeros(executor.slots, reference) | _first_state(graph, executor.carried, reference)
     for index, planned in enumerate(inferences):
         given = planned(state) if callable(planned) else planned

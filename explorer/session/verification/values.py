@@ -172,7 +172,7 @@ class InputValues:
     def __init__(
         self, graph: Graph, marks: Sequence[Mark], random: np.random.Generator, widest: float
     ) -> None:
-        self.is_wary = False  # Integers stay tame.
+        self.is_tame = False  # Whether integers stay small and plausible.
         self._graph, self._marks, self._random, self._widest = graph, marks, random, widest
         dtypes = (graph.type(key).dtype for key in graph.required_inputs)
         self.has_integers = any(dtype is not None and dtype.kind in "iu" for dtype in dtypes)
@@ -190,11 +190,11 @@ class InputValues:
         known = (each for each in thresholds(self._graph, self._graph.nodes) if isinstance(each, str))
         return [*self._marks, *islice(known, _MOST_WORDS)]
 
-    def inputs(self, sizes: Sizes, style: Style, is_wary: bool) -> dict[str, Any]:
+    def inputs(self, sizes: Sizes, style: Style, is_tame: bool) -> dict[str, Any]:
         inputs, items = {}, next(self._items)
         for key in sizes.shapes:
             wanted = sizes.graph.type(key)
-            make = partial(self._values, sizes, key, style, is_wary or self.is_wary)
+            make = partial(self._values, sizes, key, style, is_tame or self.is_tame)
             data = in_containers(wanted, lambda: make().astype(wanted.dtype), items)  # noqa: B023
             if isinstance(data, dict):
                 known = chain(self._marks, thresholds(self._graph, self._graph.readers(key)))
@@ -204,13 +204,13 @@ class InputValues:
             inputs[sizes.graph.values[key].name] = None if is_absent else data
         return inputs
 
-    def _values(self, sizes: Sizes, key: ValueId, style: Style, is_wary: bool) -> Array:
+    def _values(self, sizes: Sizes, key: ValueId, style: Style, is_tame: bool) -> Array:
         name, shape, random = sizes.graph.values[key].name, sizes.shapes[key], self._random
         dtype = sizes.graph.type(key).dtype
         assert dtype is not None
         if is_mask(name):
             return _mask(style, shape, random)
-        if dtype.kind in "iu" and not is_wary:
+        if dtype.kind in "iu" and not is_tame:
             return self._integers(sizes, key, style)
         if dtype.kind in "iu" or (is_float(dtype) and (key in self._steering or style == PLAIN)):
             return ordinary_values(sizes, key, random)

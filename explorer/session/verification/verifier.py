@@ -22,13 +22,13 @@ from explorer.session.step import Step
 from explorer.session.verification.change import Change, Pair, Region, region_between
 from explorer.session.verification.doubts import Doubt, Review, Severity, nearby_clues
 from explorer.session.verification.judge import CANNOT_RUN, Judge, first_bad, is_fault
-from explorer.session.verification.local import Captured, Finding, Sample, samples_of
+from explorer.session.verification.local import Captured, Finding, samples_of
 from explorer.session.verification.outputs import compare_runs, describe_inputs
 from explorer.session.verification.probes import Clues, Prober, Scope, Search
 from explorer.session.verification.report import StepVerdict
 from explorer.session.verification.tolerance import Tolerance
 from explorer.session.verification.trial import Inferences, Run, Trial
-from explorer.session.verification.wide import WideCheck
+from explorer.session.verification.unreached import WideCheck
 from explorer.support.cancelling import check_cancelled
 from explorer.support.errors import WeightsError
 
@@ -140,10 +140,7 @@ class Verifier:
                 return
         else:
             wanted = self._wanted(index) | roots
-            self._captured = [
-                Sample({key: values[key] for key in wanted if key in values}, strain)
-                for values, strain in finding.kept
-            ]
+            self._captured = [each.only(wanted) for each in finding.kept]
             self._index, self._failure = index, ""
             if self._pending or not region.is_empty:
                 self._pending[index] = finding.rounded

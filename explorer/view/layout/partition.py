@@ -8,7 +8,7 @@ from collections.abc import Callable, Hashable, Sequence
 from itertools import accumulate
 from typing import TypeAlias
 
-from explorer.view.layout.wiring import postorder
+from explorer.support.walking import postorder
 
 Needs: TypeAlias = Sequence[Sequence[int]]
 

@@ -3,7 +3,7 @@
 An item is a node's id, or a negative number for a block's input or output that is no node.
 """
 
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from itertools import chain
 from typing import TypeAlias
@@ -12,6 +12,7 @@ from explorer.ir.graph import Graph
 from explorer.ir.records import BlockId, Node, NodeId, Value, ValueId
 from explorer.ops.creation import MEASURING
 from explorer.ops.meaning import Trait, meaning
+from explorer.support.walking import postorder
 
 Item: TypeAlias = int
 Sides: TypeAlias = int  # Which of the two graphs hold something.
@@ -52,22 +53,6 @@ def reads_data(node: Node, value: ValueId | None) -> bool:
     if about.family in MEASURING or Trait.READS_TYPE_ONLY in about.traits:
         return False
     return about.family != "cast_like" or node.inputs[0] == value
-
-
-def postorder(roots: Iterable[int], needs: Callable[[int], Iterable[int]]) -> list[int]:
-    """Everything that the roots reach, each after what it needs, as far as cycles allow."""
-    seen: set[int] = set()
-    ordered: list[int] = []
-    stack = [(0, iter(roots))]
-    while stack:
-        for needed in stack[-1][1]:
-            if needed not in seen:
-                seen.add(needed)
-                stack.append((needed, iter(needs(needed))))
-                break
-        else:
-            ordered.append(stack.pop()[0])
-    return ordered[:-1]
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,9 +8,8 @@ from typing import Literal, NamedTuple, TypeAlias
 from msgspec import Struct
 from msgspec.structs import replace
 
-from explorer.ir.diff import Diff
+from explorer.ir.diff import Diff, PortChange
 from explorer.ir.graph import Graph
-from explorer.ir.interface import PortChange
 from explorer.ir.records import Node, NodeId, ValueId
 from explorer.ir.text import port_text
 from explorer.passes.journal import Declined, Rewrite, Source

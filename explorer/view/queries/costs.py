@@ -7,13 +7,12 @@ from math import prod
 from explorer.ir.graph import Graph
 from explorer.ir.records import BlockId, NodeId
 from explorer.ir.types import Shape
-from explorer.ops.apply import MALFORMED
+from explorer.ops.apply import NO_ANSWER
 from explorer.ops.costs import Cost, Sized
 from explorer.ops.meaning import Trait, meaning
-from explorer.ops.op import Conflict, Undecided
+from explorer.ops.op import Undecided
 from explorer.view.layout.wiring import find_inlined
 
-_UNKNOWN = (Undecided, Conflict, *MALFORMED)
 _FREE_FAMILIES = ("identity", "cast", "cast_like", "resize")
 
 
@@ -40,7 +39,7 @@ def measure(
         try:
             if node.id not in unpacking and (amount := cost(Sized(graph, node, numbers))):
                 amounts[node.id] = amount
-        except _UNKNOWN:
+        except NO_ANSWER:
             unknown.add(node.id)
 
     @cache
@@ -50,7 +49,7 @@ def measure(
         try:
             count = meaning(graph.nodes[owner].kind).iterations
             own = count(Sized(graph, graph.nodes[owner], numbers)) if count else 1  # Each branch is taken.
-        except _UNKNOWN:
+        except NO_ANSWER:
             own = 1
             unknown.add(owner)
         return own * runs(graph.nodes[owner].block)
@@ -62,8 +61,8 @@ def measure(
 
 def activation_bytes(sized: Sized) -> int:
     graph, total = sized.graph, 0
-    for value in sized.node.outputs:
-        if value is not None and graph.values[value].tensor is None:
+    for value in sized.node.results:
+        if graph.values[value].tensor is None:
             if (dtype := graph.type(value).dtype) is None:
                 raise Undecided
             total += prod(sized.shape(value)) * dtype.itemsize

@@ -10,7 +10,8 @@ from explorer.ir.variables import variables
 from explorer.ops.meaning import Trait, meaning
 from explorer.shapes.infer import infer
 from explorer.support.errors import ExplorerError
-from explorer.view.layout.wiring import find_inlined, postorder
+from explorer.support.walking import postorder
+from explorer.view.layout.wiring import find_inlined
 from explorer.view.queries.dataflow import sources
 
 
@@ -86,8 +87,7 @@ def _broken_flow(graph: Graph, inside: set[NodeId]) -> set[NodeId]:
         return bool(node.outputs) and not node.bodies and meaning(node.kind).category == "control"
 
     steering = set(filter(steers, inside))
-    results = (key for node in steering for key in graph.nodes[node].outputs if key is not None)
-    following = {reader for key in results for reader in graph.users(key) if steers(reader)}
+    following = {each.id for key in steering for each in graph.consumers(graph.nodes[key]) if steers(each.id)}
     needed = postorder(steering, lambda key: sources(graph, graph.nodes[key]))
     return set() if inside.issuperset(needed) and inside >= following else steering
 

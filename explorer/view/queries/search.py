@@ -62,12 +62,10 @@ def search_lines(graph: Graph, nodes: Iterable[Node]) -> dict[NodeId, str]:
                 for name, attribute in node.attrs.items()
             )
         line = f"\top:{node.op}\tcategory:{meaning(node.kind).category}\tname:{node.name}"
-        for key in node.outputs:
-            if key is not None:
-                value = graph.values[key]
-                line += f"\tname:{value.name}{_type_entries(graph.type(key))}"
-                line += "".join(f"\tname:{alias}" for alias in value.aliases)
-                line += "" if value.tensor is None else "\tis:constant"
+        for value in map(graph.values.__getitem__, node.results):
+            line += f"\tname:{value.name}{_type_entries(graph.type(value.id))}"
+            line += "".join(f"\tname:{alias}" for alias in value.aliases)
+            line += "" if value.tensor is None else "\tis:constant"
         # Inputs and initializers are no nodes, so they are found through their readers.
         for key in node.inputs:
             if key is not None and (value := graph.values[key]).producer is None:

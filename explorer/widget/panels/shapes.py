@@ -6,9 +6,8 @@ from explorer.ir.graph import Graph
 from explorer.ir.records import Problem, ValueId
 from explorer.ir.text import counted
 from explorer.shapes.infer import infer
-from explorer.shapes.origins import Unknown, ranked_origins
 from explorer.shapes.report import Row as TypeRow
-from explorer.shapes.report import resolved_share, type_rows
+from explorer.shapes.report import Unknown, ranked_origins, resolved_share, type_rows
 from explorer.shapes.why import Place, obscurest_axis, why
 from explorer.view.queries.changes import value_row
 from explorer.view.queries.listing import RECORDED_ROWS, Listing, Row, listing

@@ -76,11 +76,7 @@ _BAGS_BY_OFFSETS = _embedding_bags(
 _PACKED_BAGS = _embedding_bags(lambda op: op.shape(1, 2)[0], "table indices weights")
 
 ROWS: dict[str, Meaning] = {
-    "Reshape": row(
-        reshaping.RESHAPE,
-        "data shape=",
-        allowzero=lambda op: not op.param("special_zero"),
-    ),
+    "Reshape": row(reshaping.RESHAPE, "data shape=", allowzero=lambda op: not op.param("special_zero")),
     "Squeeze": row(reshaping.SQUEEZE.but(rule=_squeeze), "data axes=", empty_means_all=Fixed(True)),
     "Unsqueeze": row(reshaping.UNSQUEEZE, "data axes=", axes=_distinct_axes),
     "Transpose": row(reshaping.TRANSPOSE, "data order=perm"),
