@@ -16,7 +16,7 @@ from explorer.plugins.dialect import DIALECTS, Dialect, dialect_named, dialects_
 from explorer.support.arguments import check_options, user_path
 from explorer.support.errors import ModelError
 from explorer.support.garbage_collection import collector_paused
-from explorer.support.wrong_files import HEAD_BYTES, describe_non_model
+from explorer.support.wrong_files import describe_non_model, read_head
 
 _as_read: WeakSet[Graph] = WeakSet()
 
@@ -88,7 +88,7 @@ def _reader_of(path: Path) -> Dialect:
     dialect = owner or next(reversed(dialects_with_suffix(path)), None)
     if dialect is None:
         raise _unclaimed(f"{path}: not a model file that can be read (expected {_known_suffixes()})")
-    if not (owner and _has_signature(owner, path)) and (what := describe_non_model(_head(path))):
+    if not (owner and _has_signature(owner, path)) and (what := describe_non_model(read_head(path))):
         raise ModelError(f"{path}: not a model: the file is {what}")
     return dialect
 
@@ -112,13 +112,8 @@ def _owner_of(path: Path) -> Dialect | None:
     return unsure
 
 
-def _head(path: Path) -> bytes:
-    with path.open("rb") as file:
-        return file.read(HEAD_BYTES)
-
-
 def _has_signature(dialect: Dialect, path: Path) -> bool:
-    return dialect.signature is not None and re.match(dialect.signature, _head(path), re.DOTALL) is not None
+    return dialect.signature is not None and bool(re.match(dialect.signature, read_head(path), re.DOTALL))
 
 
 def _dialect_of_object(model: object) -> Dialect:

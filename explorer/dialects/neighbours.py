@@ -16,29 +16,28 @@ def linked_names(model: Path) -> list[Path]:
     """The path, and each that it leads through. Its weights may lie beside any of them."""
     names = [model]
     while names[-1].is_symlink() and len(names) < _MOST_LINKS:
-        following = names[-1].parent / names[-1].readlink()
-        names.append(following.parent.resolve() / following.name)
+        names.append(_place(names[-1].parent / names[-1].readlink()))
     return names
 
 
 def neighbours(model: Path) -> Iterator[Path]:
     """The other files of its folder, whatever they are called. A link to the model is the model."""
-    own = model.parent.resolve() / model.name
     with os.scandir(model.parent) as entries:
         names = sorted(entry.name for entry in entries if entry.name != model.name)
     for path in map(model.with_name, names):
-        if (
-            os.path.isfile(path)
-            and os.access(path, os.R_OK)
-            and not (path.is_symlink() and path.resolve() == own)
-        ):
+        is_usable = os.path.isfile(path) and os.access(path, os.R_OK)
+        if is_usable and not (path.is_symlink() and path.resolve() == _place(model)):
             yield path
 
 
 def is_same_place(path: Path, weights: Path) -> bool:
     """Whether replacing the file or link at `weights` changes what `path` reads."""
-    place = weights.parent.resolve() / weights.name
-    return any(name.parent.resolve() / name.name == place for name in linked_names(path))
+    return _place(weights) in map(_place, linked_names(path))
+
+
+def _place(path: Path) -> Path:
+    """Where the file or link itself lies: only links among its folders are followed."""
+    return path.parent.resolve() / path.name
 
 
 def other_user(model: Path, weights: Path) -> Path | None:

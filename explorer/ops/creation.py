@@ -130,6 +130,13 @@ def _unique(op: Op) -> Each:
 
 
 # The outputs of these come from the graph: `Value.tensor`, and the inputs of the block.
+def _unique_with_counts(op: Op) -> Each:
+    """A vector's distinct values, each element's place among them, and their counts."""
+    (length,) = op.shape(0, 1)
+    found = op.fresh(0, length)
+    return Each([[found], [length], [found]])
+
+
 CONSTANT = Meaning("constant", "constant")
 INPUT = Meaning("input", "interface", Trait.NONE)
 OUTPUT = Meaning("output", "interface", Trait.SINK)
@@ -169,3 +176,4 @@ NON_ZERO_ROWS = NON_ZERO.but(family="", rule=lambda op: _non_zero(op)[::-1], ker
 COMPRESS = Meaning("compress", "data", rule=_compress, sized_by_data=True)
 # Parameter: axis, absent to flatten. Outputs: elements, first indices, inverse indices, counts.
 UNIQUE = Meaning("unique", "data", rule=_unique, dtypes=(0, INT64), sized_by_data=True)
+UNIQUE_WITH_COUNTS = UNIQUE.but(family="", rule=_unique_with_counts)

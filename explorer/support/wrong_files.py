@@ -1,6 +1,7 @@
 """Recognising the files that are often mistaken for a model or its weights."""
 
 from collections.abc import Iterable
+from pathlib import Path
 
 HEAD_BYTES = 256
 
@@ -16,6 +17,11 @@ _OTHER_FORMATS = (
     (b"\x89hdf", "an HDF5 file"),
     (b"gguf", "a GGUF file"),
 )
+
+
+def read_head(path: Path, size: int = HEAD_BYTES) -> bytes:
+    with path.open("rb") as file:
+        return file.read(size)
 
 
 def describe_failed_download(head: bytes) -> str | None:

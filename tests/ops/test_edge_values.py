@@ -7,7 +7,7 @@ import pytest
 
 from explorer import GraphBuilder
 from explorer.dialects.onnx.types import code_of
-from explorer.dialects.openvino.elements import type_name
+from explorer.dialects.openvino.attributes import type_name
 from explorer.ops.apply import compute
 from tests.helpers.truth import run_saved
 

@@ -10,7 +10,7 @@ import explorer
 from explorer import GraphBuilder
 from explorer.dialects.onnx.ops.standard import FIRST_OPSET, OPS
 from explorer.dialects.onnx.types import code_of
-from explorer.dialects.openvino.elements import type_name
+from explorer.dialects.openvino.attributes import type_name
 from tests.helpers.passes import normal, ops
 from tests.helpers.shared import shared_file
 from tests.helpers.truth import assert_same_outputs, run_saved

@@ -14,7 +14,7 @@ def _stage(graph: Graph, folder: Path) -> Staged:
     return stage(graph, folder)
 
 
-def _has_other_extras(graph: Graph, earlier: Graph) -> bool:
+def _may_differ_as_saved(graph: Graph, earlier: Graph) -> bool:
     """Whether what a run leaves out may have changed: stored types, functions and unread nodes."""
     tables = [(each.nodes, each.values, each.blocks, each.facts, each.header) for each in (graph, earlier)]
     if graph.header.dialect != "onnx" or tables[0] == tables[1] or variables(graph):
@@ -25,13 +25,8 @@ def _has_other_extras(graph: Graph, earlier: Graph) -> bool:
         for value in graph.values
     )
     ends = [[each.values[key].declared for key in each.main.outputs] for each in (graph, earlier)]
-    return (
-        is_typed
-        or ends[0] != ends[1]
-        or any(graph.facts)
-        or bool(graph.header.functions)
-        or has_unread_nodes(graph)
-    )
+    has_types = is_typed or ends[0] != ends[1] or any(graph.facts)
+    return has_types or bool(graph.header.functions) or has_unread_nodes(graph)
 
 
 BACKEND = Backend(
@@ -40,7 +35,7 @@ BACKEND = Backend(
     dialects={"onnx": "default", "canonical": "default"},
     stage=_stage,
     script=Path(__file__).with_name("script.py"),
-    may_refuse_saved=_has_other_extras,
+    may_refuse_saved=_may_differ_as_saved,
     runs_unread_nodes=True,
     reads_own_dumps=True,
     environment={"ORT_DISABLE_TELEMETRY": "1"},

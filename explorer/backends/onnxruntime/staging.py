@@ -5,8 +5,9 @@ from typing import BinaryIO
 
 import onnx
 
+from explorer.dialects.onnx.data_file import Reference, append_data
 from explorer.dialects.onnx.records import OVERRIDABLE_SINCE
-from explorer.dialects.onnx.writer import Reference, append_data, to_proto
+from explorer.dialects.onnx.writer import to_proto
 from explorer.ir.graph import Graph
 from explorer.ir.tensor import Tensor
 from explorer.ir.weight_file import WeightFile
@@ -54,15 +55,16 @@ class _Weights:
                 self.locations[stored.file] = self._location(stored.file)
             if location := self.locations[stored.file]:
                 return location, stored.offset, stored.size
-        return self._relative(self._spare), *append_data(self._file, tensor)
+        return _below_root(self._spare), *append_data(self._file, tensor)
 
     def _location(self, file: WeightFile) -> str | None:
         path = file.path.resolve()
         usable = file.is_at_path() and path.anchor == self._spare.anchor and str(path).isprintable()
-        return self._relative(path) if usable else None
+        return _below_root(path) if usable else None
 
-    def _relative(self, path: Path) -> str:
-        return path.relative_to(path.anchor).as_posix()
+
+def _below_root(path: Path) -> str:
+    return path.relative_to(path.anchor).as_posix()
 
 
 def _drop_stored_types(graph: onnx.GraphProto) -> None:

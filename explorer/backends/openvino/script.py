@@ -147,9 +147,8 @@ def _hints(core: Any, device: str, settings: dict[str, Any]) -> dict[str, object
 def _check_precision(compiled: Any, device: str, precision: str) -> None:
     """The precision is only a hint: a device that lacks the type takes another."""
     if device.partition(":")[0] in _VIRTUAL:
-        used = {
-            name: each.get(_PRECISION) for name, each in compiled.get_property("DEVICE_PROPERTIES").items()
-        }
+        devices = compiled.get_property("DEVICE_PROPERTIES")
+        used = {name: each.get(_PRECISION) for name, each in devices.items()}
     else:
         tells = _PRECISION in compiled.get_property("SUPPORTED_PROPERTIES")
         used = {device: compiled.get_property(_PRECISION) if tells else None}

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from explorer.dialects.paddle.ops.ports import WRITTEN, changed_operand
+from explorer.dialects.paddle.ops.arguments import WRITTEN, changed_operand
 from explorer.dialects.paddle.parameters import parameter_chunks
 from explorer.dialects.paddle.records import PIR, form_of
 from explorer.dialects.paddle.writer import encode
@@ -26,12 +26,7 @@ def stage(graph: Graph, folder: Path) -> Staged:
 def _is_never_filled(graph: Graph, key: ValueId) -> bool:
     """Outside training, dropout leaves its mask without memory, and fetching that is an error."""
     node = graph.producer(key)
-    return (
-        node is not None
-        and node.op == "dropout"
-        and key != node.outputs[0]
-        and bool(node.attrs.get("is_test"))
-    )
+    return bool(node and node.op == "dropout" and key != node.outputs[0] and node.attrs.get("is_test"))
 
 
 def _runnable(graph: Graph) -> Graph:

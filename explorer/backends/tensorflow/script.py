@@ -71,11 +71,8 @@ def _plain(result: Any) -> Any:
     array = np.array(result, object) if isinstance(result, bytes) else np.asarray(result)
     if array.dtype.hasobject:
         return np.asarray(np.frompyfunc(_text, 1, 1)(array), object)
-    return (
-        array
-        if array.dtype.type.__module__ == "numpy"
-        else array.view(bits_dtype(array.dtype.name, array.itemsize))
-    )
+    is_plain = array.dtype.type.__module__ == "numpy"
+    return array if is_plain else array.view(bits_dtype(array.dtype.name, array.itemsize))
 
 
 def _text(data: bytes) -> str | bytes:

@@ -16,29 +16,13 @@ from explorer.dialects.onnx.tensor_writer import TensorWriter
 from explorer.dialects.onnx.tensors import Sparse, TensorReader
 from explorer.dialects.onnx.types import code_of, read_type, text, write_type
 from explorer.dialects.raw import text_or_bytes
-from explorer.ir.dtypes import STRING, DType
+from explorer.ir.dtypes import FLOAT32, INT64, STRING
 from explorer.ir.records import OpKind
 from explorer.ir.tensor import Tensor
 from explorer.ir.types import Type
 from explorer.support.errors import ModelError
 
-_FIELDS: dict[int, str] = {
-    AttributeProto.FLOAT: "f",
-    AttributeProto.INT: "i",
-    AttributeProto.STRING: "s",
-    AttributeProto.TENSOR: "t",
-    AttributeProto.GRAPH: "g",
-    AttributeProto.SPARSE_TENSOR: "sparse_tensor",
-    AttributeProto.TYPE_PROTO: "tp",
-    AttributeProto.FLOATS: "floats",
-    AttributeProto.INTS: "ints",
-    AttributeProto.STRINGS: "strings",
-    AttributeProto.TENSORS: "tensors",
-    AttributeProto.GRAPHS: "graphs",
-    AttributeProto.SPARSE_TENSORS: "sparse_tensors",
-    AttributeProto.TYPE_PROTOS: "type_protos",
-}
-_CODES = {field: code for code, field in _FIELDS.items()}
+# The field that holds one item, and that which holds a list of such. A list's type is named like its field.
 _LIST_FIELDS = {
     "f": "floats",
     "i": "ints",
@@ -49,17 +33,18 @@ _LIST_FIELDS = {
     "tp": "type_protos",
 }
 _ITEM_FIELDS = {plural: single for single, plural in _LIST_FIELDS.items()}
-
+_CODES: dict[str, Any] = {
+    field: AttributeProto.AttributeType.Value(name.upper())
+    for single, plural in _LIST_FIELDS.items()
+    for field, name in ((single, plural.removesuffix("s")), (plural, plural))
+}
+_FIELDS: dict[int, str] = {code: field for field, code in _CODES.items()}
 _PLAIN: dict[str, Callable[[Any], Any]] = {
     "i": int,
     "f": float,
     "s": lambda string: string.encode() if isinstance(string, str) else string,
 }
-_CONSTANT_DTYPES: dict[str, DType] = {
-    "value_int": np.dtype(np.int64),
-    "value_float": np.dtype(np.float32),
-    "value_string": STRING,
-}
+_CONSTANT_DTYPES = {"value_int": INT64, "value_float": FLOAT32, "value_string": STRING}
 
 
 @dataclass(frozen=True, slots=True)
@@ -129,7 +114,7 @@ def write_attribute(proto: AttributeProto, content: Any, kind: OpKind, tensors: 
     if _already_says(proto, field, listed, items):
         return
     _clear_value(proto)
-    proto.type = _CODES[_LIST_FIELDS[field] if listed else field]  # type: ignore[assignment]
+    proto.type = _CODES[_LIST_FIELDS[field] if listed else field]
     if field in _PLAIN:
         plain = list(map(_PLAIN[field], items))
         if listed:
@@ -178,12 +163,10 @@ def _item_field(proto: AttributeProto, items: list[Any], kind: OpKind) -> str:
 
 def _schema_type(kind: OpKind, name: str) -> int:
     try:
-        attribute = defs.get_schema(
-            kind.name, kind.version or defs.onnx_opset_version(), kind.domain
-        ).attributes.get(name)
-    except defs.SchemaError:
+        schema = defs.get_schema(kind.name, kind.version or defs.onnx_opset_version(), kind.domain)
+        return int(schema.attributes[name].type)  # type: ignore[call-overload, no-any-return]
+    except (defs.SchemaError, KeyError):
         return AttributeProto.UNDEFINED
-    return AttributeProto.UNDEFINED if attribute is None else int(attribute.type)  # type: ignore[call-overload]
 
 
 def _read_item(field: str, stored: Any, tensors: TensorReader) -> Any:

@@ -59,13 +59,8 @@ class _Converter:
         model = ModelProto(ir_version=table.IrVersion())
         if 0 < table.ModelVersion() < 2**63 - 1:  # The largest stands for none.
             model.model_version = table.ModelVersion()
-        self._texts(
-            model,
-            producer_name=table.ProducerName(),
-            producer_version=table.ProducerVersion(),
-            domain=table.Domain(),
-            doc_string=table.DocString(),
-        )
+        self._texts(model, producer_name=table.ProducerName(), producer_version=table.ProducerVersion())
+        self._texts(model, domain=table.Domain(), doc_string=table.DocString())
         for opset in self._each(table, "OpsetImport"):
             model.opset_import.add(domain=self._text(opset.Domain()), version=opset.Version())
         for entry in self._each(table, "MetadataProps"):
@@ -96,13 +91,8 @@ class _Converter:
                 self._type(entry.type, declared[name].Type())
 
     def _node(self, node: NodeProto, table: Any, depth: int) -> None:
-        self._texts(
-            node,
-            name=table.Name(),
-            op_type=table.OpType(),
-            domain=table.Domain(),
-            doc_string=table.DocString(),
-        )
+        self._texts(node, name=table.Name(), doc_string=table.DocString())
+        self._texts(node, op_type=table.OpType(), domain=table.Domain())
         node.input.extend(self._names(table, "Inputs"))
         node.output.extend(self._names(table, "Outputs"))
         for entry in self._each(table, "Attributes"):

@@ -64,6 +64,9 @@ class _Scope(NamedTuple):
     opsets: Mapping[str, int]
     kinds: dict[tuple[str, ...], OpKind]  # By op, domain and overload.
 
+    def find(self, name: str) -> ValueId | None:
+        return self.names[name] if name in self.names else self.outer.find(name) if self.outer else None
+
 
 _Declarations = dict[str, tuple[Type, ValueInfoProto | None]]
 _UNDECLARED = (UNKNOWN_TYPE, None)
@@ -110,15 +113,8 @@ class _ModelReader:
         for training in model.training_info:
             self._tensors.take_in(training)
         self._decode_names()
-        header = Header(
-            "onnx",
-            text(model.graph.name),
-            self._path,
-            MappingProxyType(opsets),
-            MappingProxyType(functions),
-            _properties(model),
-            model,
-        )
+        tables = MappingProxyType(opsets), MappingProxyType(functions), _properties(model)
+        header = Header("onnx", text(model.graph.name), self._path, *tables, meta=model)
         graph = Graph.build(header, self._nodes, self._values, self._blocks, self._tensors.problems())
         _check_calls(graph)
         return graph
@@ -150,7 +146,7 @@ class _ModelReader:
         self._read_nodes(proto.node[:], scope, declared)
         outputs = []
         for name in output_names:
-            if (value := self._find(name, scope)) is None:
+            if (value := scope.find(name)) is None:
                 raise ModelError(f"nothing produces '{text(name)}', an output of '{text(proto.name)}'")
             outputs.append(value)
         origin = BlockOrigin(proto, defaults)
@@ -222,12 +218,8 @@ class _ModelReader:
                 else:
                     made.append(None)
             outputs = tuple(made)
-            nodes.append(
-                new(
-                    Node,
-                    (key, proto.name, kind, inputs, outputs, attrs, block, position, EMPTY, (), proto, ()),
-                )
-            )
+            fields = key, proto.name, kind, inputs, outputs, attrs, block, position, EMPTY, (), proto, ()
+            nodes.append(new(Node, fields))
         # These may read any value of the block, so they wait until all are known.
         for key in unresolved:
             nodes[key] = nodes[key]._replace(inputs=self._resolve_inputs(nodes[key], scope))
@@ -237,8 +229,7 @@ class _ModelReader:
 
     def _attributes(self, proto: NodeProto, kind: OpKind, position: int) -> _Attributes:
         key = (kind, *map(AttributeProto.SerializeToString, proto.attribute[:]))
-        known = self._attribute_sets.get(key)
-        if known is None:
+        if (known := self._attribute_sets.get(key)) is None:
             known = self._read_attributes(proto, kind, position)
             if not known.has_bodies:  # Their bytes are many, and never repeat.
                 self._attribute_sets[key] = known
@@ -268,18 +259,12 @@ class _ModelReader:
 
     def _resolve_inputs(self, node: Node, scope: _Scope) -> tuple[ValueId | None, ...]:
         """For a node that reads a later node's output, or a value of an outer block."""
-        inputs = []
-        for name in node.meta.input[:]:
-            inputs.append(self._find(name, scope))
-            if name and inputs[-1] is None:
+        names = node.meta.input[:]
+        inputs = tuple([scope.find(name) for name in names])
+        for name, value in zip(names, inputs, strict=True):
+            if name and value is None:
                 raise ModelError(f"{node.label} reads '{text(name)}', which nothing produces")
-        return tuple(inputs)
-
-    @staticmethod
-    def _find(name: str, scope: _Scope | None) -> ValueId | None:
-        while scope is not None and name not in scope.names:
-            scope = scope.outer
-        return None if scope is None else scope.names[name]
+        return inputs
 
     def _decode_names(self) -> None:
         """Protobuf gives bytes for a name that is not UTF-8. Mending those last keeps the hot loop short."""
@@ -321,10 +306,7 @@ def _check_calls(graph: Graph) -> None:
     functions = graph.header.functions
     if not functions:
         return
-    ops = {
-        block: [functions.get((node.kind.domain, node.op)) for node in graph.walk(block)]
-        for block in (MAIN, *functions.values())
-    }
+    ops = {block: list(map(graph.called, graph.walk(block))) for block in (MAIN, *functions.values())}
     calls = {block: [each for each in called if each is not None] for block, called in ops.items()}
     try:
         order = list(TopologicalSorter(calls).static_order())

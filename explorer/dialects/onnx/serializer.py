@@ -4,17 +4,9 @@ import re
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 
+import onnx
 from google.protobuf.internal.containers import RepeatedCompositeFieldContainer as Repeated
-from onnx import (
-    AttributeProto,
-    FunctionProto,
-    GraphProto,
-    ModelProto,
-    NodeProto,
-    OperatorSetIdProto,
-    defs,
-    helper,
-)
+from onnx import AttributeProto, FunctionProto, GraphProto, ModelProto, NodeProto, OperatorSetIdProto
 
 from explorer.dialects.names import UniqueNames
 from explorer.dialects.onnx.attributes import holds_graphs, write_attribute
@@ -28,6 +20,7 @@ from explorer.dialects.onnx.value_info import ValueInfoWriter
 from explorer.ir.graph import Graph
 from explorer.ir.records import MAIN, Block, BlockId, Node, OpKind, Value
 from explorer.support.errors import ModelError
+from explorer.support.grouping import grouped
 
 _FUNCTIONS_SINCE = 8
 
@@ -43,9 +36,7 @@ class _Serializer:
         self._tensors = tensors
         self._names = ValueNames(graph)
         self._types = ValueInfoWriter(graph, self._names)
-        self._members: dict[BlockId, list[Value]] = {block.id: [] for block in graph.blocks}
-        for value in graph.values:
-            self._members[value.block].append(value)
+        self._members = grouped((value.block, value) for value in graph.values)
         self._original = graph.header.meta if isinstance(graph.header.meta, ModelProto) else None
         self._lists_initializers = self._keeps_old_ir()
         self._used_opsets: dict[str, int] = {}
@@ -70,7 +61,7 @@ class _Serializer:
             _write_opsets(model.opset_import, {**(opsets or {"": self._default_opset}), **header.opsets})
         if self._original is None:
             model.producer_name = "ir-explorer"
-            needed = helper.find_min_ir_version_for(model.opset_import, ignore_unknown=True)
+            needed = onnx.helper.find_min_ir_version_for(model.opset_import, ignore_unknown=True)
             model.ir_version = max(needed, _FUNCTIONS_SINCE if header.functions else OVERRIDABLE_SINCE)
         elif model.ir_version < OVERRIDABLE_SINCE and not self._lists_initializers:
             model.ir_version = OVERRIDABLE_SINCE
@@ -89,7 +80,7 @@ class _Serializer:
 
     @property
     def _default_opset(self) -> int:
-        return self._graph.header.opsets.get("") or defs.onnx_opset_version()
+        return self._graph.header.opsets.get("") or onnx.defs.onnx_opset_version()
 
     @cached_property
     def _fresh_node_names(self) -> UniqueNames:
@@ -104,7 +95,7 @@ class _Serializer:
             proto.ClearField(field)
         if block.name and block.name != text(origin.name):
             proto.name = block.name
-        scope = self._names.assign(block, self._members[block.id])
+        scope = self._names.assign(block, self._members.get(block.id, ()))
         names, values, types = self._names.of, self._graph.values, self._types
         initializers = self._initializers(block)
         for value in initializers:
@@ -127,26 +118,26 @@ class _Serializer:
         proto.CopyFrom(origin)
         for field in "node", "input", "output", "value_info":
             proto.ClearField(field)
-        scope = self._names.assign(block, self._members[block.id])
+        scope = self._names.assign(block, self._members.get(block.id, ()))
         self._used_opsets = {}
         proto.input.extend(self._names.of[key] for key in block.inputs)
         for value in self._initializers(block):  # A function has none, only Constant nodes.
             node = self._add_standard_node(proto.node, "Constant", [], self._names.of[value.id])
-            write_attribute(
-                node.attribute.add(name="value"), value.tensor, OpKind("onnx", "Constant"), self._tensors
-            )
+            entry = node.attribute.add(name="value")
+            write_attribute(entry, value.tensor, OpKind("onnx", "Constant"), self._tensors)
         self._write_nodes(proto.node, block)
         proto.output.extend(self._write_returns(proto.node, block, ()))
         self._types.write_inner(proto.value_info, origin.value_info, block, scope)
         for entry in proto.attribute_proto:
             if not holds_graphs(entry):
-                write_attribute(
-                    entry, block.meta.defaults[text(entry.name)], OpKind("onnx", name), self._tensors
-                )
+                default = block.meta.defaults[text(entry.name)]
+                write_attribute(entry, default, OpKind("onnx", name), self._tensors)
         _write_opsets(proto.opset_import, self._used_opsets | read_opsets(proto.opset_import))
 
     def _initializers(self, block: Block) -> list[Value]:
-        found = [value for value in self._members[block.id] if value.producer is None and value.tensor]
+        found = [
+            value for value in self._members.get(block.id, ()) if value.producer is None and value.tensor
+        ]
         origin = origin_of(block)
         if isinstance(origin, GraphProto) and any(value.meta for value in found):
             # Those that are inputs too took their ids from the order of the inputs.
@@ -242,9 +233,8 @@ class _Serializer:
         entry.type = entry.GRAPHS if isinstance(bodies, list) else entry.GRAPH
         entry.ClearField("graphs")
         for body in bodies if isinstance(bodies, list) else [bodies]:
-            self._write_graph(
-                entry.graphs.add() if isinstance(bodies, list) else entry.g, self._graph.blocks[body]
-            )
+            proto = entry.graphs.add() if isinstance(bodies, list) else entry.g
+            self._write_graph(proto, self._graph.blocks[body])
 
     def _write_returns(self, nodes: "Repeated[NodeProto]", block: Block, in_file: Sequence[str]) -> list[str]:
         """The names of the block's outputs. One that it does not define, or repeats, gets an Identity."""

@@ -50,10 +50,8 @@ class _ExternalFiles:
         file = self._by_location[location]
         offset, length = _count(entries, "offset"), _count(entries, "length")
         if offset is None or length is None:
-            return Stored(
-                WeightFile.absent(file.path, "is given an offset or length that is no number"), 0, size
-            )
-        if 0 < length < size:
+            offset, file = 0, WeightFile.absent(file.path, "is given an offset or length that is no number")
+        elif 0 < length < size:
             file = WeightFile.absent(file.path, "is given a length that is too short for the shape")
         elif not file.missing and offset + size > file.size:
             file = file.too_short()
@@ -88,11 +86,8 @@ def _may_read(folder: Path, target: Path) -> bool:
     repository = store = target.parent.parent
     if target.parent.name == "blobs" and folder.is_relative_to(repository / "snapshots"):
         return True
-    return (
-        store.name == "blobs"
-        and folder.is_relative_to(store.parent)
-        and os.path.isfile(store / _STORE_MARKER)
-    )
+    is_beside = store.name == "blobs" and folder.is_relative_to(store.parent)
+    return is_beside and os.path.isfile(store / _STORE_MARKER)
 
 
 def _allow_more_open_files() -> None:
@@ -318,9 +313,9 @@ def _densify(tensor: Tensor) -> Array:
     values, indices = (part.array() for part in tensor.meta)
     if tensor.size * tensor.dtype.itemsize > MAX_PROTO_BYTES:
         raise WeightsError(f"a sparse {tensor.type} would take more than 2 GB when made dense")
-    dense = (
-        np.full(tensor.size, "", object) if tensor.dtype.hasobject else np.zeros(tensor.size, tensor.dtype)
-    )
+    dense = np.zeros(tensor.size, tensor.dtype)
+    if tensor.dtype.hasobject:
+        dense[:] = ""
     try:
         by_axis = tuple(indices.T) if indices.ndim == 2 else (indices,)
         dense[np.ravel_multi_index(by_axis, tensor.shape if indices.ndim == 2 else (tensor.size,))] = values

@@ -6,29 +6,19 @@ import numpy as np
 from onnx import TensorProto, TensorShapeProto, TypeProto, helper
 
 from explorer.ir import dims
-from explorer.ir.dtypes import DType, dtype_name
+from explorer.ir.dtypes import DType, bit_width, dtype_name
 from explorer.ir.types import Shape, Type
 from explorer.support.errors import ModelError
 
 DTYPES: dict[int, DType] = {
     code: np.dtype(helper.tensor_dtype_to_np_dtype(code)) for code in helper.get_all_tensor_dtypes()
 }
-NARROW_BITS = {
-    code: bits
-    for code, dtype in DTYPES.items()
-    for bits in (2, 4, 6)
-    if dtype.name.partition("_")[0] in (f"int{bits}", f"uint{bits}", f"float{bits}")
-}
+NARROW_BITS = {code: bit_width(dtype) for code, dtype in DTYPES.items() if bit_width(dtype) < 8}
 _CODES = {dtype: code for code, dtype in DTYPES.items()}
 _MAP_KEYS = {f"map<{dtype_name(dtype)}>": code for code, dtype in DTYPES.items()}
 
 # What exporters write for "unknown". Two dims so named need not be equal.
 _NO_NAME = frozenset({"", "?", "*", "-1", "None"})
-
-
-def dtype_of(code: int) -> DType | None:
-    """The dtype of a TensorProto.DataType; None if it is undefined or newer than the onnx package."""
-    return DTYPES.get(code)
 
 
 def code_of(dtype: DType) -> int:
@@ -39,7 +29,7 @@ def code_of(dtype: DType) -> int:
 
 def packed_size(code: int, count: int) -> int:
     """The bytes that this many elements take in `raw_data`."""
-    return -(-count * NARROW_BITS.get(code, 8 * DTYPES[code].itemsize) // 8)
+    return -(-count * bit_width(DTYPES[code]) // 8)
 
 
 def text(string: str | bytes) -> str:
@@ -51,7 +41,7 @@ def read_type(proto: TypeProto) -> Type:
     containers: list[str] = []
     while (kind := proto.WhichOneof("value")) in ("sequence_type", "optional_type", "map_type"):
         if kind == "map_type":
-            key = dtype_of(proto.map_type.key_type)
+            key = DTYPES.get(proto.map_type.key_type)
             containers.append(f"map<{'?' if key is None else dtype_name(key)}>")
             proto = proto.map_type.value_type
         else:
@@ -64,10 +54,8 @@ def read_type(proto: TypeProto) -> Type:
     if kind == "sparse_tensor_type":
         containers.append("sparse")
     tensor = getattr(proto, kind)
-    shape = None
-    if tensor.HasField("shape"):
-        shape = Shape(map(_read_dim, tensor.shape.dim[:]))
-    return Type(dtype_of(tensor.elem_type), shape, tuple(containers))
+    shape = Shape(map(_read_dim, tensor.shape.dim[:])) if tensor.HasField("shape") else None
+    return Type(DTYPES.get(tensor.elem_type), shape, tuple(containers))
 
 
 def write_type(proto: TypeProto, type_: Type) -> None:

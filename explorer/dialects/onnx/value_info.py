@@ -14,13 +14,14 @@ from explorer.ir import dims
 from explorer.ir.dims import UNKNOWN_DIM, Dim
 from explorer.ir.dtypes import same_dtype
 from explorer.ir.graph import Graph
-from explorer.ir.records import MAIN, Block, BlockId, Node, Value, ValueId
+from explorer.ir.records import MAIN, Block, BlockId, Node, NodeId, Value, ValueId
 from explorer.ir.tensor import Tensor
 from explorer.ir.types import UNKNOWN_TYPE, Shape, Type
 from explorer.ops.apply import proven_fact
 from explorer.ops.control import known_condition
 from explorer.ops.meaning import meaning
 from explorer.passes.as_written import is_fragile
+from explorer.support.walking import reachable
 
 Entries: TypeAlias = "RepeatedCompositeFieldContainer[ValueInfoProto]"
 
@@ -41,7 +42,7 @@ class ValueInfoWriter:
             dim for type_ in self._inputs.values() for dim in type_.shape or () if not dims.is_anonymous(dim)
         }
         self._disputed = _disputed_values(graph)
-        self._adds_shapes = graph.inference is not None and not _is_safer_untold(graph)
+        self._adds_shapes = graph.inference is not None and not _may_break_with_more_shapes(graph)
         self._merged: dict[tuple[Type, Type, Type], Type] = {}
 
     def write_ports(
@@ -76,7 +77,7 @@ class ValueInfoWriter:
                 entries.append(original)
             else:
                 type_ = self._port_type(value, block.id) if value.id in ports else self._inner_type(value)
-                if _is_statable(type_) or value.meta is not None or not original.HasField("type"):
+                if _can_be_written(type_) or value.meta is not None or not original.HasField("type"):
                     self._add(entries, original, name, value, type_)
         if self._adds_shapes:
             for name, value in scope.items():
@@ -85,7 +86,7 @@ class ValueInfoWriter:
 
     def _add_new(self, entries: Entries, name: str, value: Value) -> None:
         type_ = self._inner_type(value)
-        if not _is_statable(type_):
+        if not _can_be_written(type_):
             return
         if value.meta is None:
             entries.add(name=name).type.CopyFrom(_type_proto(type_))
@@ -102,7 +103,7 @@ class ValueInfoWriter:
         if entry.name != name:
             entry.name = name
         as_read = own is not None and type_ is value.declared and self._read(own.type) == type_
-        if not as_read and _is_statable(type_) and self._read(entry.type) != type_:
+        if not as_read and _can_be_written(type_) and self._read(entry.type) != type_:
             write_type(entry.type, type_)
 
     def _is_stale(self, block: BlockId) -> bool:
@@ -153,7 +154,7 @@ class ValueInfoWriter:
 
     def _merge(self, declared: Type, believed: Type, proven: Type) -> Type:
         """What is proven, filled in from what the file declared of this very value."""
-        if not _is_statable(believed):
+        if not _can_be_written(believed):
             return declared
         shapes = declared.shape, believed.shape, proven.shape
         if believed.shape is None or (proven.shape is None and declared.shape is None):
@@ -175,25 +176,19 @@ def _type_proto(type_: Type) -> TypeProto:
     return proto
 
 
-def _is_statable(type_: Type) -> bool:
+def _can_be_written(type_: Type) -> bool:
     """ONNX cannot give a shape without an element type."""
     return type_.dtype is not None and type_.dtype in _ONNX_DTYPES
 
 
 def _fits(declared: Type, tensor: Tensor) -> bool:
-    if not same_dtype(declared.dtype, tensor.dtype):
+    shape = tensor.shape if declared.shape is None else declared.shape
+    if not same_dtype(declared.dtype, tensor.dtype) or len(shape) != len(tensor.shape):
         return False
-    return declared.shape is None or (
-        len(declared.shape) == len(tensor.shape)
-        and all(
-            dim == size
-            for dim, size in zip(declared.shape, tensor.shape, strict=True)
-            if isinstance(dim, int)
-        )
-    )
+    return all(dim == size for dim, size in zip(shape, tensor.shape, strict=True) if isinstance(dim, int))
 
 
-def _is_safer_untold(graph: Graph) -> bool:
+def _may_break_with_more_shapes(graph: Graph) -> bool:
     """Whether onnxruntime, told more shapes than the file gave, may refuse the model or run it otherwise.
 
     It checks bodies that never run, holds empty tensors to rules that its kernels waive, and shapes the
@@ -222,21 +217,17 @@ def _is_disputed_flow(graph: Graph, node: Node) -> bool:
 
 def _disputed_values(graph: Graph) -> set[ValueId]:
     """Values whose true shape ONNX's checker may reject: all that follow a pool which it miscounts."""
-    waiting = [node for node in graph.nodes if node.attrs.get("ceil_mode") and _may_drop_a_window(node)]
-    if not waiting:
-        return set()
-    seen, disputed = {node.id for node in waiting}, set()
-    while waiting:
-        node = waiting.pop()
-        inner = (value for body in node.bodies.values() for value in graph.blocks[body].inputs)
-        values = [value for value in (*node.outputs, *inner) if value is not None]
-        disputed.update(values)
-        following = {user for value in values for user in graph.users(value)}
-        if (owner := graph.blocks[node.block].owner) is not None:
-            following.add(owner)
-        waiting.extend(graph.nodes[key] for key in following - seen)
-        seen |= following
-    return disputed
+
+    def made(key: NodeId) -> list[ValueId]:
+        node = graph.nodes[key]
+        return node.results + [value for body in node.bodies.values() for value in graph.blocks[body].inputs]
+
+    def following(key: NodeId) -> list[NodeId | None]:
+        owner = graph.blocks[graph.nodes[key].block].owner
+        return [owner, *(user for value in made(key) for user in graph.users(value))]
+
+    pools = (node.id for node in graph.nodes if node.attrs.get("ceil_mode") and _may_drop_a_window(node))
+    return {value for key in reachable(pools, following) for value in made(key)}
 
 
 def _may_drop_a_window(pool: Node) -> bool:

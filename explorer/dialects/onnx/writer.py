@@ -8,11 +8,10 @@ from google.protobuf.message import EncodeError
 from onnx import GraphProto, ModelProto, TensorProto
 
 from explorer.dialects.files import dialects_with_suffix
-from explorer.dialects.onnx.data_file import DataFile, Reference, append_data, references_in_place
+from explorer.dialects.onnx.data_file import DataFile, Reference, references_in_place
 from explorer.dialects.onnx.encodings import encode
 from explorer.dialects.onnx.serializer import serialize
-from explorer.dialects.onnx.skim import RAW_DATA, field_header
-from explorer.dialects.onnx.sniffing import ENCODINGS, Encoding
+from explorer.dialects.onnx.skim import ENCODINGS, RAW_DATA, Encoding, field_header
 from explorer.dialects.onnx.tensor_writer import TensorWriter, is_external, raw_chunks, raw_size, write_data
 from explorer.dialects.onnx.tensors import TypedTensor
 from explorer.dialects.raw import MAX_PROTO_BYTES
@@ -21,8 +20,6 @@ from explorer.ir.tensor import Tensor
 from explorer.shapes.infer import infer
 from explorer.support.errors import ModelError, WeightsError, model_errors
 from explorer.support.saving import check_replaceable, replacing
-
-__all__ = ["Reference", "append_data", "to_proto", "write_file"]
 
 Pending: TypeAlias = list[tuple[TensorProto, Tensor]]
 
@@ -37,9 +34,8 @@ def to_proto(graph: Graph, place: Callable[[Tensor], Reference] | None = None) -
     for tensor in tensors.missing if place else ():
         if tensor.stored:  # A runtime would follow its reference from another folder than the model's.
             file = tensor.stored.file
-            raise WeightsError(
-                f"{graph.header.title} cannot be run: the weight file {file.path} {file.fault}"
-            )
+            cause = f"the weight file {file.path} {file.fault}"
+            raise WeightsError(f"{graph.header.title} cannot be run: {cause}")
     for proto, tensor in tensors.pending:
         if place is None:
             write_data(proto, tensor)

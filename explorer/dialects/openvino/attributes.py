@@ -1,13 +1,18 @@
-"""Attribute text to Python values, and back. The XML gives no types, so names and spelling decide."""
+"""Element types and attributes, to and from their text.
+
+A type has two spellings: `f32` in attributes and `FP32` on ports. The XML gives attributes no types, so their
+names and spelling decide.
+"""
 
 import re
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
+import ml_dtypes
 import numpy as np
 
-from explorer.dialects.openvino.elements import type_name
 from explorer.ir.dims import Dim, bounds, interval
+from explorer.ir.dtypes import STRING, DType, bit_width, opaque_dtype
 from explorer.ir.types import Shape
 
 SHAPES = frozenset({"shape", "variable_shape"})
@@ -33,6 +38,66 @@ _INTEGER = re.compile(r"[+-]?[0-9]{1,20}")
 _FLOAT = re.compile(r"[+-]?(([0-9]+(\.[0-9]*)?|\.[0-9]+)(e[+-]?[0-9]+)?|inf|nan)", re.IGNORECASE)
 _BOUNDS = re.compile(r"([0-9]*)\s*\.\.\s*([0-9]*|-1|\?)")
 _NAME_SEPARATOR = re.compile(r"(?<!\\),")
+
+
+class Element(NamedTuple):
+    name: str
+    precision: str
+    dtype: DType
+
+    @property
+    def bits(self) -> int:
+        """0 for strings, whose size varies."""
+        return 0 if self.dtype.hasobject else bit_width(self.dtype)
+
+
+_ELEMENTS = [
+    Element("boolean", "BOOL", np.dtype(bool)),
+    Element("string", "STRING", STRING),
+    Element("u1", "BIN", opaque_dtype("u1")),
+    *(Element(f"f{bits}", f"FP{bits}", np.dtype(f"float{bits}")) for bits in (16, 32, 64)),
+    *(Element(f"i{bits}", f"I{bits}", np.dtype(f"int{bits}")) for bits in (4, 8, 16, 32, 64)),
+    *(Element(f"u{bits}", f"U{bits}", np.dtype(f"uint{bits}")) for bits in (2, 4, 8, 16, 32, 64)),
+    *(Element(name, name.upper(), opaque_dtype(name)) for name in ("u3", "u6", "nf4")),
+    Element("bf16", "BF16", np.dtype(ml_dtypes.bfloat16)),
+    Element("f8e4m3", "F8E4M3", np.dtype(ml_dtypes.float8_e4m3fn)),
+    Element("f8e5m2", "F8E5M2", np.dtype(ml_dtypes.float8_e5m2)),
+    Element("f8e8m0", "F8E8M0", np.dtype(ml_dtypes.float8_e8m0fnu)),
+    Element("f4e2m1", "F4E2M1", np.dtype(ml_dtypes.float4_e2m1fn)),
+]
+# OpenVINO's plugins give an absent operand, such as a bias, an empty constant with no type.
+UNTYPED = Element("dynamic", "UNSPECIFIED", opaque_dtype("dynamic"))
+_BY_SPELLING = {text.lower(): element for element in _ELEMENTS for text in (element.name, element.precision)}
+_BY_DTYPE = {element.dtype: element for element in (*_ELEMENTS, UNTYPED)}
+_UNKNOWN = frozenset({"", "dynamic", "undefined", "unspecified"})
+
+
+def dtype_of(text: object) -> DType | None:
+    """The dtype for either spelling; None for `dynamic`. A type newer than this table is opaque."""
+    name = text.strip().lower() if isinstance(text, str) else ""
+    if name in _UNKNOWN:
+        return None
+    return _BY_SPELLING[name].dtype if name in _BY_SPELLING else opaque_dtype(name)
+
+
+def element_of(dtype: DType) -> Element | None:
+    return _BY_DTYPE.get(dtype)
+
+
+def type_name(dtype: DType | None) -> str:
+    """The spelling used in attributes."""
+    if dtype is None:
+        return "dynamic"
+    element = element_of(dtype)
+    return element.name if element else dtype.names[0] if dtype.names else dtype.name
+
+
+def precision_name(dtype: DType | None) -> str:
+    """The spelling used on ports."""
+    if dtype is None:
+        return "UNSPECIFIED"
+    element = element_of(dtype)
+    return element.precision if element else type_name(dtype).upper()
 
 
 def decode(name: str, text: str, standard: bool) -> Any:

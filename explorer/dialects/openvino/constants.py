@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from explorer.dialects.openvino.elements import Element, element_of
+from explorer.dialects.openvino.attributes import Element, element_of
 from explorer.ir.dtypes import Array
 from explorer.ir.tensor import SMALL_BYTES, Stored, Tensor
 from explorer.ir.weight_file import WeightFile

@@ -9,10 +9,9 @@ from typing import TypeAlias
 
 from explorer.dialects.names import UniqueNames
 from explorer.dialects.openvino import attributes
-from explorer.dialects.openvino.elements import dtype_of, precision_name, type_name
-from explorer.dialects.openvino.markup import attributes_text, quoted
+from explorer.dialects.openvino.attributes import dtype_of, precision_name, type_name
+from explorer.dialects.openvino.markup import Interface, attributes_text, port_map_lines, quoted
 from explorer.dialects.openvino.notes import extras_of
-from explorer.dialects.openvino.port_maps import Interface, port_map_lines
 from explorer.dialects.openvino.records import (
     DIALECT_NAME,
     NO_DATA,
@@ -59,12 +58,9 @@ class _BlockText:
         self._types = {
             value: _type_texts(graph, value, self._port_indent) for node in nodes for value in node.outputs
         }
-        self.interface = Interface(
-            *(
-                [self._ids[node.id] for node in nodes if node.kind.name == op]
-                for op in ("Parameter", "Result")
-            )
-        )
+        parameters = [self._ids[node.id] for node in nodes if node.kind.name == "Parameter"]
+        results = [self._ids[node.id] for node in nodes if node.kind.name == "Result"]
+        self.interface = Interface(parameters, results)
         ports = list(map(_port_ids, nodes))
         edges = self._edges(nodes, ports)
         self.lines = [f"{indent}<layers>"]

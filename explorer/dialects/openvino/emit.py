@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from explorer.dialects.openvino.elements import type_name
+from explorer.dialects.openvino.attributes import type_name
 from explorer.dialects.openvino.records import DIALECT_NAME, PORT_MAPS, PortMeta
 from explorer.ir.graph import GraphReader
 from explorer.ir.records import Node, OpKind, Value

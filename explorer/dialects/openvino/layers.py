@@ -8,10 +8,16 @@ from typing import Any, NamedTuple, cast
 from lxml.etree import _Element
 
 from explorer.dialects.openvino import attributes
+from explorer.dialects.openvino.attributes import UNTYPED, dtype_of, element_of
 from explorer.dialects.openvino.constants import Layout, layout_of, stored_tensor
-from explorer.dialects.openvino.elements import UNTYPED, dtype_of, element_of
-from explorer.dialects.openvino.markup import attributes_of, children, integer, source_text
-from explorer.dialects.openvino.port_maps import Interface, read_port_maps
+from explorer.dialects.openvino.markup import (
+    Interface,
+    attributes_of,
+    children,
+    integer,
+    read_port_maps,
+    source_text,
+)
 from explorer.dialects.openvino.records import (
     NO_DATA,
     PORT_MAPS,
@@ -71,7 +77,7 @@ class LayerReader:
             self._mark_scalars(self.nodes[node.id])
         parameters = [node for node in nodes if node.kind.name == "Parameter"]
         results = [node for node in nodes if node.kind.name == "Result"]
-        fed = tuple(value for node in parameters for value in node.outputs if value is not None)
+        fed = tuple(value for node in parameters for value in node.results)
         outputs = tuple(value for node in results for value in node.inputs if value is not None)
         inputs = set(fed)
         for result, key in zip(results, outputs, strict=True):
@@ -129,19 +135,13 @@ class LayerReader:
         meta = LayerMeta(
             integer(element, "id"), input_ids, _port_ids(ports), data, others, extras, input_extras
         )
-        outputs = self._add_values(ports, name, op, data.decoded, node, block)
+        outputs = self._add_values(ports, name, op, data, node, block)
         return _Layer(element, name, kind, outputs, meta, has_bodies)
 
     def _add_values(
-        self,
-        ports: list[_Element],
-        layer: str,
-        op: str,
-        attrs: Mapping[str, Any],
-        node: NodeId,
-        block: BlockId,
+        self, ports: list[_Element], layer: str, op: str, data: Data, node: NodeId, block: BlockId
     ) -> tuple[ValueId, ...]:
-        values, first = self.values, len(self.values)
+        values, first, attrs = self.values, len(self.values), data.decoded
         tensor = attrs["value"] if op == "Const" else None
         for index, port in enumerate(ports):
             declared, meta = _read_output(port, op, attrs)
@@ -166,10 +166,8 @@ class LayerReader:
                 if port not in layers[key].meta.input_ids or sources.setdefault((key, port), value) != value:
                     raise ValueError
             except (KeyError, ValueError):
-                fault = _edge_fault(edge, layers)
-                raise ModelError(
-                    f"{self._title}: the edge on line {edge.sourceline} is wrong: {fault}"
-                ) from None
+                place = f"{self._title}: the edge on line {edge.sourceline}"
+                raise ModelError(f"{place} is wrong: {_edge_fault(edge, layers)}") from None
         return sources
 
     def _add_nodes(
@@ -299,8 +297,7 @@ class _DataReader:
         """Raises ValueError."""
         items = attributes_of(element)
         key = (kind, *items)
-        data = self._known.get(key)
-        if data is None:
+        if (data := self._known.get(key)) is None:
             texts = dict(items)
             data = self._known[key] = Data(texts, MappingProxyType(self._decode(kind, texts, element)))
         return data

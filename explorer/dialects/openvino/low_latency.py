@@ -20,11 +20,8 @@ _SEQUENCES = {"LSTMSequence": 2, "GRUSequence": 1, "RNNSequence": 1}
 
 
 def _recurrent(graph: GraphReader) -> list[Node]:
-    return [node for node in graph.nodes if node.block == MAIN and _carries_state(node)]
-
-
-def _carries_state(node: Node) -> bool:
-    return node.op in _SEQUENCES or (node.op in _LOOPS and bool(node.attrs.get("back_edges")))
+    nodes = (node for node in graph.nodes if node.block == MAIN)
+    return [n for n in nodes if n.op in _SEQUENCES or (n.op in _LOOPS and n.attrs.get("back_edges"))]
 
 
 @graph_pass(
@@ -131,11 +128,8 @@ def _last_value(rewriter: Rewriter, loop: Node, state: _State) -> ValueId:
 
 
 def _runs_once(graph: GraphReader, loop: Node) -> bool:
-    sliced = [
-        (link.slicing, graph.type(_input(loop, link.outer)).shape)
-        for link in _fed_links(loop)
-        if link.slicing
-    ]
+    links = [link for link in _fed_links(loop) if link.slicing]
+    sliced = [(link.slicing, graph.type(_input(loop, link.outer)).shape) for link in links]
     whole = all(
         cut and shape and -len(shape) <= cut.axis < len(shape) and shape[cut.axis] == cut.part_size
         for cut, shape in sliced
@@ -156,9 +150,8 @@ def _unroll(rewriter: Rewriter, loop: Node) -> None:
         inner = body.inputs[link.inner]
         if link.outer is None:  # The number of the iteration.
             counter = graph.type(inner)
-            zero = np.zeros(
-                [1] * len(counter.shape or ()), np.int64 if counter.dtype is None else counter.dtype
-            )
+            dtype = np.int64 if counter.dtype is None else counter.dtype
+            zero = np.zeros([1] * len(counter.shape or ()), dtype)
             sources[inner] = rewriter.operand(zero, loop, graph.values[inner].name)
         else:
             sources[inner] = _input(loop, link.outer)
@@ -171,9 +164,8 @@ def _unroll(rewriter: Rewriter, loop: Node) -> None:
         rewriter.put_node(
             node.id, node._replace(name=name, inputs=inputs, block=MAIN, position=loop.position)
         )
-        for output in node.outputs:
-            if output is not None:
-                rewriter.put_value(output, graph.values[output]._replace(block=MAIN))
+        for key in node.results:
+            rewriter.put_value(key, graph.values[key]._replace(block=MAIN))
     rewriter.remove_block(body.id)
     rewriter.put_node(loop.id, loop._replace(bodies={}))
     results = [sources.get(key, key) for key in body.outputs]

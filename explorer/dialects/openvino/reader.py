@@ -19,6 +19,7 @@ from explorer.ir.records import Header, Problem
 from explorer.ir.validate import check_acyclic
 from explorer.ir.weight_file import WeightFile
 from explorer.support.errors import ModelError, model_errors
+from explorer.support.wrong_files import read_head
 
 _VERSIONS = ("10", "11")
 _SNIFFED_BYTES = 1 << 16
@@ -26,8 +27,7 @@ _SNIFFED_BYTES = 1 << 16
 
 def is_model(path: Path) -> bool:
     """A folder may hold other XML, such as a list of labels."""
-    with path.open("rb") as file:
-        return b"<net" in file.read(_SNIFFED_BYTES) or weights_path(path).is_file()
+    return b"<net" in read_head(path, _SNIFFED_BYTES) or weights_path(path).is_file()
 
 
 def read_file(path: Path) -> Graph:
@@ -40,8 +40,7 @@ def read_file(path: Path) -> Graph:
 
 def weights_extent(path: Path) -> int | None:
     """How many bytes of a .bin file the model reads. None if the file, of any name, is no model."""
-    with path.open("rb") as file:
-        head = file.read(_SNIFFED_BYTES).replace(b"\0", b"")
+    head = read_head(path, _SNIFFED_BYTES).replace(b"\0", b"")
     if b"<net" not in head or b"<layers" not in head:
         return None
     try:

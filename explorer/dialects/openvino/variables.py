@@ -1,15 +1,15 @@
 """ReadValue and Assign, in an OpenVINO graph or any other: the variable they touch, and their rules."""
 
-from collections import deque
 from collections.abc import Iterator
 from functools import lru_cache
 
-from explorer.dialects.openvino.elements import dtype_of
+from explorer.dialects.openvino.attributes import dtype_of
 from explorer.ir import dims
 from explorer.ir.graph import Graph, GraphReader
 from explorer.ir.records import Node, ValueId
 from explorer.ir.types import Shape, Type
 from explorer.ir.variables import Access, Variable, variable_type
+from explorer.support.walking import reachable
 
 OPS = frozenset({"ReadValue", "Assign"})
 
@@ -110,12 +110,5 @@ def _is_narrower(stated: Type, given: Type) -> bool:
 
 
 def _follows(graph: Graph, node: Node, variable: Variable) -> bool:
-    seen, queue = {node.id}, deque([node])
-    while queue:
-        for source in map(graph.producer, queue.popleft().inputs):
-            if source is not None and source.id not in seen:
-                if source.id in variable.readers:
-                    return True
-                seen.add(source.id)
-                queue.append(source)
-    return False
+    earlier = reachable(node.inputs, lambda key: source.inputs if (source := graph.producer(key)) else ())
+    return any(graph.values[key].producer in variable.readers for key in earlier)

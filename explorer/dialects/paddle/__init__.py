@@ -9,6 +9,7 @@ from explorer.ir.records import Node, OpKind, ValueId
 from explorer.ops.meaning import Meaning
 from explorer.passes.emitter import Emitter
 from explorer.plugins.dialect import Dialect, DialectPasses
+from explorer.support.wrong_files import read_head
 
 _SNIFFED_BYTES = 512
 
@@ -20,8 +21,8 @@ class Paddle(Dialect):
     def recognises(self, path: Path) -> bool:
         if path.suffix.lower() != ".json":
             return True
-        with path.open("rb") as file:  # A model's folder often holds other JSON files.
-            return b'"base_code"' in file.read(_SNIFFED_BYTES) or path.with_suffix(".pdiparams").is_file()
+        # A model's folder often holds other JSON files.
+        return b'"base_code"' in read_head(path, _SNIFFED_BYTES) or path.with_suffix(".pdiparams").is_file()
 
     def read_file(self, path: Path) -> Graph:
         from .legacy.reading import read_program

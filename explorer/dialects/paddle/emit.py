@@ -14,7 +14,7 @@ from explorer.ir.tensor import Tensor
 from explorer.ops.op import MAX_CONTENT
 from explorer.passes.emitter import Branch, Emitter, NodeTemplate
 
-_BINARY = {"add": ("elementwise_add", "add"), "multiply": ("elementwise_mul", "multiply")}
+_LEGACY_BINARY = {"add": "elementwise_add", "multiply": "elementwise_mul"}
 
 
 class PaddleEmitter(Emitter):
@@ -29,26 +29,15 @@ class PaddleEmitter(Emitter):
             return None
         attrs = {"dtype": tensor.dtype.name, "place": CPU}
         if tensor.dtype == np.int64 and len(tensor.shape) == 1 and tensor.size <= MAX_CONTENT:
-            return NodeTemplate(
-                op_kind("full_int_array", PIR), {"value": tuple(tensor.array().tolist()), **attrs}
-            )
+            listed = {"value": tuple(tensor.array().tolist())}
+            return NodeTemplate(op_kind("full_int_array", PIR), {**listed, **attrs})
         if tensor.size == 1 and tensor.dtype in (np.float32, np.int32):
-            return NodeTemplate(
-                op_kind("full", PIR), {"shape": tensor.shape, "value": float(tensor.array().item()), **attrs}
-            )
+            filled = {"shape": tensor.shape, "value": float(tensor.array().item())}
+            return NodeTemplate(op_kind("full", PIR), {**filled, **attrs})
         return NodeTemplate(PARAMETER)
 
     def spell(self, graph: GraphReader, family: str, parameters: Mapping[str, Any]) -> NodeTemplate | None:
         form = form_of(graph)
-
-        def op(
-            legacy: str, pir: str, legacy_attrs: Mapping[str, Any], pir_attrs: Mapping[str, Any]
-        ) -> NodeTemplate:
-            return (
-                NodeTemplate(op_kind(pir, form), pir_attrs)
-                if form == PIR
-                else NodeTemplate(op_kind(legacy, form), legacy_attrs)
-            )
 
         match family:
             case "input" if form == LEGACY:
@@ -56,12 +45,14 @@ class PaddleEmitter(Emitter):
             case "output" if form == LEGACY:
                 return NodeTemplate(op_kind("fetch", form))
             case "identity":
-                return op("assign", "assign", {}, {})
+                return NodeTemplate(op_kind("assign", form))
+            case "add" | "multiply" if form == PIR:
+                return NodeTemplate(op_kind(family, form))
             case "add" | "multiply":
-                return op(*_BINARY[family], {"axis": -1}, {})
+                return NodeTemplate(op_kind(_LEGACY_BINARY[family], form), {"axis": -1})
             case "transpose":
-                order = tuple(parameters["perm"])
-                return op("transpose2", "transpose", {"axis": order}, {"perm": order})
+                op, attribute = ("transpose", "perm") if form == PIR else ("transpose2", "axis")
+                return NodeTemplate(op_kind(op, form), {attribute: tuple(parameters["perm"])})
             case "cast" if form == PIR:
                 return NodeTemplate(op_kind("cast", form), {"dtype": element_of(parameters["to"]).dtype.name})
         return None

@@ -48,15 +48,14 @@ def is_test(rewriter: Rewriter) -> None:
     PIR ops list all their attributes, so there nothing is inserted.
     """
     for node in rewriter.nodes():
-        if not node.attrs.get("is_test") and (reason := _why(node)) is not None:
+        if not node.attrs.get("is_test") and (reason := _reason_to_set_is_test(node)) is not None:
             with rewriter.rewrite(reason, node):
                 # Early files hold it as an integer.
-                rewriter.update(
-                    node, attrs={**node.attrs, "is_test": type(node.attrs.get("is_test", True))(1)}
-                )
+                on = type(node.attrs.get("is_test", True))(1)
+                rewriter.update(node, attrs={**node.attrs, "is_test": on})
 
 
-def _why(node: Node) -> str | None:
+def _reason_to_set_is_test(node: Node) -> str | None:
     if isinstance(node.attrs.get("is_test"), int):
         return "it has is_test, which was off"
     if "is_test" in node.attrs or node.kind != op_kind(node.op, LEGACY):
@@ -115,10 +114,8 @@ def fuse_bias_batch_norm(rewriter: Rewriter) -> None:
         add = source(graph, node.inputs[0], "add") if node.inputs else None
         if add is None or len(add.inputs) != 2 or source(graph, add.inputs[0], "convolution") is None:
             continue
-        with (
-            rewriter.rewrite("adding a bias is subtracting it from the mean", node, add),
-            known(graph, node) as norm,
-        ):
+        reason = "adding a bias is subtracting it from the mean"
+        with rewriter.rewrite(reason, node, add), known(graph, node) as norm:
             if norm.integer("training") or any(map(graph.is_used, node.outputs[1:])):
                 raise Decline("it is in training mode")
             mean, rank = weights(graph, data(node, 3), "the mean"), len(norm.shape())
@@ -142,10 +139,8 @@ def fuse_fc(rewriter: Rewriter) -> None:
         weight = graph.constant(product.inputs[1])
         if weight is None or len(weight.shape) != 2:
             continue
-        with (
-            rewriter.rewrite("fc does the product and the bias in one op", add, product),
-            known(graph, product),
-        ):
+        reason = "fc does the product and the bias in one op"
+        with rewriter.rewrite(reason, add, product), known(graph, product):
             if not has_one_reader(graph, result(product)):
                 raise Decline("the product has a second reader")
             if weight.dtype not in (np.float32, np.float64):
@@ -195,7 +190,7 @@ def _bias(graph: GraphReader, add: Node, rank: int, axis: int, size: int) -> Val
 def _following_relu(graph: GraphReader, add: Node) -> Node | None:
     if not has_one_reader(graph, result(add)):
         return None
-    (reader,) = map(graph.nodes.__getitem__, graph.users(result(add)))
+    (reader,) = graph.readers(result(add))
     return reader if meaning(reader.kind).family == "relu" and reader.block == add.block else None
 
 

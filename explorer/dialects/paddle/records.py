@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-import ml_dtypes
 import numpy as np
 
+from explorer.dialects.paddle.schema import VarType
 from explorer.ir import dims
 from explorer.ir.dtypes import DType
 from explorer.ir.graph import GraphReader
@@ -28,22 +28,16 @@ class Element(NamedTuple):
 
 
 ELEMENTS = [
-    Element(np.dtype(dtype), code, f"0.t_{tag}")
-    for dtype, code, tag in (
-        (bool, 0, "bool"),
-        (np.int16, 1, "i16"),
-        (np.int32, 2, "i32"),
-        (np.int64, 3, "i64"),
-        (np.float16, 4, "f16"),
-        (np.float32, 5, "f32"),
-        (np.float64, 6, "f64"),
-        (np.uint8, 20, "ui8"),
-        (np.int8, 21, "i8"),
-        (ml_dtypes.bfloat16, 22, "bf16"),
-        (np.complex64, 23, "c64"),
-        (np.complex128, 24, "c128"),
-        (ml_dtypes.float8_e4m3fn, 32, "f8e4m3fn"),
-        (ml_dtypes.float8_e5m2, 33, "f8e5m2"),
+    Element(np.dtype(dtype), VarType.Type.Value(name), f"0.t_{tag}")
+    for dtype, name, tag in (
+        ("bool", "BOOL", "bool"),
+        ("uint8", "UINT8", "ui8"),
+        *((f"int{bits}", f"INT{bits}", f"i{bits}") for bits in (8, 16, 32, 64)),
+        *((f"float{bits}", f"FP{bits}", f"f{bits}") for bits in (16, 32, 64)),
+        *((f"complex{bits}", f"COMPLEX{bits}", f"c{bits}") for bits in (64, 128)),
+        ("bfloat16", "BF16", "bf16"),
+        ("float8_e4m3fn", "FP8_E4M3FN", "f8e4m3fn"),
+        ("float8_e5m2", "FP8_E5M2", "f8e5m2"),
     )
 ]
 _DTYPES = {key: each.dtype for each in ELEMENTS for key in (each.code, each.tag, each.dtype.name)}

@@ -4,6 +4,7 @@ A canonicaliser moves the readers of a node to canonical nodes. The old node sta
 until dead code is removed.
 """
 
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -27,6 +28,7 @@ from explorer.passes.editor import is_droppable
 from explorer.passes.journal import Decline
 from explorer.passes.library.proofs import data, result, shape_of
 from explorer.passes.rewriter import Rewriter
+from explorer.support.grouping import grouped
 
 CANONICALIZERS: list[Pass] = []  # `canonicalizer` adds to these two.
 _HANDLED: set[str] = set(PLACEHOLDERS)
@@ -76,7 +78,7 @@ Build = Callable[[Site], Planned]
 def canonicalizer(*ops: str, name: str = "", doc: str = "") -> Callable[[Build], Pass]:
     """Make a pass of a function that plans the canonical form of one node of these ops.
 
-    The pass has the function's name and docstring, unless others are given.
+    The pass has the function's name and docstring, unless it is to be `canonicalize_{name}`, with `doc`.
     """
     _HANDLED.update(ops)
 
@@ -89,9 +91,8 @@ def canonicalizer(*ops: str, name: str = "", doc: str = "") -> Callable[[Build],
                 with rewriter.rewrite(f"{node.op} has a canonical form", node, prune=False):
                     _make_nodes(rewriter, _plan(rewriter, node, build, node.id in suspects), shared)
 
-        made = graph_pass(
-            name or build.__name__, stage="Middle", dialects=(DIALECT_NAME,), needs_shapes=True
-        )(run)
+        title = f"canonicalize_{name}" if name else build.__name__
+        made = graph_pass(title, stage="Middle", dialects=(DIALECT_NAME,), needs_shapes=True)(run)
         CANONICALIZERS.append(replace(made, doc=doc or build.__doc__ or ""))
         return CANONICALIZERS[-1]
 
@@ -104,11 +105,7 @@ _indexes: WeakKeyDictionary[Table[Node], dict[OpKind, list[Node]]] = WeakKeyDict
 def _by_kind(graph: Graph) -> dict[OpKind, list[Node]]:
     """The main block's nodes. Remembered, since every restart shows dozens of idle passes the same graph."""
     if (index := _indexes.get(graph.nodes)) is None:
-        index = {}
-        for node in graph.nodes:
-            if node.block == MAIN and node.kind.dialect == DIALECT_NAME:
-                index.setdefault(node.kind, []).append(node)
-        _indexes[graph.nodes] = index
+        index = _indexes[graph.nodes] = grouped((n.kind, n) for n in graph.nodes if n.block == MAIN)
     return index
 
 
@@ -145,24 +142,15 @@ def _make_nodes(rewriter: Rewriter, site: Site, shared: dict[object, Attrs]) -> 
     """
     old, last = site.node, site.planned[-1]
     worker = last.inputs[0] if last.op in canonical.DECODES else last
-    results, counts = dict[Planned, ValueId](), dict[str, int]()
+    results, counts = dict[Planned, ValueId](), Counter[str]()
     for each in site.planned:
-        counts[each.op] = count = counts.get(each.op, 0) + 1
-        name = (
-            old.name
-            if each is last and each is worker
-            else f"{old.name}_{each.op}" + (f"_{count}" if count > 1 else "")
-        )
+        counts[each.op] += 1
+        suffix = f"_{each.op}_{counts[each.op]}" if counts[each.op] > 1 else f"_{each.op}"
+        name = old.name if each is last and each is worker else old.name + suffix
         inputs = [results[operand] if isinstance(operand, Planned) else operand for operand in each.inputs]
         attrs = shared.setdefault(tuple(each.attrs.items()), each.attrs)
-        node = rewriter.add_node(
-            canonical_kind(each.op),
-            inputs,
-            attrs,
-            near=old,
-            outputs=old.outputs[:1] if each is last else 1,
-            name=name,
-        )
+        outputs = old.outputs[:1] if each is last else 1
+        node = rewriter.add_node(canonical_kind(each.op), inputs, attrs, near=old, outputs=outputs, name=name)
         results[each] = key = result(node)
         if each is worker and each is not last:  # Only now, since its result must not get that name too.
             rewriter.put_node(node.id, node._replace(name=old.name))
@@ -209,17 +197,14 @@ def canonicalize_outputs(rewriter: Rewriter) -> None:
     for index, key in () if has_pushes(graph) else enumerate(graph.main.outputs):
         if (source := graph.producer(key)) is not None:
             with rewriter.rewrite(f"'{graph.values[key].name}' is output {index}", source, prune=False):
-                name = f"{source.name}_Push"
-                rewriter.add_node(
-                    canonical_kind("Push"), [key], {"index": index}, near=source, outputs=0, name=name
-                )
+                kind, name = canonical_kind("Push"), f"{source.name}_Push"
+                rewriter.add_node(kind, [key], {"index": index}, near=source, outputs=0, name=name)
     others = [node for node in graph.nodes if node.block == MAIN and not is_canonical(node)]
     remaining = _reachable(rewriter, others)
     for node in remaining:
-        handled = node.op in _HANDLED and is_op(node, node.op)
-        rewriter.decline(
-            node, "its canonicaliser declined it" if handled else f"{node.op} has no canonicaliser"
-        )
+        handled = node.op in _HANDLED and is_op(node)
+        why = "its canonicaliser declined it" if handled else f"{node.op} has no canonicaliser"
+        rewriter.decline(node, why)
     leftovers = all(is_droppable(graph, node) or is_op(node, "NoOp") for node in others)
     if graph.main.outputs and leftovers and not remaining and rewriter.is_shown(None):
         with rewriter.rewrite("the outputs need canonical ops alone"):

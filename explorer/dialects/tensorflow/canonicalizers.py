@@ -9,7 +9,6 @@ import numpy as np
 from explorer.dialects.tensorflow.canonical.ops import same_padding
 from explorer.dialects.tensorflow.canonicalization import (
     CANONICALIZERS,
-    Build,
     Operand,
     Planned,
     Site,
@@ -37,10 +36,6 @@ def _floats_only(site: Site) -> None:
         raise Decline("it works on integers")
 
 
-def _register(name: str, doc: str, *ops: str, build: Build) -> None:
-    canonicalizer(*ops, name=f"canonicalize_{name}", doc=doc)(build)
-
-
 def _stretched(site: Site, operand: int) -> Operand:
     """An operand at the rank and the fixed sizes of the result. The op stretches any other axis."""
     value: Operand = site.operand(operand)
@@ -56,20 +51,22 @@ def _stretched(site: Site, operand: int) -> Operand:
 
 def _eltwise(name: str, canonical: str, *ops: str) -> None:
     doc = f"{ops[0]} becomes {canonical}. Its operands get FixedReshape and TensorBroadcast as needed."
-    _register(
-        name, doc, *ops, build=lambda site: site.add(canonical, _stretched(site, 0), _stretched(site, 1))
-    )
+
+    @canonicalizer(*ops, name=name, doc=doc)
+    def build(site: Site) -> Planned:
+        return site.add(canonical, _stretched(site, 0), _stretched(site, 1))
 
 
 def _unary(name: str, canonical: str, op: str) -> None:
-    _register(name, f"{op} becomes {canonical}.", op, build=lambda site: site.add(canonical, site.operand()))
+    @canonicalizer(op, name=name, doc=f"{op} becomes {canonical}.")
+    def build(site: Site) -> Planned:
+        return site.add(canonical, site.operand())
 
 
 def _reshaping(name: str, op: str) -> None:
+    @canonicalizer(op, name=name, doc=f"{op} becomes FixedReshape, if every size of its result is fixed.")
     def build(site: Site) -> Planned:
         return site.add("FixedReshape", site.operand(), shape=_fixed(site.result_shape()))
-
-    _register(name, f"{op} becomes FixedReshape, if every size of its result is fixed.", op, build=build)
 
 
 def _through_features(site: Site, op: str, *weights: Planned, **attrs: Any) -> Planned:
@@ -86,10 +83,8 @@ def _window(site: Site, kernel: Sequence[Dim], sizes: Sequence[Dim] | None = Non
     if site.op.param("auto_pad") == "same_upper":
         spatial = windows.image(site.op, 2).spatial if sizes is None else sizes
         reaches = _fixed([each.reach for each in found])
-        pads = [
-            same_padding(*each)
-            for each in zip(spatial, reaches, (each.stride for each in found), strict=True)
-        ]
+        strides = (each.stride for each in found)
+        pads = [same_padding(*each) for each in zip(spatial, reaches, strides, strict=True)]
         if None in pads:
             raise Decline(_NOT_FIXED)
     before, after = zip(*pads, strict=True)
@@ -102,13 +97,12 @@ def _filtering(site: Site, sizes: Sequence[Dim] | None = None) -> dict[str, Any]
 
 
 def _pool(name: str, op: str) -> None:
+    doc = f"{op} becomes FeatureEncode, {op}2D with explicit padding, and FeatureDecode."
+
+    @canonicalizer(op, name=name, doc=doc)
     def build(site: Site) -> Planned:
         window = site.op.ints("kernel_shape")
         return _through_features(site, f"{op}2D", window=window, **_window(site, window))
-
-    _register(
-        name, f"{op} becomes FeatureEncode, {op}2D with explicit padding, and FeatureDecode.", op, build=build
-    )
 
 
 _eltwise("add", "EltwiseAdd", "Add", "AddV2")
@@ -168,10 +162,8 @@ def canonicalize_conv2d_backprop_input(site: Site) -> Planned:
     excess = _fixed(
         [each.stride * (size - 1) + each.reach - before - goal for each, size, goal, before in spans]
     )
-    attrs |= {
-        "pads_end": tuple(max(n, 0) for n in excess),
-        "output_padding": tuple(max(-n, 0) for n in excess),
-    }
+    attrs["pads_end"] = tuple(max(n, 0) for n in excess)
+    attrs["output_padding"] = tuple(max(-n, 0) for n in excess)
     weights = site.add("FilterEncode", site.operand(1), layout="HWOI")
     return _through_features(site, "TransposedConv2D", weights, **attrs, output_shape=wanted)
 

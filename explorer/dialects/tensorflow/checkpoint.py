@@ -11,7 +11,7 @@ from pathlib import Path
 from google.protobuf.message import DecodeError
 
 from explorer.dialects.tensorflow.messages import Message, messages
-from explorer.dialects.tensorflow.records import is_op
+from explorer.dialects.tensorflow.records import before_identities, is_op
 from explorer.dialects.tensorflow.tensors import bytes_of, dtype_of, read_shape
 from explorer.dialects.tensorflow.variables import ASSIGNS, HOLDERS, holder_of
 from explorer.ir.draft import Draft
@@ -46,11 +46,8 @@ def with_checkpoint(graph: Graph, prefix: Path) -> Graph:
     try:
         entries = dict(_entries(index.read_bytes()))
         shards = messages.BundleHeaderProto.FromString(entries[b""]).num_shards
-        saved = {
-            node: messages.BundleEntryProto.FromString(entries[key])
-            for node, key in keys.items()
-            if key in entries
-        }
+        parse = messages.BundleEntryProto.FromString
+        saved = {node: parse(entries[key]) for node, key in keys.items() if key in entries}
         paths = {each.shard_id: f"{prefix}.data-{each.shard_id:05}-of-{shards:05}" for each in saved.values()}
         files = {shard: WeightFile(Path(path)) for shard, path in paths.items()}
         for entry in saved.values():
@@ -81,9 +78,8 @@ def restored_keys(graph: Graph) -> dict[NodeId, bytes]:
     for node in graph.nodes:
         if not is_op(node, *ASSIGNS) or len(node.inputs) != 2:
             continue
-        stored = node.inputs[1]
-        while (source := graph.producer(stored)) and is_op(source, "Identity") and source.inputs:
-            stored = source.inputs[0]
+        stored = before_identities(graph, node.inputs[1])
+        source = graph.producer(stored)
         if source is None or not is_op(source, "RestoreV2") or len(source.inputs) != 3:
             continue
         names, holder = graph.constant(source.inputs[1]), holder_of(graph, node.inputs[0])
@@ -110,25 +106,25 @@ def _entries(table: bytes) -> Iterator[tuple[bytes, bytes]]:
     if not table.endswith(_MAGIC):
         raise ValueError("no footer")
     footer = BytesIO(table[-_FOOTER_BYTES:])
-    _number(footer), _number(footer)
+    _varint(footer), _varint(footer)
     for handle in dict.fromkeys(handle for _, handle in _block(table, footer)):
         yield from _block(table, BytesIO(handle))
 
 
 def _block(table: bytes, handle: BytesIO) -> Iterator[tuple[bytes, bytes]]:
-    start = _number(handle)
-    end = start + _number(handle)
+    start = _varint(handle)
+    end = start + _varint(handle)
     if table[end]:
         raise ValueError("compressed")
     end -= 4 * (int.from_bytes(table[end - 4 : end], "little") + 1)  # The offsets of whole keys come last.
     block, key = BytesIO(table[start : max(end, start)]), b""
     while block.tell() < end - start:
-        shared, own, size = _number(block), _number(block), _number(block)
+        shared, own, size = _varint(block), _varint(block), _varint(block)
         key = key[: min(shared, _LONGEST_KEY)] + block.read(own)
         yield key, block.read(size)
 
 
-def _number(stream: BytesIO) -> int:
+def _varint(stream: BytesIO) -> int:
     number = 0
     for shift in range(0, 64, 7):
         (byte,) = stream.read(1)

@@ -14,6 +14,7 @@ from explorer.dialects import TEXT_PROTO_SUFFIXES
 from explorer.dialects.raw import MAX_PROTO_BYTES
 from explorer.dialects.tensorflow.messages import POOL, Message, messages
 from explorer.support.errors import ModelError
+from explorer.support.wrong_files import read_head
 
 KINDS = ("GraphDef", "MetaGraphDef", "SavedModel")
 _FIRST_FIELDS = {
@@ -49,8 +50,7 @@ def kind_for(path: Path) -> str:
 
 def starts_like_a_graph(path: Path) -> bool:
     """A server's `config.pbtxt`, a label map and a test's `input_0.pb` do not."""
-    with path.open("rb") as file:
-        head = file.read(_SNIFFED_BYTES)
+    head = read_head(path, _SNIFFED_BYTES)
     if start := _TEXT_START.match(head):
         return start[1].decode() in {*_FIRST_FIELDS, *messages.GraphDef.DESCRIPTOR.fields_by_name}
     return kind_for(path) != "GraphDef" or head.startswith(_BINARY_STARTS)

@@ -15,6 +15,7 @@ from explorer.passes.journal import Decline
 from explorer.passes.library.control_flow import inline
 from explorer.passes.library.proofs import result
 from explorer.passes.rewriter import Rewriter
+from explorer.support.grouping import grouped
 
 
 def _is_call(node: Node) -> bool:
@@ -27,15 +28,12 @@ def inline_calls(rewriter: Rewriter) -> None:
     graph, refused = rewriter.graph, set[NodeId]()
     while calls := [node for node in graph.nodes if _is_call(node) and node.id not in refused]:
         now = graph.freeze()
-        conditional, awaiting = flow.conditional(now), dict[NodeId, list[NodeId]]()
-        for node in now.nodes:
-            for key in node.controls:
-                awaiting.setdefault(key, []).append(node.id)
+        conditional = flow.conditional(now)
+        awaiting = grouped((key, node.id) for node in now.nodes for key in node.controls)
         for key in [call.id for call in calls if rewriter.is_shown(call.id)]:
             call = graph.nodes[key]
-            with rewriter.rewrite(
-                f"'{graph.blocks[call.bodies[CALLEE]].name}' is in the library", call, prune=False
-            ):
+            function = graph.blocks[call.bodies[CALLEE]].name
+            with rewriter.rewrite(f"'{function}' is in the library", call, prune=False):
                 if key in conditional or call.controls:
                     raise Decline("it runs only under a condition, or after another node")
                 _inline(rewriter, call, awaiting.get(key, []))
@@ -75,9 +73,8 @@ def remove_idle_control_edges(rewriter: Rewriter) -> None:
         is_target = is_op(node, "NoOp") and node.id not in awaited
         if not (is_target or idle.isdisjoint(node.controls)) and rewriter.is_shown(node.id):
             with rewriter.rewrite("what it awaits always runs, and has no effect", node, prune=False):
-                rewriter.put_node(
-                    node.id, node._replace(controls=tuple(k for k in node.controls if k not in idle))
-                )
+                controls = tuple(key for key in node.controls if key not in idle)
+                rewriter.put_node(node.id, node._replace(controls=controls))
     for key in sorted(awaited - {key for node in graph.nodes for key in node.controls}):
         if is_op(node := graph.nodes[key], "NoOp") and not node.controls:
             with rewriter.rewrite("nothing awaits it any more", node):
@@ -98,10 +95,8 @@ def freeze_graph(rewriter: Rewriter) -> None:
     _strip(rewriter)
     inline_calls.function(rewriter)
     written = {holder.id for node in graph.nodes for holder in flow.written_by(graph, node)}
-    readers: dict[NodeId, list[Node]] = {}
-    for node in graph.nodes:
-        if node.op in READERS and node.inputs and (held := holder_of(graph, node.inputs[0])):
-            readers.setdefault(held.id, []).append(node)
+    reading = (node for node in graph.nodes if node.op in READERS and node.inputs)
+    readers = grouped((held.id, node) for node in reading if (held := holder_of(graph, node.inputs[0])))
     for holder in [node for node in graph.nodes if is_op(node, *HOLDERS) and node.block == MAIN]:
         with rewriter.rewrite("nothing writes it, so it keeps its saved value", holder, prune=False):
             if holder.id in written:

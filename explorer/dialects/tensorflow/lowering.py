@@ -48,11 +48,9 @@ def _window(lowering: Lowering) -> dict[str, Any]:
 
 def _convolution(op: str, layout: str, theirs: str) -> Rule:
     def lower(lowering: Lowering, feature: ValueId, weights: ValueId) -> ValueId:
-        inputs = (
-            lowering.transposed(feature, _TO_NHWC),
-            lowering.transposed(weights, reordering(layout, theirs)),
-        )
-        return lowering.transposed(lowering.op(op, *inputs, **_window(lowering)), _TO_NCHW)
+        image = lowering.transposed(feature, _TO_NHWC)
+        kernel = lowering.transposed(weights, reordering(layout, theirs))
+        return lowering.transposed(lowering.op(op, image, kernel, **_window(lowering)), _TO_NCHW)
 
     return lower
 
@@ -62,9 +60,8 @@ def _transposed(lowering: Lowering, feature: ValueId, weights: ValueId) -> Value
     whole = [lowering.sizes(0)[0], *spatial, lowering.sizes(1)[0]]
     sizes = _integers(whole if all(isinstance(size, int) for size in whole) else spatial)
     inputs = lowering.transposed(weights, reordering("OIHW", "HWOI")), lowering.transposed(feature, _TO_NHWC)
-    return lowering.transposed(
-        lowering.op("Conv2DBackpropInput", sizes, *inputs, **_window(lowering)), _TO_NCHW
-    )
+    result = lowering.op("Conv2DBackpropInput", sizes, *inputs, **_window(lowering))
+    return lowering.transposed(result, _TO_NCHW)
 
 
 def _pool(op: str) -> Rule:
@@ -75,9 +72,8 @@ def _pool(op: str) -> Rule:
             window = {"ksize": window["ksize"], "strides": window["strides"], "padding": "SAME"}
         elif window["padding"] != "VALID" and op == "AvgPool":
             raise ModelError(f"{lowering.node.label} has a padding that TensorFlow's AvgPool lacks")
-        return lowering.transposed(
-            lowering.op(op, lowering.transposed(feature, _TO_NHWC), **window), _TO_NCHW
-        )
+        image = lowering.transposed(feature, _TO_NHWC)
+        return lowering.transposed(lowering.op(op, image, **window), _TO_NCHW)
 
     return lower
 

@@ -83,12 +83,8 @@ def fuse_binary_into_producer(rewriter: Rewriter) -> None:
     for node in _nodes_of(rewriter, "Mul", "Add", "AddV2"):
         for value, other in (node.inputs, node.inputs[::-1]) if len(node.inputs) == 2 else ():
             source = graph.producer(value)
-            if (
-                source
-                and other is not None
-                and graph.constant(other)
-                and is_op(source, "BiasAdd", *_CONVOLUTIONS)
-            ):
+            is_fusable = graph.constant(other) and is_op(source, "BiasAdd", *_CONVOLUTIONS)
+            if is_fusable and source and other is not None:
                 why = "scaling the weights scales the result" if node.op == "Mul" else "it adds a bias"
                 with rewriter.rewrite(why, node, source), known(graph, node):
                     _fuse(rewriter, node, source, other)
@@ -108,9 +104,8 @@ def _fuse(rewriter: Rewriter, node: Node, source: Node, constant: ValueId) -> No
     for each in changed:
         if each is None or not is_op(each, *(_CONVOLUTIONS if each is convolution else ("BiasAdd",))):
             raise Decline
-        if each.id in rewriter.off_limits or channels_last(op_of(graph, each)) != channels_last(
-            op_of(graph, source)
-        ):
+        same_layout = channels_last(op_of(graph, each)) == channels_last(op_of(graph, source))
+        if each.id in rewriter.off_limits or not same_layout:
             raise Decline
         if not has_one_reader(graph, result(each)):
             raise Decline(f"{each.label} has a second reader")
@@ -162,11 +157,9 @@ def resolve_squared_difference(rewriter: Rewriter) -> None:
 @_front_pass
 def split_squeeze_from_reductions(rewriter: Rewriter) -> None:
     """Turn a Mean that drops its axes into one that keeps them, and a Squeeze."""
+    graph = rewriter.graph
     for node in _nodes_of(rewriter, "Mean"):
-        with (
-            rewriter.rewrite("a canonical reduction keeps its axes", node),
-            known(rewriter.graph, node) as op,
-        ):
+        with rewriter.rewrite("a canonical reduction keeps its axes", node), known(graph, node) as op:
             if not op.param("keepdims") and (axes := reduced_axes(op)):
                 kept = _add(rewriter, node, "Mean", node.inputs, keep_dims=True)
                 _replace(rewriter, node, "Squeeze", [kept], squeeze_dims=tuple(axes))

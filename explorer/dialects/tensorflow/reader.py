@@ -35,7 +35,7 @@ def read_file(path: Path) -> Graph:
     with model_errors(path):
         contents = parse_file(path)
         graph = _build(contents, path.parent.name if contents.kind == "SavedModel" else path.stem, path)
-    graph = _finished(graph, contents)
+    graph = _with_interface(graph, contents)
     if contents.kind == "GraphDef":
         return graph
     return with_checkpoint(graph, prefix_beside(path, contents.kind))
@@ -52,7 +52,7 @@ def read_object(model: object) -> Graph:
     with model_errors(f"the {kind}", EncodeError):
         contents = parse_binary(message.SerializeToString(), kind)
         graph = _build(contents, "graph", None)
-    return _finished(graph, contents)
+    return _with_interface(graph, contents)
 
 
 def _build(contents: Contents, name: str, path: Path | None) -> Graph:
@@ -69,11 +69,6 @@ def _traces(contents: Contents, path: Path | None) -> Traces:
         with suppress(OSError, DecodeError):  # The model is whole without it.
             return Traces(type(info).FromString(debug.read_bytes())) if debug.is_file() else Traces(info)
     return Traces(info)
-
-
-def _finished(graph: Graph, contents: Contents) -> Graph:
-    check_acyclic(opened(graph))
-    return _with_interface(graph, contents)
 
 
 def _properties(contents: Contents) -> dict[str, str]:
@@ -98,14 +93,13 @@ def _properties(contents: Contents) -> dict[str, str]:
 
 def _chosen_signature(meta_graph: Message) -> Message | None:
     """The default one, or else the first by name."""
-    offered = [
-        each for each in meta_graph.signature_def if not each.key.startswith("__") and each.value.outputs
-    ]
+    offered = [e for e in meta_graph.signature_def if not e.key.startswith("__") and e.value.outputs]
     return min(offered, key=lambda each: (each.key != "serving_default", each.key), default=None)
 
 
 def _with_interface(graph: Graph, contents: Contents) -> Graph:
     """Settles the inputs and outputs, which only a signature states."""
+    check_acyclic(opened(graph))
     draft = Draft(graph)
     fed = [node for node in graph.nodes if node.block == MAIN and _can_be_fed(graph, node)]
     _settle_inputs(draft, graph, fed, contents.graph_def.versions.producer)
@@ -113,9 +107,8 @@ def _with_interface(graph: Graph, contents: Contents) -> Graph:
     if signature is None:
         outputs = _unread(graph)
     else:
-        named, outputs = (
-            _signed(draft, graph, ports) for ports in (signature.value.inputs, signature.value.outputs)
-        )
+        named = _signature_values(draft, graph, signature.value.inputs)
+        outputs = _signature_values(draft, graph, signature.value.outputs)
         needed = flow.needed_by(graph, outputs)
         fed = [node for node in fed if node.id in needed or node.outputs[0] in named]
     inputs = tuple(node.outputs[0] for node in fed if node.outputs[0] is not None)
@@ -125,8 +118,8 @@ def _with_interface(graph: Graph, contents: Contents) -> Graph:
 
 def _can_be_fed(graph: Graph, node: Node) -> bool:
     if node.op == "PlaceholderWithDefault":
-        return is_op(node, node.op) and len(node.inputs) == 1 and graph.constant(node.inputs[0]) is not None
-    return node.op in PLACEHOLDERS and is_op(node, node.op) and not node.inputs
+        return is_op(node) and len(node.inputs) == 1 and graph.constant(node.inputs[0]) is not None
+    return is_op(node, *PLACEHOLDERS) and not node.inputs
 
 
 def _settle_inputs(draft: Draft, graph: Graph, fed: Iterable[Node], version: int) -> None:
@@ -150,7 +143,7 @@ def _minds_rank(node: Node) -> bool:
     return bool(node.inputs) and Trait.ELEMENTWISE not in about.traits and not steers
 
 
-def _signed(draft: Draft, graph: Graph, ports: Iterable[Message]) -> list[ValueId]:
+def _signature_values(draft: Draft, graph: Graph, ports: Iterable[Message]) -> list[ValueId]:
     """The tensors that a signature names, each of which gets its key as an alias."""
     found = []
     for port in sorted((each for each in ports if each.value.name), key=lambda each: each.key):
@@ -170,11 +163,8 @@ def _signed(draft: Draft, graph: Graph, ports: Iterable[Message]) -> list[ValueI
 def _unread(graph: Graph) -> list[ValueId]:
     """The results that nothing reads, but for those of saving, of updating variables and of one branch."""
     nodes = [node for node in graph.nodes if node.block == MAIN]
-    returned = sorted(
-        (node for node in nodes if is_op(node, "_Retval")),
-        key=lambda node: str(node.attrs.get("index")).zfill(9),
-    )
-    if returned:
+    if returned := [node for node in nodes if is_op(node, "_Retval")]:
+        returned.sort(key=lambda node: str(node.attrs.get("index")).zfill(9))
         return [key for node in returned for key in node.inputs[:1] if key is not None]
     read = {key for node in nodes for key in node.inputs}
     awaited = {key for node in nodes for key in node.controls}
@@ -183,12 +173,7 @@ def _unread(graph: Graph) -> list[ValueId]:
     ends = [node for node in ends if node.id not in unfit and _gives_result(graph, node)]
     ends = [node for node in ends if node.id not in awaited] or ends
     ends = [node for node in ends if node.op not in ("Const", *PLACEHOLDERS)] or ends
-    return [
-        key
-        for node in ends
-        for key in (node.outputs[:1] if node.op.startswith(_ONE_RESULT) else node.outputs)
-        if key is not None
-    ]
+    return [key for node in ends for key in node.results[: 1 if node.op.startswith(_ONE_RESULT) else None]]
 
 
 def _gives_result(graph: Graph, node: Node) -> bool:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from explorer.dialects.tensorflow.attributes import FunctionName
 from explorer.dialects.tensorflow.containers import Contents
 from explorer.dialects.tensorflow.messages import Message
+from explorer.ir.graph import GraphReader
 from explorer.ir.provenance import SourceFrame
 from explorer.ir.records import Node, OpKind, ValueId
 
@@ -61,8 +62,15 @@ def op_kind(op: str, domain: str = "") -> OpKind:
 
 
 def is_op(node: Node | None, *ops: str) -> bool:
-    """Whether it is one of TensorFlow's own ops of these names. Canonical ops share some."""
-    return node is not None and node.op in ops and node.kind[::2] == (DIALECT_NAME, "")
+    """Whether it is one of TensorFlow's own ops, and of these if any are named. Canonical ops share names."""
+    return node is not None and (not ops or node.op in ops) and node.kind[::2] == (DIALECT_NAME, "")
+
+
+def before_identities(graph: GraphReader, key: ValueId | None) -> ValueId | None:
+    """The value that this one is a copy of."""
+    while (source := graph.producer(key)) and is_op(source, "Identity") and source.inputs:
+        key = source.inputs[0]
+    return key
 
 
 def named_functions(attrs: Mapping[str, Any]) -> dict[str, str]:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from explorer.dialects.names import UniqueNames
 from explorer.dialects.tensorflow.attributes import FunctionName, write_attribute
-from explorer.dialects.tensorflow.forms import known_ports
+from explorer.dialects.tensorflow.blocks import known_ports
 from explorer.dialects.tensorflow.messages import Message, messages
 from explorer.dialects.tensorflow.notes import add_inherited, trace_of
 from explorer.dialects.tensorflow.records import (
@@ -25,10 +25,11 @@ from explorer.dialects.tensorflow.signatures import signature, spread
 from explorer.dialects.tensorflow.tensors import code_of
 from explorer.dialects.tensorflow.variables import HOLDERS
 from explorer.ir.graph import Graph
-from explorer.ir.records import MAIN, Block, Node, NodeId, Value, ValueId
+from explorer.ir.records import MAIN, Block, Node, NodeId, ValueId
 from explorer.ops.passthrough import DOMAIN as OUR_DOMAIN
 from explorer.shapes.infer import infer
 from explorer.support.errors import ModelError
+from explorer.support.grouping import grouped
 
 _GRAPH_VERSION = 27  # For a graph that came from no file.
 _UNFIT = re.compile(r"^[^A-Za-z0-9.]|[^A-Za-z0-9_./-]")
@@ -71,13 +72,9 @@ class _Serializer:
         self._reshaped = graph.inference.inputs if graph.inference else {}
         self._tensors: dict[ValueId | None, str] = {}
         self._nodes: dict[NodeId, str] = {}
-        self._members: dict[int, list[Node]] = {block.id: [] for block in graph.blocks}
-        for node in sorted(graph.nodes, key=lambda node: (node.position, node.id)):
-            self._members[node.block].append(node)
-        self._loose: dict[int, list[Value]] = {block.id: [] for block in graph.blocks}
-        for value in graph.values:
-            if value.producer is None:
-                self._loose[value.block].append(value)
+        in_order = sorted(graph.nodes, key=lambda node: (node.position, node.id))
+        self._members = grouped((node.block, node) for node in in_order)
+        self._sourceless = grouped((value.block, value) for value in graph.values if value.producer is None)
         self._proto = _without_nodes(graph, to_run)
         library = self._proto.library.function
         self._function_names = UniqueNames(each.signature.name for each in library)
@@ -102,7 +99,7 @@ class _Serializer:
         return name
 
     def _write_block(self, block: Block, protos: Any, names: UniqueNames) -> None:
-        nodes = [*self._stand_ins(block), *self._members[block.id]]
+        nodes = [*self._stand_ins(block), *self._members.get(block.id, ())]
         self._name_nodes(block, nodes, names)
         for node in nodes:
             try:
@@ -135,20 +132,17 @@ class _Serializer:
     def _stand_ins(self, block: Block) -> Iterable[Node]:
         """Nodes for the inputs and constants that have none, as in a part cut out of a graph."""
         graph = self._graph
-        for value in self._loose[block.id]:
+        for value in self._sourceless.get(block.id, ()):
             node = Node(-1 - value.id, value.name, op_kind("Const"), (), (value.id,))
+            is_read = any(each.op not in HOLDERS for each in graph.readers(value.id))
             if value.id in block.inputs:
                 if block.id == MAIN:
                     yield self._as_input(node)
-            elif value.tensor and (
-                graph.is_output(value.id)
-                or any(graph.nodes[key].op not in HOLDERS for key in graph.users(value.id))
-            ):
+            elif value.tensor and (graph.is_output(value.id) or is_read):
                 yield node._replace(attrs={"dtype": value.tensor.dtype, "value": value.tensor})
 
     def _as_input(self, node: Node) -> Node:
-        assert node.outputs[0] is not None
-        type_ = self._graph.type(node.outputs[0])
+        type_ = self._graph.type(node.results[0])
         if type_.dtype is None:
             raise ModelError(f"the element type of the input '{node.name}' is not known")
         if node.inputs:  # It has a default.
@@ -158,9 +152,8 @@ class _Serializer:
 
     def _ports(self, node: Node) -> Iterable[str]:
         if node.kind.domain == FUNCTION and CALLEE in node.bodies:
-            return [
-                f"{arg.name}:0" for arg in self._graph.blocks[node.bodies[CALLEE]].meta.signature.output_arg
-            ]
+            function = self._graph.blocks[node.bodies[CALLEE]].meta
+            return [f"{arg.name}:0" for arg in function.signature.output_arg]
         known = None if node.kind.domain else known_ports(node.op, node.attrs)
         spelt = (None if key is None else self._graph.values[key].meta for key in node.outputs)
         return known or [
@@ -220,7 +213,7 @@ class _Serializer:
 
     def _implied(self, node: Node) -> Mapping[str, Any]:
         """The attributes that repeat the types and the number of the inputs."""
-        known = signature(node.op) if is_op(node, node.op) else None
+        known = signature(node.op) if is_op(node) else None
         implied: dict[str, Any] = {}
         for port, taken in spread(known.inputs if known else (), len(node.inputs)):
             dtypes = [None if key is None else self._graph.type(key).dtype for key in node.inputs[taken]]
@@ -251,7 +244,7 @@ class _Serializer:
         for arg, key in zip(function.signature.output_arg, block.outputs, strict=True):
             entry = returned[arg.name] if arg.name in returned else function.ret.add(key=arg.name)
             entry.value = self._tensors[key]
-        from_file = (node for node in self._members[block.id] if isinstance(node.meta, NodeOrigin))
+        from_file = (node for node in self._members.get(block.id, ()) if isinstance(node.meta, NodeOrigin))
         _rename_effects(function, {node.meta.proto.name: self._nodes[node.id] for node in from_file})
         content = function.SerializeToString()
         if content not in self._functions:
@@ -265,12 +258,9 @@ class _Serializer:
         """They go by name, so those of new, renamed and inlined nodes are filed again."""
         origin = self._graph.header.meta
         # Those of a `debug` folder stay out: they hold the author's paths, and the model itself never did.
-        if (
-            isinstance(origin, GraphOrigin)
-            and not self._to_run
-            and origin.contents.graph_def.debug_info.files
-        ):
-            for node in self._members[block.id]:
+        has_traces = isinstance(origin, GraphOrigin) and origin.contents.graph_def.debug_info.files
+        if has_traces and not self._to_run:
+            for node in self._members.get(block.id, ()):
                 key, trace = f"{self._nodes[node.id]}@{function}", trace_of(origin, node)
                 if trace is not None and trace is not origin.traces.by_node.get(key):
                     self._proto.debug_info.traces.add(key=key, value=trace)
@@ -278,14 +268,11 @@ class _Serializer:
     def _sign(self, function: Message, block: Block) -> None:
         """Make a signature for a body that came from no function."""
         function.signature.name = "body"
-        sides: Sequence[tuple[Any, str, Sequence[ValueId]]] = (
-            (function.signature.input_arg, "input", block.inputs),
-            (function.signature.output_arg, "output", block.outputs),
-        )
-        for args, stem, keys in sides:
+        for side, keys in ("input", block.inputs), ("output", block.outputs):
+            args = getattr(function.signature, f"{side}_arg")
             for index, key in enumerate(keys):
                 dtype = self._graph.type(key).dtype
-                args.add(name=f"{stem}_{index}", type=0 if dtype is None else code_of(dtype))
+                args.add(name=f"{side}_{index}", type=0 if dtype is None else code_of(dtype))
 
 
 def _name_function(proto: Message, node: Node, label: str, function: str) -> None:

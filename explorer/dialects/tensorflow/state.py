@@ -4,7 +4,6 @@ The runner feeds a variable's value in place of its node. The graph that runs st
 own first and reads it back last, so that TensorFlow orders the reads and writes in between.
 """
 
-from collections.abc import Sequence
 from typing import Any
 
 from explorer.dialects.tensorflow import flow
@@ -25,10 +24,7 @@ def find_slots(graph: Graph) -> dict[str, Slot]:
         return {}
     needed = flow.needed_by(graph, graph.main.outputs)
     tops = [graph.nodes[key] for key in needed]
-    running = [
-        *tops,
-        *(inner for node in tops for body in node.bodies.values() for inner in graph.walk(body)),
-    ]
+    running = tops + [inner for node in tops for body in node.bodies.values() for inner in graph.walk(body)]
     written = {holder.id for node in running for holder in flow.written_by(graph, node)}
     initializers = _initializers(graph, needed)
     is_whole = not any(problem.kind == "weights" for problem in graph.problems)
@@ -82,12 +78,9 @@ def bypass_writers(graph: Graph) -> tuple[Graph, dict[ValueId, ValueId]]:
             inputs = tuple(ready.outputs[0] if each == fed else each for each in reader.inputs)
             draft.put_node(key, reader._replace(inputs=inputs))
         if slot.written is not None:
-            op, kept = (
-                ("ReadVariableOp", {"dtype": slot.type.dtype}) if holder.op == HANDLE else ("Identity", {})
-            )
-            (final,) = _add(draft, holder, op, ready.outputs, kept, results).outputs
-            assert final is not None
-            finals[fed] = final
+            op = "ReadVariableOp" if holder.op == HANDLE else "Identity"
+            typed = {"dtype": slot.type.dtype} if holder.op == HANDLE else {}
+            (finals[fed],) = _add(draft, holder, op, ready.outputs, typed, results).results
     return draft.freeze(), finals
 
 
@@ -95,7 +88,7 @@ def _add(
     draft: Draft,
     holder: Node,
     op: str,
-    inputs: Sequence[ValueId | None],
+    inputs: tuple[ValueId | None, ...],
     attrs: dict[str, Any],
     controls: tuple[NodeId, ...] = (),
     outputs: int = 1,
@@ -104,8 +97,6 @@ def _add(
     results = tuple(next(draft.lineage.value_ids) for _ in range(outputs))
     for result in results:
         draft.put_value(result, Value(result, name, key))
-    node = Node(
-        key, name, op_kind(op), tuple(inputs), results, attrs, MAIN, holder.position, controls=controls
-    )
+    node = Node(key, name, op_kind(op), inputs, results, attrs, MAIN, holder.position, controls=controls)
     draft.put_node(key, node)
     return node

@@ -1,7 +1,7 @@
 """Element types, shapes and tensors, to and from their messages."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import ml_dtypes
 import numpy as np
@@ -29,23 +29,23 @@ def _dtype(name: str) -> DType:
     return np.dtype(usual.get(name) or getattr(ml_dtypes, name, name))
 
 
-DTYPES: dict[int, DType] = {
-    each.number: _dtype(each.name.removeprefix("DT_").lower())
-    for each in POOL.FindEnumTypeByName("tensorflow.DataType").values
-    if 0 < each.number < REFERENCE
-}
+_TYPES = POOL.FindEnumTypeByName("tensorflow.DataType").values
+_NAMES = {e.number: e.name.removeprefix("DT_").lower() for e in _TYPES if 0 < e.number < REFERENCE}
+DTYPES: dict[int, DType] = {code: _dtype(name) for code, name in _NAMES.items()}
 _CODES = {dtype: code for code, dtype in DTYPES.items()}
 RESOURCE, VARIANT = opaque_dtype("resource"), opaque_dtype("variant")
+_SMALL_INTEGERS = "int8", "int16", "int32", "uint8", "uint16"
 
-# By type code: the field that lists elements where there is no `tensor_content`, and the type of its numbers.
+# By type: the field that lists elements where there is no `tensor_content`, and the type of its numbers.
 _LISTS = {
-    1: ("float_val", "f4"), 2: ("double_val", "f8"), 3: ("int_val", "i4"), 4: ("int_val", "u1"),
-    5: ("int_val", "i2"), 6: ("int_val", "i1"), 7: ("string_val", "O"), 8: ("scomplex_val", "f4"),
-    9: ("int64_val", "i8"), 10: ("bool_val", "?"), 11: ("int_val", "i1"), 12: ("int_val", "u1"),
-    13: ("int_val", "i4"), 14: ("half_val", "u2"), 15: ("int_val", "i2"), 16: ("int_val", "u2"),
-    17: ("int_val", "u2"), 18: ("dcomplex_val", "f8"), 19: ("half_val", "u2"), 22: ("uint32_val", "u4"),
-    23: ("uint64_val", "u8"), **dict.fromkeys(range(24, 29), ("float8_val", "u1")),
-}  # fmt: skip
+    **{name: (f"{name}_val", _dtype(name)) for name in ("float", "double", "bool", "string")},
+    **{name: (f"{name}_val", _dtype(name)) for name in ("int64", "uint32", "uint64")},
+    **{q + name: ("int_val", _dtype(name)) for name in _SMALL_INTEGERS for q in ("", "q")},
+    **dict.fromkeys(("half", "bfloat16"), ("half_val", _dtype("uint16"))),
+    **{name: ("float8_val", _dtype("uint8")) for name in _NAMES.values() if "float8" in name},
+    "complex64": ("scomplex_val", _dtype("float")),
+    "complex128": ("dcomplex_val", _dtype("double")),
+}
 
 
 def dtype_of(code: int) -> DType | None:
@@ -87,10 +87,10 @@ def read_tensor(proto: Message) -> Tensor | Type:
     if math.prod(filter(None, sizes)) >= 1 << 56:
         raise ModelError(f"has a tensor of the impossible shape {shape!r}")
     needed, packed = math.prod(sizes) * dtype.itemsize, len(proto.tensor_content)
-    if proto.dtype not in _LISTS or (packed and dtype.hasobject):
+    if _NAMES.get(proto.dtype) not in _LISTS or (packed and dtype.hasobject):
         return Type(dtype, shape)
-    field, number = _LISTS[proto.dtype]
-    given = packed or len(getattr(proto, field)) * np.dtype(number).itemsize
+    field, number = _LISTS[_NAMES[proto.dtype]]
+    given = packed or len(getattr(proto, field)) * number.itemsize
     if given % dtype.itemsize or (given != needed if packed else given > needed > 0):
         raise ModelError(f"has {given:,} bytes for a tensor {Type(dtype, shape)}, which takes {needed:,}")
     if needed - given > MAX_FILLED_BYTES:
@@ -98,13 +98,10 @@ def read_tensor(proto: Message) -> Tensor | Type:
     return Tensor(dtype, sizes, _decode, meta=_Source(proto))
 
 
-class _Source:
+class _Source(NamedTuple):
     """Marks a tensor as read from this message, which is then saved as it is."""
 
-    __slots__ = ("proto",)
-
-    def __init__(self, proto: Message) -> None:
-        self.proto = proto
+    proto: Message
 
 
 def _decode(tensor: Tensor) -> Array:
@@ -112,13 +109,13 @@ def _decode(tensor: Tensor) -> Array:
     proto = tensor.meta.proto
     if packed := proto.tensor_content:
         return np.frombuffer(packed, tensor.dtype).reshape(tensor.shape)
-    field, number = _LISTS[proto.dtype]
+    field, number = _LISTS[_NAMES[proto.dtype]]
     listed = getattr(proto, field)
     if tensor.dtype.hasobject:
         given = np.array([text_or_bytes(each) for each in listed or [b""]], object)
     else:
         # Narrow integers are listed as int32, and wrap as they do in TensorFlow.
-        given = np.array(list(listed), np.int32 if number in ("i1", "u1", "i2", "u2") else number)
+        given = np.array(list(listed), np.int32 if field in ("int_val", "half_val") else number)
         given = given.astype(number).view(tensor.dtype)
     array = np.zeros(tensor.size, tensor.dtype)
     if given.size and array.size:  # The last element stands for the rest.

@@ -38,7 +38,7 @@ _CARRIERS = ("Identity", "RefIdentity", "Switch", "RefSwitch", "Enter", "RefEnte
 
 def access(graph: GraphReader, node: Node) -> Access | None:
     holder = node if node.op in HOLDERS else holder_of(graph, node.inputs[0]) if node.inputs else None
-    if holder is None or holder.outputs[0] is None or not is_op(node, node.op):
+    if holder is None or holder.outputs[0] is None or not is_op(node):
         return None
     if holder.op in HOLDERS:
         declared = held_type(holder)

@@ -29,7 +29,11 @@ _TOO_LARGE = "it is larger than 2 GB, which no GraphDef can be"
 def write_file(graph: Graph, path: Path) -> None:
     named = dialects_with_suffix(path)
     if dialect_named("onnx") in named and DIALECT not in named:
-        _write_onnx(graph, path)
+        from explorer.dialects.tensorflow.canonical.to_onnx import to_onnx  # Late: it imports onnx.
+
+        with model_errors(f"{path}: cannot be saved"):
+            lowered = to_onnx(graph)
+        dialect_named("onnx").write_file(lowered, path)
         return
     if DIALECT not in named:
         raise ModelError(
@@ -46,15 +50,6 @@ def write_file(graph: Graph, path: Path) -> None:
             with source.open("rb") as opened:
                 shutil.copyfileobj(opened, target)
         file.write(data)
-
-
-def _write_onnx(graph: Graph, path: Path) -> None:
-    # Late: it imports onnx.
-    from explorer.dialects.tensorflow.canonical.to_onnx import to_onnx
-
-    with model_errors(f"{path}: cannot be saved"):
-        lowered = to_onnx(graph)
-    dialect_named("onnx").write_file(lowered, path)
 
 
 def _checkpoint_copies(graph: Graph, path: Path) -> dict[Path, Path]:
@@ -122,11 +117,8 @@ def _checkpoint_of(path: Path) -> Path:
 def _wrapped(graph_def: Message, graph: Graph, path: Path) -> Message:
     """A graph that came from a SavedModel or MetaGraph goes back into it, if the file is named like one."""
     origin = graph.header.meta
-    if (
-        not isinstance(origin, GraphOrigin)
-        or origin.contents.kind != kind_for(path)
-        or not origin.contents.meta_graph
-    ):
+    has_wrapper = isinstance(origin, GraphOrigin) and origin.contents.meta_graph
+    if not has_wrapper or origin.contents.kind != kind_for(path):
         if kind_for(path) == "MetaGraphDef":
             raise ModelError("only a graph from a MetaGraph goes back into one; end the name in .pb")
         return graph_def

@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 
-from explorer.dialects.paddle.legacy.attributes import BLOCK, encode
+from explorer.dialects.paddle.legacy.attributes import AttrType, encode
 from explorer.dialects.paddle.parameters import parameter_chunks
 from explorer.dialects.paddle.schema import messages
 from explorer.ir.tensor import Tensor
@@ -30,7 +30,7 @@ def op(name, inputs, outputs, sub_block=None, **attrs):
 
     written = [encode(key, value) for key, value in attrs.items()]
     if sub_block is not None:
-        written.append(messages.OpDesc.Attr(name="sub_block", type=BLOCK, block_idx=sub_block))
+        written.append(messages.OpDesc.Attr(name="sub_block", type=AttrType.BLOCK, block_idx=sub_block))
     return messages.OpDesc(type=name, inputs=slots(inputs), outputs=slots(outputs), attrs=written)
 
 

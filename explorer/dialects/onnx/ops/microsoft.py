@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from explorer.dialects.onnx.ops.parameters import POOL, TRANSPOSES, WINDOW, element_type, pad_amounts
+from explorer.dialects.onnx.ops.special import POOL, TRANSPOSES, WINDOW, element_type, pad_amounts
 from explorer.ir import dims
 from explorer.ir.dims import Dim
-from explorer.ir.dtypes import FLOAT32, INT32, INT64, UINT8
+from explorer.ir.dtypes import FLOAT32, INT32, UINT8
 from explorer.ir.facts import Fact
 from explorer.ir.types import Shape, Type
 from explorer.ops import costs, creation, elementwise, indexing, linear, reduction, reshaping, windows
@@ -104,13 +104,6 @@ def _distances(op: Op) -> list[Dim]:
     (rows, width), (others, other_width) = op.shape(0, 2), op.shape(1, 2)
     agree(width, other_width, "the lengths of the vectors", 0, 1)
     return [rows, others]
-
-
-def _unique(op: Op) -> Each:
-    """Unlike ONNX's, it gives the values, each element's place among them, and their counts."""
-    (length,) = op.shape(0, 1)
-    found = op.fresh(0, length)
-    return Each([[found], [length], [found]])
 
 
 def _unfold(op: Op) -> list[Dim]:
@@ -383,7 +376,7 @@ _GENERAL: dict[str, Meaning] = {
     ),
     "Inverse": elementwise.SHAPE_PRESERVING.but(flops=costs.unknown),
     "Trilu": elementwise.SHAPE_PRESERVING,
-    "Unique": _layer(_unique, category="data", dtypes=(0, INT64), sized_by_data=True),
+    "Unique": creation.UNIQUE_WITH_COUNTS,
     "Range": _shaped_like(creation.RANGE)
     .but(defaults={"step": 1})
     .reading(start=Input(0), stop=Input(1), step=Input(2)),

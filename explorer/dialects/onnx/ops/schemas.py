@@ -90,10 +90,8 @@ def _model_of(op: Op, names: dict[Dim, Dim]) -> onnx.ModelProto:
                 names.setdefault(dim, dims.symbol(f"dim{len(names)}")) if dims.symbols(dim) else dim
                 for dim in fact.type.shape
             )
-            write_type(
-                model.graph.input.add(name=f"in{port}").type,
-                Type(fact.type.dtype, shape, fact.type.containers),
-            )
+            entry = model.graph.input.add(name=f"in{port}")
+            write_type(entry.type, Type(fact.type.dtype, shape, fact.type.containers))
     return model
 
 

@@ -1,17 +1,84 @@
-"""Rules for the operators that only ONNX has in this form."""
+"""The parameters that ONNX spells in a way of its own, and rules for the operators that only it has."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from math import prod
 from typing import Any
 
-from explorer.dialects.onnx.ops.parameters import WINDOW, element_type
+from explorer.dialects.onnx.types import DTYPES
 from explorer.ir import dims
 from explorer.ir.dims import Dim
-from explorer.ir.dtypes import FLOAT32, INT64, UINT8
+from explorer.ir.dtypes import FLOAT32, INT64, UINT8, DType
 from explorer.ops import costs, creation, windows
 from explorer.ops.linear import split_heads
 from explorer.ops.meaning import Attribute, Category, Fixed, Input, Meaning, Source
-from explorer.ops.op import Each, Op, Rule, Undecided, normal_axis, replaced, unknown_dims
+from explorer.ops.op import Conflict, Each, Op, Rule, Undecided, normal_axis, replaced, unknown_dims
+
+
+def element_type(attribute: str, *fallbacks: int | DType) -> Callable[[Op], DType | None]:
+    """The type that an attribute names or else, in turn, that of an input that is given or a fixed one."""
+
+    def read(op: Op) -> DType | None:
+        if code := op.node.attrs.get(attribute):
+            return DTYPES.get(code) if isinstance(code, int) else None
+        for fallback in fallbacks:
+            if not isinstance(fallback, int):
+                return fallback
+            if fallback < len(op.inputs) and (fact := op.inputs[fallback]) is not None:
+                return fact.type.dtype
+        return None
+
+    return read
+
+
+def _half(pads: tuple[Any, ...], half: int) -> tuple[Any, ...]:
+    """ONNX lists the pads before all axes, and then those after."""
+    return pads[len(pads) // 2 :] if half else pads[: len(pads) // 2]
+
+
+def _auto_pad(op: Op) -> str:
+    mode: str = op.node.attrs.get("auto_pad") or "NOTSET"
+    return "explicit" if mode == "NOTSET" else mode.lower()
+
+
+WINDOW: dict[str, Source] = {
+    "pads_begin": lambda op: _half(op.ints("pads"), 0),
+    "pads_end": lambda op: _half(op.ints("pads"), 1),
+    "auto_pad": _auto_pad,
+}
+POOL: dict[str, Source] = WINDOW | {
+    "rounding": lambda op: "ceil_inside" if op.param("ceil_mode") else "floor"
+}
+TRANSPOSES: dict[str, Source] = {"transpose_a": Attribute("transA"), "transpose_b": Attribute("transB")}
+
+
+def pad_amounts(half: int) -> Callable[[Op], tuple[Dim, ...]]:
+    """One end of a Pad's amounts, for every axis."""
+
+    def read(op: Op) -> tuple[Dim, ...]:
+        pads = op.dims("pads") or op.dims("paddings")
+        if len(pads) % 2:
+            raise Conflict("needs two pads for each axis")
+        amounts = _half(pads, half)
+        if op.param("axes") is None:
+            return amounts
+        rank = len(op.shape())
+        by_axis = {
+            normal_axis(axis, rank): amount for axis, amount in zip(op.ints("axes"), amounts, strict=True)
+        }
+        return tuple(by_axis.get(axis, 0) for axis in range(rank))
+
+    return read
+
+
+def fill_value(op: Op) -> Any:
+    tensor = op.node.attrs.get("value")
+    if tensor is not None and (tensor.missing or tensor.dtype.kind not in "iufb"):
+        raise Undecided
+    return 0.0 if tensor is None else tensor.array().item()
+
+
+def fill_dtype(op: Op) -> DType:
+    return op.node.attrs["value"].dtype if "value" in op.node.attrs else FLOAT32
 
 
 def batch_norm_trains(op: Op) -> bool:
@@ -131,9 +198,7 @@ OPS: dict[str, Meaning] = {
     "STFT": _op(
         "math", _stft, frame_step=Input(1), frame_length=Input(3), onesided=Attribute("onesided", 1)
     ).but(flops=costs.unknown),
-    "HannWindow": _WINDOW_FUNCTION,
-    "HammingWindow": _WINDOW_FUNCTION,
-    "BlackmanWindow": _WINDOW_FUNCTION,
+    **dict.fromkeys(("HannWindow", "HammingWindow", "BlackmanWindow"), _WINDOW_FUNCTION),
     "MelWeightMatrix": _op(
         "math",
         lambda op: [_half_spectrum(op.dim("length")), op.dim("bins")],

@@ -4,16 +4,8 @@ from math import prod
 
 from explorer.dialects.onnx.attributes import constant_tensor
 from explorer.dialects.onnx.ops import special
-from explorer.dialects.onnx.ops.parameters import (
-    POOL,
-    TRANSPOSES,
-    WINDOW,
-    element_type,
-    fill_dtype,
-    fill_value,
-    pad_amounts,
-)
 from explorer.dialects.onnx.ops.schemas import infer_with_onnx
+from explorer.dialects.onnx.ops.special import POOL, TRANSPOSES, WINDOW, element_type, pad_amounts
 from explorer.ir.dtypes import BOOL, FLOAT32, INT32, UINT8
 from explorer.ir.facts import Fact
 from explorer.ops import control, costs, creation, indexing, linear, reduction, reshaping, sequences, windows
@@ -181,7 +173,9 @@ OPS: dict[str, Meaning] = {
     # Sizes, and tensors made from them.
     "Shape": creation.SHAPE_OF,
     "Size": creation.SIZE_OF,
-    "ConstantOfShape": creation.FILL.reading(shape=Input(0), value=fill_value, dtype=fill_dtype),
+    "ConstantOfShape": creation.FILL.reading(
+        shape=Input(0), value=special.fill_value, dtype=special.fill_dtype
+    ),
     "Range": creation.RANGE.reading(start=Input(0), stop=Input(1), step=Input(2)),
     "EyeLike": _typed_like(each.SHAPE_PRESERVING, Trait.READS_TYPE_ONLY),
     **_all("RandomNormal RandomUniform", creation.RANDOM.reading(dtype=element_type("dtype", FLOAT32))),
@@ -266,9 +260,8 @@ _OLDER: dict[str, tuple[int, Meaning]] = {
 
 # onnxruntime had ops of these names before ONNX did.
 _OF_THE_RUNTIME: dict[str, Meaning] = {
-    "LayerNormalization": OPS["LayerNormalization"].but(
-        family="", dtypes=(1, "stash")
-    ),  # Of its scale's type.
+    # Its result has its scale's type.
+    "LayerNormalization": OPS["LayerNormalization"].but(family="", dtypes=(1, "stash")),
     "MeanVarianceNormalization": linear.NORMALIZATION,
     "ThresholdedRelu": each.ACTIVATION,
 }

@@ -99,6 +99,7 @@ _RANGE = row(
     creation.RANGE.but(dtypes=("dtype",)), "start stop step",
     start=_range_limit(0), stop=_range_limit(1), step=_range_limit(2), dtype=lambda op: op.dtype(),
 )  # fmt: skip
+_CLAMP = on_any_device(each.CLIP)
 _OUTPUT_TYPE = named_type("output_type", "i64")
 
 ROWS: dict[str, Meaning] = {
@@ -111,12 +112,7 @@ ROWS: dict[str, Meaning] = {
     "Selu": row(each.ACTIVATION, "data alpha lambda"),
     "HardSigmoid": row(each.ACTIVATION, "data alpha beta"),
     "PReLU": own("activation", each.same_shape, "data slope"),
-    "Clamp": row(
-        on_any_device(each.CLIP),
-        "data",
-        min=_clamp_limit("min", math.ceil),
-        max=_clamp_limit("max", math.floor),
-    ),
+    "Clamp": row(_CLAMP, "data", min=_clamp_limit("min", math.ceil), max=_clamp_limit("max", math.floor)),
     "Convert": row(on_any_device(each.CAST), "data", to=named_type("destination_type")),
     "ConvertLike": row(
         on_any_device(each.CAST).but(family="cast_like"), "data like", to=lambda op: op.dtype(1)

@@ -8,6 +8,7 @@ from explorer.dialects.openvino.variables import stated_type
 from explorer.ir import dims
 from explorer.ir.dims import Dim
 from explorer.ir.facts import UNKNOWN_FACT, Fact
+from explorer.ir.records import Node
 from explorer.ir.types import Shape, Type
 from explorer.ops import control, costs, creation
 from explorer.ops.meaning import Meaning, Trait
@@ -19,6 +20,11 @@ def _links(op: Op, body: str) -> tuple[Sequence[PortLink], Sequence[PortLink]]:
         raise Conflict(f"lacks its body '{body}'")
     entering, leaving = op.node.attrs[PORT_MAPS[body]]
     return entering, leaving
+
+
+def _size(fact: Fact, axis: int) -> Dim:
+    shape = fact.type.shape
+    return shape[normal_axis(axis, len(shape))] if shape else dims.UNKNOWN_DIM
 
 
 def _resized(fact: Fact, axis: int, size: Dim) -> Fact:
@@ -34,10 +40,10 @@ def _first_inputs(op: Op, body: str) -> list[Fact]:
     for outer, inner, slicing, _ in _links(op, body)[0]:
         if outer is None:
             facts[inner] = Fact(op.graph.values[parameters[inner]].declared)
+        elif slicing:
+            facts[inner] = _resized(op.fact(outer), slicing.axis, slicing.part_size)
         else:
-            facts[inner] = (
-                _resized(op.fact(outer), slicing.axis, slicing.part_size) if slicing else op.fact(outer)
-            )
+            facts[inner] = op.fact(outer)
     return facts
 
 
@@ -63,11 +69,9 @@ def _parts(op: Op) -> list[Dim]:
     counts: list[Dim] = []
     for outer, _, slicing, _ in _links(op, "body")[0]:
         if outer is not None and slicing is not None:
-            shape = op.fact(outer).type.shape
-            size = shape[normal_axis(slicing.axis, len(shape))] if shape else dims.UNKNOWN_DIM
-            counts.append(
-                dims.floor_divide(size, slicing.part_size) if _covers_axis(slicing) else dims.UNKNOWN_DIM
-            )
+            size = _size(op.fact(outer), slicing.axis)
+            is_known = _covers_axis(slicing)
+            counts.append(dims.floor_divide(size, slicing.part_size) if is_known else dims.UNKNOWN_DIM)
     return counts
 
 
@@ -99,9 +103,7 @@ def _outputs(op: Op, results: Sequence[Fact], count: Dim, may_skip: bool) -> Eac
         elif may_skip:
             fact = control.unless_skipped(op, fact, count)
         if slicing is not None:
-            shape = fact.type.shape
-            part = shape[normal_axis(slicing.axis, len(shape))] if shape else dims.UNKNOWN_DIM
-            fact = _resized(fact, slicing.axis, part * count)
+            fact = _resized(fact, slicing.axis, _size(fact, slicing.axis) * count)
         if outer is not None:
             outputs[outer] = fact
     return Each(outputs)
@@ -114,18 +116,11 @@ def _tensor_iterator(op: Op) -> Each:
 
 def _loop(op: Op) -> Each:
     results, limit = _iterate(op), op.dim("limit")
-    conditions = [
-        results[link.inner] for link in _links(op, "body")[1] if link.purpose == "execution_condition"
-    ]
+    never_stops = all(control.truth(results[index]) for index in _conditions(op.node))
     starts = control.truth(op.fact(1))
     # A limit of -1 is none.
     limited = not dims.is_anonymous(limit) and dims.lowest(limit) >= 0
-    if (
-        limited
-        and starts
-        and all(map(control.truth, conditions))
-        and all(part == limit for part in _parts(op))
-    ):
+    if limited and starts and never_stops and all(part == limit for part in _parts(op)):
         count = limit
     else:
         enters = starts and (dims.lowest(limit) > 0 or limit == -1)
@@ -134,8 +129,12 @@ def _loop(op: Op) -> Each:
 
 
 def _trip_count(op: costs.Sized) -> int:
-    tests = [link for link in op.node.attrs["port_map"].outputs if link.purpose == "execution_condition"]
-    return control.trip_count(op, [op.body.outputs[link.inner] for link in tests])
+    return control.trip_count(op, [op.body.outputs[index] for index in _conditions(op.node)])
+
+
+def _conditions(loop: Node) -> list[int]:
+    """The body's outputs that say whether to go on."""
+    return [link.inner for link in loop.attrs["port_map"].outputs if link.purpose == "execution_condition"]
 
 
 def _slice_count(op: costs.Sized) -> int:

@@ -78,6 +78,7 @@ def _selection(rule: Rule, ports: str, *dtypes: int | str | np.dtype[np.float32]
 
 
 _SUPPRESSION = "boxes scores max_output_boxes_per_class iou_threshold score_threshold soft_nms_sigma"
+_DETECTRON = "DetectionOutput GenerateProposalsSingleImage PriorGridGenerator ROIFeatureExtractor TopKROIs"
 _ALIGN = row(
     REGION_POOL, "data rois batch_indices", height=Attribute("pooled_h"), width=Attribute("pooled_w")
 )
@@ -107,14 +108,5 @@ ROWS: dict[str, Meaning] = {
     "DeformablePSROIPooling": _POSITION_SENSITIVE,
     "RegionYolo": own("layer", _region_yolo, "data"),
     "ReorgYolo": own("layout", SPACE_TO_DEPTH.rule, "data", blocksize=lambda op: op.dims("stride")[0]),
-    **{
-        f"ExperimentalDetectron{name}": own("data", None, "")
-        for name in (
-            "DetectionOutput",
-            "GenerateProposalsSingleImage",
-            "PriorGridGenerator",
-            "ROIFeatureExtractor",
-            "TopKROIs",
-        )
-    },
+    **{f"ExperimentalDetectron{name}": own("data", None, "") for name in _DETECTRON.split()},
 }

@@ -76,7 +76,7 @@ def _deformable_convolution(op: Op) -> list[Dim]:
 def _patches(op: Op) -> list[Dim]:
     batch, channels, spatial = windows.image(op, 2)
     kernel = op.ints("sizes")
-    return [batch, channels * math.prod(kernel), *windows.slide(op, spatial, kernel)]
+    return [batch, channels * prod(kernel), *windows.slide(op, spatial, kernel)]
 
 
 def _scaled(op: Op, size: Dim, scale: Any) -> Dim:
@@ -128,12 +128,8 @@ def _attention(op: Op) -> list[Dim]:
 
 
 def _hidden_size(op: Op) -> Dim:
-    return agree(
-        op.shape(1)[-1] if op.fact(1).type.shape else dims.UNKNOWN_DIM,
-        op.dim("hidden_size"),
-        "the hidden sizes",
-        1,
-    )
+    given = op.shape(1)[-1] if op.fact(1).type.shape else dims.UNKNOWN_DIM
+    return agree(given, op.dim("hidden_size"), "the hidden sizes", 1)
 
 
 _INTERPOLATE = Meaning("resize", "layer", rule=_interpolate)

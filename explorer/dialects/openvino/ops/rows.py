@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from explorer.dialects.openvino.elements import dtype_of
+from explorer.dialects.openvino.attributes import dtype_of
 from explorer.ir.dtypes import DType
 from explorer.ops.meaning import Category, Input, Meaning, Source
 from explorer.ops.op import Op, Rule, Undecided

@@ -1,33 +1,35 @@
 """Attributes between their messages and Python's values."""
 
 from collections.abc import Iterable
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 from google.protobuf.message import DecodeError
 
-from explorer.dialects.paddle.ops.ports import REFERENCE
+from explorer.dialects.paddle.ops.arguments import REFERENCE
 from explorer.dialects.paddle.records import Attributes
 from explorer.dialects.paddle.schema import messages
 
+_TYPES = messages.OpDesc.DESCRIPTOR.file.enum_types_by_name["AttrType"].values
+AttrType = SimpleNamespace(**{each.name: each.number for each in _TYPES})
+
 # By an attribute's type: the field that holds it, and the Python type of its elements.
 _FIELDS: dict[int, tuple[str, type]] = {
-    0: ("i", int),
-    1: ("f", float),
-    2: ("s", str),
-    3: ("ints", int),
-    4: ("floats", float),
-    5: ("strings", str),
-    6: ("b", bool),
-    7: ("bools", bool),
-    9: ("l", int),
-    11: ("longs", int),
-    12: ("float64s", float),
-    15: ("float64", float),
+    AttrType.INT: ("i", int),
+    AttrType.FLOAT: ("f", float),
+    AttrType.STRING: ("s", str),
+    AttrType.INTS: ("ints", int),
+    AttrType.FLOATS: ("floats", float),
+    AttrType.STRINGS: ("strings", str),
+    AttrType.BOOLEAN: ("b", bool),
+    AttrType.BOOLEANS: ("bools", bool),
+    AttrType.LONG: ("l", int),
+    AttrType.LONGS: ("longs", int),
+    AttrType.FLOAT64S: ("float64s", float),
+    AttrType.FLOAT64: ("float64", float),
 }
-_LISTS = frozenset({3, 4, 5, 7, 11, 12})
-_SCALAR, _SCALARS = 16, 17
-_SCALAR_FIELDS = {1: "b", 2: "i", 3: "r"}
-BLOCK, BLOCKS, VARIABLE, VARIABLES = 8, 10, 13, 14
+_LISTS = frozenset(each.number for each in _TYPES if each.name.endswith("S"))
+_SCALAR_FIELDS = {messages.Scalar.BOOLEAN: "b", messages.Scalar.LONG: "i", messages.Scalar.FLOAT64: "r"}
 
 # Paddle's own bookkeeping. It is saved again, but means nothing to the graph.
 HIDDEN = frozenset(
@@ -47,13 +49,13 @@ def read_all(listed: Iterable[Any]) -> OpAttributes:
     found = OpAttributes(Attributes({}, spellings), {}, [])
     for each in listed:
         name = text(each.name)
-        if each.type == BLOCK:
+        if each.type == AttrType.BLOCK:
             found.bodies[name] = each.block_idx
-        elif each.type == BLOCKS:
+        elif each.type == AttrType.BLOCKS:
             found.bodies.update((f"{name}[{at}]", index) for at, index in enumerate(each.blocks_idx))
-        elif each.type == VARIABLE:
+        elif each.type == AttrType.VAR:
             found.references.append((REFERENCE + name, each.var_name))
-        elif each.type == VARIABLES:
+        elif each.type == AttrType.VARS:
             found.references.extend((f"{REFERENCE}{name}[]", variable) for variable in each.vars_name)
         else:
             found.values[name], spellings[name] = decode(each), each
@@ -68,9 +70,9 @@ def text(field: str | bytes) -> str:
 
 
 def decode(attribute: Any) -> Any:
-    if attribute.type == _SCALAR:
+    if attribute.type == AttrType.SCALAR:
         return _scalar(attribute.scalar)
-    if attribute.type == _SCALARS:
+    if attribute.type == AttrType.SCALARS:
         return tuple(map(_scalar, attribute.scalars))
     if attribute.type not in _FIELDS:
         raise ValueError(f"its attribute '{attribute.name}' has the unknown type {attribute.type}")
@@ -87,7 +89,8 @@ def encode(name: str, value: Any, like: Any = None) -> Any:
         field, kind = _FIELDS[code]
         widens = kind is float and (float in kinds or (like is not None and like.type == code))
         fits = kinds <= ({int, float} if widens else {kind})
-        too_wide = fits and code in (0, 3) and not all(-(1 << 31) <= each < 1 << 31 for each in elements)
+        is_int32 = code in (AttrType.INT, AttrType.INTS)
+        too_wide = fits and is_int32 and not all(-(1 << 31) <= each < 1 << 31 for each in elements)
         if fits and not too_wide and is_list == (code in _LISTS):
             return messages.OpDesc.Attr(name=name, type=code, **{field: value})
     raise ValueError(f"its attribute '{name}' holds {value!r}, which Paddle cannot store")

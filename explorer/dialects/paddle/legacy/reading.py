@@ -13,31 +13,29 @@ from google.protobuf.message import DecodeError
 
 from explorer.dialects.paddle.legacy.attributes import OpAttributes
 from explorer.dialects.paddle.legacy.survey import Statement, Survey, Variable, is_statistic
-from explorer.dialects.paddle.ops.ports import CARRIED, INPUT_SLOTS, OUTPUT_SLOTS, arrange
+from explorer.dialects.paddle.ops.arguments import CARRIED, INPUT_SLOTS, OUTPUT_SLOTS, arrange
 from explorer.dialects.paddle.ops.table import signature
-from explorer.dialects.paddle.parameters import read_parameters
+from explorer.dialects.paddle.parameters import read_parameters, with_variables
 from explorer.dialects.paddle.records import DIALECT_NAME, LEGACY, Attributes, OpMeta, op_kind, unread_results
 from explorer.dialects.paddle.schema import messages
-from explorer.dialects.paddle.updates import with_variables
 from explorer.ir.graph import Graph
 from explorer.ir.records import MAIN, Block, BlockId, Header, Node, NodeId, OpKind, Value, ValueId
 from explorer.ir.types import UNKNOWN_TYPE, Type
 from explorer.ops.meaning import meaning
-from explorer.support.errors import ModelError
+from explorer.support.errors import ModelError, model_errors
 
 _PENDING = Node(-1, "", op_kind("", LEGACY), (), ())  # Keeps a node's place while its bodies are read.
 
 
 def read_program(data: bytes, path: Path) -> Graph:
-    try:
-        program = messages.ProgramDesc.FromString(data)
-        if not program.blocks or not program.blocks[0].ops:
-            raise ModelError("not a Paddle program: it holds no ops")
-        survey = Survey(program)
-    except DecodeError:
-        raise ModelError(f"{path}: not a Paddle program, or one that is cut short or damaged") from None
-    except ModelError as error:
-        raise ModelError(f"{path}: {error}") from None
+    with model_errors(path):
+        try:
+            program = messages.ProgramDesc.FromString(data)
+            if not program.blocks or not program.blocks[0].ops:
+                raise ModelError("not a Paddle program: it holds no ops")
+            survey = Survey(program)
+        except DecodeError:
+            raise ModelError("not a Paddle program, or one that is cut short or damaged") from None
     return _Reader(program, survey, path).read()
 
 
@@ -180,8 +178,8 @@ class _Reader:
         return ""
 
     def _mark_interface(self, updated: Sequence[ValueId]) -> None:
-        fed = [key for node in self._by_column("feed") for key in node.outputs if key is not None]
-        fetched = [key for node in self._by_column("fetch") for key in node.inputs if key is not None]
+        fed = [key for node in self._in_column_order("feed") for key in node.results]
+        fetched = [key for node in self._in_column_order("fetch") for key in node.inputs if key is not None]
         fetched = fetched or unread_results(self._nodes)
         main = self._blocks[MAIN]
         self._blocks[MAIN] = main._replace(inputs=(*fed, *main.inputs, *updated), outputs=tuple(fetched))
@@ -193,7 +191,7 @@ class _Reader:
                 self._values[first.id] = first._replace(name=f"{first.name}@0")
                 self._values[key] = last._replace(name=first.name)
 
-    def _by_column(self, op: str) -> list[Node]:
+    def _in_column_order(self, op: str) -> list[Node]:
         kind = op_kind(op, LEGACY)
         found = [node for node in self._nodes if node.kind == kind]
         if not all(isinstance(node.attrs.get("col", 0), int) for node in found):

@@ -9,7 +9,7 @@ from explorer.dialects.paddle.legacy.attributes import OpAttributes, text
 from explorer.dialects.paddle.records import MAX_NESTING, SEQUENCE, dtype_of, read_shape
 from explorer.dialects.paddle.schema import VarType
 from explorer.ir.types import UNKNOWN_TYPE, Type
-from explorer.support.errors import ModelError
+from explorer.support.errors import ModelError, model_errors
 
 NO_VARIABLE = "@EMPTY@"
 # Slots that only repeat what a body reads and writes, or hold Paddle's bookkeeping.
@@ -81,16 +81,11 @@ class Survey:
         return list(outer)
 
     def _declare(self, record: Any, index: int) -> None:
-        name, home, key = (
-            text(record.name),
-            0 if record.persistable else index,
-            record.type.SerializeToString(),
-        )
+        name, key = text(record.name), record.type.SerializeToString()
+        home = 0 if record.persistable else index
         if key not in self._types:
-            try:
+            with model_errors(f"the variable '{name}'", ValueError):
                 self._types[key] = _declared_type(record.type)
-            except ValueError as error:
-                raise ModelError(f"the variable '{name}': {error}") from None
         self._declared[home].setdefault(name, Variable(name, home, self._types[key], record))
 
     def _statement(self, record: Any, index: int, depth: int) -> tuple[Statement, list[Variable]]:

@@ -8,14 +8,14 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any
 
-import numpy as np
-
 from explorer.dialects.names import UniqueNames
 from explorer.dialects.paddle.legacy import attributes
+from explorer.dialects.paddle.legacy.attributes import AttrType
 from explorer.dialects.paddle.legacy.survey import NO_VARIABLE
+from explorer.dialects.paddle.ops.arguments import CARRIED, INPUT_SLOTS, OUTPUT_SLOTS, REFERENCE
 from explorer.dialects.paddle.ops.layers import is_training
-from explorer.dialects.paddle.ops.ports import CARRIED, INPUT_SLOTS, OUTPUT_SLOTS, REFERENCE
 from explorer.dialects.paddle.ops.table import input_slots, output_slots, signature
+from explorer.dialects.paddle.parameters import ASSIGN, Updates
 from explorer.dialects.paddle.records import (
     OpMeta,
     as_read,
@@ -25,7 +25,7 @@ from explorer.dialects.paddle.records import (
     write_shape,
 )
 from explorer.dialects.paddle.schema import VarType, messages
-from explorer.dialects.paddle.updates import ASSIGN, Updates
+from explorer.ir.dtypes import FLOAT32
 from explorer.ir.graph import Graph
 from explorer.ir.provenance import metas_of
 from explorer.ir.records import MAIN, BlockId, Node, ValueId
@@ -33,8 +33,8 @@ from explorer.ir.tensor import Tensor
 from explorer.ops.meaning import meaning
 from explorer.ops.passthrough import keeps_sub_graph
 from explorer.support.errors import ModelError
+from explorer.support.grouping import grouped
 
-_USUAL_TYPE = np.dtype(np.float32)
 # The slot that lists what the body reads, and the one for its scope.
 _BODY_SLOTS = {"while": ("X", "StepScopes"), "conditional_block": ("Input", "Scope")}
 
@@ -52,9 +52,8 @@ class _Writer:
         self.tensors: dict[str, Tensor] = {}
         self._program = messages.ProgramDesc()
         self._original = graph.header.meta
-        self._in_file = {
-            each.name: each for block in getattr(self._original, "blocks", ()) for each in block.vars
-        }
+        self._blocks_in_file = getattr(self._original, "blocks", ())
+        self._in_file = {each.name: each for block in self._blocks_in_file for each in block.vars}
         self._names = UniqueNames([*self._in_file, "feed", "fetch", NO_VARIABLE])
         self._variables: dict[ValueId, str] = {}
         self._holders: dict[str, ValueId] = {}  # The value that each variable holds now.
@@ -103,7 +102,7 @@ class _Writer:
 
     @cached_property
     def _named(self) -> set[str]:
-        ops = (op for block in getattr(self._original, "blocks", ()) for op in block.ops)
+        ops = (op for block in self._blocks_in_file for op in block.ops)
         return {name for op in ops for slot in (*op.inputs, *op.outputs) for name in slot.arguments}
 
     def _add_block(self, key: BlockId, parent: int) -> Any:
@@ -144,11 +143,11 @@ class _Writer:
         results = list(zip(output_slots(node), node.outputs, strict=True))
         initial = [key for slot, key in reads if slot == CARRIED]
         finals = [key for slot, key in results if slot == CARRIED and key is not None]
-        inputs = _grouped((slot, self._name(key)) for slot, key in reads if slot != CARRIED)
+        inputs = _filled_slots((slot, self._name(key)) for slot, key in reads if slot != CARRIED)
         carried = [self._carry(node, first, last, block) for first, last in zip(initial, finals, strict=True)]
         tied = self._statistics(node, inputs, block) if meaning(node.kind).family == "batch_norm" else {}
         self._variables |= {key: tied[slot][0] for slot, key in results if slot in tied and key is not None}
-        outputs = tied | _grouped(
+        outputs = tied | _filled_slots(
             (slot, NO_VARIABLE if key is None else self._assign(key, in_place))
             for slot, key in results
             if slot != CARRIED and slot not in tied
@@ -174,7 +173,7 @@ class _Writer:
         tied = {}
         for slot, key in zip(input_slots(node), node.inputs, strict=True):
             if slot in ("Mean", "Variance") and key is not None:
-                readers = (self._graph.nodes[each].op for each in self._graph.users(key))
+                readers = (each.op for each in self._graph.readers(key))
                 if is_training(node) and (node.inputs.count(key) > 1 or any(op != node.op for op in readers)):
                     inputs[slot] = [self._spare_copy(key, block)]
                 tied[f"{slot}Out"] = inputs[slot]
@@ -278,9 +277,8 @@ class _Writer:
 
     def _declaration(self, key: ValueId, name: str, tensor: Tensor | None = None) -> Any:
         value, known = self._graph.values[key], tensor.type if tensor else self._graph.type(key)
-        variable = messages.VarDesc(
-            type={"type": VarType.DENSE_TENSOR_ARRAY if known.containers else VarType.DENSE_TENSOR}
-        )
+        kind = VarType.DENSE_TENSOR_ARRAY if known.containers else VarType.DENSE_TENSOR
+        variable = messages.VarDesc(type={"type": kind})
         if value.meta is not None:
             variable.CopyFrom(value.meta)
         variable.name = name
@@ -289,7 +287,7 @@ class _Writer:
         if value.meta is None or (not known.containers and known != value.declared):
             stored = (variable.type.tensor_array if known.containers else variable.type.dense_tensor).tensor
             if known.dtype is not None or value.meta is None:
-                stored.data_type = element_of(_USUAL_TYPE if known.dtype is None else known.dtype).code
+                stored.data_type = element_of(FLOAT32 if known.dtype is None else known.dtype).code
             if known.shape is not None:
                 stored.dims[:] = write_shape(known.shape)
         return variable
@@ -298,11 +296,8 @@ class _Writer:
         return NO_VARIABLE if key is None else self._variables[key]
 
 
-def _grouped(ports: Iterable[tuple[str, str]]) -> _Slots:
-    slots: _Slots = {}
-    for slot, name in ports:
-        slots.setdefault(slot, []).append(name)
-    return {slot: names for slot, names in slots.items() if names != [NO_VARIABLE]}
+def _filled_slots(ports: Iterable[tuple[str, str]]) -> _Slots:
+    return {slot: names for slot, names in grouped(ports).items() if names != [NO_VARIABLE]}
 
 
 def _as_listed(needed: Sequence[str], listed: Sequence[str], allowed: Sequence[str] = ()) -> list[str]:
@@ -343,10 +338,9 @@ def _add_copy(block: Any, source: str, target: str) -> None:
 
 
 def _write_slots(slots: Any, filled: _Slots) -> None:
-    present = set()
+    present = {slot.parameter for slot in slots}
     for slot in slots:
         slot.arguments[:] = filled.get(slot.parameter, ())
-        present.add(slot.parameter)
     for name, arguments in filled.items():
         if name not in present:
             slots.add(parameter=name, arguments=arguments)
@@ -366,21 +360,20 @@ def _write_attributes(op: Any, node: Node, blocks: dict[str, int], references: _
     for name, value in node.attrs.items():
         like = read.spellings.get(name)
         if name not in (INPUT_SLOTS, OUTPUT_SLOTS):
-            written[name] = (
-                like if like is not None and read[name] is value else attributes.encode(name, value, like)
-            )
+            is_as_read = like is not None and read[name] is value
+            written[name] = like if is_as_read else attributes.encode(name, value, like)
     for label, index in blocks.items():
         name, is_list, _ = label.partition("[")
         if is_list:
-            written[name] = written.get(name) or messages.OpDesc.Attr(name=name, type=attributes.BLOCKS)
+            written[name] = written.get(name) or messages.OpDesc.Attr(name=name, type=AttrType.BLOCKS)
             written[name].blocks_idx.append(index)
         else:
-            written[name] = messages.OpDesc.Attr(name=name, type=attributes.BLOCK, block_idx=index)
+            written[name] = messages.OpDesc.Attr(name=name, type=AttrType.BLOCK, block_idx=index)
     for slot, variables in references.items():
         name = slot.removeprefix(REFERENCE).removesuffix("[]")
-        fields: dict[str, Any] = {"type": attributes.VARIABLE, "var_name": variables[0]}
+        fields: dict[str, Any] = {"type": AttrType.VAR, "var_name": variables[0]}
         if slot.endswith("[]"):
-            fields = {"type": attributes.VARIABLES, "vars_name": variables}
+            fields = {"type": AttrType.VARS, "vars_name": variables}
         written[name] = messages.OpDesc.Attr(name=name, **fields)
     kept = messages.OpDesc(attrs=[each for each in written.values() if each is not None])
     del op.attrs[:]

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from functools import reduce
 
-from explorer.dialects.paddle.ops.arguments import parts_of, ports, slots_of, vector
-from explorer.dialects.paddle.ops.ports import CARRIED
+from explorer.dialects.paddle.ops.arguments import CARRIED, parts_of, ports, slots_of, vector
 from explorer.dialects.paddle.records import SEQUENCE
 from explorer.ir import dims
 from explorer.ir.dtypes import INT32, INT64
@@ -22,9 +21,8 @@ def _conditional_block(op: Op) -> Each:
     before = [fact for slot, fact in zip(slots_of(op), op.inputs, strict=True) if slot == CARRIED]
     runs = control.truth(op.fact()) if op.param("is_scalar_condition") else None
     after = op.run_body("sub_block", [fact or UNKNOWN_FACT for fact in before], live=runs is not False)
-    return Each(
-        [new if old is None else control.either(old, new) for old, new in zip(before, after, strict=True)]
-    )
+    pairs = zip(before, after, strict=True)
+    return Each([new if old is None else control.either(old, new) for old, new in pairs])
 
 
 def _legacy_while(op: Op) -> Each:
@@ -41,12 +39,8 @@ def _legacy_while(op: Op) -> Each:
         return results
 
     settled = control.settle(start, iterate)
-    return Each(
-        [
-            last if first is None else held
-            for first, held, last in zip(op.inputs, settled, results, strict=True)
-        ]
-    )
+    ends = zip(op.inputs, settled, results, strict=True)
+    return Each([last if first is None else held for first, held, last in ends])
 
 
 def _while(op: Op) -> Each:

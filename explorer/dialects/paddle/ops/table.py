@@ -7,13 +7,17 @@ from collections.abc import Iterator
 from functools import cache
 
 from explorer.dialects.paddle.ops import flow, layers, tensors
-from explorer.dialects.paddle.ops.arguments import element, given, into_list, listed, over_list
-from explorer.dialects.paddle.ops.ports import (
+from explorer.dialects.paddle.ops.arguments import (
     INPUT_SLOTS,
     OUTPUT_SLOTS,
     REFERENCE,
     Signature,
     changed_operand,
+    element,
+    given,
+    into_list,
+    listed,
+    over_list,
     usual_slots,
 )
 from explorer.dialects.paddle.ops.tensors import aligned, floating, reduced
@@ -97,9 +101,8 @@ def _rows() -> Iterator[tuple[Meaning, str]]:
     yield from ((about, f"{name}: X > Out | {name}: x") for name, about in UNARY.items())
     for names, about in _BINARY.items():
         yield aligned(about), f"{names.split()[0]}: X Y > Out | {names.split()[-1]}: x y"
-    yield from (
-        (reduced(about), f"reduce_{name}: X > Out | {name}: x axis") for name, about in _REDUCTIONS.items()
-    )
+    for name, about in _REDUCTIONS.items():
+        yield reduced(about), f"reduce_{name}: X > Out | {name}: x axis"
     for name in _INTERPOLATIONS:
         slots = "OutSize SizeTensor Scale"
         yield layers.INTERPOLATE, f"{name} {name}_v2: X OutSize Scale SizeTensor* > Out | {name}: x {slots}"

@@ -216,17 +216,10 @@ SQUEEZE = _with_old_shape(reshaping.SQUEEZE.but(family="", rule=_squeeze).readin
 UNSQUEEZE = _with_old_shape(reshaping.UNSQUEEZE.but(family="", rule=_unsqueeze).reading(axes=_AXES))
 EXPAND = reshaping.EXPAND.reading(shape=_expansion).but(operands=(0,))
 EXPAND_AS = Meaning("", "layout", rule=_expand_as)
-TILE = reshaping.TILE.reading(
-    repeats=given(
-        "RepeatTimes",
-        "ExpandTimes",
-        "repeat_times_tensor",
-        "expand_times_tensor",
-        "repeat_times",
-        "expand_times",
-    ),
-    pads_rank=Fixed(True),
-).but(operands=(0,))
+_REPEATS = given(
+    "RepeatTimes", "ExpandTimes", "repeat_times_tensor", "expand_times_tensor", "repeat_times", "expand_times"
+)
+TILE = reshaping.TILE.reading(repeats=_REPEATS, pads_rank=Fixed(True)).but(operands=(0,))
 SLICE = indexing.SLICE.but(family="", rule=_slice, kernel=_sliced).reading(
     starts=given("StartsTensor", "StartsTensorList", "starts"),
     ends=given("EndsTensor", "EndsTensorList", "ends"),

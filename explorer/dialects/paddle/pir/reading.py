@@ -15,8 +15,8 @@ from typing import Any
 
 import numpy as np
 
-from explorer.dialects.paddle.ops.ports import WRITTEN, changed_operand
-from explorer.dialects.paddle.parameters import read_parameters
+from explorer.dialects.paddle.ops.arguments import WRITTEN, changed_operand
+from explorer.dialects.paddle.parameters import read_parameters, with_variables
 from explorer.dialects.paddle.pir.encoding import DOMAINS, decode_attribute, decode_type
 from explorer.dialects.paddle.records import (
     DIALECT_NAME,
@@ -27,7 +27,6 @@ from explorer.dialects.paddle.records import (
     op_kind,
     unread_results,
 )
-from explorer.dialects.paddle.updates import with_variables
 from explorer.ir.graph import Graph
 from explorer.ir.records import MAIN, Block, BlockId, Header, Node, NodeId, OpKind, Problem, Value, ValueId
 from explorer.ir.tensor import Tensor
@@ -40,8 +39,6 @@ YIELD = op_kind("yield", PIR, "cf")
 BRANCHES = ("then_body", "else_body")
 INPUT_OPS = ("data", "feed")
 SCOPE = "struct_name"
-
-_MALFORMED = (LookupError, TypeError, ValueError, AttributeError)
 
 
 def read_document(data: bytes, path: Path) -> Graph:
@@ -57,7 +54,7 @@ def read_document(data: bytes, path: Path) -> Graph:
     reader = _Reader(path)
     try:
         return reader.read(document)
-    except (*_MALFORMED, RecursionError) as error:
+    except (LookupError, TypeError, ValueError, AttributeError, RecursionError) as error:
         cause = str(error) if type(error) is ValueError else "a field is absent or of the wrong kind"
         raise ModelError(f"{path}: {reader.place}: {cause}") from None
 
@@ -122,25 +119,16 @@ class _Reader:
         rest = {**document, "program": {**document["program"], "regions": []}}
         header = Header(DIALECT_NAME, self._path.stem, self._path, properties=properties, meta=rest)
         graph = Graph.build(header, self._nodes, self._values, self._blocks, problems)
-        changed = self._changed.intersection(parameters, self._current)
-        return with_variables(
-            graph, {parameters[number]: self._current[number] for number in sorted(changed)}
-        )
+        changed = sorted(self._changed.intersection(parameters, self._current))
+        return with_variables(graph, {parameters[number]: self._current[number] for number in changed})
 
     def _load_parameters(self) -> tuple[dict[int, ValueId], list[Problem]]:
         """Give the parameters their data. Returns them by the file's number."""
         # A parameter that is not persistable, such as a recurrent layer's dropout state, has no data.
-        stored = [
-            node for node in self._nodes if node.kind == PARAMETER and node.meta.record.get("OA", [1])[0]
-        ]
-        results = {
-            node.meta.record["O"]["%"]: self._values[node.outputs[0]]
-            for node in stored
-            if node.outputs[0] is not None
-        }
-        tensors, problems = read_parameters(
-            self._path, {each.name: each.declared for each in results.values()}
-        )
+        stored = (n for n in self._nodes if n.kind == PARAMETER and n.meta.record.get("OA", [1])[0])
+        results = {n.meta.record["O"]["%"]: self._values[key] for n in stored for key in n.results[:1]}
+        declared = {each.name: each.declared for each in results.values()}
+        tensors, problems = read_parameters(self._path, declared)
         results = {number: value for number, value in results.items() if value.name in tensors}
         for value in results.values():
             tensor = tensors[value.name]
@@ -241,10 +229,8 @@ class _Reader:
         """A new value for a tensor that a body changes in place."""
         old = self._values[self._current[number]]
         key = self._current[number] = len(self._values)
-        name = f"{old.name.partition('@')[0]}@{key}"
-        self._values.append(
-            Value(key, name, node, block, Type(containers=old.declared.containers), meta=old.meta)
-        )
+        name, declared = f"{old.name.partition('@')[0]}@{key}", Type(containers=old.declared.containers)
+        self._values.append(Value(key, name, node, block, declared, meta=old.meta))
         return key
 
     def _attributes(self, op: Any, carried: int) -> Attributes:
@@ -271,7 +257,7 @@ class _Reader:
 
     def _mark_interface(self) -> None:
         nodes = [node for node in self._nodes if node.block == MAIN]
-        fed = [key for node in nodes if node.op in INPUT_OPS for key in node.outputs if key is not None]
+        fed = [key for node in nodes if node.op in INPUT_OPS for key in node.results]
         fetches = sorted((node for node in nodes if node.op == "fetch"), key=lambda node: node.attrs["col"])
         fetched = []
         for node in fetches:
@@ -284,7 +270,5 @@ class _Reader:
             else:
                 self._values[key] = value._replace(name=node.name)
             fetched.append(key)
-        main = self._blocks[MAIN]
-        self._blocks[MAIN] = main._replace(
-            inputs=(*main.inputs, *fed), outputs=tuple(fetched or unread_results(self._nodes))
-        )
+        main, outputs = self._blocks[MAIN], fetched or unread_results(self._nodes)
+        self._blocks[MAIN] = main._replace(inputs=(*main.inputs, *fed), outputs=tuple(outputs))

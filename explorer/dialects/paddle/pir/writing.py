@@ -6,7 +6,8 @@ from itertools import count
 from typing import Any
 
 from explorer.dialects.names import UniqueNames
-from explorer.dialects.paddle.ops.ports import WRITTEN, changed_operand
+from explorer.dialects.paddle.ops.arguments import WRITTEN, changed_operand
+from explorer.dialects.paddle.parameters import ASSIGN, Updates
 from explorer.dialects.paddle.pir.encoding import CPU, DOMAINS, encode_attribute, encode_type
 from explorer.dialects.paddle.pir.reading import INPUT_OPS, PARAMETER, SCOPE, YIELD
 from explorer.dialects.paddle.records import (
@@ -17,7 +18,6 @@ from explorer.dialects.paddle.records import (
     is_set_aside,
     write_shape,
 )
-from explorer.dialects.paddle.updates import ASSIGN, Updates
 from explorer.ir.facts import Fact
 from explorer.ir.graph import Graph
 from explorer.ir.provenance import metas_of
@@ -66,7 +66,7 @@ class _Writer:
         ops += [] if in_order else map(self._input, inputs)
         for node in nodes:
             if node.op in INPUT_OPS:
-                ops += [self._input(key) for key in node.outputs if in_order and key is not None]
+                ops += map(self._input, node.results if in_order else ())
             elif node.op != "fetch":
                 ops += self._ops(node)
         ops += self._stores()
@@ -133,14 +133,8 @@ class _Writer:
         name = self._names.claim(self._graph.values[value].name if node is None else node.name)
         result = {"%": next(self._results), "TT": self._type(value)}
         spelt = _attributes("fetch", {"name": name, "col": column}, node)
-        return {
-            "#": "1.fetch",
-            "OA": [],
-            **_record(node),
-            "A": spelt,
-            "I": self._operands([value]),
-            "O": [result],
-        }
+        operands = self._operands([value])
+        return {"#": "1.fetch", "OA": [], **_record(node), "A": spelt, "I": operands, "O": [result]}
 
     def _ops(self, node: Node) -> list[dict[str, Any]]:
         """The node, after a copy of each operand that it would change while something still needs it."""
@@ -190,9 +184,8 @@ class _Writer:
         graph = self._graph
         if graph.constant(value) is not None or graph.values[value].block != node.block:
             return True
-        return graph.is_output(value) or any(
-            self._rank[key] > self._rank[node.id] for key in graph.users(value)
-        )
+        is_read_later = any(self._rank[key] > self._rank[node.id] for key in graph.users(value))
+        return is_read_later or graph.is_output(value)
 
     def _operands(self, values: Any) -> list[dict[str, int]]:
         return [{"%": self._numbers[value]} for value in values]
@@ -202,10 +195,8 @@ class _Writer:
         return {"%": self._numbers[value], "TT": self._type(value)}
 
     def _type(self, key: ValueId) -> Any:
-        value = self._graph.values[key]
-        known = (
-            Fact(value.tensor.type) if value.tensor else self._graph.facts.get(key) or Fact(value.declared)
-        )
+        value, fact = self._graph.values[key], self._graph.facts.get(key)
+        known = Fact(value.tensor.type) if value.tensor else fact or Fact(value.declared)
         return encode_type(known, value.meta)
 
 

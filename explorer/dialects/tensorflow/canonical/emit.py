@@ -21,5 +21,4 @@ class CanonicalEmitter(Emitter):
 
 def has_pushes(graph: GraphReader) -> bool:
     """Whether canonicalisation is over, so that new nodes must be canonical too."""
-    readers = (graph.nodes[key] for output in graph.main.outputs[:1] for key in graph.users(output))
-    return any(is_canonical(node, "Push") for node in readers)
+    return any(is_canonical(node, "Push") for key in graph.main.outputs[:1] for node in graph.readers(key))

@@ -58,11 +58,9 @@ class Lowering:
 
     def _remove_marker(self, node: Node) -> None:
         """Both writers make nodes of their own for inputs and constants."""
-        editor = self.editor
-        graph = editor.graph
-        editor.put_node(node.id, None)
-        for value in (graph.values[key] for key in node.outputs if key is not None):
-            editor.put_value(value.id, value._replace(producer=None))
+        self.editor.put_node(node.id, None)
+        for key in node.results:
+            self.editor.put_value(key, self.editor.graph.values[key]._replace(producer=None))
 
     def attribute(self, name: str) -> Any:
         return self.node.attrs[name]
@@ -83,8 +81,7 @@ class Lowering:
         kind = self.editor.emit.kind(self.editor.graph, name, "")
         node = self.editor.add_node(kind, inputs, attrs, near=self.node)
         self._made.add(node.id)
-        assert node.outputs[0] is not None
-        return node.outputs[0]
+        return node.results[0]
 
     def untransposed(self, value: ValueId) -> tuple[ValueId, Sequence[int] | None]:
         """The input and the permutation of the Transpose that lowering made for this value, if it did."""
@@ -120,8 +117,7 @@ def without_input_nodes(graph: Graph) -> Graph:
     for node in graph.nodes:
         if node.id in gone:
             draft.put_node(node.id, None)
-            for key in set(node.outputs).difference(graph.main.inputs):
-                assert key is not None
+            for key in set(node.results).difference(graph.main.inputs):
                 draft.put_value(key, None)
         elif not gone.isdisjoint(node.controls):
             draft.put_node(node.id, node._replace(controls=tuple(k for k in node.controls if k not in gone)))

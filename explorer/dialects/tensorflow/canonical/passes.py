@@ -31,10 +31,8 @@ def _after(rewriter: Rewriter, firsts: tuple[str, ...], *seconds: str) -> Iterat
             yield first, node
 
 
-def _replace(rewriter: Rewriter, node: Node, op: str, value: ValueId, **attrs: object) -> Node:
-    return rewriter.add_node(
-        canonical_kind(op), [value], attrs, near=node, outputs=node.outputs, name=node.name
-    )
+def _replace(rewriter: Rewriter, node: Node, op: str, value: ValueId, **attrs: object) -> None:
+    rewriter.add_node(canonical_kind(op), [value], attrs, near=node, outputs=node.outputs, name=node.name)
 
 
 @_back_pass
@@ -55,13 +53,9 @@ def move_decodes(rewriter: Rewriter) -> None:
         with rewriter.rewrite(f"{node.op} works on features as well", node, decode):
             kind = canonical_kind("FeatureBiasAdd") if is_bias else node.kind
             moved = rewriter.add_node(kind, [data(decode), *node.inputs[1:]], near=node)
+            name = f"{node.name}_{decode.op}"
             rewriter.add_node(
-                decode.kind,
-                moved.outputs,
-                decode.attrs,
-                near=node,
-                outputs=node.outputs,
-                name=f"{node.name}_{decode.op}",
+                decode.kind, moved.outputs, decode.attrs, near=node, outputs=node.outputs, name=name
             )
             rewriter.put_node(moved.id, moved._replace(name=node.name))
 

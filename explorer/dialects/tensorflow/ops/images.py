@@ -59,9 +59,8 @@ def _backprop_input(op: Op) -> list[Dim]:
     asked = list(op.dims("input_sizes"))
     batch, _, _ = windows.image(op, rank - 2)
     if len(asked) != rank:
-        return windows.image_shape(
-            op, batch, dims.UNKNOWN_DIM, asked if len(asked) == 2 else unknown_dims(rank - 2)
-        )
+        spatial = asked if len(asked) == 2 else unknown_dims(rank - 2)
+        return windows.image_shape(op, batch, dims.UNKNOWN_DIM, spatial)
     return [batch if dims.is_anonymous(asked[0]) else asked[0], *asked[1:]]
 
 

@@ -1,16 +1,110 @@
-"""A row for each op: a shared meaning, and where TensorFlow keeps its parameters."""
+"""A row for each op: a shared meaning or a rule of its own, and where TensorFlow keeps its parameters."""
+
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
-from explorer.dialects.tensorflow.ops import control, images, special
+from explorer.dialects.tensorflow.ops import control, images
 from explorer.dialects.tensorflow.variables import WRITERS
 from explorer.ir import dims
-from explorer.ir.types import Shape
+from explorer.ir.dims import Dim
+from explorer.ir.types import Shape, Type
 from explorer.ops import costs, creation, elementwise, indexing, linear, reduction, reshaping
 from explorer.ops.elementwise import same_shape
 from explorer.ops.indexing import STRIDED_SLICE
 from explorer.ops.meaning import Attribute, Category, Fixed, Input, Meaning, Source, Trait
 from explorer.ops.op import Each, Op, Rule, Undecided, unknown_dims
+from explorer.ops.reshaping import result_shape
+
+
+def _stated_shape(op: Op) -> Shape | None:
+    shape = op.param("shape")
+    return shape if isinstance(shape, Shape) and (shape or op.node.op != "Placeholder") else None
+
+
+def _constant_type(op: Op) -> Type | None:
+    """Only a constant whose data is never made comes to its rule."""
+    value = op.param("value")
+    return value if isinstance(value, Type) else None
+
+
+def _cast(op: Op) -> Any:
+    if op.param("Truncate"):  # It cuts a float's last bits off, where numpy rounds.
+        raise Undecided
+    return elementwise.CAST.compute(op)
+
+
+def _equality(op: Op) -> Any:
+    """Python's `==` asks for one scalar answer, in place of an error, where the shapes do not broadcast."""
+    if op.param("incompatible_shape_error") is False:
+        pairs = list(zip(op.shape(0)[::-1], op.shape(1)[::-1], strict=False))
+        if any(dims.broadcast(a, b) is None for a, b in pairs):
+            return ()
+        if not all(1 in (a, b) or dims.same(a, b) for a, b in pairs):
+            raise Undecided
+    return elementwise.EQUAL.infer(op)
+
+
+def _slice_by_size(op: Op) -> list[Dim]:
+    starts, sizes = op.dims("begin"), op.dims("size")
+    return [
+        size if dims.lowest(size) >= 0 else dim - start if size == -1 else dims.UNKNOWN_DIM
+        for dim, start, size in zip(op.shape(0, len(sizes)), starts, sizes, strict=True)
+    ]
+
+
+def _sliced_by_size(op: Op) -> Any:
+    starts = op.ints("begin")
+    if min(starts, default=0) < 0:
+        raise Undecided
+    return op.array()[tuple(slice(at, at + size) for at, size in zip(starts, result_shape(op), strict=True))]
+
+
+def _shapes_of(op: Op) -> Each:
+    shapes = (fact and fact.type.shape for fact in op.operands)
+    return Each([[dims.UNKNOWN_DIM if shape is None else len(shape)] for shape in shapes])
+
+
+def _resource_gather(op: Op) -> list[Dim]:
+    batch = op.integer("batch_dims")
+    if batch < 0:
+        raise Undecided
+    return [*op.shape(1), *control.held(op)[batch + 1 :]]
+
+
+def _last_axes(op: Op, *sizes: Dim) -> list[Dim]:
+    """The first operand's shape, with its last axes of these sizes."""
+    return [*op.shape()[: -len(sizes)], *sizes]
+
+
+def _real_fft(op: Op) -> list[Dim]:
+    *lengths, last = op.input(1)
+    return _last_axes(op, *lengths, dims.choose(last, dims.floor_divide(last, 2) + 1, 0))
+
+
+def _spectrogram(op: Op) -> list[Dim]:
+    (samples, channels), window = op.shape(0, 2), op.integer("window_size")
+    frames = dims.maximum(dims.floor_divide(samples - window, op.integer("stride")) + 1, 0)
+    return [channels, frames, (1 << (window - 1).bit_length()) // 2 + 1]
+
+
+def _decoded_wav(op: Op) -> Each:
+    asked = op.integer("desired_samples"), op.integer("desired_channels")
+    return Each([[size if size >= 0 else dims.UNKNOWN_DIM for size in asked], ()])
+
+
+def _segments(op: Op, count: Dim = dims.UNKNOWN_DIM, taken: int = 1) -> list[Dim]:
+    return [count, *op.shape()[taken:]]
+
+
+def _cross_entropy(op: Op) -> Each:
+    """The labels of the dense form may broadcast the logits."""
+    logits, labels = op.shape(0, 2), op.fact(1).type.shape
+    if op.node.op.startswith("Sparse") or logits.same(labels):
+        return Each([logits[:1], logits])
+    shape: Sequence[Dim] = [dim if dims.lowest(dim) > 1 else dims.UNKNOWN_DIM for dim in logits]
+    return Each([shape[:1], shape])
 
 
 def _rule(rule: Rule, category: Category = "data") -> Meaning:
@@ -58,17 +152,17 @@ _MATMUL = linear.GEMM.but(family="matmul", operands=(0, 1))
 _RANDOM = creation.RANDOM.reading(shape=Input(0))
 
 _INTERFACE = {
-    "Placeholder PlaceholderV2 _Arg": creation.INPUT.but(rule=special.stated_shape),
-    "PlaceholderWithDefault": Meaning("", "interface", Trait.NONE, rule=special.stated_shape),
+    "Placeholder PlaceholderV2 _Arg": creation.INPUT.but(rule=_stated_shape),
+    "PlaceholderWithDefault": Meaning("", "interface", Trait.NONE, rule=_stated_shape),
     "_Retval": creation.OUTPUT,
-    "Const": creation.CONSTANT.but(rule=special.constant_type),
+    "Const": creation.CONSTANT.but(rule=_constant_type),
 }
 
 _ELEMENTWISE = {
     "Identity Snapshot": elementwise.IDENTITY,
     "IdentityN StopGradient PreventGradient": _COPY,
     "CheckNumerics EnsureShape Print RefIdentity": _COPY.but(traits=Trait.NONE, kernel=None, operands=(0,)),
-    "Cast": elementwise.CAST.reading(to=Attribute("DstT")).but(kernel=special.cast),
+    "Cast": elementwise.CAST.reading(to=Attribute("DstT")).but(kernel=_cast),
     "Add AddV2": elementwise.ADD.but(traits=elementwise.POINTWISE),  # It also joins strings.
     "AddN": elementwise.SUM,
     "Sub": elementwise.SUBTRACT,
@@ -83,8 +177,8 @@ _ELEMENTWISE = {
     "SquaredDifference": elementwise.binary("", lambda a, b: (a - b) * (a - b)),
     "DivNoNan MulNoNan TruncateDiv Atan2 Xlogy Xlog1py Xdivy Complex LeftShift "
     "RightShift": elementwise.binary(""),
-    "Equal": elementwise.EQUAL.but(rule=special.equality),
-    "NotEqual": elementwise.NOT_EQUAL.but(rule=special.equality),
+    "Equal": elementwise.EQUAL.but(rule=_equality),
+    "NotEqual": elementwise.NOT_EQUAL.but(rule=_equality),
     "Less": elementwise.LESS,
     "LessEqual": elementwise.LESS_EQUAL,
     "Greater": elementwise.GREATER,
@@ -137,8 +231,8 @@ _LAYOUT = {
     "SplitV": _first(indexing.SPLIT, sizes=Input(1), axis=Input(2)),
     "Pack": indexing.STACK,
     "Unpack": indexing.UNSTACK,
-    "Slice": _first(_rule(special.slice_by_size), begin=Input(1), size=Input(2)).but(
-        kernel=special.sliced_by_size, symbolic=True
+    "Slice": _first(_rule(_slice_by_size), begin=Input(1), size=Input(2)).but(
+        kernel=_sliced_by_size, symbolic=True
     ),
     "StridedSlice": _first(
         STRIDED_SLICE,
@@ -156,7 +250,7 @@ _LAYOUT = {
     "MirrorPad": _padding("mirror", Fixed(0)),
     "Gather GatherV2": indexing.GATHER.reading(axis=Input(2)).but(operands=(0, 1)),
     "GatherNd": indexing.GATHER_ND,
-    "ResourceGather": control.stateful(special.resource_gather),
+    "ResourceGather": control.stateful(_resource_gather),
     "ScatterNd": _rule(creation.given_shape).reading(shape=Input(2)),
     "SparseToDense": _rule(creation.given_shape).reading(shape=Input(1)),
     "TensorScatterUpdate TensorScatterAdd TensorScatterSub TensorStridedSliceUpdate Reverse ReverseV2 "
@@ -164,12 +258,12 @@ _LAYOUT = {
     "OneHot": _first(indexing.ONE_HOT, depth=Input(1)),
     "TopK TopKV2": _first(indexing.TOP_K, k=Input(1)),
     "Where": creation.NON_ZERO_ROWS,
-    "Unique UniqueWithCounts": _rule(special.unique).but(sized_by_data=True),
+    "Unique UniqueWithCounts": creation.UNIQUE_WITH_COUNTS,
 }
 
 _SIZES = {
     "Shape": creation.SHAPE_OF,
-    "ShapeN": _rule(special.shapes_of, "shape"),
+    "ShapeN": _rule(_shapes_of, "shape"),
     "Size": creation.SIZE_OF,
     "Rank": creation.RANK_OF,
     "Fill": creation.FILL.reading(shape=Input(0), value=Input(1)),
@@ -177,7 +271,7 @@ _SIZES = {
     "OnesLike": _filled_like(1),
     "Range": creation.RANGE.reading(start=Input(0), stop=Input(1), step=Input(2)),
     "LinSpace": _rule(lambda op: [op.input(2)], "shape"),
-    "BroadcastArgs BroadcastGradientArgs": _rule(special.vector, "shape"),
+    "BroadcastArgs BroadcastGradientArgs": _rule(lambda op: unknown_dims(1), "shape"),
     "RandomUniform RandomUniformInt RandomStandardNormal TruncatedNormal": _RANDOM,
     "StatelessRandomUniform StatelessRandomUniformV2 StatelessRandomNormal StatelessRandomNormalV2": _RANDOM,
     "Multinomial": creation.MULTINOMIAL.reading(samples=Input(1)),
@@ -198,9 +292,9 @@ _MATH = {
     "Cumprod": _rule(same_shape, "reduce"),
     "L2Loss": _rule(lambda op: (), "reduce"),
     "SegmentSum SegmentMean SegmentMax SegmentMin SegmentProd SparseSegmentSum SparseSegmentMean "
-    "SparseSegmentSqrtN": _rule(special.segments, "reduce"),
+    "SparseSegmentSqrtN": _rule(_segments, "reduce"),
     "UnsortedSegmentSum UnsortedSegmentMax UnsortedSegmentMin UnsortedSegmentProd": _rule(
-        lambda op: special.segments(op, op.input(2), len(op.shape(1))), "reduce"
+        lambda op: _segments(op, op.input(2), len(op.shape(1))), "reduce"
     ),
     "MatMul": _MATMUL,
     "_FusedMatMul": _MATMUL.but(family=""),
@@ -211,9 +305,7 @@ _MATH = {
     "Softmax": linear.SOFTMAX.reading(axis=Fixed(-1)),
     "LogSoftmax": _rule(same_shape, "activation"),
     "LRN": linear.NORMALIZATION,
-    "SoftmaxCrossEntropyWithLogits SparseSoftmaxCrossEntropyWithLogits": _rule(
-        special.cross_entropy, "layer"
-    ),
+    "SoftmaxCrossEntropyWithLogits SparseSoftmaxCrossEntropyWithLogits": _rule(_cross_entropy, "layer"),
     "FakeQuantWithMinMaxArgs FakeQuantWithMinMaxVars FakeQuantWithMinMaxVarsPerChannel "
     "QuantizeAndDequantizeV2 QuantizeAndDequantizeV3 QuantizeAndDequantizeV4 Dequantize": _rule(
         same_shape, "quantize"
@@ -222,10 +314,10 @@ _MATH = {
 
 _SPEECH_AND_TEXT = {
     "FFT IFFT FFT2D IFFT2D": elementwise.SHAPE_PRESERVING.but(flops=costs.unknown),
-    "RFFT RFFT2D": _rule(special.real_fft, "math").but(flops=costs.unknown),
-    "IRFFT IRFFT2D": _rule(lambda op: special.last_axes(op, *op.input(1)), "math").but(flops=costs.unknown),
-    "DecodeWav": _rule(special.decoded_wav),
-    "AudioSpectrogram": _rule(special.spectrogram, "layer"),
+    "RFFT RFFT2D": _rule(_real_fft, "math").but(flops=costs.unknown),
+    "IRFFT IRFFT2D": _rule(lambda op: _last_axes(op, *op.input(1)), "math").but(flops=costs.unknown),
+    "DecodeWav": _rule(_decoded_wav),
+    "AudioSpectrogram": _rule(_spectrogram, "layer"),
     "Mfcc": _rule(lambda op: [*op.shape(0, 3)[:2], op.integer("dct_coefficient_count")], "layer"),
     "LSTMBlockCell": _rule(lambda op: op.shape(1), "layer").but(flops=costs.weighted(0, 3)),
     "GRUBlockCell": _rule(lambda op: op.shape(1), "layer").but(flops=costs.weighted(0, 2, 3)),
