@@ -61,7 +61,7 @@ class _Dump(NamedTuple):
         return self.path.with_suffix(".bin")
 
 
-class _Turn(NamedTuple):
+class _PassRun(NamedTuple):
     dump: _Dump
     known: _Pass
     following: _Pass | None
@@ -90,7 +90,7 @@ class _Plan:
             self._places.setdefault(each.name, []).append(place)
 
     def take(self, name: str) -> int | None:
-        """The place of the next turn of this pass."""
+        """The place of the next run of this pass."""
         places = self._places.get(name)
         return places.pop() if places else None
 
@@ -122,26 +122,25 @@ class _Trace:
     def _follow(self, plan: _Plan) -> _Plan | None:
         """Report passes until one acts and its weights cannot be had. Then returns a better plan."""
         seen: list[_Pass] = []
-        waiting: list[_Turn] = []  # From a change without weights on.
+        waiting: list[_PassRun] = []  # From a change without weights on.
         weights, lost = -1, False
         events.started(plan.passes[0].title if plan.passes else "its first pass", len(plan.passes) + 1)
         with _running(self._job, dumps="true") as process:
-            for turn in _turns(process, plan, self._is_large):
-                is_new = turn.dump.number >= len(self._reported)
-                seen.append(
-                    turn.known._replace(claims_change=is_new and (turn.changed or turn.known.claims_change))
-                )
-                lost |= bool(waiting) and (turn.changed or turn.known.claims_change)
+            for ran in _pass_runs(process, plan, self._is_large):
+                is_new = ran.dump.number >= len(self._reported)
+                acts = ran.changed or ran.known.claims_change
+                seen.append(ran.known._replace(claims_change=is_new and acts))
+                lost |= bool(waiting) and acts
                 if lost or not is_new:
                     continue
-                waiting.append(turn)
-                if turn.has_weights:
+                waiting.append(ran)
+                if ran.has_weights:
                     # Nothing has changed since the first that waits, so this is its dump too.
-                    was, weights = weights, _checksum(turn.dump.weights)
+                    was, weights = weights, _checksum(ran.dump.weights)
                     first = waiting.pop(0)
-                    self._report(first, turn.dump.path if first.changed or was != weights else None)
+                    self._report(first, ran.dump.path if first.changed or was != weights else None)
                 elif waiting[0].changed:
-                    _undivert(turn.dump.number + 2)  # The very next dump has already begun.
+                    _undivert(ran.dump.number + 2)  # The very next dump has already begun.
                     continue
                 for each in waiting:
                     self._report(each, None)
@@ -150,26 +149,23 @@ class _Trace:
                 raise RuntimeError(_crash_message(process))
         return _Plan(seen) if lost or waiting else None
 
-    def _report(self, turn: _Turn, dump: Path | None) -> None:
+    def _report(self, ran: _PassRun, dump: Path | None) -> None:
         """Times are those of the first run: here they would include dumps and pauses."""
         is_first = not self._reported and self._job["stage"] == "offline" and not self._job["smart_reshape"]
-        events.finished(turn.known.title, turn.known.seconds, dump, note=_RELAXING if is_first else "")
+        events.finished(ran.known.title, ran.known.seconds, dump, note=_RELAXING if is_first else "")
         if dump is not None:
             self._last_change = len(self._reported)
-        self._reported.append(turn.dump)
-        events.started(turn.following.title if turn.following else f"the pass after {turn.known.title}")
+        self._reported.append(ran.dump)
+        events.started(ran.following.title if ran.following else f"the pass after {ran.known.title}")
 
     def _run_untraced(self) -> None:
         """A compiled model cannot be saved, so there one dump is asked for, once nothing changes any more."""
         if self._job["stage"] == "offline":
             name, save = None, "after"
         else:
-            late = [
-                dump for dump in self._reported[self._last_change :] if dump.model == self._reported[0].model
-            ]
-            alone = [
-                dump.name for dump in late if sum(dump.name in each.name for each in self._reported) == 1
-            ]
+            dumps = self._reported
+            late = [dump.name for dump in dumps[self._last_change :] if dump.model == dumps[0].model]
+            alone = [name for name in late if sum(name in each.name for each in dumps) == 1]
             if not alone:
                 return
             name, save = alone[-1], None
@@ -202,7 +198,7 @@ def _running(
         process.wait()
 
 
-def _turns(process: subprocess.Popen[bytes], plan: _Plan, diverts: bool) -> Iterator[_Turn]:
+def _pass_runs(process: subprocess.Popen[bytes], plan: _Plan, diverts: bool) -> Iterator[_PassRun]:
     """A dump is deleted when the next is asked for."""
     main, outline = "", b""  # The main model's name, and a hash of its XML.
     shift = None  # How far the dumps' numbers are ahead of the plan.
@@ -216,7 +212,7 @@ def _turns(process: subprocess.Popen[bytes], plan: _Plan, diverts: bool) -> Iter
                 _divert(main, plan.passes, place + 1, shift)
         if dump.model == main:
             outline = hashlib.sha256(_OFFSETS.sub(b"", _NOTES.sub(b"", dump.path.read_bytes()))).digest()
-        yield _Turn(dump, known, following, last != outline, dump.model == main and dump.weights.is_file())
+        yield _PassRun(dump, known, following, last != outline, dump.model == main and dump.weights.is_file())
         for path in dump.path, dump.weights:
             path.unlink(missing_ok=True)
 
@@ -281,8 +277,6 @@ def _profile() -> list[_Pass]:
 
 def _crash_message(process: subprocess.Popen[bytes]) -> str:
     said = "".join(_ERRORS.read_text(errors="replace").strip().splitlines()[-1:])
-    if process.returncode < 0:
-        return (
-            f"it was stopped by signal {-process.returncode} ({signal.strsignal(-process.returncode)}) {said}"
-        )
+    if (number := -process.returncode) > 0:
+        return f"it was stopped by signal {number} ({signal.strsignal(number)}) {said}"
     return _SOURCE_TRAIL.sub("", said) or f"it exited with code {process.returncode}"

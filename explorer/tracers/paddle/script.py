@@ -43,10 +43,8 @@ def trace(path: str, settings: dict[str, Any], passes: Sequence[str] | None) -> 
 
 def _run(model: Path, passes: Sequence[str] | None) -> Path:
     events.discard(_FOLDER)
-    config, is_pir = (
-        inference.Config(str(model), str(model.with_suffix(".pdiparams"))),
-        model.suffix == ".json",
-    )
+    is_pir = model.suffix == ".json"
+    config = inference.Config(str(model), str(model.with_suffix(".pdiparams")))
     config.disable_gpu()
     config.disable_mkldnn()
     config.enable_new_ir(is_pir)
