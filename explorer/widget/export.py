@@ -13,8 +13,7 @@ from explorer.support.saving import replacing
 from explorer.view.export.colours import Palette, Theme
 from explorer.view.export.dot import draw_dot
 from explorer.view.export.picture import find_group, open_groups
-from explorer.view.export.png import png_bytes, png_zoom
-from explorer.view.export.svg import Drawing, draw_svg
+from explorer.view.export.svg import Drawing, draw_svg, png_bytes, png_zoom
 from explorer.view.frame import Frame
 from explorer.view.layout.groups import Group
 from explorer.view.layout.scenes import first_scenes

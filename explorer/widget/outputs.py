@@ -29,11 +29,10 @@ def weakly(method: Callable[..., Any]) -> Callable[..., None]:
     return call
 
 
-def loosen(widget: Widget) -> None:
-    """It still answers its page, and comes back with a reload of that."""
-    instances = (
-        registry._instances if hasattr(registry, "_instances") else Widget.widgets
-    )  # Before version 8.
+def hold_weakly(widget: Widget) -> None:
+    """Stop ipywidgets from keeping it alive. It still answers its page, and survives a reload of that."""
+    # Before version 8, the class held them.
+    instances = registry._instances if hasattr(registry, "_instances") else Widget.widgets
     instances[widget.model_id] = weakref.proxy(widget)
     widget.comm.on_msg(weakly(widget._handle_msg))
 

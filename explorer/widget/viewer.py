@@ -47,16 +47,18 @@ class Viewer:
             raise ExplorerError("that graph is no longer in the history")
         return graph
 
-    def frame(self, after: Graph, before: Graph) -> Frame:
+    def frame(self, before: int, after: int) -> Frame:
+        """Of the graphs with these numbers."""
+        new, old = self.graph(after), self.graph(before)
         with self.lock:
-            known = (frame for frame in self._frames if frame.after is after and frame.before is before)
-            frame = next(known, None) or Frame(after, before, tuple(self._frames))
+            known = (frame for frame in self._frames if frame.after is new and frame.before is old)
+            frame = next(known, None) or Frame(new, old, tuple(self._frames))
             self._frames = [frame, *(other for other in self._frames if other is not frame)][:_KEPT_FRAMES]
             return frame
 
     def step_frame(self, index: int) -> Frame:
         steps = self.session.steps
-        return self.frame(steps[index].graph, steps[max(index - 1, 0)].graph)
+        return self.frame(self.number(steps[max(index - 1, 0)].graph), self.number(steps[index].graph))
 
     def remembered(self, make: Callable[[About], Made], about: About) -> Made:
         """`make(about)`, which is kept until `make` is asked about another object."""

@@ -19,7 +19,7 @@ from explorer.support.arguments import expect, listed
 from explorer.support.errors import ExplorerError
 from explorer.view.queries import overlays
 from explorer.widget import messages
-from explorer.widget.outputs import loosen, outputs, weakly
+from explorer.widget.outputs import hold_weakly, outputs, weakly
 from explorer.widget.panels.canvas import opening
 from explorer.widget.panels.history import history_state
 from explorer.widget.panels.model import overlay_data
@@ -64,7 +64,7 @@ class ExplorerWidget(AnyWidget):
         self._outputs = outputs()
         # The comm opens first: the browser loads the page's code while the first picture is laid out.
         super().__init__(**{"step": session.index, **traits})
-        loosen(self)
+        hold_weakly(self)
         if "layout" not in traits:
             self.viewer.on_close.append(self.layout.close)
         with session.lock, self.hold_sync():
@@ -106,10 +106,8 @@ class ExplorerWidget(AnyWidget):
 
     def highlight(self, nodes: Any, label: str = "Highlighted") -> None:
         """Light these nodes (Nodes or names), as a search does; None puts the light out."""
-        lit = node_ids(
-            self.viewer.session.graph,
-            [] if nodes is None else listed(nodes, str | Identified, "nodes are Nodes or names"),
-        )
+        given = [] if nodes is None else listed(nodes, str | Identified, "nodes are Nodes or names")
+        lit = node_ids(self.viewer.session.graph, given)
         self._lit = messages.Highlight(next(self._revisions), lit, label)
 
     def _repr_mimebundle_(self, **options: Any) -> Any:

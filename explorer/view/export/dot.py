@@ -109,6 +109,5 @@ class _Writer:
             look = {"style": "dashed"} if sides == BEFORE or value == CONTROL else {}
             if sides in SIDE_COLOURS:
                 look["color"] = self._colours[SIDE_COLOURS[sides]]
-            self.dot.edge(
-                start, end, _label("" if value == CONTROL else type_label(graph.type(value))), **look
-            )
+            text = "" if value == CONTROL else type_label(graph.type(value))
+            self.dot.edge(start, end, _label(text), **look)

@@ -1,12 +1,15 @@
-"""A still picture as SVG, in the page's style."""
+"""A still picture in the page's style, as SVG and rendered to PNG."""
 
+import math
 import re
+import sys
 from collections.abc import Collection, Mapping
 from html import escape
 from itertools import pairwise
 from typing import NamedTuple
 
 from explorer.ir.dtypes import Array
+from explorer.support.errors import ExplorerError
 from explorer.view.export.captions import ARROW, Point, bend
 from explorer.view.export.colours import HEAT, Palette, mix
 from explorer.view.export.sheets import STACK_DEPTH, TAG_RISE, Placed, Sheet, Wire, lay_out
@@ -27,6 +30,10 @@ _STRUCK = ' text-decoration="line-through"'
 _CENTRED = ' text-anchor="middle"'
 _FROM_RIGHT = ' text-anchor="end"'
 _DASHED = ' stroke-dasharray="4 3"'
+# What image viewers will open.
+_MOST_PIXELS = 60e6
+_LONGEST_SIDE = 32_000
+_LEAST_ZOOM = 0.4
 
 
 class Drawing(NamedTuple):
@@ -101,13 +108,8 @@ class _Pen:
         for box, left, top, inside in boxes:
             if inside:
                 ground = colours["paper" if depth % 2 else "frame"]
-                self.rect(
-                    (left, top),
-                    (box.w, box.h),
-                    8,
-                    ground,
-                    colours["border"] if self.palette.scale else self.palette.header(box)[2],
-                )
+                border = colours["border"] if self.palette.scale else self.palette.header(box)[2]
+                self.rect((left, top), (box.w, box.h), 8, ground, border)
                 self.text(box.title, left + 12, top + 14, colours["ink"], _TITLE)
         for net, sides, points in sheet.wires:
             self.wire(Wire(net, sides, [(x + dx, y + dy) for dx, dy in points]))
@@ -190,11 +192,8 @@ class _Pen:
                 self.parts.append(f'<path d="M{x:.1f} {y:.1f}l{5.5 * way} -3v6z" fill="{colour}"/>')
 
     def marks(self, box: Box, x: float, y: float, amount: str) -> None:
-        tags = [
-            (f"{SIGNS[role]}{count:,}", role)
-            for role, count in zip(SIGNS, box.changes, strict=False)
-            if count
-        ]
+        counts = zip(SIGNS, box.changes, strict=False)
+        tags = [(f"{SIGNS[role]}{count:,}", role) for role, count in counts if count]
         own = [(SIGNS[box.mark], box.mark)] if box.mark else []
         for text, role in own + [("!", "problem")] * bool(box.problems):
             dash = _DASHED * (role == "removed")
@@ -208,3 +207,27 @@ class _Pen:
             right -= width + 2
             self.rect((right, y - TAG_RISE), (width, 14), 7, self.colours[role], self.colours["paper"])
             self.text(text, right + width / 2, y - TAG_RISE + 7, self.colours["paper"], _CENTRED)
+
+
+def png_zoom(drawing: Drawing) -> float:
+    _, width, height = drawing
+    return min(2, math.sqrt(_MOST_PIXELS / (width * height)), _LONGEST_SIDE / max(width, height))
+
+
+def png_bytes(drawing: Drawing) -> bytes:
+    (svg, width, height), zoom = drawing, png_zoom(drawing)
+    if zoom < _LEAST_ZOOM:
+        raise ExplorerError(
+            f"{width:,} × {height:,} pixels is too large for a PNG: open fewer groups, or use SVG"
+        )
+    # Two bindings of one renderer. The faster has no wheels for Python 3.15.
+    if sys.version_info >= (3, 15):
+        from resvg_py import svg_to_bytes
+
+        return svg_to_bytes(svg, zoom=zoom)
+    from resvg import render, usvg
+
+    options = usvg.Options.default()
+    options.load_system_fonts()
+    size = math.floor(width * zoom), math.floor(height * zoom)
+    return render(usvg.Tree.from_str(svg, options), (zoom, 0, 0, 0, zoom, 0), bg_size=size)

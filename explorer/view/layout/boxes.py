@@ -97,7 +97,7 @@ def _describe_item(frame: Frame, item: Item, box: Box) -> None:
     wiring = frame.outline.wiring
     box.item = item
     box.variable = frame.variables.get(item)
-    box.rows = _told_rows(frame, item) + _constant_rows(frame, item)
+    box.rows = _identity_rows(frame, item) + _constant_rows(frame, item)
     box.hosted = wiring.hosted.get(item) or ()
     box.sides = wiring.sides.get(item, BOTH)
     box.mark = frame.marks.get(item)
@@ -108,22 +108,22 @@ def _problem_count(frame: Frame, items: Iterable[Item]) -> int:
     return sum(frame.problems[item] for item in items) if frame.problems else 0
 
 
-def _told_rows(frame: Frame, item: Item) -> list[BoxRow]:
+def _identity_rows(frame: Frame, item: Item) -> list[BoxRow]:
     """The variable that a node reads or writes, and what a Passthrough says that it is."""
     rows = []
     if item in frame.variables:
         name, writes = frame.variables[item]
-        rows.append(_told("variable", name))
+        rows.append(_text_row("variable", name))
         if not writes:
             rows.append(BoxRow("variable", "now", ""))
     if item in frame.outline.passthroughs:
         attrs = frame.outline.nodes[item].attrs
         said = {"type": attrs.get("logical_type"), "function": attrs.get("function")}
-        rows += [_told(name, str(text)) for name, text in said.items() if text]
+        rows += [_text_row(name, str(text)) for name, text in said.items() if text]
     return rows
 
 
-def _told(name: str, text: str) -> BoxRow:
+def _text_row(name: str, text: str) -> BoxRow:
     return BoxRow("constant", name, shorten(" ".join(text.split()), 24))
 
 
@@ -146,7 +146,7 @@ def _constants_in(frame: Frame, graph: Graph, item: Item) -> list[BoxRow]:
     elif (node := graph.nodes[item]).inputs:
         shown = [(port_name(node, port), value) for port, value in enumerate(node.inputs) if value in inlined]
     else:
-        shown = [("value", value) for value in node.outputs if value is not None]
+        shown = [("value", value) for value in node.results]
     rows: list[BoxRow] = []
     for name, value in shown:
         if (tensor := graph.values[inlined.get(value, value)].tensor) is not None:
@@ -186,9 +186,8 @@ def _name_by_units(frame: Frame, group: Group, box: Box) -> None:
         box.title += f" ×{len(units):,}"
     else:
         ends = named if len(named) * 2 > len(units) else _end_ops(frame, group.members)
-        box.title = " … ".join(
-            shorten(end.rpartition("/")[2], 15) for end in dict.fromkeys((ends[0], ends[-1]))
-        )
+        shown = dict.fromkeys((ends[0], ends[-1]))
+        box.title = " … ".join(shorten(end.rpartition("/")[2], 15) for end in shown)
     if len(named) == len(units):
         box.stacked = len(units)
 

@@ -50,9 +50,8 @@ def route(
     stops, routes = offsets(arriving), []
     for net, (source, readers) in enumerate(nets):
         own = tuple([stops.get((reader, net)) for reader in readers])
-        routes.append(
-            Route(starts.get((source, net), 0), lanes[net], own if own.count(None) < len(own) else ())
-        )
+        start = starts.get((source, net), 0)
+        routes.append(Route(start, lanes[net], own if own.count(None) < len(own) else ()))
     return tuple(routes)
 
 

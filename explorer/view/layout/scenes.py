@@ -12,6 +12,7 @@ from msgspec import Struct
 
 from explorer.ir.records import ValueId
 from explorer.support.errors import ExplorerError
+from explorer.support.grouping import grouped
 from explorer.view.frame import Frame
 from explorer.view.labels import type_label
 from explorer.view.layout.boxes import Box, add_stub, group_box, item_box, measure, port_box
@@ -156,9 +157,7 @@ def _share_ports(
     signals = sorted(places, key=places.__getitem__)
     ways: list[Callable[[Signal], Hashable]] = [itemgetter(1), places.get, lambda signal: places[signal][0]]
     for way in ways:
-        ports: dict[Hashable, list[Signal]] = {}
-        for signal in signals:
-            ports.setdefault(way(signal), []).append(signal)
+        ports = grouped((way(signal), signal) for signal in signals)
         if len(ports) <= _SEPARATE_PORTS:
             return list(ports.values())
     listed = list(ports.values())

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from explorer.ir.graph import Graph
 from explorer.ir.records import Node, NodeId
 from explorer.support.errors import ExplorerError
+from explorer.support.grouping import grouped
 
 
 def sources(graph: Graph, node: Node) -> list[NodeId]:
@@ -20,11 +21,8 @@ def producers(graph: Graph, node: NodeId, depth: int | None = None) -> list[Node
 
 def consumers(graph: Graph, node: NodeId, depth: int | None = None) -> list[Node]:
     """The node and all that depends on it, at most `depth` edges away, nearest first."""
-    readers: dict[NodeId, list[NodeId]] = {each.id: [] for each in graph.nodes}
-    for each in graph.nodes:
-        for source in sources(graph, each):
-            readers[source].append(each.id)
-    return _reach(graph, node, depth, readers.__getitem__)
+    readers = grouped((source, each.id) for each in graph.nodes for source in sources(graph, each))
+    return _reach(graph, node, depth, lambda each: readers.get(each, []))
 
 
 def _reach(

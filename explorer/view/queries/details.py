@@ -86,9 +86,8 @@ def value_details(graph: Graph, key: ValueId) -> ValueDetails | None:
     item = value.producer
     if item is None:
         item = input_item(key) if value.tensor is None else next(iter(graph.users(key)), None)
-    interface = (
-        "Input" if key in graph.blocks[value.block].inputs else "Output" if graph.is_output(key) else ""
-    )
+    is_input = key in graph.blocks[value.block].inputs
+    interface = "Input" if is_input else "Output" if graph.is_output(key) else ""
     return ValueDetails(
         role=interface or ("Value" if value.tensor is None else "Constant"),
         name=value.name,

@@ -76,9 +76,6 @@ def _situation(graph: Graph, value: ValueId) -> tuple[Node, Hashable] | None:
     # Of equal causes, the one that is computed first is named.
     by_age = sorted(given, key=lambda each: made.position if (made := graph.producer(each)) else -1)
     rank = {each: place for place, each in enumerate(by_age)}
-    ports = (
-        node.outputs.index(value),
-        len(node.outputs),
-        *(each if each is None else rank[each] for each in node.inputs),
-    )
+    ages = (each if each is None else rank[each] for each in node.inputs)
+    ports = node.outputs.index(value), len(node.outputs), *ages
     return node, (node.kind, id(node.attrs) if node.attrs else 0, ports, *map(id, facts))

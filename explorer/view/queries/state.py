@@ -14,6 +14,7 @@ from explorer.ir.variables import variable_type, variables
 from explorer.runtime.history import Exchange, Record
 from explorer.runtime.runner import Runner
 from explorer.runtime.samples import Sample, Store
+from explorer.support.grouping import grouped
 from explorer.view.labels import type_label
 
 Side: TypeAlias = Literal["now", "read", "written", "difference"]
@@ -58,9 +59,7 @@ class Point(Struct):
 
 
 def variable_infos(graph: Graph) -> list[VariableInfo]:
-    problems: dict[NodeId | None, list[str]] = {}
-    for problem in graph.problems:
-        problems.setdefault(problem.node, []).append(problem.message)
+    problems = grouped((problem.node, problem.message) for problem in graph.problems)
     infos: list[VariableInfo] = []
     for name, variable in variables(graph).items():
         nodes = (*variable.readers, *variable.writers)
@@ -100,9 +99,8 @@ def series(records: Sequence[Record], name: str) -> list[Point]:
     points: list[Point] = []
     step = max(math.ceil(len(records) / _MOST_POINTS), 1)
     for start in range(0, len(records), step):
-        run = [
-            each.variables[name].written for each in records[start : start + step] if name in each.variables
-        ]
+        exchanges = (each.variables.get(name) for each in records[start : start + step])
+        run = [each.written for each in exchanges if each is not None]
         if run:
             sizes = [sample.nbytes for sample in run]
             norms = [norm for sample in run if (norm := sample.norm) is not None and norm < math.inf]

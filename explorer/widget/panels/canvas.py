@@ -18,7 +18,7 @@ _SCENES = Table[tuple[int, int, str], Scene]("scenes of groups")  # By before, a
 @request("recorded")
 def opening(viewer: Viewer, before: int, after: int) -> dict[str, Scene]:
     with viewer.lock, collector_paused():
-        return first_scenes(viewer.frame(viewer.graph(after), viewer.graph(before)))
+        return first_scenes(viewer.frame(before, after))
 
 
 @request("worked out")
@@ -28,7 +28,7 @@ def scenes(
     """As many as there is time for, so that a click never waits long. None for a group that is not there."""
     found: dict[str, Scene | None] = {}
     with viewer.lock, collector_paused():
-        frame = viewer.frame(viewer.graph(after), viewer.graph(before))
+        frame = viewer.frame(before, after)
         deadline = time.perf_counter() + seconds
         for key in keys:
             group = frame.root.find(key)
@@ -43,7 +43,7 @@ def scenes_around(viewer: Viewer, before: int, after: int, key: str, item: int) 
     """A group and those inside it that hold the item: a round trip a level would take longer than they do."""
     found = {}
     with viewer.lock, collector_paused():
-        frame = viewer.frame(viewer.graph(after), viewer.graph(before))
+        frame = viewer.frame(before, after)
         group = frame.root.find(key)
         while group is not None:
             found[group.key] = scene = build_scene(frame, group)
@@ -81,11 +81,10 @@ def _observe_runner(viewer: Viewer) -> Throttle:
 
 @recorder
 def record(viewer: Viewer, weights: bool) -> Iterator[Recorded]:
-    steps = viewer.session.steps
-    numbers = [viewer.number(step.graph) for step in steps]
+    numbers = [viewer.number(step.graph) for step in viewer.session.steps]
     pairs = dict.fromkeys([*zip([numbers[0], *numbers], numbers, strict=False), (numbers[-1], numbers[-1])])
     for before, after in pairs:
-        frame = viewer.frame(viewer.graph(after), viewer.graph(before))
+        frame = viewer.frame(before, after)
         for group in all_groups(frame):
             yield _SCENES.record((before, after, group.key), build_scene(frame, group))
     index = viewer.session.index

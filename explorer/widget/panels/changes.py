@@ -22,9 +22,8 @@ _ROWS_OF_A_PAIR = 100
 @request("recorded")
 def step_facts(viewer: Viewer, step: int) -> StepFacts:
     shown = _step(viewer, step)
-    return StepFacts(
-        shown.applied.summary if shown.applied else None, len(shown.rewrites), len(shown.declined)
-    )
+    doc = shown.applied.summary if shown.applied else None
+    return StepFacts(doc, len(shown.rewrites), len(shown.declined))
 
 
 @request("listing")
@@ -54,9 +53,8 @@ def difference_list(
     viewer: Viewer, before: int, after: int, text: str = "", most: int = RECORDED_ROWS
 ) -> Listing:
     diff = diff_graphs(viewer.graph(before), viewer.graph(after))
-    return listing(
-        changes.differences(diff), partial(changes.difference_row, diff), text, most, diff_summary(diff)
-    )
+    describe = partial(changes.difference_row, diff)
+    return listing(changes.differences(diff), describe, text, most, diff_summary(diff))
 
 
 @request("live")

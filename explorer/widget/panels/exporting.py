@@ -26,7 +26,7 @@ def download(
     if suffix == ".html":
         return base64.b64encode(page_html(viewer.session).encode()).decode()
     with viewer.lock:
-        frame = viewer.frame(viewer.graph(after), viewer.graph(before))
+        frame = viewer.frame(before, after)
         shown = None
         if overlay:
             amounts = dict(zip(overlay.nodes, overlay.amounts, strict=True))

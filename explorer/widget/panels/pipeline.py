@@ -76,9 +76,8 @@ def apply_pass(viewer: Viewer, name: str, nth: int | None, options: dict[str, st
 def add_pass(viewer: Viewer, name: str, options: dict[str, str], where: Literal["next", "last"]) -> bool:
     session = viewer.session
     passes = list(session.upcoming)
-    passes.insert(
-        _half_done(session) if where == "next" else len(passes), configured(session, name, None, options)
-    )
+    place = _half_done(session) if where == "next" else len(passes)
+    passes.insert(place, configured(session, name, None, options))
     session.plan(passes)
     return True
 

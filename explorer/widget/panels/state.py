@@ -55,12 +55,9 @@ def state_slice(
     """Or why there is none."""
     runner = viewer.session.runner
     if side == "now":
-        array = runner.state.get(name)
-        return (
-            "It holds nothing yet: a read gives its initial value."
-            if array is None
-            else array_slice(array, view)
-        )
+        if (array := runner.state.get(name)) is None:
+            return "It holds nothing yet: a read gives its initial value."
+        return array_slice(array, view)
     record = state.record_at(runner, inference)
     if record is None or name not in record.variables:
         return "No inference has read it." if record is None else "That inference did not have this variable."
@@ -103,9 +100,8 @@ def rewind_state(viewer: Viewer, inference: int) -> None:
 def watched(viewer: Viewer, graph: int) -> list[tuple[str, ValueId]]:
     """What the latest inference of a graph watched."""
     shown = viewer.graph(graph)
-    names = next(
-        (each.watched for each in reversed(viewer.session.runner.history[:]) if each.graph is shown), ()
-    )
+    latest_first = reversed(viewer.session.runner.history[:])
+    names = next((each.watched for each in latest_first if each.graph is shown), ())
     return [(name, shown.find_value(name).id) for name in names]
 
 
