@@ -11,7 +11,7 @@ from explorer.ir import graph
 from explorer.ir.text import aligned
 from explorer.passes import registry
 from explorer.passes.base import Pass
-from explorer.passes.ordering import ANCHORS, constraints
+from explorer.passes.pipeline import ANCHORS, constraints
 from explorer.plugins.dialect import DIALECTS, dialect_named, installed_dialects
 from explorer.session.tracing.foreign import as_declared, function_pass, tracer_pass
 from explorer.support.arguments import expect, listed

@@ -10,7 +10,7 @@ from typing import cast
 from explorer.ir.graph import Graph
 from explorer.passes.base import Pass
 from explorer.passes.library.inference import infer_shapes
-from explorer.passes.ordering import ANCHORS, order_passes
+from explorer.passes.pipeline import ANCHORS, order_passes
 from explorer.plugins.dialect import Dialect, DialectPasses, dialect_named, dialects_where
 from explorer.plugins.discovery import entries
 from explorer.support.arguments import expect

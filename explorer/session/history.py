@@ -17,7 +17,7 @@ from explorer.passes.base import Pass
 from explorer.passes.config.entries import read_config
 from explorer.passes.config.transformations import transformations_config
 from explorer.passes.journal import Rewrite
-from explorer.passes.plan import Plan
+from explorer.passes.pipeline import Plan
 from explorer.passes.running import run_pass
 from explorer.runtime.evaluator import WorkerEvaluator
 from explorer.runtime.inputs import GivenInputs

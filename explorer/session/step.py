@@ -9,7 +9,7 @@ from explorer.ir.graph import Graph
 from explorer.ir.text import counted, diff_summary
 from explorer.passes.base import Pass
 from explorer.passes.journal import Declined, Rewrite, replay
-from explorer.passes.plan import Plan
+from explorer.passes.pipeline import Plan
 from explorer.passes.running import Outcome
 from explorer.session.measurements import Measurement
 

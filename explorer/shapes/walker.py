@@ -19,8 +19,7 @@ from explorer.ops.op import Conflict, Op
 from explorer.ops.passthrough import is_taken_on_trust
 from explorer.plugins.dialect import dialect_named
 from explorer.shapes.forced import forced_size
-from explorer.shapes.naming import Namer, belongs_to_no_value, is_open
-from explorer.shapes.reasons import LOOP_REASON, Reasons
+from explorer.shapes.naming import LOOP_REASON, Namer, Reasons, belongs_to_no_value, is_open
 from explorer.shapes.seeds import completed, contradicts
 from explorer.support.cancelling import check_cancelled
 

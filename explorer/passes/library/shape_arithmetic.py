@@ -52,14 +52,15 @@ def simplify_shapes(rewriter: Rewriter) -> None:
 
 
 def _measured(graph: GraphReader, sizes: ValueId | None) -> frozenset[ValueId | None]:
-    """The tensors from whose shapes the sizes are worked out."""
-
-    nodes = map(graph.nodes.__getitem__, upstream(graph, filter(None, [graph.producer(sizes)]), _is_measure))
-    return frozenset(key for node in nodes if _is_measure(node) for key in node.inputs)
-
-
-def _is_measure(node: Node) -> bool:
-    return meaning(node.kind).family in MEASURING
+    """The tensors from whose shapes the sizes are worked out. It is hot, so the walk is written out."""
+    found: list[ValueId | None] = []
+    waiting, seen = [sizes], set()
+    while waiting:
+        node = graph.producer(waiting.pop())
+        if node is not None and node.id not in seen:
+            seen.add(node.id)
+            (found if meaning(node.kind).family in MEASURING else waiting).extend(node.inputs)
+    return frozenset(found)
 
 
 def _retarget(rewriter: Rewriter, node: Node, target: list[int]) -> None:
@@ -128,7 +129,8 @@ class _Sizes:
         self._rewriter = rewriter
         graph = rewriter.graph
         targets = (graph.producer(node.inputs[1]) for node in rewriter.nodes("reshape") if node.inputs[1:])
-        self._in_targets = upstream(graph, filter(None, targets), _is_measure)
+        ends = filter(None, targets)
+        self._in_targets = upstream(graph, ends, lambda node: meaning(node.kind).family in MEASURING)
         self._holding: dict[tuple[BlockId, Hashable], ValueId] = {}
         self._containing: dict[tuple[BlockId, Dim], list[tuple[ValueId, list[Dim]]]] = {}
 
