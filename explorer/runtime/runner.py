@@ -14,6 +14,7 @@ from explorer.ir.dtypes import Array
 from explorer.ir.graph import Graph
 from explorer.ir.records import MAIN, ValueId
 from explorer.ir.text import aligned, counted
+from explorer.runtime.choice import candidates
 from explorer.runtime.continuing import continued
 from explorer.runtime.errors import InputError
 from explorer.runtime.executor import Executor
@@ -30,7 +31,7 @@ from explorer.runtime.inputs import (
     shape_fits,
     type_of,
 )
-from explorer.runtime.program import Settings, candidates
+from explorer.runtime.program import Settings
 from explorer.runtime.samples import summary
 from explorer.support.arguments import expect, listed, whole_number
 from explorer.support.closing import Closing

@@ -14,8 +14,9 @@ from explorer.ir.types import Type
 from explorer.ops.control import back_edges, opened, settle
 from explorer.ops.passthrough import languages
 from explorer.shapes.naming import is_open
+from explorer.shapes.outcomes import Outcomes
 from explorer.shapes.seeds import seed
-from explorer.shapes.walker import Context, Outcomes, Walker
+from explorer.shapes.walker import Context, Walker
 from explorer.support.garbage_collection import collector_paused
 
 

@@ -11,7 +11,7 @@ from explorer.ir.polynomial import Atom
 from explorer.ir.records import MAIN, NodeId, ValueId
 from explorer.ir.text import aligned, counted
 from explorer.ir.types import UNKNOWN_TYPE, Shape, Type
-from explorer.shapes.naming import STATE_REASON
+from explorer.shapes.reasons import STATE_REASON
 from explorer.support.walking import reachable
 
 Kind = Literal["input", "size", "rank"]

@@ -1,4 +1,4 @@
-"""The types that a file declares or a user asks for: inference starts from them, and is checked by them."""
+"""The types that inference starts from: the inputs as the file declares them or the user asks for them."""
 
 import operator
 import re
@@ -15,7 +15,7 @@ from explorer.ir.polynomial import Atom
 from explorer.ir.records import ValueId
 from explorer.ir.types import Shape, Type
 from explorer.ops.op import MAX_RANK
-from explorer.shapes.naming import STORED, identifier, needs_name, numbered
+from explorer.shapes.naming import identifier, numbered
 from explorer.support.arguments import listed
 from explorer.support.errors import ExplorerError
 
@@ -104,9 +104,9 @@ def seed(graph: Graph, settings: Inference, requested: Mapping[ValueId, Type]) -
         name: dim if (parsed := dims.parse(name, plain)) is None else parsed for name, dim in spelt.items()
     }
 
-    meant = {type_: _resolved(type_, names) for type_ in distinct}
+    meant = {type_: with_stated_names(type_, names) for type_ in distinct}
     declared = {record.id: meant[record.declared] for record in records}
-    asked = {value: _resolved(type_, names) for value, type_ in requested.items()}
+    asked = {value: with_stated_names(type_, names) for value, type_ in requested.items()}
     bindings = _bindings((declared[value].shape, type_.shape) for value, type_ in asked.items())
     names = {name: dims.substitute(dim, bindings) for name, dim in names.items()}
 
@@ -187,7 +187,7 @@ def stated_names(graph: Graph, settings: Inference, equal: Iterable[str] | str) 
     return frozenset(part for name in names for part in (name, *dims.symbols(known[name])))
 
 
-def _resolved(type_: Type, names: Mapping[str, Dim]) -> Type:
+def with_stated_names(type_: Type, names: Mapping[str, Dim]) -> Type:
     """The type with each name that is in `names`, or is an expression over them, replaced by its meaning."""
     if type_.shape is None or type_.shape.is_static:
         return type_
@@ -224,36 +224,3 @@ def _named(dim: Dim, input_name: str, axis: int, names: dict[str, Dim]) -> Dim:
     name = next(name for name in numbered(f"{identifier(input_name)}_{axis}") if name not in names)
     names[name] = dims.symbol(name, *dims.bounds(dim))
     return names[name]
-
-
-def contradicts(stored: Type, inferred: Type, names: Mapping[str, Dim]) -> bool:
-    if inferred.dtype is None and inferred.shape is None:
-        return False
-    if (stored.containers or inferred.containers) and stored.containers != inferred.containers:
-        return False  # An optional may stand for what it holds, and a sparse constant reads as dense.
-    return not _resolved(stored, names).compatible(inferred)
-
-
-def completed(inferred: Type, stored: Type, names: Mapping[str, Dim], trusted: bool) -> Type:
-    """The inferred type, with its gaps filled from the stored one.
-
-    Only a `trusted` type, that of an op with no rule, may bring names of its own.
-    """
-    inputs = {part for dim in names.values() for part in dims.symbol_atoms(dim)}
-
-    def offered(dim: Dim) -> Dim:
-        if dims.symbol_atoms(dim) <= inputs:
-            return dim
-        return dims.symbol(str(dim), origin=STORED) if trusted else dims.UNKNOWN_DIM
-
-    def better(found: Dim, offer: Dim) -> Dim:
-        usable = needs_name(found) and not dims.is_anonymous(offer) and dims.merge(found, offer) is not None
-        return offer if usable else found
-
-    shape, offers = inferred.shape, _resolved(stored, names).shape
-    if offers is not None and shape is None:
-        shape = Shape(map(offered, offers))
-    elif offers is not None and shape is not None and len(shape) == len(offers):
-        shape = Shape(map(better, shape, map(offered, offers)))
-    dtype = stored.dtype if inferred.dtype is None else inferred.dtype
-    return Type(dtype, shape, inferred.containers or stored.containers)

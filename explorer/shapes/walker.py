@@ -1,9 +1,8 @@
 """Works out the facts of nodes one at a time, through their bodies and the functions that they call."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
-from typing import NamedTuple
 
 from explorer.ir.dims import Dim
 from explorer.ir.facts import UNKNOWN_FACT, Fact, Inference, Origin
@@ -11,66 +10,22 @@ from explorer.ir.graph import Graph, GraphReader
 from explorer.ir.polynomial import Atom
 from explorer.ir.records import BlockId, Node, NodeId, Problem, ValueId
 from explorer.ir.table import Table
-from explorer.ir.tensor import Tensor
 from explorer.ir.types import UNKNOWN_TYPE, Type
-from explorer.ops.apply import apply_rule, constant_fact, forget
+from explorer.ops.apply import apply_rule, forget
 from explorer.ops.meaning import UNKNOWN_OP, Meaning, meaning
 from explorer.ops.op import Conflict, Op
 from explorer.ops.passthrough import is_taken_on_trust
 from explorer.plugins.dialect import dialect_named
-from explorer.shapes.forced import forced_size
-from explorer.shapes.naming import LOOP_REASON, Namer, Reasons, belongs_to_no_value, is_open
-from explorer.shapes.seeds import completed, contradicts
+from explorer.shapes.naming import Namer, belongs_to_no_value, is_open
+from explorer.shapes.outcomes import Outcome, Outcomes
+from explorer.shapes.reasons import LOOP_REASON, Reasons
+from explorer.shapes.stored import completed, contradicts
 from explorer.support.cancelling import check_cancelled
 
 # Bodies and calls nested deeper than this, or run for longer than this, are left unknown.
 _MAX_DEPTH = 48
 _MAX_INNER_VISITS = 1_000_000
 _LISTED_OPERANDS = 4
-
-
-class Outcome(NamedTuple):
-    facts: Sequence[Fact]
-    conflict: Conflict | None = None
-    is_final: bool = False  # Nothing is wrong, and nothing needs a name.
-    question: object = None  # Keeps alive the objects whose ids are its key.
-    forcing: Conflict | None = None  # The node runs at just one size of an input that was set free.
-
-
-class Outcomes:
-    """What rules answered, remembered: a model repeats its layers, so most nodes ask nothing new.
-
-    Equal facts are one object here, so that a question is keyed by ids.
-    """
-
-    def __init__(self, freed: Mapping[Atom, int]) -> None:
-        self._freed = freed
-        self.known: dict[Hashable, Outcome] = {}
-        self.assumed: set[Dim] = set()
-        self._facts: dict[Hashable, Fact] = {}
-        self._constants: dict[Tensor, Fact] = {}
-
-    def shared(self, fact: Fact) -> Fact:
-        content, type_ = fact.content, fact.type
-        data = (
-            None if content is None else tuple(content.flat) if content.dtype.hasobject else content.tobytes()
-        )
-        dtype = () if type_.dtype is None else (type_.dtype,)  # numpy holds that float64 equals None.
-        return self._facts.setdefault((dtype, type_.shape, type_.containers, data, fact.items), fact)
-
-    def constant(self, tensor: Tensor) -> Fact:
-        fact = self._constants.get(tensor)
-        if fact is None:
-            fact = self._constants[tensor] = self.shared(constant_fact(tensor))
-        return fact
-
-    def work_out(self, op: Op) -> Outcome:
-        facts, conflict = apply_rule(op)
-        self.assumed.update(op.assumed)
-        forcing = forced_size(op, self._freed) if self._freed and conflict is None else None
-        is_final = conflict is None and forcing is None and op.meaning.category != "state"
-        is_final = is_final and not any(fact.type.dtype is None or is_open(fact.type) for fact in facts)
-        return Outcome([*map(self.shared, facts)], conflict, is_final, (op.node.attrs, op.inputs), forcing)
 
 
 @dataclass(slots=True)

@@ -8,9 +8,11 @@ from explorer.ir.graph import Graph
 from explorer.ir.records import MAIN, ValueId
 from explorer.ir.tensor import Tensor
 from explorer.plugins.dialect import dialect_named
-from explorer.session.matching.pairing import Pairing, Side, complete, pair_by_name
+from explorer.session.matching.pairing import Pairing, Side, pair_by_name
 from explorer.session.matching.renumber import Renumbering
-from explorer.session.matching.structure import pair_by_structure, repair
+from explorer.session.matching.repair import repair
+from explorer.session.matching.structure import pair_by_structure
+from explorer.session.matching.values import complete
 from explorer.support.garbage_collection import collector_paused
 
 __all__ = ["align"]

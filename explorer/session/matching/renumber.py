@@ -16,7 +16,7 @@ from explorer.ir.records import MAIN, Block, Node, Value
 from explorer.ir.table import Table, TableDraft
 from explorer.ir.tensor import Tensor
 from explorer.plugins.dialect import dialect_named
-from explorer.session.matching.pairing import Match
+from explorer.session.matching.values import Match
 from explorer.session.matching.weights import same_data
 
 Record = TypeVar("Record", Node, Value, Block)

@@ -23,7 +23,8 @@ from explorer.session.verification.local import Captured, Finding
 from explorer.session.verification.probes import Clues
 from explorer.session.verification.tolerance import Strain, Tolerance, is_blank
 from explorer.session.verification.trial import Run
-from explorer.session.verification.unreached import WideCheck, hidden_mismatch
+from explorer.session.verification.untaken_paths import hidden_mismatch
+from explorer.session.verification.wide_values import WideCheck
 from explorer.shapes.infer import infer
 from explorer.shapes.required import required_sizes
 from explorer.support.errors import WeightsError

@@ -15,6 +15,12 @@ from explorer.runtime.program import Settings
 from explorer.session.step import Step
 from explorer.session.verification.change import Pair, Region, region_between
 from explorer.session.verification.local import Captured, Finding, check_region, samples_of
+from explorer.session.verification.noise import (
+    looked_up_rows,
+    output_distance,
+    rounding_explains,
+    unexplained,
+)
 from explorer.session.verification.outputs import (
     Disagreement,
     compare_draws,
@@ -23,15 +29,11 @@ from explorer.session.verification.outputs import (
     compare_order,
     compare_runs,
     describe_inputs,
-    looked_up_rows,
-    output_distance,
-    rounding_explains,
-    unexplained,
 )
 from explorer.session.verification.report import StepVerdict, Verdict
 from explorer.session.verification.tolerance import Mismatch, Tolerance
 from explorer.session.verification.trial import Run, Trial
-from explorer.session.verification.unreached import WideCheck
+from explorer.session.verification.wide_values import WideCheck
 from explorer.support.errors import WeightsError
 
 CANNOT_RUN = RunError, WeightsError

@@ -19,7 +19,7 @@ from explorer.runtime.inputs import Feed, unsized_type_of
 from explorer.runtime.program import Program, Settings
 from explorer.session.verification.change import Pair, Region
 from explorer.session.verification.flow import comes_from_source
-from explorer.session.verification.outputs import Noise
+from explorer.session.verification.noise import Noise
 from explorer.session.verification.tolerance import (
     NOISE_MARGIN,
     Mismatch,

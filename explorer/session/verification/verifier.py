@@ -28,7 +28,7 @@ from explorer.session.verification.probes import Clues, Prober, Scope, Search
 from explorer.session.verification.report import StepVerdict
 from explorer.session.verification.tolerance import Tolerance
 from explorer.session.verification.trial import Inferences, Run, Trial
-from explorer.session.verification.unreached import WideCheck
+from explorer.session.verification.wide_values import WideCheck
 from explorer.support.cancelling import check_cancelled
 from explorer.support.errors import WeightsError
 
