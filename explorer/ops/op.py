@@ -266,3 +266,14 @@ def agree(a: Dim, b: Dim, what: str, *operands: int) -> Dim:
 
 def replaced(shape: Sequence[Dim], axis: int, *new: Dim) -> list[Dim]:
     return [*shape[:axis], *new, *shape[axis + 1 :]]
+
+
+def only_if(applies: Callable[[Op], object], base: Meaning) -> Meaning:
+    """The meaning, with its kernel kept to the nodes that it is right for."""
+
+    def guarded(op: Op) -> Any:
+        if not applies(op):
+            raise Undecided
+        return base.compute(op)
+
+    return base.but(kernel=base.kernel and guarded)

@@ -30,6 +30,7 @@ _TEMPLATE = """<!doctype html>
 <script type="module">{code}</script>
 </html>
 """
+
 # Where the files of other machines usually are: a model's properties can tell where it was made.
 _USUAL_ROOTS = ("home", "Users", "root", "tmp", "var", "private", "mnt", "content", "data", "workspace")
 _NAME = r"""[^\s/\\"'<>|:,;]+"""

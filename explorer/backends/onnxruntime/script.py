@@ -51,7 +51,7 @@ def load(model: dict[str, Any], settings: dict[str, Any]) -> Callable[[list[Any]
     for library in settings["extensions"]:
         options.register_custom_ops_library(library)
     with working_in(model["root"]):  # Older versions lack that entry, and look in the working folder.
-        session = _open(list(dict.fromkeys(protos)), options, provider)
+        session = _first_that_loads(list(dict.fromkeys(protos)), options, provider)
     check_loaded(session, provider)
     if settings["is_whole"] and provider != _CPU:
         _check_used(session, provider)
@@ -76,8 +76,7 @@ def load(model: dict[str, Any], settings: dict[str, Any]) -> Callable[[list[Any]
     return run
 
 
-def _open(protos: list[bytes], options: Any, provider: str) -> Any:
-    """A session of the first form of the model that loads."""
+def _first_that_loads(protos: list[bytes], options: Any, provider: str) -> Any:
     for proto in protos[:-1]:
         with suppress(Exception):
             return _session(proto, options, provider)

@@ -56,8 +56,6 @@ def _with_plain_products(graph: Graph) -> Graph:
             value = node.inputs[0]
             for index, (op, operands, attrs) in enumerate(steps, 1):
                 results = node.outputs if index == len(steps) else 1
-                kind = node.kind._replace(name=op)
-                (value,) = rewriter.add_node(
-                    kind, (value, *operands), attrs, near=node, outputs=results
-                ).outputs
+                kind, inputs = node.kind._replace(name=op), (value, *operands)
+                (value,) = rewriter.add_node(kind, inputs, attrs, near=node, outputs=results).outputs
     return rewriter.graph.freeze()

@@ -35,6 +35,7 @@ _WAYS_TO_TENSORS = {  # For each kind of message, by field number, the kinds ins
 _FIXED_SIZES = {1: 8, 5: 4}  # By wire type.
 LONGEST_HEADER = 20
 _SMALLEST_WINDOW, _LARGEST_WINDOW = 1 << 12, 1 << 20
+
 # Apart from the last, these are the names that onnx's serialisation registry uses.
 Encoding: TypeAlias = Literal["protobuf", "textproto", "json", "onnxtxt", "ort"]
 

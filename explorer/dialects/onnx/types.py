@@ -97,8 +97,7 @@ class TypeReader:
 
     def __call__(self, proto: TypeProto) -> Type:
         key = proto.SerializeToString()
-        known = self._known.get(key)
-        if known is None:
+        if (known := self._known.get(key)) is None:
             known = self._known[key] = read_type(proto)
         return known
 

@@ -1,6 +1,6 @@
 """The XML text of a graph. Whatever the format cannot hold raises ValueError."""
 
-from collections import defaultdict, deque
+from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 from itertools import chain, count
@@ -29,6 +29,7 @@ from explorer.ir.graph import Graph
 from explorer.ir.records import EMPTY, MAIN, Block, BlockId, Node, NodeId, OpKind, Value, ValueId
 from explorer.ir.tensor import Tensor
 from explorer.ir.types import UNKNOWN_TYPE, Shape, Type
+from explorer.support.grouping import grouped
 
 Place: TypeAlias = Callable[[Tensor], tuple[int, int]]  # A constant's offset and size in the .bin file.
 
@@ -256,16 +257,14 @@ def _list_layers(graph: Graph, block: Block) -> list[Node]:
 
     nodes = sorted(graph.order(block.id), key=attrgetter("position"))
     feeding = {node.outputs[0]: node for node in nodes if node.kind.name == "Parameter"}
-    returning: defaultdict[ValueId | None, deque[Node]] = defaultdict(deque)
-    for node in nodes:
-        if node.kind.name == "Result":
-            returning[node.inputs[0]].append(node)
+    # Reversed, so that `pop` gives the first.
+    returning = grouped((node.inputs[0], node) for node in reversed(nodes) if node.kind.name == "Result")
     parameters = deque(
         feeding.get(key) or made("Parameter", graph.values[key].name, (), (key,)) for key in block.inputs
     )
     results = deque(
-        returning[key].popleft()
-        if returning[key]
+        returning[key].pop()
+        if returning.get(key)
         else made("Result", f"{graph.values[key].name}/sink_port_0", (key,), ())
         for key in block.outputs
     )

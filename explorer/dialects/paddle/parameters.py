@@ -33,6 +33,7 @@ BARE_NAME = "__model__"
 _HEAD = struct.Struct("<IQIi")
 _MAX_LOD_LEVELS = 16
 _MAX_DESCRIPTION = 4096
+
 Updates = Mapping[ValueId, ValueId]  # For each parameter, the value that it holds when a run ends.
 
 READ_VALUE, ASSIGN = OpKind("openvino", "ReadValue", "", 6), OpKind("openvino", "Assign", "", 6)

@@ -26,12 +26,13 @@ from explorer.ir.tensor import Tensor
 from explorer.ir.types import UNKNOWN_TYPE, Shape, Type
 from explorer.ops.op import MAX_CONTENT
 from explorer.support.errors import ModelError, model_errors
+from explorer.support.grouping import grouped
 
 MAX_OUTPUTS = 65_536  # Of one node.
-
-Ports = Mapping[str, Type]  # A node's outputs, as a function spells them: `name:index`.
 MAX_NESTING = 48  # Of calls.
 MAX_ADDED_VALUES = 500_000  # Beyond one for each node of the main graph: further outputs, and bodies.
+
+Ports = Mapping[str, Type]  # A node's outputs, as a function spells them: `name:index`.
 
 
 class Form(NamedTuple):
@@ -119,7 +120,7 @@ def known_ports(op: str, attrs: Mapping[str, Any]) -> Ports | None:
 def _guessed_ports(form: Form, read: Iterable[str], in_function: bool) -> Ports:
     """The outputs of an op that is not known: those that are read, or that have a stored shape."""
     if in_function:
-        names = sorted(read, key=lambda port: (len(port), port))
+        names = sorted(set(read), key=lambda port: (len(port), port))
     else:
         needed = [int(port) + 1 for port in read if port.isdecimal() and len(port) < 19]
         _check_count(count := max(1, len(form.shapes), *needed))
@@ -167,7 +168,7 @@ class BlockReader:
     def _list(self, protos: Sequence[Message], results: Sequence[str] | None) -> _Listing:
         """`results` are what a function returns."""
         nodes, size, calls = list[_Listed](), 0, Counter[str]()
-        read: dict[str, set[str]] | None = None
+        read: dict[str, list[str]] | None = None
         for proto in protos:
             try:
                 form = self._forms.of(proto)
@@ -288,12 +289,9 @@ def _awaited(
     return tuple(keys[each[1:]] for each in inputs if each[:1] == "^" and each[1:] not in arguments)
 
 
-def _ports_read(references: Iterable[str]) -> dict[str, set[str]]:
-    read: dict[str, set[str]] = {}
-    for reference in references:
-        name, _, port = reference.partition(":")
-        read.setdefault(name, set()).add(port or "0")
-    return read
+def _ports_read(references: Iterable[str]) -> dict[str, list[str]]:
+    parts = (reference.partition(":") for reference in references)
+    return grouped((name, port or "0") for name, _, port in parts)
 
 
 def _too_many_values(place: str) -> ModelError:

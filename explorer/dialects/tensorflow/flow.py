@@ -6,7 +6,7 @@ Merge. A rewrite that is right for the values can still cut such a chain, or los
 
 from collections.abc import Iterable, Iterator
 
-from explorer.dialects.tensorflow.records import DIALECT_NAME, is_op
+from explorer.dialects.tensorflow.records import DIALECT_NAME, before_identities, is_op
 from explorer.dialects.tensorflow.signatures import signature, spread
 from explorer.dialects.tensorflow.variables import HANDLE, HOLDERS, READERS, WRITERS, holder_of
 from explorer.ir.graph import Graph, GraphReader
@@ -107,10 +107,8 @@ def _predicate(graph: Graph, node: Node) -> ValueId | None:
     """What a Switch decides by, unless it is the test of a loop."""
     if not is_op(node, *_SWITCHES) or len(node.inputs) < 2:
         return None
-    key = node.inputs[1]
-    while (source := graph.producer(key)) and is_op(source, "Identity") and source.inputs:
-        key = source.inputs[0]
-    return None if is_op(source, "LoopCond") else key
+    key = before_identities(graph, node.inputs[1])
+    return None if is_op(graph.producer(key), "LoopCond") else key
 
 
 def _merged(read: list[_Terms]) -> _Terms:

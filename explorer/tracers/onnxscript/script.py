@@ -53,7 +53,6 @@ def apply(path: str, settings: object, name: str) -> str:
         wanted()(model)
     else:
         made = wanted() if callable(wanted) else wanted
-        onnxscript.rewriter.rewrite(
-            model, [made] if isinstance(made, onnxscript.rewriter.RewriteRule) else made
-        )
+        is_single = isinstance(made, onnxscript.rewriter.RewriteRule)
+        onnxscript.rewriter.rewrite(model, [made] if is_single else made)
     return str(save(ir.to_proto(model)))

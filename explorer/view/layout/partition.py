@@ -8,6 +8,7 @@ from collections.abc import Callable, Hashable, Sequence
 from itertools import accumulate
 from typing import TypeAlias
 
+from explorer.support.grouping import grouped
 from explorer.support.walking import postorder
 
 Needs: TypeAlias = Sequence[Sequence[int]]
@@ -39,10 +40,7 @@ def dissolve_small(runs: Sequence[list[int]], smallest: int) -> list[list[int]]:
 
 def acyclic_runs(labels: Sequence[Hashable], find_needs: Callable[[], Needs]) -> list[list[int]]:
     """Vertices gathered by label, in dataflow order. A label that the flow leaves and re-enters is split."""
-    by_label: dict[Hashable, list[int]] = {}
-    for vertex, label in enumerate(labels):
-        by_label.setdefault(label, []).append(vertex)
-    buckets = list(by_label.values())
+    buckets = list(grouped((label, vertex) for vertex, label in enumerate(labels)).values())
     if all(bucket[-1] - bucket[0] < len(bucket) for bucket in buckets):
         return buckets  # Unbroken stretches of a dataflow order form no cycle, whatever the edges.
     needs = find_needs()
@@ -74,9 +72,7 @@ def _split_cycles(buckets: list[list[int]], needs: Needs) -> list[list[int]]:
         time[vertex] = choices[bisect_right(choices, deadline[vertex]) - 1]
         for needed in needs[vertex]:
             deadline[needed] = min(deadline[needed], time[vertex] - (owner[needed] != owner[vertex]))
-    runs: dict[tuple[int, int], list[int]] = {}
-    for vertex in range(count):
-        runs.setdefault((time[vertex], owner[vertex]), []).append(vertex)
+    runs = grouped(((time[vertex], owner[vertex]), vertex) for vertex in range(count))
     return [runs[key] for key in sorted(runs)]
 
 

@@ -12,6 +12,7 @@ from explorer.ir.graph import Graph
 from explorer.ir.records import BlockId, Node, NodeId, Value, ValueId
 from explorer.ops.creation import MEASURING
 from explorer.ops.meaning import Trait, meaning
+from explorer.support.grouping import grouped
 from explorer.support.walking import postorder
 
 Item: TypeAlias = int
@@ -160,11 +161,9 @@ def _in_order(listed: Collection[Item], links: Mapping[Item, list[Link]]) -> lis
     order = postorder(listed, needs.__getitem__)
     if not _runs_backwards(order, links):
         return order
-    readers: dict[Item, list[Item]] = {item: [] for item in listed}
-    for item, sources in needs.items():
-        for source in sources:
-            readers[source].append(item)
-    finished = postorder(sorted(listed, key=lambda item: bool(needs[item])), readers.__getitem__)
+    readers = grouped((source, item) for item, sources in needs.items() for source in sources)
+    entries = sorted(listed, key=lambda item: bool(needs[item]))
+    finished = postorder(entries, lambda item: readers.get(item, ()))
     lateness = {item: -place for place, item in enumerate(finished)}
     return postorder(listed, lambda item: [each for each in needs[item] if lateness[each] < lateness[item]])
 

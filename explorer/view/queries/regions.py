@@ -24,10 +24,9 @@ def region(whole: Graph, nodes: Iterable[NodeId]) -> Graph:
     whole = infer(whole)
     inside = _without_nested(whole, set(nodes))
     read_alone, written_alone = _halves_of_variables(whole, inside)
-    inside -= (
-        read_alone | _broken_flow(whole, inside) | {key for key in inside if _feeds_a_body(whole.nodes[key])}
-    )
-    graph = _set_free(whole, inside)
+    body_inputs = {key for key in inside if _feeds_a_body(whole.nodes[key])}
+    inside -= read_alone | _broken_flow(whole, inside) | body_inputs
+    graph = _lifted_to_main(whole, inside)
     inlined, hidden = find_inlined(graph)
     listed = [node for node in graph.order() if node.id in inside]
     own_reads = dict.fromkeys(value for node in listed for value in graph.reads(node))
@@ -96,7 +95,7 @@ def _feeds_a_body(node: Node) -> bool:
     return node.block != MAIN and meaning(node.kind).family == "input"
 
 
-def _set_free(graph: Graph, inside: set[NodeId]) -> Graph:
+def _lifted_to_main(graph: Graph, inside: set[NodeId]) -> Graph:
     """With the bodies around these nodes poured into the main block, and no control edge from outside."""
     draft, blocks = Draft(graph), {graph.nodes[key].block for key in inside}
     poured = {block for own in blocks for block in graph.enclosing(own)} - {MAIN}

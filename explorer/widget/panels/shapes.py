@@ -139,10 +139,8 @@ def record(viewer: Viewer, weights: bool) -> Iterator[Recorded]:
             yield handler.record(viewer, graph=number)
         if not is_small:
             continue
-        made = (value for node in filter(None, map(graph.nodes.get, nodes)) for value in node.outputs)
-        stale = (
-            {*values, *(each for each in made if each is not None)} if dims else {v.id for v in graph.values}
-        )
+        made = (value for node in filter(None, map(graph.nodes.get, nodes)) for value in node.results)
+        stale = {*values, *made} if dims else {value.id for value in graph.values}
         for value in sorted(stale):
             if (answer := value_dims.handle(viewer, number, value)) != dims.get(value):
                 dims[value] = answer

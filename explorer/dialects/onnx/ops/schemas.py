@@ -13,7 +13,7 @@ from explorer.ir import dims
 from explorer.ir.dims import Dim
 from explorer.ir.records import OpKind
 from explorer.ir.tensor import Tensor
-from explorer.ir.types import Shape, Type
+from explorer.ir.types import Type
 from explorer.ops.op import Each, Op, Undecided, is_symbolic
 from explorer.support.errors import ExplorerError
 
@@ -62,16 +62,16 @@ def infer_with_onnx(op: Op) -> Each:
     meanings = {stand_in: dim for dim, stand_in in names.items()}
     found = {value.name: read_type(value.type) for value in model.graph.value_info}
 
-    def restored(type_: Type) -> Type:
-        shape = type_.shape and Shape(
-            dim if isinstance(dim, int) else meanings.get(dim, dims.UNKNOWN_DIM) for dim in type_.shape
-        )
-        return Type(type_.dtype, shape, type_.containers)
+    def restored(dim: Dim) -> Dim:
+        return dim if isinstance(dim, int) else meanings.get(dim, dims.UNKNOWN_DIM)
 
-    return Each([restored(found.get(f"out{port}", Type())) for port in range(len(node.outputs))])
+    return Each([found.get(f"out{port}", Type()).with_dims(restored) for port in range(len(node.outputs))])
 
 
 def _model_of(op: Op, names: dict[Dim, Dim]) -> onnx.ModelProto:
+    def stand_in(dim: Dim) -> Dim:
+        return names.setdefault(dim, dims.symbol(f"dim{len(names)}")) if dims.symbols(dim) else dim
+
     kind = op.node.kind
     model = onnx.ModelProto(ir_version=onnx.IR_VERSION)
     opsets = {"": op.graph.header.opsets.get("", defs.onnx_opset_version()), kind.domain: kind.version}
@@ -86,12 +86,7 @@ def _model_of(op: Op, names: dict[Dim, Dim]) -> onnx.ModelProto:
         if fact is not None and fact.content is not None and not is_symbolic(fact):
             model.graph.initializer.append(numpy_helper.from_array(fact.content, f"in{port}"))
         elif fact is not None:
-            shape = fact.type.shape and Shape(
-                names.setdefault(dim, dims.symbol(f"dim{len(names)}")) if dims.symbols(dim) else dim
-                for dim in fact.type.shape
-            )
-            entry = model.graph.input.add(name=f"in{port}")
-            write_type(entry.type, Type(fact.type.dtype, shape, fact.type.containers))
+            write_type(model.graph.input.add(name=f"in{port}").type, fact.type.with_dims(stand_in))
     return model
 
 

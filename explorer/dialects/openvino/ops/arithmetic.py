@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from explorer.dialects.openvino.ops.plugin import on_any_device
-from explorer.dialects.openvino.ops.rows import named_type, only_if, own, row, word
+from explorer.dialects.openvino.ops.rows import named_type, own, row, word
 from explorer.ir.dims import Dim
 from explorer.ir.dtypes import BOOL
 from explorer.ir.types import Type
@@ -15,7 +15,7 @@ from explorer.ops import costs, creation, reduction
 from explorer.ops import elementwise as each
 from explorer.ops.elements import Ratio
 from explorer.ops.meaning import UNTOLD, Attribute, Fixed, Meaning
-from explorer.ops.op import Each, Op, Undecided
+from explorer.ops.op import Each, Op, Undecided, only_if
 
 
 def _aligns_right(op: Op) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from explorer.dialects.openvino.ops.rows import named_type, only_if, own, row, word
+from explorer.dialects.openvino.ops.rows import named_type, own, row, word
 from explorer.ir import dims
 from explorer.ir.dims import Dim
 from explorer.ir.dtypes import BOOL, INT32, STRING, UINT8
@@ -11,7 +11,7 @@ from explorer.ops import indexing, reshaping
 from explorer.ops.elementwise import broadcast_shapes, same_shape
 from explorer.ops.indexing import STRIDED_SLICE
 from explorer.ops.meaning import Attribute, Fixed, Meaning
-from explorer.ops.op import Each, Op, Undecided
+from explorer.ops.op import Each, Op, Undecided, only_if
 
 
 def _squeeze(op: Op) -> Any:

@@ -1,12 +1,11 @@
 """Shorthand for the rows of the op table."""
 
 from collections.abc import Callable
-from typing import Any
 
 from explorer.dialects.openvino.attributes import dtype_of
 from explorer.ir.dtypes import DType
 from explorer.ops.meaning import Category, Input, Meaning, Source
-from explorer.ops.op import Op, Rule, Undecided
+from explorer.ops.op import Op, Rule
 
 
 def row(base: Meaning, ports: str, **sources: Source) -> Meaning:
@@ -37,14 +36,3 @@ def named_type(attribute: str, default: str | None = None) -> Callable[[Op], DTy
 def word(op: Op, attribute: str, default: str = "") -> str:
     """An attribute that is one of a few words, which files write in either case."""
     return str(op.node.attrs.get(attribute, default)).lower()
-
-
-def only_if(applies: Callable[[Op], object], base: Meaning) -> Meaning:
-    """The meaning, with its kernel kept to the nodes that it is right for."""
-
-    def guarded(op: Op) -> Any:
-        if not applies(op):
-            raise Undecided
-        return base.compute(op)
-
-    return base.but(kernel=base.kernel and guarded)

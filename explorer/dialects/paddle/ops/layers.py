@@ -104,8 +104,7 @@ def is_training(node: Node) -> bool:
 
 
 def _batch_norm(op: Op) -> Each:
-    answer = linear.BATCH_NORM.infer(op)
-    return Each([*answer.outputs, Type()])
+    return Each([*linear.BATCH_NORM.infer(op).outputs, Type()])
 
 
 def _layer_norm(op: Op) -> Each:

@@ -28,7 +28,7 @@ from explorer.ir.records import Node, OpKind
 from explorer.ops import creation, indexing, linear, reduction, windows
 from explorer.ops import elementwise as each
 from explorer.ops.meaning import Fixed, Input, Meaning, Trait
-from explorer.ops.op import Op, Undecided
+from explorer.ops.op import Op, Undecided, only_if
 
 _ACTIVATIONS = """celu elu leaky_relu log_softmax logsigmoid mish relu6 selu silu softplus
     softshrink softsign stanh swish tanh_shrink thresholded_relu"""
@@ -66,8 +66,8 @@ _BINARY = {
     "elementwise_pow": each.POWER,
     "elementwise_min minimum": each.MINIMUM,
     "elementwise_max maximum": each.MAXIMUM,
-    "equal": tensors.tolerant(each.EQUAL),
-    "not_equal": tensors.tolerant(each.NOT_EQUAL),
+    "equal": only_if(tensors.compares_exactly, each.EQUAL),
+    "not_equal": only_if(tensors.compares_exactly, each.NOT_EQUAL),
     "less_than": each.LESS,
     "less_equal": each.LESS_EQUAL,
     "greater_than": each.GREATER,

@@ -54,16 +54,10 @@ def floating(about: Meaning) -> Meaning:
     return about.but(dtypes=("dtype",)).reading(dtype=dtype)
 
 
-def tolerant(about: Meaning) -> Meaning:
-    """For a comparison that takes floats within 1e-8 of each other for equal."""
-
-    def kernel(op: Op) -> Any:
-        a, b = op.arrays()
-        if a.dtype.kind == b.dtype.kind == "f" and ((a != b) & (abs(a - b) <= 1e-8)).any():
-            raise Undecided
-        return about.compute(op)
-
-    return about.but(kernel=kernel)
+def compares_exactly(op: Op) -> bool:
+    """Paddle takes floats within 1e-8 of each other for equal."""
+    a, b = op.arrays()
+    return not (a.dtype.kind == b.dtype.kind == "f" and ((a != b) & (abs(a - b) <= 1e-8)).any())
 
 
 def _quotient_type(op: Op) -> DType | None:

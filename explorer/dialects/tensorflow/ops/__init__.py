@@ -1,8 +1,6 @@
 """What TensorFlow's ops mean."""
 
-from functools import partial
 from itertools import takewhile
-from typing import Any
 
 import numpy as np
 
@@ -13,7 +11,7 @@ from explorer.dialects.tensorflow.signatures import Signature, as_dtype, signatu
 from explorer.ir.dtypes import DType
 from explorer.ir.records import OpKind
 from explorer.ops.meaning import UNKNOWN_OP, Meaning, Source, Trait
-from explorer.ops.op import Op, Undecided
+from explorer.ops.op import Op, only_if
 
 
 def meaning(kind: OpKind) -> Meaning | None:
@@ -27,8 +25,7 @@ def meaning(kind: OpKind) -> Meaning | None:
     types = [port.type for port in known.outputs if not port.is_list]
     found = {name: _type_source(known, name) for name in types if isinstance(name, str)}
     computes = row.kernel and Trait.ELEMENTWISE in row.traits and row.category != "layout"
-    return row.but(
-        kernel=partial(_unless_subnormal, row) if computes else row.kernel,
+    return (only_if(_has_no_subnormals, row) if computes else row).but(
         inputs=tuple(port.name for port in takewhile(lambda port: port.is_single, known.inputs)),
         defaults={**row.defaults, **known.defaults},
         dtypes=tuple("" if each is None else each for each in types) or ("",),
@@ -36,12 +33,10 @@ def meaning(kind: OpKind) -> Meaning | None:
     )
 
 
-def _unless_subnormal(row: Meaning, op: Op) -> Any:
+def _has_no_subnormals(op: Op) -> bool:
     """TensorFlow computes with the smallest floats as if they were 0."""
-    for array in op.arrays():
-        if array.dtype.kind == "f" and ((array != 0) & (abs(array) < np.finfo(array.dtype).tiny)).any():
-            raise Undecided
-    return row.compute(op)
+    floats = (array for array in op.arrays() if array.dtype.kind == "f")
+    return not any(((array != 0) & (abs(array) < np.finfo(array.dtype).tiny)).any() for array in floats)
 
 
 def _type_source(known: Signature, name: str) -> Source:

@@ -14,7 +14,7 @@ from explorer.ops import costs, creation, elementwise, indexing, linear, reducti
 from explorer.ops.elementwise import same_shape
 from explorer.ops.indexing import STRIDED_SLICE
 from explorer.ops.meaning import Attribute, Category, Fixed, Input, Meaning, Source, Trait
-from explorer.ops.op import Each, Op, Rule, Undecided, unknown_dims
+from explorer.ops.op import Each, Op, Rule, Undecided, only_if, unknown_dims
 from explorer.ops.reshaping import result_shape
 
 
@@ -27,12 +27,6 @@ def _constant_type(op: Op) -> Type | None:
     """Only a constant whose data is never made comes to its rule."""
     value = op.param("value")
     return value if isinstance(value, Type) else None
-
-
-def _cast(op: Op) -> Any:
-    if op.param("Truncate"):  # It cuts a float's last bits off, where numpy rounds.
-        raise Undecided
-    return elementwise.CAST.compute(op)
 
 
 def _equality(op: Op) -> Any:
@@ -139,7 +133,7 @@ def _floor_divide(a: np.ndarray, b: np.ndarray) -> object:
 
 def _filled_like(value: int) -> Meaning:
     filled = _rule(same_shape, "shape").but(traits=Trait.PURE | Trait.READS_TYPE_ONLY)
-    return filled.but(kernel=lambda op: np.full(reshaping.result_shape(op), value))
+    return filled.but(kernel=lambda op: np.full(result_shape(op), value))
 
 
 def _select(op: Op) -> Shape:
@@ -162,7 +156,8 @@ _ELEMENTWISE = {
     "Identity Snapshot": elementwise.IDENTITY,
     "IdentityN StopGradient PreventGradient": _COPY,
     "CheckNumerics EnsureShape Print RefIdentity": _COPY.but(traits=Trait.NONE, kernel=None, operands=(0,)),
-    "Cast": elementwise.CAST.reading(to=Attribute("DstT")).but(kernel=_cast),
+    # With Truncate it cuts a float's last bits off, where numpy rounds.
+    "Cast": only_if(lambda op: not op.param("Truncate"), elementwise.CAST.reading(to=Attribute("DstT"))),
     "Add AddV2": elementwise.ADD.but(traits=elementwise.POINTWISE),  # It also joins strings.
     "AddN": elementwise.SUM,
     "Sub": elementwise.SUBTRACT,
