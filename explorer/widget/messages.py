@@ -12,7 +12,8 @@ from msgspec import Struct
 from explorer.ir.records import NodeId, ValueId
 from explorer.session.verification.report import Verdict
 from explorer.view.layout.scenes import Scene
-from explorer.view.queries.slices import Cells, Statistics
+from explorer.view.queries.slices import Cells
+from explorer.view.queries.statistics import Statistics
 
 # Envelopes.
 

@@ -3,15 +3,12 @@
 import base64
 import gzip
 import html
-import os
-import re
 from collections import defaultdict
-from collections.abc import Iterator
-from itertools import pairwise
 from pathlib import Path
 
 from explorer.session.history import History
 from explorer.support.garbage_collection import collector_paused
+from explorer.widget.folders import without_folders
 from explorer.widget.messages import Contents
 from explorer.widget.panels.history import history_state
 from explorer.widget.protocol import RECORDERS, REQUESTS, encode
@@ -30,17 +27,6 @@ _TEMPLATE = """<!doctype html>
 <script type="module">{code}</script>
 </html>
 """
-
-# Where the files of other machines usually are: a model's properties can tell where it was made.
-_USUAL_ROOTS = ("home", "Users", "root", "tmp", "var", "private", "mnt", "content", "data", "workspace")
-_NAME = r"""[^\s/\\"'<>|:,;]+"""
-_SEPARATOR = r"(?:/|(?:\\\\)+)"  # JSON doubles a backslash, and so did any repr before it.
-# Each pattern starts with a fixed character, which makes the search quick, and only then looks back.
-_STARTS_A_WORD = r"(?:(?<![\w.+/\\-]{0})|(?<=\\[nt]{0})|(?<=file://{0}))"
-_DRIVE = rf":(?<=[A-Za-z]:){_STARTS_A_WORD.format('.:')}(?:(?:\\\\)+|/(?={_NAME}/))"
-_TRACEBACK = r'/(?<=File \\"/)'  # A stack trace's paths can start anywhere.
-_MORE = re.compile(rf"{_NAME}{_SEPARATOR}")
-_MORE_WITH_SPACES = re.compile(rf'[^/\\"\n]{{1,255}}{_SEPARATOR}')
 
 
 def page_html(session: History, weights: bool = False) -> str:
@@ -62,55 +48,3 @@ def page_html(session: History, weights: bool = False) -> str:
         recording=base64.b64encode(gzip.compress(lines.encode(), _COMPRESSION, mtime=0)).decode(),
         code=Path(__file__).with_name("page.js").read_text(encoding="utf-8"),
     )
-
-
-def without_folders(text: str, session: History) -> str:
-    """JSON text, with `…/model.onnx` for `/home/me/models/model.onnx`, since a page gets shared.
-
-    Paths come in any message, option or line of source, so the page is searched as a whole. The names of
-    nodes look like paths too (`/encoder/layer.0/Add`), and must stay.
-    """
-    roots = "|".join(map(re.escape, {*_USUAL_ROOTS, *_roots(session)}))
-    rooted = re.compile(rf"/{_STARTS_A_WORD.format('/')}(?:{roots})/")
-    spans = [found.span() for found in rooted.finditer(text)]
-    own = {_start(name, 0) for name in _names(session) if rooted.match(name)} if spans else set()
-    spans = [span for span in spans if _start(text, span[0]) not in own]
-    spans += [(found.start() - 1, found.end()) for found in re.finditer(_DRIVE, text)]
-    spans += [found.span() for found in re.finditer(_TRACEBACK, text)]
-    parts, done = list[str](), 0
-    for start, end in sorted(spans):
-        if start >= done:
-            parts += text[done:start], "…/"
-            done = _end_of_folders(text, start, end)
-    return "".join([*parts, text[done:]])
-
-
-def _start(text: str, at: int) -> tuple[str, ...]:
-    """The first two parts of a path, or of a name that looks like one."""
-    return tuple(re.split(r"[^\w.-]", text[at + 1 : at + 200], maxsplit=2)[:2])
-
-
-def _end_of_folders(text: str, start: int, end: int) -> int:
-    """A space ends a path, unless it is in the name of a folder that exists."""
-    while found := _MORE.match(text, end) or _MORE_WITH_SPACES.match(text, end):
-        if found.re is _MORE_WITH_SPACES and not os.path.isdir(text[start : found.end()]):
-            break
-        end = found.end()
-    return end
-
-
-def _roots(session: History) -> Iterator[str]:
-    """The first folders of this machine's paths, and of those that the session was given."""
-    yield from os.listdir(os.sep)
-    passes = [*(step.applied for step in session.steps if step.applied), *session.upcoming]
-    for value in (value for each in passes for value in each.options.values()):
-        if isinstance(value, os.PathLike) or (isinstance(value, str) and os.path.splitext(value)[1]):
-            yield from Path(value).parts[1:2] if Path(value).is_absolute() else ()
-
-
-def _names(session: History) -> Iterator[str]:
-    graphs = [step.graph for step in session.steps]
-    yield from (each.name for each in (*graphs[0].nodes, *graphs[0].values))
-    for before, after in pairwise(graphs):
-        yield from (new.name for _, _, new in before.nodes.changes(after.nodes) if new)
-        yield from (new.name for _, _, new in before.values.changes(after.values) if new)

@@ -13,7 +13,7 @@ import explorer
 from explorer import examples
 from explorer.dialects.paddle.schema import messages as paddle_messages
 from explorer.dialects.tensorflow.messages import messages as tensorflow_messages
-from explorer.widget.page import without_folders
+from explorer.widget.folders import without_folders
 from tests.helpers.drawings import drawing
 
 # As torch 2.13 writes them.

@@ -21,7 +21,7 @@ class Onnx(Dialect):
     builder_opset = 18
 
     def recognises(self, path: Path) -> bool:
-        from .skim import encoding_of
+        from .sniffing import encoding_of
 
         return path.suffix.lower().startswith((".onnx", ".ort")) or encoding_of(path) is not None
 
@@ -36,7 +36,7 @@ class Onnx(Dialect):
         write_file(graph, path)
 
     def named_weights(self, path: Path) -> Iterable[Path]:
-        from .skim import data_locations
+        from .sniffing import data_locations
 
         return (path.parent / each for each in data_locations(path) if "\0" not in each and len(each) < 256)
 
@@ -71,7 +71,7 @@ class Onnx(Dialect):
         return provenance(node)
 
     def quantization(self, graph: GraphReader, value: ValueId) -> Quantization | None:
-        from .notes import quantization_of
+        from .quantization import quantization_of
 
         return quantization_of(graph, value)
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import BinaryIO, TypeAlias
 
 from explorer.dialects.neighbours import neighbours, other_user
-from explorer.dialects.onnx.skim import data_locations
+from explorer.dialects.onnx.sniffing import data_locations
 from explorer.dialects.onnx.tensor_writer import is_external, raw_chunks, raw_size
 from explorer.ir.tensor import Tensor
 from explorer.support.saving import holds

@@ -8,7 +8,8 @@ from google.protobuf.message import DecodeError, Message
 from onnx import ModelProto, TensorProto, numpy_helper, parser, printer, serialization
 
 from explorer.dialects.onnx.ort_format import read_ort
-from explorer.dialects.onnx.skim import DAMAGED, ENCODINGS, TOO_DEEP, Encoding, encoding_of, read_text, skim
+from explorer.dialects.onnx.skim import DAMAGED, TOO_DEEP, skim
+from explorer.dialects.onnx.sniffing import ENCODINGS, Encoding, encoding_of, read_text
 from explorer.ir.weight_file import WeightFile
 from explorer.support.errors import ModelError
 

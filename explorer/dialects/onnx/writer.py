@@ -11,7 +11,8 @@ from explorer.dialects.files import dialects_with_suffix
 from explorer.dialects.onnx.data_file import DataFile, Reference, references_in_place
 from explorer.dialects.onnx.encodings import encode
 from explorer.dialects.onnx.serializer import serialize
-from explorer.dialects.onnx.skim import ENCODINGS, RAW_DATA, Encoding, field_header
+from explorer.dialects.onnx.skim import RAW_DATA, field_header
+from explorer.dialects.onnx.sniffing import ENCODINGS, Encoding
 from explorer.dialects.onnx.tensor_writer import TensorWriter, is_external, raw_chunks, raw_size, write_data
 from explorer.dialects.onnx.tensors import TypedTensor
 from explorer.dialects.raw import MAX_PROTO_BYTES

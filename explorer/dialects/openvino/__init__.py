@@ -61,7 +61,7 @@ class OpenVino(Dialect):
         return provenance(node)
 
     def quantization(self, graph: GraphReader, value: ValueId) -> Quantization | None:
-        from .notes import quantization_of
+        from .quantization import quantization_of
 
         return quantization_of(graph, value)
 

@@ -10,8 +10,9 @@ from typing import TypeAlias
 from explorer.dialects.names import UniqueNames
 from explorer.dialects.openvino import attributes
 from explorer.dialects.openvino.attributes import dtype_of, precision_name, type_name
-from explorer.dialects.openvino.markup import Interface, attributes_text, port_map_lines, quoted
+from explorer.dialects.openvino.markup import attributes_text, quoted
 from explorer.dialects.openvino.notes import extras_of
+from explorer.dialects.openvino.port_maps import Interface, port_map_lines
 from explorer.dialects.openvino.records import (
     DIALECT_NAME,
     NO_DATA,

@@ -10,14 +10,8 @@ from lxml.etree import _Element
 from explorer.dialects.openvino import attributes
 from explorer.dialects.openvino.attributes import UNTYPED, dtype_of, element_of
 from explorer.dialects.openvino.constants import Layout, layout_of, stored_tensor
-from explorer.dialects.openvino.markup import (
-    Interface,
-    attributes_of,
-    children,
-    integer,
-    read_port_maps,
-    source_text,
-)
+from explorer.dialects.openvino.markup import attributes_of, children, integer, source_text
+from explorer.dialects.openvino.port_maps import Interface, read_port_maps
 from explorer.dialects.openvino.records import (
     NO_DATA,
     PORT_MAPS,

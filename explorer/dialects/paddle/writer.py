@@ -5,9 +5,10 @@ from pathlib import Path
 from explorer.dialects.neighbours import check_unshared
 from explorer.dialects.paddle import DIALECT
 from explorer.dialects.paddle.legacy.writing import write_program
-from explorer.dialects.paddle.parameters import BARE_NAME, parameter_chunks, parameter_path, without_variables
+from explorer.dialects.paddle.parameters import BARE_NAME, parameter_chunks, parameter_path
 from explorer.dialects.paddle.pir.writing import write_document
 from explorer.dialects.paddle.records import PIR, form_of
+from explorer.dialects.paddle.updates import without_variables
 from explorer.ir.graph import Graph
 from explorer.ir.tensor import Tensor
 from explorer.shapes.infer import infer

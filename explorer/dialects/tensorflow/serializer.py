@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from explorer.dialects.names import UniqueNames
 from explorer.dialects.tensorflow.attributes import FunctionName, write_attribute
-from explorer.dialects.tensorflow.blocks import known_ports
+from explorer.dialects.tensorflow.forms import known_ports
 from explorer.dialects.tensorflow.messages import Message, messages
 from explorer.dialects.tensorflow.notes import add_inherited, trace_of
 from explorer.dialects.tensorflow.records import (

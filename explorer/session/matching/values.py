@@ -4,11 +4,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import NamedTuple
 
 from explorer.ir.records import MAIN, BlockId, Node, NodeId, Value, ValueId
-from explorer.session.matching.pairing import (
-    Pairing,
-    Side,
-    same_op,
-)
+from explorer.session.matching.pairing import Pairing, Side, same_op
 
 _TELLING_SIZE = 16  # Smaller constants are equal by chance.
 

@@ -18,10 +18,7 @@ from explorer.ir.types import Type
 from explorer.passes.editor import Editor
 from explorer.runtime.errors import CompileError
 from explorer.session.verification.flow import is_lookup
-from explorer.session.verification.outputs import (
-    Disagreement,
-    paired_outputs,
-)
+from explorer.session.verification.outputs import Disagreement, paired_outputs
 from explorer.session.verification.tolerance import NOISE_MARGIN, Mismatch, distance
 from explorer.session.verification.trial import Run, Trial
 from explorer.shapes.infer import infer

@@ -15,14 +15,11 @@ from explorer.runtime.errors import RunError
 from explorer.runtime.inputs import elements
 from explorer.runtime.program import Settings
 from explorer.session.verification.change import Change, Region
-from explorer.session.verification.flow import (
-    steering,
-)
+from explorer.session.verification.flow import steering
 from explorer.session.verification.local import Captured, Sides, completed
 from explorer.session.verification.tolerance import Mismatch, Strain, Tolerance
-from explorer.session.verification.wide_values import (
-    UPSTREAM_LEVELS,
-)
+
+_LEVELS = 3  # Conditions in a row that are forced in every combination.
 
 
 def hidden_mismatch(
@@ -60,11 +57,9 @@ def hidden_mismatch(
         if node.block != MAIN and not ending.isdisjoint(node.outputs):
             del guards[node.id]
     pairs = [(key, key) for key in sorted(ends) if key in before.values]
-    levels = sorted({level % UPSTREAM_LEVELS for level in guards.values()})
+    levels = sorted({level % _LEVELS for level in guards.values()})
     for choice in range(1 << len(levels)) if guards and pairs else ():
-        forced = {
-            key: bool(choice >> levels.index(level % UPSTREAM_LEVELS) & 1) for key, level in guards.items()
-        }
+        forced = {key: bool(choice >> levels.index(level % _LEVELS) & 1) for key, level in guards.items()}
         graphs = _forced(before, forced), _forced(after, forced)
         with suppress(RunError):  # A condition often guards against sizes that the other path cannot take.
             if region is None or wrong:

@@ -43,7 +43,6 @@ _MANY = 1 << 16  # Elements. With so many, one sample of wide values holds enoug
 _UPSTREAM_SAMPLES = 24
 _BALANCING_MOVES = 4
 _NEAR = 64  # Nodes upstream whose thresholds are tried.
-UPSTREAM_LEVELS = 3  # Conditions in a row that are forced in every combination.
 
 
 class WideCheck:

@@ -9,8 +9,9 @@ from operator import or_
 from typing import Literal, TypeAlias
 
 from explorer.ir.records import MAIN, BlockId, ValueId
-from explorer.view.layout.outline import Outline, shared_scope
+from explorer.view.layout.outline import Outline
 from explorer.view.layout.partition import Needs, acyclic_runs, dissolve_small, narrow_cuts, quotient, within
+from explorer.view.layout.scopes import shared_scope
 from explorer.view.layout.wiring import Item, Sides
 
 Child: TypeAlias = "Group | Item"

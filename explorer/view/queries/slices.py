@@ -1,27 +1,19 @@
-"""What is shown of a tensor's elements: their statistics, and the plane for a heatmap.
-
-`offline/slices.ts` cuts the same planes in an exported page.
-"""
+"""The plane of a tensor that a heatmap shows. `offline/slices.ts` cuts the same in an exported page."""
 
 import base64
-import math
-from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
-from explorer.ir.dtypes import Array, DType, dtype_name
+from explorer.ir.dtypes import Array, dtype_name
 from explorer.view.style import shorten
 
 _MOST_CELLS = 128  # Along each side.
 _MOST_TEXTS = 16
 _LONGEST_TEXT = 200
-_BINS = 36
-_CHUNK = 1 << 15  # Elements widened at a time: they stay in the cache.
-_TOO_FEW_FOR_STATISTICS = 8
 
 
 class View(Struct):
@@ -89,7 +81,7 @@ def _plane(array: Array, view: View) -> Array:
     return np.moveaxis(part, axes, range(len(axes))).reshape(sizes)
 
 
-def _as_floats(array: Array) -> Array:
+def as_floats(array: Array) -> Array:
     """As f32 if that loses nothing. Complex numbers give their magnitude, and opaque types their codes."""
     if array.dtype.names:
         array = array[array.dtype.names[0]]
@@ -99,10 +91,10 @@ def _as_floats(array: Array) -> Array:
 
 
 def _difference(plane: Array, minus: Array) -> Array:
-    result = _as_floats(plane).astype("<f8")
+    result = as_floats(plane).astype("<f8")
     corner = tuple(slice(min(sizes)) for sizes in zip(plane.shape, minus.shape, strict=True))
     with np.errstate(invalid="ignore", over="ignore"):
-        result[corner] -= _as_floats(minus[corner])
+        result[corner] -= as_floats(minus[corner])
     return result
 
 
@@ -112,7 +104,7 @@ def _pooled(plane: Array) -> tuple[Array, tuple[int, int]]:
         return plane, (1, 1)
     starts, rows = np.arange(0, plane.shape[1], across), []
     for top in range(0, len(plane), down):  # A band at a time, since weights can be large.
-        band = _as_floats(plane[top : top + down])
+        band = as_floats(plane[top : top + down])
         low = np.minimum.reduceat(band.min(axis=0), starts)
         high = np.maximum.reduceat(band.max(axis=0), starts)
         rows.append(np.where(-low > high, low, high))
@@ -124,77 +116,6 @@ def _cells(array: Array, view: View, shown: Array) -> Cells:
     if shown.dtype.kind in "OSUT":
         data = [shorten(str(element), _LONGEST_TEXT) for element in shown.flat]
     else:
-        shown = _as_floats(shown)
+        shown = as_floats(shown)
         data = base64.b64encode(shown.tobytes()).decode()
     return Cells(dtype_name(array.dtype), array.shape, view, data, wide=shown.itemsize == 8)
-
-
-class Statistics(Struct):
-    """Of the finite elements, but for the two counts."""
-
-    minimum: float
-    maximum: float
-    mean: float
-    deviation: float
-    zeros: int
-    nans: int
-    infinities: int
-    histogram: list[int]  # Equal bins from the minimum to the maximum.
-
-
-def elements_text(array: Array) -> str:
-    if array.dtype.hasobject or not array.size:
-        return _printed(array)
-    return _printed_bytes(array.tobytes(), array.dtype, array.shape)
-
-
-@lru_cache(maxsize=1024)
-def _printed_bytes(data: bytes, dtype: DType, shape: tuple[int, ...]) -> str:
-    """numpy is slow to print, and a model holds the same few small constants over and over."""
-    return _printed(np.frombuffer(data, dtype).reshape(shape))
-
-
-def _printed(array: Array) -> str:
-    shown = array.astype(np.float32) if array.dtype.kind == "V" and not array.dtype.names else array
-    return shorten(np.array2string(shown, max_line_width=40, precision=4, separator=", "), 2000)
-
-
-def statistics(array: Array) -> Statistics | None:
-    """None for what has no numbers to speak of: text, codes, a handful of elements, or nothing finite."""
-    if array.dtype.kind in "OSUTc" or array.dtype.names or array.size <= _TOO_FEW_FOR_STATISTICS:
-        return None
-    count, nans, zeros, low, high = 0, 0, 0, math.inf, -math.inf
-    for finite, left_out in _finite_chunks(array):
-        count += finite.size
-        nans += left_out
-        zeros += int(np.count_nonzero(finite == 0))
-        low, high = float(finite.min(initial=low)), float(finite.max(initial=high))
-    if not count:
-        return None
-
-    # Moments are taken of places between the extremes, which neither overflow nor cancel.
-    half_range = high / 2 - low / 2
-    counts, total, squares = np.zeros(_BINS + 1, np.int64), 0.0, 0.0
-    for finite, _ in _finite_chunks(array):
-        places = finite.astype(np.float64)
-        places *= 0.5
-        places -= low / 2
-        places /= half_range or 1
-        total, squares = total + float(places.sum()), squares + float(np.einsum("i,i", places, places))
-        places *= _BINS
-        counts += np.bincount(places.astype(np.intp), minlength=_BINS + 1)
-    *histogram, highest = counts.tolist()
-    histogram[-1] += highest
-    centre = total / count
-    deviation = math.sqrt(max(squares / count - centre**2, 0)) * 2 * half_range
-    mean = low * (1 - centre) + high * centre
-    return Statistics(low, high, mean, deviation, zeros, nans, array.size - count - nans, histogram)
-
-
-def _finite_chunks(array: Array) -> Iterator[tuple[Array, int]]:
-    """The finite elements, a chunk at a time, each with the number of NaNs that were among them."""
-    flat = array.reshape(-1)
-    for start in range(0, flat.size, _CHUNK):
-        chunk = _as_floats(flat[start : start + _CHUNK])
-        finite = np.isfinite(chunk)
-        yield (chunk, 0) if finite.all() else (chunk[finite], int(np.isnan(chunk).sum()))

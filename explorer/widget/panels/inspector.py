@@ -11,7 +11,8 @@ from explorer.ir.tensor import Tensor
 from explorer.plugins.dialect import dialect_named
 from explorer.support.errors import WeightsError
 from explorer.view.queries import details
-from explorer.view.queries.slices import Slice, View, array_slice, elements_text, statistics, whole_array
+from explorer.view.queries.slices import Slice, View, array_slice, whole_array
+from explorer.view.queries.statistics import elements_text, statistics
 from explorer.widget.messages import Constant
 from explorer.widget.protocol import Recorded, recorder, request
 from explorer.widget.viewer import Viewer

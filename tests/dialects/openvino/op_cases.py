@@ -4,16 +4,7 @@ import numpy as np
 import openvino as ov
 import openvino.opset16 as op
 
-from tests.dialects.openvino.models import (
-    accumulate,
-    branch,
-    dim,
-    filled,
-    ints,
-    repeat,
-    scalar,
-    vector,
-)
+from tests.dialects.openvino.models import accumulate, branch, dim, filled, ints, repeat, scalar, vector
 from tests.dialects.openvino.op_parts import (
     boxes,
     detections,

@@ -5,13 +5,7 @@ import openvino as ov
 import openvino.opset16 as op
 from openvino.utils.node_factory import NodeFactory
 
-from tests.dialects.openvino.models import (
-    dim,
-    filled,
-    ints,
-    scalar,
-    vector,
-)
+from tests.dialects.openvino.models import dim, filled, ints, scalar, vector
 
 
 def make(name, *inputs, opset=16, **attributes):

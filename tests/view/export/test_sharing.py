@@ -15,7 +15,7 @@ from onnx import TensorProto, helper
 import explorer
 from explorer import examples
 from explorer.ir.weight_file import WeightFile
-from explorer.widget.page import without_folders
+from explorer.widget.folders import without_folders
 from tests.helpers.drawings import drawing, onnx_model
 
 

@@ -13,7 +13,7 @@ from explorer.ir.types import Shape, Type
 from explorer.view.labels import array_label, type_label
 from explorer.view.queries.details import node_details
 from explorer.view.queries.overlays import overlay
-from explorer.view.queries.slices import statistics
+from explorer.view.queries.statistics import statistics
 from tests.helpers.drawings import drawing
 
 

@@ -15,9 +15,10 @@ from explorer.dialects.paddle.legacy.attributes import OpAttributes
 from explorer.dialects.paddle.legacy.survey import Statement, Survey, Variable, is_statistic
 from explorer.dialects.paddle.ops.arguments import CARRIED, INPUT_SLOTS, OUTPUT_SLOTS, arrange
 from explorer.dialects.paddle.ops.table import signature
-from explorer.dialects.paddle.parameters import read_parameters, with_variables
+from explorer.dialects.paddle.parameters import read_parameters
 from explorer.dialects.paddle.records import DIALECT_NAME, LEGACY, Attributes, OpMeta, op_kind, unread_results
 from explorer.dialects.paddle.schema import messages
+from explorer.dialects.paddle.updates import with_variables
 from explorer.ir.graph import Graph
 from explorer.ir.records import MAIN, Block, BlockId, Header, Node, NodeId, OpKind, Value, ValueId
 from explorer.ir.types import UNKNOWN_TYPE, Type

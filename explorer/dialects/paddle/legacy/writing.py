@@ -15,7 +15,6 @@ from explorer.dialects.paddle.legacy.survey import NO_VARIABLE
 from explorer.dialects.paddle.ops.arguments import CARRIED, INPUT_SLOTS, OUTPUT_SLOTS, REFERENCE
 from explorer.dialects.paddle.ops.layers import is_training
 from explorer.dialects.paddle.ops.table import input_slots, output_slots, signature
-from explorer.dialects.paddle.parameters import ASSIGN, Updates
 from explorer.dialects.paddle.records import (
     OpMeta,
     as_read,
@@ -25,6 +24,7 @@ from explorer.dialects.paddle.records import (
     write_shape,
 )
 from explorer.dialects.paddle.schema import VarType, messages
+from explorer.dialects.paddle.updates import ASSIGN, Updates
 from explorer.ir.dtypes import FLOAT32
 from explorer.ir.graph import Graph
 from explorer.ir.provenance import metas_of

@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 
 from explorer.dialects.paddle.ops.arguments import WRITTEN, changed_operand
-from explorer.dialects.paddle.parameters import read_parameters, with_variables
+from explorer.dialects.paddle.parameters import read_parameters
 from explorer.dialects.paddle.pir.encoding import DOMAINS, decode_attribute, decode_type
 from explorer.dialects.paddle.records import (
     DIALECT_NAME,
@@ -27,6 +27,7 @@ from explorer.dialects.paddle.records import (
     op_kind,
     unread_results,
 )
+from explorer.dialects.paddle.updates import with_variables
 from explorer.ir.graph import Graph
 from explorer.ir.records import MAIN, Block, BlockId, Header, Node, NodeId, OpKind, Problem, Value, ValueId
 from explorer.ir.tensor import Tensor

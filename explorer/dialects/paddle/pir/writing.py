@@ -7,7 +7,6 @@ from typing import Any
 
 from explorer.dialects.names import UniqueNames
 from explorer.dialects.paddle.ops.arguments import WRITTEN, changed_operand
-from explorer.dialects.paddle.parameters import ASSIGN, Updates
 from explorer.dialects.paddle.pir.encoding import CPU, DOMAINS, encode_attribute, encode_type
 from explorer.dialects.paddle.pir.reading import INPUT_OPS, PARAMETER, SCOPE, YIELD
 from explorer.dialects.paddle.records import (
@@ -18,6 +17,7 @@ from explorer.dialects.paddle.records import (
     is_set_aside,
     write_shape,
 )
+from explorer.dialects.paddle.updates import ASSIGN, Updates
 from explorer.ir.facts import Fact
 from explorer.ir.graph import Graph
 from explorer.ir.provenance import metas_of

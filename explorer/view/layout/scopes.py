@@ -1,0 +1,102 @@
+"""The scope that each box of a block is drawn in."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Mapping
+from itertools import chain
+
+from explorer.ir.provenance import Scope, name_scope
+from explorer.view.layout.wiring import Item, Link
+
+_WRAPPER_SHARE = 0.85
+_FAMILY = 5  # The fewest like-named items that make a group.
+_CROWD = 64
+_LEADING_WORD = re.compile(r"[^\d./:]*")
+
+
+def shared_scope(scopes: Collection[Scope]) -> Scope:
+    first, last = min(scopes, default=()), max(scopes, default=())
+    while last[: len(first)] != first:
+        first = first[:-1]
+    return first
+
+
+def block_scopes(
+    names: Mapping[Item, str], terminals: Mapping[Item, str], links: Mapping[Item, list[Link]]
+) -> dict[Item, Scope]:
+    """A scope for each node and terminal of a block. `names` is in dataflow order."""
+    families = _terminal_families(terminals)
+    sizes = Counter(families.values())
+    # Hundreds of like-named inputs are weights, and belong with their readers.
+    crowd = [
+        item for item in terminals if families[item] and sizes[families[item]] > _CROWD and not links[item]
+    ]
+    found = dict.fromkeys(crowd) | _named_scopes(names)
+    scopes = {item: scope for item, scope in found.items() if scope is not None}
+    if nameless := [item for item, scope in found.items() if scope is None]:
+        if scopes:
+            _adopt(nameless, scopes, terminals, links)
+        scopes = dict.fromkeys(nameless, ()) | scopes
+    kept = {item: (f"{word}*",) if word and sizes[word] >= _FAMILY else () for item, word in families.items()}
+    return kept | _unwrapped(scopes)
+
+
+def _named_scopes(names: Mapping[Item, str]) -> dict[Item, Scope | None]:
+    """Dots alone are weak evidence: `present.0.key` and `conv2d_0.tmp_1` name outputs, not modules."""
+    found = {item: name_scope(name) for item, name in names.items()}
+    dotted = {item: scope[0] for item, scope in found.items() if scope and "/" not in names[item]}
+    if dotted:
+        among_paths = len(dotted) * 4 < sum("/" in name for name in names.values())
+        sizes = Counter(dotted.values())
+        found |= {item: None for item, top in dotted.items() if among_paths or sizes[top] < _FAMILY}
+    return found
+
+
+def _unwrapped(scopes: dict[Item, Scope]) -> dict[Item, Scope]:
+    """Drop outer levels that hold nearly everything, such as `model`: a frame round it all says nothing."""
+    inside = distinct = Counter(scopes.values())
+    wrapper: Scope = ()
+    while True:
+        depth, sizes = len(wrapper), Counter[str]()
+        for scope, count in inside.items():
+            if len(scope) > depth:
+                sizes[scope[depth]] += count
+        if max(sizes.values(), default=0) <= _WRAPPER_SHARE * len(scopes):
+            break
+        wrapper += (sizes.most_common(1)[0][0],)
+        inside = Counter({scope: count for scope, count in inside.items() if scope[: depth + 1] == wrapper})
+    if not wrapper:
+        return scopes
+    stripped = {
+        scope: scope[len(wrapper if scope in inside else shared_scope((scope, wrapper))) :]
+        for scope in distinct
+    }
+    return {item: stripped[scope] for item, scope in scopes.items()}
+
+
+def _adopt(
+    nameless: list[Item],
+    scopes: dict[Item, Scope],
+    terminals: Mapping[Item, str],
+    links: Mapping[Item, list[Link]],
+) -> None:
+    """A nameless node joins its consumers or, with none (Assign), its producers."""
+    readers: dict[Item, list[Item]] = {item: [] for item in nameless}
+    for item in chain(scopes, nameless, terminals):
+        for source, _, _ in links[item]:
+            if source in readers:
+                readers[source].append(item)
+    for item in reversed(nameless):
+        if near := [scopes[reader] for reader in readers[item] if reader in scopes]:
+            scopes[item] = shared_scope(near)
+    for item in nameless:
+        if item not in scopes:
+            near = [scopes[source] for source, _, _ in links[item] if source in scopes]
+            returned = any(reader in terminals for reader in readers[item])
+            if near and not returned:
+                scopes[item] = shared_scope(near)
+
+
+def _terminal_families(terminals: Mapping[Item, str]) -> dict[Item, str]:
+    """Inputs and outputs stay in view, except long families such as `past_key_values.N.key`."""
+    return {item: _LEADING_WORD.findall(name)[0].rstrip("_") for item, name in terminals.items()}
