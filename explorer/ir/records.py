@@ -50,9 +50,10 @@ class Node(NamedTuple):
         return self.kind.name
 
     @property
-    def results(self) -> list[ValueId]:
+    def results(self) -> tuple[ValueId, ...]:
         """The outputs that are not omitted."""
-        return [key for key in self.outputs if key is not None]
+        outputs: Any = self.outputs
+        return tuple(key for key in outputs if key is not None) if None in outputs else outputs
 
     @property
     def label(self) -> str:

@@ -112,7 +112,12 @@ def meaning(kind: OpKind) -> Meaning:
 
 def is_pure(node: Node) -> bool:
     """Whether its results depend on its inputs alone, so that it can be folded or merged."""
-    return Trait.PURE in meaning(node.kind).traits and not node.bodies
+    return not node.bodies and _is_pure_kind(node.kind)
+
+
+@cache
+def _is_pure_kind(kind: OpKind) -> bool:
+    return Trait.PURE in meaning(kind).traits  # Remembered, since flags are slow.
 
 
 def family(node: Node) -> str:

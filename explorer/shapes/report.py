@@ -105,7 +105,9 @@ def computed_values(graph: Graph) -> Iterator[ValueId]:
     """The outputs of nodes, bodies included, that are neither constants nor the model's inputs."""
     inputs = set(graph.main.inputs)
     for node in graph.walk(MAIN):
-        yield from (key for key in node.results if key not in inputs and graph.constant(key) is None)
+        for key in node.results:
+            if key not in inputs and graph.constant(key) is None:
+                yield key
 
 
 def resolved_share(graph: Graph) -> tuple[int, int]:

@@ -220,7 +220,10 @@ def _disputed_values(graph: Graph) -> set[ValueId]:
 
     def made(key: NodeId) -> list[ValueId]:
         node = graph.nodes[key]
-        return node.results + [value for body in node.bodies.values() for value in graph.blocks[body].inputs]
+        return [
+            *node.results,
+            *(value for body in node.bodies.values() for value in graph.blocks[body].inputs),
+        ]
 
     def following(key: NodeId) -> list[NodeId | None]:
         owner = graph.blocks[graph.nodes[key].block].owner

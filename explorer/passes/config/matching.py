@@ -278,7 +278,7 @@ def _point(survey: Survey, name: str, side: str) -> tuple[Node | None, list[Valu
     if len(nodes) > 1:
         raise ConfigError(f"{len(nodes)} nodes are named '{name}'; name the {side} point by its output")
     if nodes:
-        return nodes[0], nodes[0].results
+        return nodes[0], list(nodes[0].results)
     try:
         value = survey.graph.find_value(name)
     except UnknownNameError:

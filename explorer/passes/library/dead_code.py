@@ -1,7 +1,7 @@
 """Removing what nothing needs."""
 
 from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import islice
 
 from explorer.ir.draft import Draft
 from explorer.ir.records import MAIN, BlockId, Node, NodeId
@@ -61,12 +61,18 @@ def _live_nodes(graph: Draft, kept: list[NodeId | None]) -> set[NodeId]:
         yield from (graph.values[value].producer for value in graph.blocks[block].outputs)
         yield from (node.id for node in graph.members(block) if not is_droppable(graph, node))
 
-    def needs(key: NodeId) -> list[NodeId | None]:
-        node = graph.nodes[key]
-        sources = [graph.values[value].producer for value in node.inputs if value is not None]
-        return [*sources, *node.controls, *chain(*map(roots, node.bodies.values()))]
-
-    return set(reachable([*kept, *roots(MAIN)], needs))
+    # It visits every node, so the walk is written out.
+    live: set[NodeId] = set()
+    waiting = [*kept, *roots(MAIN)]
+    while waiting:
+        if (key := waiting.pop()) is not None and key not in live:
+            live.add(key)
+            node = graph.nodes[key]
+            waiting += [graph.values[value].producer for value in node.inputs if value is not None]
+            waiting += node.controls
+            for body in node.bodies.values():
+                waiting += roots(body)
+    return live
 
 
 def _with_readers(graph: Draft, start: Node) -> list[NodeId]:

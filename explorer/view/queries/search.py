@@ -62,8 +62,9 @@ def search_lines(graph: Graph, nodes: Iterable[Node]) -> dict[NodeId, str]:
                 for name, attribute in node.attrs.items()
             )
         line = f"\top:{node.op}\tcategory:{meaning(node.kind).category}\tname:{node.name}"
-        for value in map(graph.values.__getitem__, node.results):
-            line += f"\tname:{value.name}{_type_entries(graph.type(value.id))}"
+        for result in node.results:
+            value = graph.values[result]
+            line += f"\tname:{value.name}{_type_entries(graph.type(result))}"
             line += "".join(f"\tname:{alias}" for alias in value.aliases)
             line += "" if value.tensor is None else "\tis:constant"
         # Inputs and initializers are no nodes, so they are found through their readers.

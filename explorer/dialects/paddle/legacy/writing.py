@@ -277,9 +277,10 @@ class _Writer:
 
     def _declaration(self, key: ValueId, name: str, tensor: Tensor | None = None) -> Any:
         value, known = self._graph.values[key], tensor.type if tensor else self._graph.type(key)
-        kind = VarType.DENSE_TENSOR_ARRAY if known.containers else VarType.DENSE_TENSOR
-        variable = messages.VarDesc(type={"type": kind})
-        if value.meta is not None:
+        variable = messages.VarDesc()
+        if value.meta is None:
+            variable.type.type = VarType.DENSE_TENSOR_ARRAY if known.containers else VarType.DENSE_TENSOR
+        else:
             variable.CopyFrom(value.meta)
         variable.name = name
         if variable.persistable != (tensor is not None):
@@ -338,9 +339,10 @@ def _add_copy(block: Any, source: str, target: str) -> None:
 
 
 def _write_slots(slots: Any, filled: _Slots) -> None:
-    present = {slot.parameter for slot in slots}
-    for slot in slots:
-        slot.arguments[:] = filled.get(slot.parameter, ())
+    present = set()
+    for slot in slots[:]:  # A slice is quicker to go through than protobuf's own list.
+        present.add(name := slot.parameter)
+        slot.arguments[:] = filled.get(name, ())
     for name, arguments in filled.items():
         if name not in present:
             slots.add(parameter=name, arguments=arguments)
