@@ -11,7 +11,7 @@ export const plural = (number: number, one: string, many = `${one}s`): string =>
 export function quantity(number: number, unit = ""): string {
   const size = Number(Math.abs(number || 1).toPrecision(3)); // Rounded first, or 999,999 would be "1000 k".
   const power = Math.min(5, Math.max(0, Math.floor(Math.log10(size) / 3)));
-  const digits = Number((number / 1000 ** power).toPrecision(3));
+  const digits = numberText(Number((number / 1000 ** power).toPrecision(3)), 3);
   return `${digits} ${["", "k", "M", "G", "T", "P"][power]}${unit}`.trim();
 }
 
