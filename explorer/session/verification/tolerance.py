@@ -151,8 +151,8 @@ def distance(old: Any, new: Any) -> float:
     changed = (a != b) & ((a == a) | (b == b))
     if not (is_float(a.dtype) and changed.any()):
         return float(np.count_nonzero(changed))
-    was, now = a[changed].astype(float), b[changed].astype(float)
     with np.errstate(all="ignore"):
+        was, now = a[changed].astype(float), b[changed].astype(float)
         gaps = np.abs(now - was) / (np.abs(was) + (_typical(a.reshape(-1)) or 1))
     return float(np.nan_to_num(gaps, nan=np.inf, posinf=np.inf).max())
 
