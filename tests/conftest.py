@@ -32,7 +32,7 @@ def pytest_collection_modifyitems(config, items):
     needs = {item: [name for mark in item.iter_markers("framework") for name in mark.args] for item in items}
     if wanted := config.getoption("framework"):
         # Its format's own tests too, since it is their default runtime once it is installed.
-        own = config.rootpath / "tests" / "dialects" / wanted
+        own = config.rootpath / "tests" / "dialects" / {"torch": "pytorch"}.get(wanted, wanted)
         chosen = {item for item in items if wanted in needs[item] or own in item.path.parents}
         chosen -= {item for item in items if item.get_closest_marker("without_framework")}
         config.hook.pytest_deselected(items=[item for item in items if item not in chosen])
