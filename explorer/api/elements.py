@@ -8,10 +8,10 @@ from typing import Any, NamedTuple, NoReturn, Self
 from explorer.ir import graph, records, text
 from explorer.ir.draft import Draft
 from explorer.ir.dtypes import Array, DType
-from explorer.ir.provenance import Provenance, SourceFrame, name_scope
+from explorer.ir.provenance import Module, Provenance, SourceFrame
 from explorer.ir.quantization import Quantization
 from explorer.ir.types import Shape, Type
-from explorer.ops.meaning import meaning
+from explorer.ops.places import place_of
 from explorer.plugins.dialect import dialect_named
 from explorer.shapes.assumptions import guarded_type
 from explorer.shapes.why import Explanation, why
@@ -147,10 +147,12 @@ class Node(Immutable):
     @property
     def scope(self) -> tuple[str, ...]:
         """The modules around it, outermost first: from the file's metadata, or else from its name."""
-        if (told := self._provenance().scope) is not None:
-            return told
-        marks_an_output = not self._record.outputs and meaning(self._record.kind).category == "interface"
-        return () if marks_an_output else name_scope(self.name) or ()  # As in `logits/sink_port_0`.
+        return place_of(self._graph, self._record).scope
+
+    @property
+    def modules(self) -> tuple[Module, ...]:
+        """Those that were running when it was recorded, with their paths and classes, outermost first."""
+        return place_of(self._graph, self._record).modules
 
     @property
     def source(self) -> tuple[SourceFrame, ...]:

@@ -27,10 +27,36 @@ class SourceFrame(NamedTuple):
     code: str = ""  # Empty if the model does not quote it.
 
 
+class Module(NamedTuple):
+    """A module that was running when a node was recorded."""
+
+    path: str  # As in `named_modules()`: "encoder.layer.0", and "" for the model itself.
+    class_name: str = ""  # With its package, if the file gives that.
+    call: int = 0  # Which of its calls this is, counted from 0, if the file tells them apart.
+
+
+class Place(NamedTuple):
+    """Where a node lies in its model. The part of its provenance that a picture needs of every node."""
+
+    scope: Scope
+    modules: tuple[Module, ...] = ()  # Outermost first.
+
+
 class Provenance(NamedTuple):
     metadata: Mapping[str, str] = EMPTY
     source: tuple[SourceFrame, ...] = ()  # Innermost last.
-    scope: Scope | None = None  # None leaves it to the node's name.
+    scope: Scope | None = None  # None leaves it to the modules, or without any to the node's name.
+    modules: tuple[Module, ...] = ()  # Outermost first.
+
+    @property
+    def place(self) -> Place | None:
+        if self.scope is not None:
+            return Place(self.scope, self.modules)
+        return module_place(self.modules) if self.modules else None
+
+
+def module_place(modules: tuple[Module, ...]) -> Place:
+    return Place(path_scope(modules[-1].path), modules)
 
 
 def inherit(nodes: Iterable[Node], *first: Any) -> tuple[Any, ...]:

@@ -11,7 +11,7 @@ from explorer.support.errors import ModelError, PluginError
 
 if TYPE_CHECKING:
     from explorer.ir.graph import Graph, GraphReader
-    from explorer.ir.provenance import Provenance
+    from explorer.ir.provenance import Place, Provenance
     from explorer.ir.quantization import Quantization
     from explorer.ir.records import Node, OpKind, ValueId
     from explorer.ir.variables import VariableAccess
@@ -99,6 +99,11 @@ class Dialect:
     def provenance(self, graph: GraphReader, node: Node) -> Provenance | None:
         """From the node's `meta` and what it has inherited. Asked for one node at a time, never at load."""
         return None
+
+    def place(self, graph: GraphReader, node: Node) -> Place | None:
+        """None leaves it to the name. A picture asks this of every node, so answer it sooner if you can."""
+        told = self.provenance(graph, node)
+        return None if told is None else told.place
 
     def quantization(self, graph: GraphReader, value: ValueId) -> Quantization | None:
         """None unless the model fixes it."""

@@ -67,6 +67,22 @@ def test_scopes_in_metadata(notes, scope):
     assert explorer.load(exported(notes=notes)).nodes[0].scope == scope
 
 
+def test_modules_have_paths_and_classes():
+    classes = "['m.M', 'm.Enc', 'm.Block', 'nn.Linear', 'aten.linear']"
+    listed = {"pkg.torch.onnx.name_scopes": SCOPES, "pkg.torch.onnx.class_hierarchy": classes}
+    paths = ["", "encoder", "encoder.layer.0", "encoder.layer.0.fc"]
+    for notes in listed, {"namespace": NAMESPACE}:
+        modules = explorer.explore(exported(notes=notes)).run().graph.nodes[0].modules
+        assert [each.path for each in modules] == paths
+        assert [each.class_name for each in modules] == ["m.M", "m.Enc", "m.Block", "nn.Linear"]
+
+
+def test_what_torch_calls_an_empty_stack_is_no_module():
+    empty = "_empty_nn_module_stack_from_metadata_hook"
+    node = explorer.load(exported(notes={"namespace": f"{empty}: {empty}/size: aten.sym_size"})).nodes[0]
+    assert (node.scope, node.modules) == ((), ())
+
+
 def test_without_metadata_the_name_tells_the_scope_or_nothing_does():
     names = {
         "/encoder/layer.0/fc/Add": SCOPE,

@@ -6,7 +6,7 @@ from typing import Any
 
 from explorer.dialects import TEXT_PROTO_SUFFIXES
 from explorer.ir.graph import Graph, GraphReader
-from explorer.ir.provenance import Provenance
+from explorer.ir.provenance import Place, Provenance
 from explorer.ir.quantization import Quantization
 from explorer.ir.records import Node, OpKind, ValueId
 from explorer.ops.meaning import Meaning
@@ -69,6 +69,11 @@ class Onnx(Dialect):
         from .notes import provenance
 
         return provenance(node)
+
+    def place(self, graph: GraphReader, node: Node) -> Place | None:
+        from .modules import place
+
+        return place(node)
 
     def quantization(self, graph: GraphReader, value: ValueId) -> Quantization | None:
         from .quantization import quantization_of

@@ -6,10 +6,11 @@ from typing import Any
 
 from onnx import GraphProto, NodeProto, TensorAnnotation, TensorProto, ValueInfoProto
 
+from explorer.dialects.onnx.modules import place
 from explorer.dialects.onnx.names import ValueNames
 from explorer.dialects.onnx.records import BlockOrigin
 from explorer.dialects.onnx.types import text
-from explorer.ir.provenance import Provenance, Scope, SourceFrame, path_scope, traceback_frames
+from explorer.ir.provenance import Provenance, SourceFrame, traceback_frames
 from explorer.ir.records import Block, Node, Value
 
 Noted = NodeProto | TensorProto | ValueInfoProto
@@ -40,17 +41,7 @@ def provenance(node: Node) -> Provenance:
     source = traceback_frames(metadata.get("pkg.torch.onnx.stack_trace", doc)) or tuple(
         SourceFrame(file, int(line)) for file, line in reversed(_SCRIPT_FRAME.findall(doc))
     )
-    return Provenance(metadata, source, _module_scope(metadata))
-
-
-def _module_scope(metadata: Mapping[str, str]) -> Scope | None:
-    """PyTorch lists the whole path of each module around a node, and last the node itself."""
-    if paths := re.findall("'([^']*)'", metadata.get("pkg.torch.onnx.name_scopes", "")):
-        return path_scope(paths[-2]) if len(paths) > 1 else None
-    if not (around := metadata.get("namespace", "").rpartition("/")[0]):
-        return None
-    path, has_class, _ = around.rpartition("/")[2].partition(": ")
-    return path_scope(path if has_class else around)
+    return Provenance(metadata, source, *place(node) or ())
 
 
 def annotations_of(block: Block) -> Sequence[TensorAnnotation]:
