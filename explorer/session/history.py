@@ -22,7 +22,8 @@ from explorer.passes.running import run_pass
 from explorer.runtime.evaluator import WorkerEvaluator
 from explorer.runtime.inputs import GivenInputs
 from explorer.runtime.runner import Runner
-from explorer.session.measurements.errors import Errors, measure_errors
+from explorer.session.measurements.errors import Errors
+from explorer.session.measurements.step_errors import measure_errors
 from explorer.session.step import Step
 from explorer.session.verification import Report, StepVerdict, verify
 from explorer.support.cancelling import cancellable

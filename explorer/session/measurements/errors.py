@@ -1,24 +1,58 @@
-"""How far each tensor of one model is from its match in another that is meant to differ a little."""
+"""How far each tensor of a model is from its reference, and which layers are to blame.
+
+This is the result alone. `step_errors.py` fills it by running two steps.
+"""
 
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import cached_property
+from typing import Literal, NamedTuple
 
-import numpy as np
-
-from explorer.ir.dtypes import is_float
 from explorer.ir.graph import Graph
 from explorer.ir.records import Node, NodeId, ValueId
-from explorer.runtime.inputs import GivenInputs
-from explorer.runtime.program import Settings
+from explorer.ir.text import aligned
 from explorer.session.measurements import Overlay, TableRow
-from explorer.session.measurements.capture import capture
+from explorer.session.measurements.distance import Distance
 
-_JUMP = 4.0  # Times the worst error upstream. Errors that merely add up grow more slowly.
-_ROUNDING = 1e-5  # What f32 arithmetic in another order may leave.
-_MASK, _NARROW_MASK = -1e30, -1e4
+ROUNDING = 1e-5  # What f32 arithmetic in another order may leave.
+_JUMP = 4.0  # Times the own error of the usual layer.
 _LISTED = 10
+
+Cause = Literal["weights", "activations"]
+
+
+@dataclass(frozen=True, repr=False)
+class LayerError:
+    node: Node
+    tensor: str
+    value: ValueId  # The tensor's id.
+    local: float  # What the layer adds when it is given right inputs.
+    total: float  # In a whole run.
+    sqnr_db: float  # This and the cosine are of the layer's own error.
+    cosine: float
+    clipped: float = 0.0  # The share of elements that lie outside the range of their quantisation.
+    cause: Cause | None = None
+
+    @classmethod
+    def of(
+        cls,
+        graph: Graph,
+        node: Node,
+        value: ValueId,
+        local: Distance,
+        total: Distance,
+        clipped: float = 0.0,
+        cause: Cause | None = None,
+    ) -> "LayerError":
+        name = graph.values[value].name
+        return cls(node, name, value, local.error, total.error, local.sqnr_db, local.cosine, clipped, cause)
+
+    def __repr__(self) -> str:
+        cause = f", from its {self.cause}" if self.cause else ""
+        return (
+            f"{self.node.label}, '{self.tensor}': own error {self.local:.2g}{cause}; total {self.total:.2g}"
+        )
 
 
 class Jump(NamedTuple):
@@ -35,10 +69,27 @@ class Jump(NamedTuple):
 class Errors:
     """An error is |after − before| / |before| over a whole tensor; infinite with a new NaN or infinity."""
 
-    graph: Graph  # The second model, whose ids and names these are.
-    values: Mapping[ValueId, float]
-    jumps: Sequence[Jump]  # In the order of the graph.
-    incomparable: int  # Matched tensors whose shapes differ, or of which only one holds floats.
+    graph: Graph  # The model that was measured, whose ids and names these are.
+    values: Mapping[ValueId, float]  # In a whole run.
+    layers: Sequence[LayerError]  # In the order of the graph.
+    incomparable: int = 0  # Matched tensors whose shapes differ, or of which only one holds floats.
+
+    @cached_property
+    def ranked(self) -> list[LayerError]:
+        """The worst own error first."""
+        return sorted(self.layers, key=lambda layer: -layer.local)
+
+    @cached_property
+    def jumps(self) -> list[Jump]:
+        """The layers whose own error stands out, in the order of the graph."""
+        own = sorted(layer.local for layer in self.layers)
+        least = max(ROUNDING, _JUMP * own[(len(own) - 1) // 2]) if len(own) > 2 else ROUNDING
+        upstream = self._upstream()
+        return [
+            Jump(layer.node, layer.tensor, layer.total, upstream.get(layer.node.id, 0.0))
+            for layer in self.layers
+            if layer.local > least or layer.local == math.inf
+        ]
 
     @property
     def nodes(self) -> dict[NodeId, float]:
@@ -58,10 +109,11 @@ class Errors:
         return Overlay("Relative error", amounts, combine="max")
 
     def table(self) -> tuple[str, list[TableRow]]:
-        where = "at:" if self.jumps else "nowhere."
-        return f"Relative error, over {len(self.values):,} tensors. It jumps {where}", [
-            TableRow(node.op, tensor, f"{upstream:.2g} → {error:.2g}", [node])
-            for node, tensor, error, upstream in self.jumps
+        caption = f"Relative error, over {len(self.values):,} tensors. "
+        caption += "Each layer's own:" if self._culprits else "No layer adds any."
+        return caption, [
+            TableRow(layer.node.op, layer.tensor, f"{layer.local:.2g}", [layer.node])
+            for layer in self._culprits[:_LISTED]
         ]
 
     def __repr__(self) -> str:
@@ -71,56 +123,34 @@ class Errors:
         outputs = [key for key in self.graph.main.outputs if key in self.values]
         worst = sorted(outputs, key=self.values.__getitem__, reverse=True)[:_LISTED]
         lines += [f"output '{self.graph.values[key].name}': {self.values[key]:.2g}" for key in worst]
-        lines.append("the error jumps at:" if self.jumps else "the error jumps nowhere")
-        return "\n".join([*lines, *(f"  {jump}" for jump in self.jumps)])
+        if not self._culprits:
+            return "\n".join([*lines, "no layer adds an error beyond rounding"])
+        rows = [("own", "total", "SQNR", "cosine", "clipped", "cause", "layer")]
+        rows += [_cells(layer) for layer in self._culprits[:_LISTED]]
+        more = len(self._culprits) - _LISTED
+        return "\n".join([*lines, *aligned(rows), *[f"and {more:,} more, in .ranked"] * (more > 0)])
+
+    @property
+    def _culprits(self) -> list[LayerError]:
+        return [layer for layer in self.ranked if layer.local > ROUNDING]
+
+    def _upstream(self) -> dict[NodeId, float]:
+        """For each node, the worst error of all that it comes from."""
+        graph, found = self.graph, {}
+        worst = {key: self.values.get(key, 0.0) for key in graph.main.inputs}
+        for node in graph.walk():
+            found[node.id] = before = max((worst.get(key, 0.0) for key in graph.reads(node)), default=0.0)
+            worst |= {key: max(before, self.values.get(key, 0.0)) for key in node.results}
+        return found
 
 
-def measure_errors(
-    before: Graph, after: Graph, inputs: GivenInputs, seed: int, settings: tuple[Settings, Settings]
-) -> Errors:
-    """Run two graphs of one lineage, each with its settings, on the same inputs."""
-
-    def measure(inner: bool) -> dict[ValueId, float | None]:
-        runs = capture(before, after, inputs, seed, settings, inner)
-        return {pair[1]: _worst(runs.arrays(pair)) for pair in runs.pairs}
-
-    measured = measure(inner=True)
-    errors = {key: error for key, error in measured.items() if error is not None}
-    jumps = _jumps(after, errors)
-    if any(each.optimize for each in settings):  # Nothing is fused across a tensor that is handed out.
-        errors |= {key: error for key, error in measure(inner=False).items() if error is not None}
-    return Errors(after, errors, jumps, len(measured) - len(errors))
-
-
-def _worst(arrays: Sequence[tuple[object, object]]) -> float | None:
-    errors = [error for old, new in arrays if (error := _relative_error(old, new)) is not None]
-    return max(errors) if len(errors) == len(arrays) else None
-
-
-def _relative_error(old: object, new: object) -> float | None:
-    if not (isinstance(old, np.ndarray) and isinstance(new, np.ndarray)) or old.shape != new.shape:
-        return None
-    if is_float(old.dtype) != is_float(new.dtype) or {old.dtype.kind, new.dtype.kind} & set("OUSc"):
-        return None
-    was, now = old.astype(np.float64).reshape(-1), new.astype(np.float64).reshape(-1)
-    # Masks stand for minus infinity with the lowest number of their type, which differs between types.
-    with np.errstate(all="ignore"):
-        alike = (was == now) | (np.isnan(was) & np.isnan(now))
-        masked = (np.minimum(was, now) <= _MASK) & (np.maximum(was, now) <= _NARROW_MASK)
-        ordinary = np.isfinite(was) & np.isfinite(now) & ~masked
-        if not (ordinary | alike | masked).all():
-            return math.inf
-        distance, size = np.linalg.norm(now[ordinary] - was[ordinary]), np.linalg.norm(was[ordinary])
-    return float(distance / size) if size else float(distance > 0)
-
-
-def _jumps(graph: Graph, errors: Mapping[ValueId, float]) -> list[Jump]:
-    jumps, worst = [], {key: errors.get(key, 0.0) for key in graph.main.inputs}
-    for node in graph.order():
-        upstream = max((worst.get(key, 0.0) for key in graph.reads(node)), default=0.0)
-        for key in node.results:
-            error = errors.get(key, 0.0)
-            worst[key] = max(upstream, error)
-            if error > max(_JUMP * upstream, _ROUNDING):
-                jumps.append(Jump(node, graph.values[key].name, error, upstream))
-    return jumps
+def _cells(layer: LayerError) -> tuple[str, str, str, str, str, str, str]:
+    return (
+        f"{layer.local:.2g}",
+        f"{layer.total:.2g}",
+        f"{layer.sqnr_db:.1f} dB",
+        f"{layer.cosine:.4f}",
+        f"{layer.clipped:.2%}" if layer.clipped else "",
+        layer.cause or "",
+        f"{layer.node.label} → '{layer.tensor}'",
+    )
