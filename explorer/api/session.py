@@ -44,7 +44,7 @@ class Branch(Sequence[Step]):
 
     def activate(self) -> None:
         """Make this branch the session's current one."""
-        tip = self._steps[-1].ir
+        tip = self._steps[-1]._whole
         self._owner.ir.switch(next(n for n, line in enumerate(self._owner.ir.branches) if tip in line))
 
     def __repr__(self) -> str:
@@ -96,7 +96,7 @@ class Session(Closing):
 
     @pipeline.setter
     def pipeline(self, upcoming: Iterable[str | Pass]) -> None:
-        done = self.ir.steps[-1].plan.at
+        done = self.ir.line[-1].plan.at
         if isinstance(upcoming, Pipeline) and upcoming[:done] == self.pipeline[:done]:
             upcoming = upcoming[done:]  # As after `+=`: the whole pipeline, and not only what is left.
         self.ir.plan(registry.listed_pipeline(upcoming, self.graph.dialect))
@@ -108,6 +108,10 @@ class Session(Closing):
     def step_rewrite(self) -> Step | None:
         """Make the next pass's next rewrite. `step()` finishes the pass."""
         return self._wrap_any(self.ir.step_rewrite())
+
+    def undo_rewrite(self) -> Step | None:
+        """Take back one rewrite, of this pass or else of the one before. None at the start."""
+        return self._wrap_any(self.ir.undo_rewrite())
 
     def apply(
         self,
@@ -139,8 +143,9 @@ class Session(Closing):
     def redo(self) -> Step | None:
         return self._wrap_any(self.ir.redo())
 
-    def goto(self, index: int) -> Step:
-        return self._wrap(self.ir.goto(index))
+    def goto(self, index: int, *, rewrites: int | None = None) -> Step:
+        """Go to the end of a step, or to where it has made only its first `rewrites`."""
+        return self._wrap(self.ir.goto(index, rewrites))
 
     def switch(self, branch: int | Branch) -> None:
         """Make one of `branches` current."""
@@ -183,7 +188,7 @@ class Session(Closing):
         with self.ir.changing():
             index = self.index if after is None else after
             found = self.ir.errors(inputs, before, index, seed, **given)
-            if show:
+            if show and self.ir.checked_index(index) != self.index:
                 self.ir.goto(index)
         return found
 
@@ -263,6 +268,7 @@ class Session(Closing):
         return self.graph._id(node)
 
     def _wrap(self, ir: Point) -> Step:
+        ir = ir.whole or ir
         if ir not in self._steps:
             self._steps[ir] = Step(ir)
         return self._steps[ir]

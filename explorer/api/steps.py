@@ -62,8 +62,13 @@ class Step(Immutable):
     """The graph after one pass, and what the pass did."""
 
     def __init__(self, ir: Point) -> None:
-        self.ir = ir
+        self._whole = ir
         self._graph = Graph(ir.graph)
+
+    @property
+    def ir(self) -> Point:
+        """While the session stands inside the step, it has only the rewrites made so far."""
+        return self._whole.part or self._whole
 
     @property
     def name(self) -> str:
@@ -71,7 +76,7 @@ class Step(Immutable):
 
     @property
     def graph(self) -> Graph:
-        if self._graph.ir is not self.ir.graph:  # The step has grown by a rewrite.
+        if self._graph.ir is not self.ir.graph:  # The step has grown or shrunk by a rewrite.
             self._graph = Graph(self.ir.graph)
         return self._graph
 
@@ -93,6 +98,11 @@ class Step(Immutable):
     def declined(self) -> Sequence[Declined]:
         """Rewrites that nearly matched, each with its `node` and `reason`."""
         return self.ir.declined
+
+    @property
+    def output(self) -> str:
+        """What the pass printed."""
+        return "".join(f"{line.text}\n" for line in self.ir.printed)
 
     @property
     def skipped(self) -> str | None:

@@ -144,3 +144,13 @@ def replay(start: Graph, rewrites: Iterable[Rewrite]) -> Graph:
         for place, key, _, record in rewrite.edits:
             put(draft, place, key, record)
     return draft.freeze()
+
+
+def rewind(end: Graph, rewrites: Sequence[Rewrite], start: Graph) -> Graph:
+    """Take back the last rewrites that `replay` made on the way from `start` to `end`."""
+    draft = Draft(end)
+    draft.problems = start.problems  # Those of removed nodes return with them.
+    for rewrite in reversed(rewrites):
+        for place, key, record, _ in reversed(rewrite.edits):
+            put(draft, place, key, record)
+    return draft.freeze()

@@ -13,10 +13,12 @@ from explorer.ir.table import Table
 from explorer.ops.apply import apply_rule, op_of
 from explorer.ops.passthrough import is_passthrough
 from explorer.passes.base import Pass
+from explorer.passes.failure import PassFailedError, calls_of
 from explorer.passes.journal import Declined, Edit, Place, Rewrite, Source, replay
+from explorer.passes.printing import Printed, keeping_output
 from explorer.passes.rewriter import Evaluator, Rewriter
 from explorer.shapes.infer import infer
-from explorer.support.errors import Cancelled, ExplorerError, PassError
+from explorer.support.errors import Cancelled, ExplorerError
 from explorer.support.garbage_collection import collector_paused
 from explorer.support.walking import reachable
 
@@ -32,6 +34,7 @@ class Outcome:
     recorded: Sequence[Rewrite] | None = None  # None if the graph was made whole.
     declined: Sequence[Declined] = ()
     skipped: str | None = None
+    printed: Sequence[Printed] = ()
 
     @cached_property
     def rewrites(self) -> Sequence[Rewrite]:
@@ -87,18 +90,19 @@ def run_pass(
     applied: Pass, graph: Graph, evaluator: Evaluator | None = None, tick: Callable[[int], None] | None = None
 ) -> Outcome:
     """Raises PassError if the pass fails. Graphs are immutable, so nothing is changed then."""
-    rewriter = None
+    rewriter: Rewriter | None = None
+    printed: list[Printed] = []
     try:
-        with collector_paused():
+        with collector_paused(), keeping_output(printed, lambda: rewriter.at if rewriter else None):
             if (reason := applied.skip_reason(graph)) is not None:
-                return Outcome(applied, graph, graph, (), skipped=reason)
+                return Outcome(applied, graph, graph, (), skipped=reason, printed=printed)
             start = infer(graph) if applied.needs_shapes else graph
             rewriter = Rewriter(start, evaluator, tick)
             whole = rewriter.run(applied)
             if whole is not None and applied.at is not None:
                 raise ExplorerError("it works on the whole graph, so it cannot be applied at chosen nodes")
             if whole is None and not rewriter.rewrites:
-                return Outcome(applied, graph, graph, (), rewriter.declined)
+                return Outcome(applied, graph, graph, (), rewriter.declined, printed=printed)
             result = rewriter.graph.freeze() if whole is None else whole
             if fault := _find_fault(start, result, look_for_cycles=not applied.built_in):
                 raise ExplorerError(f"it left an invalid graph: {fault}")
@@ -108,13 +112,16 @@ def run_pass(
             if not (applied.built_in or applied.starts_baseline) and (fault := _find_conflict(start, result)):
                 raise ExplorerError(f"it left an invalid graph: {fault}")
             recorded = rewriter.rewrites if whole is None else None
-            return Outcome(applied, start, result, recorded, rewriter.declined)
+            return Outcome(applied, start, result, recorded, rewriter.declined, printed=printed)
     except Cancelled:
         raise
     except Exception as error:
         place = f" at {rewriter.at.label}" if rewriter and rewriter.at else ""
         cause = str(error) if isinstance(error, ExplorerError) else f"{type(error).__name__}: {error}"
-        raise PassError(f"{graph.header.title}: pass '{applied.name}' failed{place}: {cause}") from error
+        failure = PassFailedError(f"{graph.header.title}: pass '{applied.name}' failed{place}: {cause}")
+        failure.calls, failure.printed = calls_of(error), printed
+        failure.node = rewriter.at if rewriter else None
+        raise failure from error
 
 
 def _find_fault(before: Graph, after: Graph, look_for_cycles: bool) -> str | None:

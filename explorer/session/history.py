@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from copy import copy
 from dataclasses import replace
 from functools import partial
 from numbers import Integral
@@ -16,12 +17,14 @@ from explorer.passes import registry
 from explorer.passes.base import Pass
 from explorer.passes.config.entries import read_config
 from explorer.passes.config.transformations import transformations_config
+from explorer.passes.failure import PassFailedError
 from explorer.passes.journal import Rewrite
 from explorer.passes.pipeline import Plan
 from explorer.passes.running import run_pass
 from explorer.runtime.evaluator import WorkerEvaluator
 from explorer.runtime.inputs import GivenInputs
 from explorer.runtime.runner import Runner
+from explorer.session.matching import align
 from explorer.session.measurements.errors import Errors
 from explorer.session.measurements.step_errors import measure_errors
 from explorer.session.step import Step
@@ -51,14 +54,16 @@ class History:
     ) -> None:
         passes = tuple(registry.default_pipeline(graph) if pipeline is None else pipeline)
         self.lock = threading.RLock()
-        self.steps = [Step(name, graph, seconds=seconds, plan=Plan(passes))]  # The current branch.
+        self.line = [Step(name, graph, seconds=seconds, plan=Plan(passes))]  # The current branch.
         self.index = 0
+        self.failure: PassFailedError | None = None  # Of the last command, if a pass failed in it.
+        self._is_scrubbing = False  # Whether the user has come here by rewrites.
         self.last_report: Report | None = None
         # The call that remakes the steps that no pass of ours made, without the runner's options.
         self.opening: str | None = None
         self.runner_options = runner_options
         self.on_progress: list[Callable[[Progress], None]] = []
-        self._tips = [self.steps[0]]  # The last step of each branch.
+        self._tips = [self.line[0]]  # The last step of each branch.
         self._observers = Observers()
         self.on_close = Observers()
         self.is_closed = False
@@ -69,8 +74,14 @@ class History:
     # Where we are
 
     @property
+    def steps(self) -> list[Step]:
+        """`line` as it is seen: the current step may have only its first rewrites."""
+        return [step.part or step for step in self.line]
+
+    @property
     def current(self) -> Step:
-        return self.steps[self.index]
+        step = self.line[self.index]
+        return step.part or step
 
     @property
     def graph(self) -> Graph:
@@ -78,12 +89,12 @@ class History:
 
     @property
     def pipeline(self) -> tuple[Pass, ...]:
-        return self.steps[-1].plan.passes
+        return self.line[-1].plan.passes
 
     @property
     def upcoming(self) -> tuple[Pass, ...]:
         """The passes that follow the branch's last step. One that is half done is still among them."""
-        return self.steps[-1].plan.upcoming
+        return self.line[-1].plan.upcoming
 
     @property
     def branches(self) -> list[list[Step]]:
@@ -92,7 +103,7 @@ class History:
 
     @property
     def branch(self) -> int:
-        return self._tips.index(self.steps[-1])
+        return self._tips.index(self.line[-1])
 
     def diff(self, before: int | Step, after: int | Step) -> Diff:
         """Between indices of the current branch, or steps of any."""
@@ -121,33 +132,53 @@ class History:
     def step(self) -> Step | None:
         """Redo, finish a half-done pass, or apply the pipeline's next one."""
         with self.changing():
-            if self.index < len(self.steps) - 1:
-                return self.redo()
-            if (step := self.current).shown is not None and step in self._tips:
+            step, is_inside = self.line[self.index], self.current.whole is not None
+            self._move(self.index)
+            if step.shown is not None and step in self._tips:
+                step.begun_with = None
                 if _is_redefined(step):
                     return self._branch_off(self._finish(self._again(step)))
                 return self._finish(step)
+            if is_inside:
+                return step
+            if self.index < len(self.line) - 1:
+                return self.redo()
             if not self.upcoming:
                 return None
             return self.record(self._finish(self._run_next()))  # Recorded last, in case of an interrupt.
 
     def step_rewrite(self) -> Step | None:
-        """Make one rewrite. After an undo, it goes through the undone pass again on a new branch."""
+        """Make one rewrite, or redo it. Only a pass that now acts otherwise starts a branch."""
         with self.changing():
             step = self.current
-            if step.shown is not None and step.outcome and step in self._tips:
+            if step.shown is not None and step.outcome and (step.whole or step in self._tips):
                 if _is_redefined(step):
-                    return self._branch_off(self._begin(self._again(step)))
+                    return self._branch_off(self._begin(self._again(step.whole or step)))
                 if step.shown < len(step.outcome.rewrites):
-                    step.show(step.shown + 1)
-                    return step
+                    return self._show(step.shown + 1)
                 self._finish(step)
-            if self.index < len(self.steps) - 1:
-                undone = self.steps[self.index + 1]
-                if (undone.shown is not None or len(undone.rewrites) < 2) and not _is_redefined(undone):
-                    return self.redo()
-                return self.record(self._begin(self._again(undone)))
-            return self.record(self._begin(self._run_next())) if self.upcoming else None
+            if self.index < len(self.line) - 1:
+                return self._enter(self.line[self.index + 1])
+            if not self.upcoming:
+                return None
+            step = self._run_next()
+            step.begun_with = step.plan
+            return self.record(self._begin(step))
+
+    def undo_rewrite(self) -> Step | None:
+        """Take back one rewrite. A step that has one or none is left whole, for the end of the one before."""
+        with self.changing():
+            if not self.index:
+                return None
+            step, made = self.line[self.index], len(self.current.rewrites)
+            if made > 1:
+                self._show(made - 1)
+            elif self._is_provisional(step) and sum(step.parent in each for each in self.branches) == 1:
+                self._withdraw(step)
+            else:
+                self._move(self.index - 1)
+            self._is_scrubbing = True
+            return self.current
 
     def apply(self, wanted: str | Pass, /, **options: Any) -> Step:
         """Run any pass here. After an undo it starts a branch; the pipeline is not consumed."""
@@ -157,7 +188,7 @@ class History:
 
     def run(self) -> None:
         with self.changing():
-            self.index = len(self.steps) - 1
+            self.goto(-1)
             while self.step() is not None:
                 pass
 
@@ -166,26 +197,45 @@ class History:
             return self.goto(self.index - 1) if self.index else None
 
     def redo(self) -> Step | None:
+        """Inside a step, this redoes the rest of it."""
         with self.changing():
-            return self.goto(self.index + 1) if self.index < len(self.steps) - 1 else None
+            index = self.index + (self.current.whole is None)
+            return self.goto(index) if index < len(self.line) else None
 
-    def goto(self, index: int) -> Step:
+    def goto(self, index: int, rewrites: int | None = None) -> Step:
+        """To the end of a step, or to where it has made only so many rewrites."""
         with self.changing():
-            self.index = self.checked_index(index)
-            return self.current
+            index = self.checked_index(index)
+            if rewrites is None:
+                self._move(index)
+                return self.current
+            if not isinstance(rewrites, Integral) or not 0 < rewrites <= self.reach(index):
+                step, most = f"step {index} ({self.line[index].name})", self.reach(index)
+                has = f"rewrites 1 to {most:,}" if most else "none"
+                raise ExplorerError(f"there is no rewrite {rewrites!r}: {step} has {has}")
+            if index != self.index:
+                self._move(index)
+            self._is_scrubbing = True
+            return self._show(int(rewrites))
+
+    def reach(self, index: int) -> int:
+        """How many rewrites of a step can be gone through. A half-done one grows until a step follows it."""
+        step = self.line[index]
+        return len(step.outcome.rewrites if step.outcome and step in self._tips else step.rewrites)
 
     def switch(self, branch: int) -> None:
         """Make another branch current, at its last step."""
         with self.changing():
             if not isinstance(branch, Integral) or not -len(self._tips) <= branch < len(self._tips):
                 raise ExplorerError(f"there is no branch {branch!r}: the session has {len(self._tips)}")
-            self.steps = self._tips[branch].line()
-            self.index = len(self.steps) - 1
+            self._move(0)
+            self.line = self._tips[branch].line()
+            self.index = len(self.line) - 1
 
     def plan(self, upcoming: Iterable[str | Pass]) -> None:
         """Set the passes that follow the branch's last step."""
         with self.changing():
-            tip = self.steps[-1]
+            tip = self.line[-1]
             passes = tuple(registry.find(each, tip.graph.header.dialect) for each in upcoming)
             if tip.shown is not None and (not passes or passes[:1] != self.upcoming[:1]):
                 tip.from_pipeline = False  # Finishing it must not consume another pass.
@@ -195,11 +245,13 @@ class History:
         """Add a step whose parent is the current one, and go to it."""
         with self.changing():
             assert step.parent is self.current
+            if step.parent.whole is not None:  # What was only being looked at becomes a branch.
+                self._branch_off(step.parent)
             if step.parent in self._tips:
                 self._tips[self._tips.index(step.parent)] = step
             else:
                 self._tips.append(step)
-            self.steps = [*self.steps[: self.index + 1], step]
+            self.line = [*self.line[: self.index + 1], step]
             self.index += 1
             return step
 
@@ -213,7 +265,8 @@ class History:
     ) -> Report:
         """Run the branch's steps against each other, and mark each with its verdict."""
         with self.changing(), cancellable(self.cancelled):
-            steps, settled = self.steps, set()
+            # The step after one that is partly shown did not start from that part.
+            steps, settled = self.steps if self.index == len(self.line) - 1 else self.line, set()
 
             def mark(found: StepVerdict) -> None:
                 steps[found.index].found = found
@@ -277,9 +330,14 @@ class History:
     def changing(self) -> Iterator[None]:
         """Hold the lock, and tell observers when the outermost change ends."""
         with self.lock:
+            if not self._depth:
+                self.failure = None
             self._depth += 1
             try:
                 yield
+            except PassFailedError as error:
+                self.failure = copy(error)  # Without the traceback, which holds the pass's draft.
+                raise
             finally:
                 self._depth -= 1
                 if not self._depth:
@@ -299,14 +357,74 @@ class History:
                 return step
             plan = plan.advanced(changed=False)
 
-    def _again(self, step: Step) -> Step:
-        """A new step by the same pass, from the same graph. Only the user's code may act otherwise now."""
-        assert step.parent is not None and step.applied is not None
-        if step.user_passes or _is_redefined(step):
-            again = self._run(step.applied, step.parent)
+    def _move(self, index: int) -> None:
+        """Leave the inside of the current step, for the end of any."""
+        self.line[self.index].leave_part()
+        self.index, self._is_scrubbing = index, False
+
+    def _show(self, count: int) -> Step:
+        """The current step with so many rewrites. One that is made stays as it is, and a part stands in."""
+        step = self.line[self.index]
+        if count < len(step.rewrites):
+            self._reopen(step)
+        if step.shown is not None and step in self._tips and (step.part is None or count > step.shown):
+            step.leave_part()
+            step.show(count)
+        elif count == len(step.rewrites):
+            step.leave_part()
         else:
-            again = replace(step, graph=step.parent.graph, note=None, found=None)
-        plan = step.parent.plan.edited_as(self.steps[-1].plan)
+            self._show_part(step, count)
+        return self.current
+
+    def _enter(self, undone: Step) -> Step:
+        """Redo the first rewrite of the next step."""
+        is_long = len(undone.rewrites) > 1
+        if _is_redefined(undone):
+            return self.record(self._begin(self._again(undone)))
+        if undone.user_passes and is_long and not self._is_scrubbing:  # What it calls may have changed.
+            assert undone.outcome is not None
+            made, again = undone.outcome.graph, self._again(undone)
+            if diff_graphs(made, align(made, again.graph)):
+                return self.record(self._begin(again))
+        self.index += 1
+        if is_long:
+            self._show_part(undone, 1)
+        return self.current
+
+    def _is_provisional(self, step: Step) -> bool:
+        """Whether it ends its branch, was made by single rewrites, and holds no finding to lose."""
+        return bool(step.begun_with and step in self._tips and not step.found and not step.measurements)
+
+    def _withdraw(self, step: Step) -> None:
+        """Put its pass back among those that are still to run."""
+        assert step.parent is not None
+        self._move(self.index - 1)
+        self._tips[self._tips.index(step)] = step.parent
+        self.line = self.line[:-1]
+        step.parent.plan = step.parent.plan.edited_as(step.plan)
+        self._reopen(step.parent)
+
+    def _reopen(self, step: Step) -> None:
+        """A provisional step that was finished only by going on to the next is half done again."""
+        if self._is_provisional(step) and step.begun_with and step.shown is None and step.rewrites:
+            step.plan, step.shown, step.note = step.begun_with.edited_as(step.plan), len(step.rewrites), None
+            step.from_pipeline &= step.plan.upcoming[:1] == step.begun_with.upcoming[:1]
+
+    def _again(self, step: Step) -> Step:
+        """A new step by the same pass, as it is now defined, from the same graph."""
+        assert step.parent is not None and step.applied is not None
+        return self._in_place_of(step, self._run(step.applied, step.parent))
+
+    def _show_part(self, step: Step, count: int) -> None:
+        assert step.parent is not None
+        part = step.part or self._in_place_of(step, replace(step, shown=None, note=None))
+        part.show(count)
+        step.part, part.whole = part, step
+
+    def _in_place_of(self, step: Step, again: Step) -> Step:
+        """Give `again` the place in the pipeline that the step had when it began."""
+        assert step.parent is not None
+        plan = step.parent.plan.edited_as(self.line[-1].plan)
         # A phase that restarts may have gone past idle passes to reach it.
         ahead = next((n for n, each in enumerate(plan.upcoming) if each.name == step.name), None)
         again.from_pipeline = step.from_pipeline and ahead is not None
@@ -321,7 +439,7 @@ class History:
 
     def _branch_off(self, step: Step) -> Step:
         """Record it beside the current step."""
-        self.index -= 1
+        self._move(self.index - 1)
         return self.record(step)
 
     def _run(self, wanted: Pass, parent: Step) -> Step:
@@ -334,7 +452,7 @@ class History:
         if self.current is not current:
             raise PassError(f"pass '{applied.name}' moved its own session, so its edits were dropped")
         seconds = time.perf_counter() - started
-        plan = parent.plan.edited_as(self.steps[-1].plan)
+        plan = parent.plan.edited_as(self.line[-1].plan)
         return Step(
             applied.name, outcome.graph, parent, seconds, outcome, plan, user_passes=_user_passes(applied)
         )

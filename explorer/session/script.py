@@ -22,12 +22,14 @@ from explorer.session.tracing.recorder import TracedHistory
 
 
 def to_python(history: History) -> str:
-    script, steps = _Script(history), history.steps
+    script, steps = _Script(history), history.line
     opened = _opened(steps)
     script.open(opened[-1])
     for step in steps[len(opened) :]:
         script.repeat(step)
-    if history.index != len(steps) - 1:
+    if history.current.whole is not None:
+        script.lines.append(f"session.goto({history.index}, rewrites={history.current.shown})")
+    elif history.index != len(steps) - 1:
         script.lines.append(f"session.goto({history.index})")
     return script.text()
 
@@ -93,9 +95,15 @@ class _Script:
         assert applied is not None and parent is not None and step.outcome is not None
         for each in step.user_passes:
             self._define(each)
+        is_partial = step.shown is not None and step.shown < len(step.outcome.rewrites)
+        if is_partial and step.from_pipeline and step is self._history.line[-1] and parent.shown is None:
+            # It is to be half done when the script ends, wherever that goes then.
+            self.lines.append(self._written(lambda writer: self._planning(writer, applied)))
+            self.lines += [f"for _ in range({step.shown}):", "    session.step_rewrite()"]
+            return
         self.lines.append(self._written(lambda writer: self._applying(writer, applied, parent.graph)))
-        if step.shown is not None and step.shown < len(step.outcome.rewrites):
-            self.lines += ["session.undo()", f"for _ in range({step.shown}):", "    session.step_rewrite()"]
+        if is_partial:
+            self.lines.append(f"session.goto(-1, rewrites={step.shown})")
 
     def _define(self, own: Pass) -> None:
         """As it was when the step ran, which its cell may no longer say."""
@@ -125,10 +133,18 @@ class _Script:
         if applied.at is not None:
             nodes = (_node(graph, graph.nodes[key]) for key in sorted(applied.at) if key in graph.nodes)
             arguments.append(f"at=[{', '.join(nodes)}]")
-        for name, value in applied.options.items():
-            text = literal(value) if applied.built_in else self._or_named(writer, value, name)
-            arguments.append(f"{name}={text}")
-        return f"session.apply({', '.join(arguments)})"
+        return f"session.apply({', '.join([*arguments, *self._options(writer, applied)])})"
+
+    def _planning(self, writer: SourceWriter, applied: Pass) -> str:
+        name, options = literal(applied.name), ", ".join(self._options(writer, applied))
+        planned = f"explorer.get_pass({name}).with_options({options})" if options else name
+        return f"session.pipeline = [{planned}]"
+
+    def _options(self, writer: SourceWriter, applied: Pass) -> list[str]:
+        return [
+            f"{name}={literal(value) if applied.built_in else self._or_named(writer, value, name)}"
+            for name, value in applied.options.items()
+        ]
 
     def _or_named(self, writer: SourceWriter, value: Any, name: str) -> str:
         """What no source can stand for is left to the reader, under a name."""

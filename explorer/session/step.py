@@ -8,8 +8,9 @@ from explorer.ir.diff import Diff, diff_graphs
 from explorer.ir.graph import Graph
 from explorer.ir.text import counted, diff_summary
 from explorer.passes.base import Pass
-from explorer.passes.journal import Declined, Rewrite, replay
+from explorer.passes.journal import Declined, Rewrite, replay, rewind
 from explorer.passes.pipeline import Plan
+from explorer.passes.printing import Printed
 from explorer.passes.running import Outcome
 from explorer.session.measurements import Measurement
 
@@ -30,6 +31,11 @@ class Step:
     note: str | None = None
     found: "StepVerdict | None" = None  # By the last verification.
     user_passes: tuple[Pass, ...] = ()  # Those that it ran, as they were defined then.
+    # If single rewrites alone have made it, the plan that it began with. Undoing them all withdraws it.
+    begun_with: Plan | None = field(default=None, init=False)
+    # While the user looks inside a step, a copy with fewer rewrites stands in for it. Each names the other.
+    part: "Step | None" = field(default=None, init=False)
+    whole: "Step | None" = field(default=None, init=False)
     _diff: Diff | None = None
     _measurements: dict[str, Measurement] = field(default_factory=dict, init=False)
 
@@ -65,6 +71,18 @@ class Step:
         return self.outcome.declined if self.outcome else ()
 
     @property
+    def printed(self) -> Sequence[Printed]:
+        return self.outcome.printed if self.outcome else ()
+
+    @property
+    def is_worth_a_look(self) -> bool:
+        """Whether it did or said anything. That a user's own pass did nothing is news too."""
+        applied = self.applied
+        is_own = applied is not None and applied.enabled and not applied.built_in
+        is_configured = applied is not None and applied.options.get("path") is not None and not self.skipped
+        return bool(self.diff or self.note or self.shown or self.printed or is_own or is_configured)
+
+    @property
     def skipped(self) -> str | None:
         """Why the pass did not run."""
         return self.outcome.skipped if self.outcome else None
@@ -91,15 +109,25 @@ class Step:
         return self.outcome.graph_after(rewrites) if self.outcome else self.graph
 
     def show(self, count: int) -> None:
-        """Grow to the first `count` rewrites."""
+        """Grow or shrink to the first `count` rewrites, from wherever is nearest."""
         assert self.outcome is not None
-        rewrites = self.outcome.rewrites
+        rewrites, start = self.outcome.rewrites, self.outcome.start
+        # The last graph has been inferred as well, which no rewrite records.
+        shown = self.shown if self.shown and self.shown < len(rewrites) else 0
         if count >= len(rewrites):
             self.graph = self.outcome.graph
+        elif 0 < shown <= count:
+            self.graph = replay(self.graph, rewrites[shown:count])
+        elif 0 < shown - count < count:
+            self.graph = rewind(self.graph, rewrites[count:shown], start)
         else:
-            start = self.graph if self.shown else self.outcome.start
-            self.graph = replay(start, rewrites[self.shown : count])
+            self.graph = replay(start, rewrites[:count])
         self.shown, self.found = count, None
+
+    def leave_part(self) -> None:
+        if self.part is not None:
+            self.part.whole = None
+            self.part = None
 
     def line(self) -> list["Step"]:
         """The steps from the loaded graph to this one."""

@@ -200,14 +200,16 @@ def test_stepping_by_rewrite_sees_a_change_in_what_a_rule_calls():
     assert [node.op for node in session.step_rewrite().diff.added] == ["Tanh"]
 
 
-@pytest.mark.parametrize("branch", [lambda s: s.apply("merge_casts"), lambda s: s.step_rewrite()])
-def test_a_branch_keeps_the_edits_to_the_waiting_passes(session, branch):
+@pytest.mark.parametrize("inside", [False, True])
+def test_a_branch_keeps_the_edits_to_the_waiting_passes(session, inside):
     session.step()
     session.step()
     edited = [explorer.get_pass("fuse_pad_conv").switched(False), "merge_slices"]
     session.pipeline = edited
     session.undo()
-    branch(session)
+    if inside:
+        session.step_rewrite()
+    session.apply("merge_casts")
     assert len(session.branches) == 2
     assert names(session.pipeline) == [*PIPELINE[:3], "merge_slices"]
     assert names(session.run().steps)[-3:] == ["fold_constants", "fuse_pad_conv", "merge_slices"]

@@ -145,7 +145,7 @@ def _option_value(chosen: Pass, option: str, text: str) -> Any:
 
 def _half_done(session: History) -> int:
     """How many upcoming passes are half done, and so stay first: one or none."""
-    tip = session.steps[-1]
+    tip = session.line[-1]
     return int(tip.shown is not None and tip.from_pipeline)
 
 
