@@ -16,7 +16,7 @@ from explorer.shapes.infer import infer
 from explorer.shapes.report import report_text
 from explorer.shapes.why import Explanation
 from explorer.support.arguments import expect, listed, whole_number
-from explorer.support.errors import UnknownNameError
+from explorer.support.errors import ArgumentError, UnknownNameError
 from explorer.support.frozen import FrozenDict
 from explorer.view.queries import dataflow
 from explorer.view.queries.regions import region
@@ -187,6 +187,17 @@ def _depth(given: int | None) -> int | None:
     return None if given is None else whole_number(given, "depth")
 
 
-def load(model: object) -> Graph:
-    """Read a path, or a framework's in-memory model. Weights stay on disk and nothing is inferred."""
-    return model if isinstance(model, Graph) else Graph(read_model(model))
+def load(model: object, *, args: Any = None, kwargs: Any = None, dynamic_shapes: Any = None) -> Graph:
+    """Read a path, or a framework's in-memory model. Weights stay on disk and nothing is inferred.
+
+    The keywords are for a model that is captured by running it on example inputs, as a `torch.nn.Module` is.
+    """
+    given = capture_options(args=args, kwargs=kwargs, dynamic_shapes=dynamic_shapes)
+    if given and isinstance(model, Graph | str | os.PathLike):
+        raise ArgumentError(f"{' and '.join(given)} can be given only with a module, which is to be captured")
+    return model if isinstance(model, Graph) else Graph(read_model(model, **given))
+
+
+def capture_options(**options: Any) -> dict[str, Any]:
+    """Those that are given."""
+    return {name: each for name, each in options.items() if each is not None}

@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterable
 from typing import Any
 
-from explorer.api.graph import load
+from explorer.api.graph import capture_options, load
 from explorer.api.runner import RUNNER_OPTIONS
 from explorer.api.session import Session
 from explorer.dialects.files import file_of
@@ -26,28 +26,37 @@ def explore(
     pipeline: Iterable[str | Pass] | None = None,
     *,
     transformations_config: str | os.PathLike[str] | None = None,
+    args: Any = None,
+    kwargs: Any = None,
+    dynamic_shapes: Any = None,
     **runner_options: Any,
 ) -> Session:
     """Open a path, a Graph or a framework's in-memory model.
 
     `pipeline` replaces the dialect's default passes. `transformations_config` is a Model Optimizer
-    JSON file for the pass of that name. Other keywords go to the session's Runner.
+    JSON file for the pass of that name. A `torch.nn.Module` is captured on `args` and `kwargs`, with
+    `dynamic_shapes`, as by `torch.export.export`. Other keywords go to the session's Runner.
     """
     check_options("explore", runner_options, RUNNER_OPTIONS)
-    if is_dump_folder(model):
+    capture = capture_options(args=args, kwargs=kwargs, dynamic_shapes=dynamic_shapes)
+    if is_dump_folder(model) and not capture:
         session = compare(model, **runner_options)
         listed = registry.listed_pipeline(pipeline or [], session.graph.dialect)
         session.pipeline = _configured(listed, transformations_config)
         return session
     started = time.perf_counter()
-    graph = load(model).ir
+    graph = load(model, **capture).ir
     seconds = time.perf_counter() - started
     if pipeline is None:
         passes = registry.default_pipeline(graph)
     else:
         passes = registry.listed_pipeline(pipeline, graph.header.dialect)
     passes = _configured(passes, transformations_config)
-    return Session(History(graph, passes, seconds=seconds, runner_options=runner_options))
+    history = History(graph, passes, seconds=seconds, runner_options=runner_options)
+    if capture:
+        keywords = "".join(f", {name}=model_{name}" for name in capture)
+        history.opening = f"explorer.explore(model, pipeline=[]{keywords})"
+    return Session(history)
 
 
 def _configured(passes: list[Pass], config: str | os.PathLike[str] | None) -> list[Pass]:

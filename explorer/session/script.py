@@ -77,7 +77,9 @@ class _Script:
         names = (each.id for each in ast.walk(ast.parse(call)) if isinstance(each, ast.Name))
         for name in (name for name in names if name.startswith("model")):
             self._given[name] = None
-            self._needs.append(f"`{name}` is the in-memory model that the session was opened on.")
+            keyword = name.removeprefix("model_")
+            what = f"`{keyword}`" if keyword != name and keyword.isidentifier() else "in-memory model"
+            self._needs.append(f"`{name}` is the {what} that the session was opened on.")
         options = "".join(f", {name}={literal(value)}" for name, value in history.runner_options.items())
         opening = f"session = {call.removesuffix(')')}{options})"
         trace = history if isinstance(history, TracedHistory) else None

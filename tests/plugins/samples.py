@@ -8,6 +8,7 @@ import numpy as np
 
 import explorer
 from explorer.ir import dims
+from tests.dialects.pytorch.archives import Archive
 from tests.dialects.tensorflow.models import Net
 
 X = np.float32([[1, 2, 3], [-1, 0, 4]])
@@ -47,6 +48,22 @@ def canonical(folder):
     return explorer.explore(graph_def(folder, len(X))).run().graph
 
 
+def exported(folder):
+    a = Archive()
+    product = a.op(
+        "matmul.default", "product", ["n", 2], self=a.input("x", "n", 3), other=a.weight("w", WEIGHT)
+    )
+    half, four = a.weight("half", np.float32([0.5])), a.weight("four", np.float32([4]))
+    scaled = a.op(
+        "mul.Tensor",
+        "scaled",
+        ["n", 2],
+        self=product,
+        other=a.op("mul.Tensor", "scale", [1], self=half, other=four),
+    )
+    return a.output(a.op("relu.default", "y", ["n", 2], self=scaled)).save(folder / "sample.pt2")
+
+
 def toy(folder):
     (path := folder / "sample.toy").write_bytes((Path(__file__).parent / "toy" / path.name).read_bytes())
     return path
@@ -58,6 +75,7 @@ SAMPLES = {
     "paddle": Sample(
         built("paddle", ".pdmodel", "matmul_v2", "elementwise_mul", "relu", axis=-1), ("object",)
     ),
+    "pytorch": Sample(exported, ("save", "rewrite", "passes", "run", "state", "object")),
     "tensorflow": Sample(graph_def, ("state",)),
     "canonical": Sample(canonical, ("read", "state", "object"), saved_as=".onnx"),
     "toy": Sample(toy, ("state", "object")),

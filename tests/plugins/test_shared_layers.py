@@ -20,8 +20,9 @@ NAME = re.compile(
     ),
     re.IGNORECASE,
 )
-# A public default, and two sentences for the user, in which the name is an example or a reason.
+# A public default, and three sentences for the user, in which the name is an example or a reason.
 ALLOWED = {
+    ("support/wrong_files.py", "a zip archive (a PyTorch checkpoint is one)"),
     ("api/builder.py", "onnx"),
     ("api/passes.py", "a dialect is a name such as 'onnx'"),
     ("passes/library/identities.py", "onnxruntime would then skip the cast before it"),

@@ -1,0 +1,51 @@
+"""PyTorch: programs of `torch.export`, from `.pt2` archives and from memory."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from explorer.ir.graph import Graph, GraphReader
+from explorer.ir.provenance import Place, Provenance
+from explorer.ir.records import Node, OpKind
+from explorer.ops.meaning import Meaning
+from explorer.plugins.dialect import Dialect
+
+
+class PyTorch(Dialect):
+    suffixes = (".pt2",)
+    signature = rb"PK\x03\x04"
+    object_packages = ("torch",)
+    object_options = ("args", "kwargs", "dynamic_shapes")
+
+    def recognises(self, path: Path) -> bool:
+        if path.suffix.lower() in self.suffixes:
+            return True
+        from .archive import holds_program
+
+        return holds_program(path)
+
+    def read_file(self, path: Path) -> Graph:
+        from .archive import read_archive
+
+        return read_archive(path)
+
+    def read_object(self, model: object, options: Mapping[str, Any]) -> Graph:
+        from .capture import read_object
+
+        return read_object(model, **options)
+
+    def meaning(self, kind: OpKind) -> Meaning | None:
+        return None
+
+    def provenance(self, graph: GraphReader, node: Node) -> Provenance:
+        from .notes import provenance
+
+        return provenance(node)
+
+    def place(self, graph: GraphReader, node: Node) -> Place:
+        from .notes import place
+
+        return place(node)
+
+
+DIALECT = PyTorch("pytorch", "PyTorch")

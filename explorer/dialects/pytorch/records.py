@@ -1,0 +1,83 @@
+"""How an operator's call is held in a node.
+
+Tensors that are passed by position are the first inputs, and fill in order the operator's arguments that no
+attribute names; a list of tensors takes all that are left. Every other argument is an attribute. Where that
+is computed, or holds something computed, a `Port` stands for one of the later inputs.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from explorer.ir.dtypes import DType
+from explorer.ir.records import OpKind
+
+DIALECT_NAME = "pytorch"
+# Domains. That of ATen is "".
+HIGHER_ORDER, PYTHON = "higher_order", "python"
+
+# What the reader adds, so that dataflow tells all: see `aliasing`.
+WRITE_BACK = OpKind(DIALECT_NAME, "write_back", "aliasing")
+UNFOLLOWED_WRITE = OpKind(DIALECT_NAME, "unfollowed_write", "aliasing")
+# Attributes of our own.
+UPDATED = "updated_inputs"  # The inputs whose new values follow the operator's results.
+VIEW, VIEW_RESULT = "view", "view_result"  # Of a write-back: the op that made the view, and which result.
+AUTOCAST = "autocast"  # The type that autocast makes the op compute in.
+MEMORY_ORDER = "memory_order"  # For an op that addresses memory: its operand's axes, outermost first.
+SHARES_MEMORY = "writes_shared_memory"  # Its bodies write to a tensor in a way that is not followed.
+
+# By the number that an archive gives it: a type's name in torch, which numpy and ml_dtypes share.
+DTYPE_NAMES = {
+    1: "uint8", 2: "int8", 3: "int16", 4: "int32", 5: "int64", 6: "float16", 7: "float32", 8: "float64",
+    10: "complex64", 11: "complex128", 12: "bool", 13: "bfloat16", 28: "uint16", 29: "float8_e4m3fn",
+    30: "float8_e5m2", 31: "float8_e4m3fnuz", 32: "float8_e5m2fnuz", 33: "float8_e8m0fnu", 34: "uint32",
+    35: "uint64",
+}  # fmt: skip
+DTYPES: Mapping[str, DType] = {name: np.dtype(name) for name in DTYPE_NAMES.values()}
+
+_PYTHON_MODULES = ("_operator.", "operator.", "math.", "torch.sym_", "torch._sym_")
+
+
+@dataclass(frozen=True, slots=True)
+class Port:
+    """In an attribute: the node's input of this index."""
+
+    index: int
+    is_number: bool = False  # To Python it is a number, and not a tensor.
+
+    def __repr__(self) -> str:
+        return f"input {self.index}"
+
+
+class Notes(NamedTuple):
+    """A node's `meta`."""
+
+    metadata: Mapping[str, str]
+
+
+@lru_cache(maxsize=4096)
+def op_kind(target: str) -> OpKind:
+    """From a name such as `torch.ops.aten.add.Tensor`. The overload `default` is left out."""
+    if target.startswith("torch.ops."):
+        space, _, name = target.removeprefix("torch.ops.").partition(".")
+        return OpKind(DIALECT_NAME, name.removesuffix(".default"), "" if space == "aten" else space)
+    module, _, name = target.rpartition(".")
+    if target.startswith(_PYTHON_MODULES):
+        return OpKind(DIALECT_NAME, name, PYTHON)
+    return OpKind(DIALECT_NAME, name, module or "function")
+
+
+def stem(kind: OpKind) -> str:
+    """An ATen op's name without its overload. Empty for any other op."""
+    return "" if kind.domain else kind.name.partition(".")[0]
+
+
+def ports_in(attribute: Any) -> Iterator[Port]:
+    if isinstance(attribute, Port):
+        yield attribute
+    elif isinstance(attribute, tuple):
+        for each in attribute:
+            yield from ports_in(each)
