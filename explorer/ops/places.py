@@ -1,7 +1,7 @@
-"""Where a node of any format lies in its model."""
+"""Where a node of any format lies in its model, and where it came from."""
 
 from explorer.ir.graph import GraphReader
-from explorer.ir.provenance import Place, name_scope
+from explorer.ir.provenance import Place, Provenance, name_scope
 from explorer.ir.records import Node
 from explorer.ops.meaning import meaning
 from explorer.plugins.dialect import dialect_named
@@ -11,5 +11,21 @@ def place_of(graph: GraphReader, node: Node) -> Place:
     """From the file's metadata, or else from the node's name."""
     if (told := dialect_named(node.kind.dialect).place(graph, node)) is not None:
         return told
+    if node.inherited and (earlier := _before_dump(node)) and (told := earlier.place):
+        return told
     marks_an_output = not node.outputs and meaning(node.kind).category == "interface"
     return Place(() if marks_an_output else name_scope(node.name) or ())  # As in `logits/sink_port_0`.
+
+
+def provenance_of(graph: GraphReader, node: Node) -> Provenance:
+    """What its file says, and what another tool dropped on the way there."""
+    own = dialect_named(node.kind.dialect).provenance(graph, node) or Provenance()
+    if (earlier := _before_dump(node)) is None:
+        return own
+    placed = own if own.place else earlier
+    metadata = {**earlier.metadata, **own.metadata}
+    return Provenance(metadata, own.source or earlier.source, placed.scope, placed.modules)
+
+
+def _before_dump(node: Node) -> Provenance | None:
+    return next((each for each in node.inherited if isinstance(each, Provenance)), None)

@@ -10,7 +10,11 @@ from collections.abc import Iterator
 from itertools import pairwise
 from pathlib import Path
 
+from explorer.ir.graph import Graph
+from explorer.ir.records import Node
+from explorer.ops.places import provenance_of
 from explorer.session.history import History
+from explorer.widget.protocol import encode
 
 # Where the files of other machines usually are: a model's properties can tell where it was made.
 _USUAL_ROOTS = ("home", "Users", "root", "tmp", "var", "private", "mnt", "content", "data", "workspace")
@@ -19,26 +23,56 @@ _SEPARATOR = r"(?:/|(?:\\\\)+)"  # JSON doubles a backslash, and so did any repr
 # Each pattern starts with a fixed character, which makes the search quick, and only then looks back.
 _STARTS_A_WORD = r"(?:(?<![\w.+/\\-]{0})|(?<=\\[nt]{0})|(?<=file://{0}))"
 _DRIVE = rf":(?<=[A-Za-z]:){_STARTS_A_WORD.format('.:')}(?:(?:\\\\)+|/(?={_NAME}/))"
-_TRACEBACK = r'/(?<=File \\"/)'  # A stack trace's paths can start anywhere.
+_SHARE = rf"\\(?<=[\s\"'=(]\\)(?:\\){{3}}{_NAME}\\\\(?={_NAME}\\\\)"  # As in \\server\share\a.py.
+_ROOT = re.compile(rf"/{_STARTS_A_WORD.format('/')}({_NAME})/")
+# A stack says where its paths end, so their folders may have any name.
+_STACK_FOLDERS = re.compile(r'File \\+"((?:/|\w:|\\\\)[^"]*(?:/|\\\\))[^"/\\]+\\+"')
 _MORE = re.compile(rf"{_NAME}{_SEPARATOR}")
 _MORE_WITH_SPACES = re.compile(rf'[^/\\"\n]{{1,255}}{_SEPARATOR}')
 
 
 def without_folders(text: str, session: History) -> str:
     """JSON text, with `…/model.onnx` for `/home/me/models/model.onnx`."""
-    roots = "|".join(map(re.escape, {*_USUAL_ROOTS, *_roots(session)}))
+    notes, files = _notes(session)
+    text = _STACK_FOLDERS.sub(lambda found: found[0].replace(found[1], "…/", 1), _without(text, files))
+    if told := {root for note in notes for root in _ROOT.findall(note)}:
+        told -= {_start(name, 0)[0] for name in _names(session) if name.startswith("/")}
+    roots = "|".join(map(re.escape, {*_USUAL_ROOTS, *_roots(session), *told}))
     rooted = re.compile(rf"/{_STARTS_A_WORD.format('/')}(?:{roots})/")
     spans = [found.span() for found in rooted.finditer(text)]
     own = {_start(name, 0) for name in _names(session) if rooted.match(name)} if spans else set()
     spans = [span for span in spans if _start(text, span[0]) not in own]
     spans += [(found.start() - 1, found.end()) for found in re.finditer(_DRIVE, text)]
-    spans += [found.span() for found in re.finditer(_TRACEBACK, text)]
+    spans += [found.span() for found in re.finditer(_SHARE, text)]
     parts, done = list[str](), 0
     for start, end in sorted(spans):
         if start >= done:
             parts += text[done:start], "…/"
             done = _end_of_folders(text, start, end)
     return "".join([*parts, text[done:]])
+
+
+def _notes(session: History) -> tuple[set[str], set[str]]:
+    """The free text of the models, which may name another machine's folders, and their source files."""
+    notes = {text for step in session.steps for text in step.graph.header.properties.values()}
+    files: set[str] = set()
+    for graph, node in _nodes(session):
+        notes.update(each for each in node.attrs.values() if isinstance(each, str))
+        if node.meta is not None or node.inherited:
+            told = provenance_of(graph, node)
+            notes.update(told.metadata.values())
+            files.update(frame.file for frame in told.source)
+    return notes | files, files
+
+
+def _without(text: str, files: set[str]) -> str:
+    """For the folders of source files, whatever they are called."""
+    absolute = (found[0] for file in files if (found := re.match(r"(?:/|\w:|\\\\).+[/\\]", file)))
+    # The patterns find the others, and tell them from names.
+    odd = {folder for folder in absolute if re.search(r"""[\s"'<>|:,;]""", folder[2:])}
+    for folder in sorted(odd, key=len, reverse=True):
+        text = text.replace(encode(folder)[1:-1], "…/")
+    return text
 
 
 def _start(text: str, at: int) -> tuple[str, ...]:
@@ -64,9 +98,16 @@ def _roots(session: History) -> Iterator[str]:
             yield from Path(value).parts[1:2] if Path(value).is_absolute() else ()
 
 
+def _nodes(session: History) -> Iterator[tuple[Graph, Node]]:
+    graphs = [step.graph for step in session.steps]
+    yield from ((graphs[0], node) for node in graphs[0].nodes)
+    for before, after in pairwise(graphs):
+        yield from ((after, new) for _, _, new in before.nodes.changes(after.nodes) if new)
+
+
 def _names(session: History) -> Iterator[str]:
     graphs = [step.graph for step in session.steps]
-    yield from (each.name for each in (*graphs[0].nodes, *graphs[0].values))
+    yield from (node.name for _, node in _nodes(session))
+    yield from (each.name for each in graphs[0].values)
     for before, after in pairwise(graphs):
-        yield from (new.name for _, _, new in before.nodes.changes(after.nodes) if new)
         yield from (new.name for _, _, new in before.values.changes(after.values) if new)

@@ -1,14 +1,14 @@
 """Giving a graph the ids of another that it shares none with, so that the two can be diffed."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from explorer.ir.diff import diff_graphs
 from explorer.ir.draft import Draft
 from explorer.ir.graph import Graph
-from explorer.ir.records import MAIN, ValueId
+from explorer.ir.records import EMPTY, MAIN, ValueId
 from explorer.ir.tensor import Tensor
 from explorer.plugins.dialect import dialect_named
-from explorer.session.matching.pairing import Pairing, Side, pair_by_name
+from explorer.session.matching.pairing import Pairing, Side, pair_by_name, pair_by_origin
 from explorer.session.matching.renumber import Renumbering
 from explorer.session.matching.repair import repair
 from explorer.session.matching.structure import pair_by_structure
@@ -20,20 +20,30 @@ __all__ = ["align"]
 _FEW = 100  # Among so few nodes, shuffled names can agree by chance.
 
 
-def align(before: Graph, after: Graph, keep: Callable[[Tensor], Tensor] = lambda tensor: tensor) -> Graph:
+def align(
+    before: Graph,
+    after: Graph,
+    keep: Callable[[Tensor], Tensor] = lambda tensor: tensor,
+    descends: bool = False,
+    origins: Mapping[str, str] = EMPTY,
+) -> Graph:
     """`after`, in the lineage of `before`: what matches has the same id, and what is equal is shared.
 
-    `keep` replaces each tensor that is not shared.
+    `keep` replaces each tensor that is not shared. If `after` `descends` from `before`, its nodes keep their
+    provenance. `origins` gives, by name, the result in `before` that each of some results is known to be.
     """
-    graph = _matched(before, after, keep)
+    graph = _matched(before, after, keep, descends, origins)
     is_ordered = dialect_named(graph.header.dialect).has_ordered_ports
     return graph if is_ordered else _with_ports_as_in(before, graph)
 
 
-def _matched(before: Graph, after: Graph, keep: Callable[[Tensor], Tensor]) -> Graph:
+def _matched(
+    before: Graph, after: Graph, keep: Callable[[Tensor], Tensor], descends: bool, origins: Mapping[str, str]
+) -> Graph:
     with collector_paused():
         old, new = Side(before), Side(after)
         named, size = Pairing(old, new, trusts_names=True), min(len(old.vertices), len(new.vertices))
+        pair_by_origin(named, origins)
         pair_by_name(named)
         few_names = 2 * len(named.old_of) < size
 
@@ -42,11 +52,11 @@ def _matched(before: Graph, after: Graph, keep: Callable[[Tensor], Tensor]) -> G
             pair_by_structure(pairing)
             if few_names or size < _FEW:
                 repair(pairing, settled)
-            return Renumbering(before, after, complete(pairing), keep).graph()
+            return Renumbering(before, after, complete(pairing), keep, descends).graph()
 
         result = finish(named)
         may_be_equal = size < _FEW and len(old.vertices) == len(new.vertices)
-        if not (few_names or may_be_equal) or not (edits := _edits(before, result)):
+        if origins or not (few_names or may_be_equal) or not (edits := _edits(before, result)):
             return result
         # Exporters number their nodes, so a name may well have passed to another node.
         nameless = finish(Pairing(old, new, trusts_names=False))

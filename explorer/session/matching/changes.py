@@ -11,8 +11,9 @@ from explorer.ir.dtypes import is_float
 from explorer.ir.records import Node, NodeId
 from explorer.ir.tensor import Tensor
 from explorer.ir.text import attribute_text, port_text, value_text
+from explorer.session.matching.pairing import same_op
 
-Kind = Literal["removed", "added", "rewired", "attribute", "weight", "version", "type", "interface"]
+Kind = Literal["removed", "added", "op", "rewired", "attribute", "weight", "version", "type", "interface"]
 
 
 class Change(NamedTuple):
@@ -48,6 +49,9 @@ def node_changes(diff: Diff, key: NodeId) -> list[Change]:
 
 def _own_changes(diff: Diff, old: Node, new: Node) -> Iterator[Change]:
     before, after, label = diff.before, diff.after, old.label
+    if not same_op(old, new):
+        yield Change("op", label, f"{old.op} → {new.op}")
+        return  # Its ports and attributes are another op's.
     if old.kind != new.kind:
         ends = (f"{node.kind.domain} {node.kind.version or ''}".strip() for node in (old, new))
         yield Change("version", label, " → ".join(ends))

@@ -1,6 +1,6 @@
 """The two graphs as the matcher sees them, and which of their vertices are paired."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cache, cached_property
 from itertools import chain
 from typing import TypeVar
@@ -82,6 +82,7 @@ class Pairing:
         self.old, self.new, self.trusts_names = old, new, trusts_names
         self.old_of: dict[NodeId, NodeId] = {}
         self.new_of: dict[NodeId, NodeId] = {}
+        self.origins: dict[ValueId, ValueId] = {}  # From new to old, where the tool has told.
 
     def pair(self, old: NodeId, new: NodeId) -> None:
         self.old_of[new], self.new_of[old] = old, new
@@ -96,6 +97,26 @@ class Pairing:
 def same_op(a: Node, b: Node) -> bool:
     """A node stays itself in another opset, but not as another operation."""
     return a.kind.name == b.kind.name and a.kind.dialect == b.kind.dialect
+
+
+def pair_by_origin(pairing: Pairing, origins: Mapping[str, str]) -> None:
+    """The nodes that make one result are one node, even as another op of another format."""
+    if not origins:
+        return
+    old, new = pairing.old, pairing.new
+    was, now = (
+        {each.name: each for each in side.values.values() if each.block == MAIN} for side in (old, new)
+    )
+    # A tool may copy a result, or make it in several steps. The last is the one that goes on.
+    heirs = {
+        was[origin].id: now[name].id for name, origin in origins.items() if name in now and origin in was
+    }
+    for a, b in heirs.items():
+        pairing.origins[b] = a
+        if a in old.makers and b in new.makers:
+            ours, theirs = old.makers[a][0], new.makers[b][0]
+            if min(ours, theirs) >= 0 and ours not in pairing.new_of and theirs not in pairing.old_of:
+                pairing.pair(ours, theirs)
 
 
 def pair_by_name(pairing: Pairing) -> None:

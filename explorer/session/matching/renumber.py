@@ -4,7 +4,7 @@ The loops here run for every record of every step of a trace, so they unpack and
 """
 
 from collections.abc import Callable, Iterator, Mapping
-from functools import cache
+from functools import cache, cached_property
 from operator import attrgetter
 from types import MappingProxyType
 from typing import Any, TypeVar
@@ -12,10 +12,12 @@ from typing import Any, TypeVar
 from explorer.ir.diff import same_attributes
 from explorer.ir.facts import Fact
 from explorer.ir.graph import Graph
-from explorer.ir.records import MAIN, Block, Node, Value
+from explorer.ir.records import MAIN, Block, Node, Value, ValueId
 from explorer.ir.table import Table, TableDraft
 from explorer.ir.tensor import Tensor
+from explorer.ops.places import place_of, provenance_of
 from explorer.plugins.dialect import dialect_named
+from explorer.session.matching.pairing import unique
 from explorer.session.matching.values import Match
 from explorer.session.matching.weights import same_data
 
@@ -24,8 +26,10 @@ _Ids = dict[Any, Any]  # None, an omitted port, stays None.
 
 
 class Renumbering:
-    def __init__(self, before: Graph, after: Graph, match: Match, keep: Callable[[Tensor], Tensor]) -> None:
-        self._before, self._after = before, after
+    def __init__(
+        self, before: Graph, after: Graph, match: Match, keep: Callable[[Tensor], Tensor], descends: bool
+    ) -> None:
+        self._before, self._after, self._descends = before, after, descends
         self._node_ids = _all_ids(after.nodes, match.nodes, before.lineage.node_ids)
         self._value_ids = _all_ids(after.values, match.values, before.lineage.value_ids)
         self._block_ids = _all_ids(after.blocks, match.blocks, before.lineage.block_ids)
@@ -96,16 +100,33 @@ class Renumbering:
                     attrs = old.attrs if same else attrs
                 if controls and set(controls) == set(old.controls):
                     controls = old.controls
+                inherited = inherited or (old.inherited if self._descends else ())
                 wiring = old.name, old.kind, old.inputs, old.outputs, old.bodies, old.controls, old.inherited
                 same_wiring = wiring == (name, kind, inputs, outputs, bodies, controls, inherited)
                 if attrs is old.attrs and same_wiring and dialect.same_meta(old.meta, meta):
                     yield old
                     continue
             block = block_ids[block]
+            if self._descends:
+                inherited = node.inherited or self._dropped(node, old, outputs)
             yield new(
                 Node,
                 (key, name, kind, inputs, outputs, attrs, block, position, bodies, controls, meta, inherited),
             )
+
+    def _dropped(self, node: Node, old: Node | None, results: tuple[ValueId | None, ...]) -> tuple[Any, ...]:
+        """Where the node that it stands for came from, since most tools forget that."""
+        before = self._before
+        makers = (before.producer(key) for key in results if key is not None and key in before.values)
+        ancestor = old or next(filter(None, makers), None) or self._named.get(node.name)
+        if ancestor is None or place_of(self._after, node).modules:
+            return ()
+        told = provenance_of(before, ancestor)
+        return (told,) if told.source or told.modules else ()
+
+    @cached_property
+    def _named(self) -> dict[str, Node]:
+        return unique((node.name, node) for node in self._before.nodes if node.name)
 
     def _attrs(self, node: Node, old: Node | None, values: Table[Value]) -> Mapping[str, Any]:
         """A constant node holds the very tensor that its value does."""

@@ -25,7 +25,8 @@ def complete(pairing: Pairing) -> Match:
     pairs = [(old.vertices[was], new.vertices[now]) for now, was in pairing.old_of.items()]
     pairs = [(was, now) for was, now in pairs if blocks.get(now.block) == was.block]
     nodes = {now.id: was.id for was, now in pairs if now.id >= 0}
-    values = _Values(pairing, blocks, nodes).pair(pairs)
+    # The ports of two different ops say nothing of each other.
+    values = _Values(pairing, blocks, nodes).pair([pair for pair in pairs if same_op(*pair)])
     for key in new.tensors:  # Constant nodes are no vertices, and follow their values.
         if key in values and values[key] in old.tensors:
             was, now = old.graph.producer(values[key]), new.graph.producer(key)
@@ -56,8 +57,9 @@ class _Values:
     def __init__(self, pairing: Pairing, blocks: dict[BlockId, BlockId], nodes: dict[NodeId, NodeId]) -> None:
         self._old, self._new, self._named = pairing.old, pairing.new, pairing.trusts_names
         self._blocks, self._nodes = blocks, nodes
-        self._old_of: dict[ValueId, ValueId] = {}
-        self._taken: set[ValueId] = set()
+        self._origins = pairing.origins
+        self._old_of = pairing.origins.copy()
+        self._taken = set(pairing.origins.values())
 
     def pair(self, vertices: list[tuple[Node, Node]]) -> dict[ValueId, ValueId]:
         """The best evidence first: the results of paired nodes, what they read, then names and contents."""
@@ -66,7 +68,7 @@ class _Values:
         renamed: list[_Pair] = []
         for ours, theirs in vertices:
             for a, b in zip(ours.outputs, theirs.outputs, strict=False):
-                if a is None or b is None:
+                if a is None or b is None or b in old_of or a in self._taken:
                     continue
                 if was[a].name == now[b].name:
                     old_of[b] = a
@@ -96,8 +98,8 @@ class _Values:
         )
         self._take(read)
         self._take(self._body_inputs())
-        if self._named:
-            self._take_alike(lambda side, value: value.name)
+        if self._named:  # A tool that tells origins may have given a result's name to another.
+            self._take_alike(lambda side, value: (not self._origins or value.producer is None) and value.name)
         self._take_alike(_content)
         return old_of
 

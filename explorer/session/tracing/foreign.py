@@ -7,6 +7,7 @@ from typing import Any
 
 from explorer.dialects.files import read_model, write_model
 from explorer.ir.graph import Graph
+from explorer.ir.records import EMPTY
 from explorer.ir.table import Table, TableDraft
 from explorer.ir.tensor import Tensor
 from explorer.passes.base import Pass
@@ -59,9 +60,9 @@ def read_dump(before: Graph, path: str | os.PathLike[str]) -> Graph:
     return adopt(before, read_model(path))
 
 
-def adopt(before: Graph, result: Graph) -> Graph:
+def adopt(before: Graph, result: Graph, origins: Mapping[str, str] = EMPTY) -> Graph:
     """Another tool's result as a later step of the same model. Its new weights move into memory."""
-    graph = align(before, result, _in_memory)
+    graph = align(before, result, _in_memory, descends=True, origins=origins)
     return replace(graph, header=graph.header._replace(path=before.header.path, name=before.header.name))
 
 

@@ -10,6 +10,7 @@ from explorer.widget.panels import (  # noqa: F401
     history,
     inspector,
     model,
+    origins,
     pipeline,
     shapes,
     state,

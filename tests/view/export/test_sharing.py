@@ -64,7 +64,26 @@ def with_properties(folder):
     return explorer.explore(model)
 
 
-@pytest.mark.parametrize("opened", [with_config, without_weights, with_own_pass, with_properties])
+def with_stacks(folder):
+    """From machines whose folders this one knows nothing of."""
+    model = onnx_model([("Relu", ["x"], "a"), ("Neg", ["a_out"], "b"), ("Abs", ["b_out"], "c")])
+    files = "/gpfs/Jo private/a, private/a.py", "D:\\my private\\b.py", "\\\\nas\\private\\c.py"
+    stack = "\n".join(f'File "{file}", line 3, in forward\n    x = f(x)' for file in files)
+    notes = {
+        "pkg.torch.onnx.stack_trace": stack,
+        "checkpoint": "from /lustre/private/run7 and \\\\nas\\private\\run8",
+        "long": "/pool/private/a.py " * 1000,
+    }
+    helper.set_metadata_props(model.graph.node[0], notes)
+    model.graph.node[1].doc_string = "/cluster/the private one/net.py(18): forward\n"
+    model.graph.node[2].attribute.append(helper.make_attribute("table", "/vault/private/vocab.txt"))
+    model.doc_string = "Trained in /bigdisk/private/nets/"
+    return explorer.explore(model)
+
+
+@pytest.mark.parametrize(
+    "opened", [with_config, without_weights, with_own_pass, with_properties, with_stacks]
+)
 def test_no_export_holds_a_folder(opened, tmp_path):
     folder = tmp_path / "private models"
     folder.mkdir()

@@ -3,13 +3,14 @@
 import type { App } from "../app";
 import { Fact, Link, Note, problems, Section } from "../controls";
 import { useAnswer, useApp } from "../hooks";
-import type { NodeDetails, NodeEvent, Port, ValueDetails } from "../messages";
+import type { NodeDetails, NodeEvent, Origin, Port, ValueDetails } from "../messages";
 import { categoryColour } from "../theme";
 import { Capture } from "./captures";
 import { ConfigLinks } from "./configs";
 import { Constant } from "./constant";
 import { MARKS, RowContent } from "./listing";
 import { Model } from "./model";
+import { Metadata, ModulePath, Stack } from "./origin";
 import { Trace, useTraceKeys } from "./trace";
 import { WhyLink } from "./why";
 
@@ -47,11 +48,13 @@ async function compared<Details>(
 const absent = () => <Note>The selection is not in this step.</Note>;
 
 async function nodePage(app: App, node: number) {
-  const [found, events] = await Promise.all([
+  const originIn = (graph: number) => app.ask("node_origin", { graph, node }).catch(() => null);
+  const [found, events, origin] = await Promise.all([
     compared(app, (graph) => app.ask("node_details", { graph, node })),
     app.ask("node_events", { node }).catch(() => []),
+    originIn(app.after).then((found) => found ?? originIn(app.before)),
   ]);
-  return found ? <NodePage node={node} events={events} {...found} /> : absent();
+  return found ? <NodePage {...{ node, events, origin }} {...found} /> : absent();
 }
 
 async function valuePage(app: App, value: number) {
@@ -61,7 +64,9 @@ async function valuePage(app: App, value: number) {
 
 type NodeEvents = { node: number; events: NodeEvent[] };
 
-function NodePage({ node, events, shown, old, graph, status }: Compared<NodeDetails> & NodeEvents) {
+type NodeFacts = Compared<NodeDetails> & NodeEvents & { origin: Origin | null };
+
+function NodePage({ node, events, origin, shown, old, graph, status }: NodeFacts) {
   const app = useApp();
   const { kind, name, attrs, inputs, outputs } = shown;
   const [, op, domain, version] = kind;
@@ -82,16 +87,19 @@ function NodePage({ node, events, shown, old, graph, status }: Compared<NodeDeta
         {status && statusTag(status)}
       </h3>
       {name && <p class="name">{breakable(name)}</p>}
+      {origin && <ModulePath {...origin} />}
       {problems(shown.problems)}
       <Section title="Attributes">{attributes.length > 0 && <dl>{attributes}</dl>}</Section>
       <Ports title="Inputs" arrow="←" now={inputs} old={old.inputs} />
       <Ports title="Outputs" arrow="→" now={outputs} old={old.outputs} />
       <Section title="Runs after">{peerLinks(app, "←", shown.controls)}</Section>
       {constant ? <Constant key={constant.value} graph={graph} {...constant} /> : isThere && <WhyLink />}
+      {origin && <Stack {...origin} />}
       {isThere && <Trace node={node} />}
       <NodeHistory node={node} events={events} />
       {isThere && outputs.slice(0, MOST_CAPTURES).map(capture)}
       {isThere && app.live && <ConfigLinks node={node} name={name} />}
+      {origin && <Metadata {...origin} />}
       <Documentation key={kind.join()} kind={kind} />
     </>
   );

@@ -1,0 +1,43 @@
+"""Nodes still tell where they came from after a tool that forgets it."""
+
+import onnx
+import pytest
+
+import explorer
+from explorer.view.queries.origins import origin
+from tests.helpers.provenance import exported_linear
+
+
+@pytest.mark.parametrize("tool", ["onnxruntime", "openvino"])
+def test_modules_and_stacks_outlive_another_tools_passes(tool, tmp_path):
+    onnx.save(exported_linear(), tmp_path / "model.onnx")
+    session = explorer.trace(tmp_path / "model.onnx", tool)
+    assert session.diff(0, -1).added
+    computing = [node for node in session.graph.nodes if node.inputs and node.outputs]
+    assert computing
+    for node in computing:
+        assert (node.scope, node.modules[-1].class_name) == (("block", "fc"), "torch.nn.Linear")
+        assert [each.line for each in origin(session.graph.ir, session.graph.ir.nodes[node.id]).stack] == [
+            30,
+            12,
+            134,
+        ]
+
+
+@pytest.mark.parametrize(
+    ("files", "shown"),
+    [
+        (["/home/me/onnx/net.py", "/e/site-packages/paddle/nn/a.py"], ["net.py"]),
+        (
+            ["/usr/lib/python3.11/runpy.py", "/e/site-packages/IPython/a.py", "<ipython-input-3>"],
+            ["<ipython-input-3>"],
+        ),
+        (["C:\\e\\Lib\\site-packages\\zoo\\bert.py", "tensorflow/ops/a.py"], ["zoo/bert.py"]),
+        (["net.py", "/e/dist-packages/zoo/bert.py"], ["net.py", "zoo/bert.py"]),
+    ],
+)
+def test_which_frames_are_plumbing(files, shown):
+    model = exported_linear()
+    model.graph.node[0].metadata_props[1].value = "\n".join(f'File "{file}", line 1' for file in files)
+    graph = explorer.load(model).ir
+    assert [each.label for each in origin(graph, graph.order()[0]).stack if not each.is_plumbing] == shown
