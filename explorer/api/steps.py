@@ -2,16 +2,29 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from explorer.api.elements import Immutable, Node, Value, node_of
 from explorer.api.graph import Graph
 from explorer.ir import diff, graph, records, text
 from explorer.passes.journal import Declined, Rewrite
 from explorer.session.matching.changes import Change, list_changes
+from explorer.session.patterns import ChangePattern, find_patterns, pattern_lines
 from explorer.session.step import Step as Point
 
 _REPR_LINES = 40
+_PRINTED_PATTERNS = 12
+
+
+class Patterns(list[ChangePattern]):
+    """Each has a `title`, a `count`, a `reason` and its `instances`. It prints one a line."""
+
+    def __repr__(self) -> str:
+        return "\n".join(pattern_lines(self)) or "no change"
+
+
+def _with_patterns(heading: str, patterns: Sequence[ChangePattern]) -> str:
+    return "\n  ".join([heading, *pattern_lines(patterns, _PRINTED_PATTERNS)])
 
 
 class Diff(Immutable):
@@ -43,6 +56,11 @@ class Diff(Immutable):
         """Each difference, with its kind: added, removed, rewired, attribute, weight, type and so on."""
         return list_changes(self.ir)
 
+    @cached_property
+    def patterns(self) -> Patterns:
+        """The differences grouped by which ops became which, the commonest first."""
+        return Patterns(find_patterns(self.ir))
+
     def __bool__(self) -> bool:
         return bool(self.ir)
 
@@ -50,7 +68,7 @@ class Diff(Immutable):
         return text.diff_text(self.ir)
 
     def __repr__(self) -> str:
-        summary = text.diff_summary(self.ir)
+        summary = _with_patterns(text.diff_summary(self.ir), self.patterns)
         return f"{summary}\n{text.diff_text(self.ir, _REPR_LINES)}" if self else summary
 
 
@@ -95,6 +113,11 @@ class Step(Immutable):
         return self.ir.rewrites
 
     @property
+    def patterns(self) -> Patterns:
+        """Its rewrites grouped by which ops became which and why, the commonest first."""
+        return Patterns(self.ir.patterns)
+
+    @property
     def declined(self) -> Sequence[Declined]:
         """Rewrites that nearly matched, each with its `node` and `reason`."""
         return self.ir.declined
@@ -116,6 +139,13 @@ class Step(Immutable):
 
     def __repr__(self) -> str:
         return f"{self.name}: {self.ir.summary}" + (f" ({self.ir.note})" if self.ir.note else "")
+
+    def __str__(self) -> str:
+        return _with_patterns(repr(self), self.ir.patterns)
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
+        """As a cell's last line it shows its patterns. In a list it takes one line."""
+        return {"text/plain": str(self)}
 
 
 class Origin(NamedTuple):

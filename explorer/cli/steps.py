@@ -24,9 +24,12 @@ from explorer.plugins.dialect import DIALECTS
 from explorer.plugins.tracer import TRACERS, Option
 from explorer.session.history import Progress
 from explorer.session.matching.changes import list_changes
+from explorer.session.patterns import pattern_lines
+from explorer.session.step import Step
 from explorer.session.tracing.recorder import TraceError
 
 _EXIT_CODES = {"equal": 0, "different": 1, "undecided": 3}
+_MOST_PATTERNS = 5
 
 
 def add_commands(commands: Commands) -> None:
@@ -104,7 +107,7 @@ def run(options: argparse.Namespace) -> int:
     if options.equal:
         session.apply("infer_shapes", equal=options.equal)
     session.run()
-    _print_table([[step.name, f"{step.seconds:.2f} s", step.ir.summary] for step in session.steps])
+    _print_table([([step.name, f"{step.seconds:.2f} s", step.summary], step) for step in session.ir.steps])
     print(f"{counted(len(session.graph.nodes), 'node')} left")
     verdict = "equal"
     if options.verify or options.inputs is not None:
@@ -126,7 +129,8 @@ def diff(options: argparse.Namespace) -> int:
         kinds = Counter(each.kind for each in changes)
         counts = ", ".join(f"{count:,} {kind}" for kind, count in kinds.items())
         print(f"{step.parent and step.parent.name} → {step.name}: {counts or 'no change'}")
-        for line in (*filter(None, [step.note]), *(() if options.summary else changes)):
+        patterns = pattern_lines(step.patterns, _MOST_PATTERNS)
+        for line in (*filter(None, [step.note]), *patterns, *(() if options.summary else changes)):
             print(f"  {line}")
     if options.errors:
         print(session.errors(options.inputs, show=False))
@@ -165,7 +169,8 @@ def _print_passes(session: Trace, idle: bool) -> None:
         for each in session.ir.passes
         if each.step or idle
     ]
-    _print_table([[0, "load", "", session.ir.steps[0].summary], *rows])
+    steps = [each.step for each in session.ir.passes if each.step or idle]
+    _print_table([([0, "load", "", session.ir.steps[0].summary], None), *zip(rows, steps, strict=True)])
     print(f"{len(session.idle):,} of {len(session.passes):,} passes were idle")
 
 
@@ -183,6 +188,12 @@ def _finish(session: Session, options: argparse.Namespace, verify: bool) -> int 
     return code
 
 
-def _print_table(rows: Sequence[Sequence[object]]) -> None:
-    for line in aligned([[str(cell) for cell in row] for row in rows]):
+def _print_table(rows: Sequence[tuple[Sequence[object], Step | None]]) -> None:
+    """Under each row go the patterns of its step. Passes that share a step share them."""
+    steps = [step for _, step in rows]
+    lines = aligned([[str(cell) for cell in cells] for cells, _ in rows])
+    for line, step, following in zip(lines, steps, [*steps[1:], None], strict=True):
         print(line)
+        if step is not None and step is not following:
+            for pattern in pattern_lines(step.patterns, _MOST_PATTERNS):
+                print(f"      {pattern}")

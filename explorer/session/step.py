@@ -13,6 +13,7 @@ from explorer.passes.pipeline import Plan
 from explorer.passes.printing import Printed
 from explorer.passes.running import Outcome
 from explorer.session.measurements import Measurement
+from explorer.session.patterns import ChangePattern, find_patterns
 
 if TYPE_CHECKING:
     from explorer.session.verification.report import StepVerdict
@@ -37,6 +38,7 @@ class Step:
     part: "Step | None" = field(default=None, init=False)
     whole: "Step | None" = field(default=None, init=False)
     _diff: Diff | None = None
+    _patterns: tuple[Diff, list[ChangePattern]] | None = None
     _measurements: dict[str, Measurement] = field(default_factory=dict, init=False)
 
     @property
@@ -65,6 +67,13 @@ class Step:
     @property
     def rewrites(self) -> Sequence[Rewrite]:
         return self.outcome.rewrites[: self.shown] if self.outcome else ()
+
+    @property
+    def patterns(self) -> list[ChangePattern]:
+        if self._patterns is None or self._patterns[0] is not self.diff:
+            has_journal = self.outcome is not None and self.outcome.recorded is not None
+            self._patterns = self.diff, find_patterns(self.diff, self.rewrites if has_journal else None)
+        return self._patterns[1]
 
     @property
     def declined(self) -> Sequence[Declined]:
