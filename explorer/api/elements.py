@@ -13,6 +13,7 @@ from explorer.ir.quantization import Quantization
 from explorer.ir.types import Shape, Type
 from explorer.ops.places import place_of
 from explorer.plugins.dialect import dialect_named
+from explorer.runtime.weights import weight_of
 from explorer.shapes.assumptions import guarded_type
 from explorer.shapes.why import Explanation, why
 from explorer.support.errors import ArgumentError
@@ -79,6 +80,12 @@ class Value(Immutable):
         """A constant's data, read-only; None for any other value."""
         tensor = self._graph.constant(self.id)
         return None if tensor is None else tensor.array()
+
+    @property
+    def weight(self) -> Array | None:
+        """As `constant`, but a compressed weight gives its real numbers, before or after its unpacking."""
+        weight = weight_of(self._graph, self.id)
+        return weight and weight.array()
 
     @property
     def quantization(self) -> Quantization | None:

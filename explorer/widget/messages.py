@@ -189,6 +189,7 @@ class Found(Struct):
 class Constant(Struct, omit_defaults=True):
     shape: Sequence[int]
     bytes: int
+    packing: str = ""  # The type that a compressed weight is stored in.
     absent: str = ""  # Why it cannot be read.
     elements: str = ""
     statistics: Statistics | None = None

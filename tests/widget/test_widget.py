@@ -77,7 +77,7 @@ def test_highlight_takes_one_node_or_several(session):
 
 def test_a_failed_request_is_answered(session):
     assert "no longer in the history" in ask(session.widget, "search", graph=99, query="x")
-    assert "constant_slice failed: " in ask(session.widget, "constant_slice", graph=0, value=10**6, view=None)
+    assert "captured_slice failed: " in ask(session.widget, "captured_slice", graph=0, value=10**6, view=None)
 
 
 @pytest.mark.parametrize(

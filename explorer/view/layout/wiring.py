@@ -12,6 +12,7 @@ from explorer.ir.graph import Graph
 from explorer.ir.records import BlockId, Node, NodeId, Value, ValueId
 from explorer.ops.creation import MEASURING
 from explorer.ops.meaning import Trait, meaning
+from explorer.runtime.weights import CONVERSIONS, UNPACKING
 from explorer.support.grouping import grouped
 from explorer.support.walking import postorder
 
@@ -23,9 +24,6 @@ BEFORE, AFTER, BOTH = 1, 2, 3
 CONTROL: ValueId = -1  # What a control edge carries.
 
 _BLOCK_BITS = 30
-_CONVERSIONS = {"cast", "cast_like", "dequantize"}
-# How compressed weights are unpacked, once converted.
-_UNPACKING = {"subtract", "multiply", "reshape"}
 
 
 def input_item(value: ValueId) -> Item:
@@ -139,7 +137,7 @@ def find_inlined(graph: Graph) -> tuple[dict[ValueId, ValueId], dict[NodeId, Nod
             inlined[output], hidden[node.id] = output, node
         elif node.inputs and (first := node.inputs[0]) is not None:
             family = meaning(node.kind).family
-            converts = family in _CONVERSIONS or (family in _UNPACKING and inlined[first] != first)
+            converts = family in CONVERSIONS or (family in UNPACKING and inlined[first] != first)
             if converts and all(value is None or value in inlined for value in node.inputs):
                 inlined[output], hidden[node.id] = inlined[first], node
     return inlined, hidden

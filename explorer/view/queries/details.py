@@ -8,6 +8,7 @@ from explorer.ir.graph import Graph
 from explorer.ir.records import NodeId, OpKind, ValueId
 from explorer.ir.types import UNKNOWN_TYPE
 from explorer.ops.meaning import meaning
+from explorer.runtime.weights import weight_of
 from explorer.view.labels import attribute_text, constant_label, port_name
 from explorer.view.layout.wiring import Item, input_item
 
@@ -86,15 +87,16 @@ def value_details(graph: Graph, key: ValueId) -> ValueDetails | None:
     item = value.producer
     if item is None:
         item = input_item(key) if value.tensor is None else next(iter(graph.users(key)), None)
+    is_constant = value.tensor is not None or weight_of(graph, key) is not None
     is_input = key in graph.blocks[value.block].inputs
     interface = "Input" if is_input else "Output" if graph.is_output(key) else ""
     return ValueDetails(
-        role=interface or ("Value" if value.tensor is None else "Constant"),
+        role=interface or ("Constant" if is_constant else "Value"),
         name=value.name,
         aliases=value.aliases,
         type=type_text(graph, key),
         declared=None if value.declared in (UNKNOWN_TYPE, graph.type(key)) else repr(value.declared),
-        constant=value.tensor is not None,
+        constant=is_constant,
         item=item,
         producers=_producers(graph, key),
         readers=_readers(graph, key),

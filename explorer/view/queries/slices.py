@@ -12,6 +12,7 @@ from explorer.ir.dtypes import Array, dtype_name
 from explorer.view.style import shorten
 
 _MOST_CELLS = 128  # Along each side.
+_ZOOMED_CELLS = 32
 _MOST_TEXTS = 16
 _LONGEST_TEXT = 200
 
@@ -37,6 +38,25 @@ class Slice(Cells):
     steps: tuple[int, int]  # The elements in a cell, down and across.
 
 
+class Element(Struct):
+    index: list[int]
+    view: View  # One in which it has a cell to itself.
+
+
+def first_nonfinite(array: Array) -> Element | None:
+    if array.dtype.kind in "OSUT" or (is_finite := np.isfinite(as_floats(array))).all():
+        return None
+    index = [int(each) for each in np.unravel_index(is_finite.argmin(), array.shape)]
+    view = default_view(array.shape)
+    axes = [axis for axis in (view.rows, view.columns) if axis is not None]
+    view.span = _ZOOMED_CELLS if any(array.shape[axis] > _MOST_CELLS for axis in axes) else None
+    view.at = index.copy()
+    for axis in axes:
+        centred = min(index[axis] - _ZOOMED_CELLS // 2, array.shape[axis] - _ZOOMED_CELLS)
+        view.at[axis] = max(centred, 0) if view.span else 0
+    return Element(index, view)
+
+
 def default_view(shape: Sequence[int]) -> View:
     """The last two axes that are longer than 1, where there are that many."""
     axes = sorted(sorted(range(len(shape)), key=lambda axis: shape[axis] > 1)[-2:])
@@ -58,7 +78,7 @@ def array_slice(array: Array, view: View | None = None, minus: Array | None = No
         plane, steps = plane[:_MOST_TEXTS, :_MOST_TEXTS], (1, 1)
     else:
         if minus is not None:
-            plane = _difference(plane, _plane(minus, view))
+            plane = difference(plane, _plane(minus, view))
         plane, steps = _pooled(plane)
     height, width = plane.shape
     return Slice(**asdict(_cells(array, view, plane)), height=height, width=width, steps=steps)
@@ -90,7 +110,7 @@ def as_floats(array: Array) -> Array:
     return array.astype("<f4" if array.itemsize < 4 or array.dtype == np.float32 else "<f8", copy=False)
 
 
-def _difference(plane: Array, minus: Array) -> Array:
+def difference(plane: Array, minus: Array) -> Array:
     result = as_floats(plane).astype("<f8")
     corner = tuple(slice(min(sizes)) for sizes in zip(plane.shape, minus.shape, strict=True))
     with np.errstate(invalid="ignore", over="ignore"):

@@ -16,6 +16,7 @@ from explorer.runtime.runner import Runner
 from explorer.runtime.samples import Sample, Store
 from explorer.support.grouping import grouped
 from explorer.view.labels import type_label
+from explorer.view.queries.slices import Element, first_nonfinite
 
 Side: TypeAlias = Literal["now", "read", "written", "difference"]
 
@@ -47,6 +48,7 @@ class Moment(Struct):
     variables: dict[str, Holding]  # Those that hold anything.
     first_nonfinite: dict[str, int]  # Of variables and outputs.
     origin: str | None  # The first of those. JavaScript would put names such as "495" before it.
+    origin_element: Element | None  # None if its values were dropped.
 
 
 class Point(Struct):
@@ -84,6 +86,7 @@ def moment(runner: Runner, inference: int | None) -> Moment:
     if inference is None:
         state = runner.state.items()
         held = {name: _now(array, exchanges.get(name)) for name, array in state if array is not None}
+    origin = first_nonfinite_tensor(runner)
     return Moment(
         count=len(runner.history),
         seconds=record and record.seconds,
@@ -91,7 +94,17 @@ def moment(runner: Runner, inference: int | None) -> Moment:
         variables=held,
         first_nonfinite=dict(runner.history.first_nonfinite),
         origin=next(iter(runner.history.first_nonfinite), None),
+        origin_element=None if origin is None or origin[2] is None else first_nonfinite(origin[2]),
     )
+
+
+def first_nonfinite_tensor(runner: Runner) -> tuple[str, int, Array | None] | None:
+    """The variable or output in which a NaN or an infinity began: its name, inference and values."""
+    for name, inference in runner.history.first_nonfinite.items():
+        record = runner.history[inference]
+        sample = record.variables[name].written if name in record.variables else record.outputs[name]
+        return name, inference, sample.array
+    return None
 
 
 def series(records: Sequence[Record], name: str) -> list[Point]:

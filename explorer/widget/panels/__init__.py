@@ -5,6 +5,7 @@ from explorer.widget.panels import (  # noqa: F401
     changes,
     checks,
     configs,
+    constants,
     exporting,
     finding,
     history,

@@ -18,13 +18,14 @@ def download(
     opened: list[str],
     theme: Theme,
     overlay: ShownOverlay | None = None,
+    weights: bool = False,
 ) -> str:
     """The file in base64. A picture has the open groups and the overlay that the page has."""
     from explorer.widget.export import picture_bytes
     from explorer.widget.page import page_html
 
     if suffix == ".html":
-        return base64.b64encode(page_html(viewer.session).encode()).decode()
+        return base64.b64encode(page_html(viewer.session, weights).encode()).decode()
     with viewer.lock:
         frame = viewer.frame(before, after)
         shown = None

@@ -142,10 +142,16 @@ def test_constants_and_captures_are_sliced_alike(both):
         for value in graph.values:
             if value.tensor is not None and value.tensor.size > 64:
                 for view in views(value.tensor.shape, chance):
-                    yield "constant_slice", {"graph": kernel.graph, "value": value.id, "view": view}
+                    yield (
+                        "constant_slice",
+                        {"graph": kernel.graph, "value": value.id, "stored": False, "view": view},
+                    )
             elif value.name in outputs:
                 for view in views(outputs[value.name].shape, chance):
-                    yield "captured_slice", {"graph": kernel.graph, "value": value.id, "view": view}
+                    yield (
+                        "captured_slice",
+                        {"graph": kernel.graph, "value": value.id, "view": view},
+                    )
 
     for request, live, offline in both(session, requests):
         assert cells(offline) == cells(live), request

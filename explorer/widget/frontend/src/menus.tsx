@@ -57,24 +57,25 @@ export function ViewMenu() {
   return <Menu label="View options" icon="sliders" choices={choices} />;
 }
 
-const FORMATS = {
-  ".html": "Interactive page (HTML)",
-  ".svg": "Picture (SVG)",
-  ".png": "Picture (PNG)",
-  ".dot": "Graphviz (DOT)",
-};
+const FORMATS: [suffix: string, label: string, weights?: boolean][] = [
+  [".html", "Interactive page (HTML)"],
+  [".html", "Page with weights and more state", true],
+  [".svg", "Picture (SVG)"],
+  [".png", "Picture (PNG)"],
+  [".dot", "Graphviz (DOT)"],
+];
 
 export function ExportMenu() {
   const [app, view] = [useApp(), useView()];
-  async function save(suffix: string): Promise<void> {
+  async function save(suffix: string, weights?: boolean): Promise<void> {
     const before = app.mode === "after" ? app.after : app.before;
     const after = app.mode === "before" ? app.before : app.after;
     const theme = app.root.dataset.theme === "dark" ? "dark" : "light";
     const [opened, overlay] = [[...view.open], view.heat?.overlay ?? null];
-    const file = await app.command("download", { suffix, before, after, opened, theme, overlay });
+    const file = await app.command("download", { suffix, before, after, opened, theme, overlay, weights });
     if (file) download(app.history.title.replace(/\.\w+$/, "") + suffix, fromBase64(file));
   }
   const choices = () =>
-    Object.entries(FORMATS).map(([suffix, label]) => ({ label, run: () => save(suffix) }));
+    FORMATS.map(([suffix, label, weights]) => ({ label, run: () => save(suffix, weights) }));
   return <Menu label="Export" icon="download" choices={choices} />;
 }

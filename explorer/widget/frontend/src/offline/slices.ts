@@ -55,7 +55,8 @@ function outranks(value: number, shown: number): boolean {
 
 /** Of the first array, less the second if there is one. */
 function shelvedSlice(recording: Recording, view: View | null, places: Shelved[]): Slice | string {
-  if (!places.every((place) => !!place)) return "This page has no values for it.";
+  if (!places.every((place) => !!place))
+    return "This page has no values for it. Export with weights=True to keep more.";
   const [from, minus] = places.map(([number, shape]) => ({ whole: recording.get("arrays", number), shape }));
   if (minus && minus.shape.length !== from.shape.length)
     return "What was read and what was written differ in rank.";

@@ -3,6 +3,7 @@
 import { Fact, Link, Section } from "../controls";
 import { useAnswer, useApp, useEventCount } from "../hooks";
 import { Heatmap } from "./heatmap";
+import { SaveTensor } from "./save-tensor";
 
 /** What the last run of this step that kept the value found in it. */
 export function Capture({ value, port }: { value: number; port?: string | false }) {
@@ -28,6 +29,9 @@ export function Capture({ value, port }: { value: number; port?: string | false 
               <Fact name="values">{statistics}</Fact>
             </dl>
             <Heatmap load={(view) => app.ask("captured_slice", { ...params, view })} inputs={[found]} />
+            <div>
+              <SaveTensor name={name} part={(start) => app.ask("captured_file", { ...params, start })} />
+            </div>
           </>
         )}
         {app.live && (

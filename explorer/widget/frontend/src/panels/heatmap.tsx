@@ -1,9 +1,9 @@
 /** A plane of a tensor of any rank, with pickers for its axes. */
 
 import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
-import { Field, Link, Note, Select } from "../controls";
+import { Field, Link, Note, Select, scrollWithin } from "../controls";
 import { useAnswer, useStateFor } from "../hooks";
-import type { Slice, View } from "../messages";
+import type { Element as Place, Slice, View } from "../messages";
 import { count, numberText } from "../words";
 import { colourScale, finiteRange, ScaleLegend } from "./colour-scale";
 import { elements, MOST_CELLS } from "./slices";
@@ -21,19 +21,32 @@ interface HeatmapProps {
   load(view: View | null): Promise<Slice | string>;
   /** When one of these changes it asks again, and keeps the user's choice of plane. */
   inputs: unknown[];
+  /** Which tensor it is. Another keeps the choice of plane, but not the zoom. */
+  subject?: string;
+  /** An element to go to and mark, whenever this is another object. */
+  marked?: Place | null;
 }
 
-export function Heatmap({ load, inputs }: HeatmapProps) {
-  const [chosen, setChosen] = useState<View | null>(null);
+export function Heatmap({ load, inputs, subject, marked }: HeatmapProps) {
+  const choice = useRef<{ view: View | null } & Pick<HeatmapProps, "subject" | "marked">>({ view: null });
+  const [, redraw] = useState({});
+  const last = choice.current;
+  let chosen = last.view;
+  if (marked && marked !== last.marked) chosen = marked.view;
+  else if (chosen && subject !== last.subject) chosen = { ...chosen, at: planeStart(chosen), span: null };
+  choice.current = { view: chosen, subject, marked };
   const ask = () => load(chosen).catch((error: Error) => error.message);
   const [slice] = useAnswer(ask, [chosen, ...inputs], { interim: true });
   if (typeof slice !== "object") return slice && <Note>{slice}</Note>;
   const view = chosen?.at.length === slice.shape.length ? chosen : slice.view;
-  const choose = (change: Partial<View>) => setChosen({ ...view, ...change });
+  const choose = (change: Partial<View>) => {
+    choice.current.view = { ...view, ...change };
+    redraw({});
+  };
   return (
     <div class="heatmap">
       {slice.shape.length > 1 && <AxisPickers shape={slice.shape} view={view} choose={choose} />}
-      {slice.height ? <Plane slice={slice} choose={choose} /> : <Note>It has no elements.</Note>}
+      {slice.height ? <Plane {...{ slice, marked, choose }} /> : <Note>It has no elements.</Note>}
     </div>
   );
 }
@@ -80,7 +93,18 @@ function AxisPickers({ shape, view, choose }: { shape: number[]; view: View } & 
   );
 }
 
-function Plane({ slice, choose }: { slice: Slice } & Choosing) {
+/** The row and column of the cell that holds an element, if the plane has it. */
+function cellOf({ view, steps, height, width }: Slice, index?: number[]): number[] | null {
+  const shown = [view.rows, view.columns];
+  if (index?.length !== view.at.length) return null;
+  if (index.some((at, axis) => !shown.includes(axis) && at !== view.at[axis])) return null;
+  const [row, column] = shown.map((axis, side) =>
+    axis === null ? 0 : Math.floor((index[axis] - view.at[axis]) / steps[side]),
+  );
+  return row >= 0 && row < height && column >= 0 && column < width ? [row, column] : null;
+}
+
+function Plane({ slice, marked, choose }: { slice: Slice; marked?: Place | null } & Choosing) {
   const { height, width, steps, view } = slice;
   const canvas = useRef<HTMLCanvasElement>(null);
   const values = useMemo(() => Array.from(elements(slice)), [slice]);
@@ -95,7 +119,12 @@ function Plane({ slice, choose }: { slice: Slice } & Choosing) {
     canvas.current?.getContext("2d")?.putImageData(pixels, 0, 0);
   }, [slice]);
 
-  const [cursor, setCursor] = useStateFor<number[] | null>([height, width, view.span], null);
+  const [pointed, setCursor] = useStateFor<number[] | null>([height, width, view.span], null);
+  const cursor = pointed ?? cellOf(slice, marked?.index);
+  useLayoutEffect(() => {
+    const whole = marked && canvas.current?.closest(".heatmap");
+    if (whole) scrollWithin(whole.closest("[role=tabpanel]"), whole);
+  }, [marked, height, width]);
   const [row, column] = cursor ?? [0, 0];
   const index = view.at.map(
     (at, axis) => at + (axis === view.rows ? row * steps[0] : axis === view.columns ? column * steps[1] : 0),

@@ -4,11 +4,12 @@ import { useLayoutEffect, useState } from "preact/hooks";
 import type { App } from "../app";
 import { Fact, Field, Link, Note, Problem, problems, Section, Segments } from "../controls";
 import { useAnswer, useApp, useEventCount } from "../hooks";
-import type { VariableInfo, View } from "../messages";
+import type { Element as Place, VariableInfo, View } from "../messages";
 import type { Params } from "../source";
 import { count, numberText, plural, quantity } from "../words";
 import { Heatmap } from "./heatmap";
 import { Plot } from "./plot";
+import { SaveTensor } from "./save-tensor";
 import { VariableList } from "./variable-list";
 
 type Side = Params<"state_slice">["side"];
@@ -38,6 +39,7 @@ export function StatePanel() {
   const [picked, setPicked] = useState<number | null>(null); // Null follows the latest inference.
   const [side, setSide] = useState<Side>("now");
   const [name, setName] = useState<string>();
+  const [nonfinite, setNonfinite] = useState<{ name: string; inference: number; place: Place | null }>();
   const changes = [app.history, useEventCount("runner")];
   const [stops] = useAnswer(!app.live && (() => app.ask("state_stops")), []); // The inferences that a page has.
   const [variables] = useAnswer(() => loadVariables(app), [app.step.graph]);
@@ -57,6 +59,7 @@ export function StatePanel() {
   const showNonfinite = (name: string, inference: number) => {
     setSide("written");
     pick(inference);
+    setNonfinite({ name, inference, place: moment.origin_element && { ...moment.origin_element } });
     if (variables.some((each) => each.name === name)) setName(name);
   };
   const shownSide = !moment.count ? "now" : side === "now" && !isLatest ? "written" : side;
@@ -65,8 +68,20 @@ export function StatePanel() {
     if (side === "now") setPicked(null);
   };
   const inference = shownSide === "now" ? null : moment.inference;
-  const slice = (name: string) => (view: View | null) =>
-    app.ask("state_slice", { name, inference, side: shownSide, view });
+  const found =
+    nonfinite?.name === moment.origin && nonfinite.inference === moment.inference ? nonfinite : null;
+  const isOutput = found && !variables.some((each) => each.name === found.name);
+  const values = (name: string, inference: number | null, side: Side) => (
+    <>
+      <Heatmap
+        load={(view: View | null) => app.ask("state_slice", { name, inference, side, view })}
+        inputs={[name, moment, side]}
+        subject={name}
+        marked={found?.name === name ? found.place : null}
+      />
+      <SaveTensor name={name} part={(start) => app.ask("state_file", { name, inference, side, start })} />
+    </>
+  );
   const watchedLink = ([name, value]: [string, number]) => (
     <Link onClick={() => [app.show({ value }), app.emit("panel", "Node")]}>{name}</Link>
   );
@@ -75,6 +90,10 @@ export function StatePanel() {
       {app.live && <RunButtons moment={moment} followLatest={() => setPicked(null)} />}
       {moment.count > 0 && <Timeline inference={picked ?? moment.count - 1} {...{ moment, stops, pick }} />}
       <FirstNonfinite moment={moment} show={showNonfinite} />
+      {isOutput && (
+        <Section title={`Output ${found.name}`}>{values(found.name, found.inference, "written")}</Section>
+      )}
+      {!app.live && <LeftOut />}
       {chosen ? (
         <>
           <VariableList
@@ -84,7 +103,7 @@ export function StatePanel() {
             choose={setName}
           />
           {moment.count > 0 && <Segments choices={SIDES} chosen={shownSide} choose={showSide} />}
-          <Heatmap load={slice(chosen.name)} inputs={[chosen.name, moment, shownSide]} />
+          {values(chosen.name, inference, shownSide)}
           <Plots name={chosen.name} {...{ moment, pick, changes }} />
           <VariableFacts moment={moment} variable={chosen} />
         </>
@@ -94,6 +113,13 @@ export function StatePanel() {
       <Section title="Watched">{watched.map(watchedLink)}</Section>
     </>
   );
+}
+
+/** What an exported page had no room for. */
+function LeftOut() {
+  const app = useApp();
+  const [text] = useAnswer(() => app.ask("state_left_out"), []);
+  return text ? <Note>{text}</Note> : null;
 }
 
 function RunButtons({ moment, followLatest }: { moment: Moment; followLatest(): void }) {
