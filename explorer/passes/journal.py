@@ -10,6 +10,7 @@ from explorer.ir.draft import Draft
 from explorer.ir.facts import Fact
 from explorer.ir.graph import Graph
 from explorer.ir.records import Block, BlockId, Header, Node, NodeId, Value, ValueId
+from explorer.support.errors import Decline as Decline
 
 Place = Literal["node", "value", "fact", "block", "header"]
 Edit = tuple[Place, int, Any, Any]  # Where, id, the record before and after; None where there is none.
@@ -74,10 +75,6 @@ class Declined(NamedTuple):
 
     def __repr__(self) -> str:
         return f"{self.node.label}: {self.reason}" if self.node else self.reason
-
-
-class Decline(Exception):
-    """Raised inside a rewrite to take its edits back and record why."""
 
 
 class Journal:

@@ -7,10 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from explorer.ir import dims
-from explorer.ir.dtypes import Array
+from explorer.ir.dtypes import Array, is_narrow_float
 from explorer.ir.graph import Graph
-from explorer.ir.records import EMPTY, ValueId
+from explorer.ir.records import EMPTY, MAIN, ValueId
 from explorer.ir.types import Type
+from explorer.ops.meaning import meaning
+from explorer.runtime.branches import Path
 from explorer.runtime.errors import CompileError, RunError
 from explorer.runtime.inputs import Feed, bind_sizes, fits, type_of, unsized_type_of
 from explorer.runtime.program import Program, Settings
@@ -18,7 +20,7 @@ from explorer.runtime.slots import Slot, bypass_writers, find_slots, size_source
 from explorer.shapes.infer import infer
 from explorer.support.closing import Closing
 
-_KEPT_PROGRAMS = 3  # One for initial values, one plain and one that watches.
+_KEPT_PROGRAMS = 4  # One each for initial values and for conditions, one plain and one that watches.
 
 
 class Execution(NamedTuple):
@@ -27,6 +29,7 @@ class Execution(NamedTuple):
     values: dict[ValueId, Array]
     read: dict[str, Array]
     written: dict[str, Array]
+    path: Path  # It has entered the Ifs only if something in them was asked for.
 
 
 class Executor(Closing):
@@ -41,7 +44,10 @@ class Executor(Closing):
         self._programs: dict[object, Program] = {}
 
     def infer(self, feed: Feed, state: Mapping[str, Array], also: Iterable[ValueId] = ()) -> Execution:
-        """`feed` may hold any value of the main graph, in place of computing it."""
+        """`feed` may hold any value of the main graph, in place of computing it.
+
+        `also` may name values inside Ifs. Those of the branches that are not taken are left out.
+        """
         known = dict(feed)
         unset: dict[ValueId, ValueId] = {}
         for name, slot in self.slots.items():
@@ -55,22 +61,52 @@ class Executor(Closing):
         self._initialize(unset, known)
         read = {name: known[next(iter(slot.reads))] for name, slot in self.slots.items() if slot.reads}
         writes = {name: slot.written for name, slot in self.slots.items() if slot.written is not None}
-        known |= self.compute(known, (*self.graph.main.outputs, *writes.values(), *also), is_whole=True)
+        wanted, path = (*self.graph.main.outputs, *writes.values(), *also), self._start
+        if any(self.graph.values[key].block != MAIN for key in wanted):
+            path = path.follow(lambda part, conditions: self._compute(part, known, conditions))
+        known |= self._compute(path, known, wanted, is_whole=True)
         for name, key in writes.items():
             if not fits(known[key], self.slots[name].type):
                 raise RunError(
                     f"{self.graph.header.title}: the variable '{name}' is {self.slots[name].type}, "
                     f"so it cannot store '{self.graph.values[key].name}', which is {type_of(known[key])}"
                 )
-        return Execution(known, read, {name: known[key] for name, key in writes.items()})
+        return Execution(known, read, {name: known[key] for name, key in writes.items()}, path)
 
     def compute(self, known: Feed, wanted: Iterable[ValueId], is_whole: bool = False) -> dict[ValueId, Array]:
-        graph, passed_on = self._runnable
-        sources = {key: passed_on.get(key, key) for key in wanted}
-        types = {key: self._port_type(key, array) for key, array in known.items()}
-        signature = frozenset(types.items()), frozenset(sources.values())
+        return self._compute(self._start, known, wanted, is_whole)
+
+    @cached_property
+    def minds_watching(self) -> bool:
+        """Whether handing out inner tensors may change its results by more than f32's rounding.
+
+        No runtime fuses across such a tensor, and some round a narrow float only there.
+        """
+        graph = self.graph
+        dtypes = {
+            value.tensor.dtype if value.tensor else graph.type(value.id).dtype for value in graph.values
+        }
+        if self._settings.optimize or any(map(is_narrow_float, dtypes)):
+            return True
+        is_quantized = any(
+            meaning(kind).category == "quantize" for kind in {each.kind for each in graph.nodes}
+        )
+        return is_quantized or self._settings.for_script()["precision"] != "f32"
+
+    def _compute(
+        self, path: Path, known: Feed, wanted: Iterable[ValueId], is_whole: bool = False
+    ) -> dict[ValueId, Array]:
+        passed_on = self._runnable[1]
+        on_path = ((key, path.source(passed_on.get(key, key))) for key in wanted)
+        sources = {key: source for key, source in on_path if source is not None}
+        fed = {path.aliases.get(key, key): key for key in known}
+        types = {source: self._port_type(key, known[key]) for source, key in fed.items()}
+        known = {source: known[key] for source, key in fed.items()}
+        if all(source in known for source in sources.values()):  # As a merged decoder's condition is.
+            return {key: known[source] for key, source in sources.items()}
+        signature = path, frozenset(types.items()), frozenset(sources.values())
         program = self._programs.pop(signature, None) or Program(
-            graph, types, sources.values(), self._settings, is_whole
+            path.graph, types, sources.values(), self._settings, is_whole
         )
         self._programs[signature] = program
         if len(self._programs) > _KEPT_PROGRAMS:
@@ -86,6 +122,10 @@ class Executor(Closing):
     @cached_property
     def _runnable(self) -> tuple[Graph, dict[ValueId, ValueId]]:
         return bypass_writers(self.graph)
+
+    @cached_property
+    def _start(self) -> Path:
+        return Path(self._runnable[0])
 
     def _port_type(self, key: ValueId, array: Array) -> Type:
         """Runtimes need a dtype and a rank. Where the model gives none, the data does."""

@@ -12,7 +12,6 @@ import numpy as np
 
 from explorer.ir.dtypes import Array
 from explorer.ir.graph import Graph
-from explorer.ir.records import MAIN, ValueId
 from explorer.ir.text import aligned, counted
 from explorer.runtime.choice import candidates
 from explorer.runtime.continuing import continued
@@ -33,6 +32,7 @@ from explorer.runtime.inputs import (
 )
 from explorer.runtime.program import Settings
 from explorer.runtime.samples import summary
+from explorer.runtime.watching import Watched, infer_watching, values_named
 from explorer.support.arguments import expect, listed, whole_number
 from explorer.support.closing import Closing
 from explorer.support.errors import ArgumentError, UnknownNameError
@@ -80,7 +80,7 @@ class Runner(Closing):
         Returns the outputs by name, and after them the values named in `watch`.
         """
         with self._changing():
-            watched = self._watched(watch)
+            watched = values_named(self._graph, watch)
             if inputs is None:
                 return self._infer_generated(watched)
             return self._infer(named_inputs(self._graph, inputs), watched)
@@ -88,7 +88,7 @@ class Runner(Closing):
     def repeat(self, *, watch: str | Iterable[str] = ()) -> dict[str, Array]:
         """Run once more, on the last inputs or generated ones. Masks and positions follow the state."""
         with self._changing():
-            watched = self._watched(watch)
+            watched = values_named(self._graph, watch)
             if (following := self._following()) is None:
                 return self._infer_generated(watched)
             inputs, is_generated = following
@@ -176,14 +176,14 @@ class Runner(Closing):
         return executor
 
     def _infer(
-        self, given: Mapping[str, Any], watched: Mapping[str, ValueId], is_generated: bool = False
+        self, given: Mapping[str, Any], watched: Watched, is_generated: bool = False
     ) -> dict[str, Array]:
         graph, executor, start = self._graph, self._executor, time.perf_counter()
         feed = make_feed(graph, given)
-        turn = executor.infer(feed, self._held, watched.values())
+        turn, seen = infer_watching(executor, feed, self._held, watched)
         seconds = time.perf_counter() - start
         # An array can be an input, an output and a variable at once. The caller's must not be ours.
-        exposed = {id(turn.values[key]) for key in (*feed, *graph.main.outputs, *watched.values())}
+        exposed = {id(turn.values[key]) for key in (*feed, *graph.main.outputs)} | set(map(id, seen.values()))
         read, written = (
             {
                 name: array if array is self._held.get(name) else _frozen(array, id(array) in exposed)
@@ -193,7 +193,7 @@ class Runner(Closing):
         )
         inputs = {graph.values[key].name: array for key, array in feed.items()}
         outputs = {graph.values[key].name: _writable(turn.values[key]) for key in graph.main.outputs}
-        extras = {name: _writable(turn.values[key]) for name, key in watched.items()}
+        extras = {name: _writable(array) for name, array in seen.items()}
         self.runtime, recorded = executor.runtime, len(self.history)
         try:
             self.history.add(graph, seconds, (inputs, outputs, extras), self._held, read, written)
@@ -204,7 +204,7 @@ class Runner(Closing):
                 (self._generated.add if is_generated else self._generated.discard)(recorded)
         return outputs | extras
 
-    def _infer_generated(self, watched: Mapping[str, ValueId]) -> dict[str, Array]:
+    def _infer_generated(self, watched: Watched) -> dict[str, Array]:
         self._recipe, results = first_accepted(
             [self._recipe] if self._recipe else RECIPES[1:],
             lambda recipe: self._infer(self._generate(recipe, len(self.history)), watched, is_generated=True),
@@ -252,14 +252,6 @@ class Runner(Closing):
             each.read.shape[:1] != each.written.shape[:1] or each.written.shape[:1] == now.shape[:1]
             for each, now in left
         )
-
-    def _watched(self, watch: str | Iterable[str]) -> dict[str, ValueId]:
-        values = {name: self._graph.find_value(name) for name in listed(watch, str, "watch takes names")}
-        for name, value in values.items():
-            if value.block != MAIN:
-                title = self._graph.header.title
-                raise InputError(f"{title}: '{name}' is inside a body, where it cannot be watched")
-        return {name: value.id for name, value in values.items()}
 
     def _assign(self, values: Mapping[str, Any]) -> None:
         held = dict(self._held)

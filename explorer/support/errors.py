@@ -39,6 +39,10 @@ class PluginError(ExplorerError):
     """An installed dialect, backend or tracer cannot be loaded, or lacks a part that was needed."""
 
 
+class Decline(Exception):
+    """Raised inside a rewrite to take its edits back and record why."""
+
+
 @contextmanager
 def model_errors(place: object, *others: type[Exception]) -> Iterator[None]:
     """Put the place before the message of a ModelError, or of one of the others, which then becomes one."""

@@ -12,10 +12,9 @@ from typing import Literal, NamedTuple
 from explorer.ir.graph import Graph
 from explorer.ir.records import Node, NodeId, ValueId
 from explorer.ir.text import aligned
+from explorer.runtime.distance import ROUNDING, Distance
 from explorer.session.measurements import Overlay, TableRow
-from explorer.session.measurements.distance import Distance
 
-ROUNDING = 1e-5  # What f32 arithmetic in another order may leave.
 _JUMP = 4.0  # Times the own error of the usual layer.
 _LISTED = 10
 

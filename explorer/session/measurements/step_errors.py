@@ -2,10 +2,10 @@
 
 from explorer.ir.graph import Graph
 from explorer.ir.records import ValueId
+from explorer.runtime.distance import Distance, decibels
 from explorer.runtime.inputs import GivenInputs
 from explorer.runtime.program import Settings
 from explorer.session.measurements.capture import capture
-from explorer.session.measurements.distance import Distance, decibels
 from explorer.session.measurements.errors import Errors, LayerError
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from explorer.ir.dtypes import Array, is_float
 
+ROUNDING = 1e-5  # The error that f32 arithmetic in another order may leave.
 _MASK, _NARROW_MASK = -1e30, -1e4
 _CHUNK = 1 << 16  # Stays in the processor's cache, and keeps sums in f32 accurate.
 _LEAST_SUM = 1e-25  # Below it, squares may have vanished in f32.

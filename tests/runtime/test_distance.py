@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 
-from explorer.session.measurements.distance import Distance
+from explorer.runtime.distance import Distance
 
 
 @pytest.mark.parametrize("scale", [1, 1e-30, 1e25])
