@@ -18,6 +18,8 @@ _MOST_INHERITED = 16  # Merging a long chain link by link would otherwise take q
 _DEEPEST = 16
 _DOT_BEFORE_WORD = re.compile(r"\.(?=\D)")
 _GENERATED = re.compile(r"|[\d.:]+|.*_\d.*", re.DOTALL)  # Empty, a number, or as in Gather_7832.
+# OpenVINO names a layer of an ExportedProgram `linear_3/aten.linear.default/Add`, after no module.
+_FX_TARGET = re.compile(r"/(?:(?:aten|prims)\.\w+\.\w+|<built-in function \w+>)$")
 _TRACEBACK_ENTRY = re.compile(r'^ *File "(.*)", line (\d{1,9})\b.*(?:\n +(?! |File ")(.*))?', re.MULTILINE)
 
 
@@ -80,7 +82,7 @@ def name_scope(name: str) -> Scope | None:
     """`/model/layers.3/mlp/Add` lies in model › layers.3 › mlp. None if the name says nothing."""
     path, slash, _ = name.rpartition("/")
     if slash:
-        return path_scope(path)
+        return None if _FX_TARGET.search(path) else path_scope(path)
     if "." in name and (dotted := _levels(name)[:-1]):
         return dotted[:_DEEPEST]
     return None if _GENERATED.fullmatch(name) else ()

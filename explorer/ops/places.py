@@ -9,12 +9,18 @@ from explorer.plugins.dialect import dialect_named
 
 def place_of(graph: GraphReader, node: Node) -> Place:
     """From the file's metadata, or else from the node's name."""
-    if (told := dialect_named(node.kind.dialect).place(graph, node)) is not None:
-        return told
-    if node.inherited and (earlier := _before_dump(node)) and (told := earlier.place):
+    if (told := told_place(graph, node)) is not None:
         return told
     marks_an_output = not node.outputs and meaning(node.kind).category == "interface"
     return Place(() if marks_an_output else name_scope(node.name) or ())  # As in `logits/sink_port_0`.
+
+
+def told_place(graph: GraphReader, node: Node) -> Place | None:
+    """None if only its name tells."""
+    told = dialect_named(node.kind.dialect).place(graph, node)
+    if told is None and node.inherited and (earlier := _before_dump(node)):
+        return earlier.place
+    return told
 
 
 def provenance_of(graph: GraphReader, node: Node) -> Provenance:

@@ -1,10 +1,11 @@
 """The modules that PyTorch's exporter names in a node's metadata."""
 
 import re
+from collections.abc import Sequence
 from functools import lru_cache
 from itertools import zip_longest
 
-from onnx import NodeProto
+from onnx import NodeProto, StringStringEntryProto
 
 from explorer.dialects.onnx.types import text
 from explorer.ir.provenance import Module, Place, module_place, path_scope
@@ -16,19 +17,20 @@ _NO_MODULE = "_empty_nn_module_stack"  # What torch calls the module of a node t
 
 def place(node: Node) -> Place | None:
     for meta in (node.meta, *node.inherited):
-        if isinstance(meta, NodeProto) and (entries := meta.metadata_props):
-            said = {entry.key: entry for entry in entries}
-            # Each list ends with the node itself.
-            if (entry := said.get("namespace")) and (around := text(entry.value).rpartition("/")[0]):
-                found = _namespace_place(around)
-            elif entry := said.get("pkg.torch.onnx.name_scopes"):
-                classes = said.get("pkg.torch.onnx.class_hierarchy")
-                found = _listed_place(text(entry.value), text(classes.value) if classes else "")
-            else:
-                continue
-            if found is not None:
-                return found
+        if isinstance(meta, NodeProto) and (entries := meta.metadata_props) and (found := _told(entries)):
+            return found
     return None
+
+
+def _told(entries: Sequence[StringStringEntryProto]) -> Place | None:
+    """Each list ends with the node itself."""
+    said = {}
+    for entry in entries:
+        if entry.key == "namespace" and (around := text(entry.value).rpartition("/")[0]):
+            return _namespace_place(around)
+        said[entry.key] = entry
+    paths, classes = said.get("pkg.torch.onnx.name_scopes"), said.get("pkg.torch.onnx.class_hierarchy")
+    return paths and _listed_place(text(paths.value), text(classes.value) if classes else "")
 
 
 @lru_cache(maxsize=4096)

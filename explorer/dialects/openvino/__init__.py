@@ -6,15 +6,16 @@ from pathlib import Path
 from typing import Any
 
 from explorer.dialects.files import imported_framework, saved_copy
+from explorer.dialects.openvino.origin import original
 from explorer.dialects.openvino.records import LayerMeta
 from explorer.ir.graph import Graph, GraphReader
-from explorer.ir.provenance import Provenance
+from explorer.ir.provenance import Place, Provenance
 from explorer.ir.quantization import Quantization
 from explorer.ir.records import Node, OpKind, ValueId
 from explorer.ir.variables import VariableAccess
 from explorer.ops.meaning import Meaning
 from explorer.passes.emitter import Emitter
-from explorer.plugins.dialect import Dialect, DialectPasses
+from explorer.plugins.dialect import Dialect, DialectPasses, dialect_named
 
 _WITHOUT_ID = attrgetter("attributes", "extras", "input_extras")  # Layers are numbered anew in each file.
 
@@ -58,7 +59,11 @@ class OpenVino(Dialect):
     def provenance(self, graph: GraphReader, node: Node) -> Provenance:
         from .notes import provenance
 
-        return provenance(node)
+        return provenance(graph, node)
+
+    def place(self, graph: GraphReader, node: Node) -> Place | None:
+        made_from = original(graph, node)
+        return made_from and dialect_named("onnx").place(*made_from)
 
     def quantization(self, graph: GraphReader, value: ValueId) -> Quantization | None:
         from .quantization import quantization_of

@@ -6,9 +6,12 @@ from functools import lru_cache
 from lxml import etree
 
 from explorer.dialects.openvino.markup import attributes_of, source_text
+from explorer.dialects.openvino.origin import original
 from explorer.dialects.openvino.records import LayerMeta
+from explorer.ir.graph import GraphReader
 from explorer.ir.provenance import Provenance, metas_of
 from explorer.ir.records import Node
+from explorer.plugins.dialect import dialect_named
 
 # These say what one kind of layer is for, and would be untrue of any other.
 _ONLY_FOR = {
@@ -25,9 +28,12 @@ def extras_of(node: Node) -> str:
     return _merged(node.op, *(each.extras for each in metas_of(node, LayerMeta) if each.extras))
 
 
-def provenance(node: Node) -> Provenance:
+def provenance(graph: GraphReader, node: Node) -> Provenance:
     layer = etree.fromstring(f"<layer>{extras_of(node)}</layer>")
-    return Provenance({name: text for info in layer.iterfind("rt_info") for name, text in _entries(info)})
+    metadata = {name: text for info in layer.iterfind("rt_info") for name, text in _entries(info)}
+    made_from = original(graph, node)
+    told = made_from and dialect_named("onnx").provenance(*made_from)
+    return (told or Provenance())._replace(metadata=metadata)
 
 
 def _entries(parent: etree._Element, prefix: str = "") -> Iterator[tuple[str, str]]:

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from explorer.ir.graph import Graph, GraphReader
-from explorer.ir.provenance import Provenance
+from explorer.ir.provenance import Place, Provenance
 from explorer.ir.quantization import Quantization
 from explorer.ir.records import Node, OpKind, ValueId
 from explorer.ops.meaning import Meaning
@@ -45,6 +45,11 @@ class Paddle(Dialect):
         from .notes import provenance
 
         return provenance(node)
+
+    def place(self, graph: GraphReader, node: Node) -> Place | None:
+        from .notes import place
+
+        return place(node)
 
     def quantization(self, graph: GraphReader, value: ValueId) -> Quantization | None:
         from .notes import quantization_of

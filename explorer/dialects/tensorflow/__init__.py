@@ -59,6 +59,9 @@ class TensorFlow(Dialect):
 
         return provenance(graph, node)
 
+    def place(self, graph: GraphReader, node: Node) -> None:
+        """The name tells it."""
+
     def emitter(self) -> Emitter:
         from .emit import TensorFlowEmitter
 

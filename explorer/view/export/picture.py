@@ -3,38 +3,73 @@
 from itertools import takewhile
 
 from explorer.ir.provenance import Scope, name_scope, path_scope
+from explorer.ops.places import place_of
 from explorer.support.errors import ExplorerError
 from explorer.view.frame import Frame
 from explorer.view.layout.groups import Group
+from explorer.view.layout.modules import class_title
 from explorer.view.layout.scenes import all_groups
 
 _MOST_SUGGESTED = 6
 
 
 def find_group(frame: Frame, name: str) -> Group:
-    """By the end of its scope, as in `encoder/layer.0` or `layer.0`."""
+    """By the end of its scope, as in `encoder/layer.0`, `encoder.layer.0` or `layer.0`, or by its class."""
     wanted = path_scope(name)
-    titles = []
+    titles, of_class = [], []
     for group in all_groups(frame):
-        scope = frame.outline.scopes[group.members[0]][: group.depth] if group.kind == "scope" else ()
-        if (group.key and group.title == name) or (scope and wanted and _is_named(group, scope, wanted)):
+        if any(wanted and scope[-len(wanted) :] == wanted for scope in _scopes(group)):
             return group
-        titles += ["/".join(scope)] if scope else []
-    scopes = (name_scope(node.name) or () for node in frame.after.nodes)
-    if wanted and any(scope[: len(wanted)] == wanted for scope in scopes):
-        return frame.root  # It holds nearly everything, or too little, to have a frame of its own.
+        if group.key and group.title == name:
+            return group
+        if group.module and name in (group.module.class_name, class_title(group.module)):
+            of_class.append(group)
+        titles += ["/".join(scope) for scope in _scopes(group)[:1]]
+    if of_class:
+        return of_class[0]
+    if inside := [
+        n.id for n in frame.after.nodes if wanted and _holds(place_of(frame.after, n).scope, wanted)
+    ]:
+        # It has no frame of its own: it holds nearly everything or too little, or it is a list.
+        return _innermost_around(frame.root, set(inside))
     known = f"it has {', '.join(titles[:_MOST_SUGGESTED])}" if titles else "its names give no groups"
     raise ExplorerError(f"{frame.after.header.title} has no group '{name}'; {known}")
 
 
-def _is_named(group: Group, scope: Scope, wanted: Scope) -> bool:
-    if len(wanted) <= len(scope):
-        return scope[-len(wanted) :] == wanted
-    if wanted[-len(scope) :] != scope:
-        return False
-    # Scopes lack the outer levels that hold nearly everything, which the nodes' own names still have.
-    spelt = (name_scope(group.outline.name(item)) or () for item in group.members if item >= 0)
-    return any(full[at : at + len(wanted)] == wanted for full in spelt for at in range(len(full)))
+def _scopes(group: Group) -> list[Scope]:
+    """As it is drawn, and in full: the picture lacks the outer levels that hold nearly everything."""
+    if group.kind != "scope":
+        return []
+    if group.module is not None:
+        return [path_scope(group.module.path)]
+    outline = group.outline
+    drawn = outline.scopes[group.members[0]][: group.depth]
+    spelt = {name_scope(outline.name(item)) or () for item in group.members if item >= 0}
+    return [
+        drawn,
+        *(
+            full[: at + 1]
+            for full in spelt
+            for at in range(len(full))
+            if full[: at + 1][-len(drawn) :] == drawn
+        ),
+    ]
+
+
+def _holds(scope: Scope, wanted: Scope) -> bool:
+    """The last level that is wanted may be a list, as `layers` is of `layers.3`."""
+    return any(
+        scope[at - len(wanted) + 1 : at] == wanted[:-1] and f"{level}.".startswith(f"{wanted[-1]}.")
+        for at, level in enumerate(scope)
+        if at + 1 >= len(wanted)
+    )
+
+
+def _innermost_around(group: Group, nodes: set[int]) -> Group:
+    nodes &= group.outline.wiring.links.keys()
+    while inner := [each for each in group.subgroups.values() if nodes and nodes.issubset(each.members)]:
+        group = inner[0]
+    return group
 
 
 def open_groups(frame: Frame, top: Group, depth: int | None = None) -> set[str]:

@@ -1,5 +1,6 @@
 """What each box says, and how large that makes it."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
@@ -16,12 +17,14 @@ from explorer.ops.meaning import meaning
 from explorer.view.frame import Frame, Mark
 from explorer.view.labels import constant_label, port_name
 from explorer.view.layout.groups import Group, Signal, values_of
+from explorer.view.layout.modules import class_title
 from explorer.view.layout.wiring import AFTER, BEFORE, BOTH, CONTROL, Item, Sides, is_input, item_value
 from explorer.view.style import SIZE, shorten, text_width
 
+_MADE_UP = re.compile(r"[\d._]*|val_\d+")
 _MOST_ROWS = 5
 _LONGEST_NAME = 30
-_LONGEST_OP = 40
+_LONGEST_OP = 64  # More than any real op or class has.
 _WIDEST_SUBTITLE = 180
 _VARIABLE_WIDTH = 170  # Room for a value that is not known yet.
 # Which ops best tell what a group does.
@@ -49,6 +52,7 @@ class Box(Struct, omit_defaults=True):
     kind: Literal["op", "group", "terminal", "in", "out"]
     title: str
     was: str = ""  # The title before the step, if it differs.
+    role: str = ""  # Written after a group's title: the class of its module.
     sub: str = ""
     category: str = ""
     item: Item | None = None
@@ -86,7 +90,7 @@ def item_box(frame: Frame, item: Item, depth: int) -> Box:
         category = "shape" if item in outline.shape_arithmetic else meaning(kind).category
         box = Box("op", shorten(kind.name, _LONGEST_OP), category=category)
         if len(scope) > depth and scope[-1].rstrip("_0123456789").lower() != kind.name.lower():
-            box.sub = shorten(scope[-1], 20)
+            box.sub = shorten(scope[-1], _LONGEST_NAME)
         if frame.marks.get(item) == "changed" and (was := frame.before.nodes[item].op) != kind.name:
             box.was = shorten(was, _LONGEST_OP)
     _describe_item(frame, item, box)
@@ -157,7 +161,8 @@ def _constants_in(frame: Frame, graph: Graph, item: Item) -> list[BoxRow]:
 def group_box(frame: Frame, group: Group) -> Box:
     outline = frame.outline
     summary = _op_summary(frame, group.members, counted=group.kind != "stack")
-    box = Box("group", shorten(group.title, _LONGEST_NAME), sub=summary, group=group.key)
+    box = Box("group", shorten(group.title, _LONGEST_OP), sub=summary, group=group.key)
+    box.role = shorten(class_title(group.module), _LONGEST_OP)
     if group.kind in ("stack", "part"):
         _name_by_units(frame, group, box)
     if group.node is not None:
@@ -179,17 +184,29 @@ def group_box(frame: Frame, group: Group) -> Box:
 
 
 def _name_by_units(frame: Frame, group: Group, box: Box) -> None:
-    """A stack says how many it holds. A part has no name, so it goes by its first and last unit."""
+    """A stack says how many it holds. What has no name goes by its first and last unit."""
     units = group.units()
-    named = [unit.title for unit in units if isinstance(unit, Group)]
-    if group.kind == "stack":
-        box.title += f" ×{len(units):,}"
+    named = [unit for unit in units if isinstance(unit, Group)]
+    if group.kind == "part":
+        box.title = _ends_title(frame, group)
     else:
-        ends = named if len(named) * 2 > len(units) else _end_ops(frame, group.members)
-        shown = dict.fromkeys((ends[0], ends[-1]))
-        box.title = " … ".join(shorten(end.rpartition("/")[2], 15) for end in shown)
+        box.title = f"{box.title or _ends_title(frame, named[0])} ×{len(units):,}"
+        box.role = shorten(class_title(named[0].module), _LONGEST_OP)
     if len(named) == len(units):
         box.stacked = len(units)
+
+
+def _ends_title(frame: Frame, group: Group) -> str:
+    units = group.units()
+    named = [unit.title for unit in units if isinstance(unit, Group) and unit.title]
+    if len(named) * 2 > len(units):
+        ends = [name.rpartition("/")[2] for name in (named[0], named[-1])]
+        ends = (
+            [end.rstrip("0123456789").rstrip("._") or end for end in ends] if group.kind == "repeat" else ends
+        )
+    else:
+        ends = _end_ops(frame, group.members)
+    return " … ".join(shorten(end, _LONGEST_OP) for end in dict.fromkeys(ends))
 
 
 def ranges(items: Iterable[Item]) -> list[Item]:
@@ -232,7 +249,7 @@ def _summary_text(counts: tuple[tuple[OpKind, int], ...], counted: bool) -> str:
 
     words: list[str] = []
     for kind, count in sorted(counts, key=rank)[:6] if len(counts) > 3 else counts:
-        word = shorten(kind.name, 26) + (f" ×{count:,}" if counted and count > 1 else "")
+        word = shorten(kind.name, _LONGEST_OP) + (f" ×{count:,}" if counted and count > 1 else "")
         fits = len(words) < 3 and text_width(" · ".join([*words, word]), SIZE["small"]) <= _WIDEST_SUBTITLE
         if fits or not words:
             words.append(word)
@@ -243,10 +260,14 @@ def signal_name(frame: Frame, signal: Signal, others: int = 0) -> str:
     """What ports and stubs call a value: its own name if a person chose it, else its producer's."""
     outline, (source, value) = frame.outline, signal
     name = "" if value == CONTROL else outline.value(value).name
-    if source not in outline.terminals and ("/" in name or not name.strip("0123456789._")):
-        scope, op = name_scope(outline.name(source)), outline.nodes[source].op
+    if source not in outline.terminals and ("/" in name or _MADE_UP.fullmatch(name)):
+        scope, op = (
+            outline.scopes.get(source) if outline.modules else name_scope(outline.name(source)),
+            outline.nodes[source].op,
+        )
         name = f"{scope[-1]}/{op}" if scope else op
-    return shorten(name, 24) + (f" +{others:,}" if others else "")
+        name = name if len(name) <= _LONGEST_NAME else op
+    return shorten(name, _LONGEST_NAME) + (f" +{others:,}" if others else "")
 
 
 def port_box(frame: Frame, kind: Literal["in", "out"], signals: Sequence[Signal], sides: Sides) -> Box:
@@ -260,6 +281,12 @@ def add_stub(frame: Frame, box: Box, signals: Sequence[Signal], sides: Sides) ->
     box.rows.append(BoxRow("stub", "", text, value, source, sides))
 
 
+def title_width(box: Box) -> float:
+    """Of a group's title with its role."""
+    role = box.role and text_width(box.role, SIZE["small"]) + SIZE["roleGap"]
+    return text_width(box.title, SIZE["title"]) + (role or 0)
+
+
 def measure(box: Box) -> None:
     """Set `w` and `h`. Widths come in steps, so that blocks that differ by a digit share a layout."""
     title, small, kind = SIZE["title"], SIZE["small"], box.kind
@@ -269,7 +296,7 @@ def measure(box: Box) -> None:
         rows[_MOST_ROWS - 1 :] = [BoxRow("more", f"{rest:,} more", "")]
     sub = text_width(box.sub, small)
     if kind == "group":
-        width, height = max(text_width(box.title, title) + 48, sub), SIZE["groupHeader"]
+        width, height = max(title_width(box) + 48, sub), SIZE["groupHeader"]
     elif kind in ("in", "out"):
         width, height = text_width(box.title, small) - 6, SIZE["port"]
     else:

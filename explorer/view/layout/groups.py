@@ -5,14 +5,18 @@ from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, reduce
+from itertools import groupby
 from operator import or_
 from typing import Literal, TypeAlias
 
+from explorer.ir.provenance import Module
 from explorer.ir.records import MAIN, BlockId, ValueId
+from explorer.ops.meaning import meaning
 from explorer.view.layout.outline import Outline
 from explorer.view.layout.partition import Needs, acyclic_runs, dissolve_small, narrow_cuts, quotient, within
+from explorer.view.layout.repeats import repeats, whole_repeats
 from explorer.view.layout.scopes import shared_scope
-from explorer.view.layout.wiring import Item, Sides
+from explorer.view.layout.wiring import AFTER, Item, Sides
 
 Child: TypeAlias = "Group | Item"
 Signal: TypeAlias = tuple[Item, ValueId]  # A value with its source: a union can hold two sources of one.
@@ -21,22 +25,27 @@ OUTSIDE = -1  # In place of a child's index: beyond the group's border.
 MOST_BOXES = 120
 _MOST_TERMINALS = 24
 _SMALLEST_STACK = 3
+_READABLE = 24  # So many children need no search for repeats.
+_FEWEST_STACKED = 12  # A stack of repeats hides at least so many children.
 _SMALLEST_FRAGMENT = 3
 _SMALLEST_GLUE = 5
 _GLUE_SHARE = 4  # Loose ops are glue when the group holds this many times as many nodes.
+_INCIDENTAL = ("layout", "shape", "data", "constant")
 _NUMBERED = re.compile(r"(.*?)[._]?\d+")
+_INDEXED = re.compile(r"(?:(.*)\.)?\d+")
 
 
 @dataclass(eq=False)
 class Group:
     outline: Outline
-    kind: Literal["block", "node", "scope", "stack", "part"]
+    kind: Literal["block", "node", "scope", "stack", "repeat", "part"]
     title: str
     members: list[Item]  # In dataflow order; all of one block, except in a node with several bodies.
     depth: int = 0  # How many levels of its members' scopes it stands for.
-    given: list[Child] | None = None  # The children of a stack or part.
+    given: list[Child] | None = None  # The children of a stack, a repeat or a part.
     blocks: tuple[BlockId, ...] = ()  # Those open around it, so that a recursive function ends.
     node: Item | None = None  # The node whose inside it is.
+    module: Module | None = None  # The one that it is a call of.
     key: str = ""  # Its path from the root; the same in every step that has the group.
     parent: "Group | None" = field(default=None, repr=False)
     exports: dict[Signal, Sides] = field(default_factory=dict)  # What is read beyond its border.
@@ -107,7 +116,7 @@ class Group:
     def _divide(self) -> list[Child]:
         if self.kind != "scope":
             self.outline.assign_scopes(self.members)
-        return self._in_parts(self._glue_gathered(self._stacked(self._by_scope())))
+        return self._in_parts(self._glue_gathered(self._repeats_stacked(self._stacked(self._by_scope()))))
 
     def _needs(self, children: Sequence[Child]) -> Needs:
         """What each child reads of earlier ones. A link from a later one closes a loop, and is left out."""
@@ -133,13 +142,55 @@ class Group:
         children: list[Child] = []
         for run in runs:
             items = [members[index] for index in run]
-            if len(run) == 1 or (len(run) < _SMALLEST_FRAGMENT and pieces[labels[run[0]]] > 1):
+            is_fragment = len(run) < _SMALLEST_FRAGMENT and pieces[labels[run[0]]] > 1
+            if len(run) == 1 or (is_fragment and items[-1] not in self.outline.modules):
                 children += map(self._leaf, items)
             else:
-                scope = shared_scope({scopes[index] for index in run})
-                title = "/".join(scope[depth:])
-                children.append(Group(self.outline, "scope", title, items, len(scope), blocks=self.blocks))
+                children += map(self._scoped, self._calls(items))
         return children
+
+    def _scoped(self, items: list[Item]) -> Child:
+        if len(items) == 1:
+            return self._leaf(items[0])
+        outline = self.outline
+        scope = shared_scope({outline.scopes[item] for item in items})
+        known = (outline.module(item, len(scope)) for item in items) if outline.modules else ()
+        title, module = "/".join(scope[self.depth :]), next(filter(None, known), None)
+        return Group(outline, "scope", title, items, len(scope), blocks=self.blocks, module=module)
+
+    def _calls(self, items: list[Item]) -> list[list[Item]]:
+        """The items of one module, cut where it is called again."""
+        outline = self.outline
+        told = [item for item in self._working(items) if item in outline.modules] if outline.modules else []
+        calls = {item: module.call for item in told if (module := outline.module(item, self.depth + 1))}
+        if len(set(calls.values())) > 1:
+            ends = [list(call)[-1] for _, call in groupby(told, calls.get)]
+        else:  # The file may not number the calls, but they run the same ops with the same parameters.
+            times = whole_repeats([(outline.scopes[item], outline.nodes[item].kind) for item in told])
+            size = len(told) // times
+            if times == 1 or not self._reuses(told[:size], told[size : 2 * size]):
+                return [items]
+            ends = told[size - 1 :: size]
+        return _cut_after(items, set(ends[:-1]))
+
+    def _reuses(self, first: list[Item], second: list[Item]) -> bool:
+        """Whether both are made of the same submodules, or read the same weight."""
+        outline, values = self.outline, self.outline.after.values
+        if len({outline.scopes[item] for item in first}) > 1:
+            return True
+        one, other = (
+            {key for item in each for key in outline.nodes[item].inputs} for each in (first, second)
+        )
+        shared = (values[outline.wiring.inlined[key]] for key in outline.wiring.inlined.keys() & one & other)
+        return any(
+            value.tensor and value.tensor.size > 1 and value.tensor.dtype.kind != "i" for value in shared
+        )
+
+    def _working(self, items: Sequence[Item]) -> list[Item]:
+        """Without what differs between like blocks: shared arithmetic on shapes, and what a step added."""
+        outline = self.outline
+        sizing, terminals, sides = outline.shape_arithmetic, outline.terminals, outline.wiring.sides
+        return [i for i in items if i not in sizing and i not in terminals and sides.get(i) != AFTER]
 
     def _leaf(self, item: Item) -> Child:
         outline = self.outline
@@ -155,19 +206,63 @@ class Group:
         return Group(outline, "node", outline.nodes[item].op, members, 0, given, bodies[0].blocks, item)
 
     def _stacked(self, children: list[Child]) -> list[Child]:
-        """Gather layers.0, layers.1 and so on, unless they are all that there is."""
+        """Gather layers.0, layers.1 and so on, unless the group around them already stands for just them."""
         stems = {
             at: stem
             for at, child in enumerate(children)
             if isinstance(child, Group) and (stem := _stem(child))
         }
-        if not stems or not _SMALLEST_STACK <= max(Counter(stems.values()).values()) < len(children):
+        (name, _), most = Counter(stems.values()).most_common(1)[0] if stems else (("", ""), 0)
+        is_own_list = self.module is not None and name != self.title.rpartition("/")[2]
+        if most < _SMALLEST_STACK or (most == len(children) and not is_own_list):
             return children
         runs = self._runs(children, [stems.get(index, index) for index in range(len(children))])
         return [
-            self._gathered("stack", stems.get(run[0], ""), [children[index] for index in run])
+            self._gathered("stack", stems.get(run[0], ("",))[0], [children[index] for index in run])
             for run in dissolve_small(runs, _SMALLEST_STACK)
         ]
+
+    def _repeats_stacked(self, children: list[Child]) -> list[Child]:
+        """Gather blocks of the same structure that follow each other."""
+        if len(children) <= _READABLE:
+            return children
+        nodes = self.outline.nodes
+        loose = set(self._working([child for child in children if not isinstance(child, Group)]))
+        working = [at for at, child in enumerate(children) if child in loose or self._is_old_group(child)]
+        units = [children[at] for at in working]
+        tokens = [_likeness(unit) if isinstance(unit, Group) else nodes[unit].kind for unit in units]
+        found = repeats(tokens, lambda: self._needs(units))
+        found = [blocks for blocks in found if len(blocks) * len(blocks[0]) >= _FEWEST_STACKED]
+        if not found:
+            return children
+        labels: list[Hashable] = list(range(len(children)))
+        for blocks in found:
+            for block in blocks:
+                # What lies between its units goes with it, but for inputs and outputs.
+                for at in range(
+                    working[block.start - 1] + 1 if block is not blocks[0] else working[block.start],
+                    working[block[-1]] + 1,
+                ):
+                    labels[at] = blocks[0], block.start
+        for at in self._terminals(children):
+            labels[at] = at
+        stacks = [label[0] if isinstance(label, tuple) else label for label in labels]
+        gathered: list[Child] = []
+        for run in self._runs(children, stacks):
+            members = [[children[at] for at in block] for _, block in groupby(run, labels.__getitem__)]
+            if len(members) < _SMALLEST_STACK:
+                gathered += [children[at] for at in run]
+                continue
+            numbered: list[Child] = [
+                self._holding("repeat", f"block {number}", self._in_parts(self._repeats_stacked(block)))
+                for number, block in enumerate(members, 1)
+            ]
+            gathered.append(self._gathered("stack", "", numbered))
+        return gathered
+
+    def _is_old_group(self, child: Child) -> bool:
+        sides = self.outline.wiring.sides
+        return isinstance(child, Group) and any(sides.get(item) != AFTER for item in child.outer_items)
 
     def _glue_gathered(self, children: list[Child]) -> list[Child]:
         """Gather the loose ops between large groups, which would otherwise push those out of sight."""
@@ -175,6 +270,7 @@ class Group:
             return children
         loose = {at for at, child in enumerate(children) if not isinstance(child, Group)}
         loose -= set(self._terminals(children))
+        loose -= {at for at in loose if self._is_module(children[at])}
         if not _SMALLEST_GLUE <= len(loose) <= len(self.members) / _GLUE_SHARE:
             return children
         needs = self._needs(children)
@@ -186,6 +282,16 @@ class Group:
         labels = [str(below) if index in loose else index for index, below in enumerate(groups_below)]
         runs = dissolve_small(acyclic_runs(labels, lambda: needs), _SMALLEST_GLUE)
         return [self._gathered("part", "", [children[index] for index in run]) for run in runs]
+
+    def _is_module(self, child: Child) -> bool:
+        """Whether it is a node that makes up a module, as a Gather does an Embedding."""
+        outline = self.outline
+        return (
+            not isinstance(child, Group)
+            and child in outline.modules
+            and len(outline.scopes[child]) > self.depth
+            and child not in outline.shape_arithmetic
+        )
 
     def _gathered(self, kind: Literal["stack", "part"], title: str, children: list[Child]) -> Child:
         return children[0] if len(children) == 1 else self._holding(kind, title, self._in_parts(children))
@@ -210,7 +316,7 @@ class Group:
     def _terminals(self, children: list[Child]) -> list[int]:
         return [at for at, child in enumerate(children) if child in self.outline.terminals]
 
-    def _holding(self, kind: Literal["stack", "part"], title: str, given: list[Child]) -> "Group":
+    def _holding(self, kind: Literal["stack", "repeat", "part"], title: str, given: list[Child]) -> "Group":
         return Group(self.outline, kind, title, list(_owners(given)), self.depth, given, self.blocks)
 
     def units(self) -> list[Child]:
@@ -234,6 +340,31 @@ def _owners(children: Sequence[Child]) -> dict[Item, int]:
     }
 
 
-def _stem(group: Group) -> str | None:
-    match = _NUMBERED.fullmatch(group.title) if group.kind == "scope" else None
-    return match and (match[1] or "blocks")
+def _cut_after(items: list[Item], ends: set[Item]) -> list[list[Item]]:
+    pieces: list[list[Item]] = [[]]
+    for item in items:
+        pieces[-1].append(item)
+        if item in ends:
+            pieces.append([])
+    return pieces
+
+
+def _stem(group: Group) -> tuple[str, str] | None:
+    """What it shares with the others of a stack: a name, and the class of a module."""
+    if group.kind != "scope":
+        return None
+    if group.module is None:
+        match = _NUMBERED.fullmatch(group.title)
+        return match and (match[1] or "blocks", "")
+    # A module stacks with the others of its list, or with its own further calls.
+    match = _INDEXED.fullmatch(group.title)
+    return (match[1] or "blocks") if match else group.title, group.module.class_name
+
+
+def _likeness(group: Group) -> Hashable:
+    """The same for groups that play one part in blocks that repeat."""
+    if group.kind != "scope" or (group.module and group.module.class_name):
+        return group.module.class_name if group.module else group.title
+    outline = group.outline
+    kinds = {outline.nodes[item].kind for item in group.members if item >= 0}
+    return frozenset(kind for kind in kinds if meaning(kind).category not in _INCIDENTAL)

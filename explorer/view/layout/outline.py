@@ -5,9 +5,10 @@ from functools import cached_property
 from itertools import chain
 
 from explorer.ir.graph import Graph
-from explorer.ir.provenance import Scope
+from explorer.ir.provenance import Module, Scope
 from explorer.ir.records import BlockId, Value, ValueId
 from explorer.ops.meaning import Meaning, meaning
+from explorer.view.layout.modules import told_places
 from explorer.view.layout.scopes import block_scopes
 from explorer.view.layout.wiring import Item, Wiring, item_value
 
@@ -19,6 +20,8 @@ class Outline:
         self.before, self.after, self.wiring = before, after, wiring
         self.nodes = {node.id: node for node in chain(() if before is after else before.nodes, after.nodes)}
         self.scopes: dict[Item, Scope] = {}  # Filled as blocks are opened.
+        # The same. Counted from the end, they are the modules of an item's levels.
+        self.modules: dict[Item, tuple[Module, ...]] = {}
         self._kinds = {node.kind for node in self.nodes.values()}
 
     def value(self, value: ValueId) -> Value:
@@ -86,4 +89,16 @@ class Outline:
         nodes, is_terminal = self.nodes, self.terminals.__contains__
         terminals = {item: self.terminal_name(item) for item in filter(is_terminal, members)}
         names = {item: nodes[item].name or self.name(item) for item in members if item not in terminals}
-        self.scopes |= block_scopes(names, terminals, self.wiring.links)
+        working, inlined = [nodes[item] for item in names], self.wiring.inlined
+        gone = [] if self.before is self.after else [n for n in working if n.id not in self.after.nodes]
+        told = told_places(self.before, gone, {})
+        told |= told_places(
+            self.after, [n for n in working if n.id in self.after.nodes] if gone else working, inlined
+        )
+        self.modules |= {item: place.modules for item, place in told.items() if place.modules}
+        self.scopes |= block_scopes(names, told, terminals, self.wiring.links)
+
+    def module(self, item: Item, depth: int) -> Module | None:
+        """The one that this many levels of the item's scope lead to."""
+        modules = self.modules.get(item)
+        return modules[depth - 1 - len(self.scopes[item])] if modules else None

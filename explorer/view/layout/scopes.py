@@ -5,10 +5,11 @@ from collections import Counter
 from collections.abc import Collection, Mapping
 from itertools import chain
 
-from explorer.ir.provenance import Scope, name_scope
+from explorer.ir.provenance import Place, Scope, name_scope
 from explorer.view.layout.wiring import Item, Link
 
 _WRAPPER_SHARE = 0.85
+_TOLD_SHARE = 8  # Modules decide once one node in so many has them.
 _FAMILY = 5  # The fewest like-named items that make a group.
 _CROWD = 64
 _LEADING_WORD = re.compile(r"[^\d./:]*")
@@ -22,7 +23,10 @@ def shared_scope(scopes: Collection[Scope]) -> Scope:
 
 
 def block_scopes(
-    names: Mapping[Item, str], terminals: Mapping[Item, str], links: Mapping[Item, list[Link]]
+    names: Mapping[Item, str],
+    told: Mapping[Item, Place],
+    terminals: Mapping[Item, str],
+    links: Mapping[Item, list[Link]],
 ) -> dict[Item, Scope]:
     """A scope for each node and terminal of a block. `names` is in dataflow order."""
     families = _terminal_families(terminals)
@@ -31,14 +35,17 @@ def block_scopes(
     crowd = [
         item for item in terminals if families[item] and sizes[families[item]] > _CROWD and not links[item]
     ]
-    found = dict.fromkeys(crowd) | _named_scopes(names)
+    # Among modules, a name such as `node_view` or `conv/WithoutBiases` tells nothing.
+    by_modules = sum(bool(place.modules) for place in told.values()) * _TOLD_SHARE > len(names)
+    found = dict.fromkeys(crowd) | (dict.fromkeys(names) if by_modules else _named_scopes(names))
+    found |= {item: place.scope for item, place in told.items()}
     scopes = {item: scope for item, scope in found.items() if scope is not None}
     if nameless := [item for item, scope in found.items() if scope is None]:
         if scopes:
             _adopt(nameless, scopes, terminals, links)
         scopes = dict.fromkeys(nameless, ()) | scopes
     kept = {item: (f"{word}*",) if word and sizes[word] >= _FAMILY else () for item, word in families.items()}
-    return kept | _unwrapped(scopes)
+    return kept | (_unwrapped(scopes, 1) if by_modules else _unwrapped(scopes, _WRAPPER_SHARE))
 
 
 def _named_scopes(names: Mapping[Item, str]) -> dict[Item, Scope | None]:
@@ -52,7 +59,7 @@ def _named_scopes(names: Mapping[Item, str]) -> dict[Item, Scope | None]:
     return found
 
 
-def _unwrapped(scopes: dict[Item, Scope]) -> dict[Item, Scope]:
+def _unwrapped(scopes: dict[Item, Scope], share: float) -> dict[Item, Scope]:
     """Drop outer levels that hold nearly everything, such as `model`: a frame round it all says nothing."""
     inside = distinct = Counter(scopes.values())
     wrapper: Scope = ()
@@ -61,7 +68,7 @@ def _unwrapped(scopes: dict[Item, Scope]) -> dict[Item, Scope]:
         for scope, count in inside.items():
             if len(scope) > depth:
                 sizes[scope[depth]] += count
-        if max(sizes.values(), default=0) <= _WRAPPER_SHARE * len(scopes):
+        if max(sizes.values(), default=0) < max(share * len(scopes), 1):
             break
         wrapper += (sizes.most_common(1)[0][0],)
         inside = Counter({scope: count for scope, count in inside.items() if scope[: depth + 1] == wrapper})

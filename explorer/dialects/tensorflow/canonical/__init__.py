@@ -26,6 +26,9 @@ class Canonical(Dialect):
     def provenance(self, graph: GraphReader, node: Node) -> Provenance | None:
         return dialect_named("tensorflow").provenance(graph, node)
 
+    def place(self, graph: GraphReader, node: Node) -> None:
+        """The name tells it."""
+
     def emitter(self) -> Emitter:
         from .emit import CanonicalEmitter
 

@@ -161,7 +161,7 @@ export class BoxPainter {
       const number = count(box.count ?? 0);
       const numberWidth = widthOf(number, SMALL);
       this.chevron(left + 3, y + 13, false, soft);
-      this.text(fitted(title, TITLE, room - 14 - numberWidth), left + 12, y + 13.5, TITLE, ink, gone);
+      this.groupTitle(box, left + 12, y + 13.5, room - 14 - numberWidth, ink, soft, gone);
       if (detailed) {
         this.text(number, left + room - numberWidth, y + 13.5, SMALL, soft);
         this.text(fitted(box.sub ?? "", SMALL, room), left, y + 29, SMALL, soft);
@@ -176,6 +176,21 @@ export class BoxPainter {
     if (detailed)
       for (const [at, row] of rowsShown(box, look.mode).entries())
         this.row(box, row, left, y + head + 2 + (at + 0.5) * SIZE.row, room);
+  }
+
+  /** The name, and after it the class of a module. */
+  protected groupTitle(
+    box: Box,
+    x: number,
+    y: number,
+    room: number,
+    ink: string,
+    soft: string,
+    gone = false,
+  ) {
+    const used = this.text(fitted(box.title, TITLE, room), x, y, TITLE, ink, gone) + SIZE.roleGap;
+    if (box.role && this.zoom >= SMALL_TEXT_ZOOM)
+      this.text(fitted(box.role, SMALL, room - used), x + used, y + 0.5, SMALL, soft);
   }
 
   private row(box: Box, row: BoxRow, x: number, y: number, room: number): void {

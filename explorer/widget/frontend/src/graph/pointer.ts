@@ -113,5 +113,8 @@ function describe({ box: placed, row, net }: Hit): string[] {
   if (!box?.group || placed?.inner) return [];
   const words = ["added", "removed", "changed", "types refined"];
   const changes = box.changes?.flatMap((number, at) => (number ? `${number} ${words[at]}` : [])) ?? [];
-  return [`${box.title}: ${plural(box.count ?? 0, "node")}`, changes.join(", ")].filter(Boolean);
+  return [
+    `${box.title}${box.role ? ` (${box.role})` : ""}: ${plural(box.count ?? 0, "node")}`,
+    changes.join(", "),
+  ].filter(Boolean);
 }
