@@ -30,7 +30,7 @@ def _told(entries: Sequence[StringStringEntryProto]) -> Place | None:
             return _namespace_place(around)
         said[entry.key] = entry
     paths, classes = said.get("pkg.torch.onnx.name_scopes"), said.get("pkg.torch.onnx.class_hierarchy")
-    return paths and _listed_place(text(paths.value), text(classes.value) if classes else "")
+    return _listed_place(text(paths.value), text(classes.value) if classes else "") if paths else None
 
 
 @lru_cache(maxsize=4096)
