@@ -2,8 +2,6 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 from explorer.ir.dtypes import Array
 from explorer.ir.graph import GraphReader
 from explorer.ir.quantization import Quantization
@@ -88,16 +86,7 @@ def _dequantized(graph: GraphReader, node: Node) -> list[Array] | None:
 
 
 def _real(codes: Array, scaling: Quantization) -> Array:
-    def spread(part: Array) -> Array:
-        part, axis = part.astype(np.float32), scaling.axis
-        if axis is None:
-            return part
-        if scaling.block_size:
-            return part.take(np.arange(codes.shape[axis]) // scaling.block_size, axis)
-        return part.reshape(-1, *[1] * (codes.ndim - 1 - axis % codes.ndim))
-
     try:
-        real: Array = (codes.astype(np.float32) - spread(scaling.zero_point)) * spread(scaling.scale)
+        return scaling.real(codes)
     except (ValueError, IndexError, TypeError) as error:
         raise WeightsError(f"the scale of this weight does not fit its codes: {error}") from error
-    return real

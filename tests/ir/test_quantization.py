@@ -1,9 +1,10 @@
 """A value's quantisation is right if it turns its codes into the numbers that a runtime computes."""
 
+import ml_dtypes
 import numpy as np
 import onnxruntime
 import pytest
-from onnx import parser
+from onnx import numpy_helper, parser
 
 import explorer
 from tests.dialects.openvino.models import CORE, ov
@@ -128,3 +129,71 @@ def test_paddle_states_the_largest_number_and_not_the_step(limit, attrs, expecte
     b, limit = explorer.GraphBuilder("paddle"), np.array(limit, np.float32)
     b.output(b.op("quantize_linear", b.input("x", "f32", [2, 2]), limit, 0 * limit, **attrs), "y")
     assert plain(b.build().outputs[0]) == expected
+
+
+def with_constants(text, **arrays):
+    model = onnx_model(text)
+    model.graph.initializer.extend(numpy_helper.from_array(array, name) for name, array in arrays.items())
+    return model
+
+
+def real_weight(model):
+    weight = explorer.load(model).value("w")
+    return weight.quantization.real(weight.constant)
+
+
+@pytest.mark.parametrize("bits", [2, 4, 8])
+@pytest.mark.parametrize("is_shifted", [False, True])
+def test_the_packed_weight_of_matmul_nbits(bits, is_shifted):
+    random = np.random.default_rng(0)
+    model = with_constants(
+        f"""g (float[40,40] x) => (float[40,5] y) {{ y = com.microsoft.MatMulNBits
+        <K = 40, N = 5, bits = {bits}, block_size = 16>(x, w, s{", z" * is_shifted}) }}""",
+        w=random.integers(0, 256, (5, 3, 2 * bits), np.uint8),
+        s=random.random((5, 3), np.float32),
+        z=random.integers(0, 256, (5, -(-3 * bits // 8)), np.uint8),
+    )
+    (real,) = onnxruntime.InferenceSession(model.SerializeToString()).run(None, {"x": np.eye(40, dtype="f")})
+    np.testing.assert_allclose(real_weight(model).T, real, rtol=1e-5, atol=1e-5)
+
+
+@pytest.mark.parametrize(("dtype", "columns"), [(np.uint8, 16), (ml_dtypes.int4, 32), (ml_dtypes.uint4, 32)])
+def test_a_table_in_blocks(dtype, columns):
+    random = np.random.default_rng(0)
+    model = with_constants(
+        """g (int64[3] i) => (float[3,32] y)
+        { y = com.microsoft.GatherBlockQuantized<block_size = 16>(w, i, s) }""",
+        w=random.integers(0, 256, (3, columns), np.uint8).astype(dtype),
+        s=random.random((3, 2), np.float32),
+    )
+    (real,) = onnxruntime.InferenceSession(model.SerializeToString()).run(None, {"i": np.arange(3)})
+    np.testing.assert_allclose(real_weight(model), real, rtol=1e-6)
+
+
+def test_the_weight_of_a_dynamically_quantised_product():
+    model = with_constants(
+        """g (float[3,3] x) => (float[3,2] y) { q, xs, xz = DynamicQuantizeLinear(x)  both = Mul(xs, s)
+        p = MatMulInteger(q, w, xz, z)  f = Cast<to = 1>(p)  y = Mul(f, both) }""",
+        w=np.arange(6, dtype=np.int8).reshape(3, 2),
+        s=np.float32([0.5, 2]),
+        z=np.int8([1, 2]),
+    )
+    (real,) = onnxruntime.InferenceSession(model.SerializeToString()).run(None, {"x": np.eye(3, dtype="f")})
+    np.testing.assert_allclose(real_weight(model), real, rtol=1e-5)
+    low, high = explorer.load(model).value("w").quantization.range
+    assert (low.tolist(), high.tolist()) == ([-64.5, -260], [63, 250])
+
+
+def test_nf4_codes_are_looked_up():
+    op, codes = ov.opset13, ov.Tensor(ov.Type.nf4, [2, 16])
+    codes.data[:] = np.tile(np.arange(0, 16, 2) + 16 * np.arange(1, 16, 2), 2)
+    weight = op.multiply(op.convert(ov.op.Constant(codes), np.float32), op.constant(np.float32([[2], [3]])))
+    x = op.parameter([1], np.float32)
+    model = ov.Model([op.add(x, weight)], [x])
+    real = CORE.compile_model(model, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})(np.zeros(1, "f"))[0]
+    (stored,) = (
+        node.outputs[0]
+        for node in explorer.load(model).nodes
+        if node.outputs and node.outputs[0].quantization
+    )
+    np.testing.assert_allclose(stored.quantization.real(stored.constant), real, rtol=1e-6)

@@ -6,9 +6,19 @@ from typing import NamedTuple
 import numpy as np
 
 from explorer.dialects.onnx.notes import annotations_of
+from explorer.ir.dtypes import DType
 from explorer.ir.graph import GraphReader
-from explorer.ir.quantization import Quantization, numbers, quantization, stated_quantization
+from explorer.ir.quantization import (
+    Packing,
+    Quantization,
+    limits_of,
+    numbers,
+    quantization,
+    stated_quantization,
+)
 from explorer.ir.records import Node, ValueId
+from explorer.ir.tensor import Tensor
+from explorer.ops.apply import output_facts
 
 
 class _Ports(NamedTuple):
@@ -40,7 +50,12 @@ def quantization_of(graph: GraphReader, value: ValueId) -> Quantization | None:
         for codes, scale, zero_point, axis in _ports(node):
             is_about_it = value in node.outputs[:1] if codes is None else value == given.get(codes)
             if is_about_it and (step := given.get(scale)) is not None:
-                yield _read(graph, step, given.get(zero_point), axis, node.attrs.get("block_size", 0))
+                found = _read(graph, step, given.get(zero_point), axis, node.attrs.get("block_size", 0))
+                yield _limited(found, _code_type(graph, node, value, given.get(zero_point)))
+        if node.op in _WEIGHTS and node.kind.domain in ("", "com.microsoft"):
+            port, read = _WEIGHTS[node.op]
+            if value == given.get(port) and (tensor := graph.constant(value)) is not None:
+                yield read(graph, node, tensor)
 
     return stated_quantization(graph, value, stated_by) or _annotated(graph, value)
 
@@ -64,6 +79,86 @@ def _read(
     return quantization(numbers(graph, scale), offset, axis, block_size)
 
 
+def _limited(found: Quantization | None, dtype: DType | None) -> Quantization | None:
+    return found and found._replace(limits=limits_of(dtype))
+
+
+def _code_type(graph: GraphReader, node: Node, codes: ValueId, zero_point: ValueId | None) -> DType | None:
+    if (tensor := graph.constant(zero_point) or graph.constant(codes)) is not None:
+        return tensor.dtype
+    if node.op == "QuantizeLinear":
+        return output_facts(graph, node)[0].type.dtype
+    return graph.type(codes).dtype
+
+
+def _of_integer_product(graph: GraphReader, node: Node, weight: Tensor) -> Quantization | None:
+    """The product is cast, and multiplied by the product of the weight's scale and the input's own."""
+    casts = [each for each in graph.consumers(node) if each.op == "Cast"]
+    rescales = [each for cast in casts for each in graph.consumers(cast)]
+    if len(rescales) != 1 or rescales[0].op != "Mul":
+        return None
+    for both in filter(None, map(graph.producer, rescales[0].inputs)):
+        scales = [key for key in both.inputs if key is not None and graph.constant(key) is not None]
+        if both.op == "Mul" and len(scales) == 1:
+            found = _read(graph, scales[0], _input(node, 3), -1 if node.op == "MatMulInteger" else None)
+            is_plain = found is not None and (node.op == "MatMulInteger" or not found.scale.ndim)
+            return _limited(found, weight.dtype) if is_plain else None
+    return None
+
+
+def _of_packed_matrix(graph: GraphReader, node: Node, _: Tensor) -> Quantization | None:
+    """MatMulNBits keeps the transposed matrix. With `g_idx`, its columns are in no blocks."""
+    match [node.attrs.get(name) for name in ("N", "K", "block_size")], _input(node, 4):
+        case [int(rows), int(columns), int(block_size)], None:
+            return _of_packed(graph, node, Packing(node.attrs.get("bits", 4), (rows, columns)), 1, block_size)
+    return None
+
+
+def _of_table(graph: GraphReader, node: Node, table: Tensor) -> Quantization | None:
+    axis, block_size = node.attrs.get("quantize_axis", 1), node.attrs.get("block_size", 128)
+    if (scale := _input(node, 2)) is None or not table.shape:
+        return None
+    if table.dtype != np.uint8:
+        return _limited(_read(graph, scale, _input(node, 3), axis, block_size), table.dtype)
+    bits = node.attrs.get("bits", 4)
+    shape = *table.shape[:-1], table.shape[-1] * 8 // max(bits, 1)
+    return _of_packed(graph, node, Packing(bits, shape), axis % len(shape), block_size)
+
+
+def _of_packed(
+    graph: GraphReader, node: Node, packing: Packing, axis: int, block_size: int
+) -> Quantization | None:
+    """Inputs 2 and 3 are the scales and the zero points, which are packed alike unless they are floats."""
+    bits, shape = packing
+    if bits not in (2, 4, 8) or block_size < 1:
+        return None
+    blocks = *shape[:axis], -(-shape[axis] // block_size), *shape[axis + 1 :]
+    scale, given = numbers(graph, _input(node, 2)), _input(node, 3)
+    zero_point = np.full(blocks, 1 << bits - 1, np.uint8) if given is None else numbers(graph, given)
+    if scale is None or zero_point is None:
+        return None
+    try:
+        if given is not None and zero_point.dtype == np.uint8:
+            zero_point = Packing(bits, blocks).unpack(zero_point)
+        parts = scale.reshape(blocks), zero_point.reshape(blocks)
+    except ValueError:
+        return None
+    return Quantization(*parts, axis, block_size, (0, (1 << bits) - 1), packing=packing)
+
+
+def _input(node: Node, port: int) -> ValueId | None:
+    return node.inputs[port] if port < len(node.inputs) else None
+
+
+# The ops that state their weight's quantisation in ways of their own: its port, and what reads it.
+_WEIGHTS = {
+    "MatMulInteger": (1, _of_integer_product),
+    "ConvInteger": (1, _of_integer_product),
+    "MatMulNBits": (1, _of_packed_matrix),
+    "GatherBlockQuantized": (0, _of_table),
+}
+
+
 def _annotated(graph: GraphReader, value: ValueId) -> Quantization | None:
     """An annotation has no axis, so it tells only of a scale for the whole tensor."""
     record = graph.values[value]
@@ -74,5 +169,7 @@ def _annotated(graph: GraphReader, value: ValueId) -> Quantization | None:
             roles = {each.key: named.get(each.value) for each in entry.quant_parameter_tensor_names}
             if (scale := roles.get("SCALE_TENSOR")) is not None and None not in roles.values():
                 found = _read(graph, scale, roles.get("ZERO_POINT_TENSOR"), None)
-                return found if found and not found.scale.ndim else None
+                stated = graph.constant(roles.get("ZERO_POINT_TENSOR"))
+                dtype = None if stated is None else stated.dtype
+                return _limited(found, dtype) if found and not found.scale.ndim else None
     return None

@@ -4,10 +4,16 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from explorer.ir.dtypes import Array, bit_width
+from explorer.ir.dtypes import Array, bit_width, dtype_name
 from explorer.ir.graph import GraphReader
-from explorer.ir.quantization import Quantization, numbers, quantization, stated_quantization
+from explorer.ir.quantization import Quantization, limits_of, numbers, quantization, stated_quantization
 from explorer.ir.records import Node, ValueId
+
+# What the codes of nf4 stand for: quantiles of a normal distribution.
+_NORMAL_FLOATS = np.array([
+    -1.0, -0.6961928, -0.52507305, -0.39491749, -0.28444138, -0.18477343, -0.09105004, 0.0,
+    0.0795803, 0.1609302, 0.2461123, 0.33791524, 0.44070983, 0.562617, 0.72295684, 1.0,
+], np.float32)  # fmt: skip
 
 
 def quantization_of(graph: GraphReader, value: ValueId) -> Quantization | None:
@@ -18,8 +24,11 @@ def quantization_of(graph: GraphReader, value: ValueId) -> Quantization | None:
     def stated_by(node: Node) -> Iterator[Quantization | None]:
         if node.op == "FakeQuantize" and value in node.outputs:
             yield _grid(graph, node)
-        elif node.op == "Convert" and is_compressed:
-            yield from _decompression(graph, node, np.zeros((), np.int32))
+        elif node.op == "Convert" and tensor is not None and is_compressed:
+            codebook = _NORMAL_FLOATS if dtype_name(tensor.dtype) == "nf4" else None
+            limits = limits_of(tensor.dtype) or (0, (1 << bit_width(tensor.dtype)) - 1)
+            for found in _decompression(graph, node, np.zeros((), np.int32)):
+                yield found and found._replace(limits=limits, codebook=codebook)
 
     return stated_quantization(graph, value, stated_by)
 
@@ -34,7 +43,8 @@ def _grid(graph: GraphReader, node: Node) -> Quantization | None:
             scale = (high.astype(float) - low) / (levels - 1)
             zero_point = -low / scale  # Whole, but for the rounding of the limits, if 0 is a level.
             is_whole = np.abs(zero_point - zero_point.round()) < 1e-3
-            return quantization(scale, np.where(is_whole, zero_point.round(), zero_point) + 0.0)
+            found = quantization(scale, np.where(is_whole, zero_point.round(), zero_point) + 0.0)
+            return found and found._replace(limits=(0, levels - 1))
     return None
 
 
