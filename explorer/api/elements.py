@@ -11,7 +11,7 @@ from explorer.ir.dtypes import Array, DType
 from explorer.ir.provenance import Module, Provenance, SourceFrame
 from explorer.ir.quantization import Quantization
 from explorer.ir.types import Shape, Type
-from explorer.ops.places import place_of
+from explorer.ops.places import place_of, provenance_of
 from explorer.plugins.dialect import dialect_named
 from explorer.runtime.weights import weight_of
 from explorer.shapes.assumptions import guarded_type
@@ -190,7 +190,7 @@ class Node(Immutable):
         return {name: Body(_frozen(self._graph), block) for name, block in self._record.bodies.items()}
 
     def _provenance(self) -> Provenance:
-        return dialect_named(self.dialect).provenance(self._graph, self._record) or Provenance()
+        return provenance_of(self._graph, self._record)
 
     def _values(self, keys: Sequence[records.ValueId | None]) -> tuple[Value | None, ...]:
         return tuple(None if key is None else Value(self._graph, key) for key in keys)

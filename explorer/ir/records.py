@@ -91,7 +91,7 @@ class Block(NamedTuple):
 class Problem(NamedTuple):
     """Something wrong with a graph that does not stop it from opening."""
 
-    kind: Literal["weights", "conflict", "variable"]
+    kind: Literal["weights", "conflict", "variable", "failure"]
     message: str
     node: NodeId | None = None
     value: ValueId | None = None

@@ -41,6 +41,7 @@ class Dialect:
     object_packages: tuple[str, ...] = ()  # Those that define its in-memory models, or a base class of them.
     object_options: tuple[str, ...] = ()  # The keywords that `read_object` takes.
     has_ordered_ports = True  # Callers may take an input or output by its place, and not only by name.
+    has_named_outputs = True  # False if their names are made up anew each time, and only their places count.
     builder_opset: int | None = None  # The default of GraphBuilder, which is offered only if there is one.
 
     def __init__(self, name: str, title: str) -> None:

@@ -17,11 +17,7 @@ def test_modules_and_stacks_outlive_another_tools_passes(tool, tmp_path):
     assert computing
     for node in computing:
         assert (node.scope, node.modules[-1].class_name) == (("block", "fc"), "torch.nn.Linear")
-        assert [each.line for each in origin(session.graph.ir, session.graph.ir.nodes[node.id]).stack] == [
-            30,
-            12,
-            134,
-        ]
+        assert [frame.line for frame in node.source] == [30, 12, 134]
 
 
 @pytest.mark.parametrize(

@@ -16,6 +16,7 @@ class PyTorch(Dialect):
     signature = rb"PK\x03\x04"
     object_packages = ("torch",)
     object_options = ("args", "kwargs", "dynamic_shapes")
+    has_named_outputs = False
 
     def recognises(self, path: Path) -> bool:
         if path.suffix.lower() in self.suffixes:

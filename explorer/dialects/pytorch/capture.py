@@ -57,18 +57,23 @@ def export(
 ) -> torch.export.ExportedProgram:
     """A dim of `dynamic_shapes` may also be a name, as for the ONNX exporter."""
     title = type(module).__name__
+    check_capture(module, args, kwargs)
+    free = pytree.tree_map_only(str, lambda _: torch.export.Dim.DYNAMIC, dynamic_shapes)
+    try:
+        with unchanged(module):
+            return torch.export.export(module, positional(args), dict(kwargs or {}), dynamic_shapes=free)
+    except Exception as error:
+        raise ModelError(f"{title} cannot be captured by torch.export: {failure_cause(error)}") from error
+
+
+def check_capture(module: torch.nn.Module, args: Any, kwargs: Any) -> None:
+    title = type(module).__name__
     if args is None and kwargs is None:
         raise ArgumentError(f"{title} is a module, which is captured on example inputs: give args=(x,)")
     if not isinstance(kwargs, Mapping | None):
         raise ArgumentError(f"kwargs is a dict of the module's inputs, not a {type(kwargs).__name__}")
     if isinstance(module, torch.jit.ScriptModule):
         raise ModelError(f"{title} is TorchScript, which torch.export does not take; open the module itself")
-    free = pytree.tree_map_only(str, lambda _: torch.export.Dim.DYNAMIC, dynamic_shapes)
-    try:
-        with _unchanged(module):
-            return torch.export.export(module, _positional(args), dict(kwargs or {}), dynamic_shapes=free)
-    except Exception as error:
-        raise ModelError(f"{title} cannot be captured by torch.export: {_cause(error)}") from error
 
 
 def symbol_names(
@@ -81,10 +86,10 @@ def symbol_names(
     """The names that `dynamic_shapes` gives to torch's symbols, which torch itself forgets."""
     if not isinstance(dynamic_shapes, dict | list | tuple):
         return {}
-    inputs = [*_positional(args), *(kwargs or {}).values()]
+    inputs = [*positional(args), *(kwargs or {}).values()]
     if isinstance(dynamic_shapes, dict):
         keys = [
-            *inspect.signature(module.forward).bind_partial(*_positional(args)).arguments,
+            *inspect.signature(module.forward).bind_partial(*positional(args)).arguments,
             *(kwargs or {}),
         ]
         dynamic_shapes = [dynamic_shapes.get(key) for key in keys]
@@ -120,12 +125,12 @@ def _by_leaf(given: Any, axes: Any) -> Iterator[Any]:
         yield from (None for _ in pytree.tree_leaves(given))
 
 
-def _positional(args: Any) -> tuple[Any, ...]:
+def positional(args: Any) -> tuple[Any, ...]:
     return () if args is None else tuple(args) if isinstance(args, tuple | list) else (args,)
 
 
 @contextmanager
-def _unchanged(module: torch.nn.Module) -> Iterator[None]:
+def unchanged(module: torch.nn.Module) -> Iterator[None]:
     """Capturing runs `forward`. torch undoes what that does to a module only in part, and not if it fails."""
     held = [vars(each) for each in module.modules()]
     held += [each for own in list(held) for each in own.values() if isinstance(each, dict | list | set)]
@@ -145,7 +150,7 @@ def _identity(item: Any) -> object:
     return tuple(map(id, item)) if type(item) is tuple else id(item)
 
 
-def _cause(error: Exception) -> str:
+def failure_cause(error: Exception) -> str:
     """torch's first paragraph, and the line of the model that it stopped at."""
     paragraphs = str(error).strip().split("\n\n")
     cause = f"{type(error).__name__}: {paragraphs[0][:_LONGEST_CAUSE]}"

@@ -20,10 +20,13 @@ def paired_outputs(old: Run, new: Run) -> list[tuple[str, ValueId, ValueId | Non
     pairs = []
     stored = [slot.written for slot in new.slots.values() if slot.written is not None]
     offered = new.graph.by_name((*stored, *new.graph.main.outputs))
+    as_many = len(old.graph.main.outputs) == len(new.graph.main.outputs)
+    if as_many and not dialect_named(old.graph.header.dialect).has_named_outputs:
+        offered = {}
     for index, key in enumerate(old.graph.main.outputs):
         value = old.graph.values[key]
         match = next((offered[name] for name in (value.name, *value.aliases) if name in offered), None)
-        if match is None and len(old.graph.main.outputs) == len(new.graph.main.outputs):
+        if match is None and as_many:
             match = new.graph.main.outputs[index]
         pairs.append((value.name, key, match))
     for name, slot in old.slots.items():

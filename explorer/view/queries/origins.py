@@ -1,21 +1,17 @@
 """Where a node came from, as the Node panel tells it."""
 
-import re
 from collections.abc import Sequence
-from functools import cache
 
 from msgspec import Struct
 
 from explorer.ir.graph import Graph
 from explorer.ir.provenance import Module, SourceFrame
 from explorer.ir.records import Node
+from explorer.ops.frames import file_label, own_frames
 from explorer.ops.places import provenance_of
-from explorer.plugins.dialect import installed_dialects
 
 _LONGEST_TEXT = 4000
 _MOST_FRAMES = 200
-_INSTALLED = re.compile(r".*/(?:site|dist)-packages/(.+)")
-_PYTHONS_OWN = re.compile(r".*/(?:lib/python[\d.]+t?|Lib)/.+|<(?:frozen|eval_with_key).*")
 
 
 class StackLine(Struct, array_like=True):
@@ -50,22 +46,8 @@ def _first_lines(text: str) -> str:
 
 
 def _stack(frames: Sequence[SourceFrame]) -> list[StackLine]:
-    stack, first_own = list[StackLine](), None
-    for file, line, code in frames:
-        path = file.replace("\\", "/")
-        installed = _INSTALLED.fullmatch(path)
-        package, in_package, _ = (installed[1] if installed else path).partition("/")
-        in_framework = bool(in_package) and package in _frameworks()
-        is_plumbing = in_framework or bool(not installed and _PYTHONS_OWN.fullmatch(path))
-        if first_own is None and not (installed or is_plumbing):
-            first_own = len(stack)
-        label = installed[1] if installed else path if in_framework else path.rpartition("/")[2]
-        stack.append(StackLine(file, label, line, _first_lines(code), is_plumbing))
-    for launcher in stack[: first_own or 0]:
-        launcher.is_plumbing = True
-    return stack
-
-
-@cache
-def _frameworks() -> frozenset[str]:
-    return frozenset(name for each in installed_dialects() for name in (each.name, *each.object_packages))
+    own = {*map(id, own_frames(frames))}
+    return [
+        StackLine(each.file, file_label(each.file), each.line, _first_lines(each.code), id(each) not in own)
+        for each in frames
+    ]
