@@ -4,10 +4,10 @@ import base64
 import gzip
 import html
 from collections import defaultdict
-from pathlib import Path
 
 from explorer.session.history import History
 from explorer.support.garbage_collection import collector_paused
+from explorer.widget.bundle import page_code
 from explorer.widget.folders import without_folders
 from explorer.widget.messages import Contents
 from explorer.widget.panels.history import history_state
@@ -46,5 +46,5 @@ def page_html(session: History, weights: bool = False) -> str:
     return _TEMPLATE.format(
         title=html.escape(session.graph.header.title),
         recording=base64.b64encode(gzip.compress(lines.encode(), _COMPRESSION, mtime=0)).decode(),
-        code=Path(__file__).with_name("page.js").read_text(encoding="utf-8"),
+        code=page_code(),
     )

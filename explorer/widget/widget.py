@@ -6,8 +6,8 @@ from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from contextvars import copy_context
 from itertools import count
-from pathlib import Path
 from typing import Any, Literal, SupportsFloat, TypeAlias, TypeVar
+from uuid import uuid4
 
 import msgspec
 import traitlets
@@ -19,6 +19,7 @@ from explorer.support.arguments import expect, listed
 from explorer.support.errors import ExplorerError
 from explorer.view.queries import overlays
 from explorer.widget import messages
+from explorer.widget.bundle import packed_page_code
 from explorer.widget.outputs import hold_weakly, outputs, weakly
 from explorer.widget.panels.canvas import opening
 from explorer.widget.panels.history import history_state
@@ -27,6 +28,8 @@ from explorer.widget.protocol import answer, encode
 from explorer.widget.selection import Identified, named_target, node_ids, parse_target, target_name
 from explorer.widget.still import still_bundle
 from explorer.widget.viewer import Viewer
+
+_LAB_MARK = "ir-explorer"  # In an output's metadata, for the JupyterLab extension to know it by.
 
 Message = TypeVar("Message")
 Synced: TypeAlias = traitlets.TraitType[Message, Message]
@@ -43,8 +46,7 @@ class ExplorerWidget(AnyWidget):
     `step` is the index of the step on screen. `selected` is the name of the selected node or value, or None.
     """
 
-    # As text, not as a path, which anywidget would start a thread to watch.
-    _esm = Path(__file__).with_name("page.js").read_text(encoding="utf-8")
+    _esm = packed_page_code()
 
     _ipython_display_ = None  # That of ipywidgets 7 would leave out the still picture.
 
@@ -57,13 +59,14 @@ class ExplorerWidget(AnyWidget):
     _overlay: Synced[messages.OverlayChoice | None] = _synced()
     _lit: Synced[messages.Highlight | None] = _synced()
     _displays: Synced[int] = _synced(0)  # How often it has been put in an output.
+    _key: Synced[str] = _synced()  # Under which the browser keeps the user's place through a reload.
 
     def __init__(self, session: History, **traits: Any) -> None:
         self.viewer = Viewer(session, weakly(self._emit))
         self._revisions = count()
         self._outputs = outputs()
         # The comm opens first: the browser loads the page's code while the first picture is laid out.
-        super().__init__(**{"step": session.index, **traits})
+        super().__init__(**{"step": session.index, "_key": uuid4().hex, **traits})
         hold_weakly(self)
         if "layout" not in traits:
             self.viewer.on_close.append(self.layout.close)
@@ -115,7 +118,7 @@ class ExplorerWidget(AnyWidget):
         self._note_display()
         self._prepare_opening()
         data, metadata = super()._repr_mimebundle_(**options) or ({}, {})
-        return data | still_bundle(self.viewer, self._opening.scenes), metadata
+        return data | still_bundle(self.viewer, self._opening.scenes), metadata | {_LAB_MARK: {}}
 
     if hasattr(AnyWidget, "_ipython_display_"):  # How ipywidgets showed a widget before version 8.
 

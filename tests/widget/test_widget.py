@@ -10,6 +10,7 @@ import traitlets
 import explorer
 import explorer.widget
 from explorer import examples
+from explorer.widget.widget import ExplorerWidget
 
 
 @pytest.fixture
@@ -120,5 +121,6 @@ def test_the_mime_bundle_reads_without_a_kernel(session):
 
 def test_the_bundle_is_small_and_can_be_inlined():
     code = Path(explorer.widget.__file__).with_name("page.js").read_bytes()
-    assert len(code) < 160_000 and b"</script" not in code.lower() and b"<!--" not in code
+    assert len(ExplorerWidget._esm) < 150_000  # Sent with each widget.
+    assert b"</script" not in code.lower() and b"<!--" not in code
     assert b"This file includes Preact" in code and b"Permission is hereby granted" in code

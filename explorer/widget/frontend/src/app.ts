@@ -1,5 +1,6 @@
 /** The state that the parts of the page share, and the commands that change it. */
 
+import type { Memory } from "./memory";
 import type { History, NamedGraph, StepInfo, Target } from "./messages";
 import type { Popup } from "./panels/popup";
 import type { TabTitle } from "./sides";
@@ -68,6 +69,8 @@ const SETTLE_MS = 40;
 export class App {
   readonly root = document.createElement("div");
   readonly actions = new Set<Action>();
+  /** Closes what is open, the latest last. */
+  readonly dismissals = new Set<() => void>();
   readonly live: boolean;
   history: History;
   mode: Mode = "diff";
@@ -84,11 +87,23 @@ export class App {
   /** What the kernel last said, which `history` is ahead of while there are moves. */
   private latest: History;
 
-  constructor(private readonly source: Source) {
+  constructor(
+    private readonly source: Source,
+    readonly memory: Memory,
+  ) {
     Object.assign(this.root, { className: "explorer", tabIndex: 0, ariaBusy: "true" });
     Object.assign(this.root.dataset, { lmSuppressShortcuts: true, jpSuppressContextMenu: true });
     this.live = source.live;
-    this.history = this.latest = source.history;
+    const { history, live } = source;
+    const kept = memory.keep("app", () => ({
+      index: this.history.index,
+      mode: this.mode,
+      selection: this.selection,
+    }));
+    // A kernel keeps the step itself.
+    this.history = this.latest = kept && !live ? { ...history, index: kept.index } : history;
+    this.mode = kept?.mode ?? this.mode;
+    this.selection = kept?.selection ?? null;
   }
 
   /** Start to hear the source, once every part listens. */
@@ -99,6 +114,7 @@ export class App {
       else if (event === "lit") this.light(data?.nodes.length ? data : null);
       else this.emit(event, data);
     });
+    if (this.memory.isRestored && this.selection) this.emit("select", this.selection);
   }
 
   get step(): StepInfo {

@@ -4,7 +4,7 @@ import { useLayoutEffect, useState } from "preact/hooks";
 import type { App } from "./app";
 import { Tool } from "./controls";
 import type { GraphView } from "./graph/view";
-import { Page, useApp } from "./hooks";
+import { Page, useApp, useDismissal } from "./hooks";
 import { HelpCard, useKeys } from "./keys";
 import { Legend, OverlayMenu, useOverlay } from "./legend";
 import { ExportMenu, ViewMenu } from "./menus";
@@ -18,7 +18,7 @@ import css from "./style.css";
 import { StepTools, ViewTools } from "./toolbar";
 
 export function Explorer({ app, view }: { app: App; view: GraphView }) {
-  const [page, setPage] = useState({ app, view, remembered: new Map<string, unknown>() });
+  const [page, setPage] = useState({ app, view });
   useLayoutEffect(() => {
     for (const change of ["history", "frame", "select", "look"] as const)
       app.on(change, () => setPage({ ...page }));
@@ -38,7 +38,8 @@ function Layout() {
   const { left, right, showLeft, showRight } = useSides();
   const [hasHelp, setHelp] = useState(false);
   const toggleHelp = () => setHelp(!hasHelp);
-  useKeys(hasHelp && toggleHelp);
+  useKeys();
+  useDismissal(hasHelp, toggleHelp);
   useConfigs();
   return (
     <>

@@ -6,7 +6,7 @@ import type { Action, App, Events } from "./app";
 import type { GraphView } from "./graph/view";
 
 /** Given anew whenever the app's state changes, so that each component which reads it is drawn again. */
-export const Page = createContext({} as { app: App; view: GraphView; remembered: Map<string, unknown> });
+export const Page = createContext({} as { app: App; view: GraphView });
 
 /** False inside a panel that is hidden. */
 export const InSight = createContext(true);
@@ -30,15 +30,16 @@ export function useStateFor<Value>(inputs: unknown[], initial: Value): [Value, (
   return [held.owner === owner ? held.value : initial, (value) => hold({ owner, value })];
 }
 
-/** State that outlives its component, for what the user has typed. */
+/** State that outlives its component and a reload, for what the user has typed or chosen. */
 export function useRemembered<Value>(name: string, initial: Value): [Value, (value: Value) => void] {
-  const { remembered } = useContext(Page);
+  const { memory } = useApp();
   const [, redraw] = useState({});
+  const unset = useMemo(() => initial, [JSON.stringify(initial)]); // It may be an input of a question.
   const remember = (value: Value) => {
-    remembered.set(name, value);
+    memory.set(name, value);
     redraw({});
   };
-  return [(remembered.get(name) ?? initial) as Value, remember];
+  return [(memory.get(name) ?? unset) as Value, remember];
 }
 
 export function useEvent<Name extends keyof Events>(name: Name, listener: (data: Events[Name]) => void) {
@@ -68,6 +69,17 @@ export function useRootEvent<Type extends keyof HTMLElementEventMap>(
 
 export function useFocusLeaving(parts: RefObject<HTMLElement | null>[], leave: () => void): void {
   useRootEvent("focusin", (_, target) => parts.some(({ current }) => current?.contains(target)) || leave());
+}
+
+/** Have Escape close something while it is open. What was opened last is closed first. */
+export function useDismissal(isOpen: boolean, close: () => void): void {
+  const [{ dismissals }, latest] = [useApp(), useLatest(close)];
+  useLayoutEffect(() => {
+    if (!isOpen) return;
+    const dismiss = () => latest.current();
+    dismissals.add(dismiss);
+    return () => void dismissals.delete(dismiss);
+  }, [isOpen]);
 }
 
 /** Bind keys and list them on the help card, unless `offered` is false. */

@@ -5,22 +5,40 @@ import { useAction, useApp, useRootEvent } from "./hooks";
 
 const KEY_NAMES: Record<string, string> = { ArrowUp: "↑", ArrowDown: "↓", ArrowLeft: "←", ArrowRight: "→" };
 
-/** Runs the actions whose keys are pressed. Escape calls `dismiss` first, if there is one. */
-export function useKeys(dismiss: (() => void) | false): void {
+const FIELDS = "input, textarea, select";
+const EDITING = /^([acvxyz]|Backspace|Delete|Arrow.*|Home|End)$/i;
+
+/** Chords, function keys and Shift+Enter are the notebook's, unless they edit the text in a field. */
+function isForHost({ key, ctrlKey, metaKey, altKey, shiftKey }: KeyboardEvent, inField: boolean): boolean {
+  if (ctrlKey || metaKey || altKey) return !(inField && EDITING.test(key));
+  return /^F\d/.test(key) || (shiftKey && key === "Enter" && !inField);
+}
+
+/** Runs the actions whose keys are pressed. */
+export function useKeys(): void {
   const app = useApp();
-  useAction("Clear, then leave", ["Escape"], () => {
+  useAction("Close, clear, then leave", ["Escape"], () => {
+    const dismiss = [...app.dismissals].at(-1);
     app.emit("message", "");
     if (dismiss) dismiss();
     else if (app.lit) app.light(null);
     else if (app.selection) app.select(null);
-    else app.root.blur();
+    else {
+      (document.activeElement as HTMLElement).blur();
+      app.root.closest<HTMLElement>(".jp-Cell")?.focus({ preventScroll: true });
+    }
   });
   useRootEvent("keydown", (event, target) => {
-    if (event.ctrlKey || event.metaKey || event.altKey || event.defaultPrevented) return;
-    // JupyterLab's shortcuts are suppressed for the root alone, and would take a slider's or a list's arrows.
+    const inField = target.matches(FIELDS);
+    const isOurs = event.defaultPrevented || !isForHost(event, inField);
+    // JupyterLab looks at this when the key reaches it.
+    app.root.toggleAttribute("data-lm-suppress-shortcuts", isOurs);
+    if (!isOurs) return;
+    // The attribute does not stop the shortcuts of the focused control, which would take a list's arrows.
     event.stopPropagation();
+    if (event.ctrlKey || event.metaKey || event.altKey || event.defaultPrevented) return;
     const key = (event.shiftKey && event.key.length > 1 ? "Shift+" : "") + event.key;
-    if (target.matches("input, textarea, select")) {
+    if (inField) {
       if (key === "Escape") app.focus();
       return;
     }
@@ -32,9 +50,11 @@ export function useKeys(dismiss: (() => void) | false): void {
   });
 }
 
-/** When the focused control is removed or hidden, keys would go to the notebook, where they edit cells. */
-export function catchLostFocus(app: App): void {
+/** Keys that went to the notebook after a click, or once the focused control had gone, would edit cells. */
+export function holdFocus(app: App): void {
   const { root } = app;
+  // Before JupyterLab hears of the click: it gives the focus to a cell that does not yet hold it.
+  root.addEventListener("pointerdown", () => root.contains(document.activeElement) || app.focus(), true);
   let focused: HTMLElement | null = null;
   root.addEventListener("focusin", ({ target }) => {
     focused = target as HTMLElement;
@@ -47,11 +67,15 @@ export function catchLostFocus(app: App): void {
   const check = (changes: MutationRecord[]) => {
     if (!focused || (document.activeElement !== focused && document.activeElement !== document.body)) return;
     const added = changes.flatMap(({ addedNodes }) => [...addedNodes]);
-    if (!root.contains(focused) || focused.closest("[hidden]")) app.focus();
+    if (!root.contains(focused) || focused.closest("[hidden], :disabled")) app.focus();
     // Browsers without `moveBefore` take the focus from an element that is moved.
     else if (added.some((node) => node.contains(focused))) focused.focus({ preventScroll: true });
   };
-  new MutationObserver(check).observe(root, { subtree: true, childList: true, attributeFilter: ["hidden"] });
+  new MutationObserver(check).observe(root, {
+    subtree: true,
+    childList: true,
+    attributeFilter: ["hidden", "disabled"],
+  });
 }
 
 function keycaps(keys: string[]): string[] {

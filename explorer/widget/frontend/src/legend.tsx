@@ -1,9 +1,9 @@
 /** Choosing an overlay, and its legend. */
 
-import { useLayoutEffect, useState } from "preact/hooks";
+import { useLayoutEffect } from "preact/hooks";
 import { Field, IconButton } from "./controls";
 import { Heat } from "./graph/marks";
-import { useAction, useAnswer, useApp, useEvent, useStateFor, useView } from "./hooks";
+import { useAction, useAnswer, useApp, useEvent, useRemembered, useStateFor, useView } from "./hooks";
 import { Menu } from "./menus";
 import type { OverlayChoice } from "./messages";
 import { HEAT } from "./theme";
@@ -16,7 +16,8 @@ type Overlaying = ReturnType<typeof useOverlay>;
 /** A kind that stays chosen shows each step's own measurement, and nothing on a step that has none. */
 export function useOverlay() {
   const [app, view] = [useApp(), useView()];
-  const [choice, setChoice] = useState<Partial<OverlayChoice>>({});
+  const [choice, setChoice] = useRemembered<Partial<OverlayChoice>>("overlay", {});
+  const [heard, setHeard] = useRemembered<number | null>("overlay heard", null);
   const { kind, sizes = {}, given } = choice;
   const measurements = app.step.measurements ?? [];
   // Before the step there is another graph, of which its measurements say nothing.
@@ -36,7 +37,12 @@ export function useOverlay() {
   const choose = (kind: string | null) => setChoice({ kind, sizes: overlay ? sizes : {} });
   const resize = (name: string, size: number) =>
     setChoice({ kind, sizes: { ...overlay?.sizes, ...sizes, [name]: size } });
-  useEvent("overlay", (choice) => setChoice(choice ?? {}));
+  useEvent("overlay", (choice) => {
+    // After a reload Python says again what the user may since have changed.
+    if (choice?.revision === heard) return;
+    setHeard(choice?.revision ?? null);
+    setChoice(choice ?? {});
+  });
   useEvent("measurement", choose);
   return { kind, sizes, overlay, measurements, choose, resize };
 }

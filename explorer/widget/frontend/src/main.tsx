@@ -4,25 +4,35 @@ import { render as draw } from "preact";
 import { App } from "./app";
 import { Explorer } from "./explorer";
 import { GraphView } from "./graph/view";
-import { catchLostFocus } from "./keys";
+import { holdFocus } from "./keys";
+import type { Root } from "./lab/contract";
+import { Memory } from "./memory";
 import { RecordedSource } from "./offline/source";
 import { KernelSource, type Model, type Source, trait } from "./source";
+import { still } from "./still";
 import { followTheme } from "./theme";
 
-function mount(host: HTMLElement, source: Source): () => void {
-  const app = new App(source);
+function mount(host: HTMLElement, source: Source, memory: Memory): () => void {
+  const app = new App(source, memory);
   // Observed before the canvas is, so that the sides have their place when the graph is first sized.
   const observer = new ResizeObserver(
     ([{ contentRect }]) => contentRect.width && app.emit("width", contentRect.width),
   );
   observer.observe(app.root);
   followTheme(app);
-  catchLostFocus(app);
-  draw(<Explorer app={app} view={new GraphView(app)} />, app.root);
+  holdFocus(app);
+  const view = new GraphView(app);
+  draw(<Explorer app={app} view={view} />, app.root);
+  (app.root as Root).still = () => still(app, view);
+  const save = () => memory.save();
+  addEventListener("pagehide", save);
+  app.root.addEventListener("focusin", () => memory.touch());
   host.classList.add("explorer-host");
   host.append(app.root);
   app.connect();
   return () => {
+    save();
+    removeEventListener("pagehide", save);
     observer.disconnect();
     app.emit("close");
     draw(null, app.root);
@@ -32,9 +42,11 @@ function mount(host: HTMLElement, source: Source): () => void {
 const recording = document.getElementById("explorer-recording");
 if (recording) {
   const host = document.body.appendChild(document.createElement("div"));
-  host.style.cssText = "height: 100vh; resize: none";
-  RecordedSource.unpack(recording.textContent ?? "").then((source) => {
-    mount(host, source);
+  host.style.cssText = "height: 100dvh; resize: none";
+  const packed = recording.textContent ?? "";
+  const checksum = packed.slice(-16); // A gzip stream ends with one.
+  RecordedSource.unpack(packed).then((source) => {
+    mount(host, source, new Memory(`ir-explorer ${location.pathname}`, () => checksum));
     host.querySelector<HTMLElement>(".explorer")?.focus();
   });
 }
@@ -47,7 +59,9 @@ let views = 0; // Each widget loads this module for itself.
 
 /** Tell the kernel when the last output that shows the widget is cleared, so that it can free the session. */
 function render({ model, el }: { model: Model; el: HTMLElement }): () => void {
-  const unmount = mount(el, new KernelSource(model));
+  // A widget that is shown anew starts afresh.
+  const memory = new Memory(`ir-explorer ${trait(model, "_key")}`, () => model.get("_displays"));
+  const unmount = mount(el, new KernelSource(model), memory);
   let cell: Element | null = null;
   const observer = new ResizeObserver(() => {
     cell = el.closest(".jp-Cell") ?? cell;
@@ -60,7 +74,11 @@ function render({ model, el }: { model: Model; el: HTMLElement }): () => void {
     views--;
     const cleared = { type: "Cleared", displays: trait(model, "_displays") } as const;
     // A cell that is cut or moved, or whose notebook is closed, may come back with its output.
-    setTimeout(() => !views && cell?.isConnected && model.send(cleared, undefined, []), CLEARING_MS);
+    setTimeout(() => {
+      if (views || !cell?.isConnected) return;
+      memory.forget();
+      model.send(cleared, undefined, []);
+    }, CLEARING_MS);
   };
 }
 

@@ -1,9 +1,9 @@
 /** The toolbar's menus. */
 
-import { useRef, useState } from "preact/hooks";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { IconButton, type IconName } from "./controls";
 import { download, fromBase64 } from "./files";
-import { useAction, useApp, useFocusLeaving, useView } from "./hooks";
+import { useAction, useApp, useDismissal, useFocusLeaving, useView } from "./hooks";
 
 interface Choice {
   label: string;
@@ -15,6 +15,18 @@ export function Menu({ label, icon, choices }: { label: string; icon: IconName; 
   const [isOpen, setOpen] = useState(false);
   const element = useRef<HTMLDivElement>(null);
   useFocusLeaving([element], () => setOpen(false));
+  useDismissal(isOpen, () => {
+    setOpen(false);
+    element.current?.querySelector("button")?.focus({ preventScroll: true });
+  });
+  const { root } = useApp();
+  // The toolbar wraps, so its button may be anywhere.
+  useLayoutEffect(() => {
+    const list = element.current?.querySelector<HTMLElement>("[role=menu]");
+    if (!list) return;
+    const overhang = root.getBoundingClientRect().left + 4 - list.getBoundingClientRect().left;
+    list.style.translate = `${Math.max(0, overhang)}px`;
+  }, [isOpen]);
   const item = ({ label, checked, run }: Choice) => {
     const role = {
       role: checked === undefined ? "menuitem" : "menuitemcheckbox",

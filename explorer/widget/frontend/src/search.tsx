@@ -4,7 +4,17 @@ import type { ComponentChildren } from "preact";
 import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import type { Lit } from "./app";
 import { Fact, Field, Note } from "./controls";
-import { useAction, useAnswer, useApp, useEvent, useFocusLeaving, useMoves, useStateFor } from "./hooks";
+import {
+  useAction,
+  useAnswer,
+  useApp,
+  useDismissal,
+  useEvent,
+  useFocusLeaving,
+  useMoves,
+  useRemembered,
+  useStateFor,
+} from "./hooks";
 import type { Hit } from "./messages";
 import { count, plural } from "./words";
 
@@ -25,7 +35,7 @@ const EXAMPLES = [
 /** What the box and the results share. The hits are lit, and putting that light out ends the search. */
 export function useSearch() {
   const app = useApp();
-  const [text, setText] = useState("");
+  const [text, setText] = useRemembered("search", "");
   const [isOpen, setOpen] = useState(false);
   const [box, results] = [useRef<HTMLDivElement>(null), useRef<HTMLDivElement>(null)];
   const lit = useRef<Lit | null>(null);
@@ -49,6 +59,7 @@ export function useSearch() {
     setText("");
   });
   useFocusLeaving([box, results], () => setOpen(false));
+  useDismissal(isOpen, () => app.focus());
   const show = (node: number) => {
     setCurrent(node);
     app.show({ node });

@@ -2,7 +2,7 @@
 
 import { useState } from "preact/hooks";
 import type { Parent } from "./controls";
-import { InSight, useAction, useApp, useEvent } from "./hooks";
+import { InSight, useAction, useApp, useEvent, useRemembered } from "./hooks";
 import { ChangesPanel } from "./panels/changes";
 import { NodePanel } from "./panels/inspector";
 import { PassesPanel } from "./panels/passes";
@@ -16,15 +16,15 @@ const TITLES = Object.keys(TABS) as TabTitle[];
 
 // Below these widths of the page, a side starts folded.
 const ROOMY = { left: 640, right: 880 };
-const ROOM_FOR_BOTH = 860;
+const ROOM_FOR_BOTH = 860; // In a page narrower still, frame.css puts the open side under the graph.
 
 /** Which sides are open: those that the user has asked for, or else those that there is room for. */
 export function useSides() {
   const [width, setWidth] = useState(0);
-  const [chosen, setChosen] = useState<{ left?: boolean; right?: boolean }>({});
+  const [chosen, setChosen] = useRemembered<{ left?: boolean; right?: boolean }>("sides", {});
   const isCrowded = width > 0 && width < ROOM_FOR_BOTH;
   const right = chosen.right ?? width >= ROOMY.right;
-  const left = chosen.left ?? (width >= ROOMY.left && !(isCrowded && right));
+  const left = !(isCrowded && right) && (chosen.left ?? width >= ROOMY.left);
   const showLeft = (left: boolean) =>
     setChosen({ left, right: left && isCrowded && right ? false : chosen.right });
   const showRight = (right: boolean) => setChosen({ right, left: right && isCrowded ? false : chosen.left });
@@ -51,7 +51,7 @@ export const LeftSide = ({ isOpen }: { isOpen: boolean }) => (
 
 export function RightSide({ isOpen }: { isOpen: boolean }) {
   const app = useApp();
-  const [shown, show] = useState(TITLES[0]);
+  const [shown, show] = useRemembered("tab", TITLES[0]);
   const keys = TITLES.map((_, at) => String(at + 1));
   useEvent("panel", show);
   useAction("Show a tab", keys, (key) => app.emit("panel", TITLES[keys.indexOf(key)]));

@@ -85,7 +85,7 @@ export class KernelSource implements Source {
     for (const name of FOLLOWED) {
       const tell = () => listener(...([name, trait(this.model, `_${name}`)] as SourceEvent));
       this.model.on(`change:_${name}`, tell);
-      if (trait(this.model, `_${name}`)) tell();
+      if (name === "target" || trait(this.model, `_${name}`)) tell();
     }
     this.model.on("msg:custom", (reply, [body]) => {
       const parsed = () => JSON.parse(new TextDecoder().decode(body));

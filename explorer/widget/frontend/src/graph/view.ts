@@ -10,6 +10,7 @@ import { collect, findGroup, findItem, findSame, nearest } from "./locate";
 import { type Heat, Light } from "./marks";
 import { Painter } from "./paint";
 import type { Look } from "./paint-box";
+import { type Place, placeOf, restoreCamera } from "./place";
 import { itemTarget, parentKey, Scenes } from "./scene";
 import { busyView, startView } from "./start";
 import { Viewport } from "./viewport";
@@ -43,12 +44,22 @@ export class GraphView {
   private readonly placed = new Map<string, Placed>();
   private light: Light | null = null;
   private shownStep = 0;
+  private height = 0;
   private queue: Promise<unknown>;
   private repaintDue = 0;
   private fetchAheadDue = 0;
+  /** From before a reload, until the first picture. */
+  private kept?: Place;
 
   constructor(private readonly app: App) {
     this.scenes = this.wantedScenes();
+    this.kept = app.memory.keep("place", () => (this.root ? placeOf(app, this, this.allOpen) : undefined));
+    if (this.kept) {
+      const { open, sideways, dimShapes } = this.kept;
+      [this.viewport.sideways, this.dimShapes] = [sideways, dimShapes];
+      if (open === "all") this.allOpen = true;
+      else this.open = new Set(open);
+    }
     // Changes wait for the first size.
     this.queue = new Promise((sized) => {
       const stop = this.viewport.followSize((widened) => {
@@ -94,7 +105,7 @@ export class GraphView {
     this.change(async () => {
       const [scenes, step, { region }] = [this.wantedScenes(), this.app.history.index, this.app];
       const fresh = !this.root || (region && scenes !== this.scenes);
-      if (fresh) {
+      if (fresh && !this.kept) {
         const first = await this.app.ask("opening", scenes.graphs);
         scenes.add(first);
         for (const key of Object.keys(first)) this.open.add(key);
@@ -110,6 +121,8 @@ export class GraphView {
       [this.scenes, this.shownStep] = [scenes, step];
       this.rearrange(this.viewport.moved || this.selectedBox() ? anchors : []);
       if (fresh) this.toFirstChange();
+      if (this.kept) restoreCamera(this.app, this, this.kept);
+      this.kept = undefined;
       const changed = nearest(this.root as Placed, this.viewport.area).filter(
         ({ box }) => box.mark || box.changes,
       );
@@ -291,8 +304,15 @@ export class GraphView {
   }
 
   private resized(widened: number): void {
+    const lowered = Math.max(0, this.height - this.viewport.height);
+    this.height = this.viewport.height;
     if (!this.viewport.moved && !this.app.selection) this.toStart();
     else this.viewport.pan(widened / 2, 0);
+    // A panel that opens under the graph must not push out what it is about.
+    const selected = lowered && this.selectedBox();
+    const { area, zoom } = this.viewport;
+    if (selected && overlaps(selected, { ...area, h: area.h + lowered / zoom }))
+      this.viewport.bringIntoView(selected);
     this.paint();
   }
 

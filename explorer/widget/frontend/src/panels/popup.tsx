@@ -5,7 +5,7 @@ import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { App } from "../app";
 import { IconButton } from "../controls";
 import { download } from "../files";
-import { useApp, useEvent, useRootEvent, useStateFor } from "../hooks";
+import { useApp, useDismissal, useEvent, useRootEvent, useStateFor } from "../hooks";
 
 const MARGIN = 8;
 
@@ -41,6 +41,7 @@ function Card({ title, Content, close }: Popup & Closable) {
   }, []);
   // The graph may be moved, and a message dismissed, without losing what was typed.
   useRootEvent("pointerdown", (_, target) => target.closest(".popup, .stage") || close());
+  useDismissal(true, close);
   const onKeyDown = (event: KeyboardEvent) => {
     if (event.key !== "Escape") return;
     event.preventDefault();
@@ -74,7 +75,9 @@ function placeBeside(opener: HTMLElement, card: HTMLElement, root: HTMLElement):
     const [frame, stage] = [root, root.querySelector(".stage")].map(place);
     const top = Math.min(wanted, root.clientHeight - card.offsetHeight - MARGIN);
     const left = Math.min(stage.left - frame.left + MARGIN, root.clientWidth - card.offsetWidth - MARGIN);
-    card.style.inset = `${Math.max(top, stage.top - frame.top + MARGIN)}px auto auto ${left}px`;
+    const highest = stage.top - frame.top + MARGIN;
+    card.style.inset = `${Math.max(top, highest)}px auto auto ${left}px`;
+    card.style.maxHeight = `calc(100% - ${highest + MARGIN}px)`;
   });
   observer.observe(root);
   observer.observe(card);
