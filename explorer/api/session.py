@@ -172,6 +172,7 @@ class Session(Closing):
         self,
         inputs: GivenInputs = None,
         *,
+        reference: object = None,
         before: int = 0,
         after: int | None = None,
         seed: int = 0,
@@ -181,13 +182,17 @@ class Session(Closing):
         """Run two steps on the same inputs, and measure the error of every tensor that both have.
 
         `after` defaults to the current step, and is the side that the options, those of Runner, apply to.
+        A `reference` stands in place of `before`: the eager module, or arrays by name, or an .npz of them.
         With `show`, the widget goes to that step and colours it by error.
         """
         check_options("errors", options, RUNNER_OPTIONS - {"budget"})
         given = {name: value for name, value in options.items() if value is not None}
         with self.ir.changing():
             index = self.index if after is None else after
-            found = self.ir.errors(inputs, before, index, seed, **given)
+            if reference is None:
+                found = self.ir.errors(inputs, before, index, seed, **given)
+            else:
+                found = self.ir.errors_against(reference, inputs, index, seed, **given)
             if show and self.ir.checked_index(index) != self.index:
                 self.ir.goto(index)
         return found

@@ -37,6 +37,16 @@ class Distance:
                 self._add(was[start : start + _CHUNK], now[start : start + _CHUNK])
         return self
 
+    def join(self, other: "Distance") -> None:
+        """As if its arrays had been added here too."""
+        self.count += other.count
+        self.is_comparable &= other.is_comparable
+        self.is_broken |= other.is_broken
+        self.reference += other.reference
+        self.result += other.result
+        self.difference += other.difference
+        self.product += other.product
+
     @property
     def error(self) -> float:
         """‖result − reference‖ / ‖reference‖. It is 1 for anything but zeros in the place of zeros."""

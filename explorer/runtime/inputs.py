@@ -28,7 +28,7 @@ Feed: TypeAlias = dict[ValueId, Array]
 
 def named_inputs(graph: Graph, given: object) -> dict[str, Any]:
     if isinstance(given, str | os.PathLike):
-        given = _read_arrays(user_path(given))
+        given = read_arrays(user_path(given))
     required = [graph.values[key].name for key in graph.required_inputs]
     if isinstance(given, np.ndarray) and len(required) == 1:
         return {required[0]: given}
@@ -200,7 +200,7 @@ def _converted(array: Array, dtype: DType, what: str) -> Array:
     raise InputError(f"{what} is {dtype_name(dtype)}, but was given {given}")
 
 
-def _read_arrays(path: Path) -> dict[str, Array] | Array:
+def read_arrays(path: Path) -> dict[str, Array] | Array:
     try:
         with path.open("rb") as file:
             loaded = np.load(file, allow_pickle=False)

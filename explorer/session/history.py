@@ -289,6 +289,19 @@ class History:
             new.keep("errors", found)
             return found
 
+    def errors_against(
+        self, reference: object, inputs: GivenInputs, step: int, seed: int = 0, **settings: Any
+    ) -> Errors:
+        """The same against an eager model, or against arrays that one gave."""
+        from explorer.session.measurements.reference import measure_against
+
+        with self.changing(), cancellable(self.cancelled):
+            measured = self.steps[self.checked_index(step)]
+            chosen = replace(self.runner.settings, **settings)
+            found = measure_against(measured.graph, reference, inputs, seed, chosen)
+            measured.keep("errors", found)
+            return found
+
     # Watching and stopping
 
     def observe(self, callback: Callable[[], None]) -> Callable[[], None]:

@@ -9,6 +9,7 @@ from explorer.ir.provenance import Place, Provenance
 from explorer.ir.records import Node, OpKind
 from explorer.ops.meaning import Meaning
 from explorer.plugins.dialect import Dialect
+from explorer.runtime.eager import Eager
 
 
 class PyTorch(Dialect):
@@ -34,6 +35,11 @@ class PyTorch(Dialect):
         from .capture import read_object
 
         return read_object(model, **options)
+
+    def eager(self, model: object) -> Eager:
+        from .eager import EagerModule
+
+        return EagerModule(model)
 
     def meaning(self, kind: OpKind) -> Meaning | None:
         return None

@@ -33,8 +33,8 @@ def capture(
     inner: bool = True,
 ) -> Capture:
     """Tensors made of constants alone are left out: unpacked weights would fill the memory."""
-    later = _varying_values(after) if inner else {}
-    shared = [key for key in _varying_values(before) if key in later]
+    later = varying_values(after) if inner else {}
+    shared = [key for key in varying_values(before) if key in later]
     first, second = (Trial([before, after], each) for each in settings)
     old = first.start(before, input_sequence(before, inputs), shared, whole_number(seed, "seed"))
     new = second.follow(after, old, shared)
@@ -43,7 +43,7 @@ def capture(
     return Capture(old, new, [pair for pair in both if pair not in outputs] + outputs)
 
 
-def _varying_values(graph: Graph) -> dict[ValueId, None]:
+def varying_values(graph: Graph) -> dict[ValueId, None]:
     """The values of the main block that depend on inputs, state or chance, in order."""
     found = dict.fromkeys(graph.required_inputs)
     for node in graph.order(MAIN):

@@ -7,9 +7,10 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from explorer.ir.graph import Graph
+from explorer.ir.provenance import SourceFrame
 from explorer.ir.records import Node, NodeId, ValueId
 from explorer.ir.text import aligned
 from explorer.runtime.distance import ROUNDING, Distance
@@ -32,6 +33,11 @@ class LayerError:
     cosine: float
     clipped: float = 0.0  # The share of elements that lie outside the range of their quantisation.
     cause: Cause | None = None
+    # Against an eager model: the innermost module whose own code differs, which is "" for the model itself.
+    module: str | None = None
+    module_class: str = ""
+    source: SourceFrame | None = None
+    note: str = ""  # What a number cannot say, such as that the shapes differ.
 
     @classmethod
     def of(
@@ -43,15 +49,16 @@ class LayerError:
         total: Distance,
         clipped: float = 0.0,
         cause: Cause | None = None,
+        **more: Any,
     ) -> "LayerError":
         name = graph.values[value].name
-        return cls(node, name, value, local.error, total.error, local.sqnr_db, local.cosine, clipped, cause)
+        numbers = local.error, total.error, local.sqnr_db, local.cosine, clipped
+        return cls(node, name, value, *numbers, cause, **more)
 
     def __repr__(self) -> str:
         cause = f", from its {self.cause}" if self.cause else ""
-        return (
-            f"{self.node.label}, '{self.tensor}': own error {self.local:.2g}{cause}; total {self.total:.2g}"
-        )
+        where = f"{self.module or self.module_class}: " * (self.module is not None) + self.node.label
+        return f"{where}, '{self.tensor}': own error {self.local:.2g}{cause}; total {self.total:.2g}"
 
 
 class Jump(NamedTuple):
