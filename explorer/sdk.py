@@ -2,6 +2,7 @@
 
 from explorer.ir import dims
 from explorer.ir.graph import Graph, GraphReader
+from explorer.ir.presentation import Presentation
 from explorer.ir.provenance import Module, Place, Provenance, SourceFrame
 from explorer.ir.quantization import Quantization
 from explorer.ir.records import MAIN, Block, Header, Node, OpKind, Value
@@ -21,7 +22,7 @@ from explorer.support.saving import replacing
 __all__ = [
     "MAIN", "STANDARD", "Attribute", "Backend", "Block", "Dialect", "DialectPasses", "Emitter", "Graph",
     "GraphReader", "Header", "Input", "Meaning", "ModelError", "Module", "Node", "NodeTemplate", "OpKind",
-    "Option", "Place", "Provenance", "Quantization", "Shape", "SourceFrame", "Staged", "Stored", "Tensor",
-    "Tracer", "Type", "Value", "WeightFile", "dims", "elementwise", "indexing", "linear", "reduction",
-    "replacing", "reshaping", "windows",
+    "Option", "Place", "Presentation", "Provenance", "Quantization", "Shape", "SourceFrame", "Staged",
+    "Stored", "Tensor", "Tracer", "Type", "Value", "WeightFile", "dims", "elementwise", "indexing", "linear",
+    "reduction", "replacing", "reshaping", "windows",
 ]  # fmt: skip

@@ -11,6 +11,7 @@ from explorer.support.errors import ModelError, PluginError
 
 if TYPE_CHECKING:
     from explorer.ir.graph import Graph, GraphReader
+    from explorer.ir.presentation import Presentation
     from explorer.ir.provenance import Place, Provenance
     from explorer.ir.quantization import Quantization
     from explorer.ir.records import Node, OpKind, ValueId
@@ -105,6 +106,10 @@ class Dialect:
         """None leaves it to the name. A picture asks this of every node, so answer it sooner if you can."""
         told = self.provenance(graph, node)
         return None if told is None else told.place
+
+    def presentation(self, graph: Graph) -> Presentation | None:
+        """For a file that holds more than one inference: what the picture shows as weights, or sets aside."""
+        return None
 
     def quantization(self, graph: GraphReader, value: ValueId) -> Quantization | None:
         """None unless the model fixes it."""

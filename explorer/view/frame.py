@@ -93,9 +93,11 @@ class Frame:
 
     @cached_property
     def variables(self) -> dict[NodeId, tuple[str, bool]]:
-        """For each node that touches a variable: its id, and whether the node writes it."""
+        """For each node that touches a variable other than a weight: its id, and whether it writes it."""
+        weights, nodes = self.wirings[self.after].presentation.weights.keys(), self.after.nodes
         return {
             node: (variable.id, node in variable.writers)
             for variable in variables(self.after).values()
             for node in (*variable.readers, *variable.writers)
+            if weights.isdisjoint((*nodes[node].inputs[:1], *nodes[node].outputs))
         }

@@ -12,7 +12,7 @@ from explorer.support.errors import ExplorerError
 from explorer.support.saving import replacing
 from explorer.view.export.colours import Palette, Theme
 from explorer.view.export.dot import draw_dot
-from explorer.view.export.picture import find_group, open_groups
+from explorer.view.export.picture import all_open, find_group, open_groups
 from explorer.view.export.svg import Drawing, draw_svg, png_bytes, png_zoom
 from explorer.view.frame import Frame
 from explorer.view.layout.groups import Group
@@ -80,7 +80,7 @@ def _picture(
     if depth is not None or suffix == ".dot":
         return picture_bytes(session, frame, top, open_groups(frame, top, depth), suffix, palette)
     draw = partial(draw_svg, frame, top, state=held_state(session, frame), palette=palette)
-    drawing = draw(open_groups(frame, top)) if len(top.members) <= _ALL_OPEN_UP_TO else None
+    drawing = draw(opened) if (opened := all_open(frame, top, _ALL_OPEN_UP_TO)) else None
     if drawing is None or (suffix == ".png" and png_zoom(drawing) < _READABLE_ZOOM):
         drawing = draw(first_scenes(frame, top))
     return _saved(drawing, suffix)

@@ -7,6 +7,7 @@ from typing import Any
 from explorer.dialects import TEXT_PROTO_SUFFIXES
 from explorer.dialects.files import imported_framework, saved_copy
 from explorer.ir.graph import Graph, GraphReader
+from explorer.ir.presentation import Presentation
 from explorer.ir.provenance import Provenance
 from explorer.ir.records import Node, OpKind
 from explorer.ir.variables import VariableAccess
@@ -61,6 +62,11 @@ class TensorFlow(Dialect):
 
     def place(self, graph: GraphReader, node: Node) -> None:
         """The name tells it."""
+
+    def presentation(self, graph: Graph) -> Presentation:
+        from .presentation import presentation
+
+        return presentation(graph)
 
     def emitter(self) -> Emitter:
         from .emit import TensorFlowEmitter

@@ -16,6 +16,7 @@ from explorer.dialects.tensorflow.checkpoint import prefix_beside, restored_keys
 from explorer.dialects.tensorflow.containers import kind_for, parse_file, unwrap
 from explorer.dialects.tensorflow.lowering import to_tensorflow
 from explorer.dialects.tensorflow.messages import POOL, Message
+from explorer.dialects.tensorflow.other_signatures import restore_signatures
 from explorer.dialects.tensorflow.records import GraphOrigin, is_op
 from explorer.dialects.tensorflow.serializer import serialize
 from explorer.ir.graph import Graph
@@ -135,6 +136,8 @@ def _wrapped(graph_def: Message, graph: Graph, path: Path) -> Message:
     else:  # The objects of a SavedModel name functions that the graph no longer calls.
         inner.ClearField("node")
         inner.node.extend(graph_def.node)
+    shown = graph.header.properties.get("signature", "")
+    restore_signatures(unwrap(outermost).meta_graph, origin.contents.graph_def, shown)
     return outermost
 
 

@@ -1,5 +1,6 @@
 """What a still picture shows: which group, and which of those inside it are open."""
 
+from collections.abc import Iterator
 from itertools import takewhile
 
 from explorer.ir.provenance import Scope, name_scope, path_scope
@@ -17,7 +18,7 @@ def find_group(frame: Frame, name: str) -> Group:
     """By the end of its scope, as in `encoder/layer.0`, `encoder.layer.0` or `layer.0`, or by its class."""
     wanted = path_scope(name)
     titles, of_class = [], []
-    for group in all_groups(frame):
+    for group in _needed_first(frame):
         if any(wanted and scope[-len(wanted) :] == wanted for scope in _scopes(group)):
             return group
         if group.key and group.title == name:
@@ -34,6 +35,16 @@ def find_group(frame: Frame, name: str) -> Group:
         return _innermost_around(frame.root, set(inside))
     known = f"it has {', '.join(titles[:_MOST_SUGGESTED])}" if titles else "its names give no groups"
     raise ExplorerError(f"{frame.after.header.title} has no group '{name}'; {known}")
+
+
+def _needed_first(frame: Frame) -> Iterator[Group]:
+    aside: list[Group] = []
+    for group in all_groups(frame):
+        if group.is_aside:
+            aside.append(group)
+        else:
+            yield group
+    yield from aside
 
 
 def _scopes(group: Group) -> list[Scope]:
@@ -66,10 +77,26 @@ def _holds(scope: Scope, wanted: Scope) -> bool:
 
 
 def _innermost_around(group: Group, nodes: set[int]) -> Group:
-    nodes &= group.outline.wiring.links.keys()
-    while inner := [each for each in group.subgroups.values() if nodes and nodes.issubset(each.members)]:
-        group = inner[0]
+    outline = group.outline
+    nodes = (nodes & outline.wiring.links.keys()) - outline.wiring.presentation.aside.keys()
+    while nodes:
+        around = (each for each in group.subgroups.values() if nodes.issubset(outline.contents(each.members)))
+        if (inner := next(around, None)) is None:
+            break
+        group = inner
     return group
+
+
+def all_open(frame: Frame, top: Group, most: int) -> set[str] | None:
+    """The keys of all groups but those that are set aside. None if they hold more than `most` boxes."""
+    if len(top.members) > most and not frame.outline.wiring.presentation.aside:
+        return None
+    groups, boxes = [top], 0
+    for group in groups:
+        if (boxes := boxes + len(group.children) - len(group.subgroups)) > most:
+            return None
+        groups += [each for each in group.subgroups.values() if top.is_aside or not each.is_aside]
+    return {group.key for group in groups}
 
 
 def open_groups(frame: Frame, top: Group, depth: int | None = None) -> set[str]:

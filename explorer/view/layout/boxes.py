@@ -19,7 +19,7 @@ from explorer.view.labels import constant_label, port_name
 from explorer.view.layout.groups import Group, Signal, values_of
 from explorer.view.layout.modules import class_title
 from explorer.view.layout.wiring import AFTER, BEFORE, BOTH, CONTROL, Item, Sides, is_input, item_value
-from explorer.view.style import SIZE, shorten, text_width
+from explorer.view.style import SIZE, list_text, shorten, text_width
 
 _MADE_UP = re.compile(r"[\d._]*|val_\d+")
 _MOST_ROWS = 5
@@ -52,7 +52,7 @@ class Box(Struct, omit_defaults=True):
     kind: Literal["op", "group", "terminal", "in", "out"]
     title: str
     was: str = ""  # The title before the step, if it differs.
-    role: str = ""  # Written after a group's title: the class of its module.
+    role: str = ""  # Written after a group's title: the class of its module, or the op of a call.
     sub: str = ""
     category: str = ""
     item: Item | None = None
@@ -144,7 +144,7 @@ def _constant_rows(frame: Frame, item: Item) -> list[BoxRow]:
 
 def _constants_in(frame: Frame, graph: Graph, item: Item) -> list[BoxRow]:
     """Those that a node reads, or the one that a node or an output is."""
-    inlined = frame.wirings[graph].inlined
+    inlined, weights = frame.wirings[graph].inlined, frame.wirings[graph].presentation.weights
     if item < 0:
         shown = [] if is_input(item) or item_value(item) not in inlined else [("value", item_value(item))]
     elif (node := graph.nodes[item]).inputs:
@@ -153,21 +153,26 @@ def _constants_in(frame: Frame, graph: Graph, item: Item) -> list[BoxRow]:
         shown = [("value", value) for value in node.results]
     rows: list[BoxRow] = []
     for name, value in shown:
+        if value in weights and item >= 0 and graph.nodes[item].bodies:
+            continue  # It is shown where it is used.
         if (tensor := graph.values[inlined.get(value, value)].tensor) is not None:
-            rows.append(BoxRow("constant", name, constant_label(tensor), value))
+            rows.append(BoxRow("constant", name, constant_label(tensor), weights.get(value, value)))
     return rows
 
 
 def group_box(frame: Frame, group: Group) -> Box:
     outline = frame.outline
     summary = _op_summary(frame, group.members, counted=group.kind != "stack")
+    if group.is_aside and group.kind == "scope" and (calls := _call_titles(frame, group)):
+        summary = list_text(calls, _LONGEST_NAME)[1:-1].replace(", ", " · ")
     box = Box("group", shorten(group.title, _LONGEST_OP), sub=summary, group=group.key)
     box.role = shorten(class_title(group.module), _LONGEST_OP)
     if group.kind in ("stack", "part"):
         _name_by_units(frame, group, box)
     if group.node is not None:
         _describe_item(frame, group.node, box)
-        box.category = meaning(outline.nodes[group.node].kind).category
+        box.category = meaning(kind := outline.nodes[group.node].kind).category
+        box.role = shorten(kind.name, _LONGEST_OP) if group.title != kind.name else ""
     elif (sides := outline.wiring.sides) and len(found := set(map(sides.get, group.members))) == 1:
         box.sides = found.pop() or BOTH
 
@@ -181,6 +186,11 @@ def group_box(frame: Frame, group: Group) -> Box:
     box.items = ranges(items)
     box.count = len([item for item in items if item >= 0]) - removed or len(items)
     return box
+
+
+def _call_titles(frame: Frame, group: Group) -> list[str]:
+    titles = frame.outline.wiring.presentation.titles
+    return [titles[item] for item in group.members if item in titles]
 
 
 def _name_by_units(frame: Frame, group: Group, box: Box) -> None:
@@ -218,9 +228,11 @@ def ranges(items: Iterable[Item]) -> list[Item]:
 
 
 def _working_kinds(frame: Frame, members: Sequence[Item]) -> list[OpKind]:
-    """Of the ops in order, without those that only compute sizes unless that leaves none."""
+    """Of the ops in order, without those that read nothing or only compute sizes unless that leaves none."""
     nodes, sizing = frame.outline.nodes, frame.outline.shape_arithmetic
-    kinds = [nodes[item].kind for item in members if item >= 0 and item not in sizing]
+    kinds = [
+        node.kind for item in members if item >= 0 and item not in sizing and (node := nodes[item]).inputs
+    ]
     return kinds or [nodes[item].kind for item in members if item >= 0]
 
 

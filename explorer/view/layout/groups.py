@@ -71,6 +71,12 @@ class Group:
         """What it stands for among its siblings."""
         return self.members if self.node is None else [self.node]
 
+    @property
+    def is_aside(self) -> bool:
+        """Whether the inference needs none of it."""
+        aside = self.outline.wiring.presentation.aside
+        return bool(aside) and {item in aside for item in self.outer_items if item >= 0} == {True}
+
     @cached_property
     def children(self) -> list[Child]:
         """In dataflow order."""
@@ -203,7 +209,8 @@ class Group:
         ]
         members = [member for body in bodies for member in body.members]
         given: list[Child] | None = [*bodies] if len(bodies) > 1 else None
-        return Group(outline, "node", outline.nodes[item].op, members, 0, given, bodies[0].blocks, item)
+        title = outline.wiring.presentation.titles.get(item) or outline.nodes[item].op
+        return Group(outline, "node", title, members, 0, given, bodies[0].blocks, item)
 
     def _stacked(self, children: list[Child]) -> list[Child]:
         """Gather layers.0, layers.1 and so on, unless the group around them already stands for just them."""
@@ -216,6 +223,9 @@ class Group:
         is_own_list = self.module is not None and name != self.title.rpartition("/")[2]
         if most < _SMALLEST_STACK or (most == len(children) and not is_own_list):
             return children
+        for at, stem in list(stems.items()):  # Paddle and Keras count Layer, Layer_1, Layer_2.
+            if at and at - 1 not in stems and _is_first_of(children[at - 1], stem[0], children[at]):
+                stems[at - 1] = stem
         runs = self._runs(children, [stems.get(index, index) for index in range(len(children))])
         return [
             self._gathered("stack", stems.get(run[0], ("",))[0], [children[index] for index in run])
@@ -354,11 +364,19 @@ def _stem(group: Group) -> tuple[str, str] | None:
     if group.kind != "scope":
         return None
     if group.module is None:
-        match = _NUMBERED.fullmatch(group.title)
+        match = _NUMBERED.fullmatch(group.title.partition("/")[0])
         return match and (match[1] or "blocks", "")
     # A module stacks with the others of its list, or with its own further calls.
     match = _INDEXED.fullmatch(group.title)
     return (match[1] or "blocks") if match else group.title, group.module.class_name
+
+
+def _is_first_of(child: Child, stem: str, second: Child) -> bool:
+    """Whether it has the bare name, and feeds the second."""
+    if not (isinstance(child, Group) and isinstance(second, Group) and child.title.partition("/")[0] == stem):
+        return False
+    links = child.outline.wiring.links
+    return not {link[0] for item in second.members for link in links[item]}.isdisjoint(child.outer_items)
 
 
 def _likeness(group: Group) -> Hashable:

@@ -86,6 +86,17 @@ class Outline:
         return found + [node for item in found for node in hosted.get(item, ())] if hosted else found
 
     def assign_scopes(self, members: Sequence[Item]) -> None:
+        """What the inference does not need gets one more level, around it all."""
+        aside = self.wiring.presentation.aside
+        apart = [item for item in members if item in aside] if aside else []
+        if not apart or all(item in aside or item < 0 for item in members):
+            self._assign_scopes(members)
+            return
+        self._assign_scopes([item for item in members if item not in aside])
+        self._assign_scopes(apart)
+        self.scopes |= {item: (aside[item], *self.scopes[item]) for item in apart}
+
+    def _assign_scopes(self, members: Sequence[Item]) -> None:
         nodes, is_terminal = self.nodes, self.terminals.__contains__
         terminals = {item: self.terminal_name(item) for item in filter(is_terminal, members)}
         names = {item: nodes[item].name or self.name(item) for item in members if item not in terminals}

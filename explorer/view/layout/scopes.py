@@ -3,15 +3,19 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Mapping
-from itertools import chain
+from itertools import chain, islice
 
 from explorer.ir.provenance import Place, Scope, name_scope
+from explorer.support.grouping import grouped
 from explorer.view.layout.wiring import Item, Link
 
 _WRAPPER_SHARE = 0.85
 _TOLD_SHARE = 8  # Modules decide once one node in so many has them.
 _FAMILY = 5  # The fewest like-named items that make a group.
 _CROWD = 64
+_LONG_LIST = 16
+_SMALLEST_BLOCK = 3
+_AFTER_NUMBER = re.compile(r"(?:(?<=\d)|(?<=\d[a-z]))_(?=(?:\d{1,9}_)?[A-Za-z])")
 _LEADING_WORD = re.compile(r"[^\d./:]*")
 
 
@@ -45,7 +49,7 @@ def block_scopes(
             _adopt(nameless, scopes, terminals, links)
         scopes = dict.fromkeys(nameless, ()) | scopes
     kept = {item: (f"{word}*",) if word and sizes[word] >= _FAMILY else () for item, word in families.items()}
-    return kept | (_unwrapped(scopes, 1) if by_modules else _unwrapped(scopes, _WRAPPER_SHARE))
+    return kept | (_unwrapped(scopes, 1) if by_modules else _by_prefix(_unwrapped(scopes, _WRAPPER_SHARE)))
 
 
 def _named_scopes(names: Mapping[Item, str]) -> dict[Item, Scope | None]:
@@ -79,6 +83,34 @@ def _unwrapped(scopes: dict[Item, Scope], share: float) -> dict[Item, Scope]:
         for scope in distinct
     }
     return {item: stripped[scope] for item, scope in scopes.items()}
+
+
+def _by_prefix(scopes: dict[Item, Scope]) -> dict[Item, Scope]:
+    """Keras names its layers `block_3_expand` and `block_3_project`, in one long list. That is a level."""
+    distinct = set(scopes.values())
+    marked = set(filter(_AFTER_NUMBER.search, set(chain.from_iterable(distinct))))
+    if len(marked) <= _LONG_LIST:
+        return scopes
+    levels = {scope[: at + 1] for scope in distinct for at, name in enumerate(scope) if name in marked}
+    added: dict[Scope, Scope] = {}
+    for siblings in grouped((level[:-1], level) for level in levels).values():
+        prefixes = {each: _prefixes(each[-1]) for each in siblings} if len(siblings) > _LONG_LIST else {}
+        sizes = Counter(chain(*prefixes.values()))
+        for each, found in prefixes.items():
+            # Of two prefixes of the same layers, the longer says more.
+            by_size = {sizes[prefix]: prefix for prefix in found if sizes[prefix] >= _SMALLEST_BLOCK}
+            added[each] = tuple(by_size.values())
+    nested = {
+        scope: tuple(
+            name for at in range(len(scope)) for name in (*added.get(scope[: at + 1], ()), scope[at])
+        )
+        for scope in distinct
+    }
+    return {item: nested[scope] for item, scope in scopes.items()}
+
+
+def _prefixes(name: str) -> list[str]:
+    return [name[: end.start()] for end in islice(_AFTER_NUMBER.finditer(name), 2)]
 
 
 def _adopt(

@@ -9,9 +9,11 @@ from itertools import chain
 from typing import TypeAlias
 
 from explorer.ir.graph import Graph
-from explorer.ir.records import BlockId, Node, NodeId, Value, ValueId
+from explorer.ir.presentation import Presentation
+from explorer.ir.records import EMPTY, BlockId, Node, NodeId, Value, ValueId
 from explorer.ops.creation import MEASURING
 from explorer.ops.meaning import Trait, meaning
+from explorer.plugins.dialect import dialect_named
 from explorer.runtime.weights import CONVERSIONS, UNPACKING
 from explorer.support.grouping import grouped
 from explorer.support.walking import postorder
@@ -60,11 +62,13 @@ class Wiring:
     links: dict[Item, list[Link]]
     inlined: dict[ValueId, ValueId]  # A value shown as a row in its readers, and the constant it comes from.
     hosted: dict[Item, list[NodeId]]  # The nodes behind an item's rows. A shared one goes to one reader.
+    presentation: Presentation
     sides: dict[Item, Sides] = field(default_factory=dict)  # Only of items that one graph lacks.
 
 
 def wire(graph: Graph) -> Wiring:
-    inlined, hidden = find_inlined(graph)
+    told = dialect_named(graph.header.dialect).presentation(graph) or Presentation()
+    inlined, hidden = find_inlined(graph, told.weights)
     members: dict[BlockId, list[Item]] = {block.id: [] for block in graph.blocks}
     links: dict[Item, list[Link]] = {}
     hosted: dict[Item, list[NodeId]] = {}
@@ -80,6 +84,10 @@ def wire(graph: Graph) -> Wiring:
 
     unhosted = {node.outputs[0]: node for node in hidden.values()}
     measured: list[tuple[Item, ValueId | None]] = []  # These host only what no other reader does.
+    # A weight's variable goes with the op that computes with it, whatever calls lie between them.
+    holders: dict[ValueId | None, ValueId | None] = {
+        key: node.outputs[0] for key, saved in told.weights.items() for node in graph.readers(saved)
+    }
 
     def host(item: Item, value: ValueId | None) -> None:
         pending = [value]
@@ -87,6 +95,10 @@ def wire(graph: Graph) -> Wiring:
             if (node := unhosted.pop(pending.pop(), None)) is not None:
                 hosted.setdefault(item, []).append(node.id)
                 pending += node.inputs
+                pending += [holders[key] for key in node.inputs if key in holders]
+
+    def only_passes(item: Item, value: ValueId | None) -> bool:
+        return item in told.aside or (value in told.weights and bool(graph.nodes[item].bodies))
 
     def connect(item: Item, reads: Iterable[ValueId | None]) -> None:
         links[item] = found = []
@@ -94,14 +106,14 @@ def wire(graph: Graph) -> Wiring:
             if (link := arriving.get(value)) is not None:
                 found.append(link)
             elif value in unhosted:
-                if item < 0 or reads_data(graph.nodes[item], value):
+                if item < 0 or (reads_data(graph.nodes[item], value) and not only_passes(item, value)):
                     host(item, value)
                 else:
                     measured.append((item, value))
 
     for block in graph.blocks:
         listed = members[block.id]
-        unmarked = dict.fromkeys(block.outputs)
+        unmarked = dict.fromkeys(key for key in block.outputs if key not in told.weights or key in arriving)
         for node in graph.order(block.id):
             if node.id in hidden:
                 continue
@@ -114,17 +126,20 @@ def wire(graph: Graph) -> Wiring:
         for returned in unmarked:
             listed.append(output_item(block.id, returned))
             connect(listed[-1], (returned,))
-    for item, read in measured:
+    for item, read in sorted(measured, key=lambda each: each[0] in told.aside):
         host(item, read)
     for key, listed in members.items():
         if _runs_backwards(listed, links):
             members[key] = _in_order(dict.fromkeys(listed), links)
-    return Wiring(members, links, inlined, hosted)
+    return Wiring(members, links, inlined, hosted, told)
 
 
-def find_inlined(graph: Graph) -> tuple[dict[ValueId, ValueId], dict[NodeId, Node]]:
+def find_inlined(
+    graph: Graph, weights: Mapping[ValueId, ValueId] = EMPTY
+) -> tuple[dict[ValueId, ValueId], dict[NodeId, Node]]:
     """Constants and what only converts them, with the nodes that need no box on that account."""
     inlined = {value.id: value.id for value in graph.values if value.tensor and value.producer is None}
+    inlined |= {key: saved for key, saved in weights.items() if graph.values[key].producer is None}
     hidden: dict[NodeId, Node] = {}
     read = set(chain.from_iterable(node.inputs for node in graph.nodes))
     for node in chain.from_iterable(graph.order(block.id) for block in graph.blocks):
@@ -135,9 +150,12 @@ def find_inlined(graph: Graph) -> tuple[dict[ValueId, ValueId], dict[NodeId, Nod
             continue
         if graph.values[output].tensor is not None:
             inlined[output], hidden[node.id] = output, node
+        elif output in weights:
+            inlined[output], hidden[node.id] = weights[output], node
         elif node.inputs and (first := node.inputs[0]) is not None:
             family = meaning(node.kind).family
-            converts = family in CONVERSIONS or (family in UNPACKING and inlined[first] != first)
+            is_converted = inlined[first] != first and first not in weights
+            converts = family in CONVERSIONS or (family in UNPACKING and is_converted)
             if converts and all(value is None or value in inlined for value in node.inputs):
                 inlined[output], hidden[node.id] = inlined[first], node
     return inlined, hidden
@@ -188,4 +206,7 @@ def unite(before: Wiring, after: Wiring) -> Wiring:
         block: _in_order(dict.fromkeys(before.members.get(block, []) + after.members.get(block, [])), links)
         for block in before.members | after.members
     }
-    return Wiring(members, links, after.inlined, hosted, sides)
+    old_told, told = before.presentation, after.presentation
+    aside = {key: title for key, title in old_told.aside.items() if key not in after.links} | {**told.aside}
+    told = Presentation(told.weights, aside, {**old_told.titles, **told.titles})
+    return Wiring(members, links, after.inlined, hosted, told, sides)

@@ -217,3 +217,15 @@ def test_branches_side_by_side_are_no_repeats():
     assert repeats(tokens, lambda: [[at - 1] if at % 3 else [] for at in range(30)]) == []
     (found,) = repeats(tokens, lambda: [[at - 1] if at else [] for at in range(30)])
     assert found == [range(at, at + 3) for at in range(0, 30, 3)]
+
+
+def test_paddles_numbering_stacks_from_the_bare_name():
+    scopes = ["/Block/Sequential", "/Block_1", "/Block_2/Sequential", "/Block_3", "/Head"]
+    names = [f"{scope}/{op}" for scope in scopes for op in ("a", "b")]
+    nodes = [("Relu", [f"{last}_out" if last else "x"], name) for last, name in pairwise(["", *names])]
+    assert tree(drawing(nodes))[""] == ["Block ×4", "Head"]
+
+
+def test_openvinos_names_for_an_exported_program_are_no_scopes():
+    graph = drawing([("Relu", ["x"], "relu_3/aten.relu.default/Relu")])
+    assert graph.nodes[0].scope == ()

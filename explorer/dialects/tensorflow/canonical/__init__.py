@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from explorer.ir.graph import Graph, GraphReader
+from explorer.ir.presentation import Presentation
 from explorer.ir.provenance import Provenance
 from explorer.ir.records import Node, OpKind
 from explorer.ops.meaning import Meaning
@@ -28,6 +29,9 @@ class Canonical(Dialect):
 
     def place(self, graph: GraphReader, node: Node) -> None:
         """The name tells it."""
+
+    def presentation(self, graph: Graph) -> Presentation | None:
+        return dialect_named("tensorflow").presentation(graph)
 
     def emitter(self) -> Emitter:
         from .emit import CanonicalEmitter

@@ -1,0 +1,16 @@
+"""How to read a graph whose file holds more than one inference, such as code to save and restore it."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from explorer.ir.records import EMPTY, NodeId, ValueId
+
+
+class Presentation(NamedTuple):
+    """It changes only the picture."""
+
+    # The values that stand for a variable which the inference only reads, each with its saved constant.
+    weights: Mapping[ValueId, ValueId] = EMPTY
+    # The nodes that the inference does not need, bodies included, each with the title of its group.
+    aside: Mapping[NodeId, str] = EMPTY
+    titles: Mapping[NodeId, str] = EMPTY  # For calls, whose op does not say what they call.
