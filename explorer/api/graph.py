@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from explorer.api.elements import Body, Node, Value, Variable, node_of
+from explorer.api.symbols import Symbols
 from explorer.dialects.files import read_model, write_model
 from explorer.ir import records, text
 from explorer.ir.text import counted
@@ -70,6 +71,11 @@ class Graph(Body):
             )
             found[name] = Variable(name, known.dtype, known.shape, each.declared, readers, writers)
         return FrozenDict(found)
+
+    @property
+    def symbols(self) -> Symbols:
+        """The short names of its sizes: to read, to rename, and to state equalities between."""
+        return Symbols(self.ir)
 
     def infer_shapes(
         self,

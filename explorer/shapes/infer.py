@@ -5,8 +5,10 @@ file's stored shapes are right, that variables grow in step, and that no size is
 second inference that trusts none of this. It is made when first asked for, from the last one that was.
 """
 
+import threading
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from weakref import WeakKeyDictionary
 
 from explorer.ir.facts import Fact, Inference
 from explorer.ir.graph import Graph
@@ -15,6 +17,10 @@ from explorer.ops.passthrough import languages
 from explorer.shapes.propagation import propagate
 from explorer.shapes.seeds import ShapeRequest, requested_types, seed, stated_names
 from explorer.shapes.state import propagate_with_state
+
+_KEPT_ASIDE = 3
+_aside: WeakKeyDictionary[Graph, Graph] = WeakKeyDictionary()
+_aside_lock = threading.Lock()
 
 
 def infer(
@@ -43,6 +49,17 @@ def infer(
     if variable_rule is not None:
         settings = replace(settings, variable_rule=variable_rule)
     return _with_proof(propagate_with_state(graph, settings))
+
+
+def inferred_aside(graph: Graph) -> Graph:
+    """The graph itself if a step has inferred it. Otherwise an inferred copy, which no step holds."""
+    if graph.inference is not None:
+        return graph
+    with _aside_lock:
+        _aside[graph] = found = _aside.pop(graph, None) or infer(graph)
+        if len(_aside) > _KEPT_ASIDE:
+            del _aside[next(iter(_aside))]
+        return found
 
 
 def _with_proof(graph: Graph) -> Graph:

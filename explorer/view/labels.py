@@ -1,7 +1,6 @@
 """Short texts for types, constants, attributes and ports, the same in boxes and in panels."""
 
-import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import lru_cache
 
@@ -17,27 +16,23 @@ from explorer.view.style import list_text, shorten
 
 _LISTED_ELEMENTS = 4
 _LONGEST_LIST = 22
-_LONGEST_TYPE = 300
+_MOST_AXES = 32
 _LONGEST_ATTRIBUTE = 2000
 
 
-@lru_cache(maxsize=4096)
-def type_label(known: Type) -> str:
-    """A type as an edge shows it. f32 goes without saying."""
-    if known.containers:
-        return shorten(repr(known), _LONGEST_TYPE)
-    if known.shape is None:
+def type_label(known: Type, shape_text: Callable[[Shape], str] = str) -> str:
+    """A type as an edge shows it. f32 goes without saying, and so does a type with no shape."""
+    if known.shape is None and not known.containers:
         return ""
     dtype = "f32" if known.dtype is None else dtype_name(known.dtype)
-    shape = str(known.shape)
-    if len(shape) > _LONGEST_TYPE:
-        shape = shorten(without_formulas(shape), _LONGEST_TYPE)
-    return shape if dtype == "f32" else f"{dtype}[{shape if known.shape else ''}]"
-
-
-def without_formulas(label: str) -> str:
-    """`(a + b)×4` becomes `(…)×4`, so that every axis is still there."""
-    return re.sub(r"\([^×]+\)", "(…)", label)
+    if known.shape is None:
+        label = "?" if known.dtype is None else dtype
+    else:
+        shape = f"{len(known.shape):,} axes" if len(known.shape) > _MOST_AXES else shape_text(known.shape)
+        label = shape if dtype == "f32" else f"{dtype}[{shape if known.shape else ''}]"
+    for container in reversed(known.containers):
+        label = f"{container}({label})"
+    return label
 
 
 def constant_label(tensor: Tensor) -> str:

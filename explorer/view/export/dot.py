@@ -10,11 +10,11 @@ from explorer.view.export.colours import Palette
 from explorer.view.export.picture import open_groups
 from explorer.view.export.svg import SIDE_COLOURS, SIGNS, printable
 from explorer.view.frame import Frame
-from explorer.view.labels import type_label
 from explorer.view.layout.boxes import Box, group_box, item_box, signal_name
 from explorer.view.layout.groups import Group
 from explorer.view.layout.wiring import BEFORE, CONTROL, Item, Sides
 from explorer.view.style import shorten
+from explorer.view.symbols import legend, spelling
 
 if TYPE_CHECKING:
     from graphviz import Digraph
@@ -33,6 +33,8 @@ def draw_dot(frame: Frame, top: Group, opened: Collection[str], palette: Palette
     writer = _Writer(frame, palette)
     writer.add_boxes(top, opened)
     writer.add_edges()
+    if entries := legend(frame.before, frame.after, among=writer.labels):
+        writer.dot.attr(label=_label(*(f"{name} = {meaning}" for name, meaning in entries)))
     return writer.dot
 
 
@@ -53,6 +55,7 @@ class _Writer:
         self._colours = colours = palette.colours
         self._names: dict[Item, str] = {}  # Of the node that stands for each item.
         self._serial = count()
+        self.labels: set[str] = set()  # Of the edges.
         font = {"fontname": "Helvetica", "fontsize": "10", "fontcolor": colours["ink"]}
         self.dot = Digraph(
             graph_attr={**font, "bgcolor": colours["paper"], "labeljust": "l", "color": colours["border"]},
@@ -109,5 +112,6 @@ class _Writer:
             look = {"style": "dashed"} if sides == BEFORE or value == CONTROL else {}
             if sides in SIDE_COLOURS:
                 look["color"] = self._colours[SIDE_COLOURS[sides]]
-            text = "" if value == CONTROL else type_label(graph.type(value))
+            text = "" if value == CONTROL else spelling(graph).label(graph.type(value))
+            self.labels.add(text)
             self.dot.edge(start, end, _label(text), **look)

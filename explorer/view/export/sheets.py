@@ -2,20 +2,21 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator
-from itertools import accumulate, chain, groupby, islice, pairwise, takewhile, zip_longest
+from itertools import accumulate, groupby, islice, pairwise, takewhile, zip_longest
 from typing import NamedTuple
 
-from explorer.view.export.captions import Area, Caption, Point, place_captions
+from explorer.view.export.captions import Caption, Point, captions_of
 from explorer.view.frame import Frame
 from explorer.view.layout.boxes import Box, group_box
 from explorer.view.layout.groups import Group
+from explorer.view.layout.label_room import label_reach
 from explorer.view.layout.scenes import Net, Scene, build_scene, row_heights
 from explorer.view.layout.wiring import Sides
 from explorer.view.style import SIZE, text_width
 
 STACK_DEPTH = 6  # How far the cards behind a stack stick out.
 TAG_RISE = 9  # How far a box's tags stand above it.
-_ROW_GAP = SIZE["rowGap"] + 6  # Labels cannot come and go with the zoom here, so they need more room.
+_ROW_GAP = SIZE["rowGap"] + 6  # A picture cannot be zoomed, so its wires get more room to turn.
 _PORT_MARGIN = 6
 _LANE_GAP = 12
 _STRAIGHT = 0.25  # Of a box's width: how far off its middle its only wire may come straight in.
@@ -54,14 +55,13 @@ def lay_out(frame: Frame, top: Group, opened: Collection[str]) -> Sheet:
     for group in reversed(groups):
         inner = {key: sheets.pop(key) for key in group.subgroups if key in sheets}
         scene = build_scene(frame, group)
-        if inner:
-            _make_room(scene, inner)
+        _make_room(scene, inner)
         sheets[group.key] = _sheet(scene, inner, None if group is top else group_box(frame, group).title)
     return sheets[top.key]
 
 
 def _make_room(scene: Scene, inner: dict[str, Sheet]) -> None:
-    """Push apart only what now overlaps. Boxes and lanes that are in one straight line move together."""
+    """Push apart only what overlaps, labels included. What is in one straight line moves together."""
     boxes = scene.boxes
     for box in boxes:
         if box.group in inner:
@@ -75,12 +75,29 @@ def _make_room(scene: Scene, inner: dict[str, Sheet]) -> None:
     for upper, lower in sorted(joins, key=lambda join: points[join[1]][0]):
         if points[upper][1] == points[lower][1]:
             line[lower] = line[upper]
+    # How far each one's wires and labels go to either side, below its box.
+    wired, written = defaultdict[tuple[int, int], float](float), defaultdict[tuple[int, int], float](float)
+    for net in scene.nets:
+        for side in 1, -1:
+            is_open = boxes[net.source].group in inner
+            start = boxes[net.source].w / 2 if is_open else side * net.start
+            wired[net.source, side] = max(wired[net.source, side], start)
+            if side == net.side and _is_labelled(boxes[net.source], is_open) and (reach := label_reach(net)):
+                written[net.source, side] = max(written[net.source, side], side * net.start + reach)
+
+    def beside(own: int, side: int, other: int) -> float:
+        """How far apart two neighbours must be, for the label of the first."""
+        is_taller = other < len(boxes) and own < len(boxes) and boxes[other].h > boxes[own].h
+        facing = max(wired[other, -side], written[other, -side], points[other][2] * is_taller)
+        return written[own, side] and written[own, side] + facing
+
     pairs = []
     for a, b in pairwise(sorted(range(len(points)), key=points.__getitem__)):
         (row, x, half), (next_row, next_x, next_half) = points[a], points[b]
         if row == next_row:
             gap = SIZE["boxGap"] - 1 if half and next_half else _LANE_GAP
-            pairs.append((next_x, x, line[a], line[b], half + next_half + gap - (next_x - x)))
+            apart = max(half + next_half + gap, beside(a, 1, b), beside(b, -1, a))
+            pairs.append((next_x, x, line[a], line[b], apart - (next_x - x)))
     left, right = defaultdict[int, float](float), defaultdict[int, float](float)
     for _, _, a, b, overlap in sorted(pairs):
         right[b] = max(right[b], right[a] + overlap)
@@ -98,18 +115,16 @@ def _sheet(scene: Scene, inner: dict[str, Sheet], title: str | None) -> Sheet:
     pad, kinds = SIZE["framePad"], {box.kind for box in scene.boxes}
     first = _PORT_MARGIN if "in" in kinds else pad if title is None else SIZE["frameHeader"] + 4
     heights = row_heights(scene)
-    tops = list(accumulate((height + _ROW_GAP for height in heights), initial=first))
-    bottom = tops[-1] - _ROW_GAP + (_PORT_MARGIN if "out" in kinds else pad)
-    boxes = [Placed(box, box.x - box.w / 2, tops[box.row], inner.get(box.group)) for box in scene.boxes]
-    routes = [(net, list(_wires(net, boxes, tops))) for net in scene.nets]
-    wires = [wire for _, own in routes for wire in own]
-    # What leaves an open group has its label inside.
-    labelled = [
-        (net, [wire.points for wire in own] or [_starts(net, boxes)[:1]])
-        for net, own in routes
-        if boxes[net.source].inside is None
-    ]
-    captions = place_captions(labelled, (wire.points for wire in wires), chain(*map(_areas, boxes)))
+    # The places across the flow come first, since they tell how much room each row needs below it.
+    level = [Placed(box, box.x - box.w / 2, 0, inner.get(box.group)) for box in scene.boxes]
+    depths, gaps = _row_spacing(scene, level, heights)
+    tops = list(accumulate(map(sum, zip(depths, gaps, strict=True)), initial=first))
+    turns = [top + depth for top, depth in zip(tops, depths, strict=False)]
+    boxes = [each._replace(y=tops[each.box.row]) for each in level]
+    wires = [wire for net in scene.nets for wire in _wires(net, boxes, tops, turns)]
+    captions = [caption for net in scene.nets for caption in _captions(net, boxes)]
+    bottom = max([*turns[-1:], *(each.area[3] for each in captions)], default=first)
+    bottom = round(bottom) + (_PORT_MARGIN if "out" in kinds else pad)
 
     title_room = 0 if title is None else text_width(title, SIZE["title"]) + 2 * pad
     spans = [(x - (pad + title_room * (box.kind == "in")), x + box.w + pad) for box, x, _, _ in boxes]
@@ -119,23 +134,42 @@ def _sheet(scene: Scene, inner: dict[str, Sheet], title: str | None) -> Sheet:
     return Sheet(left, round(max(right - left, title_room)), max(bottom, first + pad), boxes, wires, captions)
 
 
-def _areas(placed: Placed) -> Iterator[Area]:
-    """What labels must keep out of."""
-    box, x, y, inside = placed
-    behind = STACK_DEPTH if box.stacked and inside is None else 0
-    yield x, y, x + box.w + behind, y + box.h + behind
-    if tags := sum(map(bool, box.changes)) * 3 + bool(box.mark) + bool(box.problems):
-        yield x + box.w - 16 * tags, y - TAG_RISE, x + box.w + 5, y
+def _is_labelled(source: Box, is_open: bool) -> bool:
+    """What leaves an open group has its label inside, unless the group is a node."""
+    return not is_open or source.item is not None
+
+
+def _captions(net: Net, boxes: list[Placed]) -> list[Caption]:
+    box, _, _, inside = boxes[net.source]
+    x, y = _starts(net, boxes)[0]
+    return captions_of(net, x, y + 2 * bool(box.stacked)) if _is_labelled(box, bool(inside)) else []
+
+
+def _row_spacing(scene: Scene, level: list[Placed], heights: list[int]) -> tuple[list[int], list[int]]:
+    """How far below each row's top its wires turn, which is past any label in their way, and the gap then."""
+    crossings = defaultdict[int, list[tuple[float, float]]](list)
+    for net in scene.nets:
+        for _, _, places in _ways(net, level):
+            for row, (a, b) in enumerate(pairwise(places), level[net.source].box.row):
+                crossings[row] += [(min(a, b), max(a, b))] * (a != b)
+    depths, bottoms = list(heights), [height + _ROW_GAP for height in heights]
+    for net in scene.nets:
+        row = level[net.source].box.row
+        for left, _, right, foot in (caption.area for caption in _captions(net, level)):
+            bottoms[row] = max(bottoms[row], round(foot) + TAG_RISE + 2)
+            if any(low < right + 2 and left - 2 < high for low, high in crossings[row]):
+                depths[row] = max(depths[row], round(foot) + 1)
+    gaps = [max(bottom - depth, SIZE["leastTurn"] + 4) for bottom, depth in zip(bottoms, depths, strict=True)]
+    return depths, gaps
 
 
 def _starts(net: Net, boxes: list[Placed]) -> list[Point]:
     return _ends(net, boxes[net.source], "out", boxes[net.source].box.x + net.start)
 
 
-def _wires(net: Net, boxes: list[Placed], tops: list[int]) -> Iterator[Wire]:
-    """A wire that shares its beginning with an earlier one starts where they part."""
+def _ways(net: Net, boxes: list[Placed]) -> Iterator[tuple[Sides, tuple[Point, Point], list[float]]]:
+    """Each wire's ends, and where it is in each row."""
     row, starts = boxes[net.source].box.row, _starts(net, boxes)
-    drawn = set[tuple[Sides, Point, Point]]()
     for at, sides, stop in zip_longest(net.readers, net.sides, net.stops):
         reader = boxes[at].box
         lanes = net.lanes[: reader.row - row - 1]
@@ -143,14 +177,21 @@ def _wires(net: Net, boxes: list[Placed], tops: list[int]) -> Iterator[Wire]:
         is_straight = stop is None and abs(above - reader.x) <= _STRAIGHT * reader.w
         stops = _ends(net, boxes[at], "in", above if is_straight else reader.x + (stop or 0))
         for first, last in sorted(set(zip(starts, stops, strict=True))):
-            points = [first]
-            for top, x in zip(tops[row + 1 :], (*lanes, last[0]), strict=False):
-                points += [(points[-1][0], top - _ROW_GAP), (x, top)]
-            points = [point for point, _ in groupby([*points, last])]
-            steps = [(sides, *step) for step in pairwise(points)]
-            shared = len(list(takewhile(drawn.__contains__, steps[:-1])))
-            drawn.update(steps)
-            yield Wire(net, sides, points[shared:])
+            yield sides, (first, last), [first[0], *lanes, last[0]]
+
+
+def _wires(net: Net, boxes: list[Placed], tops: list[int], turns: list[int]) -> Iterator[Wire]:
+    """A wire that shares its beginning with an earlier one starts where they part."""
+    drawn = set[tuple[Sides, Point, Point]]()
+    for sides, (first, last), places in _ways(net, boxes):
+        points = [first]
+        for row, x in enumerate(places[1:], boxes[net.source].box.row):
+            points += [(points[-1][0], turns[row]), (x, tops[row + 1])]
+        points = [point for point, _ in groupby([*points, last])]
+        steps = [(sides, *step) for step in pairwise(points)]
+        shared = len(list(takewhile(drawn.__contains__, steps[:-1])))
+        drawn.update(steps)
+        yield Wire(net, sides, points[shared:])
 
 
 def _ends(net: Net, placed: Placed, kind: str, edge_x: float) -> list[Point]:

@@ -3,7 +3,7 @@
 import math
 import re
 import sys
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from html import escape
 from itertools import pairwise
 from typing import NamedTuple
@@ -19,12 +19,14 @@ from explorer.view.layout.boxes import Box, BoxRow
 from explorer.view.layout.groups import Group
 from explorer.view.layout.wiring import AFTER, BEFORE, CONTROL
 from explorer.view.style import SIZE, STYLE, text_width
+from explorer.view.symbols import Entry, legend
 
 SIGNS = {"added": "+", "removed": "−", "changed": "~", "refined": "◆"}
 SIDE_COLOURS = {BEFORE: "removed", AFTER: "added"}
 _CAPTION_COLOURS = {"type": "muted", "old type": "muted", "new type": "refined", "stubs": "accent"}
 _NOT_XML = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
 _MARGIN = 10
+_LEAST_LEGEND = 360
 _TITLE = f' font-size="{SIZE["title"]}" font-weight="600"'
 _STRUCK = ' text-decoration="line-through"'
 _CENTRED = ' text-anchor="middle"'
@@ -57,7 +59,10 @@ def draw_svg(
         pen.sheet(each, x, y, depth)
         pending += [(inside, x + dx, y + dy, depth + 1) for _, dx, dy, inside in each.boxes if inside]
     pen.variable_links()
-    width, height = max(sheet.width, legend_width) + 2 * _MARGIN, sheet.height + legend_height + 2 * _MARGIN
+    width, height = max(sheet.width, legend_width), _MARGIN + legend_height + sheet.height
+    labels = {caption.text for each, *_ in pending for caption in each.captions}
+    entries = legend(frame.before, frame.after, among=labels)
+    width, height = (size + _MARGIN for size in pen.symbols(entries, width, height))
     svg = (
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}"'
         f' viewBox="0 0 {width} {height}" font-family="{STYLE["font"]}" font-size="{SIZE["small"]}">'
@@ -100,6 +105,19 @@ class _Pen:
         self.text(self.palette.quantity(scale.low), _MARGIN, _MARGIN + 34, muted)
         self.text(self.palette.quantity(scale.high), _MARGIN + width, _MARGIN + 34, muted, _FROM_RIGHT)
         return max(width, round(text_width(title, SIZE["title"]))), 44
+
+    def symbols(self, entries: Sequence[Entry], width: int, top: int) -> tuple[int, int]:
+        """The legend of short names, in lines below the graph. Returns its bottom right corner."""
+        x, y, right = 0.0, top, float(width)
+        for name, meaning in entries:
+            indent = text_width(name, SIZE["small"]) + 6
+            needed = indent + text_width(meaning, SIZE["small"])
+            if y == top or x + needed > max(width, _LEAST_LEGEND):
+                x, y = 0, y + SIZE["row"]
+            self.text(name, _MARGIN + x, y - 5, self.colours["ink"], ' font-weight="600"')
+            self.text(meaning, _MARGIN + x + indent, y - 5, self.colours["muted"])
+            x, right = x + needed + 18, max(right, x + needed)
+        return _MARGIN + math.ceil(right), y
 
     def sheet(self, sheet: Sheet, x: float, y: float, depth: int) -> None:
         """All but the insides of its open groups."""

@@ -90,11 +90,15 @@ def _without_stubs(nets: tuple[Net, ...], row: list[int]) -> tuple[Net, ...]:
 
 @lru_cache(maxsize=4096)
 def choose_columns(
-    widths: tuple[int, ...], minor: frozenset[int], rows: Rows, ports: tuple[range, range]
+    widths: tuple[int, ...],
+    minor: frozenset[int],
+    rows: Rows,
+    ports: tuple[range, range],
+    rooms: tuple[int, ...],
 ) -> Columns:
     """The readers of a net share one lane. Edges of `minor` boxes give way to the main path.
 
-    Each range of `ports` keeps its order, from left to right.
+    Each range of `ports` keeps its order, from left to right. `rooms` are for the labels of the nets.
     """
     row, sizes = list(rows.of_box), list(widths)
     edges: list[tuple[int, int, int]] = []
@@ -114,7 +118,7 @@ def choose_columns(
     edges += [(a, b, 1) for side in ports for a, b in pairwise(side)]
     x = [0] * len(row) if len(set(row)) == len(row) else _run_graphviz(sizes, row, edges)
     crossings = [tuple([x[point] for point in lane]) for lane in lanes]
-    return Columns(tuple(x[: len(widths)]), route(rows.drawn, crossings, row, x, widths))
+    return Columns(tuple(x[: len(widths)]), route(rows.drawn, crossings, row, x, widths, rooms))
 
 
 def _run_graphviz(sizes: list[int], row: list[int], edges: list[tuple[int, int, int]]) -> list[int]:

@@ -9,8 +9,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-_PITCH = 11  # Between wires on one edge, if there is room.
-_CORNER = 10
+PITCH = 11  # Between wires on one edge, if there is room.
+CORNER = 10
 
 
 class Route(NamedTuple):
@@ -26,28 +26,30 @@ def route(
     row: Sequence[int],
     x: Sequence[int],
     widths: Sequence[int],
+    rooms: Sequence[int],
 ) -> tuple[Route, ...]:
-    """A net is a source box and its readers."""
+    """A net is a source box and its readers. One between two others gets its room on its right."""
 
-    def offsets(ends: dict[int, list[tuple[int, int]]]) -> dict[tuple[int, int], int]:
+    def offsets(ends: dict[int, list[tuple[int, int]]], rooms: Sequence[int]) -> dict[tuple[int, int], int]:
         """By box and net, given where the nets on each box's edge come from or go."""
         found: dict[tuple[int, int], int] = {}
         for box, sharing in ends.items():
             if len(sharing) > 1:
                 sharing.sort()
-                places = _along_edge([towards - x[box] for towards, _ in sharing], widths[box] / 2)
+                gaps = [PITCH, *(max(PITCH, rooms[net]) for _, net in sharing[1:-1])]
+                places = _along_edge([towards - x[box] for towards, _ in sharing], gaps, widths[box] / 2)
                 found |= {(box, net): round(place) for (_, net), place in zip(sharing, places, strict=True)}
         return found
 
     leaving, arriving = defaultdict(list), defaultdict(list)
     for net, (source, readers) in enumerate(nets):
         leaving[source].append((lanes[net][0] if lanes[net] else x[readers[0] if readers else source], net))
-    starts = offsets(leaving)
+    starts = offsets(leaving, rooms)
     for net, (source, readers) in enumerate(nets):
         trunk = x[source] + starts.get((source, net), 0), *lanes[net]
         for reader in readers:
             arriving[reader].append((trunk[row[reader] - row[source] - 1], net))
-    stops, routes = offsets(arriving), []
+    stops, routes = offsets(arriving, [0] * len(nets)), []
     for net, (source, readers) in enumerate(nets):
         own = tuple([stops.get((reader, net)) for reader in readers])
         start = starts.get((source, net), 0)
@@ -55,13 +57,13 @@ def route(
     return tuple(routes)
 
 
-def _along_edge(headings: list[int], half: float) -> list[float]:
+def _along_edge(headings: list[int], gaps: list[int], half: float) -> list[float]:
     """In the same order, and straight where they can be."""
-    reach = max(half - _CORNER, half / 2)
-    pitch = min(_PITCH, 2 * reach / (len(headings) - 1))
+    reach = max(half - CORNER, half / 2)
+    squeeze = min(1, 2 * reach / sum(gaps))
     places = [to if abs(to) <= reach else math.copysign(0.7 * reach, to) for to in headings]
     for at in range(1, len(places)):
-        places[at] = max(places[at], places[at - 1] + pitch)
+        places[at] = max(places[at], places[at - 1] + squeeze * gaps[at - 1])
     for at in reversed(range(len(places))):
-        places[at] = min(places[at], places[at + 1] - pitch if at + 1 < len(places) else reach)
+        places[at] = min(places[at], places[at + 1] - squeeze * gaps[at] if at + 1 < len(places) else reach)
     return places

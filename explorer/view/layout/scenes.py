@@ -14,12 +14,13 @@ from explorer.ir.records import ValueId
 from explorer.support.errors import ExplorerError
 from explorer.support.grouping import grouped
 from explorer.view.frame import Frame
-from explorer.view.labels import type_label
 from explorer.view.layout.boxes import Box, add_stub, group_box, item_box, measure, port_box
 from explorer.view.layout.groups import OUTSIDE, Group, Signal, values_of
+from explorer.view.layout.label_room import choose_sides, widen_for_labels
 from explorer.view.layout.placement import Columns, Rows, choose_columns, choose_rows
 from explorer.view.layout.wiring import CONTROL, Sides
 from explorer.view.style import SIZE
+from explorer.view.symbols import spelling
 
 # A source box, its readers, and what it sends.
 Bundle: TypeAlias = tuple[int, dict[int, Sides], list[Signal]]
@@ -47,6 +48,7 @@ class Net(Struct, omit_defaults=True):
     stops: tuple[int | None, ...] = ()
     was: str | None = None  # The label before the step, if a type changed. It may be empty.
     stubs: int = 0  # How many more readers show it as a stub.
+    side: int = 1  # Of its wire, for the label: 1 is right, -1 left, and 0 leaves it to the tooltip.
 
 
 class Scene(Struct):
@@ -66,13 +68,15 @@ def build_scene(frame: Frame, group: Group) -> Scene:
     for box in boxes:
         measure(box)
     minor = frozenset([at for at, box in enumerate(boxes) if box.category == "shape"])
-    columns = choose_columns(tuple([box.w for box in boxes]), minor, rows, ports)
+    rooms = widen_for_labels(boxes, nets)
+    columns = choose_columns(tuple([box.w for box in boxes]), minor, rows, ports, rooms)
     if any(child.bearings is None for child in group.subgroups.values()):
         _give_bearings(group, bundles, rows, columns)
     for box, row, x in zip(boxes, rows.of_box, columns.of_box, strict=True):
         box.row, box.x = row, x
     for net, way in zip(nets, columns.routes, strict=True):
         net.start, net.lanes, net.stops = way
+    choose_sides(boxes, nets)
     return Scene(boxes, nets)
 
 
@@ -173,9 +177,11 @@ def _net(frame: Frame, boxes: list[Box], bundle: Bundle, drawn: tuple[int, ...])
     if len(values) > 1:
         net.label = f"{len(values):,} values"
     elif (value := values[0]) != CONTROL:
-        net.label = type_label((frame.after if value in frame.after.values else frame.before).type(value))
-        if value in frame.old_types and (was := type_label(frame.old_types[value])) != net.label:
-            net.was = was
+        graph = frame.after if value in frame.after.values else frame.before
+        net.label = spelling(graph).label(graph.type(value))
+        if value in frame.old_types:
+            was = spelling(frame.before).label(frame.old_types[value])
+            net.was = None if was == net.label else was
     if len(drawn) < len(readers):
         net.stubs = len(readers) - len(drawn)
         for reader in readers.keys() - drawn:

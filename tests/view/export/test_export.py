@@ -110,9 +110,9 @@ def test_a_png_too_large_to_read_is_refused(tmp_path):
         explorer.explore(chain).export(tmp_path / "out.png", depth=9)
 
 
-def test_a_shape_too_long_for_the_right_of_its_edge_goes_on_the_left(tmp_path):
+def test_shapes_are_in_short_names_with_a_legend_and_stay_inside_the_picture(tmp_path):
     texts = svg_texts(explorer.explore(examples.keypoint_detector(), ["infer_shapes"]).run(), tmp_path)
-    assert {"1×4×height×width", "1×8×(height // 2)×(width // 2)"} <= set(texts)
+    assert {"1×4×H×W", "1×8×(H//2)×(W//2)", "H", "height", "W", "width"} <= set(texts)
     assert ' x="-' not in (tmp_path / "out.svg").read_text(encoding="utf-8")
 
 

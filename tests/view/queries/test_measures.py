@@ -8,9 +8,7 @@ from onnx import helper
 
 import explorer
 from explorer import examples
-from explorer.ir import dims
-from explorer.ir.types import Shape, Type
-from explorer.view.labels import array_label, type_label
+from explorer.view.labels import array_label
 from explorer.view.queries.details import node_details
 from explorer.view.queries.overlays import overlay
 from explorer.view.queries.statistics import statistics
@@ -76,11 +74,6 @@ def test_statistics_survive_extremes():
 
 def test_lists_are_cut_between_elements():
     assert array_label(np.float32([-0.02271, 0.01234, 0.2083, -0.2275])) == "[-0.02271, 0.01234, …]"
-
-
-def test_a_very_long_shape_keeps_its_axes():
-    long = sum(dims.symbol(f"a_rather_long_name_{at}") for at in range(12))
-    assert type_label(Type(np.dtype("int64"), Shape([long, 7, long + 1, 4]))) == "i64[(…)×7×(…)×4]"
 
 
 def test_details_name_ports_and_show_attributes_as_written():

@@ -76,9 +76,9 @@ def test_stepping_keeps_the_selection_still_and_flipping_moves_nothing(show):
 
 def test_shapes_show_before_and_after_and_closed_groups_count_changes(show):
     screen = show(conv_net("infer_shapes")).click("Collapse all")
-    assert {"◆ batch×8×16×16", "◆5"} <= set(screen.texts())
+    assert {"◆ B×8×16×16", "◆5"} <= set(screen.texts())
     assert not any("8×16×16" in text for text in screen.press("b").texts())
-    assert "batch×8×16×16" in screen.press("a").texts()
+    assert "B×8×16×16" in screen.press("a").texts()
 
 
 def test_a_problem_is_marked_on_its_node_and_on_the_groups_around_it(show):

@@ -3,8 +3,8 @@
 import type { Box, Net, Scene } from "../messages";
 import { SIZE } from "../theme";
 import type { Rect } from "./geometry";
-import { besideWires, labelWidth } from "./labels";
-import { follow, point, spread } from "./rows";
+import { type Label, labelRooms, placeLabel } from "./labels";
+import { fitting, follow, point, spread } from "./rows";
 import { TITLE, widthOf } from "./text";
 
 export interface PlacedBox extends Rect {
@@ -20,15 +20,6 @@ export interface Wire {
   points: number[];
 }
 
-export interface Label {
-  net: Net;
-  x: number;
-  y: number;
-  room: number;
-  /** It ends at the wire, rather than starts there. */
-  left: boolean;
-}
-
 /** A scene with coordinates, relative to the corner of its frame. */
 export interface Placed {
   w: number;
@@ -38,7 +29,7 @@ export interface Placed {
   labels: Label[];
 }
 
-const OLD_SHAPE_HEIGHT = 12; // The struck-out line of a label.
+const BELOW_A_LABEL = 13; // Room for the tags and the arrowheads of the next row.
 const PORT_MARGIN = 6;
 const SIDEWAYS_SQUEEZE = 0.3; // Boxes are far lower than they are wide.
 
@@ -54,35 +45,51 @@ export function arrange(
   });
   const across = (rect: { w: number; h: number }) => (sideways ? rect.h : rect.w);
   const along = (rect: { w: number; h: number }) => (sideways ? rect.w : rect.h);
-  const centres = boxes.map((each) => point(each.box.row, each.box.x, across(each) / 2));
+  const centres = boxes.map((each) => point(each.box.row, each.box.x, across(each) / 2, along(each)));
   const lanes = scene.nets.map((net) =>
     net.lanes.map((u, at) => point(centres[net.source].row + 1 + at, u, 0)),
   );
-  const rows = spread(scene, centres, lanes, sideways ? SIDEWAYS_SQUEEZE : 1);
-  const { ways, starts } = follow(scene, inners, centres, lanes, sideways);
-
-  const depths = rows.map(() => 0);
-  for (const each of boxes) depths[each.box.row] = Math.max(depths[each.box.row], along(each));
-  const gaps = rows.map((): number => SIZE.rowGap);
-  for (const { net, us } of ways) {
-    const first = centres[net.source].row;
-    if (sideways) gaps[first] = Math.max(gaps[first], Math.min(labelWidth(net), 110) + 22);
-    else if (net.was) gaps[first] = Math.max(gaps[first], SIZE.rowGap + OLD_SHAPE_HEIGHT);
-    for (let at = 1; at < us.length; at++) {
-      // A wire that goes far across needs more room to turn.
-      const turn = Math.min(SIZE.rowGap * 3, 20 + Math.abs(us[at] - us[at - 1]) / 12);
-      gaps[first + at - 1] = Math.max(gaps[first + at - 1], Math.round(turn));
+  const fitted = fitting(scene, centres, sideways);
+  const rooms = labelRooms(scene.nets, sideways);
+  // An open group's values are labelled inside it, above their ports.
+  const isLabelled = ({ source }: Net) => !inners[source] || scene.boxes[source].item !== undefined;
+  for (const [at, net] of scene.nets.entries()) {
+    const [{ wired, written, half }, room] = [centres[net.source], rooms[at]];
+    const start = fitted(net.source, "out", net.start ?? 0);
+    if (!isLabelled(net)) room.side = 0;
+    for (const [end, side] of [-1, 1].entries()) {
+      wired[end] = Math.max(wired[end], inners[net.source] ? half : side * start);
+      if (side === room.side)
+        written[end] = Math.max(
+          written[end],
+          side * start + room.across + SIZE.labelMargin / (sideways ? 3 : 1),
+        );
     }
   }
+  const rows = spread(scene, centres, lanes, sideways ? SIDEWAYS_SQUEEZE : 1);
+  const { ways, starts } = follow(scene, inners, centres, lanes, sideways, fitted);
+  const labelled = scene.nets.flatMap((net, at) => {
+    const [{ side, across, along }, { row, depth }] = [rooms[at], centres[net.source]];
+    const ends = [starts[at] + 2 * side, starts[at] + side * (across + 2)];
+    return side ? { row, low: Math.min(...ends), high: Math.max(...ends), foot: depth + along } : [];
+  });
 
-  const labelled = sideways
-    ? scene.nets.map((net, at) => ({
-        net,
-        u: starts[at],
-        room: gaps[centres[net.source].row] - 12,
-        left: false,
-      }))
-    : besideWires(scene, boxes, centres, rows, ways, starts);
+  // Wires go straight through a row's depth, which takes in any label that they would cross, and then turn.
+  const depths = rows.map((row) => Math.max(0, ...row.map(({ depth }) => depth)));
+  const bottoms = depths.map((depth) => depth + SIZE.rowGap);
+  const turns = rows.map((): number => SIZE.leastTurn);
+  const inRow = Map.groupBy(labelled, ({ row }) => row);
+  for (const { row, foot } of labelled) bottoms[row] = Math.max(bottoms[row], foot + BELOW_A_LABEL);
+  for (const { net, us } of ways) {
+    for (let at = 1, row = centres[net.source].row; at < us.length; at++, row++) {
+      const [from, to] = [Math.min(us[at], us[at - 1]), Math.max(us[at], us[at - 1])];
+      // A wire that goes far across needs more room to turn.
+      turns[row] = Math.max(turns[row], Math.round(Math.min(SIZE.rowGap * 3, 18 + (to - from) / 12)));
+      for (const { low, high, foot } of inRow.get(row) ?? [])
+        if (from < high && low < to) depths[row] = Math.max(depths[row], foot);
+    }
+  }
+  const gaps = depths.map((depth, row) => Math.max(bottoms[row] - depth, turns[row]));
 
   const hasPorts = (kind: Box["kind"]) => scene.boxes.some((box) => box.kind === kind);
   const points = rows.flat();
@@ -90,15 +97,12 @@ export function arrange(
   let low = Math.min(...points.map(({ u, half }) => u - half), points[0]?.u ?? 0) - SIZE.framePad;
   let high = Math.max(...points.map(({ u, half }) => u + half), points[0]?.u ?? 0) + SIZE.framePad;
   let v: number = hasPorts("in") ? PORT_MARGIN : sideways || !owner ? SIZE.framePad : SIZE.frameHeader + 4;
+  low = Math.min(low, ...labelled.map((label) => label.low - 3));
+  high = Math.max(high, ...labelled.map((label) => label.high + 3));
   if (sideways) low -= owner ? SIZE.frameHeader - 8 : 0;
   else {
     // The title shares the header with the ports.
     if (hasPorts("in")) low = Math.min(low, ...rows[0].map(({ u, half }) => u - half - titleRoom));
-    for (const { net, u, room, left } of labelled) {
-      const reach = 10 + Math.min(room, labelWidth(net));
-      if (left) low = Math.min(low, u - reach);
-      else high = Math.max(high, u + reach);
-    }
     high = Math.max(high, low + titleRoom);
   }
   const tops = depths.map((depth, row) => {
@@ -106,6 +110,7 @@ export function arrange(
     v += depth + (row < depths.length - 1 ? gaps[row] : 0);
     return top;
   });
+  v = Math.max(v, ...labelled.map(({ row, foot }) => tops[row] + foot));
   v += hasPorts("out") ? PORT_MARGIN : SIZE.framePad;
 
   const xy = (u: number, v: number) => (sideways ? [v, u - low] : [u - low, v]);
@@ -124,12 +129,9 @@ export function arrange(
     });
     return { ...way, points: corners };
   });
-  const labels = labelled.flatMap(({ u, ...label }): Label[] => {
-    const [x, y] = xy(u, foot(label.net.source));
-    const { inner, box } = boxes[label.net.source];
-    // An open group's values are labelled inside it, above their ports.
-    return inner && box.item === undefined ? [] : [{ ...label, x, y }];
-  });
+  const labels = scene.nets.flatMap((net, at) =>
+    isLabelled(net) ? placeLabel(net, rooms[at], xy(starts[at], foot(net.source)), sideways) : [],
+  );
   const [w, h] = sideways ? [Math.max(v, titleRoom), high - low] : [high - low, v];
   return { w, h, boxes, wires, labels };
 }

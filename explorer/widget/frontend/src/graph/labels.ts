@@ -1,61 +1,54 @@
-/** Where the shapes written beside wires go, and how much room they have. */
+/** The room that the shapes written beside wires take. None is ever cut. See view/layout/label_room.py. */
 
-import type { Net, Scene } from "../messages";
-import type { PlacedBox } from "./arrange";
-import type { Point, Way } from "./rows";
+import type { Net } from "../messages";
+import { SIZE } from "../theme";
+import type { Rect } from "./geometry";
 import { SMALL, widthOf } from "./text";
 
-const LABEL_ROOM = 230;
-const COVERING_ROOM = 130;
+/** The area of the text, with the point where its wire starts. */
+export interface Label extends Rect {
+  net: Net;
+  start: number[];
+  /** It ends at the wire, rather than starts there. */
+  left: boolean;
+}
+
+/** A label's extent across the flow and along it, and the side of its wire that it is on: 1, -1 or 0. */
+export interface Room {
+  across: number;
+  along: number;
+  side: number;
+}
+
+const CLEAR_OF_RINGS = 5;
+const ABOVE_THE_WIRE = 2;
 
 export const labelWidth = ({ label, was, stubs }: Net): number =>
   Math.max(
-    widthOf(was === undefined ? label : `◆ ${label}`, SMALL),
+    widthOf(was === undefined ? label : `◆ ${label || "?"}`, SMALL),
     widthOf(was ?? "", SMALL),
     stubs ? 28 : 0,
   );
 
-/** Each label goes on the side of its wire that the wire does not turn to, as far as the next obstacle. */
-export function besideWires(
-  scene: Scene,
-  boxes: PlacedBox[],
-  centres: Point[],
-  rows: Point[][],
-  ways: Way[],
-  starts: number[],
-) {
-  const turns = new Map(scene.nets.map((net) => [net, { left: false, right: false }]));
-  for (const { net, us } of ways) {
-    if (Math.abs(us[1] - us[0]) > 16)
-      Object.assign(turns.get(net) ?? {}, { [us[1] > us[0] ? "right" : "left"]: true });
-  }
-  const labels = scene.nets.map((net, at) => ({
-    net,
-    u: starts[at],
-    row: centres[net.source].row,
-    left: false,
-    room: 0,
-  }));
-  const room = (label: (typeof labels)[number], way: number, covering = 0) => {
-    const source = boxes[label.net.source];
-    const taller = centres.filter((each, at) => each.row === label.row && boxes[at].h > source.h + 4);
-    const distance = ({ u, half }: Point) => (u - label.u) * way - half;
-    const lanes = rows[label.row].filter((each) => !each.half && distance(each) > 0);
-    // Rather than be cut short, a label covers a little of the wires that pass by.
-    const limits = [...taller.map(distance), ...lanes.map((lane) => Math.max(distance(lane), covering))];
-    for (const other of labels) {
-      const gap = other.row === label.row ? (other.u - label.u) * way : 0;
-      const facing = other.left === way > 0 && other.room > 0;
-      limits.push(facing && gap > 0 ? Math.max(gap / 2, gap - labelWidth(other.net) - 9) : gap);
-    }
-    return Math.min(LABEL_ROOM, ...limits.filter((limit) => limit > 0).map((limit) => limit - 9));
-  };
-  for (const label of labels) {
-    const [onLeft, onRight, needed] = [room(label, -1), room(label, 1), labelWidth(label.net)];
-    const { left, right } = turns.get(label.net) ?? {};
-    const worth = (space: number, crossed?: boolean) => Math.min(space, needed) * (crossed ? 0.6 : 1);
-    label.left = worth(onLeft, left) > worth(onRight, right);
-    label.room = needed && 1;
-  }
-  return labels.map((label) => ({ ...label, room: room(label, label.left ? -1 : 1, COVERING_ROOM) }));
+const labelHeight = ({ was, stubs }: Net): number => SIZE.labelLine * (was || stubs ? 2 : 1);
+
+/** Sideways a box's wires are too close for text between them, so only the outer two have labels. */
+export function labelRooms(nets: Net[], sideways: boolean): Room[] {
+  const siblings = sideways ? Map.groupBy(nets, ({ source }) => source) : null;
+  return nets.map((net) => {
+    const [w, h] = [labelWidth(net), labelHeight(net)];
+    if (!siblings)
+      return { across: SIZE.labelGap + w, along: CLEAR_OF_RINGS + h, side: w && (net.side ?? 1) };
+    const [start, starts] = [net.start ?? 0, siblings.get(net.source)?.map((each) => each.start ?? 0) ?? []];
+    const side = start === Math.min(...starts) ? -1 : Number(start === Math.max(...starts));
+    return { across: ABOVE_THE_WIRE + h, along: CLEAR_OF_RINGS + 3 + w, side: w && side };
+  });
+}
+
+export function placeLabel(net: Net, { side }: Room, start: number[], sideways: boolean): Label {
+  const [w, h, [x, y]] = [side && labelWidth(net), labelHeight(net), start];
+  const corner = sideways
+    ? { x: x + CLEAR_OF_RINGS + 3, y: side < 0 ? y - ABOVE_THE_WIRE - h : y + ABOVE_THE_WIRE }
+    : { x: side < 0 ? x - SIZE.labelGap - w : x + SIZE.labelGap, y: y + CLEAR_OF_RINGS };
+  return { net, start, left: !sideways && side < 0, w, h, ...corner };
 }

@@ -5,7 +5,6 @@ import type { Box, BoxRow, Net } from "../messages";
 import { SIZE } from "../theme";
 import type { Placed, PlacedBox, Wire } from "./arrange";
 import { centre, overlaps, type Rect } from "./geometry";
-import { labelWidth } from "./labels";
 import { headerHeight, rowsShown } from "./paint-box";
 import { holds, shownIn } from "./scene";
 
@@ -74,10 +73,7 @@ export function hitAt(root: Placed, x: number, y: number, slack: number, mode: M
   const { wires, labels } = group?.inner ?? root;
   const [u, v] = [x - origin.x, y - origin.y];
   const wire = wires.find((each) => shownIn(mode, each.sides) && passesNear(each, u, v, slack));
-  const label = labels.find((each) => {
-    const w = Math.min(each.room, labelWidth(each.net));
-    return overlaps({ x: each.x - (each.left ? w : 0), y: each.y, w, h: 24 }, { x: u, y: v, w: 0, h: 0 });
-  });
+  const label = labels.find((each) => each.w && overlaps(each, { x: u, y: v, w: 0, h: 0 }));
   return { around, net: (wire ?? label)?.net };
 }
 

@@ -2,11 +2,12 @@
 
 import { categoryColour, SIZE } from "../theme";
 import { count } from "../words";
-import type { Label, Placed, PlacedBox, Wire } from "./arrange";
+import type { Placed, PlacedBox, Wire } from "./arrange";
 import { type Camera, overlaps, type Rect } from "./geometry";
+import type { Label } from "./labels";
 import { BoxPainter, type Look, SMALL_TEXT_ZOOM, TITLES_ZOOM } from "./paint-box";
 import { AFTER, BEFORE, CONTROL, shownIn } from "./scene";
-import { fitted, fittedShape, SMALL, TITLE, widthOf } from "./text";
+import { fitted, SMALL, TITLE, widthOf } from "./text";
 
 const SMALLEST_OPEN = 14; // In pixels: a group smaller than this is one rectangle.
 const WIRES_ZOOM = 0.07;
@@ -63,8 +64,7 @@ export class Painter extends BoxPainter {
     const open = seen.filter(isOpen);
     for (const each of open) this.frame(each, view, this.ground(depth + 1));
     if (zoom >= WIRES_ZOOM) this.wires(placed, view);
-    if (zoom >= SMALL_TEXT_ZOOM)
-      for (const label of placed.labels) this.label(label, placed, view, this.ground(depth));
+    if (zoom >= SMALL_TEXT_ZOOM) for (const label of placed.labels) this.label(label, placed, view);
     for (const each of seen) {
       if (!each.inner) this.closed(each);
       else if (!isOpen(each)) {
@@ -209,12 +209,14 @@ export class Painter extends BoxPainter {
     ctx.fill();
   }
 
-  private label({ net, x, y, room, left }: Label, placed: Placed, view: Rect, ground: string): void {
+  private label(label: Label, placed: Placed, view: Rect): void {
+    const { net, left } = label;
+    const [x, y] = label.start;
     const { ctx, look } = this;
     const { colours, mode, sideways } = look;
     const source = placed.boxes[net.source].box;
     const shown = net.stubs ? shownIn(mode, source.sides) : net.sides.some((sides) => shownIn(mode, sides));
-    if (!shown || !overlaps({ x: x - room, y: y - 24, w: 2 * room, h: 48 }, view)) return;
+    if (!shown || !overlaps(label, view)) return;
     ctx.globalAlpha = this.isFaded(source) ? 0.3 : 1;
     if (net.stubs && !net.readers.length) {
       ctx.fillStyle = colours.accent;
@@ -227,17 +229,12 @@ export class Painter extends BoxPainter {
       lines.push([`◆ ${net.label || "?"}`, colours.refined]);
     } else lines.push([mode === "before" ? (net.was ?? net.label) : net.label, colours.muted]);
     if (net.stubs && lines.length === 1) lines.push([`↳ ${count(net.stubs)}`, colours.accent]);
-    // Far enough down to clear the ring of a lit or selected box.
-    let top = sideways ? y - 7 : y + (source.stacked ? 13 : 11);
-    for (const [whole, colour, struck] of lines) {
-      const text = fittedShape(whole, SMALL, room);
-      if (!text) continue;
-      ctx.fillStyle = ground;
-      const width = widthOf(text, SMALL);
-      const start = left ? x - 5 - width : x + 5;
-      ctx.fillRect(start - 1, top - 5, width + 2, 10);
-      this.text(text, start, top, SMALL, colour, struck);
-      top += sideways ? 15 : 12;
+    const written = lines.filter(([text]) => text && label.w);
+    // Above a wire that runs sideways, the last line is the one next to it.
+    const spare = label.y < y ? label.h - written.length * SIZE.labelLine : source.stacked ? 2 : 0;
+    for (const [at, [text, colour, struck]] of written.entries()) {
+      const start = label.x + (left ? label.w - widthOf(text, SMALL) : 0);
+      this.text(text, start, label.y + spare + (at + 0.5) * SIZE.labelLine, SMALL, colour, struck);
     }
     ctx.globalAlpha = 1;
   }

@@ -13,6 +13,11 @@ export interface Point {
   row: number;
   u: number;
   half: number;
+  /** Along the flow. */
+  depth: number;
+  /** How far to the left and to the right its wires start, and its labels end. */
+  wired: [number, number];
+  written: [number, number];
   /** Points in one straight line are pushed together, this far each way. */
   line: { left: number; right: number };
 }
@@ -28,14 +33,27 @@ export interface Way {
 const LANE_GAP = 12;
 const STRAIGHT = 0.25; // Of a box's width: how far off its middle its only wire may come straight in.
 
-export const point = (row: number, u: number, half: number): Point => ({
+export const point = (row: number, u: number, half: number, depth = 0): Point => ({
   row,
   u,
   half,
+  depth,
+  wired: [0, 0],
+  written: [0, 0],
   line: { left: 0, right: 0 },
 });
 
-/** Push apart only what now overlaps, keeping straight edges straight. Returns each row from left to right. */
+/** How far apart two neighbours must be, for the label of the first. `side` is 1 if that is on its right. */
+function beside(own: Point, side: 0 | 1, other: Point): number {
+  const facing = Math.max(
+    other.wired[1 - side],
+    other.written[1 - side],
+    other.depth > own.depth ? other.half : 0,
+  );
+  return own.written[side] && own.written[side] + facing;
+}
+
+/** Push apart only what overlaps, labels included, keeping straight edges straight. Returns each row from left to right. */
 export function spread(scene: Scene, centres: Point[], lanes: Point[][], squeeze: number): Point[][] {
   const joins = scene.nets.flatMap((net, index) => {
     const trunk = [centres[net.source], ...lanes[index]];
@@ -52,7 +70,10 @@ export function spread(scene: Scene, centres: Point[], lanes: Point[][], squeeze
     point.u *= squeeze;
     const left = rows[point.row].at(-1);
     const gap = left?.half && point.half ? SIZE.boxGap - 1 : LANE_GAP;
-    if (left) pairs.push([left, point, left.half + point.half + gap - (point.u - left.u)]);
+    if (left) {
+      const apart = Math.max(left.half + point.half + gap, beside(left, 1, point), beside(point, 0, left));
+      pairs.push([left, point, apart - (point.u - left.u)]);
+    }
     rows[point.row].push(point);
   }
   for (const [a, b, overlap] of pairs) b.line.right = Math.max(b.line.right, a.line.right + overlap);
@@ -62,6 +83,22 @@ export function spread(scene: Scene, centres: Point[], lanes: Point[][], squeeze
   return rows;
 }
 
+type Fitting = (box: number, kind: "in" | "out", offset: number) => number;
+
+/** The offsets of wires were chosen for a box's width. Sideways, those of each edge are fitted to its height. */
+export function fitting({ nets }: Scene, centres: Point[], sideways: boolean): Fitting {
+  if (!sideways) return (_box, _kind, offset) => offset;
+  const onEdge = centres.map(() => ({ in: [] as number[], out: [] as number[] }));
+  for (const { source, readers, start = 0, stops } of nets) {
+    onEdge[source].out.push(start);
+    for (const [at, reader] of readers.entries()) onEdge[reader].in.push(stops?.[at] ?? 0);
+  }
+  return (box, kind, offset) => {
+    const [low, high] = [Math.min(...onEdge[box][kind]), Math.max(...onEdge[box][kind])];
+    return (offset - (low + high) / 2) * Math.min(1, centres[box].half / (high - low));
+  };
+}
+
 /** Every way through the scene, and where each net starts. See view/layout/routing.py for the ends. */
 export function follow(
   { nets }: Scene,
@@ -69,18 +106,8 @@ export function follow(
   centres: Point[],
   lanes: Point[][],
   sideways: boolean,
+  fitted: Fitting,
 ) {
-  // The offsets were chosen for a box's width. Sideways, those of each edge are fitted to its height.
-  const onEdge = centres.map(() => ({ in: [] as number[], out: [] as number[] }));
-  for (const { source, readers, start = 0, stops } of sideways ? nets : []) {
-    onEdge[source].out.push(start);
-    for (const [at, reader] of readers.entries()) onEdge[reader].in.push(stops?.[at] ?? 0);
-  }
-  const fitted = (box: number, kind: "in" | "out", offset: number) => {
-    if (!sideways) return offset;
-    const [low, high] = [Math.min(...onEdge[box][kind]), Math.max(...onEdge[box][kind])];
-    return (offset - (low + high) / 2) * Math.min(1, centres[box].half / (high - low));
-  };
   /** For each of the net's values: its port if the box is an open group, else the place on the edge. */
   const ends = (net: Net, box: number, kind: "in" | "out", offset: number) => {
     const { u, half } = centres[box];

@@ -29,19 +29,3 @@ export function fitted(text: string, font: string, room: number): string {
   const letters = Math.floor((text.length * room) / width) - 1;
   return letters < 4 ? "" : `${text.slice(0, letters)}…`;
 }
-
-/** A closing number stays, since it is what tells `image_2` from `image_3`. */
-const abbreviated = (text: string, letters: number) =>
-  text.replace(/[A-Za-z_][\w.]*/g, (name) =>
-    name.length > letters + 1 && name !== "scalar"
-      ? `${name.slice(0, letters)}…${name.match(/_(\d{1,2})$/)?.[1] ?? ""}`
-      : name,
-  );
-
-/** In a shape, the names of symbols and then long expressions give way before the numbers do. */
-export function fittedShape(text: string, font: string, room: number): string {
-  if (widthOf(text, font) <= room) return text;
-  const plain = text.replace(/(?:[a-z]+)?\([^×\]]{22,}/g, "(…)");
-  const tries = [abbreviated(text, 8), plain, abbreviated(plain, 8), abbreviated(plain, 5)];
-  return tries.find((each) => widthOf(each, font) <= room) ?? fitted(abbreviated(plain, 3), font, room);
-}
