@@ -136,6 +136,11 @@ class Node(Immutable):
         return self._record.op
 
     @property
+    def label(self) -> str:
+        """How messages name it."""
+        return self._record.label
+
+    @property
     def domain(self) -> str:
         return self._record.kind.domain
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from explorer.api.elements import Node
+from explorer.api.elements import Node, node_of
 from explorer.api.graph import Graph, Text
 from explorer.api.passes import model_pass
 from explorer.api.runner import RUNNER_OPTIONS
@@ -195,7 +195,10 @@ class Session(Closing):
                 found = self.ir.errors_against(reference, inputs, index, seed, **given)
             if show and self.ir.checked_index(index) != self.index:
                 self.ir.goto(index)
-        return found
+        nodes: list[Any] = [node_of(found.graph, layer.node.id) for layer in found.layers]
+        return replace(
+            found, layers=[replace(each, node=node) for each, node in zip(found.layers, nodes, strict=True)]
+        )
 
     def reduce(
         self,

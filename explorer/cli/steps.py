@@ -1,10 +1,12 @@
 """The commands about steps, ours or another tool's: `passes`, `run`, `diff` and `trace`."""
 
 import argparse
+import io
+import json
 import sys
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import redirect_stdout, suppress
 from typing import Any
 
 from explorer.api.opening import compare, explore
@@ -49,7 +51,8 @@ def add_commands(commands: Commands) -> None:
     parser = add_command(commands, "diff", diff)
     parser.add_argument("models", nargs="+", metavar="MODEL", help="two models, or a folder of dumps")
     parser.add_argument("--summary", action="store_true", help="count the changes without listing them")
-    parser.add_argument("--errors", action="store_true", help="run both, and list where the error jumps")
+    parser.add_argument("--errors", action="store_true", help="run both, and rank the layers by their error")
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
     _add_reporting(parser)
 
     parser = add_command(commands, "trace", trace_tool)
@@ -84,7 +87,12 @@ def _tool_options() -> dict[str, dict[str, Option]]:
 def _add_verifying(parser: argparse.ArgumentParser) -> None:
     add_runtime_options(parser)
     parser.add_argument("--verify", action="store_true", help="check that results stay the same")
-    parser.add_argument("--inputs", metavar="DATA.npz", help="run on these inputs, not generated ones")
+    parser.add_argument(
+        "--inputs",
+        metavar="DATA.npz",
+        action="append",
+        help="run on these, not generated ones; may be repeated",
+    )
 
 
 def _add_reporting(parser: argparse.ArgumentParser) -> None:
@@ -124,18 +132,31 @@ def run(options: argparse.Namespace) -> int:
 def diff(options: argparse.Namespace) -> int:
     """List what differs between models. Names and order count only for inputs and outputs."""
     session = compare(*options.models, **runtime_options(options))
-    for step in session.ir.steps[1:]:
-        changes = list_changes(step.diff)
-        kinds = Counter(each.kind for each in changes)
-        counts = ", ".join(f"{count:,} {kind}" for kind, count in kinds.items())
-        print(f"{step.parent and step.parent.name} → {step.name}: {counts or 'no change'}")
-        patterns = pattern_lines(step.patterns, _MOST_PATTERNS)
-        for line in (*filter(None, [step.note]), *patterns, *(() if options.summary else changes)):
-            print(f"  {line}")
-    if options.errors:
-        print(session.errors(options.inputs, show=False))
-    code = _finish(session, options, bool(options.inputs) and not options.errors)
+    errors = session.errors(options.inputs, show=False) if options.errors else None
+    found: dict[str, Any] = {"steps": []}
+    with redirect_stdout(io.StringIO() if options.json else sys.stdout):
+        for step in session.ir.steps[1:]:
+            found["steps"].append(_print_changes(step, options.summary))
+        if errors is not None:
+            print(errors)
+        code = _finish(session, options, bool(options.inputs) and not options.errors)
+    if options.json:
+        found |= errors.to_dict() if errors is not None else {}
+        found |= {"verdict": report.verdict} if (report := session.ir.last_report) else {}
+        print(json.dumps(found, indent=2))
     return int(any(step.diff for step in session.steps)) if code is None else code
+
+
+def _print_changes(step: Step, is_summary: bool) -> dict[str, Any]:
+    """Returns the same for JSON."""
+    changes, before = list_changes(step.diff), step.parent and step.parent.name
+    kinds = Counter(each.kind for each in changes)
+    counts = ", ".join(f"{count:,} {kind}" for kind, count in kinds.items())
+    print(f"{before} → {step.name}: {counts or 'no change'}")
+    for line in (*filter(None, [step.note]), *(() if is_summary else changes)):
+        print(f"  {line}")
+    listed = {} if is_summary else {"changes": [each._asdict() for each in changes]}
+    return {"before": before, "after": step.name, "note": step.note, "counts": kinds, **listed}
 
 
 def trace_tool(options: argparse.Namespace) -> int:

@@ -31,6 +31,7 @@ class Trait(Flag):
     STEPPED = auto()  # The last bit of a float can change its result by much: Floor.
     HAS_THRESHOLDS = auto()  # It compares its input with numbers in its attributes: a decision tree.
     READS_TYPE_ONLY = auto()  # It needs no element of its input: ZerosLike.
+    ROUNDS_INPUT = auto()  # It rounds its first input to 8 bits, over that input's own range.
 
 
 class Input(NamedTuple):
@@ -118,6 +119,12 @@ def is_pure(node: Node) -> bool:
 @cache
 def _is_pure_kind(kind: OpKind) -> bool:
     return Trait.PURE in meaning(kind).traits  # Remembered, since flags are slow.
+
+
+def is_source(node: Node) -> bool:
+    """Whether running it again would not give what it gave: it reads a variable or draws at random."""
+    about = meaning(node.kind)
+    return about.category == "state" or Trait.RANDOM in about.traits
 
 
 def family(node: Node) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 from explorer.ir.dtypes import Array, is_float
 
 ROUNDING = 1e-5  # The error that f32 arithmetic in another order may leave.
-_MASK, _NARROW_MASK = -1e30, -1e4
+MASK, _NARROW_MASK = -1e30, -1e4
 _CHUNK = 1 << 16  # Stays in the processor's cache, and keeps sums in f32 accurate.
 _LEAST_SUM = 1e-25  # Below it, squares may have vanished in f32.
 
@@ -71,7 +71,7 @@ class Distance:
         if sums is None or not (math.isfinite(sum(sums)) and sums[0] > _LEAST_SUM):
             was, now = was.astype(np.float64), now.astype(np.float64)
             # Masks stand for minus infinity with the lowest number of their type, which differs by type.
-            masked = (np.minimum(was, now) <= _MASK) & (np.maximum(was, now) <= _NARROW_MASK)
+            masked = (np.minimum(was, now) <= MASK) & (np.maximum(was, now) <= _NARROW_MASK)
             ordinary = np.isfinite(was) & np.isfinite(now) & ~masked
             if not ordinary.all():
                 alike = (was == now) | (np.isnan(was) & np.isnan(now))

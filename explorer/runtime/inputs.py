@@ -3,7 +3,7 @@
 import os
 import zipfile
 import zlib
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from difflib import get_close_matches
 from functools import reduce
 from pathlib import Path
@@ -42,12 +42,15 @@ def named_inputs(graph: Graph, given: object) -> dict[str, Any]:
 
 def input_sequence(graph: Graph, given: GivenInputs) -> list[dict[str, Any]] | None:
     """Inputs by name, for each inference."""
-    if given is None:
-        return None
+    return None if given is None else list(each_inference(graph, given))
+
+
+def each_inference(graph: Graph, given: GivenInputs) -> Iterator[dict[str, Any]]:
+    """A file is read only when its turn comes."""
     inferences = given if isinstance(given, list | tuple) else [given]
     if not inferences:
         raise InputError("the list of inputs is empty")
-    return [named_inputs(graph, each) for each in inferences]
+    return (named_inputs(graph, each) for each in inferences)
 
 
 def input_names(graph: Graph) -> dict[str, ValueId]:

@@ -4,10 +4,10 @@ from typing import Any, NamedTuple
 
 from explorer.ir.graph import Graph
 from explorer.ir.records import MAIN, ValueId
+from explorer.ops.meaning import is_source
 from explorer.runtime.inputs import GivenInputs, input_sequence
 from explorer.runtime.program import Settings
 from explorer.session.verification.change import Pair
-from explorer.session.verification.flow import is_source
 from explorer.session.verification.outputs import paired_outputs
 from explorer.session.verification.trial import Run, Trial
 from explorer.support.arguments import whole_number
@@ -30,10 +30,9 @@ def capture(
     inputs: GivenInputs,
     seed: int,
     settings: tuple[Settings, Settings],
-    inner: bool = True,
 ) -> Capture:
     """Tensors made of constants alone are left out: unpacked weights would fill the memory."""
-    later = varying_values(after) if inner else {}
+    later = varying_values(after)
     shared = [key for key in varying_values(before) if key in later]
     first, second = (Trial([before, after], each) for each in settings)
     old = first.start(before, input_sequence(before, inputs), shared, whole_number(seed, "seed"))

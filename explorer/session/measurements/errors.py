@@ -15,8 +15,15 @@ from explorer.ir.records import Node, NodeId, ValueId
 from explorer.ir.text import aligned
 from explorer.runtime.distance import ROUNDING, Distance
 from explorer.session.measurements import Overlay, TableRow
+from explorer.session.measurements.histograms import Histograms, measure_histograms
+from explorer.session.measurements.paired_runs import PairedRuns
+from explorer.support.arguments import whole_number
+from explorer.support.errors import ArgumentError, ExplorerError
+from explorer.support.grouping import grouped
 
 _JUMP = 4.0  # Times the own error of the usual layer.
+_MANY = 4  # Among fewer layers that add an error, none is usual.
+_GRAVE = 0.25  # An own error that stands out whatever the others are.
 _LISTED = 10
 
 Cause = Literal["weights", "activations"]
@@ -38,6 +45,7 @@ class LayerError:
     module_class: str = ""
     source: SourceFrame | None = None
     note: str = ""  # What a number cannot say, such as that the shapes differ.
+    parts: tuple[NodeId, ...] = ()  # All nodes of a layer that has several: its op, its quantiser, and so on.
 
     @classmethod
     def of(
@@ -71,6 +79,15 @@ class Jump(NamedTuple):
         return f"{self.node.label}, '{self.tensor}': {self.upstream:.2g} → {self.error:.2g}"
 
 
+class Level(NamedTuple):
+    """The worst errors at one depth."""
+
+    depth: int
+    local: float
+    total: float
+    layer: LayerError  # The one with the worst own error.
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Errors:
     """An error is |after − before| / |before| over a whole tensor; infinite with a new NaN or infinity."""
@@ -79,6 +96,9 @@ class Errors:
     values: Mapping[ValueId, float]  # In a whole run.
     layers: Sequence[LayerError]  # In the order of the graph.
     incomparable: int = 0  # Matched tensors whose shapes differ, or of which only one holds floats.
+    notes: Sequence[str] = ()  # What must be known to read the figures rightly.
+    runtime: str | None = None  # That ran the model.
+    runs: PairedRuns | None = None  # For running the same two steps again.
 
     @cached_property
     def ranked(self) -> list[LayerError]:
@@ -88,14 +108,46 @@ class Errors:
     @cached_property
     def jumps(self) -> list[Jump]:
         """The layers whose own error stands out, in the order of the graph."""
-        own = sorted(layer.local for layer in self.layers)
-        least = max(ROUNDING, _JUMP * own[(len(own) - 1) // 2]) if len(own) > 2 else ROUNDING
-        upstream = self._upstream()
-        return [
+        own = [layer.local for layer in self._culprits]
+        usual = own[len(own) // 2] if len(own) >= _MANY else 0.0
+        least, upstream = max(ROUNDING, min(_JUMP * usual, _GRAVE)), self._upstream()
+        found = (
             Jump(layer.node, layer.tensor, layer.total, upstream.get(layer.node.id, 0.0))
             for layer in self.layers
-            if layer.local > least or layer.local == math.inf
+            if layer.local > least
+        )
+        return [jump for jump in found if jump.upstream < math.inf]  # After an overflow, nothing is right.
+
+    def by_depth(self) -> list[Level]:
+        """The error along the model. A layer's depth is the most layers on a path from an input to it."""
+        graph, levels = self.graph, dict[int, list[LayerError]]()
+        layers = grouped((layer.node.id, layer) for layer in self.layers)
+        depths: dict[ValueId, int] = {}
+        for node in graph.walk():
+            depth = max((depths.get(key, 0) for key in graph.reads(node)), default=0) + (node.id in layers)
+            inner = (key for body in node.bodies.values() for key in graph.blocks[body].inputs)
+            depths |= dict.fromkeys((*node.results, *inner), depth)
+            if node.id in layers:
+                levels.setdefault(depth, []).extend(layers[node.id])
+        worst = {depth: max(found, key=lambda each: each.local) for depth, found in levels.items()}
+        return [
+            Level(depth, layer.local, max(each.total for each in levels[depth]), layer)
+            for depth, layer in sorted(worst.items())
         ]
+
+    def histograms(self, tensor: str, bins: int = 64) -> Histograms:
+        """Of one tensor and its reference, for which the inputs are run again."""
+        if whole_number(bins, "bins") < 1:
+            raise ArgumentError(f"bins is at least 1, not {bins}")
+        key = self.graph.find_value(tensor).id
+        key = next((each for each in self.values if self.graph.values[each].name == tensor), key)
+        if self.runs is None:
+            raise ExplorerError("histograms need two steps, and these errors are against a reference")
+        if (found := measure_histograms(self.runs, [key], bins).get(key)) is None:
+            raise ExplorerError(
+                f"{self.graph.header.title}: '{tensor}' has no counterpart to compare it with"
+            )
+        return found
 
     @property
     def nodes(self) -> dict[NodeId, float]:
@@ -107,6 +159,13 @@ class Errors:
     def tensors(self) -> dict[str, float]:
         return {self.graph.values[key].name: error for key, error in self.values.items()}
 
+    @property
+    def outputs(self) -> dict[str, float]:
+        """The worst first."""
+        keys = (key for key in self.graph.main.outputs if key in self.values)
+        worst = sorted(keys, key=self.values.__getitem__, reverse=True)
+        return {self.graph.values[key].name: self.values[key] for key in worst}
+
     def overlay(self) -> Overlay:
         """An infinite error is coloured as the largest."""
         errors = self.nodes
@@ -115,26 +174,47 @@ class Errors:
         return Overlay("Relative error", amounts, combine="max")
 
     def table(self) -> tuple[str, list[TableRow]]:
-        caption = f"Relative error, over {len(self.values):,} tensors. "
-        caption += "Each layer's own:" if self._culprits else "No layer adds any."
-        return caption, [
+        caption = f"Relative error, over {len(self.values):,} tensors{self._simulation}. "
+        caption += "".join(f"{note[0].upper()}{note[1:]}. " for note in self.notes)
+        caption += "What each layer adds:" if self._culprits else "No layer adds any." * bool(self.layers)
+        return caption.strip(), [
             TableRow(layer.node.op, layer.tensor, f"{layer.local:.2g}", [layer.node])
             for layer in self._culprits[:_LISTED]
         ]
 
+    def to_dict(self) -> dict[str, Any]:
+        """For JSON, which has no infinity and no NaN: those are the texts "inf", "-inf" and "nan"."""
+        figures = "local", "total", "sqnr_db", "cosine", "clipped"
+        return {
+            "outputs": {name: _plain(error) for name, error in self.outputs.items()},
+            "ranked": [
+                {"node": layer.node.name, "op": layer.node.op, "tensor": layer.tensor, "cause": layer.cause}
+                | {name: _plain(getattr(layer, name)) for name in figures}
+                for layer in self.ranked
+            ],
+            "jumps": [jump.tensor for jump in self.jumps],
+            "tensors": {name: _plain(error) for name, error in self.tensors.items()},
+            "incomparable": self.incomparable,
+            "runtime": self.runtime,
+            "notes": list(self.notes),
+        }
+
     def __repr__(self) -> str:
-        lines = [f"{len(self.values):,} tensors compared"]
+        lines = [f"{len(self.values):,} tensors compared{self._simulation}"]
         if self.incomparable:
             lines[0] += f"; {self.incomparable:,} more differ in shape or kind"
-        outputs = [key for key in self.graph.main.outputs if key in self.values]
-        worst = sorted(outputs, key=self.values.__getitem__, reverse=True)[:_LISTED]
-        lines += [f"output '{self.graph.values[key].name}': {self.values[key]:.2g}" for key in worst]
+        lines += [f"output '{name}': {error:.2g}" for name, error in list(self.outputs.items())[:3]]
+        lines += [f"note: {note}" for note in self.notes]
         if not self._culprits:
-            return "\n".join([*lines, "no layer adds an error beyond rounding"])
+            return "\n".join([*lines, *["no layer adds an error beyond rounding"] * bool(self.layers)])
         rows = [("own", "total", "SQNR", "cosine", "clipped", "cause", "layer")]
         rows += [_cells(layer) for layer in self._culprits[:_LISTED]]
         more = len(self._culprits) - _LISTED
-        return "\n".join([*lines, *aligned(rows), *[f"and {more:,} more, in .ranked"] * (more > 0)])
+        return "\n".join([*lines, *aligned(rows), *[f"and {more:,} more layers"] * (more > 0)])
+
+    @property
+    def _simulation(self) -> str:
+        return f", on {self.runtime}" if self.runtime and "simulated" in self.runtime else ""
 
     @property
     def _culprits(self) -> list[LayerError]:
@@ -148,6 +228,10 @@ class Errors:
             found[node.id] = before = max((worst.get(key, 0.0) for key in graph.reads(node)), default=0.0)
             worst |= {key: max(before, self.values.get(key, 0.0)) for key in node.results}
         return found
+
+
+def _plain(number: float) -> float | str:
+    return number if math.isfinite(number) else str(number)
 
 
 def _cells(layer: LayerError) -> tuple[str, str, str, str, str, str, str]:

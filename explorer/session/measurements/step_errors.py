@@ -1,36 +1,142 @@
 """Measuring the errors of one step against another."""
 
+from collections import defaultdict
+from contextlib import closing
+
 from explorer.ir.graph import Graph
 from explorer.ir.records import ValueId
-from explorer.runtime.distance import Distance, decibels
+from explorer.runtime.distance import ROUNDING, Distance
+from explorer.runtime.errors import InputError, MissingRuntimeError, RunError
 from explorer.runtime.inputs import GivenInputs
 from explorer.runtime.program import Settings
-from explorer.session.measurements.capture import capture
 from explorer.session.measurements.errors import Errors, LayerError
+from explorer.session.measurements.own_errors import OwnErrors, Tally
+from explorer.session.measurements.paired_runs import PairedRuns, Turn, watched_values
 
 
 def measure_errors(
     before: Graph, after: Graph, inputs: GivenInputs, seed: int, settings: tuple[Settings, Settings]
 ) -> Errors:
     """Run two graphs of one lineage, each with its settings, on the same inputs."""
+    runs = PairedRuns(before, after, inputs, seed, settings)
+    found = _Measuring(runs)
+    try:
+        found.watch_all()
+    except (InputError, MissingRuntimeError):
+        raise
+    except RunError as error:  # A runtime cannot hand out every kind of tensor.
+        found = _Measuring(runs)
+        found.totals |= _outputs_alone(runs)
+        found.notes.append(f"only the outputs are compared, since watching the rest failed: {error}")
+    else:
+        if runs.minds_watching:
+            found.correct_outputs(_outputs_alone(runs))
+    return found.result()
 
-    def measure(inner: bool) -> dict[ValueId, Distance]:
-        runs = capture(before, after, inputs, seed, settings, inner)
-        found = {pair[1]: Distance() for pair in runs.pairs}
-        for pair in runs.pairs:
-            for was, now in runs.arrays(pair):
-                found[pair[1]].add(was, now)
-        return found
 
-    measured = measure(inner=True)
-    errors = {key: each.error for key, each in measured.items() if each.is_comparable}
-    layers = []
-    for node in after.order():
-        upstream = max((errors.get(key, 0.0) for key in after.reads(node)), default=0.0)
-        for key in filter(errors.__contains__, node.results):
-            added = errors[key] - upstream if errors[key] > upstream else 0.0
-            name, cosine = after.values[key].name, measured[key].cosine
-            layers.append(LayerError(node, name, key, added, errors[key], decibels(added), cosine))
-    if any(each.optimize for each in settings):  # Nothing is fused across a tensor that is handed out.
-        errors |= {key: each.error for key, each in measure(inner=False).items() if each.is_comparable}
-    return Errors(after, errors, layers, len(measured) - len(errors))
+class _Measuring:
+    def __init__(self, runs: PairedRuns) -> None:
+        self._runs = runs
+        self.totals: defaultdict[ValueId, Distance] = defaultdict(Distance)
+        self.notes: list[str] = []
+        self._tallies: dict[ValueId, Tally] = {}
+        self._same: dict[ValueId, list[ValueId]] = {}  # Values that take the worst error of others.
+        self._own: OwnErrors | None = None
+        self._ranks = True
+
+    def watch_all(self) -> None:
+        try:
+            with closing(self._runs.turns()) as turns:
+                for turn in turns:
+                    self._add_totals(turn)
+                    if self._ranks:
+                        self._add_own(turn)
+        finally:
+            if self._own is not None:
+                self._own.close()
+
+    def correct_outputs(self, unwatched: dict[ValueId, Distance]) -> None:
+        """Watching blocks fusions, and makes some runtimes round."""
+        pairs = [(key, self.totals[key].error, each.error) for key, each in unwatched.items()]
+        moved = [each for each in pairs if not abs(each[1] - each[2]) <= ROUNDING + each[2] / 100]
+        for key, watched, plain in [each for each in moved if each[1] != each[2]][:1]:
+            self.notes.append(
+                "watching inner tensors changes how the runtime fuses or rounds: the error of the output "
+                f"'{self._runs.after.values[key].name}' is {plain:.2g} as reported, but {watched:.2g} in "
+                "the run that the other figures come from"
+            )
+        self.totals |= unwatched
+
+    def result(self) -> Errors:
+        graph = self._runs.after
+        totals = self.totals | {key: each.total for key, each in self._tallies.items() if each.total}
+        errors = {key: each.error for key, each in totals.items() if each.is_comparable}
+        incomparable = len(totals) - len(errors)
+        for key, others in self._same.items():
+            if key not in totals and (known := [errors[each] for each in others if each in errors]):
+                errors[key] = max(known)
+        worst: dict[ValueId, Tally] = {}  # Of the quantised copies of each result.
+        for tally in sorted(self._tallies.values(), key=lambda each: each.local.error):
+            if tally.local.is_comparable and tally.end in errors:
+                worst[tally.value] = tally
+        places = {node.id: place for place, node in enumerate(graph.walk())}
+        layers = [
+            _row(graph, tally, errors[tally.end])
+            for tally in sorted(worst.values(), key=lambda each: (places[each.node.id], each.value))
+        ]
+        return Errors(graph, errors, layers, incomparable, self.notes, self._runs.runtime, self._runs)
+
+    def _add_totals(self, turn: Turn) -> None:
+        pairs, was, now = turn.counterparts, turn.old.values, turn.new.values
+        outputs = {key: partner for partner, key in turn.outputs}
+        for key, partner in outputs.items():
+            self.totals[key].add(was[partner], pairs.real(key, now[key]))
+        for signal in pairs.signals:
+            for key in watched_values(pairs.after, signal) if signal.partner in was else ():
+                if key in now and key not in outputs:
+                    right, got = turn.arrays(signal, key)
+                    is_early = signal.is_folded and key not in signal.ends
+                    self.totals[key].add(right, signal.bounded(got) if is_early else got)
+            if signal.links:
+                copies = signal.values if signal.partner is not None else signal.values[1:]
+                self._same |= dict.fromkeys(copies, signal.ends)
+        for outer, inner in turn.new.path.aliases.items():
+            if inner not in self._same.setdefault(outer, []):
+                self._same[outer] = [*self._same[outer], inner]
+
+    def _add_own(self, turn: Turn) -> None:
+        try:
+            if self._own is None or self._own.counterparts is not turn.counterparts:
+                if self._own is not None:
+                    self._own.close()
+                self._own = OwnErrors(turn, self._runs.settings, self._tallies)
+            self._own.add(turn)
+        except RunError as error:
+            self._ranks = False
+            self._tallies.clear()
+            self.notes.append(f"no layer is ranked, since they cannot be run apart: {error}")
+
+
+def _outputs_alone(runs: PairedRuns) -> dict[ValueId, Distance]:
+    totals: defaultdict[ValueId, Distance] = defaultdict(Distance)
+    with closing(runs.turns(only=())) as turns:
+        for turn in turns:
+            for was, now in turn.outputs:
+                totals[now].add(turn.old.values[was], turn.counterparts.real(now, turn.new.values[now]))
+    return totals
+
+
+def _row(graph: Graph, tally: Tally, total: float) -> LayerError:
+    own = tally.local
+    return LayerError(
+        graph.nodes[tally.node.id],
+        graph.values[tally.value].name,
+        tally.value,
+        own.error,
+        total,
+        own.sqnr_db,
+        own.cosine,
+        tally.clipped / tally.size if tally.size else 0.0,
+        tally.cause,
+        parts=tuple(node.id for node in tally.nodes),
+    )

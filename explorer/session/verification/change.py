@@ -8,8 +8,8 @@ from itertools import islice
 from explorer.ir.diff import diff_graphs, same_attributes
 from explorer.ir.graph import Graph
 from explorer.ir.records import MAIN, BlockId, Node, NodeId, ValueId
-from explorer.ops.meaning import is_pure, meaning
-from explorer.session.verification.flow import Mark, is_fixed, is_source, thresholds, varying
+from explorer.ops.meaning import is_pure, is_source, meaning
+from explorer.session.verification.flow import Mark, is_fixed, thresholds, varying
 from explorer.support.errors import WeightsError
 
 _MOST_MARKS, _MOST_SHARED_MARKS = 64, 16

@@ -13,7 +13,7 @@ from explorer.ir.tensor import Tensor
 from explorer.ops.apply import NO_ANSWER, known_op
 from explorer.ops.creation import MEASURING
 from explorer.ops.elementwise import COMPARISONS
-from explorer.ops.meaning import Meaning, Trait, family, is_pure, meaning
+from explorer.ops.meaning import Meaning, Trait, family, is_pure, is_source, meaning
 from explorer.support.walking import reachable
 
 Mark = int | float | str  # A constant that an op compares with.
@@ -161,12 +161,6 @@ def _indexed_size(graph: Graph, node: Node, port: int) -> Dim | None:
         return op.shape()[op.axis(len(op.shape()))] if port == 1 else None
     except NO_ANSWER:
         return None
-
-
-def is_source(node: Node) -> bool:
-    """Whether running it again would not give what it gave: it reads a variable or draws at random."""
-    about = meaning(node.kind)
-    return about.category == "state" or Trait.RANDOM in about.traits
 
 
 def comes_from_source(graph: Graph, key: ValueId) -> bool:

@@ -1,6 +1,6 @@
 """Running whole graphs on the same inputs, state and random draws."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache, partial
@@ -43,6 +43,11 @@ class _Link(NamedTuple):
 
     read: str
     written: str
+
+
+class Side(NamedTuple):
+    executor: Executor
+    wanted: list[ValueId]
 
 
 @dataclass
@@ -100,7 +105,7 @@ class Trial:
     ) -> Run:
         """Run the baseline, on tame inputs if none are given. `wanted` values are kept, if possible."""
         if inputs is None:
-            return self._keeping(graph, wanted, partial(self._generated, seed))
+            return self._keeping(graph, wanted, partial(self.generated, seed))
         return self._keeping(graph, wanted, partial(_run, inputs, None))
 
     def survey(
@@ -143,11 +148,14 @@ class Trial:
 
         return self._keeping(graph, wanted, follow)
 
+    def executor(self, graph: Graph) -> Executor:
+        return Executor(graph, self._settings, self._carried(graph))
+
     def _keeping(
         self, graph: Graph, wanted: Collection[ValueId], run: Callable[[Executor, list[ValueId]], T]
     ) -> T:
         kept = [key for key in wanted if key in graph.values and graph.values[key].block == MAIN]
-        with Executor(graph, self._settings, self._carried(graph)) as executor:
+        with self.executor(graph) as executor:
             try:
                 return run(executor, kept)
             except RunError as error:
@@ -155,7 +163,7 @@ class Trial:
                     raise
             return run(executor, [])  # A runtime cannot hand out every kind of tensor.
 
-    def _generated(self, seed: int, executor: Executor, wanted: list[ValueId]) -> Run:
+    def generated(self, seed: int, executor: Executor, wanted: list[ValueId]) -> Run:
         """By the first recipe that works, unless one of small values gets rid of its NaNs."""
 
         def attempt(recipe: Recipe) -> Run:
@@ -182,14 +190,40 @@ class Trial:
         }
 
 
+def side_by_side(first: Side, second: Side, inferences: Iterable[Named]) -> Iterator[tuple[Run, Run]]:
+    """Both runs after each inference. They hold the arrays of that inference alone."""
+    old, new = (Run(side.executor.graph, side.executor.slots) for side in (first, second))
+    following = _infer(new, old.inputs, old, *second)
+    for _ in _infer(old, inferences, None, *first):
+        if len(old.turns) == 1:
+            old.draws = _draws(old)
+        next(following)
+        yield old, new
+        for run in old, new:
+            for held in run.inputs[-1], run.turns[-1].values, run.turns[-1].read, run.turns[-1].written:
+                held.clear()
+
+
 def _run(
     inferences: Iterable[Named | MakeInputs], reference: Run | None, executor: Executor, wanted: list[ValueId]
 ) -> Run:
-    graph = executor.graph
-    if (random := _known_random.get(graph)) is None:
-        random = _known_random[graph] = _random_nodes(graph)
+    run = Run(executor.graph, executor.slots)
+    for _ in _infer(run, inferences, reference, executor, wanted):
+        pass
+    run.runtime, run.draws = executor.runtime, _draws(run)
+    return run
+
+
+def _infer(
+    run: Run,
+    inferences: Iterable[Named | MakeInputs],
+    reference: Run | None,
+    executor: Executor,
+    wanted: list[ValueId],
+) -> Iterator[None]:
+    """Add to the run, and pause after each inference."""
+    graph, random = executor.graph, _random(executor.graph)
     wanted = [*wanted, *(key for node in random for key in (*graph.reads(node), *node.results))]
-    run = Run(graph, executor.slots)
     if reference is not None:
         run.replayed = _replayable(graph, random, reference.graph, reference.draws)
         run.strain, run.style, run.unequal = reference.strain, reference.style, reference.unequal
@@ -204,9 +238,17 @@ def _run(
         run.inputs.append(dict(given))
         run.turns.append(executor.infer(feed, state, wanted))
         state |= run.turns[-1].written
-    run.runtime = executor.runtime
-    run.draws = [node for node in random if not _passes_through(node, run.values)]
-    return run
+        yield
+
+
+def _random(graph: Graph) -> list[Node]:
+    if (random := _known_random.get(graph)) is None:
+        random = _known_random[graph] = _random_nodes(graph)
+    return random
+
+
+def _draws(run: Run) -> list[Node]:
+    return [node for node in _random(run.graph) if not _passes_through(node, run.values)]
 
 
 def _delay(graph: Graph, slots: Mapping[str, Slot]) -> int:

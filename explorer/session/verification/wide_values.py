@@ -15,7 +15,7 @@ from explorer.ir.dtypes import Array, is_float
 from explorer.ir.graph import Graph
 from explorer.ir.records import Node, ValueId
 from explorer.ops.creation import MEASURING
-from explorer.ops.meaning import family, meaning
+from explorer.ops.meaning import family, is_source, meaning
 from explorer.runtime.errors import RunError
 from explorer.runtime.generate import is_mask
 from explorer.runtime.program import Settings
@@ -25,7 +25,6 @@ from explorer.session.verification.flow import (
     integer_use,
     is_fixed,
     is_lookup,
-    is_source,
     picks_rows,
     steering,
     thresholds,

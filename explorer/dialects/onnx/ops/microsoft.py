@@ -300,9 +300,9 @@ OPS: dict[str, Meaning] = {
         lambda op: [*op.shape()[:-1], op.integer("N" if op.param("transB") != 0 else "K")],
         flops=costs.by_last_axis,
     ),
-    "DynamicQuantizeMatMul": _MATMUL,
+    "DynamicQuantizeMatMul": _MATMUL.but(traits=_MATMUL.traits | Trait.ROUNDS_INPUT),
     "MatMulIntegerToFloat": _MATMUL.but(dtypes=(2,)),
-    "DynamicQuantizeLSTM": linear.RECURRENT,
+    "DynamicQuantizeLSTM": linear.RECURRENT.but(traits=linear.RECURRENT.traits | Trait.ROUNDS_INPUT),
     "QGemm": linear.GEMM.but(family="", operands=(0, 3), dtypes=("dtype",)).reading(
         dtype=element_type("", 8, FLOAT32), **TRANSPOSES
     ),

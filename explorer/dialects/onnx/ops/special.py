@@ -10,7 +10,7 @@ from explorer.ir.dims import Dim
 from explorer.ir.dtypes import FLOAT32, INT64, UINT8, DType
 from explorer.ops import costs, creation, windows
 from explorer.ops.linear import split_heads
-from explorer.ops.meaning import Attribute, Category, Fixed, Input, Meaning, Source
+from explorer.ops.meaning import Attribute, Category, Fixed, Input, Meaning, Source, Trait
 from explorer.ops.op import Conflict, Each, Op, Rule, Undecided, normal_axis, replaced, unknown_dims
 
 
@@ -209,6 +209,6 @@ OPS: dict[str, Meaning] = {
     ),
     "DynamicQuantizeLinear": _op(
         "quantize", lambda op: Each([op.fact().type.shape, (), ()]), (UINT8, FLOAT32, UINT8)
-    ),
+    ).but(traits=Trait.PURE | Trait.ROUNDS_INPUT),
     "NonMaxSuppression": _op("data", lambda op: [dims.UNKNOWN_DIM, 3], (INT64,)).but(sized_by_data=True),
 }

@@ -1,0 +1,200 @@
+"""Which tensor of a reference model each tensor of a changed one stands for.
+
+A tensor and its quantised copies are one `Signal`: a quantiser adds nodes, but no tensors of its own.
+"""
+
+import math
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from explorer.ir.dtypes import Array, is_float
+from explorer.ir.graph import Graph
+from explorer.ir.quantization import Quantization
+from explorer.ir.records import EMPTY, Node, ValueId
+from explorer.ops.apply import known_op
+from explorer.ops.creation import MEASURING
+from explorer.ops.meaning import family, is_source
+from explorer.ops.op import Conflict, Undecided
+from explorer.passes.library.precision import holds_quantization, is_quantization
+from explorer.plugins.dialect import dialect_named
+from explorer.runtime.branches import watchable_nodes
+from explorer.support.walking import reachable
+
+_LIMITING = ("relu", "clip")
+
+
+@dataclass(eq=False)
+class Signal:
+    source: ValueId  # As it is computed: real numbers, or the codes that an integer op gives.
+    links: list[Node] = field(default_factory=list)  # Those that quantise and dequantise it, in order.
+    ends: list[ValueId] = field(default_factory=list)  # The copies that are read, or else the source.
+    partner: ValueId | None = None  # In the reference.
+    # The limits of a ReLU or a clip beside its quantiser. What lies beyond them is meant to be lost.
+    bounds: tuple[float, float] | None = None
+    is_folded: bool = False  # The quantiser does that op's work, and the partner is that op's result.
+
+    @property
+    def values(self) -> list[ValueId]:
+        return [self.source, *(node.results[0] for node in self.links)]
+
+    def bounded(self, array: Array) -> Array:
+        return array if self.bounds is None else np.clip(array, *self.bounds).astype(array.dtype, copy=False)
+
+
+class Counterparts:
+    """For the main blocks of two graphs of one lineage. What is made of constants alone is left out."""
+
+    def __init__(self, before: Graph, after: Graph, known: Mapping[ValueId, ValueId] = EMPTY) -> None:
+        """`known` are partners that the ids do not tell, by the value of `after`."""
+        self.before, self.after = before, after
+        self.varying, self.varying_before = varying_values(after), varying_values(before)
+        self._is_quantized = holds_quantization(after)
+        self._grids: dict[ValueId, Quantization | None] = {}
+        self._by_name = before.by_name(self.varying_before) if self._is_quantized else {}
+        if not self._names_agree():
+            self._by_name = {}
+        self.signal_of: dict[ValueId, Signal] = {}
+        self.signals = list(self._signals())
+        self._pair(known)
+
+    def grid(self, key: ValueId) -> Quantization | None:
+        """The quantisation that a value of `after` has, or that it was just dequantised from."""
+        if self._is_quantized and key not in self._grids:
+            graph, node = self.after, self.after.producer(key)
+            found = dialect_named(graph.header.dialect).quantization(graph, key)
+            if found is None and node and family(node) == "dequantize" and node.inputs[0] is not None:
+                found = self.grid(node.inputs[0])
+            self._grids[key] = found
+        return self._grids.get(key)
+
+    def real(self, key: ValueId, array: Array) -> Array:
+        """A value of `after` as real numbers, if it holds codes in the place of those."""
+        grid = self.grid(key) if self.holds_codes(key, array) else None
+        return array if grid is None else grid.real(array)
+
+    def holds_codes(self, key: ValueId, array: object) -> bool:
+        """Where the reference has the same codes, they are compared as they are."""
+        if not isinstance(array, np.ndarray) or (is_float(array.dtype) and array.itemsize > 1):
+            return False
+        partner = self.signal_of[key].partner if key in self.signal_of else None
+        if partner is None or self.grid(key) is None:
+            return False
+        return dialect_named(self.before.header.dialect).quantization(self.before, partner) is None
+
+    def layer(
+        self, signal: Signal, is_border: "Mapping[ValueId, object]"
+    ) -> tuple[list[Node], list[ValueId]]:
+        """The nodes that compute a signal, last first, and the values among `is_border` that they read."""
+        return nodes_between(self.after, signal.source, is_border, self.varying)
+
+    def _names_agree(self) -> bool:
+        """Quantisers keep names, where exporters that number their tensors pass them on to others."""
+        named = ((key, self._by_name.get(self.after.values[key].name)) for key in self.varying)
+        agree = [key == other for key, other in named if other is not None and key in self.varying_before]
+        return 2 * sum(agree) >= len(agree)
+
+    def _named(self, key: ValueId) -> ValueId | None:
+        value = self.after.values[key]
+        found = (self._by_name.get(name) for name in (value.name, *value.aliases))
+        return next((each for each in found if each is not None), None)
+
+    def _signals(self) -> Iterator[Signal]:
+        graph, found = self.after, []
+        for key in self.varying:
+            node = graph.producer(key)
+            if node is not None and node.inputs[:1] != (None,) and self._is_link(node):
+                signal = self.signal_of[node.inputs[0]]  # type: ignore[index]
+                signal.links.append(node)
+            else:
+                found.append(signal := Signal(key))
+            self.signal_of[key] = signal
+        for signal in found:
+            links = {node.id for node in signal.links}
+            copies = signal.values[1:]
+            read = [key for key in copies if graph.is_output(key) or not links.issuperset(graph.users(key))]
+            signal.ends = read or [signal.source]
+            yield signal
+
+    def _is_link(self, node: Node) -> bool:
+        """Whether it only rounds a tensor, by fixed parameters, where the reference does not."""
+        if not (is_quantization(node) and len(node.outputs) == 1 and node.results and node.inputs):
+            return False
+        if node.inputs[0] not in self.varying or any(key in self.varying for key in node.inputs[1:]):
+            return False
+        key = node.results[0]
+        same = self._named(key) if self._by_name else key if key in self.varying_before else None
+        return same is None or not is_quantization(self.before.producer(same))
+
+    def _pair(self, known: Mapping[ValueId, ValueId]) -> None:
+        for signal in self.signals if self._by_name else ():
+            signal.partner = _first(map(self._named, signal.values))
+            if signal.partner is None and self.grid(signal.source) is not None:  # As in "relu_quantized".
+                signal.partner = self._by_name.get(self.after.values[signal.source].name.rpartition("_")[0])
+        claimed = {signal.partner for signal in self.signals}
+        for signal in (each for each in self.signals if each.partner is None):
+            same = (key for key in signal.values if key in self.varying_before and key not in claimed)
+            signal.partner = _first((*map(known.get, signal.values), *same))
+        claimed = {signal.partner for signal in self.signals}
+        for signal in self.signals:
+            if signal.partner is not None and any(map(self.grid, signal.ends)):
+                self._find_bounds(signal, signal.partner, claimed)
+
+    def _find_bounds(self, signal: Signal, partner: ValueId, claimed: set[ValueId | None]) -> None:
+        before, maker = self.before, self.after.producer(signal.source)
+        made_by, readers = before.producer(partner), before.readers(partner)
+        if made_by is not None and family(made_by) in _LIMITING:
+            if maker is not None and family(maker) not in _LIMITING:
+                signal.bounds, signal.is_folded = _bounds(before, made_by), True
+        elif len(readers) == 1 and family(readers[0]) in _LIMITING and not before.is_output(partner):
+            signal.bounds = _bounds(before, readers[0])
+            if readers[0].results[0] not in claimed:
+                signal.partner, signal.is_folded = readers[0].results[0], True
+
+
+def varying_values(graph: Graph) -> dict[ValueId, bool]:
+    """The values that can be watched and that depend on inputs, state or chance, in order.
+
+    Each tells whether it depends on their elements, and not on their sizes alone.
+    """
+    found = dict.fromkeys(graph.required_inputs, True)
+    for node in watchable_nodes(graph):
+        reads = [found[key] for key in graph.reads(node) if key in found]
+        if reads or is_source(node):
+            by_data = is_source(node) or (any(reads) and family(node) not in MEASURING)
+            inner = (key for body in node.bodies.values() for key in graph.blocks[body].inputs)
+            found |= dict.fromkeys((*node.results, *(inner if family(node) == "if" else ())), by_data)
+    return found
+
+
+def nodes_between(
+    graph: Graph, end: ValueId, borders: Mapping[ValueId, object], varying: Mapping[ValueId, bool]
+) -> tuple[list[Node], list[ValueId]]:
+    """The nodes from the borders to `end`, last first, and the borders met. Constants are not followed."""
+
+    def earlier(key: ValueId) -> Iterable[ValueId]:
+        node = graph.producer(key)
+        if node is None or is_source(node) or (key != end and key in borders):
+            return ()
+        return (each for each in graph.reads(node) if each in varying)
+
+    met = reachable([end], earlier)
+    inside = (graph.producer(key) for key in met if key == end or key not in borders)
+    nodes = {node.id: node for node in inside if node is not None and node.inputs and not is_source(node)}
+    return list(nodes.values()), [key for key in met if key != end and key in borders]
+
+
+def _first(keys: Iterable[ValueId | None]) -> ValueId | None:
+    return next((key for key in keys if key is not None), None)
+
+
+def _bounds(graph: Graph, node: Node) -> tuple[float, float] | None:
+    if family(node) == "relu":
+        return 0.0, math.inf
+    try:
+        op = known_op(graph, node)
+        (low,), (high,) = op.dims("min") or (-math.inf,), op.dims("max") or (math.inf,)
+        return float(low), float(high)  # type: ignore[arg-type]
+    except (Undecided, Conflict, TypeError, ValueError):
+        return None
