@@ -31,6 +31,8 @@ def call_arguments(
         if name not in bound and (len(items) > 1 or "0" in items) and not _fills(rest, free, bound):
             bound[name] = _nested(items)
             rest = {key: each for key, each in rest.items() if not key.startswith(f"{name}_")}
+    # An empty cache, as in `past_key_values.0.key`, is no cache.
+    rest = {key: each for key, each in rest.items() if each.numel() or key.partition(".")[0] not in named}
     left = list(rest.values())
     for name in named:
         if left and name not in bound and free[name].kind != _Kind.KEYWORD_ONLY:

@@ -77,7 +77,8 @@ class EagerModule:
                 where = f" in {run.stack[-1].path}" if run.stack and run.stack[-1].path else ""
                 raise RunError(
                     f"the reference {type(self._module).__name__} raised{where}, "
-                    f"given {', '.join(inputs) or 'no inputs'}: {type(error).__name__}: {error}"
+                    f"given {', '.join(inputs) or 'no inputs'}: {type(error).__name__}: {error}. "
+                    "If it needs other arguments, wrap it in a module that takes the export's inputs"
                 ) from error
             kept = _Buffers(self._module) if keep_state and self._state.has_changed() else None
         if kept is not None:

@@ -9,6 +9,8 @@ import numpy as np
 from explorer.ir.dtypes import Array, is_float
 from explorer.ir.provenance import SourceFrame
 from explorer.ir.records import Node, ValueId
+from explorer.ops.meaning import meaning
+from explorer.passes.library.precision import MOVING
 from explorer.runtime.distance import ROUNDING, Distance
 from explorer.runtime.eager import Call
 from explorer.runtime.errors import RunError
@@ -62,7 +64,8 @@ def _at_the_border(follower: Follower, matches: Sequence[Match], match: Match) -
     assert node is not None
     home = (borders.modules[node.id] or ("",))[-1]
     if call.path in borders.with_nodes or borders.is_blind or call.caller is None:
-        return Blame(node, call, (follower.line_of(node) if home == call.path else None) or call.line)
+        line = follower.line_of(node) if home == call.path else None
+        return Blame(node, call, line or call.line, _fused_with(match, () if borders.is_blind else match.fused))
     if not match.is_exact and any(each.is_exact and each.value == match.value for each in matches):
         caller = call.caller
         while caller.caller is not None and caller.path not in borders.with_nodes:
@@ -70,7 +73,11 @@ def _at_the_border(follower: Follower, matches: Sequence[Match], match: Match) -
         near = (node, *borders.graph.readers(match.value))
         inside = (each for each in near if caller.path in borders.modules.get(each.id, ()))
         return Blame(next(inside, node), caller, call.line, f"the export leaves out its call of {call.path}")
-    return Blame(node, call, call.line, f"it is fused with {home}" * bool(home and not match.is_exact))
+    return Blame(node, call, call.line, _fused_with(match, [home] * bool(home)))
+
+
+def _fused_with(match: Match, paths: Sequence[str]) -> str:
+    return f"it is fused with {', '.join(paths)}, which may be the cause" * bool(paths and not match.is_exact)
 
 
 class _Region:
@@ -112,6 +119,8 @@ class _Region:
         ]
         modules, path = self._follower.borders.modules, self.match.maker.path
         own = [key for key in floats if (modules[self.nodes[key].id] or ("",))[-1] == path] or floats
+        # An exporter is free to move data in other steps than the eager model, so arithmetic tells more.
+        own.sort(key=lambda key: meaning(self.nodes[key].kind).family in MOVING)
         first = next((key for key in own if arrays[key].shape in self._strays), own[0] if own else None)
         if first is None:
             return fallback

@@ -10,6 +10,7 @@ from explorer.ir.records import Node, NodeId, ValueId
 from explorer.ops.places import place_of
 from explorer.runtime.eager import Call, Side
 from explorer.session.measurements.capture import varying_values
+from explorer.support.walking import reachable
 
 _LATER_CALL = re.compile(r"_\d+$")  # An exporter that names scopes calls a module's second call `relu_1`.
 _WRAPPERS = range(3)  # How many levels either side may have around the other.
@@ -40,6 +41,15 @@ class Borders:
         if self.is_blind and path:
             return self._all
         return self._sorted.get((path, side), ())
+
+    def with_unnamed(self, values: Iterable[ValueId]) -> list[ValueId]:
+        """These, and what follows from them in no module, as in the nodes that a quantiser adds."""
+
+        def onward(key: ValueId) -> list[ValueId]:
+            unnamed = (each for each in self.graph.readers(key) if self.modules.get(each.id) == ())
+            return [made for each in unnamed for made in each.results]
+
+        return self._in_order(reachable(values, onward))
 
     @property
     def watched(self) -> list[ValueId]:

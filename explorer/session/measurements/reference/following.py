@@ -21,7 +21,8 @@ from explorer.support.cancelling import check_cancelled
 from explorer.support.grouping import grouped
 from explorer.support.walking import reachable
 
-_ROUNDS = 6
+_ROUNDS = 8
+_NOISE = 0.25  # More than quantisation does to one layer.
 _WORSE = 1.5  # Noise moves an error by less.
 _RESHAPED = 0.1  # Below this error, a tensor of another shape is the same one, reshaped.
 _BLIND_CANDIDATES = 24
@@ -45,6 +46,7 @@ class Match:
     shape: tuple[int, ...]  # The eager tensor's.
     time: int  # How many matches were made before it.
     is_second: bool = False  # Whether another tensor was matched to the value before.
+    fused: Sequence[str] = ()  # The modules without nodes whose results its maker was given.
 
     @property
     def is_exact(self) -> bool:
@@ -72,23 +74,26 @@ class Follower:
     borders: Borders
     inputs: Mapping[str, Array]
     values: Mapping[ValueId, Array]
-    # Only an exact match counts for these: sightings, values, and pairs of a first sighting and a value.
-    _refuted: set[object] = field(default_factory=set)
+    # The most that a match may differ: by sighting, by value, or by a pair of a first sighting and a value.
+    _limits: dict[object, float] = field(default_factory=dict)
 
     def follow(self) -> Followed:
         """An optimiser can leave a module's name on a node that does more, so each difference is tested."""
         for rounds_left in reversed(range(_ROUNDS)):
-            matcher = _Matcher(self.borders, self.values, self._refuted)
+            matcher = _Matcher(self.borders, self.values, self._limits)
             try:
                 self.eager.run(self.inputs, matcher.visit)
             except RunError:  # It chokes on the graph's numbers. What was matched so far stands.
                 break
             if not rounds_left or all(each.is_exact for each in matcher.matches):
                 break
-            if harmless := self._harmless(matcher.matches):
-                self._refuted.update(each.value for each in harmless)
-            elif wrong := self._misleading(matcher.matches):
-                self._refuted.update(*({each.sighting, (each.first_seen, each.value)} for each in wrong))
+            matches = matcher.matches
+            # Large differences first, since in a quantised model nothing agrees to rounding.
+            if harmless := self._harmless(matches, _NOISE) or self._harmless(matches, ROUNDING):
+                self._limits |= harmless
+            elif wrong := self._misleading(matches):
+                keys = (key for each in wrong for key in (each.sighting, (each.first_seen, each.value)))
+                self._limits |= dict.fromkeys(keys, ROUNDING)
             else:
                 break
         return Followed(matcher.matches, matcher.misfits)
@@ -135,28 +140,29 @@ class Follower:
 
         return {start: after(start) for start in starts}
 
-    def _harmless(self, matches: Sequence[Match]) -> list[Match]:
-        """The differences after which the two models agree again, with no help and no less closely."""
-        suspects = {each for each in matches if not each.is_exact}
+    def _harmless(self, matches: Sequence[Match], limit: float) -> dict[object, float]:
+        """The differences over the limit after which the two models agree again, unaided and as closely."""
+        suspects = {each for each in matches if each.local.error > limit}
         try:
-            again = self.replay(matches, suspects)
+            again = self.replay(matches, suspects) if suspects else {}
         except RunError:
-            return []
+            return {}
         graph = self.borders.graph
-        agreed = {each.value for each, found in again.items() if found.error <= ROUNDING}
+        agreed = {each.value for each, found in again.items() if found.error <= limit}
         ends = [
             each
             for each in again
-            if each.is_exact or again[each].error <= ROUNDING or graph.is_output(each.value)
+            if each not in suspects or again[each].error <= limit or graph.is_output(each.value)
         ]
 
         def agrees(match: Match) -> bool:
-            return again[match].error <= min(ROUNDING, _WORSE * match.local.error + ROUNDING / 100)
+            return again[match].error <= min(limit, _WORSE * match.local.error + ROUNDING / 100)
 
         # What is matched by a tensor that no longer differs is right, whichever other tensor claimed it.
-        vouched = [each for each in suspects if each.value in agreed and not each.is_second]
+        found = [each for each in suspects if each.value in agreed and not each.is_second]
         following = self.next_matches(suspects, ends)
-        return vouched + [each for each, after in following.items() if after and all(map(agrees, after))]
+        found += [each for each, after in following.items() if after and all(map(agrees, after))]
+        return {each.value: limit for each in found}
 
     def _misleading(self, matches: Sequence[Match]) -> list[Match]:
         """Given a tensor that is truly its own, the eager model goes on more like the graph, not less."""
@@ -182,13 +188,14 @@ class Follower:
 
 
 class _Matcher:
-    def __init__(self, borders: Borders, values: Mapping[ValueId, Array], refuted: Container[object]) -> None:
+    def __init__(self, borders: Borders, values: Mapping[ValueId, Array], limits: Mapping[object, float]) -> None:
         self.matches: list[Match] = []
-        self._borders, self._values, self._refuted = borders, values, refuted
+        self._borders, self._values, self._limits = borders, values, limits
         self._seen: dict[Handed, _Seen] = {}
         self._taken: dict[ValueId, Match] = {}
         self._misfits: list[tuple[_Seen, Match]] = []
         self._near: dict[tuple[str, int], list[ValueId]] = {}  # What each call's inputs were compared with.
+        self._fused: dict[tuple[str, int], list[str]] = {}
 
     @property
     def misfits(self) -> list[Match]:
@@ -201,11 +208,14 @@ class _Matcher:
         # A module that has no nodes was fused into the one before it, or left out.
         is_gone = call.path not in borders.with_nodes and not borders.is_blind
         if is_gone and side == "output":
-            own = self._near.pop((call.path, call.number), [])
+            near = borders.with_unnamed(self._near.pop((call.path, call.number), []))
+            own = [key for key in near if key in self._values]
         pending = []
         for port, tensor in enumerate(tensors):
             sighting = Sighting(call.path, call.number, side, port)
             seen = self._seen.setdefault(tensor, _Seen(sighting, maker))
+            if side == "input" and not seen.match and seen.maker.path not in borders.with_nodes:
+                self._fused.setdefault((call.path, call.number), []).append(seen.maker.path)
             if is_gone and side == "input":
                 self._near.setdefault((call.path, call.number), []).extend(seen.near)
             if own and tensor.array.size and not (seen.match and (is_gone or seen.match.value in own)):
@@ -230,7 +240,8 @@ class _Matcher:
             return Match(sighting, seen.first, maker, key, distance, array.shape, 0, key in self._taken)
 
         def is_plausible(match: Match) -> bool:
-            if any(each in self._refuted for each in (sighting, match.value, (seen.first, match.value))):
+            keys = sighting, match.value, (seen.first, match.value)
+            if match.local.error > min(self._limits.get(each, math.inf) for each in keys):
                 return False
             if self._values[match.value].shape != array.shape:
                 return match.local.error < _RESHAPED
@@ -267,6 +278,7 @@ class _Matcher:
         if match.value in self._taken and not match.is_second and not match.is_exact:
             return  # Another tensor of this border was closer.
         match.time, match.is_second = len(self.matches), match.value in self._taken
+        match.fused = self._fused.get((match.maker.path, match.maker.number), ())
         self._taken.setdefault(match.value, match)
         self.matches.append(match)
         seen.match, seen.near = match, [match.value]

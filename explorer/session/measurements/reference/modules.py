@@ -12,6 +12,7 @@ import numpy as np
 from explorer.ir.dtypes import Array
 from explorer.ir.records import Node, ValueId
 from explorer.ir.types import Shape
+from explorer.ops.meaning import meaning
 from explorer.runtime.distance import ROUNDING, Distance
 from explorer.runtime.eager import Call, Eager, Side
 from explorer.runtime.errors import RunError
@@ -63,7 +64,7 @@ def _measure(
 ) -> Mapping[str, Array]:
     """Add one inference to the rows. Returns what the graph's variables were given."""
     graph, calls = executor.graph, list[Call]()
-    inputs = {graph.values[key].name: feed[key] for key in graph.main.inputs if key in feed}
+    inputs = {graph.values[key].name: feed[key] for key in _arguments(executor) if key in feed}
 
     def note_call(call: Call, side: Side, _: object) -> None:
         if side == "input":
@@ -115,6 +116,16 @@ def _measure(
     measured = [each for each in worst.values() if each not in misfits]
     follower.replay(measured, set(measured), lambda each: rows[each.value].total, keep_state=True)
     return written
+
+
+def _arguments(executor: Executor) -> list[ValueId]:
+    """The inputs, but for those that only reorder state, as a beam's index does. The eager model has none."""
+    graph, reads = executor.graph, {key for slot in executor.slots.values() for key in slot.reads}
+
+    def reorders(node: Node) -> bool:
+        return meaning(node.kind).family == "gather" and node.inputs[0] in reads
+
+    return [key for key in graph.main.inputs if not (graph.users(key) and all(map(reorders, graph.readers(key))))]
 
 
 def _true_misfits(
