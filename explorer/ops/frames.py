@@ -19,6 +19,10 @@ def own_frames(frames: Sequence[SourceFrame]) -> list[SourceFrame]:
     return [each for each, kind in zip(frames[start:], kinds[start:], strict=True) if kind != "plumbing"]
 
 
+def is_plumbing(file: str) -> bool:
+    return _classified(file)[0] == "plumbing"
+
+
 def file_label(file: str) -> str:
     """An installed file's path from its package on, or else the file's name."""
     return _classified(file)[1]

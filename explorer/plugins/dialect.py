@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from explorer.ops.meaning import Meaning
     from explorer.passes.base import Pass
     from explorer.passes.emitter import Emitter
+    from explorer.runtime.eager import Eager
     from explorer.runtime.slots import SlotFinder
 
 
@@ -78,6 +79,10 @@ class Dialect:
 
     def read_object(self, model: object, options: Mapping[str, Any]) -> Graph:
         raise ModelError(f"a {self.title} model is read from its file; save it first")
+
+    def eager(self, model: object) -> Eager:
+        """An in-memory model as the reference of `errors`, which looks at what its modules give."""
+        raise ModelError(f"a {self.title} model cannot be a reference; use explorer.compare, or give arrays")
 
     def to_object(self, graph: Graph) -> object:
         """A copy of the graph as its framework's own model."""

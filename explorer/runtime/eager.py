@@ -52,6 +52,3 @@ class Eager(Protocol):
         keep_state: bool = False,
     ) -> None:
         """Inputs have the graph's names and order. Whatever the model raises becomes a RunError."""
-
-    def users_line(self, frames: Sequence[SourceFrame]) -> SourceFrame | None:
-        """The innermost that is not the framework's own."""

@@ -2,11 +2,10 @@
 
 import dataclasses
 import linecache
-import re
 import sys
 import weakref
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
@@ -19,11 +18,11 @@ from torch.utils.weak import WeakIdKeyDictionary
 from explorer.dialects.pytorch.arguments import call_arguments
 from explorer.ir.dtypes import Array
 from explorer.ir.provenance import SourceFrame
+from explorer.ops.frames import is_plumbing
 from explorer.runtime.eager import Call, OnBorder, OnOperation, Side
 from explorer.runtime.errors import RunError
 from explorer.support.errors import ArgumentError, ExplorerError
 
-_FRAMEWORK = re.compile(r"(^|[/\\])torch[/\\]|^<(frozen|eval)")
 _OURS = str(Path(__file__).parents[2])
 _DEEPEST = 6  # Of containers in containers.
 
@@ -84,9 +83,6 @@ class EagerModule:
         if kept is not None:
             self._state, self.has_state = kept, True
             kept.restore()
-
-    def users_line(self, frames: Sequence[SourceFrame]) -> SourceFrame | None:
-        return next((each for each in reversed(frames) if not _FRAMEWORK.search(each.file)), None)
 
 
 class _Buffers:
@@ -215,7 +211,7 @@ def _tensor(array: Array) -> Any:
 
 def _users_line() -> SourceFrame | None:
     frame: Any = sys._getframe(1)
-    while frame and (_FRAMEWORK.search(frame.f_code.co_filename) or frame.f_code.co_filename == __file__):
+    while frame and (is_plumbing(frame.f_code.co_filename) or frame.f_code.co_filename == __file__):
         frame = frame.f_back
     if frame is None or frame.f_code.co_filename.startswith(_OURS):  # The model is all torch's own.
         return None
@@ -224,7 +220,7 @@ def _users_line() -> SourceFrame | None:
 
 def _first_line(module: Any) -> SourceFrame | None:
     code = getattr(module.forward, "__code__", None)
-    if code is None or _FRAMEWORK.search(code.co_filename):
+    if code is None or is_plumbing(code.co_filename):
         return None
     return _frame(code.co_filename, code.co_firstlineno)
 

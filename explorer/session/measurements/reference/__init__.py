@@ -25,7 +25,7 @@ def measure_against(
     with Executor(graph, settings) as executor:
         if owner is None:
             return measure_arrays(executor, reference, inferences)
-        eager = owner.eager(reference)  # type: ignore[attr-defined]
+        eager = owner.eager(reference)
         if inferences is not None:
             return measure_modules(executor, eager, (make_feed(graph, each) for each in inferences))
 

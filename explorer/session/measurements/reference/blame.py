@@ -65,7 +65,9 @@ def _at_the_border(follower: Follower, matches: Sequence[Match], match: Match) -
     home = (borders.modules[node.id] or ("",))[-1]
     if call.path in borders.with_nodes or borders.is_blind or call.caller is None:
         line = follower.line_of(node) if home == call.path else None
-        return Blame(node, call, line or call.line, _fused_with(match, () if borders.is_blind else match.fused))
+        return Blame(
+            node, call, line or call.line, _fused_with(match, () if borders.is_blind else match.fused)
+        )
     if not match.is_exact and any(each.is_exact and each.value == match.value for each in matches):
         caller = call.caller
         while caller.caller is not None and caller.path not in borders.with_nodes:

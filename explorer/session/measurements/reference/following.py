@@ -12,6 +12,7 @@ from typing import NamedTuple
 from explorer.ir.dtypes import Array, is_float
 from explorer.ir.provenance import SourceFrame
 from explorer.ir.records import Node, ValueId
+from explorer.ops.frames import own_frames
 from explorer.ops.places import provenance_of
 from explorer.runtime.distance import ROUNDING, Distance
 from explorer.runtime.eager import Call, Eager, Handed, OnOperation, Side
@@ -124,7 +125,7 @@ class Follower:
 
     def line_of(self, node: Node) -> SourceFrame | None:
         """The user's line that the export names."""
-        return self.eager.users_line(provenance_of(self.borders.graph, node).source)
+        return next(reversed(own_frames(provenance_of(self.borders.graph, node).source)), None)
 
     def next_matches(self, starts: Collection[Match], matches: Sequence[Match]) -> dict[Match, list[Match]]:
         """For each start, the nearest matches downstream."""
@@ -188,7 +189,9 @@ class Follower:
 
 
 class _Matcher:
-    def __init__(self, borders: Borders, values: Mapping[ValueId, Array], limits: Mapping[object, float]) -> None:
+    def __init__(
+        self, borders: Borders, values: Mapping[ValueId, Array], limits: Mapping[object, float]
+    ) -> None:
         self.matches: list[Match] = []
         self._borders, self._values, self._limits = borders, values, limits
         self._seen: dict[Handed, _Seen] = {}

@@ -125,7 +125,9 @@ def _arguments(executor: Executor) -> list[ValueId]:
     def reorders(node: Node) -> bool:
         return meaning(node.kind).family == "gather" and node.inputs[0] in reads
 
-    return [key for key in graph.main.inputs if not (graph.users(key) and all(map(reorders, graph.readers(key))))]
+    return [
+        key for key in graph.main.inputs if not (graph.users(key) and all(map(reorders, graph.readers(key))))
+    ]
 
 
 def _true_misfits(
