@@ -117,6 +117,16 @@ class Baking(nn.Module):
         return self.last(self.baked(self.first(x)).mean(1))
 
 
+class WithExtra(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.body, self.extra = nn.Linear(4, 4), nn.Softmax(-1)
+
+    def forward(self, x):
+        x = self.body(x)
+        return (x, self.extra(x)) if self.has_extra else x
+
+
 class Nested(nn.Module):
     def forward(self, batch, xs):
         return (xs[0] - 2 * xs[1]) * batch["a"] - batch["b"]

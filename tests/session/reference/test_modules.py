@@ -158,6 +158,14 @@ def test_a_wrapper_on_either_side_and_fixed_arguments(models, exported):
     assert worst.module == "" and "temperature" in worst.source.code
 
 
+def test_a_result_that_was_not_exported_is_no_fault(models, exported):
+    model, x = models.WithExtra().eval(), models.make("Transformer")[1]
+    model.has_extra = False
+    session = exported(model, (x,), "tracing")
+    model.has_extra = True
+    assert session.errors(feed(session, x), reference=model).is_healthy
+
+
 def test_lists_of_inputs_reach_their_parameter(models, exported):
     import torch
 
@@ -190,3 +198,28 @@ def test_inputs_that_do_not_fit_are_refused(models, exported):
         session.errors({"x": np.ones((1, 2, 3), "f4")}, reference=model)
     with pytest.raises(explorer.ExplorerError, match=r"eager nn\.Module, not a Tensor"):
         session.errors(reference=x)
+
+
+@pytest.mark.parametrize(
+    ("family", "exporter", "size"),
+    [
+        ("Dinov2", "dynamo", {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2}),
+        ("ResNet", "tracing", {"embedding_size": 8, "hidden_sizes": [8, 16], "depths": [1, 2]}),
+    ],
+    ids=["DINOv2", "ResNet"],
+)
+def test_each_norm_of_a_real_architecture_is_pinned(exported, family, exporter, size):
+    import torch
+    import transformers
+
+    torch.manual_seed(0)
+    config = getattr(transformers, f"{family}Config")(image_size=28, **size)
+    model, x = getattr(transformers, f"{family}Model")(config).eval(), torch.randn(2, 3, 28, 28)
+    session = exported(model, (x,), exporter)
+    assert session.errors(feed(session, x), reference=model).is_healthy
+    for path, norm in model.named_modules():
+        if isinstance(norm, torch.nn.LayerNorm | torch.nn.BatchNorm2d):
+            right, norm.eps = norm.eps, 0.05
+            errors = session.errors(feed(session, x), reference=model)
+            assert [row.module for row in errors.ranked if row.local > 1e-5] == [path], errors
+            norm.eps = right

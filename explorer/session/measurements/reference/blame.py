@@ -15,7 +15,8 @@ from explorer.runtime.distance import ROUNDING, Distance
 from explorer.runtime.eager import Call
 from explorer.runtime.errors import RunError
 from explorer.runtime.executor import Executor
-from explorer.session.measurements.reference.following import Follower, Match
+from explorer.session.measurements.reference.following import Follower
+from explorer.session.measurements.reference.matcher import Match
 from explorer.support.grouping import grouped
 from explorer.support.walking import reachable
 

@@ -22,7 +22,8 @@ from explorer.session.measurements.capture import varying_values
 from explorer.session.measurements.errors import LayerError
 from explorer.session.measurements.reference.blame import Blame, blame
 from explorer.session.measurements.reference.borders import Borders
-from explorer.session.measurements.reference.following import Follower, Match
+from explorer.session.measurements.reference.following import Follower
+from explorer.session.measurements.reference.matcher import Match
 from explorer.session.measurements.reference.result import ReferenceErrors
 from explorer.support.walking import reachable
 
