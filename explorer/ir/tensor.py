@@ -117,7 +117,7 @@ class Tensor:
 
     def sample(self, positions: Sequence[int]) -> bytes:
         """A large numeric tensor's elements at these places in row-major order. Little else is read."""
-        if (stored := self._plainly_stored) is None:
+        if (stored := self.plainly_stored) is None:
             return self.array().flat[list(positions)].tobytes()
         width = self.dtype.itemsize
         return b"".join(stored.file.read(stored.offset + at * width, width) for at in positions)
@@ -138,12 +138,13 @@ class Tensor:
         return self._digest
 
     @property
-    def _plainly_stored(self) -> Stored | None:
+    def plainly_stored(self) -> Stored | None:
+        """Where its elements lie, if they can be read from there as they are."""
         return self.stored if self._decode is None and self._array is None else None
 
     def _pieces(self) -> Iterator[tuple[int, Array]]:
         """The bytes, a piece at a time, each with where it starts. Some that are all 0 may be left out."""
-        start, end, stored = 0, self.size * self.dtype.itemsize, self._plainly_stored
+        start, end, stored = 0, self.size * self.dtype.itemsize, self.plainly_stored
         if stored is None:
             whole = np.ascontiguousarray(self.array()).reshape(-1).view(np.uint8)
             yield from ((at, whole[at : at + _PIECE]) for at in range(0, end, _PIECE))

@@ -1,6 +1,7 @@
 """A small model for each dialect, which the conformance suite puts through everything."""
 
 from collections.abc import Callable
+from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,6 +23,11 @@ class Sample(NamedTuple):
     make: Callable  # From a folder to the model's file or, if the dialect reads none, to its graph.
     lacks: tuple[str, ...] = ()  # Of "read", "save", "rewrite", "passes", "run", "state" and "object".
     saved_as: str | None = None  # The suffix to save by, if not that of its file.
+    needs: str | None = None  # The framework without which it does not run.
+
+    @property
+    def runs(self):
+        return "run" not in self.lacks and (self.needs is None or find_spec(self.needs) is not None)
 
 
 def built(dialect, suffix, matmul, multiply, relu, **attrs):
@@ -75,7 +81,7 @@ SAMPLES = {
     "paddle": Sample(
         built("paddle", ".pdmodel", "matmul_v2", "elementwise_mul", "relu", axis=-1), ("object",)
     ),
-    "pytorch": Sample(exported, ("save", "rewrite", "passes", "run", "state", "object")),
+    "pytorch": Sample(exported, ("save", "object"), needs="torch"),
     "tensorflow": Sample(graph_def, ("state",)),
     "canonical": Sample(canonical, ("read", "state", "object"), saved_as=".onnx"),
     "toy": Sample(toy, ("state", "object")),

@@ -53,7 +53,7 @@ def work(graph):
 
 
 def assert_computes(model, sample):
-    if "run" not in sample.lacks:
+    if sample.runs:
         (result,) = explorer.Runner(model).infer({"x": X}).values()
         np.testing.assert_allclose(result, Y, rtol=1e-6)
 
@@ -123,7 +123,7 @@ def test_the_default_passes_keep_its_results(sample, model):
         assert [step.name for step in session.steps] == ["load", "infer_shapes"]
     elif "read" not in sample.lacks:
         assert any(step.rewrites for step in session.steps if step.name == "fold_constants")
-    if "run" not in sample.lacks:
+    if sample.runs:
         assert session.verify({"x": X}).verdict == "equal"
 
 
@@ -148,6 +148,9 @@ def test_it_runs(sample, model):
     assert_computes(model, sample)
     if "run" in sample.lacks:
         with pytest.raises(ExplorerError, match="no runtime"):
+            explorer.Runner(model).infer({"x": X})
+    elif not sample.runs:
+        with pytest.raises(ExplorerError, match=rf"ir-explorer\[{sample.needs}\]"):
             explorer.Runner(model).infer({"x": X})
 
 

@@ -8,7 +8,8 @@ from explorer.ir.graph import Graph, GraphReader
 from explorer.ir.provenance import Place, Provenance
 from explorer.ir.records import Node, OpKind
 from explorer.ops.meaning import Meaning
-from explorer.plugins.dialect import Dialect
+from explorer.passes.emitter import Emitter
+from explorer.plugins.dialect import Dialect, DialectPasses
 from explorer.runtime.eager import Eager
 
 
@@ -17,6 +18,7 @@ class PyTorch(Dialect):
     signature = rb"PK\x03\x04"
     object_packages = ("torch",)
     object_options = ("args", "kwargs", "dynamic_shapes")
+    builder_opset = 10
     has_named_outputs = False
 
     def recognises(self, path: Path) -> bool:
@@ -42,7 +44,9 @@ class PyTorch(Dialect):
         return EagerModule(model)
 
     def meaning(self, kind: OpKind) -> Meaning | None:
-        return None
+        from .ops.table import meaning
+
+        return meaning(kind)
 
     def provenance(self, graph: GraphReader, node: Node) -> Provenance:
         from .notes import provenance
@@ -53,6 +57,16 @@ class PyTorch(Dialect):
         from .notes import place
 
         return place(node)
+
+    def emitter(self) -> Emitter:
+        from .emit import PyTorchEmitter
+
+        return PyTorchEmitter(self)
+
+    def passes(self) -> DialectPasses:
+        from .passes import DEFAULT
+
+        return DialectPasses(DEFAULT)
 
 
 DIALECT = PyTorch("pytorch", "PyTorch")

@@ -74,6 +74,14 @@ def written_arguments(kind: OpKind, arguments: Mapping[str, Any]) -> Sequence[st
     return ("out",) if name else ()
 
 
+def may_share(kind: OpKind) -> bool:
+    """Whether a result of the op may lie in the memory of an input."""
+    groups = _SAME, _DROPOUTS, _VIEWS, _RESHAPES, _CONVERSIONS, VIEWS_OF_EACH
+    return (
+        writes_operand(kind) or kind == WRITE_BACK or any(out_of_place(stem(kind)) in each for each in groups)
+    )
+
+
 def sharing(
     kind: OpKind, attrs: Mapping[str, Any], layouts: Callable[[], tuple[Layout, Layout] | None]
 ) -> Literal["same", "view"] | None:

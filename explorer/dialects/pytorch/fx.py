@@ -1,8 +1,10 @@
 """Reading an FX graph that is in memory. torch's own serialiser would refuse many, such as Inductor's."""
 
+import inspect
 import operator
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +13,7 @@ import torch
 
 from explorer.dialects.pytorch.program import Argument, Call, Function, Layout, Name, Program, Weight
 from explorer.dialects.pytorch.reader import read_program
-from explorer.dialects.pytorch.records import DIALECT_NAME, DTYPES
+from explorer.dialects.pytorch.records import DIALECT_NAME, DTYPES, PYTHON, op_kind
 from explorer.dialects.pytorch.sizes import Range, Sizes, example_size
 from explorer.ir.dtypes import BOOL, INT64, UINT8
 from explorer.ir.graph import Graph
@@ -145,14 +147,18 @@ class _Walk:
         schema = target._schema if isinstance(target, torch._ops.OpOverload) else None
         spelt = _target_name(node)
         names = [each.name for each in schema.arguments] if schema else []
-        names = names or (["a", "b", "c"] if spelt.startswith(("_operator.", "math.", "torch.sym_")) else [])
+        if op_kind(spelt).domain == PYTHON:
+            with suppress(ValueError):
+                names = list(inspect.signature(target).parameters)
         arguments = [
             Argument(names[index] if index < len(names) else "", self._value(each), True)
             for index, each in enumerate(node.args)
         ]
         arguments += [Argument(name, self._value(each), False) for name, each in node.kwargs.items()]
         self._meant[node] = () if schema and not schema.returns else self._results(node, node.name, example)
-        return Call(node.name, spelt, arguments, list(_leaves(self._meant[node])), _metadata(node))
+        declared = schema.arguments if schema and target.namespace != "aten" else ()
+        written = [each.name for each in declared if each.alias_info and each.alias_info.is_write]
+        return Call(node.name, spelt, arguments, list(_leaves(self._meant[node])), _metadata(node), written)
 
     def _results(self, node: torch.fx.Node | None, name: str, example: Any) -> Any:
         """Each of several goes by the name of the node that picks it, as in an archive."""

@@ -28,6 +28,7 @@ class Call(NamedTuple):
     arguments: Sequence[Argument]
     results: Sequence[Name | None]
     metadata: Mapping[str, str]
+    written: Sequence[str] = ()  # The arguments that it writes to, where its schema is at hand.
 
 
 class Layout(NamedTuple):

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
+from itertools import takewhile
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
@@ -20,8 +21,9 @@ from explorer.dialects.pytorch.records import (
     op_kind,
     ports_in,
     stem,
+    varied,
 )
-from explorer.ir.dtypes import is_float
+from explorer.ir.dtypes import FLOAT32, DType, is_float
 from explorer.ir.graph import Graph
 from explorer.ir.records import EMPTY, MAIN, Block, BlockId, Header, Node, OpKind, Problem, Value, ValueId
 from explorer.ir.tensor import Tensor
@@ -42,6 +44,7 @@ _PARAMETERS = {
 }
 _RUN_ONCE = ("cond", "wrap_with_set_grad_enabled", "wrap_with_autocast")
 _NEVER_AUTOCAST = ("type_as", "copy", "to", "_to_copy", "view_as", "reshape_as", "expand_as")
+_FACTORIES = ("zeros", "ones", "full", "empty", "arange", "linspace", "eye", "rand", "randn", "scalar_tensor")
 _ADDRESS_MEMORY = ("as_strided", "as_strided_", "as_strided_copy", "as_strided_scatter")
 
 
@@ -223,7 +226,7 @@ class _BlockReader:
         for role, body in bodies.items():
             body.close(returned[role], key)
         outputs = [None if name is None else self._result(name, key) for name in call.results]
-        written = _written_ports(kind, call.arguments, names)
+        written = _written_ports(kind, call, names)
         results = [(name, value) for name, value in zip(call.results, outputs, strict=True) if name]
         is_own_result = len(written) == len(results) == 1 and (
             aliasing.writes_operand(kind) or "out" in attrs
@@ -234,10 +237,12 @@ class _BlockReader:
             outputs += [self._value(self._unique(cell.name), cell.type, key) for cell in targets]
         if stem(kind) in _ADDRESS_MEMORY and names and names[0]:
             attrs[MEMORY_ORDER] = aliasing.memory_order(self._function.layout(names[0].text))
+        if results and attrs.get("dtype") is None:
+            attrs |= _implied_type(kind, self._function.types.get(results[0][0].text, UNKNOWN_TYPE).dtype)
         if self._autocasts and outputs and not aliasing.writes_operand(kind):
             attrs |= self._autocast(kind, attrs, inputs, outputs[0])
         blocks = {name: body.block for name, body in bodies.items()}
-        node = self._add(call.name, kind, inputs, outputs, attrs, notes, blocks or EMPTY)
+        node = self._add(call.name, varied(kind, attrs), inputs, outputs, attrs, notes, blocks or EMPTY)
         for cell, value in zip(targets, reversed(node.results[: -len(targets) - 1 : -1]), strict=True):
             cell.write(value, notes)
         if is_own_result:
@@ -353,23 +358,7 @@ class _BlockReader:
 
 def _ports(arguments: Sequence[Argument]) -> _Ports:
     """See `records` for the order of inputs."""
-    tensors = [
-        index for index, each in enumerate(arguments) if each.is_positional and _is_tensors(each.value)
-    ]
-    last = tensors[-1] if tensors else -1
     ports = _Ports([], {}, {})
-    named = []
-    for index, (name, value, is_positional) in enumerate(arguments):
-        if index == last and isinstance(value, tuple):
-            ports.names.extend(value)
-        elif (
-            is_positional
-            and index <= last
-            and (value is None or (index in tensors and isinstance(value, Name)))
-        ):
-            ports.names.append(value)
-        else:
-            named.append((name or f"argument_{index}", value))
 
     def held(name: str, value: Any) -> Any:
         if isinstance(value, Name):
@@ -382,8 +371,34 @@ def _ports(arguments: Sequence[Argument]) -> _Ports:
             return tuple([held(f"{name}_{index}", each) for index, each in enumerate(value)])
         return value
 
+    tensors = [at for at, each in enumerate(arguments) if each.is_positional and _is_tensors(each.value)]
+    last = tensors[-1] if tensors else -1
+    if tensors and isinstance(arguments[last].value, Name):
+        # A bias that is None keeps its place, which a pass may fill.
+        last += len(
+            list(takewhile(lambda each: each.is_positional and each.value is None, arguments[last + 1 :]))
+        )
+    named = []
+    for at, (name, value, is_positional) in enumerate(arguments):
+        is_single = value is None or (isinstance(value, Name) and not value.is_number)
+        if at == last and isinstance(value, tuple):
+            ports.names.extend(value)
+        elif is_positional and at <= last and is_single:
+            ports.names.append(value)
+        elif at == 0 and isinstance(value, Name):
+            named.append((name or "argument_0", held(name, value)))
+        else:
+            named.append((name or f"argument_{at}", value))
     ports.attrs.update({name: held(name, value) for name, value in named})
     return ports
+
+
+def _implied_type(kind: OpKind, dtype: DType | None) -> dict[str, DType]:
+    """Spelt out where it came from the operand, which a pass may exchange, or from torch's default type."""
+    if dtype is None:
+        return {}
+    is_default = stem(kind) in _FACTORIES and is_float(dtype) and dtype != FLOAT32
+    return {"dtype": dtype} if is_default or kind.name in ("_to_copy", "to.dtype_layout") else {}
 
 
 def _is_tensors(value: Any) -> bool:
@@ -395,9 +410,9 @@ def _is_tensors(value: Any) -> bool:
     return all(each is None or (isinstance(each, Name) and not each.is_number) for each in value)
 
 
-def _written_ports(kind: OpKind, arguments: Sequence[Argument], names: Sequence[Name | None]) -> list[int]:
-    given = {each.name: each.value for each in arguments}
-    found = [given.get(name) for name in aliasing.written_arguments(kind, given)]
+def _written_ports(kind: OpKind, call: Call, names: Sequence[Name | None]) -> list[int]:
+    given = {each.name: each.value for each in call.arguments}
+    found = [given.get(name) for name in call.written or aliasing.written_arguments(kind, given)]
     tensors = {id(each) for value in found for each in (value if isinstance(value, tuple) else [value])}
     return [port for port, name in enumerate(names) if name is not None and id(name) in tensors]
 

@@ -2,11 +2,13 @@
 
 Tensors that are passed by position are the first inputs, and fill in order the operator's arguments that no
 attribute names; a list of tensors takes all that are left. Every other argument is an attribute. Where that
-is computed, or holds something computed, a `Port` stands for one of the later inputs.
+is computed, or holds something computed, a `Port` stands for one of the later inputs. Only the operator's
+very first argument is the first input even so.
 """
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from enum import IntEnum
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -38,6 +40,7 @@ DTYPE_NAMES = {
 }  # fmt: skip
 DTYPES: Mapping[str, DType] = {name: np.dtype(name) for name in DTYPE_NAMES.values()}
 
+_SCALING = frozenset({"add", "sub", "subtract", "convolution", "_convolution"})
 _PYTHON_MODULES = ("_operator.", "operator.", "math.", "torch.sym_", "torch._sym_")
 
 
@@ -50,6 +53,15 @@ class Port:
 
     def __repr__(self) -> str:
         return f"input {self.index}"
+
+
+class Variant(IntEnum):
+    """A kind's `version`. ATen has no opsets, but an argument can change what passes may assume of an op."""
+
+    PLAIN = 0
+    ALTERED = 1  # It scales an operand, or is transposed.
+    DRAWING = 2  # It has dropout inside.
+    AUTOCAST = 3
 
 
 class Notes(NamedTuple):
@@ -68,6 +80,17 @@ def op_kind(target: str) -> OpKind:
     if target.startswith(_PYTHON_MODULES):
         return OpKind(DIALECT_NAME, name, PYTHON)
     return OpKind(DIALECT_NAME, name, module or "function")
+
+
+def varied(kind: OpKind, attrs: Mapping[str, Any]) -> OpKind:
+    """The kind, in the variant that these attributes make of it."""
+    if attrs.get("dropout_p") or (attrs.get("dropout") and attrs.get("train")):
+        return kind._replace(version=Variant.DRAWING.value)
+    if AUTOCAST in attrs:
+        return kind._replace(version=Variant.AUTOCAST.value)
+    if stem(kind) in _SCALING and (attrs.get("alpha", 1) != 1 or attrs.get("transposed")):
+        return kind._replace(version=Variant.ALTERED.value)
+    return kind
 
 
 def stem(kind: OpKind) -> str:

@@ -43,6 +43,8 @@ def merge_duplicate_constants(rewriter: Rewriter) -> None:
         tensor = graph.constant(value.id) if value.id in graph.values else None
         if tensor is None or tensor.missing or not graph.users(value.id) or graph.is_output(value.id):
             continue
+        if rewriter.off_limits and not rewriter.off_limits.keys().isdisjoint(graph.users(value.id)):
+            continue  # Such a reader may write to it.
         scopes = list(graph.enclosing(value.block))
         producer = graph.producer(value.id)
         if scopes[-1] != MAIN or (producer and (producer.controls or not is_droppable(graph, producer))):

@@ -42,7 +42,10 @@ def _sole_part(op: Op) -> int | None:
         return 0
     shapes = [op.shape(index) for index in range(len(op.operands))]
     filled = [index for index, shape in enumerate(shapes) if shape[op.axis(len(shape))] != 0]
-    return filled[0] if len(filled) == 1 and _keeps_shape(op, filled[0]) else None
+    if len(filled) != 1 or not _keeps_shape(op, filled[0]):
+        return None
+    # An empty part may still promote the type.
+    return filled[0] if op.dtype(filled[0]) is None or _keeps_dtype(op, filled[0]) else None
 
 
 _QUANTIZED = "it is part of a quantised op"

@@ -7,10 +7,10 @@ import numpy as np
 
 from explorer.ir import dims
 from explorer.ir.dims import Dim
-from explorer.ir.dtypes import INT64
+from explorer.ir.dtypes import INT64, same_dtype
 from explorer.ir.graph import GraphReader
 from explorer.ir.records import BlockId, Node, ValueId
-from explorer.ops.apply import known_fact, proven_fact
+from explorer.ops.apply import known_fact, output_facts, proven_fact
 from explorer.ops.creation import MEASURING
 from explorer.ops.elementwise import COMPARISONS, broadcast_shapes
 from explorer.ops.meaning import Trait, is_pure, meaning
@@ -106,11 +106,17 @@ def _drop_expand(rewriter: Rewriter, node: Node) -> None:
             without = reduce(broadcast_shapes, shapes) if len(shapes) == len(inputs) else None
         except Conflict:
             continue
-        if same_shape(without, shape_of(graph, reader.outputs[0])):
+        if same_shape(without, shape_of(graph, reader.outputs[0])) and _keeps_dtype(graph, reader, inputs):
             with rewriter.rewrite(f"{reader.label} broadcasts to that shape by itself", node, reader):
                 rewriter.check_free(node)
                 check_removable(rewriter, node)
                 rewriter.update(reader, inputs)
+
+
+def _keeps_dtype(graph: GraphReader, node: Node, inputs: Sequence[ValueId | None]) -> bool:
+    """Where types are promoted, a scalar has less say than a tensor."""
+    before, after = (output_facts(graph, each)[0] for each in (node, node._replace(inputs=tuple(inputs))))
+    return same_dtype(before.type.dtype, after.type.dtype)
 
 
 def _broadcasts(node: Node) -> bool:
