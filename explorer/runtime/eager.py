@@ -16,6 +16,7 @@ class Call(NamedTuple):
     number: int  # Among this module's calls, from 0.
     caller: "Call | None"
     line: SourceFrame | None  # Where the user's code made the call.
+    is_foldable: bool = False  # Whether exporters fold it into a layer's weights, as they do a batch norm.
 
 
 class Handed(Protocol):

@@ -152,7 +152,9 @@ class _Run(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
     def _enter(self, module: Any, args: Any, kwargs: Any) -> None:
         path, caller = self._paths[module], self.stack[-1] if self.stack else None
         line = _users_line() if caller else _first_line(module)
-        self.stack.append(Call(path, type(module).__name__, self._calls[path], caller, line))
+        self.stack.append(
+            Call(path, type(module).__name__, self._calls[path], caller, line, hasattr(module, "running_var"))
+        )
         self._calls[path] += 1
         self._tell("input", _tensors((args, kwargs)))
 

@@ -69,7 +69,8 @@ def _at_the_border(follower: Follower, matches: Sequence[Match], match: Match) -
         return Blame(
             node, call, line or call.line, _fused_with(match, () if borders.is_blind else match.fused)
         )
-    if not match.is_exact and any(each.is_exact and each.value == match.value for each in matches):
+    is_right = any(each.is_exact and each.value == match.value for each in matches)
+    if is_right and not match.is_exact and not call.is_foldable:
         caller = call.caller
         while caller.caller is not None and caller.path not in borders.with_nodes:
             caller = caller.caller
