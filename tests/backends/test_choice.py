@@ -172,7 +172,10 @@ def test_the_commands_take_both(conv_net, capsys):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"runtime": "tensorrt"}, "no backend named 'tensorrt'.*onnxruntime, openvino, paddle, pytorch, tensorflow"),
+        (
+            {"runtime": "tensorrt"},
+            "no backend named 'tensorrt'.*onnxruntime, openvino, paddle, pytorch, tensorflow",
+        ),
         ({"runtime": 3}, "no backend named 3"),
         ({"runtime": "paddle"}, "paddle does not take ONNX models; choose from onnxruntime, openvino$"),
         ({"optimize": "all"}, "optimize is True or False, not 'all'"),

@@ -204,7 +204,11 @@ def test_inputs_that_do_not_fit_are_refused(models, exported):
     ("family", "exporter", "size"),
     [
         ("Dinov2", "dynamo", {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2}),
-        ("ResNet", "tracing", {"embedding_size": 8, "hidden_sizes": [8, 16], "depths": [1, 2]}),
+        (
+            "ResNet",
+            "tracing",
+            {"embedding_size": 8, "hidden_sizes": [8, 16], "depths": [1, 2], "layer_type": "basic"},
+        ),
     ],
     ids=["DINOv2", "ResNet"],
 )
