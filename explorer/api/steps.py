@@ -110,7 +110,7 @@ class Step(Immutable):
     @property
     def rewrites(self) -> Sequence[Rewrite]:
         """Each with its `reason`, `source` line, and the nodes `added`, `removed` and `changed`."""
-        return self.ir.rewrites
+        return list(self.ir.rewrites)
 
     @property
     def patterns(self) -> Patterns:

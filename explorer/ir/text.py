@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
+from typing import Literal, TypeAlias
 
 import numpy as np
 
@@ -17,6 +18,11 @@ from explorer.ir.types import UNKNOWN_TYPE
 
 _PLAIN_NAME = re.compile(r"[\w./:\-]+")
 _ATTRIBUTE_WIDTH = 60
+
+LineKind: TypeAlias = Literal["opening", "constant", "node", "closing"]
+Line: TypeAlias = tuple[
+    LineKind, int, int
+]  # With the id of its block, value or node, and how deep it stands.
 
 
 def counted(count: int, noun: str) -> str:
@@ -50,25 +56,45 @@ def node_text(graph: GraphReader, node: Node) -> str:
     return f"{results} = {call}" if results else call
 
 
+def graph_lines(graph: Graph, constants: bool = True) -> Iterator[Line]:
+    """Which lines the graph's text has, in order."""
+    initializers: dict[BlockId, list[ValueId]] = {}
+    for value in graph.values if constants else ():
+        if value.producer is None and value.tensor is not None:
+            initializers.setdefault(value.block, []).append(value.id)
+
+    def block_lines(key: BlockId, depth: int) -> Iterator[Line]:
+        yield "opening", key, depth
+        yield from (("constant", value, depth + 1) for value in initializers.get(key, ()))
+        for node in graph.order(key):
+            yield "node", node.id, depth + 1
+            for body in node.bodies.values():
+                yield from block_lines(body, depth + 2)
+        yield "closing", key, depth + 1
+
+    for root in MAIN, *graph.header.functions.values():
+        yield from block_lines(root, 0)
+
+
+def line_text(graph: Graph, kind: LineKind, key: int) -> str:
+    if kind == "node":
+        return node_text(graph, graph.nodes[key])
+    if kind == "constant":
+        return f"{value_text(graph, key)} = {graph.values[key].tensor}"
+    block = graph.blocks[key]
+    if kind == "closing":
+        return f"return {', '.join(value_text(graph, value) for value in block.outputs)}"
+    if block.owner is not None:
+        titles = (name for name, body in graph.nodes[block.owner].bodies.items() if body == key)
+    else:
+        titles = (f"function {name}" for (_, name), body in graph.header.functions.items() if body == key)
+    return f"{next(titles, 'graph')}({', '.join(value_text(graph, value, True) for value in block.inputs)}):"
+
+
 def graph_text(graph: Graph, limit: int | None = None) -> str:
     """The whole graph, or its first `limit` lines."""
-    initializers: dict[BlockId, list[str]] = {}
-    for value in graph.values:
-        if value.producer is None and value.tensor is not None and limit is None:
-            initializers.setdefault(value.block, []).append(f"{value_text(graph, value.id)} = {value.tensor}")
-
-    def block_lines(title: str, key: BlockId, indent: str) -> Iterator[str]:
-        block = graph.blocks[key]
-        yield f"{indent}{title}({', '.join(value_text(graph, value, True) for value in block.inputs)}):"
-        yield from (f"{indent}  {line}" for line in initializers.get(key, ()))
-        for node in graph.order(key):
-            yield f"{indent}  {node_text(graph, node)}"
-            for name, body in node.bodies.items():
-                yield from block_lines(name, body, indent + "    ")
-        yield f"{indent}  return {', '.join(value_text(graph, value) for value in block.outputs)}"
-
-    roots = {"graph": MAIN} | {f"function {name}": key for (_, name), key in graph.header.functions.items()}
-    return _join((line for title, key in roots.items() for line in block_lines(title, key, "")), limit)
+    lines = graph_lines(graph, constants=limit is None)
+    return _join(("  " * depth + line_text(graph, kind, key) for kind, key, depth in lines), limit)
 
 
 def diff_summary(diff: Diff) -> str:

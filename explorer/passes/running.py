@@ -16,6 +16,7 @@ from explorer.passes.base import Pass
 from explorer.passes.failure import PassFailedError, calls_of
 from explorer.passes.journal import Declined, Edit, Place, Rewrite, Source, replay
 from explorer.passes.printing import Printed, keeping_output
+from explorer.passes.retyping import Retypings
 from explorer.passes.rewriter import Evaluator, Rewriter
 from explorer.shapes.infer import infer
 from explorer.support.errors import Cancelled, ExplorerError
@@ -38,17 +39,18 @@ class Outcome:
 
     @cached_property
     def rewrites(self) -> Sequence[Rewrite]:
-        return list(self._derive_rewrites()) if self.recorded is None else self.recorded
+        with collector_paused():
+            return self._derive_rewrites() if self.recorded is None else self.recorded
 
     def graph_after(self, count: int) -> Graph:
         """The graph once the first `count` rewrites are made."""
         return self.graph if count >= len(self.rewrites) else replay(self.start, self.rewrites[:count])
 
-    def _derive_rewrites(self) -> Iterator[Rewrite]:
+    def _derive_rewrites(self) -> Sequence[Rewrite]:
         """Inference, which changes facts alone, reads as one rewrite a node; anything else as one in all."""
         before, after = self.start, self.graph
         if before is after:
-            return
+            return []
         code = getattr(self.applied and self.applied.function, "__code__", None)
         source = Source(code.co_filename, code.co_firstlineno) if code else Source("", 0)
         edits = [
@@ -56,23 +58,11 @@ class Outcome:
             *_edits("value", before.values, after.values),
             *_edits("block", before.blocks, after.blocks),
         ]
-        facts = {edit[1]: edit for edit in _edits("fact", before.facts, after.facts)}
-        if edits:
-            reason = (self.applied and self.applied.summary) or "the graph was replaced"
-            header: Edit = "header", 0, before.header, after.header
-            yield Rewrite(reason, (), source, (*edits, *facts.values(), header))
-            return
-        carried: list[Edit] = []  # Facts that change no type travel with the next that does.
-        nodes: list[Node | None] = [None, *after.walk()]
-        for node in nodes:
-            results = node.outputs if node else [key for key in facts if after.values[key].producer is None]
-            made = [key for key in results if key is not None and key in facts]
-            carried += [facts[key] for key in made]
-            retyped = [key for key in made if before.type(key) != after.type(key)]
-            if retyped:
-                reason = ", ".join(f"{after.values[key].name} is {after.type(key)}" for key in retyped[:4])
-                yield Rewrite(reason, (node.id,) if node else (), source, tuple(carried))
-                carried = []
+        if not edits:
+            return Retypings(before, after, source)
+        reason = (self.applied and self.applied.summary) or "the graph was replaced"
+        header: Edit = "header", 0, before.header, after.header
+        return [Rewrite(reason, (), source, (*edits, *_edits("fact", before.facts, after.facts), header))]
 
 
 def _edits(place: Place, before: Table[Any], after: Table[Any]) -> list[Edit]:

@@ -1,6 +1,7 @@
 """One point in a history."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -137,6 +138,15 @@ class Step:
         if self.part is not None:
             self.part.whole = None
             self.part = None
+
+    @contextmanager
+    def seen_whole(self) -> Iterator[None]:
+        """For whoever walks the branch: the step after a part did not start from that part."""
+        part, self.part = self.part, None
+        try:
+            yield
+        finally:
+            self.part = part
 
     def line(self) -> list["Step"]:
         """The steps from the loaded graph to this one."""

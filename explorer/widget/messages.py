@@ -87,6 +87,9 @@ class StepInfo(Struct, omit_defaults=True):
     options: str = ""
     off: bool = False
     idle: bool = False
+    dull: bool = False  # "Next pass" goes past it.
+    inside: bool = False  # It is shown with only its first rewrites.
+    printed: int = 0  # Lines.
     skipped: str | None = None
     note: str | None = None
     partial: Literal["pipeline", "alone"] | None = None  # Half done; "pipeline" if it is still upcoming.
@@ -109,6 +112,7 @@ class History(Struct):
     branch: int
     idle: dict[int, tuple[int, float | None]]  # In a trace: the idle passes after a step, and their time.
     verified: str | None  # What the last verification ran on.
+    has_failed: bool  # Whether a pass failed in the last command.
 
 
 class Opening(Struct):
@@ -170,6 +174,7 @@ class NamedGraph(Struct):
 class StepFacts(Struct):
     doc: str | None
     rewrites: int
+    reach: int  # How many can be gone through, those that are not made yet included.
     declined: int
 
 

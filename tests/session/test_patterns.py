@@ -6,18 +6,7 @@ import pytest
 import explorer
 from explorer import examples
 from explorer.cli import main
-
-
-def chain(layers, activation=True):
-    """Convolutions with batch norms, one after another."""
-    rng, b = np.random.default_rng(0), explorer.GraphBuilder("onnx", "chain")
-    x = b.input("x", "f32", [1, 2, 4, 4])
-    for n in range(layers):
-        x = b.op("Conv", x, rng.random((2, 2, 1, 1), np.float32), name=f"layer{n}/Conv")
-        x = b.op("BatchNormalization", x, *rng.random((4, 2), np.float32), name=f"layer{n}/Norm")
-        x = b.op("Relu", x, name=f"layer{n}/Relu") if activation else x
-    b.output(b.op("Abs", x, name="end"), "y")
-    return b.build()
+from tests.helpers.chains import conv_chain
 
 
 def edits(patterns):
@@ -25,7 +14,7 @@ def edits(patterns):
 
 
 def test_rewrites_are_grouped_with_their_count_and_reason():
-    step = explorer.explore(chain(20).infer_shapes(), []).apply("fuse_conv_batch_norm")
+    step = explorer.explore(conv_chain(20).infer_shapes(), []).apply("fuse_conv_batch_norm")
     line = "Conv + BatchNormalization → Conv, ×20: scaling the weights scales the result"
     assert repr(step.patterns) == line
     assert str(step) == f"{step!r}\n  {line}" and "\n" not in repr(step)
@@ -35,7 +24,7 @@ def test_rewrites_are_grouped_with_their_count_and_reason():
 @pytest.mark.parametrize("activation", [True, False])
 @pytest.mark.parametrize("source", ["diff", "files", "onnxruntime"])
 def test_the_same_is_derived_where_there_is_no_journal(tmp_path, source, activation):
-    model = chain(7, activation)
+    model = conv_chain(7, activation)
     step = explorer.explore(model, []).apply("fuse_conv_batch_norm")
     if source == "diff":
         patterns = step.diff.patterns
@@ -104,7 +93,7 @@ def test_edits_that_add_and_remove_no_op_are_told():
 
 def test_the_commands_print_the_patterns(tmp_path, capsys):
     a, b = str(tmp_path / "a.onnx"), str(tmp_path / "b.onnx")
-    chain(3).save(a)
+    conv_chain(3).save(a)
     for command in ["run", a, "-o", b], ["diff", a, b, "--summary"], ["trace", a, "onnxruntime"]:
         main(command)
         assert "Conv + BatchNormalization → Conv, ×3" in capsys.readouterr().out

@@ -46,9 +46,9 @@ class ChangePattern:
 
     @cached_property
     def reason(self) -> str:
-        """Without the names and numbers in it, if those differ from place to place."""
+        """An example, if the names and numbers in it differ from place to place."""
         first = self.instances[0].reason
-        return first if all(each.reason == first for each in self.instances) else _general(first)
+        return first if all(each.reason == first for each in self.instances) else f"e.g. {first}"
 
     def __repr__(self) -> str:
         told = f"{self.title}, ×{self.count:,}"
@@ -75,6 +75,8 @@ def pattern_lines(patterns: Sequence[ChangePattern], most: int | None = None) ->
 
 def _grouped(instances: Iterable[Instance]) -> list[ChangePattern]:
     def key(each: Instance) -> object:
+        if not (each.before or each.after):
+            return *each.words, _general(each.reason)
         old, new = (tuple(sorted([node.kind.name for node in side])) for side in (each.before, each.after))
         return old or each.words[0], new or each.words[1], _general(each.reason)
 
@@ -84,7 +86,7 @@ def _grouped(instances: Iterable[Instance]) -> list[ChangePattern]:
 
 @lru_cache(maxsize=256)
 def _general(reason: str) -> str:
-    return _PARTICULARS.sub(lambda found: {"'": "'…'", "[": "[…]"}.get(found[0][0], "…"), reason)
+    return _PARTICULARS.sub("…", reason)
 
 
 def _ops_text(nodes: Sequence[Node]) -> str:

@@ -57,7 +57,8 @@ def changed_ports(diff: Diff) -> Iterator[Instance]:
 def _type_words(old: Type, new: Type) -> tuple[str, str]:
     if old.dtype is not None and new.dtype is not None and old.dtype != new.dtype:
         return dtype_name(old.dtype), dtype_name(new.dtype)
-    return _knowledge(old), _knowledge(new)
+    was, now = _knowledge(old), _knowledge(new)
+    return was, f"another {now}" if now == was else now
 
 
 def _knowledge(known: Type) -> str:

@@ -15,4 +15,6 @@ from explorer.widget.panels import (  # noqa: F401
     pipeline,
     shapes,
     state,
+    steps,
+    text,
 )

@@ -23,7 +23,8 @@ _ROWS_OF_A_PAIR = 100
 def step_facts(viewer: Viewer, step: int) -> StepFacts:
     shown = _step(viewer, step)
     doc = shown.applied.summary if shown.applied else None
-    return StepFacts(doc, len(shown.rewrites), len(shown.declined))
+    reach = viewer.session.reach(min(step, len(viewer.session.line) - 1))
+    return StepFacts(doc, len(shown.rewrites), reach, len(shown.declined))
 
 
 @request("listing")
@@ -40,7 +41,8 @@ def rewrite_list(viewer: Viewer, step: int, text: str = "", most: int = RECORDED
             row.mark, row.tag = "conflict", f"at fault · {row.tag}"
         return row
 
-    return listing(sorted(places, key=lambda place: place != blamed), describe, text, most)
+    ordered = places if blamed is None else sorted(places, key=lambda place: place != blamed)
+    return listing(ordered, describe, text, most)
 
 
 @request("listing")
@@ -60,7 +62,7 @@ def difference_list(
 @request("live")
 def branch_steps(viewer: Viewer) -> list[NamedGraph]:
     """The steps that only other branches have."""
-    seen, found = set(viewer.session.steps), []
+    seen, found = set(viewer.session.line), []
     for branch, line in enumerate(viewer.session.branches, 1):
         found += [
             NamedGraph(viewer.number(step.graph), f"branch {branch}, step {index}: {step.name}")

@@ -42,6 +42,7 @@ def history_state(viewer: Viewer, revision: int) -> messages.History:
         branch=session.branch,
         idle=_idle_totals(session),
         verified=None if report is None else " on ".join(filter(None, (report.runtime, report.inputs))),
+        has_failed=viewer.session.failure is not None,
     )
 
 
@@ -57,6 +58,8 @@ def numbered_upcoming(session: History) -> list[tuple[Pass, int]]:
 def _step_info(viewer: Viewer, step: Step) -> messages.StepInfo:
     if step.parent is None and step not in _first_summaries:
         _first_summaries[step] = step.summary
+    whole = step.whole or step
+    found = step.found or whole.found
     return messages.StepInfo(
         name=step.name,
         graph=viewer.number(step.graph),
@@ -65,11 +68,14 @@ def _step_info(viewer: Viewer, step: Step) -> messages.StepInfo:
         options=_options_text(step.applied) if step.applied else "",
         off=step.applied is not None and not step.applied.enabled,
         idle=step.parent is not None and not (step.diff or step.note or step.shown),
+        dull=step.parent is not None and not step.is_worth_a_look,
+        inside=step is not whole,
+        printed=len(step.printed),
         skipped=step.skipped or None,
         note=step.note or None,
-        partial=None if step.shown is None else "pipeline" if step.from_pipeline else "alone",
-        verdict=step.found.verdict if step.found else None,
-        reason=step.found.reason if step.found else None,
+        partial=None if whole.shown is None else "pipeline" if whole.from_pipeline else "alone",
+        verdict=found.verdict if found else None,
+        reason=found.reason if found else None,
         measurements=[messages.Measured(kind, id(each)) for kind, each in step.measurements.items()],
     )
 
@@ -110,16 +116,42 @@ def step(viewer: Viewer) -> None:
 
 @request("command")
 def step_to_change(viewer: Viewer) -> None:
-    while (made := viewer.session.step()) is not None and not made.diff:
+    while (made := viewer.session.step()) is not None and not made.is_worth_a_look:
         pass
 
 
 @request("command")
 def step_rewrite(viewer: Viewer) -> Row | None:
     """Goes past passes with nothing to do, and answers with the rewrite that was made."""
-    while (made := viewer.session.step_rewrite()) is not None and not made.diff and not made.rewrites:
+    while (made := viewer.session.step_rewrite()) is not None and not made.is_worth_a_look:
         pass
-    return rewrite_row(made.rewrites[-1], made) if made and made.rewrites else None
+    return _last_rewrite(viewer) if made else None
+
+
+@request("command")
+def undo_rewrite(viewer: Viewer) -> Row | None:
+    """The inverse of `step_rewrite`."""
+    session = viewer.session
+
+    def leave_idle_steps() -> None:
+        while session.index and not session.current.is_worth_a_look:
+            session.undo_rewrite()
+
+    leave_idle_steps()
+    session.undo_rewrite()
+    leave_idle_steps()
+    return _last_rewrite(viewer)
+
+
+@request("command")
+def goto_rewrite(viewer: Viewer, index: int, rewrites: int) -> Row | None:
+    viewer.session.goto(index, rewrites)
+    return _last_rewrite(viewer)
+
+
+def _last_rewrite(viewer: Viewer) -> Row | None:
+    step = viewer.session.current
+    return rewrite_row(step.rewrites[-1], step) if step.rewrites else None
 
 
 @request("command")

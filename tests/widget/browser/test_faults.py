@@ -15,7 +15,7 @@ CLICK = (
 
 def test_a_reloaded_page_goes_on_where_it_was(notebook):
     notebook.run("session = explorer.explore(examples.conv_net())\nsession")
-    Screen(notebook.page).click("Next pass").click("Next pass").shows_step(2)
+    Screen(notebook.page).click("Next pass").shows_step(2)
     notebook.page.evaluate("() => jupyterapp.commands.execute('docmanager:save')")
     notebook.page.reload()
     notebook.page.wait_for_function(KERNEL_READY)
@@ -32,9 +32,9 @@ def test_fast_clicks_while_a_cell_runs_all_count(notebook, tmp_path):
         screen.root.evaluate(CLICK, ["Next pass"] * 6)
     finally:
         gate.touch()
-    screen.shows_step(6).root.evaluate(CLICK, ["Previous pass"] * 3 + ["Next pass"])
-    screen.shows_step(4)
-    assert notebook.run("print(session.index, len(session.steps), len(session.branches))") == "4 7 1"
+    screen.shows_step(11).root.evaluate(CLICK, ["Previous pass"] * 3 + ["Next pass"])  # The sixth that acts.
+    screen.shows_step(5)
+    assert notebook.run("print(session.index, len(session.steps), len(session.branches))") == "5 12 1"
 
 
 def test_twenty_widgets_work_and_leave_nothing(notebook):
@@ -46,8 +46,8 @@ def test_twenty_widgets_work_and_leave_nothing(notebook):
     expect(notebook.page.locator(".explorer")).to_have_count(20)
     for index in 0, 19:
         notebook.page.locator(".explorer").nth(index).scroll_into_view_if_needed()
-        Screen(notebook.page, index).click("Next pass").shows_step(1)
-    assert notebook.run("print(sum(each.index for each in sessions))") == "2"
+        Screen(notebook.page, index).click("Next pass").shows_step(2)
+    assert notebook.run("print(sum(each.index for each in sessions))") == "4"
     notebook.run(
         "kept = [weakref.ref(each.ir) for each in sessions]\n[each.widget.close() for each in sessions];"
     )

@@ -11,7 +11,7 @@ from tests.helpers.browser import Screen
 
 pytestmark = pytest.mark.browser
 
-PASSES = ["infer_shapes", "fuse_pad_conv", "fuse_matmul_add", "infer_shapes", "eliminate_dead_code"]
+PASSES = ["infer_shapes", "fuse_pad_conv", "fuse_matmul_add", "eliminate_dropout", "eliminate_dead_code"]
 STEPPED = f"session = explorer.explore(examples.conv_net(), {PASSES}).run()\nsession.goto(1)"
 UNSTEPPED = f"session = explorer.explore(examples.conv_net(), {PASSES})"
 DECODED = (

@@ -40,7 +40,7 @@ def test_the_notebooks_shortcuts_work_from_the_graph_a_button_and_a_field(notebo
     screen.press("Control+Shift+c")
     expect(page.locator(".lm-CommandPalette-input")).to_be_focused()
     page.keyboard.press("Escape")
-    screen.click("Next pass").shows_step(1).root.focus()
+    screen.click("Next pass").shows_step(2).root.focus()
     page.keyboard.press("Control+Enter")
     screen.shows_step(0)
 

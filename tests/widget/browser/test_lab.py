@@ -18,10 +18,10 @@ def test_open_step_inspect_and_watch_a_variable(notebook):
     screen = Screen(notebook.page)
     assert screen.painted == 0 and {"x", "ReadValue", "Add", "Assign", "sum"} <= set(screen.texts())
 
-    screen.click("Next pass").shows_step(1)
-    assert notebook.run("print(session.index, session.widget.step)") == "1 1"
+    screen.click("Next pass").shows_step(2)
+    assert notebook.run("print(session.index, session.widget.step)") == "2 2"
     last = int(notebook.run("print(len(session.run().steps) - 1)"))
-    screen.shows_step(last).click("Previous pass").shows_step(last - 1)
+    screen.shows_step(last).press("P").shows_step(last - 1).click("Previous pass").shows_step(2)
     assert "1×4" in screen.texts()
 
     screen.wait_for_text("not written yet")
@@ -41,7 +41,7 @@ def test_python_drives_two_views_of_one_session(notebook):
     )
     first, second = Screen(notebook.page), Screen(notebook.page, 1)
     second.click("Next pass")
-    first.shows_step(1)
+    first.shows_step(2)
     notebook.run("session.widget.selected = session.graph.search('op:Softmax')[0].name")
     first.wait_for_text("Softmax")
     expect(first.panel("Node").locator("h3")).to_contain_text("Softmax")

@@ -14,6 +14,7 @@ from onnx import helper
 
 import explorer
 from explorer import examples
+from explorer.ir.text import graph_lines
 from tests.helpers.browser import new_page
 from tests.helpers.drawings import QUERIES, drawing, hostile, with_bodies
 from tests.helpers.requests import Page
@@ -100,6 +101,17 @@ def test_lists_are_filtered_alike(both):
             yield "origin_list", {"graph": last, **narrowing}
             yield from (("type_list", {"graph": last, "tag": tag, **narrowing}) for tag in ("", "new"))
             yield from (("rewrite_list", {"step": at, **narrowing}) for at in range(len(session.steps)))
+
+    for request, live, offline in both(session, requests):
+        assert offline == live, request
+
+
+def test_the_text_reads_alike(both):
+    session = explorer.explore(examples.tiny_decoder()).run()
+
+    def requests(kernel):
+        for number, graph in graphs(kernel):
+            yield "text_lines", {"graph": number, "lines": [line[:2] for line in graph_lines(graph)]}
 
     for request, live, offline in both(session, requests):
         assert offline == live, request

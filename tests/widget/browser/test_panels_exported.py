@@ -26,7 +26,7 @@ def test_idle_passes_fold_away_and_skipped_ones_say_why(show):
     expect(screen.root.locator(".passes")).to_contain_text(f"skipped: {session.steps[1].skipped}")
     screen.press("h")
     expect(names).to_have_text([step.name for step in session.steps])
-    screen.press("P")
+    screen.press("p")
     assert screen.painted == max(at for at, step in enumerate(session.steps[:-1]) if step.diff)
 
 
@@ -37,11 +37,11 @@ def test_a_step_that_changes_nothing_says_why(show):
     screen = show(session)
     notice = screen.root.locator(".notice")
     expect(notice).to_be_hidden()
-    screen.click("Next pass").shows_step(1)
+    screen.press("N").shows_step(1)
     expect(notice).to_contain_text(f"transformations_config was skipped: {session.steps[1].skipped}")
     screen.click_button("To the next change ›").shows_step(2)
     expect(notice).to_be_hidden()
-    screen.click("Next pass").shows_step(3)
+    screen.press("N").shows_step(3)
     expect(notice).to_contain_text("eliminate_dead_code made no change")
 
 
@@ -153,7 +153,7 @@ def test_errors_verdicts_and_watched_tensors_are_kept(show):
 
     session = explorer.explore(examples.conv_net(), pipeline=["infer_shapes", leaky]).run()
     session.verify()
-    jump = session.errors(show=False).jumps[0]
+    jump = session.errors(show=False).ranked[0]
     session.runner.infer(watch=[jump.tensor])
     screen = show(session)
     expect(screen.root.locator(".passes .foot")).to_have_text("✗ Step 2 differs")

@@ -32,7 +32,7 @@ def test_clicks_edit_the_pipeline_and_become_python(notebook):
     expect(field).to_have_value("lots")
     field.fill("123")
     field.press("Enter")
-    screen.settle().press("n", "n", "r")
+    screen.settle().press("N", "N", "r")
     expect(screen.root.locator('.pass[aria-current="true"]')).to_contain_text("rewrite 1 of 2")
     screen.press("y")
     source = screen.root.get_by_label("steps.py").input_value()
@@ -79,11 +79,11 @@ def test_fast_clicks_each_count_once(notebook):
     screen = opened(notebook, "examples.conv_net()")
     screen.panel("Changes")
     screen.root.get_by_label("Next pass").evaluate(
-        "button => { for (let n = 0; n < 9; n++) button.click(); }"
+        "button => { for (let n = 0; n < 8; n++) button.click(); }"
     )
-    screen.shows_step(9)
-    assert notebook.run("print(len(session.steps), session.index)") == "10 9"
-    expect(screen.panel("Changes").locator("h3")).to_contain_text("step 9")
+    screen.shows_step(13)
+    assert notebook.run("print(len(session.steps), session.index)") == "14 13"
+    expect(screen.panel("Changes").locator("h3")).to_contain_text("step 13")
     expect(screen.root.get_by_role("alert")).to_be_hidden()
 
 

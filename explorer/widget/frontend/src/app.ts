@@ -124,7 +124,8 @@ export class App {
   /** Whether there is a step to go forward to, or a pass to run. */
   get hasNext(): boolean {
     const { index, steps, upcoming } = this.history;
-    return index < steps.length - 1 || (this.live && (upcoming.length > 0 || !!this.step.partial));
+    const { partial, inside } = this.step;
+    return index < steps.length - 1 || (this.live && (upcoming.length > 0 || !!(partial || inside)));
   }
 
   get selectedNode(): number | undefined {
@@ -194,6 +195,8 @@ export class App {
   /** A recorded step is shown at once, even while the kernel is busy. */
   async goto(index: number): Promise<void> {
     if (index < 0 || index >= this.history.steps.length || index === this.history.index) return;
+    // Only the kernel has the whole of a step that is shown in part.
+    if (this.live && this.step.inside) return void (await this.command("goto", { index }));
     this.adopt({ ...this.history, index });
     if (!this.live) return;
     this.pendingMoves++;
@@ -202,23 +205,25 @@ export class App {
     this.receive(this.latest);
   }
 
+  /** The nearest step in that direction that did or said something. Past the last, the number of steps. */
+  stepWorthALook(by: number): number {
+    const { index, steps } = this.history;
+    let at = index + by;
+    while (steps[at]?.dull) at += by;
+    return at;
+  }
+
+  /** Forward, past the steps that show nothing. */
   next(): void {
-    const { index, steps } = this.history;
-    if (index < steps.length - 1) this.goto(index + 1);
-    else if (this.live) this.command("step");
+    const [at, { length }] = [this.stepWorthALook(1), this.history.steps];
+    if (this.live && (at === length || this.step.inside)) this.command("step_to_change");
+    else this.goto(Math.min(at, length - 1));
   }
 
-  /** Forward, past the steps that change nothing. */
-  nextChange(): void {
+  nextOne(): void {
     const { index, steps } = this.history;
-    const at = steps.findIndex(({ idle }, at) => at > index && !idle);
-    if (at < 0 && this.live) this.command("step_to_change");
-    else this.goto(at < 0 ? steps.length - 1 : at);
-  }
-
-  previousChange(): void {
-    const { index, steps } = this.history;
-    this.goto(steps.findLastIndex(({ idle }, at) => at < index && !idle));
+    if (this.live && (index === steps.length - 1 || this.step.inside)) this.command("step");
+    else this.goto(index + 1);
   }
 
   /** Compare the current step with another, or with null, the one before it. Needs a kernel. */

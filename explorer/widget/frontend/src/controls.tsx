@@ -25,6 +25,10 @@ export const ICONS = {
   left: "M2 3h12v10H2zM6 3v10",
   right: "M2 3h12v10H2zM10 3v10",
   stepOver: "M2 9a5.5 5.5 0 0 1 11-1.5M13.5 4v3.7H9.8M8 12.5v.1",
+  stepBack: "M14 9A5.5 5.5 0 0 0 3 7.5M2.5 4v3.7h3.7M8 12.5v.1",
+  up: "M4 10l4-4 4 4",
+  down: "M4 6l4 4 4-4",
+  text: "M2.5 3.5h8M5 6.5h8.5M5 9.5h6M2.5 12.5h5",
   funnel: "M2 3h12L9.5 8.5V13l-3-1.5v-3z",
   code: "M5.5 4.5 2 8l3.5 3.5M10.5 4.5 14 8l-3.5 3.5",
 };

@@ -4,7 +4,7 @@ import { useLayoutEffect, useState } from "preact/hooks";
 import type { App } from "./app";
 import { Tool } from "./controls";
 import type { GraphView } from "./graph/view";
-import { Page, useApp, useDismissal } from "./hooks";
+import { Page, useApp, useDismissal, useRemembered } from "./hooks";
 import { HelpCard, useKeys } from "./keys";
 import { Legend, OverlayMenu, useOverlay } from "./legend";
 import { ExportMenu, ViewMenu } from "./menus";
@@ -15,6 +15,7 @@ import { SearchBox, SearchResults, useSearch } from "./search";
 import { LeftSide, RightSide, useSides } from "./sides";
 import { Stage } from "./stage";
 import css from "./style.css";
+import { TextView } from "./text/view";
 import { StepTools, ViewTools } from "./toolbar";
 
 export function Explorer({ app, view }: { app: App; view: GraphView }) {
@@ -37,6 +38,7 @@ function Layout() {
   const [app, search, overlay] = [useApp(), useSearch(), useOverlay()];
   const { left, right, showLeft, showRight } = useSides();
   const [hasHelp, setHelp] = useState(false);
+  const [hasText, setText] = useRemembered("text", false);
   const toggleHelp = () => setHelp(!hasHelp);
   useKeys();
   useDismissal(hasHelp, toggleHelp);
@@ -48,6 +50,13 @@ function Layout() {
         <StepTools />
         <SearchBox {...search} />
         <OverlayMenu {...overlay} />
+        <Tool
+          label="Text view"
+          keys={["T"]}
+          icon="text"
+          run={() => setText(!hasText)}
+          aria-pressed={hasText}
+        />
         <ViewMenu />
         <ViewTools />
         {app.live && <ExportMenu />}
@@ -68,6 +77,7 @@ function Layout() {
         <RightSide isOpen={right} />
         {hasHelp && <HelpCard close={toggleHelp} />}
       </div>
+      {hasText && <TextView close={() => setText(false)} />}
     </>
   );
 }

@@ -1,6 +1,6 @@
 /** The panels on either side of the graph, which fold away. */
 
-import { useState } from "preact/hooks";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Parent } from "./controls";
 import { InSight, useAction, useApp, useEvent, useRemembered } from "./hooks";
 import { ChangesPanel } from "./panels/changes";
@@ -49,11 +49,30 @@ export const LeftSide = ({ isOpen }: { isOpen: boolean }) => (
   </aside>
 );
 
+/** While nothing is selected, a step's changes take the place of the Node panel, until something is. */
+function useTabForStep(shown: TabTitle, show: (title: TabTitle) => void): void {
+  const app = useApp();
+  const [isStandingIn, setStandingIn] = useRemembered("changes stand in", false);
+  const standIn = (wanted: boolean) => [show(wanted ? "Changes" : "Node"), setStandingIn(wanted)];
+  const isRestored = useRef(app.memory.isRestored);
+  useLayoutEffect(() => {
+    const isFree = !app.selection && !isRestored.current && (shown === "Node" || isStandingIn);
+    if (isFree) standIn(app.history.index > 0);
+    isRestored.current = false;
+  }, [app.history.index, app.step.graph]);
+  useEvent("panel", () => setStandingIn(false));
+  useEvent("select", (target) => {
+    const isFromPanel = app.root.querySelector(".panel.changes:is(:hover, :focus-within)");
+    if (target && isStandingIn && !isFromPanel) standIn(false);
+  });
+}
+
 export function RightSide({ isOpen }: { isOpen: boolean }) {
   const app = useApp();
   const [shown, show] = useRemembered("tab", TITLES[0]);
   const keys = TITLES.map((_, at) => String(at + 1));
   useEvent("panel", show);
+  useTabForStep(shown, show);
   useAction("Show a tab", keys, (key) => app.emit("panel", TITLES[keys.indexOf(key)]));
   const tab = (title: TabTitle) => (
     <button role="tab" aria-selected={title === shown} onClick={() => app.emit("panel", title)}>

@@ -3,14 +3,17 @@
 import type { ComponentChildren } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { App, Mode } from "./app";
-import { Icon, IconButton, Link, type Parent, Tool } from "./controls";
+import { Icon, Link, type Parent, Tool } from "./controls";
 import { centre } from "./graph/geometry";
 import { handleKeyboard } from "./graph/keyboard";
 import { hitAt } from "./graph/locate";
 import { minimap } from "./graph/minimap";
 import { handlePointer } from "./graph/pointer";
 import { followVariables } from "./graph/variables";
-import { useApp, useEvent, useView } from "./hooks";
+import { useApp, useView } from "./hooks";
+import { Glance } from "./panels/glance";
+import { Message } from "./panels/output";
+import { RewriteTools } from "./panels/rewrites";
 
 const MODES: Mode[] = ["before", "diff", "after"];
 
@@ -42,7 +45,11 @@ export function Stage({ legend, children }: Parent<{ legend: ComponentChildren }
       </div>
       <div class="bottom">
         {legend}
-        <Modes />
+        <Glance />
+        <div class="step-tools">
+          <Modes />
+          <RewriteTools />
+        </div>
         <IdleNotice />
       </div>
       <Message />
@@ -72,8 +79,8 @@ function IdleNotice() {
       </span>
       <Link
         hidden={!app.hasNext}
-        title="Go past the passes that change nothing (N)"
-        onClick={() => app.nextChange()}
+        title="Go past the passes that change nothing (n)"
+        onClick={() => app.next()}
       >
         To the next change ›
       </Link>
@@ -141,18 +148,6 @@ function Modes() {
       >
         tidy
       </Tool>
-    </div>
-  );
-}
-
-function Message() {
-  const [text, setText] = useState("");
-  useEvent("message", setText);
-  useEvent("frame", () => setText(""));
-  return (
-    <div class="message floating" role="alert" hidden={!text}>
-      <span>{text}</span>
-      <IconButton label="Dismiss" icon="close" onClick={() => setText("")} />
     </div>
   );
 }

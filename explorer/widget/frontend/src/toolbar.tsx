@@ -6,10 +6,10 @@ import { useAction, useApp, useView } from "./hooks";
 export function StepTools() {
   const app = useApp();
   const { index, format, title } = app.history;
-  const toPrevious = () => app.goto(app.history.index - 1);
+  const toPrevious = () => app.goto(app.stepWorthALook(-1));
   const toEnd = () => (app.live ? app.command("run") : app.goto(app.history.steps.length - 1));
-  useAction("Forward to a step that acts", ["N"], () => app.nextChange());
-  useAction("Back to a step that acts", ["P"], () => app.previousChange());
+  useAction("Forward by one pass, even an idle one", ["N"], () => app.nextOne());
+  useAction("Back by one pass, even an idle one", ["P"], () => app.goto(app.history.index - 1));
   // Not `disabled`, which would drop the keyboard's focus.
   const [back, forward] = [{ "aria-disabled": !index }, { "aria-disabled": !app.hasNext }];
   return (

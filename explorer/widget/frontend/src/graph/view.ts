@@ -2,6 +2,7 @@
 
 import type { App } from "../app";
 import type { Box, Scene, Target } from "../messages";
+import { spotlight } from "../panels/listing";
 import { sameTarget } from "../source";
 import { palette } from "../theme";
 import { arrange, type Placed, type PlacedBox } from "./arrange";
@@ -43,6 +44,9 @@ export class GraphView {
   private allOpen = false;
   private readonly placed = new Map<string, Placed>();
   private light: Light | null = null;
+  /** The groups that are open only to show the step's first change. */
+  private openedForStep = new Set<string>();
+  private placeKeepers = 0;
   private shownStep = 0;
   private height = 0;
   private queue: Promise<unknown>;
@@ -102,6 +106,7 @@ export class GraphView {
   }
 
   private showFrame(): void {
+    const keepsPlace = this.placeKeepers > 0 || !!this.kept;
     this.change(async () => {
       const [scenes, step, { region }] = [this.wantedScenes(), this.app.history.index, this.app];
       const fresh = !this.root || (region && scenes !== this.scenes);
@@ -114,13 +119,15 @@ export class GraphView {
       await scenes.fetch(["", ...this.open]);
       if (this.allOpen) await this.openEverything(scenes);
       const anchors = fresh ? [] : this.anchors();
+      const stays = keepsPlace || (this.root && scenes === this.scenes) || (await this.isFollowing(scenes));
+      const first = stays ? undefined : await this.uncoverFirstChange(scenes);
       // Groups are cut anew when a graph changes: follow the node that the user was looking at.
       const followed = anchors[0]?.box;
-      if (followed?.item !== undefined && !followed.group) await this.openAround(scenes, followed.item);
+      if (!first && followed?.item !== undefined && !followed.group)
+        await this.openAround(scenes, followed.item);
       if (scenes !== this.scenes) this.placed.clear();
       [this.scenes, this.shownStep] = [scenes, step];
-      this.rearrange(this.viewport.moved || this.selectedBox() ? anchors : []);
-      if (fresh) this.toFirstChange();
+      this.rearrange(this.viewport.moved || this.selectedBox() ? anchors : [], first);
       if (this.kept) restoreCamera(this.app, this, this.kept);
       this.kept = undefined;
       const changed = nearest(this.root as Placed, this.viewport.area).filter(
@@ -141,7 +148,7 @@ export class GraphView {
   }
 
   /** Place everything again, hold the first anchor that is still there, and draw. With none, go to the start. */
-  private rearrange(anchors: PlacedBox[]): void {
+  private rearrange(anchors: PlacedBox[], toShow: number[] = []): void {
     const { viewport } = this;
     const root = this.place("");
     this.root = viewport.extent = root;
@@ -157,6 +164,8 @@ export class GraphView {
         : [centre(held)[0] - centre(now)[0], held.y - now.y];
       viewport.pan(dx * viewport.zoom, dy * viewport.zoom);
     } else this.toStart();
+    const boxes = toShow.flatMap((item) => findItem(root, item) ?? []);
+    if (boxes.length) viewport.jumpTo(boxes);
     this.paint();
   }
 
@@ -212,6 +221,7 @@ export class GraphView {
   toggle(key: string): void {
     this.change(async () => {
       const opening = !this.open.has(key);
+      this.openedForStep.clear(); // They are the user's now.
       if (opening)
         await this.scenes.fetch([key, ...[...this.open].filter((each) => each.startsWith(`${key}/`))]);
       else this.allOpen = false;
@@ -263,19 +273,51 @@ export class GraphView {
     viewport.moved = this.allOpen; // The fullest view would be another in each step.
   }
 
-  private toFirstChange(): void {
-    const { viewport, root } = this;
-    const marked = root && collect(root, ({ box, inner }) => !!(box.mark || (inner && box.changes)));
-    const changes = marked?.filter(({ inner }) => !inner).sort((a, b) => a.y - b.y) ?? [];
-    if (!changes.length || changes.some((box) => overlaps(box, viewport.area))) return;
-    viewport.set(viewport.framing(changes[0], viewport.zoom, viewport.zoom));
-    this.paint();
+  /** The steps that come while a command is under way leave the camera to whoever gave it. */
+  keepingPlace<Result>(command: Promise<Result>): Promise<Result> {
+    this.placeKeepers++;
+    return command.finally(() => this.placeKeepers--);
+  }
+
+  /** Go to where the step opens, even if a node is selected. */
+  showFirstChange(): void {
+    this.change(async () => {
+      const first = await this.uncoverFirstChange(this.scenes);
+      if (first) this.rearrange(this.anchors(), first);
+    });
+  }
+
+  private async isFollowing(scenes: Scenes): Promise<boolean> {
+    const item = this.app.selection ? await this.itemOf(this.app.selection) : undefined;
+    return item !== undefined && !!(await scenes.pathTo(item));
+  }
+
+  /** Open the groups around it, in place of those opened for the step before. Gives its items. */
+  private async uncoverFirstChange(scenes: Scenes): Promise<number[] | undefined> {
+    const { graphs } = scenes;
+    const found = graphs.before !== graphs.after && (await this.app.ask("first_change", graphs));
+    if (!found) return;
+    const { nodes = [], values = [], mark, title } = found.row;
+    const targets = nodes.length ? nodes.map((node) => ({ node })) : values.map((value) => ({ value }));
+    const items = await this.itemsOf(targets);
+    const around: string[] = [];
+    for (const item of [...items, ...found.others]) around.push(...((await scenes.pathTo(item)) ?? []));
+    if (!this.allOpen) for (const key of this.openedForStep) this.setOpen(key, false);
+    this.openedForStep = new Set(around.filter((key) => !this.open.has(key)));
+    for (const key of around) this.setOpen(key, true);
+    if (mark === "conflict" && scenes === this.wantedScenes())
+      spotlight(this.app, { nodes, values, label: title });
+    return items;
+  }
+
+  private async itemsOf(targets: Target[]): Promise<number[]> {
+    const found = await Promise.all(targets.slice(0, MOST_REVEALED).map((target) => this.itemOf(target)));
+    return found.filter((item) => item !== undefined);
   }
 
   private reveal(targets: Target[]): void {
     this.change(async () => {
-      const found = await Promise.all(targets.slice(0, MOST_REVEALED).map((target) => this.itemOf(target)));
-      const items = found.filter((item) => item !== undefined);
+      const items = await this.itemsOf(targets);
       for (const item of items) await this.openAround(this.scenes, item);
       if (!this.placed.has("")) this.rearrange(this.anchors());
       const boxes = items.flatMap((item) => findItem(this.root as Placed, item) ?? []);

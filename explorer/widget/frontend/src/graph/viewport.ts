@@ -8,6 +8,8 @@ const PULSE_MS = 450;
 const MOST_ZOOM = 4;
 export const READABLE_ZOOM = 0.78;
 const LEAST_REVEALING_ZOOM = 0.4;
+const LEAST_JUMPING_ZOOM = 0.6;
+const CLEARANCE = 32; // Of what floats over the top of the graph. More floats over its foot.
 const THINNEST_FIT = 160; // In pixels.
 
 const calm = () => matchMedia("(prefers-reduced-motion: reduce)").matches;
@@ -149,6 +151,20 @@ export class Viewport implements Camera {
     const zoom = this.zoom < READABLE_ZOOM ? 1 : this.zoom;
     const isNear = zoom === this.zoom && overlaps(rect, this.area) && this.fitting(rect) > zoom;
     return isNear ? this.bringIntoView(rect) : this.fly(this.framing(rect, LEAST_REVEALING_ZOOM, zoom));
+  }
+
+  /** As `reveal`, at once. The camera stays if they are readable and clear of the edges already. */
+  jumpTo(boxes: Rect[]): void {
+    const all = bounds(boxes);
+    const rect = this.fitting(all) > LEAST_JUMPING_ZOOM ? all : boxes[0];
+    const [{ x, y, w, h }, margin] = [this.area, CLEARANCE / this.zoom];
+    const isClear =
+      rect.x >= x &&
+      rect.x + rect.w <= x + w &&
+      rect.y >= y + margin &&
+      rect.y + rect.h <= y + h - 2 * margin;
+    if (isClear && this.zoom >= LEAST_JUMPING_ZOOM) return;
+    this.set(this.framing(rect, LEAST_JUMPING_ZOOM, this.zoom < READABLE_ZOOM ? 1 : this.zoom));
   }
 
   /** Draw the eye to these boxes for a moment. The graph itself is complete in every frame. */

@@ -11,6 +11,7 @@ import { search, trace } from "./finding";
 import { narrowed } from "./listing";
 import { Recording } from "./recording";
 import { capturedSlice, constantSlice, stateSlice } from "./slices";
+import { textLines } from "./text";
 import { whyShape } from "./why";
 
 type Workers = {
@@ -27,6 +28,7 @@ const WORKED_OUT: Workers = {
     ),
   search,
   trace,
+  text_lines: textLines,
   why_shape: whyShape,
   constant_slice: constantSlice,
   state_slice: stateSlice,

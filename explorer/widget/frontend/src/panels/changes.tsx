@@ -9,6 +9,8 @@ import { count, duration, plural, prose } from "../words";
 import { Verdict } from "./checks";
 import { nextMatches } from "./configs";
 import { FilteredList, type ListState, Rows, signed, useListState, visit } from "./listing";
+import { Printed } from "./output";
+import { Patterns } from "./patterns";
 
 /** Its key is "rewrites", "differences", "declined", or the kind of a measurement. */
 type Tab = [key: string, label: string, list: () => Promise<Listing>];
@@ -33,7 +35,7 @@ async function loadChanges(app: App, base: Base, wanted: string, { text, most }:
   const [tab = "", label, list] = tabs.find(([key]) => key === wanted) ?? tabs[0] ?? [];
   const listing = await list?.();
   const total = before === after ? "no change" : tab === "differences" && listing?.summary;
-  return { history, base, doc: facts.doc, others, matches, tabs, tab, label, listing, total };
+  return { history, base, before, after, doc: facts.doc, others, matches, tabs, tab, label, listing, total };
 }
 
 /** A measurement is brought forward when its step is first shown with it. */
@@ -97,6 +99,7 @@ export function ChangesPanel() {
         <small>{[`step ${history.index}`, duration(step.seconds)].filter(Boolean).join(" · ")}</small>
       </h3>
       {loaded.base === null && <AboutStep history={history} doc={loaded.doc} />}
+      {loaded.base === null && !!step.printed && <Printed step={history.index} />}
       {(history.steps.length > 1 || others.length > 0) && <BaseChooser {...{ base, others, compare }} />}
       {loaded.base !== null && total && <p>{signed(total)}</p>}
       <Section title="The next pass matches">
@@ -104,6 +107,9 @@ export function ChangesPanel() {
       </Section>
       {tabs.length > 1 && <Segments choices={tabs} chosen={tab} choose={showTab} />}
       {tabs.length === 1 && tab === "declined" && <h4>{loaded.label}</h4>}
+      {tab === tabs[0]?.[0] && loaded.before !== loaded.after && (
+        <Patterns before={loaded.before} after={loaded.after} />
+      )}
       {isMeasured(tab) && <Note>{listing?.summary}</Note>}
       <FilteredList label="Changes" state={list} listing={listing} open={open} empty={empty} />
     </>

@@ -1,9 +1,10 @@
 /** Verifying the steps, and measuring errors. */
 
-import { useRef } from "preact/hooks";
+import { useLayoutEffect, useRef } from "preact/hooks";
 import type { App } from "../app";
 import { Note } from "../controls";
-import { useApp } from "../hooks";
+import type { GraphView } from "../graph/view";
+import { useApp, useView } from "../hooks";
 import type { History } from "../messages";
 import { Rows } from "./listing";
 import type { Closable } from "./popup";
@@ -27,8 +28,28 @@ export function worstVerdict({ steps }: History) {
   return <Verdict verdict="equal" words={unchecked < 0 ? "Equal" : `Equal up to ${unchecked - 1}`} />;
 }
 
+/** Go to the step, and to the rewrite or the tensor at fault. */
+async function showFinding(app: App, view: GraphView, step: number): Promise<void> {
+  app.emit("panel", "Changes");
+  app.compare(null);
+  await app.goto(step);
+  view.showFirstChange();
+}
+
+/** When a cell's verification finds fault with the step on screen, the picture goes there. */
+export function useNewFinding(): void {
+  const [app, view] = [useApp(), useView()];
+  const { graph, verdict } = app.step;
+  const last = useRef({ graph, verdict });
+  useLayoutEffect(() => {
+    const isNew = last.current.graph === graph && last.current.verdict !== verdict;
+    if (isNew && verdict === "different" && !app.selection) view.showFirstChange();
+    last.current = { graph, verdict };
+  }, [graph, verdict]);
+}
+
 function Findings() {
-  const app = useApp();
+  const [app, view] = [useApp(), useView()];
   const { steps, verified } = app.history;
   const verdict = worstVerdict(app.history);
   if (!verdict) return steps[0].verdict && <Note>No step here is meant to keep the results.</Note>;
@@ -38,10 +59,7 @@ function Findings() {
       verdict === "different" || (verdict === "undecided" && reason !== steps[at - 1].reason),
   );
   const rows = listed.map(([at, { name, reason }]) => ({ title: name, tag: `step ${at}`, detail: reason }));
-  const open = (_: unknown, at: number) => {
-    app.goto(listed[at][0]);
-    app.emit("panel", "Changes");
-  };
+  const open = (_: unknown, at: number) => showFinding(app, view, listed[at][0]);
   return (
     <>
       <p>
@@ -61,13 +79,15 @@ async function upload(app: App, file: File): Promise<void> {
 }
 
 export function Checks({ close }: Closable) {
-  const app = useApp();
+  const [app, view] = [useApp(), useView()];
   const [picker, isRunning] = [useRef<HTMLInputElement>(null), useRef(false)];
   async function run(check: "verify" | "measure_errors"): Promise<void> {
     const file = picker.current?.files?.[0];
     if (file) await upload(app, file);
     const done = await app.command(check, { file: file?.name ?? null });
     if (done && check === "measure_errors") close();
+    const bad = app.history.steps.findIndex(({ verdict }) => verdict === "different");
+    if (done && check === "verify" && bad >= 0 && !app.selection) await showFinding(app, view, bad);
   }
   const start = (check: "verify" | "measure_errors") => async () => {
     if (isRunning.current) return;

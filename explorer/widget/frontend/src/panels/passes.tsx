@@ -6,16 +6,11 @@ import type { App } from "../app";
 import { ARROW_STEPS, classes, Section, Select, scrollWithin, Tool } from "../controls";
 import { InSight, useAnswer, useApp, useEvent, useStateFor } from "../hooks";
 import { count, duration } from "../words";
-import { Checks, VERDICT_MARKS, worstVerdict } from "./checks";
-import { signed, visit } from "./listing";
+import { Checks, useNewFinding, VERDICT_MARKS, worstVerdict } from "./checks";
+import { signed } from "./listing";
 import { addPass, editPass } from "./pipeline";
 import { Copyable, openPopup } from "./popup";
 import { UpcomingPasses } from "./upcoming";
-
-async function nextRewrite(app: App): Promise<void> {
-  const row = await app.command("step_rewrite");
-  if (row) visit(app, row);
-}
 
 async function showPython(app: App): Promise<void> {
   const source = await app.busy(app.ask("python_source"));
@@ -31,6 +26,7 @@ export function PassesPanel() {
     const current = list.current?.querySelector('[aria-current="true"]');
     for (const row of [current?.nextElementSibling, current]) scrollWithin(list.current, row);
   }, [index, useContext(InSight)]);
+  useNewFinding();
   const verdict = worstVerdict(app.history);
   const toggleIdle = () => setHidesIdle(!hidesIdle);
   const options = branches.map((name, at) => `Branch ${at + 1}: ${name}`);
@@ -39,7 +35,6 @@ export function PassesPanel() {
     <>
       <div class="bar">
         <h4>Passes</h4>
-        {app.live && <Tool label="Next rewrite" keys={["r"]} icon="stepOver" run={() => nextRewrite(app)} />}
         <Tool label="Hide idle passes" keys={["h"]} icon="funnel" run={toggleIdle} aria-pressed={hidesIdle} />
         {app.live && <Tool label="Show as Python" keys={["y"]} icon="code" run={() => showPython(app)} />}
         {app.live && branches.length > 1 && (
@@ -84,7 +79,7 @@ function Steps({ hidesIdle }: { hidesIdle: boolean }) {
   const isFolded = (at: number) => {
     const step = steps.at(at);
     return (
-      step?.idle && step.summary === "no change" && at !== index && step.verdict !== "different" && !idle[at]
+      step?.dull && step.summary === "no change" && at !== index && step.verdict !== "different" && !idle[at]
     );
   };
   const rows: ComponentChild[] = [];
