@@ -29,6 +29,7 @@ from explorer.session.matching.changes import list_changes
 from explorer.session.patterns import pattern_lines
 from explorer.session.step import Step
 from explorer.session.tracing.recorder import TraceError
+from explorer.support.errors import ArgumentError
 
 _EXIT_CODES = {"equal": 0, "different": 1, "undecided": 3}
 _MOST_PATTERNS = 5
@@ -45,6 +46,8 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument(
         "--equal", type=comma_list, metavar="A,B", help="names of dims that are one size wherever they stand"
     )
+    parser.add_argument("--dtype", help="for convert_precision: f16 or bf16")
+    parser.add_argument("--tolerance", type=float, help="for convert_precision: the relative error to hold")
     _add_verifying(parser)
     parser.add_argument("-o", "--output", metavar="OUT", help="save the result, unless it is found different")
 
@@ -112,13 +115,28 @@ def run(options: argparse.Namespace) -> int:
     """Apply passes to a model, and optionally verify and save it."""
     config, settings = options.transformations_config, runtime_options(options)
     session = explore(options.model, options.passes, transformations_config=config, **settings)
+    shared = given_options(options, "inputs", "dtype", "tolerance")
+    taken = {name for each in session.pipeline for name in shared if name in each.defaults}
+    for name in sorted(shared.keys() - taken - {"inputs"}):
+        raise ArgumentError(f"--{name} is for convert_precision, which is not among the passes")
+    if taken:
+        session.pipeline = [
+            each.with_options(**{name: shared[name] for name in taken if name in each.defaults})
+            for each in session.pipeline
+        ]
     if options.equal:
         session.apply("infer_shapes", equal=options.equal)
     session.run()
     _print_table([([step.name, f"{step.seconds:.2f} s", step.summary], step) for step in session.ir.steps])
     print(f"{counted(len(session.graph.nodes), 'node')} left")
-    verdict = "equal"
-    if options.verify or options.inputs is not None:
+    verdict, steps = "equal", session.ir.steps[1:]
+    # A pass that takes inputs has held itself to them, and its rewrites say how.
+    checked = [step for step in steps if step.applied and "inputs" in step.applied.defaults]
+    for step in checked:
+        for rewrite in step.rewrites:
+            nodes = (step.graph.nodes[key].label for key in rewrite.matched if key in step.graph.nodes)
+            print(": ".join([*nodes, rewrite.reason]))
+    if (options.verify or options.inputs is not None) and not (checked and checked == steps):
         report = session.verify(options.inputs)
         print(report)
         verdict = report.verdict

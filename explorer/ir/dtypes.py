@@ -18,8 +18,11 @@ BOOL: DType = np.dtype(bool)
 UINT8: DType = np.dtype(np.uint8)
 INT32: DType = np.dtype(np.int32)
 INT64: DType = np.dtype(np.int64)
+FLOAT16: DType = np.dtype(np.float16)
+BFLOAT16: DType = np.dtype(ml_dtypes.bfloat16)
 FLOAT32: DType = np.dtype(np.float32)
 STRING: DType = np.dtype(object)
+HALVES = {"f16": FLOAT16, "bf16": BFLOAT16}
 
 
 def opaque_dtype(name: str) -> DType:
@@ -45,6 +48,13 @@ def bit_width(dtype: DType) -> int:
     if dtype.type.__module__ != ml_dtypes.__name__ or dtype.itemsize > 1:
         return 8 * dtype.itemsize
     return int((ml_dtypes.finfo if is_float(dtype) else ml_dtypes.iinfo)(dtype).bits)
+
+
+def is_named(dtype: DType, given: object) -> bool:
+    """Whether a user means this type: "f16", "FP16", "float16" or numpy's own."""
+    if isinstance(given, str):
+        return given.lower().replace("fp", "f") in (dtype_name(dtype), dtype.name)
+    return given is dtype.type or (isinstance(given, np.dtype) and given == dtype)
 
 
 def is_narrow_float(dtype: DType | None) -> bool:

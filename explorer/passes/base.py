@@ -125,6 +125,8 @@ class Pass:
 
 def _detached(given: Any) -> Any:
     """History keeps a pass's options, so the caller's later edits must not reach them."""
+    if isinstance(given, np.ndarray) and given.flags.writeable:
+        return given.copy()
     if type(given) is dict:
         return {key: _detached(each) for key, each in given.items()}
     return [_detached(each) for each in given] if type(given) is list else given

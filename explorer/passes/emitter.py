@@ -8,6 +8,7 @@ from explorer.ir.graph import Graph, GraphReader
 from explorer.ir.records import EMPTY, BlockId, Node, NodeId, OpKind, Value, ValueId
 from explorer.ir.tensor import Tensor
 from explorer.ir.types import Type
+from explorer.passes.float_types import FloatTypes
 from explorer.passes.journal import Decline, Journal
 from explorer.plugins.dialect import Dialect, dialect_named
 from explorer.support.errors import PluginError
@@ -35,6 +36,7 @@ class Emitter:
     rounds_by_neighbours = False  # Whether its runtime rounds a narrow float depends on the ops around it.
     folds_with_other_kernels = False  # Its runtime does not fold constants with the kernels that it runs.
     borrows_state_from: str | None = None  # The dialect whose ops hold its variables, if it has none itself.
+    float_types: FloatTypes | None = None  # Without it, half precision is neither simulated nor converted to.
 
     def __init__(self, dialect: Dialect) -> None:
         self.dialect = dialect

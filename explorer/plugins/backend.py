@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 from explorer.plugins.discovery import Installed
 
 if TYPE_CHECKING:
+    from explorer.ir.dtypes import DType
     from explorer.ir.graph import Graph
     from explorer.ir.weight_file import WeightFile
 
@@ -17,6 +18,13 @@ class Staged(NamedTuple):
     model: Any  # For the script's `load`: plain data and arrays.
     files: Iterable["WeightFile"] = ()  # Those that the runtime will read where they lie.
     unfilled: Sequence[int] = ()  # The places of outputs that the script leaves out, as they have no value.
+
+
+class Simulated(NamedTuple):
+    graph: "Graph"  # It computes in f32, and rounds as a device with narrow floats would.
+    types: str  # In words.
+    but: str  # What is left out, in words that end the sentence.
+    outputs: Sequence["DType | None"]  # The type of each that is narrow, and comes out in f32.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,6 +42,9 @@ class Backend:
     script: Path
     # Whether it may refuse a graph as saved, where it takes an earlier one and has run what the outputs need.
     may_refuse_saved: Callable[["Graph", "Graph"], bool] = lambda graph, earlier: False
+    # For a CPU: a part of a model, the whole, and a narrow type, or None for the model's own types.
+    simulate: Callable[["Graph", "Graph", "DType | None"], Simulated | None] = lambda part, whole, dtype: None
+    keeps_casts: bool = False  # It carries out a cast to a narrow float and back, where others drop the pair.
     runs_unread_nodes: bool = False
     reads_own_dumps: bool = False  # Between its passes, a compiler may use ops that it cannot read back.
     exact_integers: float = math.inf  # The largest that verification may feed it.

@@ -18,7 +18,7 @@ class WorkerEvaluator:
 
     def __init__(self, settings: Settings = Settings()) -> None:  # noqa: B008
         # Folded constants are saved in the model, so they depend on no chosen runtime, device or precision.
-        self._settings = Settings(extensions=settings.extensions, python=settings.python)
+        self.settings = Settings(extensions=settings.extensions, python=settings.python)
         self._absent: set[str] = set()
 
     def __call__(
@@ -55,7 +55,7 @@ class WorkerEvaluator:
             values += [Value(ids[key], f"v{key}", index) for key in node.results]
         block = graph.blocks[MAIN]._replace(inputs=(), outputs=())
         part = Graph.build(graph.header._replace(functions=EMPTY), copies, values, [block])
-        with Program(part, {}, [ids[key] for key in outputs], self._settings) as program:
+        with Program(part, {}, [ids[key] for key in outputs], self.settings) as program:
             arrays = program.run({})
         return {key: arrays[ids[key]] for key in outputs if isinstance(arrays[ids[key]], np.ndarray)}
 

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from explorer.ir.draft import Draft
-from explorer.ir.dtypes import Array
+from explorer.ir.dtypes import HALVES, Array, DType
 from explorer.ir.extract import extract
 from explorer.ir.graph import Graph
 from explorer.ir.records import MAIN, ValueId
@@ -21,7 +21,7 @@ from explorer.ir.types import Type
 from explorer.ir.variables import variables
 from explorer.ir.weight_file import WeightFile
 from explorer.ops.passthrough import is_passthrough
-from explorer.plugins.backend import BACKENDS, Backend
+from explorer.plugins.backend import BACKENDS, Backend, Simulated
 from explorer.runtime.choice import choose
 from explorer.runtime.errors import CompileError, MissingRuntimeError, RunError, UnsupportedError
 from explorer.runtime.passthrough import Relay, unwrapped
@@ -58,6 +58,17 @@ class Settings:
     def backend(self, graph: Graph) -> Backend:
         return choose(graph.header.dialect, self.runtime, shared_worker(self.python))[0]
 
+    @property
+    def type_name(self) -> str | None:
+        """The precision. Old IR files spell them FP16 and BF16."""
+        return self.precision and self.precision.replace("FP", "f").replace("BF", "bf")
+
+    @property
+    def simulates(self) -> bool:
+        """Whether narrow floats are rounded after every op by us, and not left to the runtime."""
+        is_cpu = (self.device or "CPU").lower().removesuffix("executionprovider") == "cpu"
+        return is_cpu and (self.type_name in HALVES or not (self.precision or self.optimize))
+
     def for_script(self) -> dict[str, Any]:
         given = () if self.extensions is None else self.extensions
         libraries = [user_path(each) for each in listed(given, str | os.PathLike, "an extension is a path")]
@@ -66,8 +77,7 @@ class Settings:
                 raise RunError(f"the extension {library} does not exist")
         return {
             "device": self.device or "CPU",
-            # Old IR files spell them FP16 and BF16.
-            "precision": (self.precision or "f32").replace("FP", "f").replace("BF", "bf"),
+            "precision": self.type_name or "f32",
             "extensions": [str(library) for library in libraries],
             "optimize": bool(self.optimize),
         }
@@ -79,10 +89,14 @@ _keys = count()
 class Compiled(Closing):
     """A graph without variables in the worker. It is compiled on first need, and again in a new worker."""
 
-    def __init__(self, graph: Graph, settings: Settings, **flags: bool) -> None:
-        """`flags` tell the script whether the graph `had_variables`, `is_whole`, or is to be `as_saved`."""
+    def __init__(self, graph: Graph, settings: Settings, model: Graph | None = None, **flags: bool) -> None:
+        """`flags` tell the script whether the graph `had_variables`, `is_whole`, or is to be `as_saved`.
+
+        Rounding is simulated only in a graph that is given with the `model` that it was cut from.
+        """
         self.runtime: str | None = None  # Its name and version, once compiled.
-        self._graph, self._settings = graph, settings
+        self._graph, self._settings, self._model = graph, settings, model
+        self._narrow_outputs: Sequence[DType | None] = ()
         self._flags = dict.fromkeys(("had_variables", "is_whole", "as_saved"), False) | flags
         self._files: list[WeightFile] = []
         self._unfilled: Sequence[int] = ()
@@ -118,6 +132,10 @@ class Compiled(Closing):
             outputs.insert(place, np.zeros(0, np.uint8))
         if len(outputs) != len(self._graph.main.outputs):
             raise RunError(f"{self.runtime} gave {len(outputs)} of {len(self._graph.main.outputs)} outputs")
+        for place, dtype in enumerate(self._narrow_outputs):
+            if dtype is not None:
+                with np.errstate(over="ignore"):
+                    outputs[place] = outputs[place].astype(dtype)
         return outputs
 
     def close(self) -> None:
@@ -143,17 +161,28 @@ class Compiled(Closing):
             unload = _PROGRAMS, "unload", self._key, str(folder)
             self._release = weakref.finalize(self, worker.add_cleanup, *unload)
             with collector_paused():
-                staged = backend.stage(self._graph, folder)
+                simulated = self._simulated(backend)
+                staged = backend.stage(simulated.graph if simulated else self._graph, folder)
         except OSError as error:
             raise RunError(f"{worker.folder}: {error.strerror or error}") from error
         except ModelError as error:
             raise RunError(str(error)) from error
         self._files, self._unfilled = list(staged.files), staged.unfilled
+        if simulated or (self._flags["as_saved"] and self._settings.simulates):
+            settings["precision"] = "f32"
+        if simulated:
+            settings["optimize"], self._narrow_outputs = False, simulated.outputs
         arguments = self._key, str(backend.script), staged.model, settings
         runtime = worker.call(_PROGRAMS, "load", *arguments, requirement=backend.requirement)
         if not all(file.is_at_path() for file in self._files):
             raise RunError("its file was replaced while the runtime was reading it; try again")
-        self.runtime, self._home = runtime, (worker, worker.folder)
+        self.runtime = f"{runtime} with {simulated.types} simulated{simulated.but}" if simulated else runtime
+        self._home = worker, worker.folder
+
+    def _simulated(self, backend: Backend) -> Simulated | None:
+        if self._model is None or not self._settings.simulates:
+            return None
+        return backend.simulate(self._graph, self._model, HALVES.get(self._settings.type_name or ""))
 
 
 class Program(Closing):
@@ -176,7 +205,9 @@ class Program(Closing):
         self._engine = (
             Relay(self._part, partial(Program, settings=settings))
             if any(map(is_passthrough, self._part.nodes))
-            else Compiled(self._part, settings, had_variables=bool(variables(graph)), is_whole=is_whole)
+            else Compiled(
+                self._part, settings, graph, had_variables=bool(variables(graph)), is_whole=is_whole
+            )
         )
 
     @property
@@ -218,6 +249,11 @@ def _cut(graph: Graph, inputs: Mapping[ValueId, Type], outputs: list[ValueId]) -
     fed = tuple(key for key in draft.main.inputs if key in inputs)
     draft.put_block(MAIN, draft.main._replace(inputs=fed))
     return draft.freeze()
+
+
+def is_simulated(runtime: str | None) -> bool:
+    """Whether the run that names its runtime so had its rounding simulated."""
+    return runtime is not None and " simulated" in runtime
 
 
 def has_unread_nodes(graph: Graph) -> bool:

@@ -30,7 +30,7 @@ from explorer.runtime.inputs import (
     shape_fits,
     type_of,
 )
-from explorer.runtime.program import Settings
+from explorer.runtime.program import Settings, is_simulated
 from explorer.runtime.samples import summary
 from explorer.runtime.watching import Watched, infer_watching, values_named
 from explorer.support.arguments import expect, listed, whole_number
@@ -159,7 +159,8 @@ class Runner(Closing):
 
     def __repr__(self) -> str:
         variables = counted(len(self.state), "variable")
-        return f"Runner of {self._graph.header.title}: {variables}, {self.history.heading}"
+        where = f"; on {self.runtime}" if is_simulated(self.runtime) else ""
+        return f"Runner of {self._graph.header.title}: {variables}, {self.history.heading}{where}"
 
     @contextmanager
     def _changing(self) -> Iterator[None]:
@@ -328,6 +329,14 @@ class State(MutableMapping[str, Array | None]):
         ]
         more = [f"… and {len(self) - len(rows):,} more"] * (len(self) > len(rows))
         return "\n".join([counted(len(self), "variable"), *aligned(rows), *more])
+
+
+def generated_inputs(graph: Graph, settings: Settings) -> dict[str, Array]:
+    """Plausible inputs for a first inference, of a kind that the model has been seen to take."""
+    with Runner(graph, **vars(settings)) as runner:
+        runner.infer()
+        runner.reset()
+        return runner.generate_inputs()
 
 
 def _frozen(array: Array, copy: bool) -> Array:

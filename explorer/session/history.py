@@ -26,6 +26,7 @@ from explorer.runtime.inputs import GivenInputs
 from explorer.runtime.runner import Runner
 from explorer.session.matching import align
 from explorer.session.measurements.errors import Errors
+from explorer.session.measurements.ranges import Ranges, measure_ranges
 from explorer.session.measurements.step_errors import measure_errors
 from explorer.session.step import Step
 from explorer.session.verification import Report, StepVerdict, verify
@@ -300,6 +301,14 @@ class History:
             chosen = replace(self.runner.settings, **settings)
             found = measure_against(measured.graph, reference, inputs, seed, chosen)
             measured.keep("errors", found)
+            return found
+
+    def ranges(self, inputs: GivenInputs, **settings: Any) -> Ranges:
+        """Measure how large each tensor of the current step gets, and keep that with the step."""
+        with self.changing(), cancellable(self.cancelled):
+            # A session that runs in f16 would show only that its tensors overflow, and not by how much.
+            chosen = replace(self.runner.settings, **{"precision": None, "optimize": False, **settings})
+            self.current.keep("ranges", found := measure_ranges(self.graph, inputs, chosen))
             return found
 
     # Watching and stopping

@@ -71,7 +71,9 @@ class SourceWriter:
             return self.call(self.spell(np.dtype), value.type)
         if isinstance(value, np.generic):
             return self.call(self.spell(kind), value.item())
-        if kind is np.ndarray and 0 < value.size <= _MOST_ELEMENTS:
+        if kind is np.ndarray and not value.size:
+            return self.call(self.spell(np.zeros), value.shape, value.dtype)
+        if kind is np.ndarray and value.size <= _MOST_ELEMENTS:
             return self.call(self.spell(np.array), value.tolist(), value.dtype)
         if isinstance(value, os.PathLike):
             return self.call(f"{self._imported('pathlib')}.Path", os.fspath(value))

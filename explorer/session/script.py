@@ -15,10 +15,13 @@ from explorer.dialects.files import file_of
 from explorer.ir.graph import Graph
 from explorer.ir.records import MAIN, Node
 from explorer.passes.base import Pass
+from explorer.runtime.inputs import type_of
 from explorer.session.history import History
 from explorer.session.python_source import NoSourceError, SourceWriter
 from explorer.session.step import Step
 from explorer.session.tracing.recorder import TracedHistory
+
+_LONGEST_LIST = 64
 
 
 def to_python(history: History) -> str:
@@ -49,6 +52,23 @@ def literal(value: Any) -> str:
     if isinstance(value, list | tuple | set | frozenset):
         return "[" + ", ".join(map(literal, value)) + "]"
     return repr(str(value))  # Dims and dtypes are read back from their text.
+
+
+def outline(value: Any) -> str:
+    """An option's value for a caption, in which arrays of data show only their types."""
+    if not _holds_data(value):
+        return literal(value)
+    if isinstance(value, Mapping):
+        return "{" + ", ".join(f"{literal(key)}: {outline(each)}" for key, each in value.items()) + "}"
+    return str(type_of(value)) if isinstance(value, np.ndarray) else f"[{', '.join(map(outline, value))}]"
+
+
+def _holds_data(value: Any) -> bool:
+    """Whether there is an array in it that is more than a short list, such as a shape."""
+    if isinstance(value, np.ndarray):
+        return value.ndim > 1 or value.size > _LONGEST_LIST
+    items = value.values() if isinstance(value, Mapping) else value if isinstance(value, list | tuple) else ()
+    return any(map(_holds_data, items))
 
 
 def _opened(line: list[Step]) -> list[Step]:
@@ -143,10 +163,11 @@ class _Script:
         return f"session.pipeline = [{planned}]"
 
     def _options(self, writer: SourceWriter, applied: Pass) -> list[str]:
-        return [
-            f"{name}={literal(value) if applied.built_in else self._or_named(writer, value, name)}"
-            for name, value in applied.options.items()
-        ]
+        def spelt(name: str, value: Any) -> str:
+            is_plain = applied.built_in and not _holds_data(value)
+            return literal(value) if is_plain else self._or_named(writer, value, name)
+
+        return [f"{name}={spelt(name, value)}" for name, value in applied.options.items()]
 
     def _or_named(self, writer: SourceWriter, value: Any, name: str) -> str:
         """What no source can stand for is left to the reader, under a name."""

@@ -58,7 +58,7 @@ def test_a_provider_that_takes_no_node_is_refused():
 @pytest.mark.parametrize(("precision", "capability"), [("f16", "FP16"), ("bf16", "BF16")])
 def test_a_narrow_precision_is_used_or_refused(device, precision, capability):
     graph = product("openvino")
-    if capability in openvino.Core().get_property("CPU", "OPTIMIZATION_CAPABILITIES"):
+    if device == "CPU" or capability in openvino.Core().get_property("CPU", "OPTIMIZATION_CAPABILITIES"):
         assert (
             explorer.explore(graph).errors({"x": X}, device=device, precision=precision).tensors["y"] > 1e-5
         )

@@ -2,9 +2,10 @@
 
 from pathlib import Path
 
+from explorer.ir.dtypes import DType
 from explorer.ir.graph import Graph
 from explorer.ir.variables import variables
-from explorer.plugins.backend import Backend, Staged
+from explorer.plugins.backend import Backend, Simulated, Staged
 from explorer.runtime.program import has_unread_nodes
 
 
@@ -12,6 +13,12 @@ def _stage(graph: Graph, folder: Path) -> Staged:
     from explorer.backends.onnxruntime.staging import stage
 
     return stage(graph, folder)
+
+
+def _simulate(part: Graph, whole: Graph, dtype: DType | None) -> Simulated | None:
+    from explorer.passes.half.simulation import simulate
+
+    return simulate(part, whole, dtype, BACKEND.keeps_casts)
 
 
 def _may_differ_as_saved(graph: Graph, earlier: Graph) -> bool:
@@ -34,6 +41,8 @@ BACKEND = Backend(
     requirement="ir-explorer[run]",
     dialects={"onnx": "default", "canonical": "default"},
     stage=_stage,
+    simulate=_simulate,
+    keeps_casts=True,
     script=Path(__file__).with_name("script.py"),
     may_refuse_saved=_may_differ_as_saved,
     runs_unread_nodes=True,

@@ -2,15 +2,22 @@
 
 from pathlib import Path
 
+from explorer.ir.dtypes import DType
 from explorer.ir.graph import Graph
 from explorer.ir.variables import variables
-from explorer.plugins.backend import Backend, Staged
+from explorer.plugins.backend import Backend, Simulated, Staged
 
 
 def _stage(graph: Graph, folder: Path) -> Staged:
     from explorer.backends.openvino.staging import stage
 
     return stage(graph, folder)
+
+
+def _simulate(part: Graph, whole: Graph, dtype: DType | None) -> Simulated | None:
+    from explorer.passes.half.simulation import simulate
+
+    return simulate(part, whole, dtype, BACKEND.keeps_casts)
 
 
 def _state(graph: Graph) -> object:
@@ -28,6 +35,7 @@ BACKEND = Backend(
         **dict.fromkeys(("onnx", "canonical"), "on request"),
     },
     stage=_stage,
+    simulate=_simulate,
     script=Path(__file__).with_name("script.py"),
     may_refuse_saved=lambda graph, earlier: (
         graph.header.dialect == "openvino" and _state(graph) != _state(earlier)

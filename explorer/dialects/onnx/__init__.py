@@ -86,10 +86,11 @@ class Onnx(Dialect):
         return OnnxEmitter(self)
 
     def passes(self) -> DialectPasses:
+        from explorer.passes.half.conversion import convert_precision
         from explorer.passes.library.standard import STANDARD
         from explorer.passes.stateful import make_stateful, make_stateless
 
-        return DialectPasses(STANDARD, (make_stateful, make_stateless))
+        return DialectPasses(STANDARD, (make_stateful, make_stateless, convert_precision))
 
     def warm_up(self) -> None:
         from . import ops, reader  # noqa: F401

@@ -5,11 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from explorer.dialects.onnx import float_types
 from explorer.dialects.onnx.attributes import constant_tensor
 from explorer.dialects.onnx.notes import annotations_of, has_notes
 from explorer.dialects.onnx.records import BlockOrigin
 from explorer.dialects.onnx.tensors import Sparse
 from explorer.dialects.onnx.types import code_of
+from explorer.ir.dtypes import BFLOAT16
 from explorer.ir.graph import GraphReader
 from explorer.ir.records import BlockId, Node, OpKind, Value
 from explorer.ir.tensor import Tensor
@@ -22,7 +24,11 @@ _PLAIN = {
     "shape_of": ("Shape", 1),
     "reshape": ("Reshape", 5),
     "add": ("Add", 7),
+    "subtract": ("Sub", 7),
     "multiply": ("Mul", 7),
+    "abs": ("Abs", 6),
+    "less": ("Less", 7),
+    "select": ("Where", 9),
     "biased_convolution": ("Conv", 1),
     "expand": ("Expand", 8),
     "linear": ("Gemm", 7),
@@ -34,6 +40,7 @@ class OnnxEmitter(Emitter):
     has_aliases = True
     rounds_by_neighbours = True
     borrows_state_from = "openvino"
+    float_types = float_types
 
     def kind(self, graph: GraphReader, op: str, domain: str) -> OpKind:
         return OpKind("onnx", op, domain, graph.header.opsets.get(domain, 1))
@@ -51,7 +58,7 @@ class OnnxEmitter(Emitter):
                 return op(_PLAIN[family][0])
             case "transpose":
                 return op("Transpose", perm=tuple(parameters["perm"]))
-            case "cast" if opset >= 6:
+            case "cast" if opset >= (13 if parameters["to"] == BFLOAT16 else 6):
                 return op("Cast", to=code_of(parameters["to"]))
             case "concat" | "gather":
                 return op(family.title(), axis=parameters["axis"])

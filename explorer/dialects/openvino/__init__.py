@@ -76,6 +76,7 @@ class OpenVino(Dialect):
         return OpenVinoEmitter(self)
 
     def passes(self) -> DialectPasses:
+        from explorer.passes.half.conversion import convert_precision
         from explorer.passes.library.standard import STANDARD
         from explorer.passes.stateful import make_stateful, make_stateless
 
@@ -84,7 +85,7 @@ class OpenVino(Dialect):
         # OpenVINO has no functions, no Dropout and no Gemm.
         idle = ("inline_functions", "eliminate_dropout", "fuse_matmul_add")
         default = [each for each in STANDARD if each.name not in idle]
-        return DialectPasses(default, (make_stateful, make_stateless, low_latency))
+        return DialectPasses(default, (make_stateful, make_stateless, low_latency, convert_precision))
 
     def variables(self) -> VariableAccess:
         from . import variables

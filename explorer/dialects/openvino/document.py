@@ -15,7 +15,7 @@ from explorer.dialects.openvino.notes import extras_of
 from explorer.dialects.openvino.port_maps import Interface, port_map_lines
 from explorer.dialects.openvino.records import (
     DIALECT_NAME,
-    NO_DATA,
+    NEW_LAYER,
     PORT_MAPS,
     BlockMeta,
     Data,
@@ -27,7 +27,7 @@ from explorer.dialects.openvino.records import (
 )
 from explorer.ir.dtypes import DType, same_dtype
 from explorer.ir.graph import Graph
-from explorer.ir.records import EMPTY, MAIN, Block, BlockId, Node, NodeId, OpKind, Value, ValueId
+from explorer.ir.records import MAIN, Block, BlockId, Node, NodeId, OpKind, Value, ValueId
 from explorer.ir.tensor import Tensor
 from explorer.ir.types import UNKNOWN_TYPE, Shape, Type
 from explorer.support.grouping import grouped
@@ -35,7 +35,6 @@ from explorer.support.grouping import grouped
 Place: TypeAlias = Callable[[Tensor], tuple[int, int]]  # A constant's offset and size in the .bin file.
 
 _NOT_DATA = frozenset({*PORT_MAPS.values(), "back_edges"})
-_NEW_LAYER = LayerMeta(-1, (), (), NO_DATA, EMPTY, "", EMPTY)
 
 
 def document(graph: Graph, place: Place) -> str:
@@ -295,7 +294,7 @@ def _with_interface(nodes: Sequence[Node], waiting: Mapping[str, deque[Node]]) -
 def _layer_meta(node: Node) -> LayerMeta:
     if isinstance(node.meta, LayerMeta):
         return node.meta
-    return _NEW_LAYER._replace(extras=extras_of(node)) if node.inherited else _NEW_LAYER
+    return NEW_LAYER._replace(extras=extras_of(node)) if node.inherited else NEW_LAYER
 
 
 def _layer_ids(nodes: Sequence[Node]) -> dict[NodeId, int]:

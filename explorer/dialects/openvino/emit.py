@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from explorer.dialects.openvino import float_types
 from explorer.dialects.openvino.attributes import type_name
 from explorer.dialects.openvino.records import DIALECT_NAME, PORT_MAPS, PortMeta
 from explorer.ir.graph import GraphReader
@@ -22,6 +23,7 @@ class OpenVinoEmitter(Emitter):
     has_control_edges = False
     has_aliases = True
     folds_with_other_kernels = True
+    float_types = float_types
 
     def kind(self, graph: GraphReader, op: str, domain: str) -> OpKind:
         return OpKind(DIALECT_NAME, op, domain, 0 if domain else graph.header.opsets.get("") or _OPSET)
@@ -42,7 +44,9 @@ class OpenVinoEmitter(Emitter):
                 return _op("ShapeOf", 3, output_type="i64")
             case "reshape":
                 return _op("Reshape", 1, special_zero=True)
-            case "add" | "multiply":
+            case "abs":
+                return _op("Abs", 1)
+            case "add" | "subtract" | "multiply" | "less" | "select":
                 return _op(family.title(), 1, auto_broadcast="numpy")
             case "identity":
                 return _op("Identity", 16)

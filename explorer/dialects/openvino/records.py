@@ -62,6 +62,9 @@ class LayerMeta(NamedTuple):
     input_extras: Mapping[int, str]  # The same inside input ports, by index.
 
 
+NEW_LAYER = LayerMeta(-1, (), (), NO_DATA, EMPTY, "", EMPTY)
+
+
 class PortMeta(NamedTuple):
     names: tuple[str, ...]  # In the file's order; none for an unnamed tensor.
     extras: str = ""

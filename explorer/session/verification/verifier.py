@@ -15,9 +15,10 @@ from explorer.ir.graph import Graph
 from explorer.ir.records import ValueId
 from explorer.ir.text import counted
 from explorer.ir.types import Type
+from explorer.ir.variables import variables
 from explorer.ops.passthrough import is_passthrough, keeps_sub_graph
 from explorer.runtime.errors import InputError, RunError, WorkerCrashError
-from explorer.runtime.program import Compiled, Settings, has_unread_nodes
+from explorer.runtime.program import Compiled, Settings, has_unread_nodes, is_simulated
 from explorer.session.step import Step
 from explorer.session.verification.change import Change, Pair, Region, region_between
 from explorer.session.verification.doubts import Doubt, Review, Severity, nearby_clues
@@ -180,7 +181,8 @@ class Verifier:
             excused = refused(ran[0]) if found and index != ran[0] else {}
             return {at: error for at, error in found.items() if at not in excused}
 
-        if _is_at_risk(self._graph, first, self._settings) and refused(ran[-1]):
+        is_widened = any(map(is_simulated, self.runtimes))
+        if _is_at_risk(self._graph, first, self._settings, is_widened) and refused(ran[-1]):
             index = first_bad(ran[1:], refused)
             at, error = next(iter(refused(index).items()))
             is_new = self.verdicts[index].verdict != "different"
@@ -283,10 +285,12 @@ def _changes_nothing(region: Region | None) -> bool:
     return region is not None and region.is_empty and region.keeps_ports
 
 
-def _is_at_risk(graph: Graph, reference: Graph, settings: Settings) -> bool:
+def _is_at_risk(graph: Graph, reference: Graph, settings: Settings, is_widened: bool) -> bool:
     """Whether, once saved, it may fare worse than the reference, though what its outputs need has run."""
     if any(is_passthrough(node) or keeps_sub_graph(node) for node in graph.nodes):
         return False  # They are meant for another runtime.
+    if is_widened and graph is not reference and not variables(graph):
+        return True  # A simulation computes all in f32, where types that clash go unnoticed.
     return settings.backend(graph).may_refuse_saved(graph, reference)
 
 
