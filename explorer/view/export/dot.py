@@ -29,8 +29,12 @@ def to_graphviz(graph: Graph) -> "Digraph":
     return draw_dot(frame, frame.root, open_groups(frame, frame.root), Palette())
 
 
-def draw_dot(frame: Frame, top: Group, opened: Collection[str], palette: Palette) -> "Digraph":
+def draw_dot(
+    frame: Frame, top: Group, opened: Collection[str], palette: Palette, sideways: bool = False
+) -> "Digraph":
     writer = _Writer(frame, palette)
+    if sideways:
+        writer.dot.graph_attr["rankdir"] = "LR"
     writer.add_boxes(top, opened)
     writer.add_edges()
     if entries := legend(frame.before, frame.after, among=writer.labels):
@@ -82,7 +86,7 @@ class _Writer:
                     self._add_node(child.outer_items, box)
                 if is_open:
                     self.dot.body.append(f"\tsubgraph cluster_{next(self._serial)} {{\n")
-                    self.dot.attr(label=_label(box.title))
+                    self.dot.attr(label=_label(box.title, box.role))
                     stack.append((child, iter(child.children)))
 
     def _add_node(self, items: list[Item], box: Box) -> None:
@@ -90,7 +94,7 @@ class _Writer:
         mark = box.mark
         rows = [f"{row.name} {row.text}" for row in box.rows if row.text]
         rows.append(self._palette.amount_label(box))
-        text = _label(f"{SIGNS[mark]} {box.title}" if mark else box.title, box.sub, *rows)
+        text = _label(f"{SIGNS[mark]} {box.title}" if mark else box.title, box.role, box.sub, *rows)
         look = {"color": self._colours[mark], "penwidth": "2.5"} if mark else {"color": border}
         if box.item is not None and box.item >= 0:
             look["tooltip"] = _label(shorten(self._frame.outline.name(box.item), _LONGEST_TOOLTIP))

@@ -8,14 +8,17 @@ from html import escape
 from itertools import pairwise
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from explorer.ir.dtypes import Array
 from explorer.support.errors import ExplorerError
-from explorer.view.export.captions import ARROW, Point, bend
+from explorer.view.export.captions import ARROW, Area, Point, bend
 from explorer.view.export.colours import HEAT, Palette, mix
 from explorer.view.export.sheets import STACK_DEPTH, TAG_RISE, Placed, Sheet, Wire, lay_out
+from explorer.view.export.variable_links import link_route
 from explorer.view.frame import Frame
 from explorer.view.labels import state_labels
-from explorer.view.layout.boxes import Box, BoxRow
+from explorer.view.layout.boxes import Box, BoxRow, title_width
 from explorer.view.layout.groups import Group
 from explorer.view.layout.wiring import AFTER, BEFORE, CONTROL
 from explorer.view.style import SIZE, STYLE, text_width
@@ -49,17 +52,23 @@ def printable(text: str) -> str:
 
 
 def draw_svg(
-    frame: Frame, top: Group, opened: Collection[str], state: Mapping[str, Array | None], palette: Palette
+    frame: Frame,
+    top: Group,
+    opened: Collection[str],
+    state: Mapping[str, Array | None],
+    palette: Palette,
+    sideways: bool = False,
 ) -> Drawing:
-    sheet, pen = lay_out(frame, top, opened), _Pen(palette, state_labels(state))
+    sheet, pen = lay_out(frame, top, opened, sideways), _Pen(palette, state_labels(state), sideways)
     legend_width, legend_height = pen.legend()
-    pending = [(sheet, float(_MARGIN), float(_MARGIN + legend_height), 0)]
+    pending = [(sheet, *pen.turned((_MARGIN, _MARGIN + legend_height)), 0)]
     for each, x, y, depth in pending:
         x -= each.left
         pen.sheet(each, x, y, depth)
         pending += [(inside, x + dx, y + dy, depth + 1) for _, dx, dy, inside in each.boxes if inside]
     pen.variable_links()
-    width, height = max(sheet.width, legend_width), _MARGIN + legend_height + sheet.height
+    width, height = map(round, pen.turned((sheet.width, sheet.height)))
+    width, height = max(width, legend_width), _MARGIN + legend_height + height
     labels = {caption.text for each, *_ in pending for caption in each.captions}
     entries = legend(frame.before, frame.after, among=labels)
     width, height = (size + _MARGIN for size in pen.symbols(entries, width, height))
@@ -73,11 +82,21 @@ def draw_svg(
 
 
 class _Pen:
-    def __init__(self, palette: Palette, variables: Mapping[str, str]) -> None:
+    def __init__(self, palette: Palette, variables: Mapping[str, str], sideways: bool) -> None:
         self.palette, self.colours = palette, palette.colours
         self.variables = variables
-        self.variable_ends: dict[tuple[str, bool], tuple[float, float, int]] = {}
+        self.sideways = sideways
+        self.areas: list[tuple[Box, Area]] = []  # Of the closed boxes, in the coordinates of the flow.
+        self.label_areas: list[Area] = []
         self.parts: list[str] = []
+
+    def turned(self, point: Point) -> Point:
+        """From the coordinates of the flow to those of the picture, or back."""
+        return (point[1], point[0]) if self.sideways else point
+
+    def spelt(self, *points: Point) -> str:
+        """Points of the flow, for a path."""
+        return " ".join("{:.1f} {:.1f}".format(*self.turned(point)) for point in points)
 
     def rect(
         self, corner: Point, size: Point, radius: float, fill: str, stroke: str = "none", more: str = ""
@@ -122,18 +141,23 @@ class _Pen:
     def sheet(self, sheet: Sheet, x: float, y: float, depth: int) -> None:
         """All but the insides of its open groups."""
         colours = self.colours
-        boxes = [Placed(box, x + dx, y + dy, inside) for box, dx, dy, inside in sheet.boxes]
+        boxes = []
+        for box, dx, dy, inside in (each for each in sheet.boxes if not each.box.passing):
+            upright = replace(box, w=box.h, h=box.w) if self.sideways else box
+            boxes.append(Placed(upright, *self.turned((x + dx, y + dy)), inside))
+            self.areas += [] if inside else [(box, (x + dx, y + dy, x + dx + box.w, y + dy + box.h))]
         for box, left, top, inside in boxes:
             if inside:
                 ground = colours["paper" if depth % 2 else "frame"]
                 border = colours["border"] if self.palette.scale else self.palette.header(box)[2]
                 self.rect((left, top), (box.w, box.h), 8, ground, border)
-                self.text(box.title, left + 12, top + 14, colours["ink"], _TITLE)
-        for net, sides, points in sheet.wires:
-            self.wire(Wire(net, sides, [(x + dx, y + dy) for dx, dy in points]))
-        for text, role, dx, dy, way in sheet.captions:
+                self.group_title(box, left + 12, top + 14, colours["ink"], colours["muted"])
+        for wire in sheet.wires:
+            self.wire(wire._replace(points=[(x + dx, y + dy) for dx, dy in wire.points]))
+        self.label_areas += [each._replace(x=x + each.x, y=y + each.y).area for each in sheet.captions]
+        for text, role, dx, dy, way, _ in sheet.captions:
             style = _STRUCK * (role == "old type") + _FROM_RIGHT * (way < 0)
-            self.text(text, x + dx, y + dy, colours[_CAPTION_COLOURS[role]], style)
+            self.text(text, *self.turned((x + dx, y + dy)), colours[_CAPTION_COLOURS[role]], style)
         for box, left, top, inside in boxes:
             if not inside:
                 (self.port if box.kind in ("in", "out") else self.box)(box, left, top)
@@ -141,15 +165,25 @@ class _Pen:
                 self.marks(box, left, top, "" if inside else self.palette.amount_label(box))
 
     def wire(self, wire: Wire) -> None:
-        net, sides, points = wire
+        net, sides, points, has_tip = wire
         colour = self.colours[SIDE_COLOURS.get(sides, "edge" if net.was is None else "refined")]
         dash = _DASHED * (sides == BEFORE or net.values[0] == CONTROL)
-        path, (x, y) = f"M{points[0][0]:.1f} {points[0][1]:.1f}", points[-1]
+        path = f"M{self.spelt(points[0])}"
         for start, stop in pairwise(points):
             if start[0] != stop[0]:
-                path += f"V{start[1]:.1f}C" + " ".join(f"{a:.1f} {b:.1f}" for a, b in bend(start, stop))
-        self.parts.append(f'<path d="{path}V{y:.1f}" fill="none" stroke="{colour}"{dash}/>')
-        self.parts.append(f'<path d="M{x:.1f} {y:.1f}l-3 -{ARROW + 0.5}h6z" fill="{colour}"/>')
+                path += f"L{self.spelt(start)}C{self.spelt(*bend(start, stop))}"
+        self.parts.append(f'<path d="{path}L{self.spelt(points[-1])}" fill="none" stroke="{colour}"{dash}/>')
+        if has_tip:
+            self.tip(points[-1], (0, 1), colour)
+
+    def tip(self, point: Point, way: Point, colour: str) -> None:
+        (x, y), (dx, dy), length = point, way, ARROW + 0.5
+        corners = ((x - length * dx + side * dy, y - length * dy + side * dx) for side in (-3, 3))
+        self.parts.append(f'<path d="M{self.spelt(point, *corners)}z" fill="{colour}"/>')
+
+    def group_title(self, box: Box, x: float, y: float, ink: str, soft: str) -> None:
+        self.text(box.title, x, y, ink, _TITLE + _STRUCK * (box.sides == BEFORE))
+        self.text(box.role, x + title_width(box) - text_width(box.role, SIZE["small"]), y, soft)
 
     def port(self, box: Box, x: float, y: float) -> None:
         w, h = box.w, box.h
@@ -168,7 +202,7 @@ class _Pen:
         left, right, soft = x + SIZE["inset"], x + w - SIZE["inset"], mix(ink, fill, 0.7)
         title = _TITLE + _STRUCK * (box.sides == BEFORE)
         if kind == "group":
-            self.text(box.title, left, y + 13, ink, title)
+            self.group_title(box, left, y + 13, ink, soft)
             self.text(f"{box.count:,}", right, y + 13, soft, _FROM_RIGHT)
             self.text(box.sub, left, y + 29, soft)
         elif box.sub or box.rows:
@@ -184,8 +218,6 @@ class _Pen:
             if row.kind == "variable" and box.variable:
                 row = BoxRow(row.kind, row.name, self.variables.get(box.variable[0], ""))
             self.row(row, left, right, y + head + 2 + (line + 0.5) * SIZE["row"])
-        if box.variable:
-            self.variable_ends[box.variable] = x, y + SIZE["header"] / 2, w
 
     def row(self, row: BoxRow, left: float, right: float, y: float) -> None:
         side = SIDE_COLOURS.get(row.sides)
@@ -197,17 +229,18 @@ class _Pen:
             self.text(row.text, right, y, self.colours[side or "ink"], _FROM_RIGHT + struck)
 
     def variable_links(self) -> None:
-        """From each Assign round to its ReadValue, on the side where the Assign lies."""
-        colour = STYLE["categories"]["state"]
-        for (name, writes), (x0, y0, w0) in self.variable_ends.items():
-            if writes and (name, False) in self.variable_ends:
-                x, y, w = self.variable_ends[name, False]
-                way = 1 if x0 + w0 / 2 >= x + w / 2 else -1
-                x0, x = (x0 + w0, x + w) if way > 0 else (x0, x)
-                bulge = way * (max(x0 * way, x * way) + 30)
-                path = f"M{x0:.1f} {y0:.1f}C{bulge:.1f} {y0:.1f} {bulge:.1f} {y:.1f} {x:.1f} {y:.1f}"
-                self.parts.append(f'<path d="{path}" fill="none" stroke="{colour}" stroke-dasharray="5 4"/>')
-                self.parts.append(f'<path d="M{x:.1f} {y:.1f}l{5.5 * way} -3v6z" fill="{colour}"/>')
+        """From each Assign round to its ReadValue. It spares labels too if it can."""
+        colour, areas = STYLE["categories"]["state"], [area for _, area in self.areas]
+        with_labels = areas + self.label_areas
+        readers = {box.variable: area for box, area in self.areas if box.variable}
+        for box, writer in self.areas:
+            reader = readers.get((box.variable[0], False)) if box.variable and box.variable[1] else None
+            routes = (link_route(writer, reader, each) for each in (with_labels, areas) if reader)
+            if points := next(filter(None, routes), None):
+                look = f'stroke="{colour}" stroke-dasharray="5 4" stroke-linejoin="round"'
+                self.parts.append(f'<path d="M{self.spelt(*points)}" fill="none" {look}/>')
+                (x0, y0), (x, y) = points[-2:]
+                self.tip((x, y), ((x > x0) - (x < x0), (y > y0) - (y < y0)), colour)
 
     def marks(self, box: Box, x: float, y: float, amount: str) -> None:
         counts = zip(SIGNS, box.changes, strict=False)

@@ -20,7 +20,10 @@ def link_route(writer: Area, reader: Area, boxes: Sequence[Area]) -> list[Point]
 
     def is_free(points: Sequence[Point]) -> bool:
         return not any(
-            left < max(a[0], b[0]) and min(a[0], b[0]) < right and upper < max(a[1], b[1]) and min(a[1], b[1]) < lower
+            left < max(a[0], b[0])
+            and min(a[0], b[0]) < right
+            and upper < max(a[1], b[1])
+            and min(a[1], b[1]) < lower
             for a, b in pairwise(points)
             for left, upper, right, lower in near
         )
@@ -37,12 +40,12 @@ def link_route(writer: Area, reader: Area, boxes: Sequence[Area]) -> list[Point]
 
 
 def _legs(box: Area, lane: float) -> Iterator[list[Point]]:
-    """From the box to the lane: out of its side, or past its neighbours below or above."""
+    """From the box to the lane: out of its side, or past its neighbours. Above them are no labels."""
     left, top, right, bottom = box
     if left < lane < right:
         return
     side, way = (right, 1) if lane > right else (left, -1)
     middle, corner = top + SIZE["header"] / 2, side - way * _CLEAR
     yield [(side, middle), (lane, middle)]
-    for edge, past in (bottom, bottom + _CLEAR), (top, top - _CLEAR):
+    for edge, past in (top, top - _CLEAR), (bottom, bottom + _CLEAR):
         yield [(corner, edge), (corner, past), (lane, past)]

@@ -68,6 +68,7 @@ class Box(Struct, omit_defaults=True):
     stacked: int = 0
     changes: tuple[int, ...] = ()  # Added, removed, changed and retyped within a group.
     values: Sequence[ValueId] = ()  # Those that pass a port.
+    passing: bool = False  # A port without a pill, since the frame around this one has one for its values.
     # Set by the layout. With a factory, they are sent even when they are 0.
     w: int = field(default_factory=int)
     h: int = field(default_factory=int)
@@ -301,6 +302,8 @@ def title_width(box: Box) -> float:
 
 def measure(box: Box) -> None:
     """Set `w` and `h`. Widths come in steps, so that blocks that differ by a digit share a layout."""
+    if box.passing:
+        return
     title, small, kind = SIZE["title"], SIZE["small"], box.kind
     rows = box.rows
     if len(rows) > _MOST_ROWS:

@@ -51,6 +51,7 @@ class Group:
     exports: dict[Signal, Sides] = field(default_factory=dict)  # What is read beyond its border.
     # Where each signal that crosses its border comes from or goes to, across its parent's scene.
     bearings: dict[Signal, int] | None = None
+    passing: set[Signal] = field(default_factory=set)  # Those that a wire takes over its parent's border too.
 
     @classmethod
     def root(cls, outline: Outline) -> "Group":

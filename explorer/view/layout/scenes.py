@@ -56,7 +56,8 @@ class Scene(Struct):
     nets: list[Net]
 
 
-def build_scene(frame: Frame, group: Group) -> Scene:
+def build_scene(frame: Frame, group: Group, is_outermost: bool = False) -> Scene:
+    """A group that is drawn without the frames around it has a pill for every port."""
     _take_bearings(frame, group)
     boxes = [
         group_box(frame, child) if isinstance(child, Group) else item_box(frame, child, group.depth)
@@ -65,6 +66,8 @@ def build_scene(frame: Frame, group: Group) -> Scene:
     bundles, ports = _bundles(frame, group, boxes)
     rows = _rows(group, boxes, bundles, ports)
     nets = [_net(frame, boxes, bundle, drawn) for bundle, (_, drawn) in zip(bundles, rows.drawn, strict=True)]
+    if group.passing and not is_outermost:
+        _drop_pills(group, boxes, bundles, nets)
     for box in boxes:
         measure(box)
     minor = frozenset([at for at, box in enumerate(boxes) if box.category == "shape"])
@@ -72,6 +75,7 @@ def build_scene(frame: Frame, group: Group) -> Scene:
     columns = choose_columns(tuple([box.w for box in boxes]), minor, rows, ports, rooms)
     if any(child.bearings is None for child in group.subgroups.values()):
         _give_bearings(group, bundles, rows, columns)
+        _tell_what_passes(group, boxes, bundles, nets)
     for box, row, x in zip(boxes, rows.of_box, columns.of_box, strict=True):
         box.row, box.x = row, x
     for net, way in zip(nets, columns.routes, strict=True):
@@ -106,6 +110,29 @@ def _give_bearings(group: Group, bundles: list[Bundle], rows: Rows, columns: Col
             if reader in bearings:
                 above = max(0, min(row[reader] - row[source], len(trunk)) - 1)
                 bearings[reader].update(dict.fromkeys(signals, trunk[above]))
+
+
+def _tell_what_passes(group: Group, boxes: list[Box], bundles: list[Bundle], nets: list[Net]) -> None:
+    children = {
+        at: each for at, each in enumerate(group.children) if isinstance(each, Group) and each.node is None
+    }
+    for (source, _, signals), net in zip(bundles, nets, strict=True):
+        for reader in net.readers:
+            if boxes[source].kind == "in" and reader in children:
+                children[reader].passing.update(signals)
+            elif boxes[reader].kind == "out" and source in children:
+                children[source].passing.update(signals)
+
+
+def _drop_pills(group: Group, boxes: list[Box], bundles: list[Bundle], nets: list[Net]) -> None:
+    """A value that crosses nested frames is named on the outermost alone, unless stubs refer to the name."""
+    ports: dict[int, bool] = {}
+    for (source, readers, signals), net in zip(bundles, nets, strict=True):
+        for end in source, *readers:
+            if boxes[end].kind in ("in", "out"):
+                ports[end] = ports.get(end, True) and not net.stubs and group.passing.issuperset(signals)
+    for port, is_passing in ports.items():
+        boxes[port].passing = is_passing
 
 
 def _rows(group: Group, boxes: list[Box], bundles: list[Bundle], ports: tuple[range, range]) -> Rows:
@@ -201,14 +228,19 @@ def first_scenes(frame: Frame, top: Group | None = None) -> dict[str, Scene]:
     """The groups to show open at first: the largest that fit, and never too few boxes.
 
     Those that hold changes come before all others, and in a small graph they open whether they fit or not.
+    So does a call that is most of the inference. What the inference does not need stays closed.
     """
     scenes: dict[str, Scene] = {}
     top = top or frame.root
     closed, serial = [(False, 0, 0, top)], count(1)
     height = shown = tries = 0
+    told = frame.outline.wiring.presentation
+    needed_nodes = len(frame.outline.nodes) - len(told.aside)
+    is_small = (needed_nodes if told.titles and top is frame.root else len(top.members)) <= _SMALL_GRAPH
+    wrappers: set[Group] = set()
     while closed and tries < _FIRST_TRIES:
         unchanged, _, _, group = heapq.heappop(closed)
-        forced = shown < _FIRST_BOXES or (not unchanged and len(top.members) <= _SMALL_GRAPH)
+        forced = shown < _FIRST_BOXES or group in wrappers or (not unchanged and is_small)
         if not forced and height + _least_height(group) > _FIRST_HEIGHT:
             tries += 1
             continue
@@ -221,10 +253,13 @@ def first_scenes(frame: Frame, top: Group | None = None) -> dict[str, Scene]:
         scenes[group.key] = scene
         height += needed - SIZE["groupHeader"]
         shown += sum(box.kind in ("op", "group") for box in scene.boxes) - (group is not top)
+        shown += 2 * sum(bool(box.stacked and box.role) for box in scene.boxes)  # Its class tells enough.
         for box in scene.boxes:
-            if inner := group.subgroups.get(box.group):
+            if (inner := group.subgroups.get(box.group)) and (top.is_aside or not inner.is_aside):
+                if inner.node in told.titles and 2 * box.count > needed_nodes:
+                    wrappers.add(inner)
                 # Of groups of about one size, the earliest comes first.
-                size = round(log(len(inner.members) + 1, 3))
+                size = round(log((len(inner.members) if inner.node is None else box.count) + 1, 3))
                 heapq.heappush(closed, (not any(box.changes[:3]), -size, next(serial), inner))
     return scenes
 

@@ -4,8 +4,8 @@ import type { Box, Net, Scene } from "../messages";
 import { SIZE } from "../theme";
 import type { Rect } from "./geometry";
 import { type Label, labelRooms, placeLabel } from "./labels";
-import { fitting, follow, point, spread } from "./rows";
-import { TITLE, widthOf } from "./text";
+import { fitting, follow, linePortsUp, point, spread } from "./rows";
+import { SMALL, TITLE, widthOf } from "./text";
 
 export interface PlacedBox extends Rect {
   box: Box;
@@ -51,8 +51,10 @@ export function arrange(
   );
   const fitted = fitting(scene, centres, sideways);
   const rooms = labelRooms(scene.nets, sideways);
-  // An open group's values are labelled inside it, above their ports.
-  const isLabelled = ({ source }: Net) => !inners[source] || scene.boxes[source].item !== undefined;
+  // What leaves an open group, or only passes on into some, is labelled inside.
+  const isFrame = (at: number) => !!inners[at] && scene.boxes[at].item === undefined;
+  const isLabelled = ({ source, readers, stubs }: Net) =>
+    !isFrame(source) && !(scene.boxes[source].kind === "in" && !stubs && readers.every(isFrame));
   for (const [at, net] of scene.nets.entries()) {
     const [{ wired, written, half }, room] = [centres[net.source], rooms[at]];
     const start = fitted(net.source, "out", net.start ?? 0);
@@ -67,6 +69,7 @@ export function arrange(
     }
   }
   const rows = spread(scene, centres, lanes, sideways ? SIDEWAYS_SQUEEZE : 1);
+  linePortsUp(scene, inners, centres, rows, sideways);
   const { ways, starts } = follow(scene, inners, centres, lanes, sideways, fitted);
   const labelled = scene.nets.flatMap((net, at) => {
     const [{ side, across, along }, { row, depth }] = [rooms[at], centres[net.source]];
@@ -77,14 +80,20 @@ export function arrange(
   // Wires go straight through a row's depth, which takes in any label that they would cross, and then turn.
   const depths = rows.map((row) => Math.max(0, ...row.map(({ depth }) => depth)));
   const bottoms = depths.map((depth) => depth + SIZE.rowGap);
-  const turns = rows.map((): number => SIZE.leastTurn);
+  const turns = rows.map(() => 0);
+  // A row of ports without pills takes no room, but for the frame's own margins.
+  const head = sideways || !owner ? SIZE.framePad : SIZE.frameHeader + 4;
+  const last = rows.length - 1;
+  if (last > 0 && !depths[0]) bottoms[0] = head - PORT_MARGIN;
+  if (last > 0 && !depths[last]) bottoms[last - 1] = depths[last - 1] + SIZE.framePad - PORT_MARGIN;
   const inRow = Map.groupBy(labelled, ({ row }) => row);
   for (const { row, foot } of labelled) bottoms[row] = Math.max(bottoms[row], foot + BELOW_A_LABEL);
   for (const { net, us } of ways) {
     for (let at = 1, row = centres[net.source].row; at < us.length; at++, row++) {
       const [from, to] = [Math.min(us[at], us[at - 1]), Math.max(us[at], us[at - 1])];
       // A wire that goes far across needs more room to turn.
-      turns[row] = Math.max(turns[row], Math.round(Math.min(SIZE.rowGap * 3, 18 + (to - from) / 12)));
+      const turn = Math.round(Math.min(SIZE.rowGap * 3, 18 + (to - from) / 12));
+      if (to - from > 1) turns[row] = Math.max(turns[row], SIZE.leastTurn, turn);
       for (const { low, high, foot } of inRow.get(row) ?? [])
         if (from < high && low < to) depths[row] = Math.max(depths[row], foot);
     }
@@ -93,14 +102,20 @@ export function arrange(
 
   const hasPorts = (kind: Box["kind"]) => scene.boxes.some((box) => box.kind === kind);
   const points = rows.flat();
-  const titleRoom = owner ? widthOf(owner.title, TITLE) + 38 : 0;
+  const role = owner?.role ? widthOf(owner.role, SMALL) + SIZE.roleGap : 0;
+  const titleRoom = owner ? widthOf(owner.title, TITLE) + role + 38 : 0;
   let low = Math.min(...points.map(({ u, half }) => u - half), points[0]?.u ?? 0) - SIZE.framePad;
   let high = Math.max(...points.map(({ u, half }) => u + half), points[0]?.u ?? 0) + SIZE.framePad;
-  let v: number = hasPorts("in") ? PORT_MARGIN : sideways || !owner ? SIZE.framePad : SIZE.frameHeader + 4;
+  let v: number = hasPorts("in") ? PORT_MARGIN : head;
+  const tail = hasPorts("out") ? PORT_MARGIN : SIZE.framePad;
   low = Math.min(low, ...labelled.map((label) => label.low - 3));
   high = Math.max(high, ...labelled.map((label) => label.high + 3));
-  if (sideways) low -= owner ? SIZE.frameHeader - 8 : 0;
-  else {
+  if (sideways) {
+    low -= owner ? SIZE.frameHeader - 8 : 0;
+    // The last ports must lie on the frame, however long its title.
+    const length = [...depths, ...gaps.slice(0, -1)].reduce((sum, each) => sum + each, v + tail);
+    if (last > 0) gaps[last - 1] += Math.max(0, titleRoom - length);
+  } else {
     // The title shares the header with the ports.
     if (hasPorts("in")) low = Math.min(low, ...rows[0].map(({ u, half }) => u - half - titleRoom));
     high = Math.max(high, low + titleRoom);
@@ -111,7 +126,7 @@ export function arrange(
     return top;
   });
   v = Math.max(v, ...labelled.map(({ row, foot }) => tops[row] + foot));
-  v += hasPorts("out") ? PORT_MARGIN : SIZE.framePad;
+  v += tail;
 
   const xy = (u: number, v: number) => (sideways ? [v, u - low] : [u - low, v]);
   boxes.forEach((each, at) => {

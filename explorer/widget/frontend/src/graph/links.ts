@@ -13,15 +13,21 @@ const routes = new WeakMap<PlacedBox, Spot[]>();
 
 const turned = ({ x, y, w, h }: Rect): Rect => ({ x: y, y: x, w: h, h: w });
 
-/** In the graph's coordinates. It is worked out once for each arrangement. */
+/** In the graph's coordinates. It spares labels too if it can, and is worked out once an arrangement. */
 export function linkRoute(root: Placed, writer: PlacedBox, reader: PlacedBox, sideways: boolean): Spot[] {
   let route = routes.get(writer);
   if (!route) {
     const inFlow = (rect: Rect) => (sideways ? turned(rect) : rect);
     const { y, h } = inFlow(bounds([writer, reader]));
     const band = inFlow({ x: 0, y: y - CLEAR, w: sideways ? root.h : root.w, h: h + 2 * CLEAR });
-    const near = collect(root, (each) => overlaps(each, band)).filter(({ inner, w }) => !inner && w);
-    route = alongFreeLane(inFlow(writer), inFlow(reader), near.map(inFlow));
+    const around = collect(root, (each) => overlaps(each, band));
+    const boxes = around.filter(({ inner, w }) => !inner && w);
+    const labels = [{ x: 0, y: 0, inner: root }, ...around].flatMap(({ x, y, inner }) =>
+      (inner?.labels ?? []).map((label) => ({ ...label, x: x + label.x, y: y + label.y })),
+    );
+    const avoiding = (rects: Rect[]) => alongFreeLane(inFlow(writer), inFlow(reader), rects.map(inFlow));
+    route = avoiding([...boxes, ...labels.filter((label) => label.w && overlaps(label, band))]);
+    if (!route.length) route = avoiding(boxes);
     if (sideways) route = route.map(([u, v]) => [v, u]);
     routes.set(writer, route);
   }
@@ -41,16 +47,28 @@ function alongFreeLane(writer: Rect, reader: Rect, near: Rect[]): Spot[] {
   const lanes = [...new Set(near.flatMap(({ x, w }) => [x - CLEAR, x + w + CLEAR]))];
   for (const lane of lanes.sort((a, b) => detour(a) - detour(b) || b - a).slice(0, MOST_LANES)) {
     const [out, back] = [writer, reader].map((box) => legs(box, lane).find(isFree));
-    if (out && back && isFree([out[out.length - 1], back[back.length - 1]])) return [...out, ...back.reverse()];
+    if (out && back && isFree([out[out.length - 1], back[back.length - 1]]))
+      return [...out, ...back.reverse()];
   }
   return [];
 }
 
-/** From the box to the lane: out of its side, or past its neighbours below or above. */
+/** From the box to the lane: out of its side, or past its neighbours. Above them are no labels. */
 function legs({ x, y, w, h }: Rect, lane: number): Spot[][] {
   if (x < lane && lane < x + w) return [];
   const [side, way] = lane > x ? [x + w, 1] : [x, -1];
   const [middle, corner] = [y + SIZE.header / 2, side - way * CLEAR];
-  const round = (edge: number, past: number): Spot[] => [[corner, edge], [corner, past], [lane, past]];
-  return [[[side, middle], [lane, middle]], round(y + h, y + h + CLEAR), round(y, y - CLEAR)];
+  const round = (edge: number, past: number): Spot[] => [
+    [corner, edge],
+    [corner, past],
+    [lane, past],
+  ];
+  return [
+    [
+      [side, middle],
+      [lane, middle],
+    ],
+    round(y, y - CLEAR),
+    round(y + h, y + h + CLEAR),
+  ];
 }

@@ -3,8 +3,9 @@
 import { categoryColour, SIZE } from "../theme";
 import { count } from "../words";
 import type { Placed, PlacedBox, Wire } from "./arrange";
-import { type Camera, overlaps, type Rect } from "./geometry";
+import { bounds, type Camera, overlaps, type Rect } from "./geometry";
 import type { Label } from "./labels";
+import { linkRoute } from "./links";
 import { BoxPainter, type Look, SMALL_TEXT_ZOOM, TITLES_ZOOM } from "./paint-box";
 import { AFTER, BEFORE, CONTROL, shownIn } from "./scene";
 import { fitted, SMALL, TITLE, widthOf } from "./text";
@@ -30,7 +31,7 @@ export class Painter extends BoxPainter {
     ctx.fillStyle = this.look.colours.paper;
     ctx.fillRect(0, 0, ctx.canvas.width, ctx.canvas.height);
     this.scene(root, 0, 0, 0);
-    if (this.zoom >= WIRES_ZOOM) this.variableLinks(variableEnds);
+    if (this.zoom >= WIRES_ZOOM) this.variableLinks(root, variableEnds);
   }
 
   /** Boxes alone, as flat rectangles, at any scale on each axis. */
@@ -66,6 +67,7 @@ export class Painter extends BoxPainter {
     if (zoom >= WIRES_ZOOM) this.wires(placed, view);
     if (zoom >= SMALL_TEXT_ZOOM) for (const label of placed.labels) this.label(label, placed, view);
     for (const each of seen) {
+      if (each.box.passing) continue;
       if (!each.inner) this.closed(each);
       else if (!isOpen(each)) {
         ctx.fillStyle = this.flat(each.box);
@@ -99,7 +101,7 @@ export class Painter extends BoxPainter {
     const { colours } = this.look;
     if (zoom >= SMALL_TEXT_ZOOM) {
       this.chevron(x + 14, y + SIZE.frameHeader / 2, true, colours.muted);
-      this.text(fitted(box.title, TITLE, w - 30), x + 24, y + SIZE.frameHeader / 2 + 0.5, TITLE, colours.ink);
+      this.groupTitle(box, x + 24, y + SIZE.frameHeader / 2 + 0.5, w - 30, colours.ink, colours.muted);
     } else if (h * zoom > 90 && w * zoom > 44 && y > view.y) {
       const scale = 0.85 / zoom;
       const title = fitted(box.title, TITLE, w / scale - 8);
@@ -153,8 +155,8 @@ export class Painter extends BoxPainter {
       if (zoom < TITLES_ZOOM) continue;
       for (const { points, reader } of wires) {
         const [x, y] = points.slice(-2);
-        if (!placed.boxes[reader].inner && overlaps({ x, y, w: 1, h: 1 }, view))
-          this.arrow(x, y, look.sideways);
+        const { inner, box } = placed.boxes[reader];
+        if (!inner && !box.passing && overlaps({ x, y, w: 1, h: 1 }, view)) this.arrow(x, y, look.sideways);
       }
     }
     ctx.globalAlpha = 1;
@@ -240,7 +242,7 @@ export class Painter extends BoxPainter {
   }
 
   /** A dashed link from each Assign round to its ReadValue. `ends` are in the graph's coordinates. */
-  private variableLinks(ends: PlacedBox[]): void {
+  private variableLinks(root: Placed, ends: PlacedBox[]): void {
     const { ctx, look } = this;
     const readers = new Map(
       ends.flatMap((end) => (end.box.variable?.[1] ? [] : [[end.box.variable?.[0], end]])),
@@ -249,27 +251,25 @@ export class Painter extends BoxPainter {
       const reader = writer.box.variable?.[1] && readers.get(writer.box.variable[0]);
       if (!reader || !shownIn(look.mode, writer.box.sides)) continue;
       const view = this.moveTo(reader.x, reader.y);
-      const [dx, dy] = [writer.x - reader.x, writer.y - reader.y];
-      const span = {
-        x: Math.min(0, dx) - 80,
-        y: Math.min(0, dy),
-        w: Math.abs(dx) + 400,
-        h: Math.abs(dy) + 60,
-      };
+      const { x, y, w, h } = bounds([writer, reader]);
+      // Across the flow it may go any way round.
+      const span = look.sideways ? { ...view, x: x - reader.x, w } : { ...view, y: y - reader.y, h };
       if (!overlaps(span, view)) continue;
-      // Round the side on which the writer lies.
-      const way = dx + writer.w / 2 >= reader.w / 2 ? 1 : -1;
-      const [from, to] = way > 0 ? [dx + writer.w, reader.w] : [dx, 0];
-      const bulge = (way > 0 ? Math.max(from, to) : Math.min(from, to)) + way * 56;
+      const points = linkRoute(root, writer, reader, look.sideways).map(([x, y]) => [
+        x - reader.x,
+        y - reader.y,
+      ]);
+      if (!points.length) continue;
       ctx.strokeStyle = ctx.fillStyle = categoryColour("state");
       ctx.lineWidth = Math.max(1.3, 0.6 / this.zoom);
       ctx.setLineDash([5, 4]);
       ctx.beginPath();
-      ctx.moveTo(from, dy + SIZE.header / 2);
-      ctx.bezierCurveTo(bulge, dy + SIZE.header / 2, bulge, SIZE.header / 2, to + way * 4, SIZE.header / 2);
+      ctx.moveTo(points[0][0], points[0][1]);
+      for (const [x, y] of points.slice(1)) ctx.lineTo(x, y);
+      const [[x0, y0], [x1, y1]] = points.slice(-2);
       ctx.stroke();
       ctx.setLineDash([]);
-      this.arrow(to, SIZE.header / 2, true, -way);
+      this.arrow(x1, y1, y0 === y1, Math.sign(x1 - x0 + y1 - y0));
     }
   }
 }

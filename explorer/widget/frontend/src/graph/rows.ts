@@ -53,6 +53,12 @@ function beside(own: Point, side: 0 | 1, other: Point): number {
   return own.written[side] && own.written[side] + facing;
 }
 
+/** The least distance between the middles of two neighbours. */
+function apart(left: Point, right: Point): number {
+  const gap = left.half && right.half ? SIZE.boxGap - 1 : LANE_GAP;
+  return Math.max(left.half + right.half + gap, beside(left, 1, right), beside(right, 0, left));
+}
+
 /** Push apart only what overlaps, labels included, keeping straight edges straight. Returns each row from left to right. */
 export function spread(scene: Scene, centres: Point[], lanes: Point[][], squeeze: number): Point[][] {
   const joins = scene.nets.flatMap((net, index) => {
@@ -69,11 +75,7 @@ export function spread(scene: Scene, centres: Point[], lanes: Point[][], squeeze
   for (const point of points) {
     point.u *= squeeze;
     const left = rows[point.row].at(-1);
-    const gap = left?.half && point.half ? SIZE.boxGap - 1 : LANE_GAP;
-    if (left) {
-      const apart = Math.max(left.half + point.half + gap, beside(left, 1, point), beside(point, 0, left));
-      pairs.push([left, point, apart - (point.u - left.u)]);
-    }
+    if (left) pairs.push([left, point, apart(left, point) - (point.u - left.u)]);
     rows[point.row].push(point);
   }
   for (const [a, b, overlap] of pairs) b.line.right = Math.max(b.line.right, a.line.right + overlap);
@@ -81,6 +83,41 @@ export function spread(scene: Scene, centres: Point[], lanes: Point[][], squeeze
   for (const [a, b, overlap] of pairs) a.line.left = Math.max(a.line.left, b.line.left + overlap);
   for (const point of points) point.u += (point.line.right - point.line.left) / 2;
   return rows;
+}
+
+/** Where each value passes the border of an open group. */
+function portsOf(inner: Placed | undefined, { u, half }: Point, kind: "in" | "out", sideways: boolean) {
+  const ports = new Map<number, number>();
+  for (const { box: port, x, y, w, h } of inner?.boxes ?? [])
+    for (const value of (port.kind === kind && port.values) || [])
+      ports.set(value, u - half + (sideways ? y + h / 2 : x + w / 2));
+  return ports;
+}
+
+/** Put ports in line with those of an open group beside them, if their row has the room. */
+export function linePortsUp(
+  { boxes, nets }: Scene,
+  inners: (Placed | undefined)[],
+  centres: Point[],
+  rows: Point[][],
+  sideways: boolean,
+): void {
+  const facing = new Map<Point, number>();
+  for (const { source, readers, values } of nets)
+    for (const reader of readers) {
+      const [kind, port, group] =
+        boxes[source].kind === "in" ? (["in", source, reader] as const) : (["out", reader, source] as const);
+      if (boxes[port].kind !== kind || !inners[group] || boxes[reader].row !== boxes[source].row + 1)
+        continue;
+      const ports = portsOf(inners[group], centres[group], kind, sideways);
+      const u = values.map((value) => ports.get(value)).find((each) => each !== undefined);
+      if (u !== undefined) facing.set(centres[port], u);
+    }
+  for (const row of facing.size ? [rows[0], rows[rows.length - 1]] : []) {
+    const us = row.map((port) => facing.get(port) ?? port.u);
+    if (row.every((port, at) => !at || us[at] - us[at - 1] >= apart(row[at - 1], port) - 1))
+      for (const [at, port] of row.entries()) port.u = us[at];
+  }
 }
 
 type Fitting = (box: number, kind: "in" | "out", offset: number) => number;
@@ -95,7 +132,7 @@ export function fitting({ nets }: Scene, centres: Point[], sideways: boolean): F
   }
   return (box, kind, offset) => {
     const [low, high] = [Math.min(...onEdge[box][kind]), Math.max(...onEdge[box][kind])];
-    return (offset - (low + high) / 2) * Math.min(1, centres[box].half / (high - low));
+    return (offset - (low + high) / 2) * Math.min(1, centres[box].half / (high - low || 1));
   };
 }
 
@@ -110,12 +147,8 @@ export function follow(
 ) {
   /** For each of the net's values: its port if the box is an open group, else the place on the edge. */
   const ends = (net: Net, box: number, kind: "in" | "out", offset: number) => {
-    const { u, half } = centres[box];
-    const ports = new Map<number, number>();
-    for (const { box: port, x, y, w, h } of inners[box]?.boxes ?? [])
-      for (const value of (port.kind === kind && port.values) || [])
-        ports.set(value, u - half + (sideways ? y + h / 2 : x + w / 2));
-    return net.values.map((value) => ports.get(value) ?? u + offset);
+    const ports = portsOf(inners[box], centres[box], kind, sideways);
+    return net.values.map((value) => ports.get(value) ?? centres[box].u + offset);
   };
 
   const starts = nets.map((net) => ends(net, net.source, "out", fitted(net.source, "out", net.start ?? 0)));
