@@ -2,15 +2,27 @@
 
 from collections.abc import Mapping
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
+from explorer.ir.graph import Graph
 from explorer.ir.records import EMPTY, NodeId, ValueId
+from explorer.plugins.dialect import dialect_named
 
 
 class Presentation(NamedTuple):
-    """It changes only the picture."""
+    """It changes only what is drawn and counted."""
 
     # The values that stand for a variable which the inference only reads, each with its saved constant.
     weights: Mapping[ValueId, ValueId] = EMPTY
     # The nodes that the inference does not need, bodies included, each with the title of its group.
     aside: Mapping[NodeId, str] = EMPTY
     titles: Mapping[NodeId, str] = EMPTY  # For calls, whose op does not say what they call.
+
+
+_known: WeakKeyDictionary[Graph, Presentation] = WeakKeyDictionary()
+
+
+def presentation_of(graph: Graph) -> Presentation:
+    if (known := _known.get(graph)) is None:
+        known = _known[graph] = dialect_named(graph.header.dialect).presentation(graph) or Presentation()
+    return known

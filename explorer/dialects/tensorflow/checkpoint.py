@@ -4,14 +4,14 @@ A variable's node gets its saved value as an extra input, which is no node of th
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from io import BytesIO
 from pathlib import Path
 
 from google.protobuf.message import DecodeError
 
 from explorer.dialects.tensorflow.messages import Message, messages
-from explorer.dialects.tensorflow.records import before_identities, is_op
+from explorer.dialects.tensorflow.records import GraphOrigin, before_identities, is_op
 from explorer.dialects.tensorflow.tensors import bytes_of, dtype_of, read_shape
 from explorer.dialects.tensorflow.variables import ASSIGNS, HOLDERS, holder_of
 from explorer.ir.draft import Draft
@@ -61,11 +61,13 @@ def with_checkpoint(graph: Graph, prefix: Path) -> Graph:
         tensors, faults = {}, [f"{index} cannot be read: {error.strerror}"]
     except (DecodeError, ModelError, ValueError, LookupError, OverflowError):
         tensors, faults = {}, [f"{index} is damaged"]
+    originals = _originals(graph, keys)
     for key, tensor in tensors.items():
         if tensor is not None:
-            holder, value = graph.nodes[key], next(graph.lineage.value_ids)
+            holder, value = graph.nodes[originals.get(key, key)], next(graph.lineage.value_ids)
             draft.put_value(value, Value(value, f"{holder.name}/saved", declared=tensor.type, tensor=tensor))
-            draft.put_node(key, holder._replace(inputs=(value,)))
+            for each in {key, holder.id}:
+                draft.put_node(each, graph.nodes[each]._replace(inputs=(value,)))
     draft.problems += tuple(
         Problem("weights", f"the variables have no saved values: {each}") for each in faults
     )
@@ -88,6 +90,24 @@ def restored_keys(graph: Graph) -> dict[NodeId, bytes]:
             keys[holder.id] = names, source.outputs.index(stored)
     arrays = {names: names.array() for names in {names for names, _ in keys.values()}}
     return {key: bytes_of(arrays[names][port]) for key, (names, port) in keys.items()}
+
+
+def _originals(graph: Graph, restored: Container[NodeId]) -> dict[NodeId, NodeId]:
+    """For each restored variable that is a mere copy: the one that the functions read in its place.
+
+    `tf.saved_model.save` writes a Keras 3 model so. TensorFlow 2 loads the two as one variable.
+    """
+    origin = graph.header.meta
+    meta_graph = origin.contents.meta_graph if isinstance(origin, GraphOrigin) else None
+    found = {}
+    for node in graph.order() if meta_graph is not None and meta_graph.HasField("object_graph_def") else ():
+        if is_op(node, "AssignVariableOp") and len(node.inputs) == 2:
+            copy, read = holder_of(graph, node.inputs[0]), graph.producer(node.inputs[1])
+            if copy and copy.id in restored and read and is_op(read, "ReadVariableOp") and read.inputs:
+                original = holder_of(graph, read.inputs[0])
+                if original and original.op in HOLDERS and original.id not in restored:
+                    found[copy.id] = original.id
+    return found
 
 
 def _tensor(entry: Message, file: WeightFile) -> Tensor | None:

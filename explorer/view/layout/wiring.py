@@ -9,7 +9,7 @@ from itertools import chain
 from typing import TypeAlias
 
 from explorer.ir.graph import Graph
-from explorer.ir.presentation import Presentation
+from explorer.ir.presentation import Presentation, presentation_of
 from explorer.ir.records import EMPTY, BlockId, Node, NodeId, Value, ValueId
 from explorer.ops.creation import MEASURING
 from explorer.ops.meaning import Trait, meaning
@@ -67,7 +67,7 @@ class Wiring:
 
 
 def wire(graph: Graph) -> Wiring:
-    told = dialect_named(graph.header.dialect).presentation(graph) or Presentation()
+    told = presentation_of(graph)
     inlined, hidden = find_inlined(graph, told.weights)
     members: dict[BlockId, list[Item]] = {block.id: [] for block in graph.blocks}
     links: dict[Item, list[Link]] = {}
@@ -86,7 +86,7 @@ def wire(graph: Graph) -> Wiring:
     measured: list[tuple[Item, ValueId | None]] = []  # These host only what no other reader does.
     # A weight's variable goes with the op that computes with it, whatever calls lie between them.
     holders: dict[ValueId | None, ValueId | None] = {
-        key: node.outputs[0] for key, saved in told.weights.items() for node in graph.readers(saved)
+        key: node.outputs[0] for key, saved in told.weights.items() for node in graph.readers(saved) if node.id not in told.aside
     }
 
     def host(item: Item, value: ValueId | None) -> None:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from explorer.ir.graph import Graph
+from explorer.ir.presentation import presentation_of
 from explorer.ir.records import ValueId
 from explorer.ir.variables import variables
 from explorer.plugins.dialect import dialect_named
@@ -22,7 +23,7 @@ class Summary(Struct, frozen=True):
     title: str
     format: str
     nodes: int  # Those in bodies and functions included.
-    ops: dict[str, int]  # Most common first.
+    ops: dict[str, int]  # Most common first. Without those that the picture sets aside.
     parameters: int
     constant_bytes: int
     variables: int
@@ -44,11 +45,12 @@ def summarize(graph: Graph) -> Summary:
     def terminals(values: tuple[ValueId, ...]) -> list[Terminal]:
         return [Terminal(value, graph.values[value].name, repr(graph.type(value))) for value in values]
 
-    ops = Counter(node.op for node in graph.nodes)
+    aside = presentation_of(graph).aside
+    ops = Counter(node.op for node in graph.nodes if node.id not in aside)
     return Summary(
         title=graph.header.title,
         format=dialect_named(graph.header.dialect).title,
-        nodes=ops.total(),
+        nodes=ops.total() + len(aside),
         ops=dict(ops.most_common()),
         parameters=sum(parameters(graph).values()),
         constant_bytes=sum(value.tensor.nbytes for value in graph.values if value.tensor is not None),

@@ -66,6 +66,10 @@ def test_every_signature_still_runs_after_saving(folder, model, passes, tmp_path
     (session.run() if passes else session).graph.save(tmp_path / "saved_model.pb")
     names = list(tf.saved_model.load(folder).signatures)
     assert sorted(tf.saved_model.load(tmp_path).signatures) == sorted(names)
+    for signature in (loaded := tf.saved_model.load(tmp_path)).signatures.values():
+        np.testing.assert_allclose(*signature(tf.constant(X)).values(), model(X), atol=1e-5)
+    if "serve" not in loaded.signatures:
+        return  # A session cannot run what `tf.saved_model.save` writes of a Keras model, even as it was.
     with tf.compat.v1.Session(graph=tf.Graph()) as theirs:
         signatures = tf.compat.v1.saved_model.load(theirs, ["serve"], str(tmp_path)).signature_def
         got = [
@@ -74,6 +78,13 @@ def test_every_signature_still_runs_after_saving(folder, model, passes, tmp_path
             for output in signatures[name].outputs.values()
         ]
     np.testing.assert_allclose(got, [model(X)] * len(names), atol=1e-5)
+
+
+def test_it_runs_with_its_saved_weights(folder, model):
+    session = explorer.explore(folder)
+    for graph in session.graph, session.apply("freeze_graph").graph:
+        (got,) = explorer.Runner(graph).infer({graph.inputs[0].name: X}).values()
+        np.testing.assert_allclose(got, model(X), atol=1e-5)
 
 
 def test_a_variable_that_the_signature_writes_is_no_weight(tmp_path):
