@@ -13,7 +13,6 @@ from explorer.ir.presentation import Presentation, presentation_of
 from explorer.ir.records import EMPTY, BlockId, Node, NodeId, Value, ValueId
 from explorer.ops.creation import MEASURING
 from explorer.ops.meaning import Trait, meaning
-from explorer.plugins.dialect import dialect_named
 from explorer.runtime.weights import CONVERSIONS, UNPACKING
 from explorer.support.grouping import grouped
 from explorer.support.walking import postorder
@@ -86,7 +85,10 @@ def wire(graph: Graph) -> Wiring:
     measured: list[tuple[Item, ValueId | None]] = []  # These host only what no other reader does.
     # A weight's variable goes with the op that computes with it, whatever calls lie between them.
     holders: dict[ValueId | None, ValueId | None] = {
-        key: node.outputs[0] for key, saved in told.weights.items() for node in graph.readers(saved) if node.id not in told.aside
+        key: node.outputs[0]
+        for key, saved in told.weights.items()
+        for node in graph.readers(saved)
+        if node.id not in told.aside
     }
 
     def host(item: Item, value: ValueId | None) -> None:
