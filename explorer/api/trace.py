@@ -1,23 +1,31 @@
 """Stepping through another compiler's own passes."""
 
+import os
 import sys
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable
+from contextlib import ExitStack
 from functools import partial
 from importlib import import_module
 from typing import Any, NamedTuple
 
-from explorer.api.graph import load
+from explorer.api.graph import Graph, load
 from explorer.api.opening import source_of
 from explorer.api.runner import RUNNER_OPTIONS
 from explorer.api.session import Session
 from explorer.api.steps import Diff, Step
+from explorer.dialects.files import file_of
+from explorer.ir import graph as ir
 from explorer.plugins.tracer import TRACERS
 from explorer.session.history import Progress
 from explorer.session.script import literal
+from explorer.session.tracing.in_process import trace_in_process
 from explorer.session.tracing.recorder import TracedHistory
 from explorer.support.errors import ExplorerError
+
+_WHERE_STEPS_ARE = (
+    "The steps so far are in this exception's `session`; after a cell, `sys.last_value.session`."
+)
 
 
 class PassRun(NamedTuple):
@@ -69,42 +77,65 @@ def trace(
     """Run a compiler on a model. `tool` names an installed tracer, as `explorer trace --help` lists them.
 
     `progress` hears of each pass as it starts, and setting `cancel` stops the tool. Other keywords are
-    the tool's options, or those of Runner. If the tool fails or is stopped, the exception's `session`
+    the tool's options, or else those of Runner. If the tool fails or is stopped, the exception's `session`
     holds the steps so far.
     """
-    found, graph = TRACERS.named(tool), load(model).ir
-    own = {name: value for name, value in options.items() if name not in RUNNER_OPTIONS}
-    history = TracedHistory(graph, found, own, {name: options[name] for name in options.keys() - own.keys()})
-    keywords = "".join(f", {name}={literal(value)}" for name, value in own.items())
-    history.opening = f"explorer.trace({source_of(graph, 'model')}, {found.name!r}{keywords})"
-    session = Trace(history)
-    try:
-        with _listening(history, progress):
-            history.trace(cancel)
-    except (ExplorerError, KeyboardInterrupt) as error:
-        vars(error)["session"] = session
-        if history.traced:
-            error.add_note(
-                "The steps so far are in this exception's `session`; after a cell, `sys.last_value.session`."
-            )
-        raise
-    return session
+    found = TRACERS.named(tool)
+    for_runner = {
+        name: each for name, each in options.items() if name in RUNNER_OPTIONS - found.options.keys()
+    }
+    own = {name: each for name, each in options.items() if name not in for_runner}
+    history: TracedHistory | None = None
 
-
-@contextmanager
-def _listening(history: TracedHistory, listener: Callable[[Progress], None] | None) -> Iterator[None]:
-    """A notebook has no widget yet, so by default it gets a line of text while the tool runs."""
-    with ExitStack() as stack:
-        if listener is None and "ipykernel" in sys.modules:
-            display = import_module("IPython.display").display
-            if line := display({"text/plain": f"Starting {history.tool.name}…"}, raw=True, display_id=True):
-                stack.callback(line.update, {"text/plain": ""}, raw=True)
-                listener = partial(_show, line)
-
+    def begin(graph: ir.Graph) -> TracedHistory:
+        nonlocal history
+        history = TracedHistory(graph, found, own, for_runner)
+        keywords = "".join(f", {name}={_spelt(name, each)}" for name, each in own.items())
+        history.opening = f"explorer.trace({source_of(graph, 'model')}, {found.name!r}{keywords})"
         if listener is not None:
             history.on_progress.append(listener)
             stack.callback(history.on_progress.remove, listener)
-        yield
+        return history
+
+    try:
+        with ExitStack() as stack:
+            listener = progress or _notebook_line(stack, found.name)
+            if found.run is None:
+                begin(load(model).ir).trace(cancel)
+            else:
+                given = (file_of(model.ir) or model.ir) if isinstance(model, Graph) else model
+                trace_in_process(found, given, own, begin, cancel)
+    except (ExplorerError, KeyboardInterrupt) as error:
+        if history is not None:
+            vars(error)["session"] = Trace(history)
+            if history.traced or history.graph.problems:
+                error.add_note(_WHERE_STEPS_ARE)
+        raise
+    assert history is not None
+    return Trace(history)
+
+
+def _spelt(name: str, value: object) -> str:
+    """An option in a script. One that only the user can make again goes by a name."""
+    return literal(value) if _is_plain(value) else f"model_{name}"
+
+
+def _is_plain(value: object) -> bool:
+    """A script spells any sequence as a list, which does only for a flat one."""
+    is_sequence = isinstance(value, list | tuple | set | frozenset)
+    parts: Any = value.values() if isinstance(value, dict) else value if is_sequence else [value]
+    return all(isinstance(each, str | int | float | os.PathLike | None) for each in parts)
+
+
+def _notebook_line(stack: ExitStack, tool: str) -> Callable[[Progress], None] | None:
+    """A notebook has no widget yet, so it gets a line of text while the tool runs."""
+    if "ipykernel" not in sys.modules:
+        return None
+    display = import_module("IPython.display").display
+    if not (line := display({"text/plain": f"Starting {tool}…"}, raw=True, display_id=True)):
+        return None
+    stack.callback(line.update, {"text/plain": ""}, raw=True)
+    return partial(_show, line)
 
 
 def _show(line: Any, progress: Progress) -> None:

@@ -113,7 +113,10 @@ def _runs(step: Step, history: History) -> bool:
 def _repeater(history: History, step: Step) -> Repeat | None:
     if (applied := step.applied) is not None:
         return lambda graph: run_pass(applied, graph, WorkerEvaluator(history.runner.settings)).graph
-    return history.repeater(step) if isinstance(history, TracedHistory) and step in history.traced else None
+    # A tool that runs in this process starts from the user's own object, of which there are no parts.
+    if isinstance(history, TracedHistory) and step in history.traced and history.tool.run is None:
+        return history.repeater(step)
+    return None
 
 
 class _Search:

@@ -111,12 +111,18 @@ def pair_by_origin(pairing: Pairing, origins: Mapping[str, str]) -> None:
     heirs = {
         was[origin].id: now[name].id for name, origin in origins.items() if name in now and origin in was
     }
-    for a, b in heirs.items():
-        pairing.origins[b] = a
-        if a in old.makers and b in new.makers:
-            ours, theirs = old.makers[a][0], new.makers[b][0]
-            if min(ours, theirs) >= 0 and ours not in pairing.new_of and theirs not in pairing.old_of:
-                pairing.pair(ours, theirs)
+    pairing.origins = {b: a for a, b in heirs.items()}
+    # A node with several results has a name of its own, which a list of them may take.
+    named = {
+        node.name: node.id for node in old.vertices.values() if node.block == MAIN and node.name not in was
+    }
+    makers = [(named.get(origin), now[name].id) for name, origin in origins.items() if name in now]
+    makers += [(was_made[0], b) for a, b in heirs.items() if (was_made := old.makers.get(a))]
+    for ours, b in makers:
+        if ours is None or b not in new.makers or min(ours, theirs := new.makers[b][0]) < 0:
+            continue
+        if ours not in pairing.new_of and theirs not in pairing.old_of:
+            pairing.pair(ours, theirs)
 
 
 def pair_by_name(pairing: Pairing) -> None:

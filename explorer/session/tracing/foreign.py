@@ -18,7 +18,7 @@ from explorer.runtime.program import Settings
 from explorer.runtime.worker import Worker
 from explorer.session.matching import align
 from explorer.shapes.infer import infer
-from explorer.support.errors import ExplorerError, WeightsError
+from explorer.support.errors import ExplorerError, PluginError, WeightsError
 
 
 def call_script(
@@ -31,6 +31,8 @@ def call_script(
     on_event: Callable[[Any], object] | None = None,
 ) -> Any:
     """Run a function of the tracer's script on a copy of the graph, in the worker's folder."""
+    if tracer.script is None:
+        raise PluginError(f"the tracer {tracer.name} has no script")
     graph = as_declared(graph)
     if (model := tracer.stage(graph, worker.folder)) is None:
         model = str(worker.folder / f"model{dialect_named(graph.header.dialect).suffix_for(graph)}")

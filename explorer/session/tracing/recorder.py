@@ -3,11 +3,15 @@
 import os
 import threading
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from explorer.ir.diff import diff_graphs
 from explorer.ir.graph import Graph
+from explorer.ir.records import NodeId, Problem
 from explorer.ir.text import diff_summary
+from explorer.ops.frames import own_frames
+from explorer.ops.places import place_of, provenance_of
 from explorer.plugins.tracer import Tracer
 from explorer.runtime.errors import MissingRuntimeError, RunError
 from explorer.runtime.worker import Worker
@@ -34,7 +38,7 @@ class TracedHistory(History):
     def __init__(
         self, graph: Graph, tool: Tracer, options: Mapping[str, Any], runner_options: Mapping[str, Any]
     ) -> None:
-        for name in options.keys() - tool.options.keys():
+        for name in () if tool.run else options.keys() - tool.options.keys():
             known = ", ".join(tool.options) or "none"
             raise ExplorerError(f"a trace of {tool.name} has no option '{name}' (its options: {known})")
         check_takes(tool, graph)
@@ -56,13 +60,43 @@ class TracedHistory(History):
             except MissingRuntimeError:
                 raise
             except (RunError, OSError) as error:
-                place = f" in {recorder.place}" if recorder.place else ""
                 cause = str(error).removesuffix("; the next call starts a new one").replace(scratch, "")
-                message = f"{self.graph.header.title}: {self.tool.name} failed{place}: {cause}"
-                self.current.note = message
-                raise TraceError(message) from error
+                raise self.failed(recorder.place, cause) from error
             recorder.end()
             self.is_complete = True
+
+    def failed(self, place: str, cause: str, node: NodeId | None = None) -> TraceError:
+        """Notes on the last step why there is no next one, and marks the node at fault."""
+        step, graph = self.current, self.graph
+        failed = f"{self.tool.name} failed" + (f" in {place}" if place else "")
+        if node is None:
+            step.note = f"{graph.header.title}: {failed}: {cause}"
+            return TraceError(step.note)
+        record = graph.nodes[node]
+        with self.changing():
+            problem = Problem("failure", f"{failed}: {cause}", node)
+            step.graph = replace(graph, problems=(problem, *graph.problems))
+            step.note = f"{graph.header.title}: {failed}, at {record.label}: {cause}"
+        where = [f"in {module.path}" for module in place_of(graph, record).modules[-1:] if module.path]
+        where += [
+            f"at {each.file}:{each.line}{f': {each.code}' if each.code else ''}"
+            for each in own_frames(provenance_of(graph, record).source)[-1:]
+        ]
+        return TraceError("\n  ".join([step.note, *where]))
+
+    def add_step(
+        self, name: str, graph: Graph, seconds: float, always: bool = False, note: str = ""
+    ) -> Step | None:
+        """None if the pass was idle."""
+        step = Step(name, graph, self.current, seconds)
+        if step.diff:
+            step.note = note or None
+        elif self.tool.keeps_names:
+            step.note = _unseen_change(self.graph, graph)
+        if not (step.diff or step.note or always):
+            return None
+        self.traced.append(self.record(step))
+        return step
 
     def repeater(self, step: Step) -> Callable[[Graph], Graph | None]:
         """Runs the tool on another graph, up to the last turn of the step's pass. None if it is idle."""
@@ -109,25 +143,14 @@ class _Recorder:
                 self._why_unreadable = self._why_unreadable or str(error).removeprefix(f"{dump}: ")
                 self._unreadable.append(name)
                 return
-            step = self._record(" + ".join([*self._unreadable, name]), graph, seconds or 0.0, always, note)
+            step = history.add_step(
+                " + ".join([*self._unreadable, name]), graph, seconds or 0.0, always, note
+            )
+            if step and self._why_unreadable:
+                step.note = f"the model was invalid between these: {self._why_unreadable}"
             history.passes += [PassRun(each, None, step) for each in self._unreadable]
             self._unreadable, self._why_unreadable = [], ""
         history.passes.append(PassRun(name, seconds, step))
-
-    def _record(self, name: str, graph: Graph, seconds: float, always: bool, note: str) -> Step | None:
-        """None if the pass was idle."""
-        history = self._history
-        step = Step(name, graph, history.current, seconds)
-        if step.diff:
-            step.note = note or None
-        elif history.tool.keeps_names:
-            step.note = _unseen_change(history.graph, graph)
-        if not (step.diff or step.note or always):
-            return None
-        if self._why_unreadable:
-            step.note = f"the model was invalid between these: {self._why_unreadable}"
-        history.traced.append(history.record(step))
-        return step
 
     def _untraced(self, dump: str) -> None:
         """A different result becomes a second branch."""
