@@ -10,6 +10,7 @@ from explorer.api.elements import Body, Node, Value, Variable, node_of
 from explorer.api.symbols import Symbols
 from explorer.dialects.files import read_model, write_model
 from explorer.ir import records, text
+from explorer.ir.graph import Graph as IrGraph
 from explorer.ir.text import counted
 from explorer.ir.variables import variable_type, variables
 from explorer.plugins.dialect import dialect_named
@@ -21,7 +22,7 @@ from explorer.support.errors import ArgumentError, UnknownNameError
 from explorer.support.frozen import FrozenDict
 from explorer.view.queries import dataflow
 from explorer.view.queries.regions import region
-from explorer.view.queries.search import search
+from explorer.view.queries.search import Matches, search, whereabouts
 
 if TYPE_CHECKING:
     import graphviz
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
     from explorer.view.queries.summary import Summary
 
 _REPR_LINES = 40
+_LONGEST_PLACE = 300
 _NODE = "a node is a Node or its name"
 
 
@@ -38,6 +40,29 @@ class Text(str):
 
     __slots__ = ()
     __repr__ = str.__str__
+
+
+class Hits(list[Node]):
+    """What a search found. It prints as a table that says where each node lies."""
+
+    def __init__(self, graph: IrGraph, found: Matches) -> None:
+        super().__init__(Node(graph, each) for each in found.nodes)
+        self._graph, self._is_aside = graph, found.is_aside
+
+    @property
+    def places(self) -> list[str]:
+        """Each node's branch or body, scope and name."""
+        return [self._place(node) for node in self]
+
+    def _place(self, node: Node) -> str:
+        scope, name = whereabouts(self._graph, node._record)
+        return " › ".join([*scope, name])
+
+    def __repr__(self) -> str:
+        rows = [(str(at), node.op, self._place(node)) for at, node in enumerate(self[:_REPR_LINES])]
+        title = counted(len(self), "node") + ", by types inferred on the side" * self._is_aside
+        rest = [f"… and {len(self) - len(rows):,} more"] * (len(rows) < len(self))
+        return "\n".join([title, *text.aligned(rows, _LONGEST_PLACE), *rest])
 
 
 @dataclass(frozen=True, repr=False)
@@ -101,10 +126,13 @@ class Graph(Body):
             raise UnknownNameError(f"{self.ir.header.title} has no node named '{name}'")
         return Node(self.ir, record)
 
-    def search(self, query: str) -> list[Node]:
-        """Nodes by the widget's query: words of a name, `op:Conv`, `dtype:f16`, `shape:1x3x*`, `dynamic`."""
+    def search(self, query: str) -> Hits:
+        """Nodes by the widget's query: words, `op:Conv`, `class:Linear`, `strides=2`, `f32[1, 3, *]`.
+
+        Types that the graph does not hold yet are inferred on the side.
+        """
         expect(query, str, "a query is text")
-        return [Node(self.ir, each) for each in search(self.ir, query)]
+        return Hits(self.ir, search(self.ir, query))
 
     def producers(self, node: Node | str, depth: int | None = None) -> list[Node]:
         """The node and all that it depends on, nearest first."""

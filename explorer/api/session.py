@@ -15,6 +15,7 @@ from explorer.passes import registry
 from explorer.passes.base import Pass
 from explorer.runtime.inputs import GivenInputs
 from explorer.runtime.runner import Runner
+from explorer.session.fixed_sizes import fixing_step
 from explorer.session.history import History
 from explorer.session.measurements.errors import Errors
 from explorer.session.reduction import Reduction, reduce_step
@@ -221,6 +222,12 @@ class Session(Closing):
     def runner(self) -> Runner:
         """Runs the current step's graph. The widget shows its state and history."""
         return self.ir.runner
+
+    @property
+    def sizes_fixed_by(self) -> Step | None:
+        """The step, up to the current one, that built fixed sizes of the inputs into the graph."""
+        found = fixing_step(self.ir.steps[: self.index + 1])
+        return None if found is None else self.steps[found.step]
 
     def origin(self, node: Node | str) -> Origin:
         """The step and rewrite that made a node."""

@@ -6,7 +6,10 @@ import json
 from explorer.api.graph import load
 from explorer.api.opening import explore
 from explorer.cli.common import Commands, add_command, comma_list, given_options
+from explorer.ir.text import aligned
 from explorer.shapes.report import report_json
+
+_ASSUME = "a language model: assume one batch and one length"
 
 
 def add_commands(commands: Commands) -> None:
@@ -25,6 +28,7 @@ def add_commands(commands: Commands) -> None:
         help="set an input's shape",
     )
     parser.add_argument("--all", action="store_true", help="list every value")
+    parser.add_argument("--assume", action="store_true", help=f"{_ASSUME}, and list the interface so")
     parser.add_argument("--why", metavar="VALUE", help="explain this value's shape")
     parser.add_argument("--json", action="store_true")
 
@@ -43,6 +47,7 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument(
         "--diff", action="store_const", const=0, help="a picture: mark what the passes changed"
     )
+    parser.add_argument("--assume", action="store_true", help=_ASSUME)
     parser.add_argument("--group", metavar="SCOPE", help="a picture: only this group")
     parser.add_argument("--depth", type=int, help="a picture: how many levels of groups to open")
     parser.add_argument("--theme", choices=("light", "dark"), help="a picture's colours")
@@ -65,10 +70,16 @@ def shapes(options: argparse.Namespace) -> None:
     graph = load(options.model).infer_shapes(dict(options.input) or None)
     if options.why:
         print(graph.why(options.why))
-    elif options.json:
-        print(json.dumps(report_json(graph.ir), indent=2))
-    else:
-        print(graph.shape_report(options.all))
+        return
+    symbols = graph.symbols.assume(options.assume)
+    interface = {each.name: symbols.short(each) for each in (*graph.inputs, *graph.outputs)}
+    if options.json:
+        assumed = {"assumed": symbols.assumed, "symbols": dict(symbols), "short": interface}
+        print(json.dumps(report_json(graph.ir) | (assumed if options.assume else {}), indent=2))
+        return
+    print(graph.shape_report(options.all))
+    if options.assume:
+        print("", symbols, "", *aligned(list(interface.items())), sep="\n")
 
 
 def export(options: argparse.Namespace) -> None:
@@ -76,7 +87,12 @@ def export(options: argparse.Namespace) -> None:
     is_page = options.output.lower().endswith((".html", ".htm"))
     passes = options.passes if options.passes is not None or is_page or options.diff is not None else []
     chosen = given_options(options, "weights", "diff", "group", "depth", "theme")
-    explore(options.model, passes).run().export(options.output, **chosen)
+    session = explore(options.model, passes).run()
+    if options.assume:
+        if session.graph.ir.inference is None:
+            session.apply("infer_shapes")
+        session.graph.symbols.assume()
+    session.export(options.output, **chosen)
 
 
 def _named_shape(text: str) -> tuple[str, str]:

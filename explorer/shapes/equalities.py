@@ -49,12 +49,13 @@ def token_inputs(graph: Graph) -> list[ValueId]:
         return [result for node in passing if node.inputs[0] == value for result in node.results]
 
     def rows(value: ValueId) -> Iterator[int]:
+        """Formats differ in the op's name, and in whether the table comes first."""
+        indices = graph.type(value).dtype
         for node in graph.readers(value):
-            if meaning(node.kind).family in ("gather", "embedding") and len(node.inputs) > 1:
-                table = node.inputs[0] if node.inputs[1] == value else None
-                shape = None if table is None else graph.type(table).shape
-                if shape is not None and len(shape) == 2 and shape.is_static:
-                    yield dims.bounds(shape[0])[0]
+            is_lookup = meaning(node.kind).category in ("data", "layer") and value in node.inputs[:2]
+            for table in (graph.type(each) for each in node.inputs[:2] if is_lookup and each is not None):
+                if table.shape and len(table.shape) == 2 and table.shape.is_static and table.dtype != indices:
+                    yield dims.bounds(table.shape[0])[0]
 
     longest = {
         value: max((size for each in reachable([value], passed_on) for size in rows(each)), default=0)

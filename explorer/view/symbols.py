@@ -25,6 +25,7 @@ from explorer.support.grouping import grouped
 from explorer.support.observers import Observers
 from explorer.view.labels import type_label
 
+_LIKELY = "one batch, one length"
 _LONGEST_INLINE = 9
 _LONGEST_CHOSEN = 16
 _NAME = re.compile(r"[^\W\d]\w*")
@@ -111,7 +112,8 @@ class Symbols:
     def likely(self, graph: Graph) -> dict[str, Dim]:
         """Steps that leave the inputs and the variables alone share them."""
         shapes = [graph.type(value).shape for value in _interface(graph)]
-        if all(shape is not None and shape.is_static for shape in shapes):
+        open_sizes = [dim for shape in shapes for dim in shape or () if not isinstance(dim, int)]
+        if len({*open_sizes}) < 2 and sum(map(dims.is_anonymous, open_sizes)) < 2:
             return {}
         with self.lock:
             key = tuple(shapes)
@@ -255,8 +257,11 @@ class Spelling:
         self._texts = {dim: symbols.text(self.assumed(dim)) for dim in sizes}
         self._labels: dict[Type, str] = {}
 
+    def as_stated(self, dim: Dim) -> Dim:
+        return self._symbols.as_stated(dim)
+
     def assumed(self, dim: Dim) -> Dim:
-        return assuming(self._symbols.as_stated(dim), self.equalities)
+        return assuming(self.as_stated(dim), self.equalities)
 
     def dim(self, dim: Dim) -> str:
         with self._symbols.lock:
@@ -289,15 +294,29 @@ def spelling(graph: Graph) -> Spelling:
     return symbols_of(graph).spelling(graph)
 
 
+def has_symbols(first: Graph, current: Graph) -> bool:
+    """Once it is true of a session, it stays so."""
+    symbols = symbols_of(current)
+    symbols.spelling(current)
+    shapes = (first.type(value).shape for value in first.required_inputs)
+    return bool(symbols) or any(shape and not shape.is_static for shape in shapes)
+
+
 def legend(*graphs: Graph, among: Iterable[str] | None = None) -> list[Entry]:
-    """The names in the graphs' labels, or in those `among`, with the names that explain them."""
+    """The names in the graphs' labels, or in those `among`, with the names that explain them.
+
+    The latter is for a picture, and ends with what is assumed.
+    """
     symbols = symbols_of(graphs[0])
     with symbols.lock:
         names = [name for graph in graphs for name in symbols.spelling(graph).names()]
         if among is not None:
             written = {name for label in among for name in _NAME.findall(label.rpartition("[")[2])}
             names = [name for name in names if symbols.chosen(name) in written]
-        return list(map(symbols.entry, symbols.mentioned(names)))
+        entries = list(map(symbols.entry, symbols.mentioned(names)))
+        if among is not None and (assumed := stated(graphs[-1])):
+            entries.append(Entry("Assumed:", _LIKELY if symbols.assumption is True else ", ".join(assumed)))
+        return entries
 
 
 def stated(graph: Graph, equalities: Mapping[str, Dim] | None = None) -> list[str]:

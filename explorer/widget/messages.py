@@ -112,6 +112,8 @@ class History(Struct):
     branch: int
     idle: dict[int, tuple[int, float | None]]  # In a trace: the idle passes after a step, and their time.
     verified: str | None  # What the last verification ran on.
+    symbolic: bool  # Whether the model has sizes that are not numbers, and so a legend of them.
+    naming: int  # It changes when sizes are renamed or assumed equal, and with it the number of every graph.
     has_failed: bool  # Whether a pass failed in the last command.
 
 
@@ -148,10 +150,8 @@ class ShownOverlay(Struct):
     amounts: list[float]
     sizes: Mapping[str, int]
     unknown: int
+    unmeasured: list[tuple[NodeId, str, str]]  # The first of them, each with its op and name.
     total: float
-    low: float
-    high: float
-    logarithmic: bool
 
 
 class OverlayChoice(Struct):
@@ -189,6 +189,7 @@ Hit: TypeAlias = tuple[NodeId, str, str, tuple[str, ...]]  # With its op, name a
 class Found(Struct):
     nodes: list[NodeId]
     listed: list[Hit]
+    is_aside: bool  # It went by types that were inferred on the side.
 
 
 class Constant(Struct, omit_defaults=True):
@@ -277,3 +278,4 @@ class IndexEntry(Struct, array_like=True):
 class IndexChanges(Struct):
     entries: list[IndexEntry]
     gone: list[NodeId]
+    is_aside: bool  # No step has inferred the graph.

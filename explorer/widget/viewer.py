@@ -11,6 +11,7 @@ from explorer.ir.graph import Graph
 from explorer.session.history import History
 from explorer.support.errors import ExplorerError
 from explorer.view.frame import Frame
+from explorer.view.symbols import symbols_of
 from explorer.widget.messages import KernelEvent
 
 _KEPT_FRAMES = 4
@@ -30,13 +31,18 @@ class Viewer:
         self.region: Graph | None = None  # Shown alone. No step holds it.
         self.on_close: list[Callable[[], None]] = []
         self._next_number = count()
+        self._naming = 0
         self._numbers: WeakKeyDictionary[Graph, int] = WeakKeyDictionary()
         self._graphs: WeakValueDictionary[int, Graph] = WeakValueDictionary()
         self._frames: list[Frame] = []
         self._remembered: dict[object, tuple[object, Any]] = {}
 
     def number(self, graph: Graph) -> int:
+        """Once a size is renamed, or an equality assumed, all graphs get new ones and the page asks again."""
         with self.lock:
+            if self._naming != (revision := symbols_of(graph).revision):
+                self._naming = revision
+                self._numbers.clear()
             if graph not in self._numbers:
                 self._numbers[graph] = number = next(self._next_number)
                 self._graphs[number] = graph

@@ -18,12 +18,13 @@ from explorer.session.measurements import Overlay
 from explorer.support.arguments import expect, listed
 from explorer.support.errors import ExplorerError
 from explorer.view.queries import overlays
+from explorer.view.symbols import symbols_of
 from explorer.widget import messages
 from explorer.widget.bundle import packed_page_code
 from explorer.widget.outputs import hold_weakly, outputs, weakly
 from explorer.widget.panels.canvas import opening
 from explorer.widget.panels.history import history_state
-from explorer.widget.panels.model import overlay_data
+from explorer.widget.panels.model import chosen_overlays, overlay_data
 from explorer.widget.protocol import answer, encode
 from explorer.widget.selection import Identified, named_target, node_ids, parse_target, target_name
 from explorer.widget.still import still_bundle
@@ -74,6 +75,7 @@ class ExplorerWidget(AnyWidget):
             self._session_changed()
             self._prepare_opening()
             self.viewer.on_close.append(session.observe(weakly(self._session_changed)))
+            self.viewer.on_close.append(symbols_of(session.graph).observers.add(weakly(self._names_changed)))
             self.viewer.on_close.append(session.on_close.add(weakly(self.close)))
         self.on_msg(self._receive)
 
@@ -104,8 +106,9 @@ class ExplorerWidget(AnyWidget):
                 raise ExplorerError(f"an overlay combines by 'sum' or 'max', not by {combine!r}")
             given = dict(zip(node_ids(graph, amounts), map(float, amounts.values()), strict=True))
             finite = {node: amount for node, amount in given.items() if math.isfinite(amount)}
-            choice.given = overlay_data(Overlay(title, finite, unit, combine, {}, len(given) - len(finite)))
-        self._overlay = choice
+            rest = [graph.nodes[node] for node in given if node not in finite]
+            choice.given = overlay_data(Overlay(title, finite, unit, combine, {}, len(rest), rest))
+        self._overlay = chosen_overlays[self.viewer.session] = choice
 
     def highlight(self, nodes: Any, label: str = "Highlighted") -> None:
         """Light these nodes (Nodes or names), as a search does; None puts the light out."""
@@ -146,6 +149,10 @@ class ExplorerWidget(AnyWidget):
         with self.hold_sync():
             self._history = history_state(self.viewer, next(self._revisions))
             self.step = self.viewer.session.index
+
+    def _names_changed(self) -> None:
+        with self.viewer.session.lock:
+            self._session_changed()
 
     @traitlets.validate("step")
     def _check_step(self, proposal: dict[str, Any]) -> int:

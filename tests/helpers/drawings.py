@@ -85,6 +85,36 @@ def with_bodies():
     return drawing(nodes, functions=[function])
 
 
+def twin_branches():
+    """Both have a node of one name."""
+
+    def branch(name):
+        nodes = [helper.make_node("Neg", ["x"], [name], "/m/Neg")]
+        return helper.make_graph(nodes, "body", [], [helper.make_empty_tensor_value_info(name)])
+
+    choice = helper.make_node(
+        "If", ["flag_out"], ["y"], "if", then_branch=branch("a"), else_branch=branch("b")
+    )
+    return drawing([("IsNaN", ["x"], "flag"), choice])
+
+
+def with_modules():
+    """As PyTorch's exporter notes them."""
+    stacks = [
+        {"": "net.Net", "layers.1": "net.Block"},
+        {"": "net.Net", "layers.10": "net.Block", "layers.10.act": "torch.nn.ReLU"},
+    ]
+    nodes = [
+        helper.make_node("Neg", ["x"], ["a"], "node_0"),
+        helper.make_node("Relu", ["a"], ["y"], "node_1"),
+    ]
+    for node, stack in zip(nodes, stacks, strict=True):
+        notes = {"name_scopes": [*stack, "op"], "class_hierarchy": [*stack.values(), "aten.op.default"]}
+        for key, listed in notes.items():
+            node.metadata_props.add(key=f"pkg.torch.onnx.{key}", value=repr(listed))
+    return drawing(nodes)
+
+
 def hostile():
     """Every name and attribute is markup."""
     names = [f"{HOSTILE}/{HOSTILE}{index}" for index in range(2)]
@@ -109,6 +139,19 @@ QUERIES = {
     "shape:*x10": ["MatMul", "Add", "Softmax"],
     "shape:34": ["Pad"],
     "strides=2,2": ["MaxPool", "MaxPool"],
+    "strides=[2, 2] block1": ["MaxPool"],
+    "block2 strides = 2": ["MaxPool"],
+    "strides=[2]": [],
+    "kernel_shape=(3, 3) -strides=2": ["Conv", "Conv"],
+    "f32[batch, 8, 16, 16]": ["MaxPool"],
+    "i64[batch, 8, 16, 16]": [],
+    "shape:[batch, 8, 16, 16] op:Max*": ["MaxPool"],
+    "B×8×16×16": ["MaxPool"],
+    "shape:Bx8x16x16": ["MaxPool"],
+    "16x8x3x3": ["Conv"],
+    "shape:[34]": [],
+    "scope:block2 category:layer": ["Conv"],
+    "scope:block": [],
     "attr:axis": ["Concat", "Softmax"],
     "normalize dynamic": ["Sub", "Mul"],
     "problem": [],

@@ -3,6 +3,7 @@ import pytest
 import explorer
 from explorer import examples
 from explorer.shapes.why import why
+from tests.helpers.language_models import stateful_decoder
 
 
 def test_a_step_that_was_not_inferred_has_answers_too(page_of):
@@ -45,3 +46,48 @@ def test_the_links_in_a_page_join_into_every_chain_of_every_step(page_of, model)
                     reached += [tuple(each) for each in links[place][3] if tuple(each) not in reached]
                 expected = why(graph, value.id, axis).links
                 assert {links[place][1] for place in reached} == {link.text for link in expected}
+
+
+def test_side_types_are_only_those_that_say_more(page_of):
+    session = explorer.explore(stateful_decoder())
+    page, keys = page_of(session), session.graph.node("keys").outputs[0].id
+    (found,) = page.ask("side_types", graph=page.graph, values=[keys, 10_000]).values()
+    assert found == {"text": "f32[c_0, 3, b_1 + past, 4]", "is_inferred": True}
+    assert page.ask("likely_equalities", graph=page.graph) == ["B = a_0 = c_0 = batch", "P+S = a_1"]
+    session.apply("infer_shapes")
+    assert page.ask("side_types", graph=page.graph, values=[keys]) == {}
+    session.goto(0)
+    page.ask("assume", likely=True)
+    (found,) = page.ask("side_types", graph=page.graph, values=[keys]).values()
+    assert found == {"text": "f32[B, 3, P+S, 4]", "unassumed": "f32[c_0, 3, b_1 + past, 4]"}
+    assert (session.index, len(session.branches)) == (1, 1)
+
+
+def flattening(shape, rest=(-1,)):
+    """It works out the Reshape's target from its input's first two sizes."""
+    b = explorer.GraphBuilder()
+    x = b.input("x", "f32", shape)
+    target = b.op("Concat", b.op("Gather", b.op("Shape", x), [0, 1]), list(rest), axis=0)
+    b.output(b.op("Reshape", x, target), "y")
+    b.output(b.op("Neg", b.input("z", "f32", [5])), "other")
+    return b.build()
+
+
+def test_what_if_after_folding_names_the_step_and_branches_from_before_it(page_of):
+    session = explorer.explore(flattening([2, 3, 4, 5]), ["infer_shapes", "fold_constants"]).run()
+    page = page_of(session)
+    assert page.ask("sizes_fixed", step=1) is None
+    assert page.ask("sizes_fixed", step=2) == [2, ["x 2×3×4×5"]]
+    with pytest.raises(explorer.ExplorerError, match="the shape of input 'x'"):
+        page.ask("what_if", inputs={"x": "7, -3"}, after=1)
+    assert session.sizes_fixed_by is session.steps[2] and session.index == 2
+    page.ask("what_if", inputs={"x": "7, 3, 4, 5"}, after=1)
+    assert session.sizes_fixed_by is None and len(session.branches) == 2
+    assert session.run().graph.value("y").shape == (7, 3, 20)
+
+
+def test_sizes_that_no_step_used_are_not_said_to_be_fixed():
+    session = explorer.explore(flattening(["n", "m", 4, 5], rest=[10, 2])).run()
+    assert session.diff().removed and session.sizes_fixed_by is None
+    session.apply("infer_shapes", inputs={"x": [1, 3, 4, 5]})
+    assert session.sizes_fixed_by is None

@@ -16,6 +16,7 @@ class Overlay(NamedTuple):
     combine: Literal["sum", "max"] = "sum"  # Over a closed group.
     sizes: Mapping[str, int] = {}  # What the input symbols were taken to be.
     unknown: int = 0  # How many nodes could not be measured.
+    unmeasured: Sequence[Node] = ()  # Which, where that is known.
 
 
 class TableRow(NamedTuple):

@@ -2,6 +2,7 @@
 
 import math
 from bisect import bisect_left, bisect_right
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import Literal
 
@@ -25,8 +26,13 @@ class Palette:
     def __init__(self, theme: Theme = "light", overlay: Overlay | None = None) -> None:
         self.colours: dict[str, str] = STYLE[theme]
         self.overlay = overlay or Overlay("", {})
-        self.scale = overlay and scale(overlay)
+        self.scale = overlay and scale(list(overlay.amounts.values()))
         self._nodes = sorted(self.overlay.amounts)
+
+    def fit(self, closed: Iterable[Box]) -> None:
+        """Spread the colours over the boxes that the picture has."""
+        if self.scale:
+            self.scale = scale([amount for box in closed if (amount := self._total(box)) is not None])
 
     def header(self, box: Box) -> tuple[str, str, str]:
         """Fill, text and border."""
@@ -55,9 +61,12 @@ class Palette:
         return f"{rounded / 1000**power:g} {' kMGTP'[power].strip()}{self.overlay.unit}".strip()
 
     def _amount(self, box: Box) -> float | None:
-        """Over all that the box stands for. A logarithmic scale has no place for 0."""
-        if not self.scale:
-            return None
+        """A logarithmic scale has no place for 0."""
+        total = self._total(box) if self.scale else None
+        return None if self.scale and self.scale.logarithmic and not total else total
+
+    def _total(self, box: Box) -> float | None:
+        """Over all that the box stands for."""
         nodes, own = self._nodes, [] if box.item is None else [box.item, *box.hosted]
         ranges = box.items or [end for item in own for end in (item, item)]
         amounts = [
@@ -65,5 +74,4 @@ class Palette:
             for first, last in zip(ranges[::2], ranges[1::2], strict=True)
             for node in nodes[bisect_left(nodes, first) : bisect_right(nodes, last)]
         ]
-        total = sum(amounts) if self.overlay.combine == "sum" else max(amounts, default=0)
-        return total if total or (amounts and not self.scale.logarithmic) else None
+        return (sum if self.overlay.combine == "sum" else max)(amounts) if amounts else None

@@ -5,7 +5,7 @@ from functools import cache
 from math import prod
 
 from explorer.ir.graph import Graph
-from explorer.ir.records import BlockId, NodeId
+from explorer.ir.records import BlockId, Node, NodeId
 from explorer.ir.types import Shape
 from explorer.ops.apply import NO_ANSWER
 from explorer.ops.costs import Cost, Sized
@@ -18,8 +18,8 @@ _FREE_FAMILIES = ("identity", "cast", "cast_like", "resize")
 
 def measure(
     graph: Graph, cost: Cost, sizes: Mapping[str, int], repeats: bool = False
-) -> tuple[dict[NodeId, int], int]:
-    """Each node's cost, and how many nodes have no known one. What only unpacks a weight is free.
+) -> tuple[dict[NodeId, int], list[Node]]:
+    """Each node's cost, and the nodes that have no known one. What only unpacks a weight is free.
 
     With `repeats`, a loop's body counts for each iteration; once if their number is not known.
     """
@@ -56,7 +56,7 @@ def measure(
 
     if repeats:
         amounts = {key: amount * runs(graph.nodes[key].block) for key, amount in amounts.items()}
-    return amounts, len(unknown)
+    return amounts, [graph.nodes[key] for key in sorted(unknown)]
 
 
 def activation_bytes(sized: Sized) -> int:

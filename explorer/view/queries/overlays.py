@@ -1,17 +1,18 @@
 """A number for each node, to colour the graph by."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 from explorer.ir import dims
 from explorer.ir.graph import Graph
 from explorer.ir.records import EMPTY, NodeId
 from explorer.ir.tensor import Tensor
-from explorer.ir.variables import variables
 from explorer.session.measurements import Measurement, Overlay
+from explorer.shapes.infer import infer, inferred_aside
 from explorer.support.errors import ExplorerError
 from explorer.view.layout.wiring import reads_data
+from explorer.view.symbols import spelling, symbols_of
 
 KINDS = {"parameters": "Parameters", "flops": "FLOPs", "activations": "Activation size"}
 
@@ -19,9 +20,8 @@ _LONGEST_INDEX_LIST = 16
 
 
 class Scale(NamedTuple):
-    """The amounts that an overlay's colours span. A closed group's may be as high as the total."""
+    """The amounts that an overlay's colours span."""
 
-    total: float
     low: float
     high: float
     logarithmic: bool
@@ -33,14 +33,13 @@ class Scale(NamedTuple):
         return (at - low) / (high - low or 1)
 
 
-def scale(shown: Overlay) -> Scale:
-    amounts, sums = shown.amounts.values(), shown.combine == "sum"
-    smallest, largest = min(amounts, default=0), max(amounts, default=0)
-    positive = [amount for amount in amounts if amount > 0]
-    least, high = min(positive, default=largest), sum(positive) if sums and positive else largest
-    logarithmic = smallest >= 0 and high > 100 * least
-    low = max(least, high / 1e5) if logarithmic else smallest
-    return Scale(sum(amounts) if sums else largest, low, high, logarithmic)
+def scale(amounts: Collection[float]) -> Scale:
+    """For the boxes of one picture. `graph/marks.ts` does the same for those on screen."""
+    smallest, high = min(amounts, default=0), max(amounts, default=0)
+    least = min((amount for amount in amounts if amount > 0), default=high)
+    if smallest >= 0 and high > 100 * least:
+        return Scale(max(least, high / 1e5), high, True)
+    return Scale(min(smallest, 0) if smallest == high else smallest, high, False)
 
 
 def overlay(
@@ -48,8 +47,12 @@ def overlay(
     kind: str,
     sizes: Mapping[str, int] | None = None,
     measurements: Mapping[str, Measurement] = EMPTY,
+    is_strict: bool = True,
 ) -> Overlay:
-    """Symbols of the inputs that `sizes` leaves out count as 1."""
+    """Symbols of the inputs that `sizes` leaves out get their usual sizes.
+
+    Without `is_strict`, `sizes` may be those of another step, which has other symbols.
+    """
     if kind in measurements:
         return measurements[kind].overlay()
     if kind == "parameters":
@@ -57,27 +60,25 @@ def overlay(
     if kind not in KINDS:
         known = ", ".join([*KINDS, *measurements])
         raise ExplorerError(f"there is no overlay '{kind}' of this step: choose from {known}")
-    # Imported late: the first picture needs none of inference.
-    from explorer.shapes.infer import infer
+    # Imported late: the first picture needs neither.
     from explorer.view.queries import costs
+    from explorer.view.queries.usual_sizes import usual_sizes
 
-    graph = infer(graph)
-    taken = _symbol_sizes(graph, sizes or {})
+    graph, given = infer(inferred_aside(graph)), sizes or {}
+    usual = usual_sizes(graph)
+    if is_strict and (strange := given.keys() - usual.keys()):
+        known = ", ".join(sorted(usual)) or "none"
+        raise ExplorerError(f"the inputs have no symbol '{min(strange)}'; they have: {known}")
+    # A language model's sizes must agree, so those that follow from others are not asked for.
+    following = {**symbols_of(graph).likely(graph), **spelling(graph).equalities}
+    taken = {
+        name: given.get(name, size) for name, size in usual.items() if name in given or name not in following
+    }
+    followed = {name: dims.evaluate(size, usual | taken) for name, size in following.items()}
+    every = usual | {name: size for name, size in followed.items() if size is not None} | taken
     cost, unit = (costs.flops, "") if kind == "flops" else (costs.activation_bytes, "B")
-    amounts, unknown = costs.measure(graph, cost, taken, repeats=kind == "flops")
-    return Overlay(KINDS[kind], amounts, unit, "sum", taken, unknown)
-
-
-def _symbol_sizes(graph: Graph, given: Mapping[str, int]) -> dict[str, int]:
-    state = [node for found in variables(graph).values() for node in found.readers]
-    values = [*graph.required_inputs, *(value for node in state for value in graph.nodes[node].outputs)]
-    shapes = (graph.type(value).shape or () for value in values if value is not None)
-    names = sorted({name for shape in shapes for dim in shape for name in dims.symbols(dim)})
-    if strange := given.keys() - names:
-        raise ExplorerError(
-            f"the inputs have no symbol '{min(strange)}'; they have: {', '.join(names) or 'none'}"
-        )
-    return {name: given.get(name, 1) for name in names}
+    amounts, unmeasured = costs.measure(graph, cost, every, repeats=kind == "flops")
+    return Overlay(KINDS[kind], amounts, unit, "sum", taken, len(unmeasured), unmeasured)
 
 
 def is_parameter(tensor: Tensor) -> bool:

@@ -16,5 +16,6 @@ from explorer.widget.panels import (  # noqa: F401
     shapes,
     state,
     steps,
+    symbols,
     text,
 )

@@ -13,6 +13,7 @@ from explorer.session.tracing.recorder import TracedHistory
 from explorer.view.queries.changes import rewrite_row
 from explorer.view.queries.listing import Row
 from explorer.view.style import shorten
+from explorer.view.symbols import has_symbols, symbols_of
 from explorer.widget import messages
 from explorer.widget.jobs import Jobs
 from explorer.widget.protocol import Recorded, recorder, request
@@ -42,6 +43,8 @@ def history_state(viewer: Viewer, revision: int) -> messages.History:
         branch=session.branch,
         idle=_idle_totals(session),
         verified=None if report is None else " on ".join(filter(None, (report.runtime, report.inputs))),
+        symbolic=has_symbols(session.steps[0].graph, session.graph),
+        naming=symbols_of(session.graph).revision,
         has_failed=viewer.session.failure is not None,
     )
 

@@ -5,13 +5,17 @@ from collections.abc import Iterator
 from explorer.ir.graph import Graph
 from explorer.ir.records import Problem, ValueId
 from explorer.ir.text import counted
-from explorer.shapes.infer import infer
+from explorer.session.fixed_sizes import fixing_step
+from explorer.shapes.infer import inferred_aside
 from explorer.shapes.report import Row as TypeRow
 from explorer.shapes.report import Unknown, ranked_origins, resolved_share, type_rows
+from explorer.shapes.seeds import requested_types
 from explorer.shapes.why import Place, obscurest_axis, why
 from explorer.view.queries.changes import value_row
 from explorer.view.queries.listing import RECORDED_ROWS, Listing, Row, listing
 from explorer.view.queries.shape_links import ShapeLink, ShapeLinks
+from explorer.view.queries.side_types import SideType
+from explorer.view.queries.side_types import side_types as find_side_types
 from explorer.widget.messages import Dims, InputShape, Link, ShapeSummary
 from explorer.widget.panels.inspector import changes_by_step
 from explorer.widget.protocol import Recorded, Table, recorder, request
@@ -20,6 +24,8 @@ from explorer.widget.viewer import Viewer
 _MOST_LIT = 20_000
 _MOST_EXPLAINED = 30_000  # An exported page of a model with more values has no chains.
 _LINKS = Table[tuple[int, Place], ShapeLink]("shape links")  # By the graph where it is new, and its place.
+# By graph: those that differ from the graph before. None if it has none.
+_SIDE_TYPES = Table[int, dict[ValueId, SideType | None] | None]("side types")
 
 
 @request("recorded")
@@ -109,23 +115,52 @@ def why_shape(viewer: Viewer, graph: int, value: ValueId, axis: int | None) -> l
     return [Link(each.value, each.node, each.text, each.is_key) for each in links]
 
 
+@request("live")
+def sizes_fixed(viewer: Viewer, step: int) -> tuple[int, list[str]] | None:
+    """The step, up to this one, that built sizes of the inputs into the graph; and those inputs."""
+    found = fixing_step(viewer.session.steps[: step + 1])
+    return found and (found.step, [f"{name} {shape}" for name, shape in found.inputs.items()])
+
+
 @request("command")
-def what_if(viewer: Viewer, inputs: dict[str, str]) -> bool:
-    """An empty shape goes back to the file's. With no inputs, it only infers."""
-    asked = {name: text.strip() or None for name, text in inputs.items()}
-    viewer.session.apply("infer_shapes", **({"inputs": asked} if asked else {}))
+def what_if(viewer: Viewer, inputs: dict[str, str], after: int | None = None) -> bool:
+    """An empty shape goes back to the file's. With no inputs, it only infers.
+
+    `after` is a step to branch from.
+    """
+    session, asked = viewer.session, {name: text.strip() or None for name, text in inputs.items()}
+    if after is not None:
+        requested_types(session.steps[session.checked_index(after)].graph, asked)  # A typo must not move us.
+        session.goto(after)
+    session.apply("infer_shapes", **({"inputs": asked} if asked else {}))
     return True
+
+
+@request("worked out")
+def side_types(viewer: Viewer, graph: int, values: list[ValueId]) -> dict[ValueId, SideType]:
+    return find_side_types(viewer.graph(graph), values)
 
 
 def _inferred(viewer: Viewer, number: int) -> Graph:
     """A graph that no step has inferred is inferred aside, so that every step has answers."""
-    graph = viewer.graph(number)
-    return graph if graph.inference is not None else viewer.remembered(infer, graph)
+    return inferred_aside(viewer.graph(number))
+
+
+@recorder
+def record_side_types(viewer: Viewer, weights: bool) -> Iterator[Recorded]:
+    known: dict[ValueId, SideType] = {}
+    for graph in dict.fromkeys(step.graph for step in viewer.session.steps):
+        found = find_side_types(graph, (value.id for value in graph.values))
+        changes = {
+            key: found.get(key) for key in sorted({*known, *found}) if found.get(key) != known.get(key)
+        }
+        yield _SIDE_TYPES.record(viewer.number(graph), changes if found else None)
+        known = found
 
 
 @recorder
 def record(viewer: Viewer, weights: bool) -> Iterator[Recorded]:
-    """Only steps that were inferred: exporting infers nothing."""
+    """Only steps that were inferred."""
     is_small = len(viewer.session.steps[0].graph.values.flat()) <= _MOST_EXPLAINED
     dims: dict[ValueId, object] = {}
     links = ShapeLinks()

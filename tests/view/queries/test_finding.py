@@ -2,15 +2,58 @@ import networkx
 import numpy as np
 import onnxruntime
 import pytest
+from onnx import helper
 
 import explorer
 from explorer import examples
-from tests.helpers.drawings import QUERIES, tangle, with_bodies
+from tests.helpers.drawings import QUERIES, drawing, tangle, twin_branches, with_bodies, with_modules
 
 
 @pytest.mark.parametrize(("query", "ops"), QUERIES.items())
 def test_search(query, ops):
-    assert [node.op for node in examples.conv_net().infer_shapes().search(query)] == ops
+    graph = examples.conv_net()
+    assert [node.op for node in graph.search(query)] == ops
+    assert [node.op for node in graph.infer_shapes().search(query)] == ops
+
+
+def test_search_says_when_it_inferred_types_and_leaves_the_graph_as_it_was():
+    graph = examples.conv_net()
+    assert repr(graph.search("dtype:f32 op:Conv")).startswith(
+        "2 nodes, by types inferred on the side\n0  Conv"
+    )
+    assert "inferred" not in repr(graph.search("op:Conv")) + repr(graph.infer_shapes().search("dtype:f32"))
+    assert graph.search("op:Conv")[0].outputs[0].shape is None
+
+
+def test_an_attribute_is_found_by_any_spelling_of_its_value():
+    nodes = [
+        helper.make_node("LeakyRelu", ["x"], ["a"], alpha=2.0),
+        helper.make_node("DepthToSpace", ["a"], ["y"], blocksize=12, mode="CRD"),
+    ]
+    queries = "alpha=2", "alpha=2.0", 'mode="CRD"', "mode='crd' blocksize=12", "blocksize=2", "blocksize=1"
+    assert [len(drawing(nodes).search(query)) for query in queries] == [1, 1, 1, 1, 0, 0]
+
+
+def test_hits_of_one_name_in_two_branches_are_told_apart():
+    graph = twin_branches()
+    assert sorted(graph.search("op:Neg").places) == [
+        f"{way}_branch of if › m › Neg" for way in ("else", "then")
+    ]
+    assert graph.search("op:Neg scope:then_branch") == list(graph.node("if").bodies["then_branch"].nodes)
+    assert with_bodies().search("op:Cos").places == ["function Wave › c"]
+
+
+def test_nodes_are_found_by_the_path_and_class_of_their_modules():
+    queries = {
+        "scope:layers.1": ["Neg"],
+        "scope:layers/10/act": ["Relu"],
+        "module:layers": ["Neg", "Relu"],
+        "class:ReLU": ["Relu"],
+        "class:torch.nn.*": ["Relu"],
+        "class:Block": ["Neg", "Relu"],
+        "layers.10 bloc": ["Relu"],
+    }
+    assert {query: [node.op for node in with_modules().search(query)] for query in queries} == queries
 
 
 def test_search_looks_inside_bodies_and_functions():

@@ -8,11 +8,13 @@ from onnx import helper
 
 import explorer
 from explorer import examples
+from explorer.ir import dims
 from explorer.view.labels import array_label
 from explorer.view.queries.details import node_details
 from explorer.view.queries.overlays import overlay
 from explorer.view.queries.statistics import statistics
 from tests.helpers.drawings import drawing
+from tests.helpers.language_models import HEADS, onnx_decoder
 
 
 def ones(*shape):
@@ -41,10 +43,42 @@ def test_flops(op, attributes, shape, weights, multiply_adds):
 def test_sizes_follow_the_symbols_and_unknown_ones_are_counted_apart():
     nodes = [("Relu", ["x"], "relu"), ("NonZero", ["relu_out"], "found")]
     graph = drawing(nodes, shape=("n", 4)).ir
-    assert overlay(graph, "activations")[1:] == ({0: 16}, "B", "sum", {"n": 1}, 1)
+    assert overlay(graph, "activations")[1:] == ({0: 16}, "B", "sum", {"n": 1}, 1, [graph.nodes[1]])
     assert overlay(graph, "activations", {"n": 10}).amounts == {0: 160}
     with pytest.raises(explorer.ExplorerError, match="no symbol 'm'; they have: n"):
         overlay(graph, "flops", {"m": 2})
+
+
+@pytest.mark.parametrize(
+    ("name", "dtype", "shape", "sizes"),
+    [
+        ("ids", "i64", ["batch_size", "n"], [1, 128]),
+        ("x", "f32", [None, 3, None, None], [1, 224, 224]),
+        ("x", "f32", ["n", "num_channels", "height", "width"], [1, 3, 224, 224]),
+        ("x", "f32", ["seq", "batch", 8], [128, 1]),
+        ("audio", "f32", [None, None], [1, 16000]),
+        ("x", "f32", [1, dims.symbol("n", 2, 40)], [40]),
+    ],
+)
+def test_estimates_start_from_sizes_that_an_input_might_have(name, dtype, shape, sizes):
+    b = explorer.GraphBuilder()
+    b.output(b.op("Neg", b.input(name, dtype, shape)), "y")
+    assert list(overlay(b.build().ir, "flops").sizes.values()) == sizes
+
+
+def test_sizes_that_the_model_needs_come_first():
+    b = explorer.GraphBuilder()
+    halved = b.op("Conv", b.input("x", "f32", ["n", "bands", "frames"]), ones(4, 80, 2), strides=[2])
+    b.output(b.op("Add", halved, ones(4, 150)), "y")
+    assert overlay(b.build().ir, "flops").sizes == {"n": 1, "bands": 80, "frames": 301}
+
+
+def test_a_decoder_is_measured_at_sizes_that_agree():
+    graph = onnx_decoder().ir
+    shown = overlay(graph, "activations", {"b_1": 5})
+    assert shown.sizes == {"b_0": 1, "b_1": 5, "k0_2": 128} and not shown.unknown
+    softmax = next(node for node in graph.nodes if node.op == "Softmax")
+    assert shown.amounts[softmax.id] == 4 * HEADS * 5 * (128 + 5)
 
 
 def test_a_shared_weight_counts_once_and_shapes_not_at_all():

@@ -15,6 +15,7 @@ import { SearchBox, SearchResults, useSearch } from "./search";
 import { LeftSide, RightSide, useSides } from "./sides";
 import { Stage } from "./stage";
 import css from "./style.css";
+import { Symbols } from "./symbols";
 import { TextView } from "./text/view";
 import { StepTools, ViewTools } from "./toolbar";
 
@@ -71,9 +72,13 @@ function Layout() {
       </header>
       <div class="middle">
         <LeftSide isOpen={left} />
-        <Stage legend={<Legend {...overlay} />}>
-          <SearchResults {...search} />
-        </Stage>
+        <div class="centre">
+          <Stage>
+            <SearchResults {...search} />
+          </Stage>
+          <Legend {...overlay} />
+          <Symbols />
+        </div>
         <RightSide isOpen={right} />
         {hasHelp && <HelpCard close={toggleHelp} />}
       </div>

@@ -23,11 +23,15 @@ type Search = ReturnType<typeof useSearch>;
 const OPEN_UP_TO = 40; // Hits; with more, scopes start folded.
 
 const EXAMPLES = [
-  ["attention", "in a name or an op"],
+  ["attention", "in a name, op or module"],
   ["op:Conv*", "* is any text"],
+  ["class:Linear", "a module's class"],
+  ["scope:layer.3", "part of a module's path"],
   ["dtype:f16", "element type"],
   ["shape:1x3x*", "a shape, or one dim"],
-  ["group=2", "an attribute"],
+  ["f32[1, 3, *]", "a type, as panels print it"],
+  ["strides=[2, 2]", "an attribute"],
+  ["strides=2", "any of its elements"],
   ["dynamic", "also constant, problem"],
   ["-op:Add", "leave out"],
 ];
@@ -42,7 +46,7 @@ export function useSearch() {
   const [query, graph] = [text.trim(), app.after];
   const [found, isCurrent] = useAnswer(async () => {
     const answer = query && (await app.busy(app.ask("search", { graph, query })));
-    return { query, nodes: [], listed: [], ...(answer || {}) };
+    return { query, nodes: [], listed: [], is_aside: false, ...(answer || {}) };
   }, [query, query && graph]);
   const [current, setCurrent] = useStateFor<number | null>([query], null);
 
@@ -69,10 +73,13 @@ export function useSearch() {
     const from = current === null ? (by > 0 ? -1 : 0) : nodes.indexOf(current);
     if (nodes.length) show(nodes.at((from + by) % nodes.length) as number);
   });
-  return { text, setText, isOpen, setOpen, box, results, found, current, show, walk };
+  const hits = found?.query ? found.nodes : null;
+  const at = useMemo(() => (current === null ? -1 : (hits?.indexOf(current) ?? -1)), [hits, current]);
+  const place = hits && at >= 0 ? `${count(at + 1)} of ${count(hits.length)}` : "";
+  return { place, text, setText, isOpen, setOpen, box, results, found, current, show, walk };
 }
 
-export function SearchBox({ text, setText, setOpen, box, walk }: Search) {
+export function SearchBox({ text, setText, setOpen, box, walk, place }: Search) {
   const input = () => box.current?.querySelector("input");
   useEvent("search", (query) => {
     setText(query);
@@ -86,20 +93,38 @@ export function SearchBox({ text, setText, setOpen, box, walk }: Search) {
   };
   return (
     <div class="search" ref={box} onKeyDown={onKeyDown} onFocusIn={() => setOpen(true)}>
-      <Field type="search" label="Search" placeholder="Search  /" value={text} edit={setText} />
+      <Field
+        type="search"
+        label="Search"
+        placeholder="Search  /"
+        value={text}
+        edit={setText}
+        style={`--letters: ${place.length}`}
+      />
+      {place && (
+        <small class="place" role="status">
+          {place}
+        </small>
+      )}
     </div>
   );
 }
 
 export function SearchResults({ isOpen, results, found, current, show }: Search) {
-  const { query = "", nodes = [], listed = [] } = found ?? {};
+  const { query = "", nodes = [], listed = [], is_aside } = found ?? {};
   useLayoutEffect(() => {
     results.current?.querySelector('[aria-current="true"]')?.scrollIntoView({ block: "nearest" });
   }, [current]);
 
   function branches(hits: Hit[], depth: number): ComponentChildren[] {
     const leaf = ([node, op, name, scope]: Hit) => (
-      <button key={node} data-node={node} aria-current={node === current} onClick={() => show(node)}>
+      <button
+        key={node}
+        data-node={node}
+        aria-current={node === current}
+        title={[...scope, name].join(" › ")}
+        onClick={() => show(node)}
+      >
         {op}
         <small>{[...scope.slice(depth), name].join("/")}</small>
       </button>
@@ -109,7 +134,14 @@ export function SearchResults({ isOpen, results, found, current, show }: Search)
       let end = depth + 1;
       while (inner.every((hit) => hit[3][end] !== undefined && hit[3][end] === inner[0][3][end])) end++;
       return (
-        <details key={scope} open={listed.length <= OPEN_UP_TO || inner.length === listed.length}>
+        <details
+          key={scope}
+          open={
+            listed.length <= OPEN_UP_TO ||
+            inner.length === listed.length ||
+            inner.some(([node]) => node === current)
+          }
+        >
           <summary>
             {inner[0][3].slice(depth, end).join("/")}
             <small>{count(inner.length)}</small>
@@ -136,6 +168,11 @@ export function SearchResults({ isOpen, results, found, current, show }: Search)
           {plural(nodes.length, "node")}
           {nodes.length > 0 && " · Enter goes to the next"}
         </Note>
+      )}
+      {is_aside && (
+        <p class="muted">
+          <span class="tag aside">inferred</span> Types are inferred on the side.
+        </p>
       )}
       {nodes.length ? tree : isOpen && <dl>{examples}</dl>}
     </div>

@@ -1,6 +1,5 @@
 /** The graph's area: the canvas, and what floats over it. */
 
-import type { ComponentChildren } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { App, Mode } from "./app";
 import { Icon, Link, type Parent, Tool } from "./controls";
@@ -17,7 +16,7 @@ import { RewriteTools } from "./panels/rewrites";
 
 const MODES: Mode[] = ["before", "diff", "after"];
 
-export function Stage({ legend, children }: Parent<{ legend: ComponentChildren }>) {
+export function Stage({ children }: Parent) {
   const [app, view] = [useApp(), useView()];
   const drawing = useRef<HTMLDivElement>(null);
   useLayoutEffect(() => {
@@ -44,7 +43,6 @@ export function Stage({ legend, children }: Parent<{ legend: ComponentChildren }
         </div>
       </div>
       <div class="bottom">
-        {legend}
         <Glance />
         <div class="step-tools">
           <Modes />

@@ -41,19 +41,42 @@ export class Light extends Tally {
   }
 }
 
+/** The amounts that the colours span. */
+export interface Scale {
+  low: number;
+  high: number;
+  logarithmic: boolean;
+}
+
 export class Heat extends Tally {
+  scale: Scale = { low: 0, high: 0, logarithmic: false };
+
   constructor(readonly overlay: ShownOverlay) {
     super(overlay.nodes, overlay.amounts, overlay.combine);
   }
 
+  /** Spread the colours over these boxes, as view/queries/overlays.py does. Returns whether they changed. */
+  fit(boxes: Box[]): boolean {
+    const amounts = Float64Array.from(boxes.flatMap((box) => this.of(box) ?? [])).sort();
+    if (!amounts.length) return false;
+    const [smallest, high] = [amounts[0], amounts[amounts.length - 1]];
+    const least = amounts.find((amount) => amount > 0) ?? high;
+    const logarithmic = smallest >= 0 && high > 100 * least;
+    const linearLow = smallest === high ? Math.min(smallest, 0) : smallest;
+    const scale = { low: logarithmic ? Math.max(least, high / 1e5) : linearLow, high, logarithmic };
+    if (JSON.stringify(scale) === JSON.stringify(this.scale)) return false;
+    this.scale = scale;
+    return true;
+  }
+
   /** A logarithmic scale has no place for 0, which is then left plain. */
   isOffScale(amount: number): boolean {
-    return this.overlay.logarithmic && amount === 0;
+    return this.scale.logarithmic && amount === 0;
   }
 
   /** An index into HEAT. */
   level(amount: number): number {
-    const { low, high, logarithmic } = this.overlay;
+    const { low, high, logarithmic } = this.scale;
     const scaled = (number: number) => (logarithmic ? Math.log(Math.max(number, low)) : number);
     const share = (scaled(amount) - scaled(low)) / (scaled(high) - scaled(low) || 1);
     return Math.max(0, Math.min(HEAT.length - 1, Math.floor(share * HEAT.length)));

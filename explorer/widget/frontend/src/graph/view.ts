@@ -48,6 +48,7 @@ export class GraphView {
   private openedForStep = new Set<string>();
   private placeKeepers = 0;
   private shownStep = 0;
+  private naming = 0;
   private height = 0;
   private queue: Promise<unknown>;
   private repaintDue = 0;
@@ -106,7 +107,9 @@ export class GraphView {
   }
 
   private showFrame(): void {
-    const keepsPlace = this.placeKeepers > 0 || !!this.kept;
+    const isRespelt = this.naming !== this.app.history.naming && !!this.root;
+    const keepsPlace = this.placeKeepers > 0 || !!this.kept || isRespelt;
+    this.naming = this.app.history.naming;
     this.change(async () => {
       const [scenes, step, { region }] = [this.wantedScenes(), this.app.history.index, this.app];
       const fresh = !this.root || (region && scenes !== this.scenes);
@@ -133,7 +136,7 @@ export class GraphView {
       const changed = nearest(this.root as Placed, this.viewport.area).filter(
         ({ box }) => box.mark || box.changes,
       );
-      if (this.app.mode === "diff") this.viewport.pulse(changed, palette(this.app).accent);
+      if (this.app.mode === "diff" && !isRespelt) this.viewport.pulse(changed, palette(this.app).accent);
     });
   }
 

@@ -10,6 +10,7 @@ import type { Answer, Params, RequestName, RequestsWith, Source } from "../sourc
 import { search, trace } from "./finding";
 import { narrowed } from "./listing";
 import { Recording } from "./recording";
+import { sideTypes } from "./side-types";
 import { capturedSlice, constantSlice, stateSlice } from "./slices";
 import { textLines } from "./text";
 import { whyShape } from "./why";
@@ -29,6 +30,7 @@ const WORKED_OUT: Workers = {
   search,
   trace,
   text_lines: textLines,
+  side_types: sideTypes,
   why_shape: whyShape,
   constant_slice: constantSlice,
   state_slice: stateSlice,

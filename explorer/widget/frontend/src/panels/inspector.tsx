@@ -11,6 +11,7 @@ import { Constant } from "./constant";
 import { MARKS, RowContent } from "./listing";
 import { Model } from "./model";
 import { Metadata, ModulePath, Stack } from "./origin";
+import { SideTypes, useSideTypes } from "./side-types";
 import { Trace, useTraceKeys } from "./trace";
 import { WhyLink } from "./why";
 
@@ -90,8 +91,10 @@ function NodePage({ node, events, origin, shown, old, graph, status }: NodeFacts
       {origin && <ModulePath {...origin} />}
       {problems(shown.problems)}
       <Section title="Attributes">{attributes.length > 0 && <dl>{attributes}</dl>}</Section>
-      <Ports title="Inputs" arrow="←" now={inputs} old={old.inputs} />
-      <Ports title="Outputs" arrow="→" now={outputs} old={old.outputs} />
+      <SideTypes graph={graph} values={[...inputs, ...outputs].map(({ value }) => value)}>
+        <Ports title="Inputs" arrow="←" now={inputs} old={old.inputs} />
+        <Ports title="Outputs" arrow="→" now={outputs} old={old.outputs} />
+      </SideTypes>
       <Section title="Runs after">{peerLinks(app, "←", shown.controls)}</Section>
       {constant ? <Constant key={constant.value} graph={graph} {...constant} /> : isThere && <WhyLink />}
       {origin && <Stack {...origin} />}
@@ -113,7 +116,11 @@ function ValuePage({ value, shown, old, graph, status }: Compared<ValueDetails> 
       <p class="name">{breakable(shown.name)}</p>
       {problems(shown.problems)}
       <dl>
-        <Fact name="type">{changed(old.type, shown.type)}</Fact>
+        <Fact name="type">
+          <SideTypes graph={graph} values={[value]}>
+            <TypeText value={value} old={old.type} now={shown.type} />
+          </SideTypes>
+        </Fact>
         <Fact name="in the file">{shown.declared}</Fact>
         <Fact name="also named">{shown.aliases.join(", ")}</Fact>
       </dl>
@@ -139,6 +146,11 @@ const changed = (old?: string, now?: string) =>
     ? breakable(now ?? "")
     : [old !== undefined && <del>{breakable(old)}</del>, now !== undefined && <ins>{breakable(now)}</ins>];
 
+function TypeText({ value, old, now }: { value: number; old?: string; now?: string }) {
+  const { text, tags } = useSideTypes()(value, now);
+  return [changed(old === now ? text : old, text), tags];
+}
+
 const peerLinks = (app: App, arrow: string, peers: Port["peers"]) =>
   peers.map(([node, op]) => <Link onClick={() => app.show({ node })}>{`${arrow} ${op}`}</Link>);
 
@@ -152,7 +164,7 @@ function Ports({ title, arrow, now, old }: { title: string; arrow: string; now: 
         {changed(was.get(port)?.name, is.get(port)?.name)}
       </Link>
       <span class="type">
-        {changed(was.get(port)?.type, is.get(port)?.type)}
+        <TypeText value={value} old={was.get(port)?.type} now={is.get(port)?.type} />
         {constant?.startsWith("=") && ` ${constant}`}
       </span>
       <div class="peers">{constant === undefined && peerLinks(app, arrow, peers)}</div>
