@@ -11,6 +11,7 @@ from explorer.ops.meaning import Meaning
 from explorer.passes.emitter import Emitter
 from explorer.plugins.dialect import Dialect, DialectPasses
 from explorer.runtime.eager import Eager
+from explorer.support.errors import ModelError
 
 
 class PyTorch(Dialect):
@@ -32,6 +33,12 @@ class PyTorch(Dialect):
         from .archive import read_archive
 
         return read_archive(path)
+
+    def write_file(self, graph: Graph, path: Path) -> None:
+        raise ModelError(
+            f"{path}: a graph of the {self.name} dialect cannot be saved. To keep a program, use "
+            "torch.export.save; to save an edited model, export it to ONNX and edit that"
+        )
 
     def read_object(self, model: object, options: Mapping[str, Any]) -> Graph:
         from .capture import read_object
