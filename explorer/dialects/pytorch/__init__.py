@@ -6,7 +6,8 @@ from typing import Any
 
 from explorer.ir.graph import Graph, GraphReader
 from explorer.ir.provenance import Place, Provenance
-from explorer.ir.records import Node, OpKind
+from explorer.ir.quantization import Quantization
+from explorer.ir.records import Node, OpKind, ValueId
 from explorer.ops.meaning import Meaning
 from explorer.passes.emitter import Emitter
 from explorer.plugins.dialect import Dialect, DialectPasses
@@ -64,6 +65,11 @@ class PyTorch(Dialect):
         from .notes import place
 
         return place(node)
+
+    def quantization(self, graph: GraphReader, value: ValueId) -> Quantization | None:
+        from .notes import quantization_of
+
+        return quantization_of(graph, value)
 
     def emitter(self) -> Emitter:
         from .emit import PyTorchEmitter

@@ -15,6 +15,7 @@ from explorer.plugins.dialect import dialect_named
 from explorer.support.errors import ArgumentError, ModelError
 
 _LONGEST_CAUSE = 1500
+_NOT_THE_MODEL = ("torch", "explorer", "contextlib", "inspect", "sympy")
 
 
 def read_object(model: Any, args: Any = None, kwargs: Any = None, dynamic_shapes: Any = None) -> Graph:
@@ -155,11 +156,8 @@ def failure_cause(error: Exception) -> str:
     paragraphs = str(error).strip().split("\n\n")
     cause = f"{type(error).__name__}: {paragraphs[0][:_LONGEST_CAUSE]}"
     frames = inspect.getinnerframes(error.__traceback__) if error.__traceback__ else []
-    own = [
-        each
-        for each in frames[1:]
-        if not each.frame.f_globals.get("__name__", "").startswith(("torch.", "contextlib"))
-    ]
+    packages = [each.frame.f_globals.get("__name__", "").partition(".")[0] for each in frames]
+    own = [each for each, package in zip(frames, packages, strict=True) if package not in _NOT_THE_MODEL]
     if not own:
         return cause
     line = "".join(own[-1].code_context or ()).strip()

@@ -5,7 +5,14 @@ from typing import Any
 
 from explorer.dialects.pytorch.aliasing import may_share
 from explorer.dialects.pytorch.ops.flow import BRANCHES
-from explorer.dialects.pytorch.records import HIGHER_ORDER, PYTHON, SHARES_MEMORY, WRITE_BACK, op_kind
+from explorer.dialects.pytorch.records import (
+    HIGHER_ORDER,
+    PYTHON,
+    QUANTIZED,
+    SHARES_MEMORY,
+    WRITE_BACK,
+    op_kind,
+)
 from explorer.ir.graph import Graph, GraphReader
 from explorer.ir.records import Node, NodeId, OpKind, ValueId
 from explorer.passes.emitter import Branch, Emitter, NodeTemplate
@@ -13,7 +20,7 @@ from explorer.passes.journal import Decline
 from explorer.passes.library.proofs import shape_of
 from explorer.support.walking import reachable
 
-_FOLLOWED = ("", "prims", "quantized_decomposed", HIGHER_ORDER, PYTHON, WRITE_BACK.domain)
+_FOLLOWED = ("", "prims", QUANTIZED, HIGHER_ORDER, PYTHON, WRITE_BACK.domain)
 _PLAIN = {"identity": "alias", "add": "add.Tensor", "multiply": "mul.Tensor"}
 
 

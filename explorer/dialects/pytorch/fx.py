@@ -29,8 +29,8 @@ _NUMBERS = (
     ((float, torch.SymFloat), np.dtype(np.float64)),
 )
 _NO_DATA = "are fake, sparse, on the meta device or of a type that is not known"
-_DYNAMO_ROOT = re.compile(r"^(?:L\['self'\]|L__self__)\.?")
-_DYNAMO_STEP = re.compile(r"\.?_modules\['([^']*)'\]")
+# torch keeps the frames of any file whose path ends in `torch/__init__.py`, as that of this package does.
+_OWN_FRAME = re.compile(r' *File "[^"]*dialects.pytorch.__init__\.py".*\n.*\n *')
 
 
 def read_fx(
@@ -248,11 +248,11 @@ def _metadata(node: torch.fx.Node) -> dict[str, str]:
     """As an archive spells it."""
     meta = node.meta
     modules = (
-        f"{key},{_module_path(path)},{_class_name(kind)}"
+        f"{key},{path},{_class_name(kind)}"
         for key, (path, kind) in (meta.get("nn_module_stack") or {}).items()
     )
     said = {
-        "stack_trace": meta.get("stack_trace"),
+        "stack_trace": _OWN_FRAME.sub("", meta.get("stack_trace") or ""),
         "nn_module_stack": ";".join(modules),
         "source_fn_stack": ";".join(
             f"{key},{_class_name(each)}" for key, each in meta.get("source_fn_stack") or ()
@@ -261,11 +261,6 @@ def _metadata(node: torch.fx.Node) -> dict[str, str]:
         "custom": str(meta.get("custom") or ""),
     }
     return {name: each for name, each in said.items() if each}
-
-
-def _module_path(path: str) -> str:
-    """`torch.compile` writes `L['self']._modules['head']`, where export writes `head`."""
-    return _DYNAMO_STEP.sub(r".\1", _DYNAMO_ROOT.sub("", path)).lstrip(".")
 
 
 def _class_name(kind: Any) -> str:

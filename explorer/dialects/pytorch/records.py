@@ -19,7 +19,7 @@ from explorer.ir.records import OpKind
 
 DIALECT_NAME = "pytorch"
 # Domains. That of ATen is "".
-HIGHER_ORDER, PYTHON = "higher_order", "python"
+HIGHER_ORDER, PYTHON, QUANTIZED = "higher_order", "python", "quantized_decomposed"
 
 # What the reader adds, so that dataflow tells all: see `aliasing`.
 WRITE_BACK = OpKind(DIALECT_NAME, "write_back", "aliasing")

@@ -339,8 +339,34 @@ class Flow(nn.Module):
         return chosen, turns, grown, rows, narrow
 
 
+@case(("n", 4))
+def rarer(self, x):
+    from torch.ao.quantization.fx._decomposed import quantized_decomposed_lib  # noqa: F401
+
+    ops, ids = torch.ops.quantized_decomposed, x.argsort(-1)
+    coding = 0.05, 3, -100, 100, torch.int8
+    by_channel = torch.tensor([0.1, 0.2, 0.3, 0.4]), None, 1, -127, 127, torch.int8
+    return (
+        ops.dequantize_per_tensor(ops.quantize_per_tensor(x, *coding), *coding),
+        ops.dequantize_per_channel((x * 9).to(torch.int8), *by_channel),
+        *(torch.hstack([x, x]), torch.hstack([x[0], x[:, 0]]), torch.vstack([x, x[0]]), x.histc(5)),
+        *(
+            torch.cdist(x, x[:2]),
+            torch.fft.irfft(torch.fft.rfft(x)),
+            F.embedding_bag(ids[:2], x[:1].expand(4, 4)),
+        ),
+    )
+
+
 @case(("n", 3))
 def data_dependent(self, x):
     count = (x > 0).sum().item()
     torch._check(count >= 0)
-    return x.nonzero(), x[x > 0] * 2, x[x[:, 0] > 0], x.masked_select(x < 0), torch.zeros(count)
+    return (
+        x.nonzero(),
+        x[x > 0] * 2,
+        x[x[:, 0] > 0],
+        x.masked_select(x < 0),
+        torch.zeros(count),
+        *torch.where(x > 0),
+    )

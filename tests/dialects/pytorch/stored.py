@@ -12,7 +12,7 @@ from explorer.ir.draft import Draft
 from explorer.ir.types import UNKNOWN_TYPE
 
 FOLDER = Path(__file__).with_name("files")
-PROGRAMS = "arithmetic movement images sequences recurrent aliases state flow data_dependent".split()  # noqa: SIM905
+PROGRAMS = "arithmetic movement images sequences recurrent aliases state flow rarer data_dependent".split()  # noqa: SIM905
 NAMES = [name + suffix for name in PROGRAMS for suffix in ("", "_core")]
 
 

@@ -1,4 +1,4 @@
-"""Real architectures, made small. Their shapes and results are torch's own, at other sizes than the export's."""
+"""Real architectures, made small. Their shapes and results are torch's own, at several sizes."""
 
 import pytest
 

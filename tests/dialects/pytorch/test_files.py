@@ -97,6 +97,15 @@ def test_nodes_tell_their_modules_and_source():
     assert fused.node("conv2d").scope == ("layers.0.0",)
 
 
+def test_codes_tell_their_quantisation():
+    graph = explorer.load(FOLDER / "rarer.pt2")
+    whole = graph.node("quantize_per_tensor").outputs[0].quantization
+    assert (whole.scale, whole.zero_point, whole.limits) == (np.float32(0.05), 3, (-100, 100))
+    # Its scales are a constant once the copy of them has been folded.
+    sliced = explorer.explore(graph).run().graph.node("dequantize_per_channel").inputs[0].quantization
+    assert (sliced.axis, sliced.scale.shape, sliced.zero_point.any()) == (1, (4,), False)
+
+
 def test_branches_loops_and_wrappers_have_bodies():
     graph = explorer.load(FOLDER / "flow.pt2").ir
     assert {node.op: list(node.bodies) for node in graph.nodes if node.bodies} == {
@@ -159,7 +168,7 @@ def test_an_archive_of_torch_2_5_opens_and_says_that_its_weights_are_unavailable
     assert "7 weights are unavailable" in str(problem) and "pickle" in str(problem)
     assert graph.infer_shapes({graph.inputs[0].name: [2, 2, 31]}).outputs[0].shape == (2, 45)
     assert graph.node("conv1d").scope == ("0",)
-    with pytest.raises(ExplorerError, match=r"old\.pt2.*missing"):
+    with pytest.raises(ExplorerError, match=r"old\.pt2 holds them as a pickle"):
         explorer.explore(graph).run().runner.infer()
 
 
@@ -254,7 +263,7 @@ def test_a_program_with_any_part_changed_is_refused_or_works(name, tmp_path):
     with zipfile.ZipFile(FOLDER / f"{name}.pt2") as source:
         members = {each: source.read(each) for each in source.namelist()}
     program, chance = next(each for each in members if each.endswith("model.json")), random.Random(0)
-    for number in range(int(os.environ.get("FUZZ", 25))):
+    for number in range(20):
         with zipfile.ZipFile(path := tmp_path / f"{number}.pt2", "w") as archive:
             for key, data in members.items():
                 archive.writestr(

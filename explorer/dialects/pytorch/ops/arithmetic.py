@@ -182,7 +182,8 @@ ROWS = {
     **rows("sigmoid special_expit", _pointwise(elementwise.SIGMOID, _to_float)),
     **rows(
         """rsqrt exp2 expm1 log2 log10 log1p tan asin acos atan sinh cosh asinh acosh atanh erfc erfinv logit
-        sinc lgamma digamma i0 atan2 hypot xlogy logaddexp copysign deg2rad rad2deg""",
+        sinc lgamma digamma i0 atan2 hypot xlogy logaddexp copysign deg2rad rad2deg
+        logaddexp2 special_erf special_expm1 special_log1p special_logit special_ndtr special_ndtri""",
         _pointwise(_PLAIN, _to_float),
     ),
     **rows("real imag", typed(_PLAIN, _real_type)),

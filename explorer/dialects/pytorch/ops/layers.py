@@ -233,6 +233,16 @@ def _half_spectrum(op: Op) -> Sequence[Dim]:
     return replaced(shape, last, dims.floor_divide(shape[last], 2) + 1) if argument(op, "onesided") else shape
 
 
+def _whole_signal(op: Op) -> Sequence[Dim]:
+    return replaced(op.shape(), listed(op, "dim")[-1], argument(op, "last_dim_size"))
+
+
+def _distances(op: Op) -> Sequence[Dim]:
+    a, b = op.shape(0), op.shape(1)
+    agree(a[-1], b[-1], "the features", 0, 1)
+    return [*broadcast_shapes(a[:-2], b[:-2]), a[-2], b[-2]]
+
+
 def _short_time_fourier(op: Op) -> Sequence[Dim]:
     *batch, length = op.shape()
     size = whole(op, "n_fft")
@@ -322,6 +332,9 @@ ROWS = {
         lambda size, n: 2 * (size - 1) if n is None else n, lambda each: real(complex_of(each))
     ),
     "_fft_r2c": typed(Meaning("", "layer", rule=_half_spectrum), lambda op: complex_of(known_dtype(op))),
+    "_fft_c2r": typed(Meaning("", "layer", rule=_whole_signal), lambda op: real(known_dtype(op))),
+    **rows("cdist _cdist_forward", Meaning("", "layer", rule=_distances, flops=costs.by_last_axis)),
+    **rows("inverse linalg_inv", Meaning("", "layer", rule=same_shape)),
     "_fft_c2c": Meaning("", "layer", rule=same_shape),
     "stft": typed(Meaning("", "layer", rule=_short_time_fourier), lambda op: complex_of(known_dtype(op))),
     **rows(

@@ -270,6 +270,35 @@ def _found(op: Op) -> Sequence[Dim]:
     return [count, len(op.shape())]
 
 
+def _side_by_side(rank: int, axis: int) -> Rule:
+    """Each part first gets at least this rank."""
+
+    def rule(op: Op) -> Sequence[Dim]:
+        shapes = [Shape((*[1] * (rank - len(each)), *each)) for each in map(op.shape, tensors(op))]
+        return _joined(op, shapes, min(axis, len(shapes[0]) - 1))
+
+    return rule
+
+
+def _found_by_axis(op: Op) -> Sequence[Dim]:
+    return [op.fresh(0, dims.product(op.shape()))]
+
+
+def _unique(op: Op) -> Each:
+    """What is not asked for is empty."""
+    count = op.fresh(0, dims.product(op.shape()))
+    counts = argument(op, "return_counts")
+    return Each(
+        [[count], op.shape() if counts or argument(op, "return_inverse") else [0], [count if counts else 0]]
+    )
+
+
+def _bags(op: Op) -> Each:
+    """Its other results are for the backward pass, and differ between devices."""
+    count = op.shape(2, 1)[0] - int(argument(op, "include_last_offset", False))
+    return Each([[count, op.shape(0, 2)[1]]])
+
+
 def _layout(rule: Rule, family: str = "") -> Meaning:
     """It keeps the order of elements."""
     return reshaping.RESHAPE.but(family=family, rule=rule)
@@ -312,6 +341,7 @@ _ZEROS, _ONES, _FULL = _made(Fixed(0)), _made(Fixed(1)), _made(named("fill_value
 # What it holds differs from run to run.
 _DRAWN = typed(creation.RANDOM, stated_or(lambda op: FLOAT32)).reading(shape=_target)
 _EMPTY = _ZEROS.but(kernel=None)
+IOTA = _EMPTY.but(family="", rule=lambda op: [argument(op, "length")])
 
 ROWS = {
     **rows("view reshape _unsafe_view _reshape_alias _reshape", _RESHAPE),
@@ -356,6 +386,12 @@ ROWS = {
         typed(indexing.CONCAT.but(rule=_concat), promoted).reading(axis=named("dim", 0)),
     ),
     "stack": typed(indexing.STACK.but(rule=_stack), promoted).reading(axis=named("dim")),
+    "hstack": typed(_data(_side_by_side(1, 1)), promoted),
+    "vstack": typed(_data(_side_by_side(2, 0)), promoted),
+    **rows("embedding_bag _embedding_bag _embedding_bag_forward_only", _data(_bags, dtypes=(0, 1))),
+    "histc": _data(lambda op: [argument(op, "bins", 100)]),
+    "_unique2": _data(_unique, dtypes=(0, INT64), sized_by_data=True),
+    **rows("nonzero_numpy where", _data(_found_by_axis, dtypes=(INT64,), sized_by_data=True)),
     "unfold": _data(_unfold),
     "diagonal": _data(_diagonal),
     "diff": typed(Meaning("", "math", rule=_diff), promoted),

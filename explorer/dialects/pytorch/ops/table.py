@@ -5,7 +5,7 @@ from contextlib import suppress
 from explorer.dialects.pytorch.aliasing import out_of_place, writes_operand
 from explorer.dialects.pytorch.ops import arithmetic, flow, layers, movement, numbers
 from explorer.dialects.pytorch.ops.arguments import named
-from explorer.dialects.pytorch.records import AUTOCAST, HIGHER_ORDER, PYTHON, WRITE_BACK, Variant
+from explorer.dialects.pytorch.records import AUTOCAST, HIGHER_ORDER, PYTHON, QUANTIZED, WRITE_BACK, Variant
 from explorer.ir.dtypes import FLOAT32
 from explorer.ir.records import OpKind
 from explorer.ir.types import Shape
@@ -16,7 +16,7 @@ from explorer.ops.op import Op, Rule, Undecided
 
 ATEN = arithmetic.ROWS | movement.ROWS | layers.ROWS | numbers.ROWS
 # Overloads that do something else than their namesakes.
-_APART = frozenset({"where", "narrow.Tensor"})
+_APART = frozenset({"narrow.Tensor"})
 _DRAWING_IN_PLACE = frozenset({"normal", "random", "cauchy", "geometric", "log_normal"})
 _QUANTIZING = {
     f"{verb}_per_{unit}": row
@@ -27,13 +27,13 @@ _OTHERS = {
     PYTHON: numbers.PYTHON_ROWS,
     HIGHER_ORDER: flow.ROWS,
     WRITE_BACK.domain: {WRITE_BACK.name: indexing.SCATTER},
-    "prims": {"convert_element_type": ATEN["to"]},
+    "prims": {"convert_element_type": ATEN["to"], "iota": movement.IOTA},
 }
 
 
 def meaning(kind: OpKind) -> Meaning | None:
     row = _OTHERS.get(kind.domain, {}).get(kind.name) if kind.domain else _aten(kind)
-    if kind.domain == "quantized_decomposed":
+    if kind.domain == QUANTIZED:
         row = _quantizing(kind.name.partition(".")[0])
     if row is None or kind.version == Variant.PLAIN:
         return row
