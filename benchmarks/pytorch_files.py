@@ -33,7 +33,8 @@ _EXPORT = """
 import sys, torch, transformers
 model = transformers.AutoModel.from_pretrained("facebook/dinov2-small", return_dict=False).eval()
 batch = [{0: torch.export.Dim.DYNAMIC}]
-torch.export.save(torch.export.export(model, (torch.randn(2, 3, 224, 224),), dynamic_shapes=batch), sys.argv[1])
+program = torch.export.export(model, (torch.randn(2, 3, 224, 224),), dynamic_shapes=batch)
+torch.export.save(program, sys.argv[1])
 """
 
 

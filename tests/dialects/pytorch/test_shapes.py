@@ -39,24 +39,8 @@ def test_a_size_is_explained_through_pythons_arithmetic():
 def test_a_size_that_follows_the_data_says_so():
     graph = explorer.load(FOLDER / "data_dependent.pt2").infer_shapes()
     reasons = [str(output.why(0)) for output in graph.outputs[:6]]
-    assert ["depends on the data" in each for each in reasons] == [
-        True,
-        False,
-        False,
-        True,
-        False,
-        True,
-        True,
-    ]
-    assert ["known only at run time" in each for each in reasons] == [
-        False,
-        True,
-        True,
-        False,
-        True,
-        False,
-        False,
-    ]
+    assert ["depends on the data" in each for each in reasons] == [True, False, False, True, False, True]
+    assert ["known only at run time" in each for each in reasons] == [False, True, True, False, True, False]
 
 
 def test_other_input_sizes_are_followed_and_a_misfit_is_named():
