@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterator
 
 from explorer.dialects.tensorflow import flow
-from explorer.dialects.tensorflow.records import CALLEE, GraphOrigin, is_op
+from explorer.dialects.tensorflow.records import CALLEE, GraphOrigin, NodeOrigin, is_op
 from explorer.dialects.tensorflow.variables import HANDLE, HOLDERS, holder_of
 from explorer.ir.graph import Graph
 from explorer.ir.presentation import Presentation
+from explorer.ir.provenance import metas_of
 from explorer.ir.records import MAIN, Node, NodeId, ValueId
 from explorer.ops.meaning import meaning
 
@@ -38,8 +39,16 @@ def presentation(graph: Graph) -> Presentation:
     needed = flow.needed_by(graph, (*graph.main.inputs, *graph.main.outputs), marks)
     running = {node.id: node for key in needed for node in _with_bodies(graph, graph.nodes[key])}
     title = f"outside {graph.header.properties.get('signature', 'the inference')}"
-    aside = dict.fromkeys((node.id for node in graph.nodes if node.id not in running), title)
+    # What a pass has just replaced lies dead where it was, and was read from the same node or call.
+    serving = {name for key in needed for name in _read_from(graph.nodes[key])}
+    tops = (node for node in graph.order() if node.id not in needed and serving.isdisjoint(_read_from(node)))
+    aside = {node.id: title for top in tops for node in _with_bodies(graph, top)}
     return Presentation(_weights(graph, running), aside, titles)
+
+
+def _read_from(node: Node) -> list[str]:
+    """The nodes of the file's main graph that it stands for."""
+    return [each.proto.name for each in metas_of(node, NodeOrigin) if not each.function]
 
 
 def _with_bodies(graph: Graph, node: Node) -> Iterator[Node]:

@@ -25,12 +25,12 @@ OUTSIDE = -1  # In place of a child's index: beyond the group's border.
 MOST_BOXES = 120
 _MOST_TERMINALS = 24
 _SMALLEST_STACK = 3
-_READABLE = 24  # So many children need no search for repeats.
+_READABLE = 20  # So many children need no search for repeats.
 _FEWEST_STACKED = 12  # A stack of repeats hides at least so many children.
 _SMALLEST_FRAGMENT = 3
 _SMALLEST_GLUE = 5
 _GLUE_SHARE = 4  # Loose ops are glue when the group holds this many times as many nodes.
-_INCIDENTAL = ("layout", "shape", "data", "constant")
+_DEFINING = ("layer", "normalization", "activation", "pool", "reduce")
 _NUMBERED = re.compile(r"(.*?)[._]?\d+")
 _INDEXED = re.compile(r"(?:(.*)\.)?\d+")
 
@@ -384,6 +384,6 @@ def _likeness(group: Group) -> Hashable:
     """The same for groups that play one part in blocks that repeat."""
     if group.kind != "scope" or (group.module and group.module.class_name):
         return group.module.class_name if group.module else group.title
-    outline = group.outline
-    kinds = {outline.nodes[item].kind for item in group.members if item >= 0}
-    return frozenset(kind for kind in kinds if meaning(kind).category not in _INCIDENTAL)
+    nodes = group.outline.nodes
+    counts = Counter(nodes[item].kind for item in group.members if item >= 0).items()
+    return frozenset(each for each in counts if meaning(each[0]).category in _DEFINING) or frozenset(counts)

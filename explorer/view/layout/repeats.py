@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from explorer.view.layout.partition import Needs
 
 _FEWEST_REPEATS = 3
-_SHORTEST_BLOCK = 3
+_SHORTEST_BLOCK = 2
 _PHRASE = 4  # So many tokens in a row are rarely met twice in one block.
 _PERIODS_TRIED = 12
 _MOST_SEARCHES = 64
@@ -79,8 +79,8 @@ def _series(stretch: range, period: int, needs: Needs) -> Iterator[list[range]]:
     first = stretch.start + _best_start(stretch, period, needs)
     blocks = [range(*ends) for ends in pairwise(range(first, stretch.stop + 1, period))]
 
-    def edges(block: range) -> list[list[int]]:
-        return [[at - needed for needed in needs[at] if needed >= block.start] for at in block]
+    def edges(block: range) -> list[set[int]]:
+        return [{at - needed for needed in needs[at] if needed >= block.start} for at in block]
 
     for _, same in groupby(blocks, edges):
         alike = list(same)

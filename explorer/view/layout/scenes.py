@@ -256,10 +256,10 @@ def first_scenes(frame: Frame, top: Group | None = None) -> dict[str, Scene]:
         shown += 2 * sum(bool(box.stacked and box.role) for box in scene.boxes)  # Its class tells enough.
         for box in scene.boxes:
             if (inner := group.subgroups.get(box.group)) and (top.is_aside or not inner.is_aside):
-                if inner.node in told.titles and 2 * box.count > needed_nodes:
+                if inner.node in told.titles and box.mark != "removed" and 2 * box.count > needed_nodes:
                     wrappers.add(inner)
                 # Of groups of about one size, the earliest comes first.
-                size = round(log((len(inner.members) if inner.node is None else box.count) + 1, 3))
+                size = round(log((len(inner.members) if inner.node is None else abs(box.count)) + 1, 3))
                 heapq.heappush(closed, (not any(box.changes[:3]), -size, next(serial), inner))
     return scenes
 

@@ -50,6 +50,26 @@ def test_it_opens_on_its_layers_with_weights_before_and_after_its_passes(folder)
         assert shown == sorted(node.id for node in graph.ir.nodes)
 
 
+def test_the_step_that_inlines_it_shows_its_layers(folder):
+    session = explorer.explore(folder)
+    frame = Frame(session.apply("inline_calls").graph.ir, session.steps[0].graph.ir)
+    boxes = {box.title: box for box in first_scenes(frame)[""].boxes}
+    assert boxes["serving_default"].mark == "removed"
+    assert boxes["serving_default"].count > boxes["block ×6"].count > 0
+
+
+def test_what_a_pass_replaces_stays_in_its_layer(folder):
+    steps = explorer.explore(folder).run().steps
+    at = [step.name for step in steps].index("canonicalize_add")
+    frame = Frame(steps[at].graph.ir, steps[at - 1].graph.ir)
+    assert frame.diff.changed
+    assert frame.outline.wiring.presentation.aside.keys().isdisjoint(
+        key
+        for key in frame.diff.changed
+        if any(frame.before.users(v) for v in frame.before.nodes[key].results)
+    )
+
+
 def test_a_picture_of_a_layer_is_that_of_the_serving_signature(folder, tmp_path):
     session = explorer.explore(folder)
     session.export(tmp_path / "a.svg", group="block_2")
