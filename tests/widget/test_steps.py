@@ -1,5 +1,6 @@
 """The kernel's half of seeing what a pass did."""
 
+import numpy as np
 import pytest
 
 import explorer
@@ -71,6 +72,15 @@ def test_a_step_opens_on_its_first_rewrite_its_latest_or_the_one_at_fault(page_o
     session.redo()
     session.verify()
     assert opening() == ("layer2/Relu", "conflict")
+
+
+def test_a_change_behind_a_constants_row_marks_the_node_that_shows_it(page_of):
+    b = explorer.GraphBuilder("onnx", "converted")
+    b.output(b.op("Mul", b.input("x", "f32", [2]), b.op("Cast", np.int32([1, 2]), to=1)), "y")
+    session = explorer.explore(b.build().infer_shapes(), ["fold_constants"]).run()
+    page = page_of(session)
+    boxes = page.ask("opening", **pair(page, 1))[""]["boxes"]
+    assert {box["title"]: box["mark"] for box in boxes if "mark" in box} == {"Mul": "changed"}
 
 
 def test_idle_passes_cost_no_click_in_either_direction(page_of):

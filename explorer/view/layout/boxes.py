@@ -106,6 +106,8 @@ def _describe_item(frame: Frame, item: Item, box: Box) -> None:
     box.hosted = wiring.hosted.get(item) or ()
     box.sides = wiring.sides.get(item, BOTH)
     box.mark = frame.marks.get(item)
+    if box.mark is None and frame.marks and any(each in frame.marks for each in box.hosted):
+        box.mark = "changed"  # They have no box of their own to be marked.
     box.problems = _problem_count(frame, (item, *box.hosted))
 
 

@@ -46,6 +46,8 @@ export class GraphView {
   private light: Light | null = null;
   /** The groups that are open only to show the step's first change. */
   private openedForStep = new Set<string>();
+  /** The items that the camera was last sent to. */
+  private shownItems: number[] = [];
   private placeKeepers = 0;
   private shownStep = 0;
   private naming = 0;
@@ -168,7 +170,10 @@ export class GraphView {
       viewport.pan(dx * viewport.zoom, dy * viewport.zoom);
     } else this.toStart();
     const boxes = toShow.flatMap((item) => findItem(root, item) ?? []);
-    if (boxes.length) viewport.jumpTo(boxes);
+    if (boxes.length) {
+      this.shownItems = toShow;
+      viewport.jumpTo(boxes);
+    }
     this.paint();
   }
 
@@ -276,6 +281,11 @@ export class GraphView {
     viewport.moved = this.allOpen; // The fullest view would be another in each step.
   }
 
+  /** Resolves once the changes asked for so far are drawn. */
+  drawn(): Promise<unknown> {
+    return this.queue;
+  }
+
   /** The steps that come while a command is under way leave the camera to whoever gave it. */
   keepingPlace<Result>(command: Promise<Result>): Promise<Result> {
     this.placeKeepers++;
@@ -324,6 +334,7 @@ export class GraphView {
       for (const item of items) await this.openAround(this.scenes, item);
       if (!this.placed.has("")) this.rearrange(this.anchors());
       const boxes = items.flatMap((item) => findItem(this.root as Placed, item) ?? []);
+      this.shownItems = items;
       if (boxes.length) await this.viewport.reveal(boxes);
     });
   }
@@ -356,8 +367,11 @@ export class GraphView {
     // A panel that opens under the graph must not push out what it is about.
     const selected = lowered && this.selectedBox();
     const { area, zoom } = this.viewport;
-    if (selected && overlaps(selected, { ...area, h: area.h + lowered / zoom }))
-      this.viewport.bringIntoView(selected);
+    const wasInView = (box: PlacedBox) => overlaps(box, { ...area, h: area.h + lowered / zoom });
+    const { root, shownItems } = this;
+    const shown = root && lowered ? shownItems.flatMap((item) => findItem(root, item) ?? []) : [];
+    if (selected && wasInView(selected)) this.viewport.bringIntoView(selected);
+    else if (shown.some(wasInView)) this.viewport.jumpTo(shown);
     this.paint();
   }
 

@@ -8,13 +8,13 @@ import { usePatterns, useWalk } from "./patterns";
 export function Glance() {
   const app = useApp();
   const graphs = { before: app.before, after: app.after };
-  const { cards = [], total = 0 } = usePatterns(graphs) ?? {};
+  const { cards, total, isCurrent } = usePatterns(graphs, true);
   const { walk } = useWalk(app, graphs, cards);
   const { printed = 0 } = app.step;
   const [first] = cards;
   const open = () => app.emit("panel", "Changes");
   return (
-    <div class="glance floating" role="status" hidden={!first && !printed}>
+    <div class="glance floating" role="status" hidden={!first && !printed} inert={!isCurrent}>
       {first && (
         <button title={first.reason} onClick={() => walk(0, 1)}>
           {first.title} <span class="times">×{count(first.count)}</span>

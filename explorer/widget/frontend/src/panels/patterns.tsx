@@ -3,7 +3,7 @@
 import { useLayoutEffect, useRef } from "preact/hooks";
 import type { App } from "../app";
 import { IconButton, Link, Tail } from "../controls";
-import { useAnswer, useApp, useStateFor } from "../hooks";
+import { useAnswer, useApp, useStateFor, useView } from "../hooks";
 import type { PatternCard, PatternCards, Sketch } from "../messages";
 import { count, plural } from "../words";
 import { visit } from "./listing";
@@ -13,15 +13,17 @@ const PLACES_AHEAD = 200;
 
 type Graphs = { before: number; after: number };
 
-/** They wait for the picture. An exported page has them for its steps, and for the last against the first. */
-export function usePatterns({ before, after }: Graphs): PatternCards | undefined {
-  const app = useApp();
-  const load = async () => {
-    const asked = before === after ? undefined : app.ask("pattern_cards", { before, after });
-    return { before, after, found: await (app.live ? asked : asked?.catch(() => undefined)) };
-  };
-  const [loaded] = useAnswer(load, [before, after], { background: app.live });
-  return loaded?.before === before && loaded.after === after ? loaded.found : undefined;
+/** An exported page has them for its steps, and for the last against the first. */
+export function usePatterns({ before, after }: Graphs, background = false) {
+  const [app, view] = [useApp(), useView()];
+  async function load(): Promise<PatternCards | undefined> {
+    if (before === after) return;
+    await view.drawn();
+    const asked = app.ask("pattern_cards", { before, after });
+    return app.live ? asked : asked.catch(() => undefined);
+  }
+  const [found, isCurrent] = useAnswer(load, [before, after], { background: background && app.live });
+  return { cards: [], total: 0, ...found, isCurrent };
 }
 
 /** `walk(pattern, by)` goes to a pattern's first place, or on from the one that is shown. */
@@ -50,7 +52,7 @@ export function useWalk(app: App, graphs: Graphs, cards: PatternCard[]) {
 
 export function Patterns(graphs: Graphs) {
   const app = useApp();
-  const { cards = [], total = 0 } = usePatterns(graphs) ?? {};
+  const { cards, total, isCurrent } = usePatterns(graphs);
   const [most, setMost] = useStateFor([graphs.before, graphs.after], FIRST_CARDS);
   const { pattern, at, row, walk } = useWalk(app, graphs, cards);
   const shown = cards.slice(0, cards.length === most + 1 ? undefined : most);
@@ -82,7 +84,7 @@ export function Patterns(graphs: Graphs) {
   if (!total) return null;
   return (
     <>
-      <div class="patterns" role="list" aria-label="Patterns">
+      <div class="patterns" role="list" aria-label="Patterns" inert={!isCurrent}>
         {shown.map(card)}
         {shown.length < cards.length && <Link onClick={() => setMost(4 * most)}>{rest}</Link>}
         {shown.length === cards.length && total > shown.length && <small>{rest} are rarer.</small>}

@@ -30,6 +30,12 @@ export class Lines {
     this.changes = runs.reduce((sum, [, , count, , mark]) => sum + (mark ? count : 0), 0);
   }
 
+  /** Constants stand at the top, and tell less than the nodes that read them. */
+  get firstChange(): number {
+    const node = this.all.findIndex(({ kind, mark }) => mark && kind === "node");
+    return node < 0 ? this.all.findIndex(({ mark }) => mark) : node;
+  }
+
   /** The index of the line that defines it, or -1. */
   async find(app: App, target: Target): Promise<number> {
     const of = (kind: Line["kind"], key: number) =>

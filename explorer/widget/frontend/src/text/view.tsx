@@ -55,8 +55,10 @@ function Sheet({ lines, isFolded }: { lines: Lines; isFolded: boolean }) {
   const [visited, setVisited] = useStateFor<Target | null>([lines, app.selection], null);
   useEvent("reveal", ([target]) => setVisited(target ?? null));
   const find = async (target: Target | null) => (target ? lines.find(app, target) : -1);
-  const locate = async () => ({ lines, chosen: await find(app.selection), seen: await find(visited) });
-  const [found] = useAnswer(locate, [lines, app.selection, visited]);
+  const node = app.selection ? undefined : app.lit?.nodes?.[0];
+  const sought = visited ?? (node === undefined ? null : { node });
+  const locate = async () => ({ lines, chosen: await find(app.selection), seen: await find(sought) });
+  const [found] = useAnswer(locate, [lines, app.selection, visited, node]);
   const { chosen = -1, seen = -1 } = found?.lines === lines ? found : {};
   const entries = useMemo(() => {
     const isKept = (at: number) => unfolded.some(([from, to]) => from <= at && at < to);
@@ -80,7 +82,7 @@ function Sheet({ lines, isFolded }: { lines: Lines; isFolded: boolean }) {
     const view = frame.current as HTMLElement;
     const at = [seen, chosen].find((each) => each >= 0);
     const isNew = found?.lines !== lines;
-    const wanted = at ?? (isNew || !app.selection ? lines.all.findIndex(({ mark }) => mark) : -1);
+    const wanted = at ?? (isNew || !app.selection ? lines.firstChange : -1);
     const top = entries.indexOf(wanted) * LINE_HEIGHT;
     const isInView = top >= view.scrollTop && top + LINE_HEIGHT <= view.scrollTop + view.clientHeight;
     if (top >= 0 && !isInView) view.scrollTop = top - view.clientHeight / 3;
