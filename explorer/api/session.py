@@ -28,6 +28,7 @@ from explorer.support.closing import Closing
 from explorer.support.errors import ArgumentError, ExplorerError
 
 if TYPE_CHECKING:
+    from explorer.session.measurements.profiling.result import Profile
     from explorer.widget.widget import ExplorerWidget
 
 
@@ -200,6 +201,42 @@ class Session(Closing):
         return replace(
             found, layers=[replace(each, node=node) for each, node in zip(found.layers, nodes, strict=True)]
         )
+
+    def profile(
+        self,
+        inputs: GivenInputs = None,
+        runtime: str | None = None,
+        *,
+        step: int | None = None,
+        against: int | None = None,
+        threads: int | None = None,
+        repeats: int | None = None,
+        seed: int = 0,
+        **options: Any,
+    ) -> "Profile":
+        """Time a step as it is deployed, and find the nodes that each of the runtime's kernels stands for.
+
+        `step` defaults to the current one. The step `against` is timed in turns with it, to say which is
+        faster. The options are those of Runner, such as `device` and `precision`.
+        """
+        check_options("profile", options, RUNNER_OPTIONS - {"budget"})
+        if options.pop("optimize", None) is False:
+            raise ArgumentError(
+                "a profile is of the model as it is deployed, with the runtime's optimisations on"
+            )
+        given = {name: each for name, each in {**options, "runtime": runtime}.items() if each is not None}
+        with self.ir.changing():
+            index = self.index if step is None else step
+            found = self.ir.profile(
+                inputs, index, against, given, threads=threads, repeats=repeats, seed=seed
+            )
+            if self.ir.checked_index(index) != self.index:
+                self.ir.goto(index)
+        return found.with_nodes(node_of)
+
+    def read_profile(self, path: str | os.PathLike[str], inputs: GivenInputs = None) -> "Profile":
+        """Put on the current step a profile that a runtime wrote elsewhere. `inputs` only give the sizes."""
+        return self.ir.read_profile(user_path(path), inputs).with_nodes(node_of)
 
     def reduce(
         self,

@@ -8,7 +8,7 @@ import traceback
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from explorer.cli import binder, lab, look, steps
+from explorer.cli import binder, lab, look, profile, steps
 from explorer.support.errors import ExplorerError
 
 _ERROR, _INTERRUPTED = 2, 130
@@ -18,7 +18,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="explorer", description="A debugger for model compilers.")
     parser.add_argument("--version", action="version", version=f"IR Explorer {version('ir-explorer')}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (lab, look, steps, binder):
+    for module in (lab, look, steps, profile, binder):
         module.add_commands(commands)
     options, others = parser.parse_known_args(arguments)
     if others and "passed_on" not in options:

@@ -20,9 +20,12 @@ def add_command(
     return parser
 
 
-def add_runtime_options(parser: argparse.ArgumentParser) -> None:
+def add_runtime_options(parser: argparse.ArgumentParser, optimizes: bool = True) -> None:
     parser.add_argument("--runtime", help=f"what runs the model: {', '.join(BACKENDS)}")
-    parser.add_argument("--optimize", action="store_true", default=None, help="run it optimised, as deployed")
+    if optimizes:
+        parser.add_argument(
+            "--optimize", action="store_true", default=None, help="run it optimised, as deployed"
+        )
     parser.add_argument("--python", type=_interpreter, help="the interpreter that has the runtime or tool")
 
 

@@ -9,8 +9,10 @@ from explorer.ir.graph import Graph
 from explorer.ir.records import Block, Node, ValueId
 from explorer.ir.types import Shape
 from explorer.ops.apply import op_of
-from explorer.ops.meaning import meaning
+from explorer.ops.meaning import Trait, meaning
 from explorer.ops.op import Undecided
+
+_FREE_FAMILIES = ("identity", "cast", "cast_like", "resize")
 
 
 class Sized(NamedTuple):
@@ -109,3 +111,19 @@ def einsum(op: Sized) -> int:
 def weighted(data: int, *weights: int) -> Cost:
     """Each row of one input meets all of these weights."""
     return lambda op: 2 * prod(op.input(data)[:-1]) * sum(prod(op.input(at)) for at in weights)
+
+
+def flops(sized: Sized) -> int:
+    """Of any op: by its own rule, or else by its category."""
+    known = meaning(sized.node.kind)
+    if known.flops is not None:
+        return known.flops(sized)
+    if known.family in _FREE_FAMILIES:
+        return 0
+    if known.category in ("reduce", "pool"):
+        return prod(sized.input(0))
+    if known.category in ("math", "activation", "normalization") or Trait.ELEMENTWISE in known.traits:
+        return prod(sized.result)
+    if known.category in ("layer", "unknown"):
+        raise Undecided
+    return 0

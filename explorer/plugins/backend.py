@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from explorer.plugins.discovery import Installed
+from explorer.plugins.profiler import Profiler
 
 if TYPE_CHECKING:
     from explorer.ir.dtypes import DType
@@ -45,6 +46,7 @@ class Backend:
     # For a CPU: a part of a model, the whole, and a narrow type, or None for the model's own types.
     simulate: Callable[["Graph", "Graph", "DType | None"], Simulated | None] = lambda part, whole, dtype: None
     keeps_casts: bool = False  # It carries out a cast to a narrow float and back, where others drop the pair.
+    profiler: Profiler | None = None
     runs_unread_nodes: bool = False
     reads_own_dumps: bool = False  # Between its passes, a compiler may use ops that it cannot read back.
     exact_integers: float = math.inf  # The largest that verification may feed it.

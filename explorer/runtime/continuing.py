@@ -72,6 +72,25 @@ def continued(
     return changed
 
 
+def next_token(graph: Graph, prompt: Mapping[str, Any]) -> dict[str, Array] | None:
+    """A language model's inputs for one more token, the prompt's last again. None for other models."""
+    arrays = {name: each for name, each in prompt.items() if isinstance(each, np.ndarray)}
+    masks = [name for name, each in arrays.items() if each.ndim == 2 and _is_mask(graph, name)]
+    positions = [name for name, each in arrays.items() if _POSITION.search(name) and each.dtype.kind in "iu"]
+    lengths = {arrays[name].shape[-1] for name in (*masks, *positions) if arrays[name].ndim}
+    found = dict(arrays)
+    for name, array in arrays.items():
+        shape = graph.type(graph.find_value(name).id).shape
+        is_free = array.ndim > 1 and not (shape and isinstance(shape[1], int))
+        if name in masks and is_free:
+            found[name] = np.concatenate([array, np.ones_like(array[:, :1])], 1)
+        elif name in positions and array.size:
+            found[name] = array[..., -1:] + 1
+        elif is_free and (array.shape[1] in lengths or (not lengths and array.dtype.kind in "iu")):
+            found[name] = array[:, -1:]
+    return found if any(found[name] is not each for name, each in arrays.items()) else None
+
+
 def _is_mask(graph: Graph, name: str) -> bool:
     """By its own name, or by that of its length."""
     shape = graph.type(graph.find_value(name).id).shape

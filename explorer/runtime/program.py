@@ -102,7 +102,7 @@ class Compiled(Closing):
         self._unfilled: Sequence[int] = ()
         self._home: tuple[Worker, Path] | None = None
         self._release: weakref.finalize[..., Compiled] | None = None
-        self._key = next(_keys)
+        self.key = next(_keys)
 
     def load(self) -> Worker:
         worker, lacking = shared_worker(self._settings.python), None
@@ -125,7 +125,7 @@ class Compiled(Closing):
         with shared_worker(self._settings.python).turn():
             self._check_weights()
             try:
-                outputs: list[Array] = self.load().call(_PROGRAMS, "run", self._key, inputs)
+                outputs: list[Array] = self.load().call(_PROGRAMS, "run", self.key, inputs)
             finally:
                 self._check_weights()  # The runtime maps them, so it would not notice a change itself.
         for place in self._unfilled:
@@ -155,10 +155,10 @@ class Compiled(Closing):
                 raise WeightsError(f"{title} cannot be run: its weights ({path}) are missing")
         settings = self._settings.for_script() | self._flags
         worker.run_cleanups()  # Dropped models make room first.
-        self._key = next(_keys)
+        self.key = next(_keys)
         try:
             folder = Path(tempfile.mkdtemp(dir=worker.folder))
-            unload = _PROGRAMS, "unload", self._key, str(folder)
+            unload = _PROGRAMS, "unload", self.key, str(folder)
             self._release = weakref.finalize(self, worker.add_cleanup, *unload)
             with collector_paused():
                 simulated = self._simulated(backend)
@@ -172,12 +172,19 @@ class Compiled(Closing):
             settings["precision"] = "f32"
         if simulated:
             settings["optimize"], self._narrow_outputs = False, simulated.outputs
-        arguments = self._key, str(backend.script), staged.model, settings
+        script, settings = self._loader(backend, settings, folder)
+        arguments = self.key, str(script), staged.model, settings
         runtime = worker.call(_PROGRAMS, "load", *arguments, requirement=backend.requirement)
         if not all(file.is_at_path() for file in self._files):
             raise RunError("its file was replaced while the runtime was reading it; try again")
         self.runtime = f"{runtime} with {simulated.types} simulated{simulated.but}" if simulated else runtime
         self._home = worker, worker.folder
+
+    def _loader(
+        self, backend: Backend, settings: dict[str, Any], folder: Path
+    ) -> tuple[Path, dict[str, Any]]:
+        """The script whose `load` compiles it, and what that is told."""
+        return backend.script, settings
 
     def _simulated(self, backend: Backend) -> Simulated | None:
         if self._model is None or not self._settings.simulates:
@@ -201,7 +208,7 @@ class Program(Closing):
         self._outputs = tuple(dict.fromkeys(outputs))
         self._computed = [key for key in self._outputs if key not in inputs and not graph.values[key].tensor]
         with collector_paused():
-            self._part = _cut(graph, inputs, self._computed)
+            self._part = with_inputs(extract(graph, self._computed, list(inputs)), inputs)
         self._engine = (
             Relay(self._part, partial(Program, settings=settings))
             if any(map(is_passthrough, self._part.nodes))
@@ -235,9 +242,9 @@ class Program(Closing):
         return dict(zip(self._computed, arrays, strict=True))
 
 
-def _cut(graph: Graph, inputs: Mapping[ValueId, Type], outputs: list[ValueId]) -> Graph:
-    """The part to run. Its inputs have the given types, and a default that is not fed is a constant."""
-    draft = Draft(extract(graph, outputs, list(inputs)))
+def with_inputs(graph: Graph, inputs: Mapping[ValueId, Type]) -> Graph:
+    """The graph to run. Its inputs have the given types, and a default that is not fed is a constant."""
+    draft = Draft(graph)
     for key in draft.main.inputs:
         value = draft.values[key]
         if key in inputs:

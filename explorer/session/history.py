@@ -8,6 +8,7 @@ from copy import copy
 from dataclasses import replace
 from functools import partial
 from numbers import Integral
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from explorer.ir.diff import Diff, diff_graphs
@@ -33,6 +34,9 @@ from explorer.session.verification import Report, StepVerdict, verify
 from explorer.support.cancelling import cancellable
 from explorer.support.errors import Cancelled, ExplorerError, PassError
 from explorer.support.observers import Observers
+
+if TYPE_CHECKING:
+    from explorer.session.measurements.profiling.result import Profile
 
 
 class Progress(NamedTuple):
@@ -309,6 +313,32 @@ class History:
             # A session that runs in f16 would show only that its tensors overflow, and not by how much.
             chosen = replace(self.runner.settings, **{"precision": None, "optimize": False, **settings})
             self.current.keep("ranges", found := measure_ranges(self.graph, inputs, chosen))
+            return found
+
+    def profile(
+        self, inputs: GivenInputs, step: int, against: int | None, settings: Mapping[str, Any], **options: Any
+    ) -> "Profile":
+        """Time a step, perhaps in turns with another, and keep the profile with it."""
+        from explorer.session.measurements.profiling import measure_profile
+
+        with self.changing(), cancellable(self.cancelled):
+            timed = self.steps[self.checked_index(step)]
+            other = None if against is None else self.steps[self.checked_index(against)]
+            chosen = replace(self.runner.settings, **settings)
+            found = measure_profile(timed.graph, other.graph if other else None, inputs, chosen, **options)
+            if other is not None and found.baseline is not None:
+                other.keep(
+                    "time",
+                    replace(found.baseline, later=[each.baseline for each in found.later if each.baseline]),
+                )
+            timed.keep("time", found)
+            return found
+
+    def read_profile(self, path: Path, inputs: GivenInputs) -> "Profile":
+        from explorer.session.measurements.profiling import read_profile
+
+        with self.changing():
+            self.current.keep("time", found := read_profile(self.graph, path, inputs))
             return found
 
     # Watching and stopping

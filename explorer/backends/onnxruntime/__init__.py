@@ -6,6 +6,7 @@ from explorer.ir.dtypes import DType
 from explorer.ir.graph import Graph
 from explorer.ir.variables import variables
 from explorer.plugins.backend import Backend, Simulated, Staged
+from explorer.plugins.profiler import Profiler, Timed
 from explorer.runtime.program import has_unread_nodes
 
 
@@ -13,6 +14,18 @@ def _stage(graph: Graph, folder: Path) -> Staged:
     from explorer.backends.onnxruntime.staging import stage
 
     return stage(graph, folder)
+
+
+def _kernels(report: object, runs: int) -> list[Timed]:
+    from explorer.backends.onnxruntime.profiles import kernels
+
+    return kernels(report, runs)
+
+
+def _read_profile(path: Path) -> list[Timed] | None:
+    from explorer.backends.onnxruntime.profiles import read_file
+
+    return read_file(path)
 
 
 def _simulate(part: Graph, whole: Graph, dtype: DType | None) -> Simulated | None:
@@ -42,6 +55,7 @@ BACKEND = Backend(
     dialects={"onnx": "default", "canonical": "default"},
     stage=_stage,
     simulate=_simulate,
+    profiler=Profiler(Path(__file__).with_name("profiler.py"), _kernels, _read_profile),
     keeps_casts=True,
     script=Path(__file__).with_name("script.py"),
     may_refuse_saved=_may_differ_as_saved,

@@ -35,8 +35,13 @@ def version() -> str:
 
 
 def load(model: dict[str, Any], settings: dict[str, Any]) -> Callable[[list[Any]], list[Any]]:
-    provider = provider_for(settings)
     options = onnxruntime.SessionOptions()
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    return runner(open_session(model, settings, options), model)
+
+
+def open_session(model: dict[str, Any], settings: dict[str, Any], options: Any) -> Any:
+    provider = provider_for(settings)
     options.log_severity_level = 4
     protos = [model["as_stored"]] if settings["as_saved"] else [model["untyped"], model["as_stored"]]
     if settings["optimize"]:
@@ -45,7 +50,6 @@ def load(model: dict[str, Any], settings: dict[str, Any]) -> Callable[[list[Any]
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         # Planning memory from symbolic shapes is slow on large graphs, and fails where a name was reused.
         options.enable_mem_reuse = options.enable_mem_pattern = False
-    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     options.add_session_config_entry("session.model_external_initializers_file_folder_path", model["root"])
     options.add_session_config_entry("session.record_ep_graph_assignment_info", str(int(provider != _CPU)))
     for library in settings["extensions"]:
@@ -55,6 +59,10 @@ def load(model: dict[str, Any], settings: dict[str, Any]) -> Callable[[list[Any]
     check_loaded(session, provider)
     if settings["is_whole"] and provider != _CPU:
         _check_used(session, provider)
+    return session
+
+
+def runner(session: Any, model: dict[str, Any]) -> Callable[[list[Any]], list[Any]]:
     ports, names = model["inputs"], model["outputs"]
     types = {port.name: port.type for port in session.get_outputs()}
     # Only one of onnxruntime's two calls gives narrow types, and only the other gives what is no tensor.

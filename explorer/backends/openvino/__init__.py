@@ -6,12 +6,25 @@ from explorer.ir.dtypes import DType
 from explorer.ir.graph import Graph
 from explorer.ir.variables import variables
 from explorer.plugins.backend import Backend, Simulated, Staged
+from explorer.plugins.profiler import Profiler, Timed
 
 
 def _stage(graph: Graph, folder: Path) -> Staged:
     from explorer.backends.openvino.staging import stage
 
     return stage(graph, folder)
+
+
+def _kernels(report: object, runs: int) -> list[Timed]:
+    from explorer.backends.openvino.profiles import kernels
+
+    return kernels(report, runs)
+
+
+def _read_profile(path: Path) -> list[Timed] | None:
+    from explorer.backends.openvino.profiles import read_file
+
+    return read_file(path)
 
 
 def _simulate(part: Graph, whole: Graph, dtype: DType | None) -> Simulated | None:
@@ -36,6 +49,7 @@ BACKEND = Backend(
     },
     stage=_stage,
     simulate=_simulate,
+    profiler=Profiler(Path(__file__).with_name("profiler.py"), _kernels, _read_profile),
     script=Path(__file__).with_name("script.py"),
     may_refuse_saved=lambda graph, earlier: (
         graph.header.dialect == "openvino" and _state(graph) != _state(earlier)

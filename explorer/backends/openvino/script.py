@@ -40,17 +40,11 @@ def version() -> str:
 
 
 def load(model: dict[str, Any], settings: dict[str, Any]) -> Callable[[list[Any]], list[Any]]:
-    with _plain_errors():
-        core = _core(tuple(settings["extensions"]))
+    with plain_errors():
+        core = core_with(tuple(settings["extensions"]))
         device = settings["device"].upper()
-        configuration = _configuration(core, device, settings)
-        if "xml" in model:
-            path = model["weights"]
-            weights = np.memmap(path, np.uint8, "c") if os.path.getsize(path) else np.zeros(1, np.uint8)
-            network = core.read_model(model["xml"], openvino.Tensor(weights, shared_memory=True))
-            read = list(range(len(network.inputs)))
-        else:
-            weights, (network, read) = None, _converted(core, model)
+        options = configuration(core, device, settings)
+        network, places, weights = read(core, model)
         folded = {} if network.inputs else _fold(network)
         count = len(network.outputs)
         if len(folded) == count:
@@ -58,21 +52,16 @@ def load(model: dict[str, Any], settings: dict[str, Any]) -> Callable[[list[Any]
         if settings["had_variables"] and device == "CPU":
             # OpenVINO keeps f16 weights packed only in a model that has a variable, which is far faster.
             network.add_variables([Variable(VariableInfo())])
-        compiled = core.compile_model(network, device, configuration)
-        _check_precision(compiled, device, settings["precision"])
+        compiled = core.compile_model(network, device, options)
+        check_precision(compiled, device, settings["precision"])
         if settings["is_whole"]:
             _check_device(compiled, device)
         request = compiled.create_infer_request()
         types = [port.get_element_type() for port in compiled.inputs]
 
     def run(inputs: list[Any], _mapped: object = weights) -> list[Any]:
-        with _plain_errors():
-            # The request borrows their memory.
-            tensors = [_tensor(inputs[place], types[index]) for index, place in enumerate(read)]
-            for index, tensor in enumerate(tensors):
-                request.set_input_tensor(index, tensor)
-            request.start_async()  # On one core, `infer` swallows errors and leaves the last outputs.
-            request.wait()
+        with plain_errors():
+            _borrowed = infer(request, [inputs[place] for place in places], types)
             if settings["is_whole"]:
                 _check_device(compiled, device)  # AUTO moves on from one that fails.
             return [
@@ -80,6 +69,26 @@ def load(model: dict[str, Any], settings: dict[str, Any]) -> Callable[[list[Any]
             ]
 
     return run
+
+
+def read(core: Any, model: dict[str, Any]) -> tuple[Any, list[int], object]:
+    """The network, the place of each input that it reads, and the weights, which must outlive it."""
+    if "xml" not in model:
+        return *_converted(core, model), None
+    path = model["weights"]
+    weights = np.memmap(path, np.uint8, "c") if os.path.getsize(path) else np.zeros(1, np.uint8)
+    network = core.read_model(model["xml"], openvino.Tensor(weights, shared_memory=True))
+    return network, list(range(len(network.inputs))), weights
+
+
+def infer(request: Any, inputs: list[Any], types: list[Any]) -> object:
+    """Returns what holds the memory that the request has borrowed."""
+    tensors = [_tensor(array, element) for array, element in zip(inputs, types, strict=True)]
+    for index, tensor in enumerate(tensors):
+        request.set_input_tensor(index, tensor)
+    request.start_async()  # On one core, `infer` swallows errors and leaves the last outputs.
+    request.wait()
+    return tensors
 
 
 def _converted(core: Any, model: dict[str, Any]) -> tuple[Any, list[int]]:
@@ -103,7 +112,7 @@ def _converted(core: Any, model: dict[str, Any]) -> tuple[Any, list[int]]:
 
 
 @cache
-def _core(extensions: tuple[str, ...]) -> Any:
+def core_with(extensions: tuple[str, ...]) -> Any:
     core = openvino.Core()
     for library in extensions:
         core.add_extension(library)
@@ -121,7 +130,7 @@ def _is_among(name: str, devices: list[str]) -> bool:
     return any(name in (each, each.partition(".")[0], f"{each}.0") for each in devices)
 
 
-def _configuration(core: Any, device: str, settings: dict[str, Any]) -> dict[str, object]:
+def configuration(core: Any, device: str, settings: dict[str, Any]) -> dict[str, object]:
     kind, named = device.partition(":")[0], _named_devices(device)
     for name in named:
         if name != "CPU" and not _is_among(name, core.available_devices):  # Listing loads every plugin.
@@ -137,14 +146,14 @@ def _configuration(core: Any, device: str, settings: dict[str, Any]) -> dict[str
 
 def _hints(core: Any, device: str, settings: dict[str, Any]) -> dict[str, object]:
     """By default OpenVINO picks narrower types wherever the processor has them."""
-    wanted = {_PRECISION: settings["precision"]}
+    wanted = {_PRECISION: settings["precision"], "INFERENCE_NUM_THREADS": settings.get("threads")}
     if settings["precision"] == "f32" and not settings["optimize"]:
         wanted |= {"KV_CACHE_PRECISION": "f32", "DYNAMIC_QUANTIZATION_GROUP_SIZE": "0"}
     supported = core.get_property(device, "SUPPORTED_PROPERTIES")
-    return {name: value for name, value in wanted.items() if name in supported}
+    return {name: value for name, value in wanted.items() if name in supported and value is not None}
 
 
-def _check_precision(compiled: Any, device: str, precision: str) -> None:
+def check_precision(compiled: Any, device: str, precision: str) -> None:
     """The precision is only a hint: a device that lacks the type takes another."""
     if device.partition(":")[0] in _VIRTUAL:
         devices = compiled.get_property("DEVICE_PROPERTIES")
@@ -202,7 +211,7 @@ def _array(tensor: Any) -> Any:
 
 
 @contextmanager
-def _plain_errors() -> Iterator[None]:
+def plain_errors() -> Iterator[None]:
     try:
         yield
     except RuntimeError as error:

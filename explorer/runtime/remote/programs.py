@@ -5,27 +5,27 @@ from __future__ import annotations
 import ctypes
 import platform
 import shutil
-from collections.abc import Callable
 from typing import Any
 
 from explorer.runtime.remote.serve import script
 
-_compiled: dict[int, Callable[[list[Any]], list[Any]]] = {}
+compiled: dict[int, Any] = {}  # What each script's `load` gave.
 
 
 def load(key: int, path: str, model: object, settings: dict[str, Any]) -> str:
     """Compile the model with the backend's script. Returns the runtime's name and version."""
-    _compiled[key] = script(path).load(model, settings)
+    compiled[key] = script(path).load(model, settings)
     return str(script(path).version())
 
 
 def run(key: int, inputs: list[Any]) -> list[Any]:
-    return _compiled[key](inputs)
+    outputs: list[Any] = compiled[key](inputs)
+    return outputs
 
 
 def unload(key: int, folder: str) -> None:
     """The model goes first: Windows removes no file that it maps."""
-    _compiled.pop(key, None)
+    compiled.pop(key, None)
     shutil.rmtree(folder, ignore_errors=True)
     if platform.libc_ver()[0] == "glibc":  # It would keep most of what the model has freed.
         ctypes.CDLL(None).malloc_trim(0)
