@@ -21,6 +21,7 @@ settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--framework", help="run the tests of this framework and format; a skip fails")
+    parser.addoption("--slow", action="store_true", help="also run the tests that are marked slow")
 
 
 def pytest_collection(session):
@@ -37,6 +38,9 @@ def pytest_collection_modifyitems(config, items):
         chosen -= {item for item in items if item.get_closest_marker("without_framework")}
         config.hook.pytest_deselected(items=[item for item in items if item not in chosen])
         items[:] = [item for item in items if item in chosen]
+    elif not config.getoption("slow"):
+        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("slow")])
+        items[:] = [item for item in items if not item.get_closest_marker("slow")]
     for item in items:
         for name in needs[item]:
             item.add_marker(pytest.mark.skipif(not find_spec(name), reason=f"{name} is not installed"))

@@ -18,6 +18,7 @@ from explorer.support.errors import ExplorerError
 
 _NAME, _EXTRA = "ir-explorer", "run"
 _PACKAGE = Path(__file__).resolve().parents[1]
+_JUPYTER_DATA = _PACKAGE / "jupyter" / "data"
 _BINDER_PLATFORM = {
     "os_name": "posix",
     "sys_platform": "linux",
@@ -78,6 +79,9 @@ def _write_wheel(folder: Path) -> Path:
     installed = metadata.distribution(_NAME)
     stem = f"{_NAME.replace('-', '_')}-{installed.version}"
     files = {path.relative_to(_PACKAGE.parent).as_posix(): path.read_bytes() for path in _package_files()}
+    for path in sorted(_JUPYTER_DATA.rglob("*.*")):
+        if path.is_file():
+            files[f"{stem}.data/data/{path.relative_to(_JUPYTER_DATA).as_posix()}"] = path.read_bytes()
     for name in "METADATA", "WHEEL", "entry_points.txt", "licenses/LICENSE":
         files[f"{stem}.dist-info/{name}"] = (installed.read_text(name) or "").encode()
     record = f"{stem}.dist-info/RECORD"

@@ -122,6 +122,7 @@ def test_writes_this_installation(repository):
     assert carried.requires == metadata.requires("ir-explorer")
     with ZipFile(wheel) as archive:
         archive.extractall("unpacked")
+    assert list(Path("unpacked").glob("*.data/data/share/jupyter/labextensions/ir-explorer/package.json"))
     code = "import explorer.widget.widget as widget; print(widget.__file__)"
     assert "unpacked" in subprocess.check_output([sys.executable, "-c", code], cwd="unpacked", text=True)
 

@@ -5,15 +5,19 @@ import secrets
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import nbformat
 
+import explorer
+
 HOST = "127.0.0.1"
 BASE_URL = "/user/x/"
 STARTUP_SECONDS = 120
+DATA = Path(explorer.__file__).parent / "jupyter" / "data"
 
 KERNEL_READY = """() => {
   const kernel = window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel;
@@ -32,6 +36,15 @@ RUN_AGAIN = """async (back) => {
   notebook.activeCellIndex = notebook.widgets.length - back;
   await jupyterapp.commands.execute("notebook:run-cell");
 }"""
+REFRESH = """async () => {
+  await [...jupyterapp.shell.widgets("left")].find(({ id }) => id === "filebrowser").model.refresh();
+  for (let frame = 0; frame < 2; frame++) await new Promise(requestAnimationFrame);
+}"""
+SESSIONS = """async (folder) => {
+  const { sessions } = jupyterapp.serviceManager;
+  await sessions.refreshRunning();
+  return [...sessions.running()].filter(({ path }) => path.includes(folder + "/"));
+}"""
 
 
 @contextmanager
@@ -45,6 +58,11 @@ def jupyterlab(home: Path):
     folders = "JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR", "JUPYTERLAB_SETTINGS_DIR", "JUPYTERLAB_WORKSPACES_DIR"
     environment = os.environ | {name: str(home / name) for name in folders}
     environment["PATH"] = os.pathsep.join([os.path.dirname(sys.executable), environment["PATH"]])
+    # The extension as it is here, and not as it was when the project was installed.
+    environment |= {
+        "JUPYTER_PATH": str(DATA / "share/jupyter"),
+        "JUPYTER_CONFIG_PATH": str(DATA / "etc/jupyter"),
+    }
     settings = {
         "apputils-extension/notification": '{"fetchNews": "false"}',
         "notebook-extension/tracker": '{"windowingMode": "none"}',
@@ -87,9 +105,11 @@ def jupyterlab(home: Path):
 
 
 class Notebook:
-    def __init__(self, page, url):
+    def __init__(self, page, url=None):
+        """Without an address, the one in the current tab."""
         self.page = page
-        page.goto(url)
+        if url:
+            page.goto(url)
         page.wait_for_function(KERNEL_READY)
 
     def outputs(self, source):
@@ -116,3 +136,54 @@ class Notebook:
     def clear(self):
         self.page.evaluate("() => jupyterapp.commands.execute('notebook:clear-all-cell-outputs')")
         self.page.locator(".explorer").first.wait_for(state="detached")
+
+
+class Workspace:
+    """JupyterLab's full layout, with a file browser and tabs."""
+
+    def __init__(self, page, home, url):
+        self.page, self.home = page, home
+        self.url = url.replace("doc/tree/empty.ipynb", f"lab/workspaces/{secrets.token_hex(4)}")
+        page.goto(self.url)
+        self._wait()
+
+    def begin(self):
+        self.folder = Path(tempfile.mkdtemp(dir=self.home))
+        self.command("filebrowser:go-to-path", path=self.folder.name)
+
+    def end(self):
+        self.page.evaluate("() => [...jupyterapp.shell.widgets('main')].forEach((tab) => tab.dispose())")
+        for session in self.sessions():
+            self.page.evaluate(
+                "id => jupyterapp.serviceManager.sessions.shutdown(id).catch(() => {})", session["id"]
+            )
+        errors, self.page.errors[:] = list(self.page.errors), []
+        assert not errors, errors
+
+    def command(self, command, **arguments):
+        run = "async ([command, args]) => { await jupyterapp.commands.execute(command, args); }"
+        self.page.evaluate(run, [command, arguments])
+
+    def listed(self, name):
+        """Its row in the file browser."""
+        self.page.evaluate(REFRESH)
+        return self.page.locator(".jp-DirListing-itemText").get_by_text(name, exact=True)
+
+    def open_notebook(self, name):
+        self.listed(name).dblclick()
+        return Notebook(self.page)
+
+    def sessions(self):
+        return self.page.evaluate(SESSIONS, self.folder.name)
+
+    def reload(self):
+        with self.page.expect_response(
+            lambda reply: reply.request.method == "PUT" and "workspaces" in reply.url
+        ):
+            self.page.evaluate("() => jupyterapp.shell.layoutModified.emit()")
+        self.page.reload()
+        self._wait()
+
+    def _wait(self):
+        self.page.wait_for_function("() => window.jupyterapp")
+        self.page.evaluate("async () => { await jupyterapp.restored; }")

@@ -1,5 +1,6 @@
-// Bundles the page into ../page.js, with its style sheets as minified text.
-import { readFileSync } from "node:fs";
+// Bundles the page into ../page.js, with its style sheets as minified text, and the JupyterLab extension.
+import { createHash } from "node:crypto";
+import { readFileSync, writeFileSync } from "node:fs";
 import { build } from "esbuild";
 
 const styles = {
@@ -22,3 +23,25 @@ await build({
   banner: { js: `/*! This file includes Preact.\n\n${readFileSync("node_modules/preact/LICENSE", "utf8")}*/` },
   plugins: [styles],
 });
+
+const extension = "../../jupyter/data/share/jupyter/labextensions/ir-explorer";
+const entry = "static/remoteEntry.js";
+await build({
+  entryPoints: ["src/lab/entry.ts"],
+  outfile: `${extension}/${entry}`,
+  bundle: true,
+  minify: true,
+  format: "iife",
+  target: "es2022",
+});
+
+// Browsers are told to keep an extension's files for a year, so the address changes with the code.
+const hash = createHash("sha256").update(readFileSync(`${extension}/${entry}`)).digest("hex").slice(0, 16);
+const manifest = {
+  name: "ir-explorer",
+  version: readFileSync("../../../pyproject.toml", "utf8").match(/^version = "(.*)"/m)[1],
+  description: "Opens models in tabs, and keeps the pictures of saved notebooks.",
+  license: "Apache-2.0",
+  jupyterlab: { extension: true, _build: { load: `${entry}?v=${hash}`, extension: "./extension" } },
+};
+writeFileSync(`${extension}/package.json`, `${JSON.stringify(manifest, null, 2)}\n`);

@@ -3,7 +3,7 @@ from itertools import count
 import pytest
 
 from tests.helpers.browser import Screen, chromium, new_page
-from tests.helpers.lab import Notebook, jupyterlab
+from tests.helpers.lab import Notebook, Workspace, jupyterlab
 
 
 @pytest.fixture(scope="package")
@@ -31,13 +31,34 @@ def show(browser, tmp_path):
 
 
 @pytest.fixture(scope="package")
-def running_lab(browser, tmp_path_factory):
-    with jupyterlab(tmp_path_factory.mktemp("lab")) as url:
-        page = new_page(browser, height=1000)
-        notebook = Notebook(page, url)
-        notebook.run("import numpy as np, explorer\nfrom explorer import examples")
-        yield notebook
-        page.close()
+def server(tmp_path_factory):
+    """The suite's one JupyterLab: its folder, and the address of an empty notebook there."""
+    home = tmp_path_factory.mktemp("lab")
+    with jupyterlab(home) as url:
+        yield home, url
+
+
+@pytest.fixture(scope="package")
+def running_lab(browser, server):
+    page = new_page(browser, height=1000)
+    notebook = Notebook(page, server[1])
+    notebook.run("import numpy as np, explorer\nfrom explorer import examples")
+    yield notebook
+    page.close()
+
+
+@pytest.fixture(scope="package")
+def running_workspace(browser, server):
+    with new_page(browser, height=1000) as page:
+        yield Workspace(page, *server)
+
+
+@pytest.fixture
+def workspace(running_workspace):
+    """JupyterLab with no tabs, and its file browser on a new folder."""
+    running_workspace.begin()
+    yield running_workspace
+    running_workspace.end()
 
 
 @pytest.fixture

@@ -77,7 +77,9 @@ function render({ model, el }: { model: Model; el: HTMLElement }): () => void {
     setTimeout(() => {
       if (views || !cell?.isConnected) return;
       memory.forget();
-      model.send(cleared, undefined, []);
+      try {
+        model.send(cleared, undefined, []);
+      } catch {} // The kernel has gone, or has closed the widget.
     }, CLEARING_MS);
   };
 }
