@@ -21,6 +21,7 @@ from explorer.runtime.evaluator import WorkerEvaluator
 from explorer.runtime.inputs import GivenInputs, type_of, unsized_type_of
 from explorer.runtime.program import Settings
 from explorer.session.history import History
+from explorer.session.masking import mask_folders
 from explorer.session.measurements.capture import Capture, capture
 from explorer.session.step import Step
 from explorer.session.tracing.recorder import TracedHistory
@@ -241,8 +242,9 @@ def _save(case: _Case, step: str, repeated: bool, folder: Path) -> Reduction:
             raise ExplorerError(f"{path} exists already; name another folder")
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        write_model(case.before, report.before)
-        write_model(case.after, report.after)
+        for graph, path in zip((case.before, case.after), paths, strict=True):
+            write_model(graph, path)
+            mask_folders(graph, path)
         with replacing(report.inputs, notes) as (arrays, text):
             np.savez(arrays, **case.inputs)
             text.write(f"{report}\n".encode())

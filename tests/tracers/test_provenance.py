@@ -37,3 +37,18 @@ def test_which_frames_are_plumbing(files, shown):
     model.graph.node[0].metadata_props[1].value = "\n".join(f'File "{file}", line 1' for file in files)
     graph = explorer.load(model).ir
     assert [each.label for each in origin(graph, graph.order()[0]).stack if not each.is_plumbing] == shown
+
+
+def test_a_bug_report_names_no_folder(tmp_path):
+    def drop_relu(model):
+        model.graph.node[2].op_type = "Identity"
+
+    model = exported_linear()
+    model.doc_string = "From C:\\Users\\alice\\run.ckpt"
+    session = explorer.explore(model, [])
+    session.apply(drop_relu)
+    case = session.reduce(tmp_path)
+    assert not [path for path in tmp_path.iterdir() if b"alice" in path.read_bytes()]
+    onnx.checker.check_model(case.before, full_check=True)
+    frame = explorer.load(case.before).node("relu").source[0]
+    assert (frame.file.lstrip("."), frame.line) == ("/net.py", 30)

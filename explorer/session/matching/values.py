@@ -98,10 +98,15 @@ class _Values:
         )
         self._take(read)
         self._take(self._body_inputs())
-        if self._named:  # A tool that tells origins may have given a result's name to another.
-            self._take_alike(lambda side, value: (not self._origins or value.producer is None) and value.name)
+        if self._named:
+            self._take_alike(self._lasting_name)
         self._take_alike(_content)
         return old_of
+
+    def _lasting_name(self, side: Side, value: Value) -> str:
+        """A tool that tells origins may have given a result's name to another."""
+        is_doubtful = self._origins and value.producer is not None and value.id not in side.graph.main.inputs
+        return "" if is_doubtful else value.name
 
     def _body_inputs(self) -> Iterator[_Pair]:
         """By place: nothing else tells apart those that are never read, such as a Loop's counter."""

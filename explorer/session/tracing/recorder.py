@@ -34,6 +34,15 @@ class PassRun(NamedTuple):
     step: Step | None  # None if it was idle.
 
 
+class Ending(NamedTuple):
+    """Why the tool got no further than a step."""
+
+    step: Step
+    what: str
+    cause: str
+    node: NodeId | None
+
+
 class TracedHistory(History):
     def __init__(
         self, graph: Graph, tool: Tracer, options: Mapping[str, Any], runner_options: Mapping[str, Any]
@@ -49,6 +58,7 @@ class TracedHistory(History):
         self.traced: list[Step] = []  # The tool's steps, whichever branch is current.
         self.untraced: Step | None = None  # What the tool gives when left alone, if that could be had.
         self.is_complete = False  # Whether the tool neither failed nor was stopped.
+        self.ending: Ending | None = None  # If it failed.
 
     def trace(self, cancel: threading.Event | None = None) -> None:
         """Whatever it raises, the steps so far stay."""
@@ -69,20 +79,21 @@ class TracedHistory(History):
         """Notes on the last step why there is no next one, and marks the node at fault."""
         step, graph = self.current, self.graph
         failed = f"{self.tool.name} failed" + (f" in {place}" if place else "")
-        if node is None:
-            step.note = f"{graph.header.title}: {failed}: {cause}"
-            return TraceError(step.note)
-        record = graph.nodes[node]
+        record = None if node is None else graph.nodes[node]
+        step.note = failed + (f", at {record.label}" if record else "") + f": {cause}"
+        message = f"{graph.header.title}: {step.note}"
         with self.changing():
+            self.ending = Ending(step, failed, cause, node)
+            if record is None:
+                return TraceError(message)
             problem = Problem("failure", f"{failed}: {cause}", node)
             step.graph = replace(graph, problems=(problem, *graph.problems))
-            step.note = f"{graph.header.title}: {failed}, at {record.label}: {cause}"
-        where = [f"in {module.path}" for module in place_of(graph, record).modules[-1:] if module.path]
+        where = [f"in module {module.path}" for module in place_of(graph, record).modules[-1:] if module.path]
         where += [
             f"at {each.file}:{each.line}{f': {each.code}' if each.code else ''}"
             for each in own_frames(provenance_of(graph, record).source)[-1:]
         ]
-        return TraceError("\n  ".join([step.note, *where]))
+        return TraceError("\n  ".join([message, *where]))
 
     def add_step(
         self, name: str, graph: Graph, seconds: float, always: bool = False, note: str = ""

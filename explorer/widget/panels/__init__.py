@@ -18,4 +18,5 @@ from explorer.widget.panels import (  # noqa: F401
     steps,
     symbols,
     text,
+    traces,
 )

@@ -29,7 +29,9 @@ def compiled_ops(torch, module, args):
 
 def test_it_ends_as_torch_compile_does_and_leaves_no_trace(torch, net, followed, tmp_path, monkeypatch):
     module, args = net
-    wanted = compiled_ops(torch, module, args)
+    compiles = []
+    compiled = torch.compile(module, backend=lambda graph, _: compiles.append(graph) or graph.forward)
+    compiled(*args)
     utils, config = torch._dynamo.utils, torch._inductor.config
 
     def state():
@@ -40,7 +42,6 @@ def test_it_ends_as_torch_compile_does_and_leaves_no_trace(torch, net, followed,
         patches.setenv("TORCHINDUCTOR_CACHE_DIR", str(tmp_path))
         patches.setattr(subprocess, "Popen", lambda *given, **_: pytest.fail(f"it ran {given}"))
         session = explorer.trace(module, "inductor", args=args)
-    assert Counter(node.op for node in session.graph.nodes) == wanted
     assert [step.name for step in session.steps][:3] == [
         "load",
         "aot_autograd",
@@ -52,8 +53,10 @@ def test_it_ends_as_torch_compile_does_and_leaves_no_trace(torch, net, followed,
     assert state() == before
     assert not [path for path in tmp_path.rglob("*") if path.is_file()]
     assert all(torch.equal(weights[name], each) for name, each in module.state_dict().items())
-    assert not torch._dynamo.eval_frame._debug_get_cache_entry_list(type(module).forward)
+    compiled(*args)
+    assert len(compiles) == 1
     assert session.verify().verdict == "equal"
+    assert Counter(node.op for node in session.graph.nodes) == compiled_ops(torch, module, args)
 
 
 def test_a_program_stays_as_it_was_and_a_wrong_custom_pass_is_blamed(torch, net):

@@ -111,7 +111,7 @@ def test_a_failed_translation_keeps_the_steps_and_marks_the_node(torch):
     model = torch.nn.Sequential(torch.nn.Linear(3, 3), Spectrum()).eval()
     with pytest.raises(explorer.ExplorerError, match=r"(?s)failed in translate.*No ONNX function") as caught:
         explorer.trace(model, "torch.onnx", args=(torch.eye(3),))
-    assert "in 1\n" in str(caught.value)
+    assert "in module 1\n" in str(caught.value)
     assert "return torch.linalg.eigvalsh(x.sin())" in str(caught.value)
     session = caught.value.session
     assert [step.name for step in session.steps] == ["load", "decompose"]

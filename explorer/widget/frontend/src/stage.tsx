@@ -13,6 +13,7 @@ import { useApp, useView } from "./hooks";
 import { Glance } from "./panels/glance";
 import { Message } from "./panels/output";
 import { RewriteTools } from "./panels/rewrites";
+import { TraceEnding } from "./trace-ending";
 
 const MODES: Mode[] = ["before", "diff", "after"];
 
@@ -49,6 +50,7 @@ export function Stage({ children }: Parent) {
           <RewriteTools />
         </div>
         <IdleNotice />
+        <TraceEnding />
       </div>
       <Message />
       {children}

@@ -92,7 +92,12 @@ function NodePage({ node, events, origin, shown, old, graph, status }: NodeFacts
       {problems(shown.problems)}
       <Section title="Attributes">{attributes.length > 0 && <dl>{attributes}</dl>}</Section>
       <SideTypes graph={graph} values={[...inputs, ...outputs].map(({ value }) => value)}>
-        <Ports title="Inputs" arrow="←" now={inputs} old={old.inputs} />
+        <Ports
+          title="Inputs"
+          arrow="←"
+          now={inputs}
+          old={old.kind[1] === op ? old.inputs : renamed(old.inputs, inputs)}
+        />
         <Ports title="Outputs" arrow="→" now={outputs} old={old.outputs} />
       </SideTypes>
       <Section title="Runs after">{peerLinks(app, "←", shown.controls)}</Section>
@@ -153,6 +158,10 @@ function TypeText({ value, old, now }: { value: number; old?: string; now?: stri
 
 const peerLinks = (app: App, arrow: string, peers: Port["peers"]) =>
   peers.map(([node, op]) => <Link onClick={() => app.show({ node })}>{`${arrow} ${op}`}</Link>);
+
+/** Another op has other names for its ports, so those that read the same value are one. */
+const renamed = (old: Port[], now: Port[]): Port[] =>
+  old.map((each) => ({ ...each, port: now.find(({ value }) => value === each.value)?.port ?? each.port }));
 
 function Ports({ title, arrow, now, old }: { title: string; arrow: string; now: Port[]; old: Port[] }) {
   const app = useApp();
