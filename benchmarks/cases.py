@@ -16,9 +16,11 @@ import explorer
 from benchmarks.timing import Clock, children_time
 from explorer.ir.diff import diff_graphs
 from explorer.ir.draft import Draft
+from explorer.shapes.equalities import likely_equalities
 from explorer.view.frame import Frame
 from explorer.view.layout.scenes import first_scenes
 from explorer.view.queries.overlays import KINDS, overlay
+from explorer.view.symbols import Symbols
 from tests.helpers.scrambling import scrambled
 
 Job = Callable[[], object]
@@ -158,6 +160,10 @@ class Subject:
 
         yield Case("summary", lambda: _fresh(self.inferred).summary)
         yield Case("search", lambda: partial(_fresh(self.inferred).search, "1 dtype:f32"))
+        yield Case("search by name", lambda: partial(_fresh(self.loaded).search, "1"))
+        yield Case("search before inference", lambda: partial(_fresh(self.loaded).search, "1 dtype:f32"))
+        yield Case("short names", lambda: partial(Symbols().spelling, _fresh(self.inferred).ir))
+        yield Case("likely equalities", lambda: partial(likely_equalities, _fresh(self.inferred).ir))
         for kind in KINDS:
             yield Case(f"overlay {kind}", partial(colouring, kind))
         yield Case("first scene", lambda: scene(*[_fresh(self.loaded)] * 2))

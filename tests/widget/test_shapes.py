@@ -59,8 +59,32 @@ def test_side_types_are_only_those_that_say_more(page_of):
     session.goto(0)
     page.ask("assume", likely=True)
     (found,) = page.ask("side_types", graph=page.graph, values=[keys]).values()
-    assert found == {"text": "f32[B, 3, P+S, 4]", "unassumed": "f32[c_0, 3, b_1 + past, 4]"}
+    assert found == {"text": "f32[B, 3, P+S, 4]", "is_assumed": True, "full": "f32[c_0, 3, b_1 + past, 4]"}
     assert (session.index, len(session.branches)) == (1, 1)
+
+
+def test_assuming_takes_the_pipelines_own_inference_step_if_that_is_next(page_of):
+    for pipeline, left in (None, 0), (["fold_constants", "infer_shapes"], 1):
+        session = explorer.explore(stateful_decoder(), pipeline)
+        page_of(session).ask("assume", likely=True)
+        assert session.steps[-1].name == "infer_shapes" and not session.diff().removed
+        assert [each.name for each in session.ir.upcoming].count("infer_shapes") == left
+
+
+def test_a_long_formula_is_shown_in_short_names_with_the_full_type_beside(page_of):
+    b = explorer.GraphBuilder()
+    pooled = b.op(
+        "MaxPool",
+        b.input("x", "f32", [1, 1, "image_height", "image_width"]),
+        kernel_shape=[9, 9],
+        strides=[8, 8],
+    )
+    b.output(b.op("Reshape", pooled, [-1]), "y")
+    session = explorer.explore(b.build(), ["infer_shapes"]).run()
+    page, y = page_of(session), session.graph.value("y")
+    (found,) = page.ask("side_types", graph=page.graph, values=[y.id]).values()
+    assert found == {"text": f"f32[{session.graph.symbols.short(y)}]", "full": f"f32{y.shape!r}"}
+    assert len(found["text"]) < 15 < len(found["full"])
 
 
 def flattening(shape, rest=(-1,)):

@@ -41,12 +41,17 @@ def assume(viewer: Viewer, likely: bool) -> None:
     """Goes on to where the shapes are inferred, since until then there is nothing to see."""
     session = viewer.session
     symbols_of(session.graph).assume(session.graph, likely)
-    if likely and session.graph.inference is None:
-        later = (at for at, step in enumerate(session.steps) if at > session.index and step.graph.inference)
-        if (index := next(later, None)) is None:
-            session.apply("infer_shapes")
-        else:
-            session.goto(index)
+    if not likely or session.graph.inference is not None:
+        return
+    later = (at for at, step in enumerate(session.steps) if at > session.index and step.graph.inference)
+    acting = (each.name for each in session.upcoming if each.skip_reason(session.graph) is None)
+    if (index := next(later, None)) is not None:
+        session.goto(index)
+    elif session.index == len(session.steps) - 1 and next(acting, None) == "infer_shapes":
+        while session.graph.inference is None and session.step():
+            pass
+    else:
+        session.apply("infer_shapes")
 
 
 @request("command")

@@ -28,7 +28,7 @@ def test_one_click_assumes_and_a_name_can_be_changed(notebook, tmp_path):
     stateful_decoder().save(tmp_path / "decoder.xml")
     screen = in_lab(notebook, f"session = explorer.explore({str(tmp_path / 'decoder.xml')!r})")
     strip = screen.root.get_by_role("group", name="Symbols")
-    screen.click_button("Assume one batch, one length").shows_step(1).click("Expand all").press("a", "f")
+    screen.click_button("Assume one batch, one length").shows_step(2).click("Expand all").press("a", "f")
     screen.wait_for_text("B×3×(P+S)×4")
     expect(strip).to_contain_text("Assumed: one batch, one length")
 
@@ -60,6 +60,9 @@ def test_a_page_keeps_names_assumption_and_overlay_and_its_legends_cover_nothing
     expect(strips[1]).to_contain_text(re.compile("Activation size.*past7"))
     canvas = screen.canvas.bounding_box()
     assert all(strip.bounding_box()["y"] >= canvas["y"] + canvas["height"] - 0.5 for strip in strips)
+    x, y = screen.place("B×3×(old+S)×4")
+    screen.canvas.hover(position={"x": x, "y": y})
+    expect(screen.root.locator(".tooltip")).to_contain_text("old = past")
     search(screen, "B×3×(old+S)×4 op:Concat").get_by_role("button").click()
     expect(screen.settle().panel("Node")).to_contain_text("f32[B, 3, old+S, 4]assumed")
 

@@ -1,7 +1,7 @@
 /** Choosing an overlay, and its legend. */
 
 import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
-import { Field, IconButton, Link } from "./controls";
+import { classes, Field, IconButton, Link } from "./controls";
 import { Heat } from "./graph/marks";
 import { closedInView, useOnScreen } from "./graph/on-screen";
 import {
@@ -77,7 +77,7 @@ export function useOverlay() {
     if (!isKept.current) choose(kind);
     isKept.current = false;
   });
-  return { kind, sizes, overlay, scale: heat?.scale, measurements, choose, resize };
+  return { kind, sizes, overlay, heat, measurements, choose, resize };
 }
 
 export function OverlayMenu({ kind, measurements, choose }: Overlaying) {
@@ -93,13 +93,14 @@ export function OverlayMenu({ kind, measurements, choose }: Overlaying) {
   return <Menu label="Overlay" icon="layers" choices={choices} />;
 }
 
-export function Legend({ overlay, scale, sizes, choose, resize }: Overlaying) {
+export function Legend({ overlay, heat, sizes, choose, resize }: Overlaying) {
   const [isListing, setListing] = useState(false);
   const strip = useRef<HTMLDivElement>(null);
   const app = useApp();
   useFocusLeaving([strip], () => setListing(false));
   useDismissal(isListing && !!overlay?.unmeasured.length, () => [setListing(false), app.focus()]);
-  if (!overlay || !scale) return null;
+  if (!overlay || !heat) return null;
+  const { scale, isIdle } = heat;
   const { title, unit, combine, unknown, unmeasured, total, nodes } = overlay;
   const amount = quantity(total, unit);
   const bounded = combine === "max" ? `${amount} at most` : unknown ? `at least ${amount}` : amount;
@@ -108,14 +109,17 @@ export function Legend({ overlay, scale, sizes, choose, resize }: Overlaying) {
     <div class="legend" role="group" aria-label="Legend" ref={strip}>
       <div class="parts">
         <b>{`${title}: ${unknown && !nodes.length ? "unknown" : bounded}`}</b>
-        <div class="scale muted" title="The colours span the boxes on screen">
-          <span>{quantity(scale.low, unit)}</span>
+        <div
+          class={classes("scale muted", isIdle && "idle")}
+          title={isIdle ? "No box on screen has an amount" : "The colours span the boxes on screen"}
+        >
+          <span>{isIdle ? "–" : quantity(scale.low, unit)}</span>
           <div class="ramp">
             {HEAT.map((background) => (
               <i style={{ background }} />
             ))}
           </div>
-          <span>{quantity(scale.high, unit) + (scale.logarithmic ? ", log" : "")}</span>
+          <span>{isIdle ? "–" : quantity(scale.high, unit) + (scale.logarithmic ? ", log" : "")}</span>
         </div>
         {Object.entries(overlay.sizes).map(([name, size]) => (
           <SizeField

@@ -1,7 +1,8 @@
 /** The legend of short names: those on screen in a line, and all of them on a card, to rename. */
 
-import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { Field, IconButton, Link } from "./controls";
+import { meanings, namesIn } from "./graph/names";
 import { labelsInView, useOnScreen } from "./graph/on-screen";
 import { useAnswer, useApp, useDismissal, useFocusLeaving, useStateFor, useView } from "./hooks";
 import type { SymbolLegend } from "./messages";
@@ -9,7 +10,6 @@ import { count } from "./words";
 
 type Entry = SymbolLegend["entries"][number];
 
-const NAME = /[\p{L}_][\p{L}\p{N}_]*/gu;
 const LIKELY = "one batch, one length";
 const MOST_ON_A_CARD = 300;
 const ONLY_DISPLAYED = "It changes what is displayed. No pass relies on it.";
@@ -28,15 +28,10 @@ export function Symbols() {
     { background: true },
   );
   const { entries = [], assumed = [], is_own } = legend ?? {};
-  const meanings = useMemo(() => new Map(entries), [legend]);
+  useLayoutEffect(() => void meanings.set(view, new Map(entries)), [legend]);
   const [seen, setSeen] = useState("");
-  useOnScreen(() => {
-    const shapes = meanings.size ? [...labelsInView(view)].map((text) => text.split("[").at(-1)) : [];
-    const names = new Set(shapes.join(" ").match(NAME));
-    // An expression is explained by the names in it.
-    for (const name of names) for (const part of meanings.get(name)?.match(NAME) ?? []) names.add(part);
-    setSeen([...meanings.keys()].filter((name) => names.has(name)).join(" "));
-  }, [meanings]);
+  const look = () => namesIn(view, entries.length ? labelsInView(view) : []).map(([name]) => name);
+  useOnScreen(() => setSeen(look().join(" ")), [legend]);
   /** The name whose field has the focus; empty for none, and null while the card is closed. */
   const [opened, open] = useState<string | null>(null);
   const strip = useRef<HTMLDivElement>(null);

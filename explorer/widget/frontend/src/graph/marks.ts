@@ -50,23 +50,32 @@ export interface Scale {
 
 export class Heat extends Tally {
   scale: Scale = { low: 0, high: 0, logarithmic: false };
+  /** Whether none of the boxes that it was last fitted to has an amount. */
+  isIdle = false;
 
   constructor(readonly overlay: ShownOverlay) {
     super(overlay.nodes, overlay.amounts, overlay.combine);
+    this.span(overlay.amounts);
   }
 
-  /** Spread the colours over these boxes, as view/queries/overlays.py does. Returns whether they changed. */
+  /** Spread the colours over these boxes. Returns whether that changed anything. */
   fit(boxes: Box[]): boolean {
-    const amounts = Float64Array.from(boxes.flatMap((box) => this.of(box) ?? [])).sort();
-    if (!amounts.length) return false;
+    const state = () => JSON.stringify([this.scale, this.isIdle]);
+    const [old, amounts] = [state(), boxes.flatMap((box) => this.of(box) ?? [])];
+    this.isIdle = !amounts.length;
+    this.span(amounts);
+    return state() !== old;
+  }
+
+  /** As view/queries/overlays.py does. */
+  private span(given: number[]): void {
+    const amounts = Float64Array.from(given).sort();
+    if (!amounts.length) return;
     const [smallest, high] = [amounts[0], amounts[amounts.length - 1]];
     const least = amounts.find((amount) => amount > 0) ?? high;
     const logarithmic = smallest >= 0 && high > 100 * least;
     const linearLow = smallest === high ? Math.min(smallest, 0) : smallest;
-    const scale = { low: logarithmic ? Math.max(least, high / 1e5) : linearLow, high, logarithmic };
-    if (JSON.stringify(scale) === JSON.stringify(this.scale)) return false;
-    this.scale = scale;
-    return true;
+    this.scale = { low: logarithmic ? Math.max(least, high / 1e5) : linearLow, high, logarithmic };
   }
 
   /** A logarithmic scale has no place for 0, which is then left plain. */

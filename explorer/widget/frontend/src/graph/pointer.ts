@@ -3,6 +3,7 @@
 import type { App } from "../app";
 import { plural } from "../words";
 import { type Hit, hitAt } from "./locate";
+import { namesIn } from "./names";
 import { itemTarget } from "./scene";
 import type { GraphView } from "./view";
 
@@ -30,7 +31,7 @@ export function handlePointer(app: App, view: GraphView): HTMLElement {
       view.repaint();
     }
     canvas.style.cursor = box || values ? "pointer" : "";
-    const lines = describe(found);
+    const lines = describe(view, found);
     tooltip.hidden = !lines.length;
     if (!lines.length) return;
     tooltip.textContent = lines.join("\n");
@@ -100,11 +101,12 @@ export function handlePointer(app: App, view: GraphView): HTMLElement {
   return tooltip;
 }
 
-function describe({ box: placed, row, net }: Hit): string[] {
+function describe(view: GraphView, { box: placed, row, net }: Hit): string[] {
   if (net) {
     const label = net.was === undefined ? net.label : `${net.was || "?"} → ${net.label || "?"}`;
     return [
       label,
+      ...namesIn(view, [net.label, net.was ?? ""]).map((entry) => entry.join(" = ")),
       net.stubs ? `Also read by ${plural(net.stubs, "distant box", "distant boxes")}` : "",
     ].filter(Boolean);
   }

@@ -1,4 +1,4 @@
-/** Types that the step does not hold: inferred on the side, or read under the user's assumption. */
+/** Types that the step does not hold: inferred on the side, assumed, or in short names. */
 
 import { createContext } from "preact";
 import { useContext } from "preact/hooks";
@@ -32,10 +32,16 @@ export function useSideTypes() {
           inferred
         </span>
       ),
-      side?.unassumed && (
-        <span class="tag aside changed" title={`Without the assumption: ${side.unassumed}`}>
+      side?.is_assumed && (
+        <span class="tag aside changed" title={`Without the assumption: ${side.full}`}>
           assumed
         </span>
+      ),
+      side?.full && !side.is_assumed && (
+        <details class="more">
+          <summary>in full</summary>
+          {side.full}
+        </details>
       ),
     ];
     return { text: side?.text ?? (!found && held === UNKNOWN ? "inferring…" : held), tags };
