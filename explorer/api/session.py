@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 from explorer.api.elements import Node, node_of
 from explorer.api.graph import Graph, Text
 from explorer.api.passes import model_pass
+from explorer.api.ranges import Ranges
 from explorer.api.runner import RUNNER_OPTIONS
 from explorer.api.steps import Diff, Origin, Step
 from explorer.passes import registry
@@ -237,6 +238,14 @@ class Session(Closing):
     def read_profile(self, path: str | os.PathLike[str], inputs: GivenInputs = None) -> "Profile":
         """Put on the current step a profile that a runtime wrote elsewhere. `inputs` only give the sizes."""
         return self.ir.read_profile(user_path(path), inputs).with_nodes(node_of)
+
+    def ranges(self, inputs: GivenInputs = None, **options: Any) -> Ranges:
+        """Run the current step, and find the tensors that f16, bf16 or f8 could not hold, and the first NaN.
+
+        Any number of inputs takes the memory of one. The options are those of Runner.
+        """
+        check_options("ranges", options, RUNNER_OPTIONS - {"budget"})
+        return Ranges(self.ir.ranges(inputs, **options))
 
     def reduce(
         self,

@@ -54,7 +54,8 @@ class Ranges:
         for key, extent in self.extents.items():
             for node in self._nodes(key):
                 amounts[node.id] = max(amounts.get(node.id, 0.0), min(extent.largest, ceiling))
-        return Overlay("Largest magnitude", amounts, combine="max", unknown=len(self.unmeasured))
+        left = [self.graph.nodes[key] for key in self.unmeasured]
+        return Overlay("Largest magnitude", amounts, combine="max", unknown=len(left), unmeasured=left)
 
     def table(self) -> tuple[str, list[TableRow]]:
         """The first NaN or infinity; then what f16 cannot hold, what only f8 cannot, and the masks."""

@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 from explorer.passes.base import Pass
 from explorer.plugins.dialect import dialect_named
 from explorer.session.history import History
-from explorer.session.script import literal, to_python
+from explorer.session.script import outline, to_python
 from explorer.session.step import Step
 from explorer.session.tracing.recorder import TracedHistory
 from explorer.view.queries.changes import rewrite_row
@@ -84,7 +84,7 @@ def _step_info(viewer: Viewer, step: Step) -> messages.StepInfo:
 
 
 def _options_text(chosen: Pass) -> str:
-    options = ", ".join(f"{name}={literal(value)}" for name, value in chosen.options.items())
+    options = ", ".join(f"{name}={outline(value)}" for name, value in chosen.options.items())
     return shorten(options, _LONGEST_OPTIONS)
 
 
