@@ -71,7 +71,8 @@ class Tab:
     def __init__(self, socket):
         self._socket, self._ids = socket, count()
         self._call("session.new", capabilities={})
-        self._context = self._call("browsingContext.getTree")["contexts"][0]["context"]
+        # In the first tab, the address bar has the focus.
+        self._context = self._call("browsingContext.create", type="tab")["context"]
         self._call("script.addPreloadScript", functionDeclaration=f"() => {{ {NOTE_TEXTS} {NOTE_ERRORS} }}")
         self._call(
             "browsingContext.setViewport", context=self._context, viewport={"width": 1300, "height": 900}
