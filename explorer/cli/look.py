@@ -51,6 +51,9 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument("--group", metavar="SCOPE", help="a picture: only this group")
     parser.add_argument("--depth", type=int, help="a picture: how many levels of groups to open")
     parser.add_argument("--theme", choices=("light", "dark"), help="a picture's colours")
+    parser.add_argument(
+        "--left-to-right", action="store_true", default=None, help="turn the graph on its side"
+    )
 
 
 def info(options: argparse.Namespace) -> None:
@@ -86,7 +89,7 @@ def export(options: argparse.Namespace) -> None:
     """Write an interactive page that needs no kernel, or a picture."""
     is_page = options.output.lower().endswith((".html", ".htm"))
     passes = options.passes if options.passes is not None or is_page or options.diff is not None else []
-    chosen = given_options(options, "weights", "diff", "group", "depth", "theme")
+    chosen = given_options(options, "weights", "diff", "group", "depth", "theme", "left_to_right")
     session = explore(options.model, passes).run()
     if options.assume:
         if session.graph.ir.inference is None:

@@ -20,8 +20,11 @@ from explorer.view.layout.scenes import first_scenes
 from explorer.widget.page import page_html
 from explorer.widget.still import held_state, step_overlay
 
-_PICTURE_OPTIONS = ("step", "diff", "group", "depth", "theme", "overlay")
-_OPTIONS = {".html": ("weights",), **dict.fromkeys((".svg", ".png", ".dot"), _PICTURE_OPTIONS)}
+_PICTURE_OPTIONS = ("step", "diff", "group", "depth", "theme", "overlay", "left_to_right")
+_OPTIONS = {
+    ".html": ("weights", "left_to_right"),
+    **dict.fromkeys((".svg", ".png", ".dot"), _PICTURE_OPTIONS),
+}
 _SYNONYMS = {".htm": ".html", ".gv": ".dot"}
 # Unless told a depth, a picture opens every group while it has this few boxes, and a PNG this much zoom.
 _ALL_OPEN_UP_TO = 1000
@@ -35,6 +38,7 @@ def export(session: History, path: str | os.PathLike[str], **options: Any) -> No
     one by default), `diff` (True for what the step changed, or the index of the step to compare with),
     `group` (a scope such as "encoder/layer.0"), `depth` (how many levels of groups to open), `theme`, and
     `overlay` (a name such as "flops" or "errors", or False; by default the step's latest measurement).
+    Both take `left_to_right=True`.
     """
     target = user_path(path)
     suffix = _SYNONYMS.get(target.suffix.lower(), target.suffix.lower())
@@ -44,6 +48,7 @@ def export(session: History, path: str | os.PathLike[str], **options: Any) -> No
         raise ExplorerError(
             f"{target}: '{strange[0]}' is no option for {suffix}; it takes {', '.join(_OPTIONS[suffix])}"
         )
+    expect(options.get("left_to_right", False), bool, "left_to_right is True or False")
     try:
         with replacing(target) as (file,):
             if suffix == ".html":
@@ -63,6 +68,7 @@ def _picture(
     depth: int | None = None,
     theme: Theme = "light",
     overlay: str | bool | None = True,
+    left_to_right: bool = False,
 ) -> bytes:
     if theme not in ("light", "dark"):
         raise ExplorerError(f"there is no theme '{theme}': choose light or dark")
@@ -78,8 +84,12 @@ def _picture(
     palette = Palette(theme, step_overlay(session.steps[index], overlay))
     top = frame.root if group is None else find_group(frame, group)
     if depth is not None or suffix == ".dot":
-        return picture_bytes(session, frame, top, open_groups(frame, top, depth), suffix, palette)
-    draw = partial(draw_svg, frame, top, state=held_state(session, frame), palette=palette)
+        return picture_bytes(
+            session, frame, top, open_groups(frame, top, depth), suffix, palette, left_to_right
+        )
+    draw = partial(
+        draw_svg, frame, top, state=held_state(session, frame), palette=palette, sideways=left_to_right
+    )
     drawing = draw(opened) if (opened := all_open(frame, top, _ALL_OPEN_UP_TO)) else None
     if drawing is None or (suffix == ".png" and png_zoom(drawing) < _READABLE_ZOOM):
         drawing = draw(first_scenes(frame, top))
@@ -87,11 +97,17 @@ def _picture(
 
 
 def picture_bytes(
-    session: History, frame: Frame, top: Group, opened: Collection[str], suffix: str, palette: Palette
+    session: History,
+    frame: Frame,
+    top: Group,
+    opened: Collection[str],
+    suffix: str,
+    palette: Palette,
+    sideways: bool,
 ) -> bytes:
     if suffix == ".dot":
-        return str(draw_dot(frame, top, opened, palette).source).encode()
-    return _saved(draw_svg(frame, top, opened, held_state(session, frame), palette), suffix)
+        return str(draw_dot(frame, top, opened, palette, sideways).source).encode()
+    return _saved(draw_svg(frame, top, opened, held_state(session, frame), palette, sideways), suffix)
 
 
 def _saved(drawing: Drawing, suffix: str) -> bytes:

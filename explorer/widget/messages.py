@@ -263,6 +263,7 @@ class Contents(Struct):
     history: History
     kinds: Mapping[str, str]  # Of the requests.
     numbers: dict[str, dict[str, int]]  # Of the answers: by request or table, and then by key as JSON.
+    left_to_right: bool
 
 
 Shelved: TypeAlias = tuple[int, tuple[int, ...]] | None  # The array that a tensor is a corner of; its shape.

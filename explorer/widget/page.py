@@ -29,7 +29,7 @@ _TEMPLATE = """<!doctype html>
 """
 
 
-def page_html(session: History, weights: bool = False) -> str:
+def page_html(session: History, weights: bool = False, left_to_right: bool = False) -> str:
     viewer = Viewer(session)
     answers: dict[str, int] = {}  # Most steps leave most answers as they were, so each is kept once.
     numbers: dict[str, dict[str, int]] = defaultdict(dict)
@@ -41,7 +41,7 @@ def page_html(session: History, weights: bool = False) -> str:
     viewer.close()
     kinds = {name: each.kind for name, each in REQUESTS.items()}
     # One line each, so that the page parses only the answers that it uses.
-    lines = "\n".join([encode(Contents(history, kinds, numbers)), *answers])
+    lines = "\n".join([encode(Contents(history, kinds, numbers, left_to_right)), *answers])
     lines = without_folders(lines, session)
     return _TEMPLATE.format(
         title=html.escape(session.graph.header.title),

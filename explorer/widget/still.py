@@ -30,7 +30,7 @@ def step_overlay(step: Step, kind: str | bool | None) -> Overlay | None:
     return overlay(step.graph, kind, None, step.measurements) if isinstance(kind, str) else None
 
 
-def still_bundle(viewer: Viewer, opened: Collection[str]) -> dict[str, str]:
+def still_bundle(viewer: Viewer, opened: Collection[str], sideways: bool = False) -> dict[str, str]:
     """An untrusted notebook shows no SVG, but does show HTML that holds it as an image."""
     session = viewer.session
     graph = session.graph
@@ -45,7 +45,9 @@ def still_bundle(viewer: Viewer, opened: Collection[str]) -> dict[str, str]:
     with viewer.lock:
         frame = viewer.step_frame(session.index)
         palette = Palette(overlay=step_overlay(session.current, True))
-        svg, width, height = draw_svg(frame, frame.root, opened, held_state(session, frame), palette)
+        svg, width, height = draw_svg(
+            frame, frame.root, opened, held_state(session, frame), palette, sideways
+        )
     shown_width = round(width * max(0.85, min(1, _TALLEST / height)))
     html = (
         f"<p>{escape(' · '.join([caption, *now]))}</p>"

@@ -45,6 +45,7 @@ class ExplorerWidget(AnyWidget):
     """A view of a session.
 
     `step` is the index of the step on screen. `selected` is the name of the selected node or value, or None.
+    `left_to_right` turns the graph on its side.
     """
 
     _esm = packed_page_code()
@@ -53,6 +54,7 @@ class ExplorerWidget(AnyWidget):
 
     step = traitlets.Int().tag(sync=True)
     selected = traitlets.Unicode(None, allow_none=True).tag(sync=True)
+    left_to_right: Synced[bool] = _synced(False, from_json=lambda text, _: text == "true")
 
     _history: Synced[messages.History] = _synced()
     _opening: Synced[messages.Opening] = _synced()
@@ -121,7 +123,8 @@ class ExplorerWidget(AnyWidget):
         self._note_display()
         self._prepare_opening()
         data, metadata = super()._repr_mimebundle_(**options) or ({}, {})
-        return data | still_bundle(self.viewer, self._opening.scenes), metadata | {_LAB_MARK: {}}
+        still = still_bundle(self.viewer, self._opening.scenes, self.left_to_right)
+        return data | still, metadata | {_LAB_MARK: {}}
 
     if hasattr(AnyWidget, "_ipython_display_"):  # How ipywidgets showed a widget before version 8.
 
@@ -165,6 +168,12 @@ class ExplorerWidget(AnyWidget):
     def _step_set(self, change: dict[str, Any]) -> None:
         if change["new"] != self.viewer.session.index:
             self.viewer.session.goto(change["new"])
+
+    @traitlets.validate("left_to_right")
+    def _check_direction(self, proposal: dict[str, Any]) -> bool:
+        if not isinstance(wanted := proposal["value"], bool):
+            raise traitlets.TraitError(f"left_to_right is True or False, not {wanted!r}")
+        return wanted
 
     @traitlets.validate("selected")
     def _check_selected(self, proposal: dict[str, Any]) -> str | None:

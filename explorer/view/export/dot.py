@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from explorer.ir.graph import Graph
 from explorer.ir.records import ValueId
 from explorer.view.export.colours import Palette
-from explorer.view.export.picture import open_groups
+from explorer.view.export.picture import closed_boxes, open_groups
 from explorer.view.export.svg import SIDE_COLOURS, SIGNS, printable
 from explorer.view.frame import Frame
 from explorer.view.layout.boxes import Box, group_box, item_box, signal_name
@@ -32,6 +32,7 @@ def to_graphviz(graph: Graph) -> "Digraph":
 def draw_dot(
     frame: Frame, top: Group, opened: Collection[str], palette: Palette, sideways: bool = False
 ) -> "Digraph":
+    palette.fit(closed_boxes(frame, top, opened))
     writer = _Writer(frame, palette)
     if sideways:
         writer.dot.graph_attr["rankdir"] = "LR"

@@ -1,12 +1,13 @@
 """What a still picture shows: which group, and which of those inside it are open."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from itertools import takewhile
 
 from explorer.ir.provenance import Scope, name_scope, path_scope
 from explorer.ops.places import place_of
 from explorer.support.errors import ExplorerError
 from explorer.view.frame import Frame
+from explorer.view.layout.boxes import Box, group_box, item_box
 from explorer.view.layout.groups import Group
 from explorer.view.layout.modules import class_title
 from explorer.view.layout.scenes import all_groups
@@ -97,6 +98,17 @@ def all_open(frame: Frame, top: Group, most: int) -> set[str] | None:
             return None
         groups += [each for each in group.subgroups.values() if top.is_aside or not each.is_aside]
     return {group.key for group in groups}
+
+
+def closed_boxes(frame: Frame, top: Group, opened: Collection[str]) -> Iterator[Box]:
+    groups = [top]
+    for group in groups:
+        groups += [inner for key, inner in group.subgroups.items() if key in opened]
+        for child in group.children:
+            if not isinstance(child, Group):
+                yield item_box(frame, child, group.depth)
+            elif child.key not in opened:
+                yield group_box(frame, child)
 
 
 def open_groups(frame: Frame, top: Group, depth: int | None = None) -> set[str]:

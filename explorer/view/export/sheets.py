@@ -6,7 +6,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from itertools import accumulate, groupby, islice, pairwise, takewhile, zip_longest
-from math import ceil
+from math import ceil, inf
 from typing import NamedTuple
 
 from explorer.support.grouping import grouped
@@ -195,6 +195,7 @@ def _sheet(scene: Scene, inner: dict[str, Sheet], title: float | None, sideways:
     spans = [(x - (pad + across * (box.kind == "in")), x + box.w + pad) for box, x, _, _ in boxes]
     spans += [(x - pad, x + pad) for net in scene.nets for x in net.lanes]
     spans += [(each.area[0] - _CAPTION_MARGIN, each.area[2] + _CAPTION_MARGIN) for each in captions]
+    spans += [(each.area[0] - across, each.x) for each in captions if each.y < head]
     left, right = min((low for low, _ in spans), default=0), max((high for _, high in spans), default=0)
     left -= _BESIDE_A_TITLE * bool(along)
     size = round(max(right - left, across)), max(bottom, first + pad, ceil(along))
@@ -232,6 +233,9 @@ def _row_spacing(scene: Scene, level: list[Placed], head: int, sideways: bool) -
         bottoms[0] = head
     if len(depths) > 1 and not depths[-1]:
         bottoms[-2] = depths[-2] + SIZE["framePad"] - _PORT_MARGIN
+    leftmost = min((each.x for each in level if each.box.kind == "in"), default=-inf)
+    if not sideways and any(low < leftmost - 1 for low, _ in crossings[0]):  # It must pass below the title.
+        depths[0] = max(depths[0], SIZE["port"])
     for net in scene.nets:
         row = level[net.source].box.row
         for left, _, right, foot in (caption.area for caption in _captions(net, level, sideways)):

@@ -14,6 +14,7 @@ from explorer.ir.dtypes import Array
 from explorer.support.errors import ExplorerError
 from explorer.view.export.captions import ARROW, Area, Point, bend
 from explorer.view.export.colours import HEAT, Palette, mix
+from explorer.view.export.picture import closed_boxes
 from explorer.view.export.sheets import STACK_DEPTH, TAG_RISE, Placed, Sheet, Wire, lay_out
 from explorer.view.export.variable_links import link_route
 from explorer.view.frame import Frame
@@ -60,6 +61,7 @@ def draw_svg(
     sideways: bool = False,
 ) -> Drawing:
     sheet, pen = lay_out(frame, top, opened, sideways), _Pen(palette, state_labels(state), sideways)
+    palette.fit(closed_boxes(frame, top, opened))
     legend_width, legend_height = pen.legend()
     pending = [(sheet, *pen.turned((_MARGIN, _MARGIN + legend_height)), 0)]
     for each, x, y, depth in pending:

@@ -179,7 +179,7 @@ def group_box(frame: Frame, group: Group) -> Box:
     elif (sides := outline.wiring.sides) and len(found := set(map(sides.get, group.members))) == 1:
         box.sides = found.pop() or BOTH
 
-    items, removed = outline.contents(group.outer_items), 0
+    items = outline.contents(group.outer_items)
     if frame.marks or frame.retyped:
         marks = Counter(map(frame.marks.get, items))
         removed, retyped = marks["removed"], sum(filter(None, map(frame.retyped.get, items)))
@@ -187,7 +187,9 @@ def group_box(frame: Frame, group: Group) -> Box:
             box.changes = changes
     box.problems = _problem_count(frame, items)
     box.items = ranges(items)
-    box.count = len([item for item in items if item >= 0]) - removed or len(items)
+    nodes = [item for item in items if item >= 0]
+    kept = [item for item in nodes if frame.marks.get(item) != "removed"] if box.changes else nodes
+    box.count = len(kept or nodes or items)
     return box
 
 

@@ -259,7 +259,7 @@ def first_scenes(frame: Frame, top: Group | None = None) -> dict[str, Scene]:
                 if inner.node in told.titles and box.mark != "removed" and 2 * box.count > needed_nodes:
                     wrappers.add(inner)
                 # Of groups of about one size, the earliest comes first.
-                size = round(log((len(inner.members) if inner.node is None else abs(box.count)) + 1, 3))
+                size = round(log((len(inner.members) if inner.node is None else box.count) + 1, 3))
                 heapq.heappush(closed, (not any(box.changes[:3]), -size, next(serial), inner))
     return scenes
 

@@ -5,6 +5,7 @@ from functools import cache
 from math import prod
 
 from explorer.ir.graph import Graph
+from explorer.ir.presentation import presentation_of
 from explorer.ir.records import BlockId, Node, NodeId
 from explorer.ir.types import Shape
 from explorer.ops.apply import NO_ANSWER
@@ -19,8 +20,9 @@ _FREE_FAMILIES = ("identity", "cast", "cast_like", "resize")
 def measure(
     graph: Graph, cost: Cost, sizes: Mapping[str, int], repeats: bool = False
 ) -> tuple[dict[NodeId, int], list[Node]]:
-    """Each node's cost, and the nodes that have no known one. What only unpacks a weight is free.
+    """Each node's cost, and the nodes that have no known one.
 
+    What only reads or unpacks a weight is free, and so is what the inference does not need.
     With `repeats`, a loop's body counts for each iteration; once if their number is not known.
     """
 
@@ -33,11 +35,12 @@ def measure(
             raise Undecided
         return found
 
-    unpacking = find_inlined(graph)[1]
+    told = presentation_of(graph)
+    free = find_inlined(graph, told.weights)[1].keys() | told.aside.keys()
     amounts, unknown = {}, set()
     for node in graph.nodes:
         try:
-            if node.id not in unpacking and (amount := cost(Sized(graph, node, numbers))):
+            if node.id not in free and (amount := cost(Sized(graph, node, numbers))):
                 amounts[node.id] = amount
         except NO_ANSWER:
             unknown.add(node.id)

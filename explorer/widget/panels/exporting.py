@@ -19,18 +19,21 @@ def download(
     theme: Theme,
     overlay: ShownOverlay | None = None,
     weights: bool = False,
+    sideways: bool = False,
 ) -> str:
-    """The file in base64. A picture has the open groups and the overlay that the page has."""
+    """The file in base64. A picture has the open groups, the overlay and the direction that the page has."""
     from explorer.widget.export import picture_bytes
     from explorer.widget.page import page_html
 
     if suffix == ".html":
-        return base64.b64encode(page_html(viewer.session, weights).encode()).decode()
+        return base64.b64encode(page_html(viewer.session, weights, sideways).encode()).decode()
     with viewer.lock:
         frame = viewer.frame(before, after)
         shown = None
         if overlay:
             amounts = dict(zip(overlay.nodes, overlay.amounts, strict=True))
             shown = Overlay(overlay.title, amounts, overlay.unit, overlay.combine)
-        picture = picture_bytes(viewer.session, frame, frame.root, set(opened), suffix, Palette(theme, shown))
+        picture = picture_bytes(
+            viewer.session, frame, frame.root, set(opened), suffix, Palette(theme, shown), sideways
+        )
     return base64.b64encode(picture).decode()

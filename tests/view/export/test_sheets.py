@@ -7,12 +7,14 @@ import pytest
 from lxml import etree
 
 import explorer
-from explorer.view.export.colours import Palette
+from explorer.cli import main
+from explorer.view.export.colours import HEAT, Palette
 from explorer.view.export.picture import find_group, open_groups
 from explorer.view.export.sheets import lay_out
 from explorer.view.export.svg import draw_svg
 from explorer.view.export.variable_links import link_route
 from explorer.view.frame import Frame
+from explorer.view.layout.boxes import title_width
 from tests.helpers.drawings import tangle
 from tests.helpers.nesting import crosses, nested
 
@@ -87,3 +89,38 @@ def test_a_link_goes_past_the_neighbours_on_both_sides():
     points = link_route(boxes[-2], boxes[1], boxes)
     assert max(x for x, _ in points) > 344
     assert not any(crosses(start, stop, box) for start, stop in pairwise(points) for box in boxes)
+
+
+def test_python_and_the_command_turn_a_picture(tmp_path):
+    def place(path, text):
+        found = next(each for each in etree.parse(path).iterfind("{*}text") if each.text == text)
+        return float(found.get("x")), float(found.get("y"))
+
+    session = explorer.explore(explorer.examples.conv_net())
+    session.graph.save(tmp_path / "net.onnx")
+    session.export(tmp_path / "api.svg", left_to_right=True)
+    main(["export", str(tmp_path / "net.onnx"), "-o", str(tmp_path / "command.svg"), "--left-to-right"])
+    for name in "api.svg", "command.svg":
+        (x0, y0), (x1, y1) = place(tmp_path / name, "image"), place(tmp_path / name, "Softmax")
+        assert x1 - x0 > 10 * abs(y1 - y0)
+    session.export(tmp_path / "a.dot", left_to_right=True)
+    assert "rankdir=LR" in (tmp_path / "a.dot").read_text()
+    with pytest.raises(explorer.ExplorerError, match="True or False"):
+        session.export(tmp_path / "a.html", left_to_right="no")
+
+
+@pytest.mark.parametrize("suffix", [".svg", ".dot"])
+def test_an_overlays_colours_span_the_closed_boxes(suffix, tmp_path):
+    explorer.explore(explorer.examples.conv_net()).export(tmp_path / f"a{suffix}", overlay="flops", depth=0)
+    boxes = re.findall(r'(?:rx="8" fill|fillcolor)="(#\w+)"', (tmp_path / f"a{suffix}").read_text())
+    assert {HEAT[0], HEAT[-1]} <= set(boxes)
+
+
+@pytest.mark.parametrize("graph", [lambda: nested(5), lambda: tangle(1), lambda: tangle(2)])
+def test_no_wire_or_label_crosses_the_title_of_a_frame(graph):
+    for sheet in sheets_of(Frame(graph().infer_shapes().ir), False):
+        for box, _, _, inside in sheet.boxes:
+            title = inside and (inside.left + 12, 7, inside.left + 12 + title_width(box), 21)
+            lines = [line for wire in inside.wires for line in pairwise(wire.points)] if inside else []
+            lines += [(each.area[:2], each.area[2:]) for each in inside.captions] if inside else []
+            assert not any(crosses(*line, title) for line in lines)

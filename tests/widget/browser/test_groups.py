@@ -5,6 +5,7 @@ from itertools import pairwise
 import pytest
 
 import explorer
+from tests.helpers.browser import Screen
 from tests.helpers.nesting import crosses, nested
 from tests.view.layout.test_modules import encoder
 
@@ -57,3 +58,29 @@ def test_the_link_of_a_variable_covers_no_node(show, keys):
     assert drawn["cards"]
     lines = [line for link in drawn["links"] for line in pairwise(link)]
     assert not any(crosses(*line, card) for line in lines for card in drawn["cards"])
+
+
+def flows_right(screen):
+    (x0, y0), (x1, y1) = screen.place("x"), screen.place("Add")
+    return x1 - x0 > abs(y1 - y0)
+
+
+def test_a_page_can_open_from_left_to_right_and_remembers_a_change_of_mind(show):
+    screen = show(explorer.explore(explorer.examples.accumulator(), []), {"left_to_right": True})
+    assert flows_right(screen)
+    assert not flows_right(screen.press("l"))
+    screen.page.reload()
+    assert not flows_right(Screen(screen.page))
+
+
+def test_python_and_the_page_agree_on_the_direction(notebook):
+    notebook.run("widget = explorer.explore(examples.accumulator()).new_widget(left_to_right=True)\nwidget")
+    screen = Screen(notebook.page)
+    assert flows_right(screen)
+    assert not flows_right(screen.press("l"))
+    assert notebook.run("print(widget.left_to_right)") == "False"
+    notebook.run("widget.left_to_right = True")
+    assert flows_right(screen.settle())
+    with notebook.page.expect_download() as download:
+        screen.click("Export").click("Graphviz (DOT)")
+    assert "rankdir=LR" in download.value.path().read_text()

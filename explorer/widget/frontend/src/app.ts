@@ -117,6 +117,15 @@ export class App {
     if (this.memory.isRestored && this.selection) this.emit("select", this.selection);
   }
 
+  /** Whether Python has the graph flow from left to right. */
+  get sideways(): boolean {
+    return this.source.sideways;
+  }
+
+  set sideways(sideways: boolean) {
+    this.source.turn(sideways);
+  }
+
   get step(): StepInfo {
     return this.history.steps[this.history.index];
   }

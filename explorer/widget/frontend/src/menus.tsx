@@ -84,7 +84,8 @@ export function ExportMenu() {
     const after = app.mode === "before" ? app.before : app.after;
     const theme = app.root.dataset.theme === "dark" ? "dark" : "light";
     const [opened, overlay] = [[...view.open], view.heat?.overlay ?? null];
-    const file = await app.command("download", { suffix, before, after, opened, theme, overlay, weights });
+    const shown = { before, after, opened, theme, overlay, sideways: view.viewport.sideways } as const;
+    const file = await app.command("download", { suffix, weights, ...shown });
     if (file) download(app.history.title.replace(/\.\w+$/, "") + suffix, fromBase64(file));
   }
   const choices = () =>

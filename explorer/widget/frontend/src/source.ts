@@ -19,7 +19,8 @@ const FOLLOWED = ["history", "target", "overlay", "lit"] as const;
 type Followed = (typeof FOLLOWED)[number];
 
 /** What the kernel says unasked: an event, or that a trait has changed. */
-export type SourceEvent = KernelEvent | { [Name in Followed]: [Name, Traits[`_${Name}`]] }[Followed];
+export type SourceEvent =
+  KernelEvent | { [Name in Followed]: [Name, Traits[`_${Name}`]] }[Followed] | ["turn", boolean];
 
 export const sameTarget = (a: Target | null, b: Target | null): boolean =>
   JSON.stringify(a) === JSON.stringify(b);
@@ -28,9 +29,13 @@ export interface Source {
   /** False in an exported page, which can only replay. */
   readonly live: boolean;
   readonly history: History;
+  /** Whether the graph is to flow from left to right. */
+  readonly sideways: boolean;
   ask<Name extends RequestName>(name: Name, params: Params<Name>): Promise<Answer<Name>>;
   /** Tell Python what was selected. */
   select(target: Target | null): void;
+  /** Tell Python which way the graph flows. */
+  turn(sideways: boolean): void;
   listen(listener: (...event: SourceEvent) => void): void;
 }
 
@@ -81,7 +86,17 @@ export class KernelSource implements Source {
     this.model.save_changes();
   }
 
+  get sideways(): boolean {
+    return trait(this.model, "left_to_right");
+  }
+
+  turn(sideways: boolean): void {
+    this.model.set("left_to_right", JSON.stringify(sideways));
+    this.model.save_changes();
+  }
+
   listen(listener: (...event: SourceEvent) => void): void {
+    this.model.on("change:left_to_right", () => listener("turn", this.sideways));
     for (const name of FOLLOWED) {
       const tell = () => listener(...([name, trait(this.model, `_${name}`)] as SourceEvent));
       this.model.on(`change:_${name}`, tell);

@@ -74,7 +74,10 @@ export function arrange(
   const labelled = scene.nets.flatMap((net, at) => {
     const [{ side, across, along }, { row, depth }] = [rooms[at], centres[net.source]];
     const ends = [starts[at] + 2 * side, starts[at] + side * (across + 2)];
-    return side ? { row, low: Math.min(...ends), high: Math.max(...ends), foot: depth + along } : [];
+    const inHeader = scene.boxes[net.source].passing;
+    return side
+      ? { row, inHeader, low: Math.min(...ends), high: Math.max(...ends), foot: depth + along }
+      : [];
   });
 
   // Wires go straight through a row's depth, which takes in any label that they would cross, and then turn.
@@ -94,6 +97,9 @@ export function arrange(
       // A wire that goes far across needs more room to turn.
       const turn = Math.round(Math.min(SIZE.rowGap * 3, 18 + (to - from) / 12));
       if (to - from > 1) turns[row] = Math.max(turns[row], SIZE.leastTurn, turn);
+      // One that turns towards the title passes below it.
+      if (!row && !sideways && from < rows[0][0].u - 1 && scene.boxes[net.source].passing)
+        depths[0] = Math.max(depths[0], SIZE.port);
       for (const { low, high, foot } of inRow.get(row) ?? [])
         if (from < high && low < to) depths[row] = Math.max(depths[row], foot);
     }
@@ -118,6 +124,7 @@ export function arrange(
   } else {
     // The title shares the header with the ports.
     if (hasPorts("in")) low = Math.min(low, ...rows[0].map(({ u, half }) => u - half - titleRoom));
+    for (const label of labelled) if (label.inHeader) low = Math.min(low, label.low - titleRoom);
     high = Math.max(high, low + titleRoom);
   }
   const tops = depths.map((depth, row) => {
@@ -139,7 +146,8 @@ export function arrange(
     const reach = (each: PlacedBox) => (each.inner && each.box.item === undefined ? PORT_MARGIN : 0);
     const corners = us.flatMap((u, at) => {
       const [top, bottom] = [tops[first + at], tops[first + at] + depths[first + at]];
-      if (at === us.length - 1) return [...xy(u, top), ...xy(u, top + reach(reader))];
+      if (at === us.length - 1)
+        return [...xy(u, top), ...xy(u, reader.box.passing ? bottom : top + reach(reader))];
       return [...xy(u, at ? top : foot(way.net.source) - reach(source)), ...xy(u, bottom)];
     });
     return { ...way, points: corners };

@@ -61,9 +61,11 @@ export class GraphView {
   constructor(private readonly app: App) {
     this.scenes = this.wantedScenes();
     this.kept = app.memory.keep("place", () => (this.root ? placeOf(app, this, this.allOpen) : undefined));
+    // A widget's direction is kept in Python, and that of an exported page in the browser.
+    this.viewport.sideways = this.kept && !app.live ? this.kept.sideways : app.sideways;
     if (this.kept) {
-      const { open, sideways, dimShapes } = this.kept;
-      [this.viewport.sideways, this.dimShapes] = [sideways, dimShapes];
+      const { open, dimShapes } = this.kept;
+      this.dimShapes = dimShapes;
       if (open === "all") this.allOpen = true;
       else this.open = new Set(open);
     }
@@ -77,6 +79,7 @@ export class GraphView {
     });
     app.on("close", () => clearTimeout(this.fetchAheadDue));
     app.on("frame", () => this.showFrame());
+    app.on("turn", () => this.turn(() => app.sideways));
     app.on("look", () => this.repaint());
     app.on("reveal", (targets) => this.reveal(targets));
     app.on("select", () => {
@@ -257,10 +260,12 @@ export class GraphView {
     });
   }
 
-  turn(): void {
+  /** `wanted` is asked when the changes before this one are done. */
+  turn(wanted = () => !this.viewport.sideways): void {
     this.change(() => {
+      if (wanted() === this.viewport.sideways) return;
       const anchors = this.selectedBox() ? this.anchors() : [];
-      this.viewport.sideways = !this.viewport.sideways;
+      this.app.sideways = this.viewport.sideways = !this.viewport.sideways;
       this.placed.clear();
       this.rearrange(anchors);
     });

@@ -40,9 +40,11 @@ const WORKED_OUT: Workers = {
 export class RecordedSource implements Source {
   readonly live = false;
   readonly history: History;
+  readonly sideways: boolean;
 
   private constructor(private readonly recording: Recording) {
     this.history = recording.contents.history;
+    this.sideways = recording.contents.left_to_right;
   }
 
   static async unpack(base64: string): Promise<RecordedSource> {
@@ -59,6 +61,8 @@ export class RecordedSource implements Source {
   }
 
   select(): void {}
+
+  turn(): void {}
 
   listen(): void {}
 }
