@@ -3,7 +3,7 @@
     pip install nncf  # Without it, only onnxruntime's quantiser is tried.
     python -m benchmarks.seeded_faults MODEL.onnx INPUTS.npz [INPUTS.npz ...] [--transformer] [--trials 20]
 
-The model is quantised in several ways, calibrated on all the inputs but the last, which it is measured on.
+The model is quantised in several ways, calibrated on all the inputs, and measured on the last.
 Each trial spoils one constant or attribute, with onnx's or OpenVINO's own API. It is a hit if a node of the
 first layer reads what was spoilt. Exits with 1 if any way has fewer than 19 hits in 20.
 """
@@ -89,7 +89,8 @@ def seed_onnx(healthy: onnx.ModelProto, fault: str, random: np.random.Generator)
         axis.i = 1 - axis.i % len(constants[node.input[0]].dims)
         return Seeded(model, readers(node.output[0]))
     ports = {"QuantizeLinear": 1, "QLinearConv": 6, "QLinearMatMul": 6}
-    grids = [node.input[ports[node.op_type] :][:2] for node in nodes if node.op_type in ports]
+    rounding = [node for node in nodes if node.op_type in ports and node.input[0] not in constants]
+    grids = [node.input[ports[node.op_type] :][:2] for node in rounding]
     grids = [
         each for each in grids if numpy_helper.to_array(constants[each[0]]).max() != 1
     ]  # Of zeros alone.
@@ -228,7 +229,7 @@ def main() -> int:
         model, source = onnx.load(options.model), Path(folder, "float.onnx")
         is_old = any(not each.domain and each.version < _AXES_SINCE for each in model.opset_import)
         onnx.save(onnx.version_converter.convert_version(model, _AXES_SINCE) if is_old else model, source)
-        for name, reference, quantize in quantized(source, inputs[:-1] or inputs, options.transformer):
+        for name, reference, quantize in quantized(source, inputs, options.transformer):
             if options.only in name:
                 missed = list(filter(None, misses(reference, quantize(), inputs[-1], options.trials)))
                 print(

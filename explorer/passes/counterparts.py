@@ -17,11 +17,13 @@ from explorer.ops.apply import known_op
 from explorer.ops.creation import MEASURING
 from explorer.ops.meaning import family, is_source
 from explorer.ops.op import Conflict, Undecided
-from explorer.passes.library.precision import holds_quantization, is_quantization
+from explorer.passes.library.precision import MOVING, holds_quantization, is_quantization
 from explorer.plugins.dialect import dialect_named
 from explorer.runtime.branches import watchable_nodes
+from explorer.support.grouping import grouped
 from explorer.support.walking import reachable
 
+SELECTING = MOVING | {"max_pool", "relu"}  # What they give lies on the grid of what they are given.
 _LIMITING = ("relu", "clip")
 
 
@@ -44,7 +46,7 @@ class Signal:
 
 
 class Counterparts:
-    """For the main blocks of two graphs of one lineage. What is made of constants alone is left out."""
+    """For two graphs of one lineage. What is made of constants alone is left out."""
 
     def __init__(self, before: Graph, after: Graph, known: Mapping[ValueId, ValueId] = EMPTY) -> None:
         """`known` are partners that the ids do not tell, by the value of `after`."""
@@ -52,7 +54,9 @@ class Counterparts:
         self.varying, self.varying_before = varying_values(after), varying_values(before)
         self._is_quantized = holds_quantization(after)
         self._grids: dict[ValueId, Quantization | None] = {}
-        self._by_name = before.by_name(self.varying_before) if self._is_quantized else {}
+        blocks = grouped((before.values[key].block, key) for key in self.varying_before)
+        # By block, since the branches of an If often use the same names.
+        self._by_name = {block: before.by_name(keys) for block, keys in blocks.items() if self._is_quantized}
         if not self._names_agree():
             self._by_name = {}
         self.signal_of: dict[ValueId, Signal] = {}
@@ -83,22 +87,39 @@ class Counterparts:
             return False
         return dialect_named(self.before.header.dialect).quantization(self.before, partner) is None
 
-    def layer(
-        self, signal: Signal, is_border: "Mapping[ValueId, object]"
-    ) -> tuple[list[Node], list[ValueId]]:
-        """The nodes that compute a signal, last first, and the values among `is_border` that they read."""
-        return nodes_between(self.after, signal.source, is_border, self.varying)
+    def layer(self, signal: Signal, borders: Mapping[ValueId, object]) -> tuple[list[Node], list[ValueId]]:
+        """The nodes that compute a signal, last first, and the values among `borders` that they read."""
+        return nodes_between(self.after, signal.source, borders, self.varying)
+
+    def repeats_grid(self, signal: Signal) -> bool:
+        """Whether its quantiser only repeats the one before, and so loses nothing in a real run."""
+        node = self.after.producer(signal.source)
+        if not (signal.links and node and family(node) in SELECTING):
+            return False
+        data = [key for key in node.inputs if key is not None and self.varying.get(key)]
+        grids = [self.grid(key) for key in (*data, *signal.ends)]
+        return bool(data) and grids[0] is not None and all(each == grids[0] for each in grids)
+
+    def has_new_weights(self, nodes: Iterable[Node]) -> bool:
+        """Whether they read constants that the reference does not have."""
+        before, after = self.before, self.after
+        fixed = (key for node in nodes for key in after.reads(node) if key not in self.varying)
+        tensors = {key: after.values[key].tensor for key in after.upstream(fixed, lambda *_: True)}
+        return any(
+            key not in before.values or before.values[key].tensor is not tensor
+            for key, tensor in tensors.items()
+            if tensor is not None and tensor.dtype not in (np.int64, np.bool_)  # Those are shapes and axes.
+        )
 
     def _names_agree(self) -> bool:
         """Quantisers keep names, where exporters that number their tensors pass them on to others."""
-        named = ((key, self._by_name.get(self.after.values[key].name)) for key in self.varying)
+        named = ((key, self._named(key)) for key in self.varying)
         agree = [key == other for key, other in named if other is not None and key in self.varying_before]
         return 2 * sum(agree) >= len(agree)
 
     def _named(self, key: ValueId) -> ValueId | None:
         value = self.after.values[key]
-        found = (self._by_name.get(name) for name in (value.name, *value.aliases))
-        return next((each for each in found if each is not None), None)
+        return _first(map(self._by_name.get(value.block, EMPTY).get, (value.name, *value.aliases)))
 
     def _signals(self) -> Iterator[Signal]:
         graph, found = self.after, []
@@ -131,7 +152,8 @@ class Counterparts:
         for signal in self.signals if self._by_name else ():
             signal.partner = _first(map(self._named, signal.values))
             if signal.partner is None and self.grid(signal.source) is not None:  # As in "relu_quantized".
-                signal.partner = self._by_name.get(self.after.values[signal.source].name.rpartition("_")[0])
+                value = self.after.values[signal.source]
+                signal.partner = self._by_name.get(value.block, EMPTY).get(value.name.rpartition("_")[0])
         claimed = {signal.partner for signal in self.signals}
         for signal in (each for each in self.signals if each.partner is None):
             same = (key for key in signal.values if key in self.varying_before and key not in claimed)

@@ -26,6 +26,7 @@ class Rewriter(Editor):
     ) -> None:
         super().__init__(start, tick)
         self.evaluator = evaluator
+        self.first = start  # The graph that the session began with.
         self._within: Collection[NodeId] | None = None
         self._heeds_limits = False
         # Merges that wait for the end of the pass.

@@ -77,7 +77,11 @@ def _without_solved_problems(before: Graph, after: Graph) -> Graph:
 
 
 def run_pass(
-    applied: Pass, graph: Graph, evaluator: Evaluator | None = None, tick: Callable[[int], None] | None = None
+    applied: Pass,
+    graph: Graph,
+    evaluator: Evaluator | None = None,
+    tick: Callable[[int], None] | None = None,
+    first: Graph | None = None,
 ) -> Outcome:
     """Raises PassError if the pass fails. Graphs are immutable, so nothing is changed then."""
     rewriter: Rewriter | None = None
@@ -88,6 +92,7 @@ def run_pass(
                 return Outcome(applied, graph, graph, (), skipped=reason, printed=printed)
             start = infer(graph) if applied.needs_shapes else graph
             rewriter = Rewriter(start, evaluator, tick)
+            rewriter.first = first or start
             whole = rewriter.run(applied)
             if whole is not None and applied.at is not None:
                 raise ExplorerError("it works on the whole graph, so it cannot be applied at chosen nodes")

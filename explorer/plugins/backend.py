@@ -48,6 +48,7 @@ class Backend:
     keeps_casts: bool = False  # It carries out a cast to a narrow float and back, where others drop the pair.
     profiler: Profiler | None = None
     runs_unread_nodes: bool = False
+    always_fuses: bool = True  # Even without `optimize`, so that watching a tensor can change its kernels.
     reads_own_dumps: bool = False  # Between its passes, a compiler may use ops that it cannot read back.
     exact_integers: float = math.inf  # The largest that verification may feed it.
     # What stops its telemetry. Every worker gets these, since any script may import the runtime.

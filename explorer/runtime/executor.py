@@ -86,12 +86,13 @@ class Executor(Closing):
         dtypes = {
             value.tensor.dtype if value.tensor else graph.type(value.id).dtype for value in graph.values
         }
-        if self._settings.optimize or any(map(is_narrow_float, dtypes)):
+        if self._settings.optimize or (not self._settings.simulates and any(map(is_narrow_float, dtypes))):
             return True
         is_quantized = any(
             meaning(kind).category == "quantize" for kind in {each.kind for each in graph.nodes}
         )
-        return is_quantized or self._settings.for_script()["precision"] != "f32"
+        is_reduced = is_quantized or self._settings.for_script()["precision"] != "f32"
+        return is_reduced and self._settings.backend(graph).always_fuses
 
     def _compute(
         self, path: Path, known: Feed, wanted: Iterable[ValueId], is_whole: bool = False

@@ -20,6 +20,7 @@ from explorer.passes.config.entries import read_config
 from explorer.passes.config.transformations import transformations_config
 from explorer.passes.failure import PassFailedError
 from explorer.passes.journal import Rewrite
+from explorer.passes.library.restoring import restore_float
 from explorer.passes.pipeline import Plan
 from explorer.passes.running import run_pass
 from explorer.runtime.evaluator import WorkerEvaluator
@@ -27,6 +28,7 @@ from explorer.runtime.inputs import GivenInputs
 from explorer.runtime.runner import Runner
 from explorer.session.matching import align
 from explorer.session.measurements.errors import Errors
+from explorer.session.measurements.gain import keep_errors, measure_gain
 from explorer.session.measurements.ranges import Ranges, measure_ranges
 from explorer.session.measurements.step_errors import measure_errors
 from explorer.session.step import Step
@@ -189,7 +191,11 @@ class History:
         """Run any pass here. After an undo it starts a branch; the pipeline is not consumed."""
         with self.changing():
             applied = registry.find(wanted, self.graph.header.dialect).with_options(**options)
-            return self.record(self._run(applied, self.current))
+            step = self._run(applied, self.current)
+            if applied.function is restore_float.function:
+                with cancellable(self.cancelled):
+                    measure_gain(step, self.runner.settings)
+            return self.record(step)
 
     def run(self) -> None:
         with self.changing():
@@ -291,7 +297,7 @@ class History:
             old, new = (self.steps[self.checked_index(index)] for index in (before, after))
             settings = self.runner.settings, replace(self.runner.settings, **after_settings)
             found = measure_errors(old.graph, new.graph, inputs, seed, settings)
-            new.keep("errors", found)
+            keep_errors(new, found)
             return found
 
     def errors_against(
@@ -500,7 +506,9 @@ class History:
         started = time.perf_counter()
         evaluator = WorkerEvaluator(self.runner.settings)
         with cancellable(self.cancelled):
-            outcome = run_pass(applied, parent.graph, evaluator, partial(self.progress, applied.name))
+            outcome = run_pass(
+                applied, parent.graph, evaluator, partial(self.progress, applied.name), self.line[0].graph
+            )
         if self.current is not current:
             raise PassError(f"pass '{applied.name}' moved its own session, so its edits were dropped")
         seconds = time.perf_counter() - started

@@ -10,6 +10,7 @@ import onnx
 from onnx import numpy_helper, parser
 
 from benchmarks.seeded_faults import by_onnxruntime
+from tests.dialects.openvino.models import ov
 
 _MODELS = {
     "conv": (
@@ -86,3 +87,21 @@ def faulty_conv(way="QDQ"):
     healthy = quantized_model("conv", way)
     (scale,) = (each.name for each in healthy.graph.initializer if each.name in ("c2_scale", "r2_scale"))
     return spoilt(healthy, scale, lambda data: data / 50)
+
+
+def openvino_tower(is_quantized):
+    """As NNCF leaves it. A Multiply that the float model lacks smooths the second layer's input."""
+    op, random = ov.opset13, np.random.default_rng(0)
+    x = flow = op.parameter([-1, 16], np.float32, name="x")
+    for index in range(3):
+        weight = (random.standard_normal((16, 16)) * np.geomspace(0.02, 0.5, 16)[:, None]).astype(np.float32)
+        factor = np.float32(2 if index == 1 else 1)
+        if is_quantized:
+            flow = op.multiply(flow, factor, name="smooth") if index == 1 else flow
+            limits = [op.constant(np.float32(each) * factor) for each in (-4, 4, -4, 4)]
+            flow = op.fake_quantize(flow, *limits, 256, name=f"quantize{index}")
+            scale = np.abs(weight).max(1, keepdims=True) / 127
+            codes = op.convert(op.constant(np.rint(weight / scale).astype(np.int8)), np.float32)
+            weight = op.multiply(codes, op.constant(scale / factor))
+        flow = op.tanh(op.matmul(flow, weight, False, True, name=f"layer{index}"), name=f"tanh{index}")
+    return ov.Model([flow], [x])

@@ -12,8 +12,16 @@ from onnx import numpy_helper, parser
 import explorer
 from benchmarks.seeded_faults import by_onnxruntime, misses
 from explorer.cli import main
-from tests.dialects.openvino.models import CORE, ov
-from tests.helpers.quantized import faulty_conv, float_model, quantized_model, samples, spoilt, with_weights
+from tests.dialects.openvino.models import CORE
+from tests.helpers.quantized import (
+    faulty_conv,
+    float_model,
+    openvino_tower,
+    quantized_model,
+    samples,
+    spoilt,
+    with_weights,
+)
 
 WAYS = [("conv", way) for way in ("QDQ", "QOperator", "dynamic")]
 WAYS += [("attention", way) for way in ("QDQ", "QOperator", "dynamic", "MatMulNBits")]
@@ -113,24 +121,6 @@ def test_what_a_relu_would_discard_may_be_clipped_before_it():
     assert worst.local < 0.01 and worst.clipped == 0
 
 
-def openvino_tower(is_quantized):
-    """As NNCF leaves it. A Multiply that the float model lacks smooths the second layer's input."""
-    op, random = ov.opset13, np.random.default_rng(0)
-    x = flow = op.parameter([-1, 16], np.float32, name="x")
-    for index in range(3):
-        weight = (random.standard_normal((16, 16)) * np.geomspace(0.02, 0.5, 16)[:, None]).astype(np.float32)
-        factor = np.float32(2 if index == 1 else 1)
-        if is_quantized:
-            flow = op.multiply(flow, factor, name="smooth") if index == 1 else flow
-            limits = [op.constant(np.float32(each) * factor) for each in (-4, 4, -4, 4)]
-            flow = op.fake_quantize(flow, *limits, 256, name=f"quantize{index}")
-            scale = np.abs(weight).max(1, keepdims=True) / 127
-            codes = op.convert(op.constant(np.rint(weight / scale).astype(np.int8)), np.float32)
-            weight = op.multiply(codes, op.constant(scale / factor))
-        flow = op.tanh(op.matmul(flow, weight, False, True, name=f"layer{index}"), name=f"tanh{index}")
-    return ov.Model([flow], [x])
-
-
 def test_openvino_fake_quantize_and_compressed_weights():
     reference, healthy = openvino_tower(False), openvino_tower(True)
     x = np.random.default_rng(1).standard_normal((32, 16), np.float32)
@@ -226,3 +216,12 @@ def test_the_command_prints_the_ranking_or_json(tmp_path, capsys):
     worst = explorer.compare(*paths[:2]).errors(paths[2]).ranked[0]
     assert found["ranked"][0]["local"] == pytest.approx(worst.local) and found["jumps"] == ["r2"]
     assert found["steps"][0]["counts"]["added"] > 0
+
+
+def test_the_first_overflow_in_simulated_half_precision_is_ranked_first():
+    model = with_weights(
+        "g (float[2] x) => (float[1] y) { n = Neg(x)  p = Mul(n, n)  y = ReduceMean(p) }", {}
+    )
+    errors = explorer.explore(model).errors({"x": [1, 300]}, precision="f16")
+    assert (errors.ranked[0].tensor, errors.ranked[0].local) == ("p", np.inf)
+    assert [jump.tensor for jump in errors.jumps] == ["p"] and "f16 simulated" in repr(errors)

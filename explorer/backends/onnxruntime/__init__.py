@@ -60,6 +60,7 @@ BACKEND = Backend(
     script=Path(__file__).with_name("script.py"),
     may_refuse_saved=_may_differ_as_saved,
     runs_unread_nodes=True,
+    always_fuses=False,
     reads_own_dumps=True,
     environment={"ORT_DISABLE_TELEMETRY": "1"},
 )

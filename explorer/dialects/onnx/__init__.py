@@ -87,10 +87,11 @@ class Onnx(Dialect):
 
     def passes(self) -> DialectPasses:
         from explorer.passes.half.conversion import convert_precision
+        from explorer.passes.library.restoring import restore_float
         from explorer.passes.library.standard import STANDARD
         from explorer.passes.stateful import make_stateful, make_stateless
 
-        return DialectPasses(STANDARD, (make_stateful, make_stateless, convert_precision))
+        return DialectPasses(STANDARD, (make_stateful, make_stateless, restore_float, convert_precision))
 
     def warm_up(self) -> None:
         from . import ops, reader  # noqa: F401

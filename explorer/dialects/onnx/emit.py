@@ -70,6 +70,9 @@ class OnnxEmitter(Emitter):
             case "padded_convolution":
                 attrs = {name: each for name, each in parameters["like"].attrs.items() if name != "auto_pad"}
                 return op("Conv", **attrs | {"pads": parameters["pads_begin"] + parameters["pads_end"]})
+            case "quantize" | "dequantize" if opset >= 10:
+                axis = parameters["axis"]
+                return op(f"{family.title()}Linear", **({} if axis is None else {"axis": axis}))
             case "layer_norm" if opset >= 17:
                 return op("LayerNormalization", axis=parameters["axis"], epsilon=parameters["epsilon"])
             case "gelu" if opset >= 20:

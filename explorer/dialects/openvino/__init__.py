@@ -77,6 +77,7 @@ class OpenVino(Dialect):
 
     def passes(self) -> DialectPasses:
         from explorer.passes.half.conversion import convert_precision
+        from explorer.passes.library.restoring import restore_float
         from explorer.passes.library.standard import STANDARD
         from explorer.passes.stateful import make_stateful, make_stateless
 
@@ -85,7 +86,9 @@ class OpenVino(Dialect):
         # OpenVINO has no functions, no Dropout and no Gemm.
         idle = ("inline_functions", "eliminate_dropout", "fuse_matmul_add")
         default = [each for each in STANDARD if each.name not in idle]
-        return DialectPasses(default, (make_stateful, make_stateless, low_latency, convert_precision))
+        return DialectPasses(
+            default, (make_stateful, make_stateless, restore_float, low_latency, convert_precision)
+        )
 
     def variables(self) -> VariableAccess:
         from . import variables

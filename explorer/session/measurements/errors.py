@@ -5,7 +5,7 @@ This is the result alone. `step_errors.py` fills it by running two steps.
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
@@ -25,6 +25,7 @@ _JUMP = 4.0  # Times the own error of the usual layer.
 _MANY = 4  # Among fewer layers that add an error, none is usual.
 _GRAVE = 0.25  # An own error that stands out whatever the others are.
 _LISTED = 10
+_BINS = 64
 
 Cause = Literal["weights", "activations"]
 
@@ -99,6 +100,7 @@ class Errors:
     notes: Sequence[str] = ()  # What must be known to read the figures rightly.
     runtime: str | None = None  # That ran the model.
     runs: PairedRuns | None = None  # For running the same two steps again.
+    _histograms: dict[int, dict[ValueId, Histograms | None]] = field(default_factory=dict, init=False)
 
     @cached_property
     def ranked(self) -> list[LayerError]:
@@ -135,7 +137,7 @@ class Errors:
             for depth, layer in sorted(worst.items())
         ]
 
-    def histograms(self, tensor: str, bins: int = 64) -> Histograms:
+    def histograms(self, tensor: str, bins: int = _BINS) -> Histograms:
         """Of one tensor and its reference, for which the inputs are run again."""
         if whole_number(bins, "bins") < 1:
             raise ArgumentError(f"bins is at least 1, not {bins}")
@@ -143,11 +145,20 @@ class Errors:
         key = next((each for each in self.values if self.graph.values[each].name == tensor), key)
         if self.runs is None:
             raise ExplorerError("histograms need two steps, and these errors are against a reference")
-        if (found := measure_histograms(self.runs, [key], bins).get(key)) is None:
-            raise ExplorerError(
-                f"{self.graph.header.title}: '{tensor}' has no counterpart to compare it with"
-            )
+        if (found := self.histograms_of([key], bins=bins).get(key)) is None:
+            title = self.graph.header.title
+            raise ExplorerError(f"{title}: '{tensor}' has no counterpart to compare it with")
         return found
+
+    def histograms_of(
+        self, keys: Sequence[ValueId], also: Sequence[ValueId] = (), bins: int = _BINS
+    ) -> dict[ValueId, Histograms]:
+        """Of those that have any. If that takes a run, it measures `also` for later."""
+        known = self._histograms.setdefault(bins, {})
+        if self.runs is not None and not all(key in known for key in keys):
+            wanted = {key for key in (*keys, *also) if key not in known}
+            known |= dict.fromkeys(wanted) | measure_histograms(self.runs, wanted, bins)
+        return {key: found for key in keys if (found := known.get(key)) is not None}
 
     @property
     def nodes(self) -> dict[NodeId, float]:
@@ -166,12 +177,13 @@ class Errors:
         worst = sorted(keys, key=self.values.__getitem__, reverse=True)
         return {self.graph.values[key].name: self.values[key] for key in worst}
 
+    @property
+    def remarks(self) -> list[str]:
+        """The notes, for a page that shows nothing else in words."""
+        return [*[f"it ran on {self.runtime}"] * bool(self._simulation), *self.notes]
+
     def overlay(self) -> Overlay:
-        """An infinite error is coloured as the largest."""
-        errors = self.nodes
-        ceiling = max([1.0, *filter(math.isfinite, errors.values())])
-        amounts = {key: min(error, ceiling) for key, error in errors.items()}
-        return Overlay("Relative error", amounts, combine="max")
+        return _overlay("Relative error", self.nodes)
 
     def table(self) -> tuple[str, list[TableRow]]:
         caption = f"Relative error, over {len(self.values):,} tensors{self._simulation}. "
@@ -228,6 +240,31 @@ class Errors:
             found[node.id] = before = max((worst.get(key, 0.0) for key in graph.reads(node)), default=0.0)
             worst |= {key: max(before, self.values.get(key, 0.0)) for key in node.results}
         return found
+
+
+class OwnErrorOverlay(NamedTuple):
+    """The same errors, coloured by what each layer adds. After a fault, all totals are large."""
+
+    errors: Errors
+
+    @property
+    def graph(self) -> Graph:
+        return self.errors.graph
+
+    def overlay(self) -> Overlay:
+        worst_last = reversed(self.errors.ranked)
+        return _overlay(
+            "Own error", {layer.node.id: layer.local * (layer.local > ROUNDING) for layer in worst_last}
+        )
+
+    def table(self) -> tuple[str, list[TableRow]]:
+        return self.errors.table()
+
+
+def _overlay(title: str, errors: Mapping[NodeId, float]) -> Overlay:
+    """An infinite error is coloured as the largest."""
+    ceiling = max([1.0, *filter(math.isfinite, errors.values())])
+    return Overlay(title, {key: min(error, ceiling) for key, error in errors.items()}, combine="max")
 
 
 def _plain(number: float) -> float | str:

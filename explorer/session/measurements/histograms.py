@@ -24,14 +24,15 @@ class Histograms(NamedTuple):
 
 
 def measure_histograms(runs: PairedRuns, keys: Collection[ValueId], bins: int) -> dict[ValueId, Histograms]:
-    """Of those that have a reference. It runs the inputs twice: to find the edges, and to count."""
+    """Of those that have a reference. Several inputs are run twice: to find the edges, and to count."""
     spans: dict[ValueId, tuple[float, float]] = {}
-    for key, arrays, _ in _numbers(runs, keys):
+    only = list(_numbers(runs, keys)) if runs.count == 1 else None
+    for key, arrays, _ in _numbers(runs, keys) if only is None else only:
         low, high = spans.get(key, (math.inf, -math.inf))
         lows, highs = (each.min(initial=low) for each in arrays), (each.max(initial=high) for each in arrays)
         spans[key] = float(min(lows)), float(max(highs))
     found: dict[ValueId, Histograms] = {}
-    for key, arrays, grid in _numbers(runs, keys) if spans else ():
+    for key, arrays, grid in _numbers(runs, keys) if only is None else only:
         if key not in found:
             limits = grid and grid.range
             held = (float(limits[0].min()), float(limits[1].max())) if limits else None

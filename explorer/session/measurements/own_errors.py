@@ -5,8 +5,9 @@ is cut at those tensors, and all layers run at once, each on the reference's. An
 them rounded, which is the doing of the layer before. So it is held to what the reference makes of those.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Literal, NamedTuple
 
 import ml_dtypes
@@ -17,16 +18,13 @@ from explorer.ir.graph import Graph
 from explorer.ir.quantization import Quantization
 from explorer.ir.records import Node, ValueId
 from explorer.ops.meaning import Trait, family, is_source, meaning
-from explorer.passes.counterparts import Signal, nodes_between
-from explorer.passes.library.precision import MOVING
+from explorer.passes.counterparts import SELECTING, Signal, nodes_between
 from explorer.runtime.distance import MASK, ROUNDING, Distance, are_comparable
 from explorer.runtime.program import Settings
 from explorer.session.measurements.errors import Cause
 from explorer.session.measurements.paired_runs import Turn
 from explorer.session.measurements.pieces import Pieces
 from explorer.support.closing import Closing
-
-_SELECTING = MOVING | {"max_pool", "relu"}  # What they give lies on the grid of what they are given.
 
 
 @dataclass
@@ -85,7 +83,8 @@ class OwnErrors(Closing):
         self._partners = {signal.partner: signal for signal in measured if signal.partner is not None}
         self._layers = [layer for signal in measured if (layer := self._layer(signal))]
 
-    def add(self, turn: Turn) -> None:
+    def run(self, turn: Turn) -> Callable[[], None]:
+        """Run the layers. Returns the job that adds up their errors, which needs no runtime."""
         pairs, known = self.counterparts, turn.old.values
         given = {port: self._given(port, known[port.partner]) for port in self._ports.values()}
         sources = [each.signal.source for each in self._layers if not each.is_given]
@@ -97,9 +96,7 @@ class OwnErrors(Closing):
             wanted = (each.signal.partner for each in self._layers if each.rounding != "none")
             roots = _roots(pairs.before, known)
             remade = self._reference.run(seen, roots, [key for key in wanted if key is not None])
-        with np.errstate(all="ignore"):
-            for layer in self._layers:
-                self._tally(layer, turn, results, remade)
+        return partial(self._add, turn, results, remade)
 
     def close(self) -> None:
         self._reference.close()
@@ -145,13 +142,13 @@ class OwnErrors(Closing):
         nodes, inputs = pairs.layer(signal, self._borders) if signal.partner is not None else ([], [])
         nodes = [] if is_given else nodes
         rounding = self._round_reference(signal, nodes, inputs)
-        ends = [signal.source] if self._keeps_grid(signal, nodes, inputs) else signal.ends
+        ends = [signal.source] if inputs and pairs.repeats_grid(signal) else signal.ends
         principal = next((node for node in nodes if meaning(node.kind).category == "layer"), None)
         principal = principal or (nodes or signal.links)[0]
         members = [*reversed(nodes), *signal.links]
         name = None if signal.partner is None else pairs.before.values[signal.partner].name
         value = next((key for key in signal.values if graph.values[key].name == name), signal.source)
-        has_weights = self._has_new_weights(nodes)
+        has_weights = pairs.has_new_weights(nodes)
         for end in ends:
             is_rounded = end != signal.source or pairs.grid(end) is not None or rounding == "dynamic"
             self._tallies.setdefault(end, Tally(principal, members, value, end, has_weights, is_rounded))
@@ -181,25 +178,6 @@ class OwnErrors(Closing):
             self._reference.feed(key, port, readers)
         return rounding
 
-    def _keeps_grid(self, signal: Signal, nodes: list[Node], inputs: list[ValueId]) -> bool:
-        """Whether its quantiser only repeats the one before, and so loses nothing in a real run."""
-        pairs = self.counterparts
-        if not (signal.links and inputs and all(family(node) in _SELECTING for node in nodes[:1])):
-            return False
-        data = [key for key in nodes[0].inputs if key is not None and pairs.varying.get(key)]
-        grids = [pairs.grid(key) for key in (*data, *signal.ends)]
-        return bool(data) and grids[0] is not None and all(each == grids[0] for each in grids)
-
-    def _has_new_weights(self, nodes: list[Node]) -> bool:
-        before, after, varying = self.counterparts.before, self.counterparts.after, self.counterparts.varying
-        fixed = (key for node in nodes for key in after.reads(node) if key not in varying)
-        tensors = {key: after.values[key].tensor for key in after.upstream(fixed, lambda *_: True)}
-        return any(
-            key not in before.values or before.values[key].tensor is not tensor
-            for key, tensor in tensors.items()
-            if tensor is not None and tensor.dtype not in (np.int64, np.bool_)  # Those are shapes and axes.
-        )
-
     # Running
 
     def _given(self, port: _Port, right: Array) -> Array:
@@ -215,6 +193,11 @@ class OwnErrors(Closing):
         if isinstance(port.form, int):
             return self.counterparts.real(port.form, given[port]).astype(right.dtype, copy=False)
         return right if port.form is None else _rounded_dynamically(right)
+
+    def _add(self, turn: Turn, results: Mapping[ValueId, Array], remade: Mapping[ValueId, Array]) -> None:
+        with np.errstate(all="ignore"):
+            for layer in self._layers:
+                self._tally(layer, turn, results, remade)
 
     def _tally(
         self, layer: _Layer, turn: Turn, results: Mapping[ValueId, Array], remade: Mapping[ValueId, Array]
@@ -254,7 +237,7 @@ class OwnErrors(Closing):
         pairs, node = self.counterparts, self.counterparts.after.producer(signal.source)
         found = Distance().add(expected, signal.bounded(pairs.real(signal.source, source))).difference
         grid = pairs.grid(signal.source) if pairs.holds_codes(signal.source, source) else None
-        if grid is not None and node is not None and family(node) not in _SELECTING:
+        if grid is not None and node is not None and family(node) not in SELECTING:
             # An integer op rounds within. The two errors are independent, so their squares add up.
             found -= Distance().add(expected, grid.real(grid.codes(expected, source.dtype))).difference
         return found

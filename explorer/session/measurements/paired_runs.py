@@ -18,7 +18,7 @@ from explorer.support.arguments import whole_number
 
 
 class Turn(NamedTuple):
-    """One inference of both. Its arrays are dropped when the next is asked for."""
+    """One inference of both."""
 
     old: Execution
     new: Execution
@@ -53,7 +53,7 @@ class PairedRuns:
             inferences = self._generated or each_inference(self.before, self.inputs)
             paths: tuple[Path, Path] | None = None
             for runs in side_by_side(Side(old, wanted[0]), Side(new, wanted[1]), inferences):
-                was, now = (run.turns[-1] for run in runs)
+                was, now = (run.turns[-1]._replace(values=dict(run.turns[-1].values)) for run in runs)
                 outputs = [(a, b) for _, a, b in paired_outputs(*runs) if b is not None]
                 if paths != (was.path, now.path):
                     paths = was.path, now.path

@@ -9,7 +9,7 @@ from explorer.ir.dims import UNKNOWN_DIM
 from explorer.ir.draft import Draft
 from explorer.ir.dtypes import Array
 from explorer.ir.graph import Graph
-from explorer.ir.records import NodeId, Value, ValueId
+from explorer.ir.records import MAIN, NodeId, Value, ValueId
 from explorer.ir.types import Shape, Type
 from explorer.runtime.inputs import type_of, unsized_type_of
 from explorer.runtime.program import Program, Settings
@@ -44,6 +44,10 @@ class Pieces(Closing):
         types = {key: self._type(key, array) for key, array in feed.items()}
         if self._program is None or types != self._types:
             self.close()
+            for key in self._ports.values():
+                self._draft.put_value(key, self._draft.values[key]._replace(declared=types[key]))
+            inputs = *self._graph.main.inputs, *self._ports.values()
+            self._draft.put_block(MAIN, self._graph.main._replace(inputs=inputs))
             self._types, self._program = types, Program(self._draft.freeze(), types, outputs, self._settings)
         return self._program.run(feed)
 

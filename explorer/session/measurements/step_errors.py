@@ -1,6 +1,8 @@
 """Measuring the errors of one step against another."""
 
 from collections import defaultdict
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 
 from explorer.ir.graph import Graph
@@ -45,12 +47,20 @@ class _Measuring:
         self._ranks = True
 
     def watch_all(self) -> None:
+        """Each turn is added up on another thread, while the runtime is busy with what comes next."""
         try:
-            with closing(self._runs.turns()) as turns:
+            with closing(self._runs.turns()) as turns, ThreadPoolExecutor(1) as adder:
+                jobs: list[Future[None]] = []
                 for turn in turns:
-                    self._add_totals(turn)
-                    if self._ranks:
-                        self._add_own(turn)
+                    while jobs:
+                        jobs.pop().result()
+                    jobs.append(adder.submit(self._add_totals, turn))
+                    if self._ranks and (add := self._run_layers(turn)):
+                        jobs.append(adder.submit(add))
+                        del add
+                    del turn  # So that the arrays go as soon as the jobs are done.
+                for job in jobs:
+                    job.result()
         finally:
             if self._own is not None:
                 self._own.close()
@@ -104,17 +114,18 @@ class _Measuring:
             if inner not in self._same.setdefault(outer, []):
                 self._same[outer] = [*self._same[outer], inner]
 
-    def _add_own(self, turn: Turn) -> None:
+    def _run_layers(self, turn: Turn) -> Callable[[], None] | None:
         try:
             if self._own is None or self._own.counterparts is not turn.counterparts:
                 if self._own is not None:
                     self._own.close()
                 self._own = OwnErrors(turn, self._runs.settings, self._tallies)
-            self._own.add(turn)
+            return self._own.run(turn)
         except RunError as error:
             self._ranks = False
             self._tallies.clear()
             self.notes.append(f"no layer is ranked, since they cannot be run apart: {error}")
+            return None
 
 
 def _outputs_alone(runs: PairedRuns) -> dict[ValueId, Distance]:

@@ -11,6 +11,7 @@ from explorer.widget.panels import (  # noqa: F401
     history,
     inspector,
     model,
+    numbers,
     origins,
     pipeline,
     shapes,

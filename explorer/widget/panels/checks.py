@@ -26,7 +26,7 @@ def upload(viewer: Viewer, offset: int, data: bytes = b"") -> None:
 
 @request("command")
 def verify(viewer: Viewer, file: str | None) -> bool:
-    viewer.session.verify(_uploaded(viewer, file))
+    viewer.session.verify(uploaded(viewer, file))
     return True
 
 
@@ -36,11 +36,11 @@ def measure_errors(viewer: Viewer, file: str | None) -> bool:
     session = viewer.session
     if not session.index:
         raise ExplorerError("this is the first step: go to a later one, to measure its errors against it")
-    session.errors(_uploaded(viewer, file), 0, session.index)
+    session.errors(uploaded(viewer, file), 0, session.index)
     return True
 
 
-def _uploaded(viewer: Viewer, file: str | None) -> dict[str, Any] | None:
+def uploaded(viewer: Viewer, file: str | None) -> dict[str, Any] | None:
     if file is None:
         return None
     with TemporaryDirectory(prefix="explorer-") as folder:

@@ -158,7 +158,7 @@ def test_errors_verdicts_and_watched_tensors_are_kept(show):
     screen = show(session)
     expect(screen.root.locator(".passes .foot")).to_have_text("✗ Step 2 differs")
     expect(screen.root.get_by_label("Legend")).to_contain_text("Relative error")
-    expect(screen.panel("Changes").locator(".row").first).to_contain_text(jump.tensor)
+    expect(screen.panel("Numbers").get_by_role("option").first).to_contain_text(jump.tensor)
     screen.panel("State")
     screen.click_button(jump.tensor)
     expect(screen.panel("Node").locator(".capture .plane")).to_be_visible()

@@ -123,7 +123,7 @@ def test_errors_measured_in_a_cell_colour_their_own_step(notebook):
         expect(legend).to_contain_text("Relative error")
         screen.click("No overlay")
         expect(legend).to_be_hidden()
-    screen.click_button("errors")
+    screen.click_button("by total")
     expect(legend).to_be_visible()
     screen.press("p")
     expect(legend).to_be_hidden()

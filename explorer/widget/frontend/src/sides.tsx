@@ -5,12 +5,19 @@ import type { Parent } from "./controls";
 import { InSight, useAction, useApp, useEvent, useRemembered } from "./hooks";
 import { ChangesPanel } from "./panels/changes";
 import { NodePanel } from "./panels/inspector";
+import { NumbersPanel } from "./panels/numbers";
 import { PassesPanel } from "./panels/passes";
 import { ShapesPanel } from "./panels/shapes";
 import { StatePanel } from "./panels/state";
 
 /** The right-hand panels, in the order of their tabs. */
-const TABS = { Node: NodePanel, Changes: ChangesPanel, Shapes: ShapesPanel, State: StatePanel };
+const TABS = {
+  Node: NodePanel,
+  Changes: ChangesPanel,
+  Shapes: ShapesPanel,
+  State: StatePanel,
+  Numbers: NumbersPanel,
+};
 export type TabTitle = keyof typeof TABS;
 const TITLES = Object.keys(TABS) as TabTitle[];
 

@@ -9,6 +9,7 @@ import { count, duration, plural, prose } from "../words";
 import { Verdict } from "./checks";
 import { nextMatches } from "./configs";
 import { FilteredList, type ListState, Rows, signed, useListState, visit } from "./listing";
+import { ERROR_KINDS } from "./numbers";
 import { Printed } from "./output";
 import { Patterns } from "./patterns";
 
@@ -31,7 +32,8 @@ async function loadChanges(app: App, base: Base, wanted: string, { text, most }:
     tabs.push(["differences", "diff", () => app.ask("difference_list", { before, after, text, most })]);
   if (declined) tabs.push(["declined", `${count(declined)} declined`, () => app.ask("declined_list", page)]);
   for (const { kind } of history.steps[step].measurements ?? [])
-    tabs.push([kind, kind, () => app.ask("measurement_list", { ...page, kind })]);
+    if (!ERROR_KINDS.includes(kind))
+      tabs.push([kind, kind, () => app.ask("measurement_list", { ...page, kind })]);
   const [tab = "", label, list] = tabs.find(([key]) => key === wanted) ?? tabs[0] ?? [];
   const listing = await list?.();
   const total = before === after ? "no change" : tab === "differences" && listing?.summary;
@@ -48,7 +50,7 @@ function useNewMeasurements(): void {
     if (!app.root.dataset.painted) await app.settled();
     if (!latest || seen.has(key)) return;
     seen.add(key);
-    app.emit("panel", "Changes");
+    app.emit("panel", ERROR_KINDS.includes(latest.kind) ? "Numbers" : "Changes");
     app.emit("measurement", latest.kind);
   }
   useLayoutEffect(() => void show(), [key]);

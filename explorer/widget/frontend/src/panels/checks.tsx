@@ -71,7 +71,7 @@ function Findings() {
   );
 }
 
-async function upload(app: App, file: File): Promise<void> {
+export async function upload(app: App, file: File): Promise<void> {
   for (let offset = 0; offset === 0 || offset < file.size; offset += PART_BYTES) {
     const data = file.size ? await file.slice(offset, offset + PART_BYTES).arrayBuffer() : undefined;
     await app.ask("upload", { offset, data });
