@@ -146,7 +146,7 @@ class Node(Immutable):
 
     @property
     def version(self) -> int:
-        return self._record.kind.version
+        return self._record.kind.opset
 
     @property
     def dialect(self) -> str:

@@ -27,7 +27,11 @@ class OpKind(NamedTuple):
     dialect: str
     name: str
     domain: str = ""
-    version: int = 0  # The opset that the node is to be read in.
+    version: int = 0  # The opset that the node is to be read in. Below 0, a variant known to its dialect.
+
+    @property
+    def opset(self) -> int:
+        return max(self.version, 0)
 
 
 class Node(NamedTuple):

@@ -8,6 +8,8 @@ import sys
 
 import pytest
 
+from tests.dialects.pytorch.stored import FOLDER
+
 EVERYTHING = """
 import explorer
 from explorer import cli, examples
@@ -61,6 +63,16 @@ def test_nor_does_paddle(tmp_path):
     script = ON_FRAMEWORK.format(module="paddle", title="Paddle", name="a.pdmodel")
     # Importing Paddle starts a shell, which looks for a terminal. The worker has none.
     check_private(script + 'explorer.trace("a.pdmodel", "paddle")', tmp_path, "/dev/tty")
+
+
+@pytest.mark.framework("torch")
+def test_nor_does_torch(tmp_path):
+    script = f"""
+import explorer, shutil
+shutil.copy({str(FOLDER / "state.pt2")!r}, "a.pt2")
+assert explorer.explore("a.pt2").run().verify().verdict == "equal"
+"""
+    check_private(script, tmp_path)
 
 
 def check_private(script, tmp_path, no_file=os.devnull):

@@ -136,10 +136,18 @@ def unchanged(module: torch.nn.Module) -> Iterator[None]:
     held = [vars(each) for each in module.modules()]
     held += [each for own in list(held) for each in own.values() if isinstance(each, dict | list | set)]
     saved = [(each, list(each.items() if isinstance(each, dict) else each)) for each in held]
+    # It fakes parameters and buffers, but really writes to any other tensor.
+    members = (item[1] if isinstance(each, dict) else item for each, items in saved for item in items)
+    faked = set(map(id, (*module.parameters(), *module.buffers())))
+    plain: list[Any] = [each for each in members if type(each) is torch.Tensor and id(each) not in faked]
+    copies = [(each, each._version, each.detach().clone()) for each in plain if not each.is_inference()]
     try:
         with torch.random.fork_rng(devices=()):
             yield
     finally:
+        for tensor, version, copy in copies:
+            if tensor._version != version:
+                tensor.data.copy_(copy)
         for container, items in saved:
             now = list(container.items() if isinstance(container, dict) else container)
             if list(map(_identity, now)) != list(map(_identity, items)):

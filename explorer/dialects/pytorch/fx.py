@@ -234,6 +234,8 @@ def _examples(sizes: Sequence[Any]) -> list[Any]:
 
 def _target_name(node: torch.fx.Node) -> str:
     target = node.target
+    if node.op == "call_module" and (owner := node.graph.owning_module) is not None:
+        return f"{node.op}.{type(owner.get_submodule(target)).__name__}"
     if isinstance(target, str):
         return f"{node.op}.{target.replace('.', '/')}"
     if isinstance(target, torch._ops.HigherOrderOperator):

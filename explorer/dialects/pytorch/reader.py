@@ -12,10 +12,12 @@ from explorer.dialects.pytorch.aliasing import Cell, Pending, Step
 from explorer.dialects.pytorch.program import Argument, Call, Function, Layout, Name, Program
 from explorer.dialects.pytorch.records import (
     AUTOCAST,
+    DIALECT_NAME,
     HIGHER_ORDER,
     MEMORY_ORDER,
     SHARES_MEMORY,
     UPDATED,
+    WRAPPERS,
     Notes,
     Port,
     op_kind,
@@ -28,10 +30,8 @@ from explorer.ir.graph import Graph
 from explorer.ir.records import EMPTY, MAIN, Block, BlockId, Header, Node, OpKind, Problem, Value, ValueId
 from explorer.ir.tensor import Tensor
 from explorer.ir.types import UNKNOWN_TYPE, Type
+from explorer.plugins.dialect import dialect_named
 from explorer.support.errors import ModelError
-
-# torch has no ops for variables, so a buffer that is written to borrows these, as other formats do.
-_READ_VALUE, _ASSIGN = OpKind("openvino", "ReadValue", "", 6), OpKind("openvino", "Assign", "", 6)
 
 # The names of the arguments that torch leaves unnamed. Those marked * are operands, as are any further ones.
 _PARAMETERS = {
@@ -42,7 +42,7 @@ _PARAMETERS = {
     "wrap_with_set_grad_enabled": ("enabled", "body"),
     "wrap_with_autocast": ("device_type", "dtype", "enabled", "cache_enabled", "body"),
 }
-_RUN_ONCE = ("cond", "wrap_with_set_grad_enabled", "wrap_with_autocast")
+_RUN_ONCE = ("cond", *WRAPPERS)
 _NEVER_AUTOCAST = ("type_as", "copy", "to", "_to_copy", "view_as", "reshape_as", "expand_as")
 _FACTORIES = ("zeros", "ones", "full", "empty", "arange", "linspace", "eye", "rand", "randn", "scalar_tensor")
 _ADDRESS_MEMORY = ("as_strided", "as_strided_", "as_strided_copy", "as_strided_scatter")
@@ -135,14 +135,25 @@ class _BlockReader:
 
     def make_variable(self, variable: str, first: ValueId, last: ValueId) -> None:
         """The weight's value becomes the result of a ReadValue, and its data that node's initial value."""
-        values, nodes, attrs = self._tables.values, self._tables.nodes, {"variable_id": variable}
+        from explorer.dialects.pytorch.emit import PyTorchEmitter
+
+        values, nodes, emit = (
+            self._tables.values,
+            self._tables.nodes,
+            PyTorchEmitter(dialect_named(DIALECT_NAME)),
+        )
         weight, writer = values[first], values[last].producer
         initial = self._value(f"{weight.name}/initial", weight.declared, tensor=weight.tensor)
         notes = None if writer is None else nodes[writer].meta
         values[first] = weight._replace(producer=len(nodes), tensor=None)
-        nodes.append(Node(len(nodes), weight.name, _READ_VALUE, (initial,), (first,), attrs, meta=notes))
-        name = f"{weight.name}/Assign"
-        nodes.append(Node(len(nodes), name, _ASSIGN, (last,), (), attrs, MAIN, len(nodes), meta=notes))
+        dtype = weight.declared.dtype
+        is_spelt = dtype is not None and (dtype.kind in "iub" or (is_float(dtype) and dtype.itemsize > 1))
+        kind, attrs, _ = emit.variable_reader(
+            variable, Type(dtype if is_spelt else None, weight.declared.shape)
+        )
+        nodes.append(Node(len(nodes), weight.name, kind, (initial,), (first,), attrs, meta=notes))
+        (kind, attrs, _), name = emit.variable_writer(variable), f"{weight.name}/Assign"
+        nodes.append(Node(len(nodes), name, kind, (last,), (), attrs, MAIN, len(nodes), meta=notes))
 
     def read(self, name: str) -> ValueId:
         held = self._cell(name).current()

@@ -20,6 +20,7 @@ from explorer.ir.records import OpKind
 DIALECT_NAME = "pytorch"
 # Domains. That of ATen is "".
 HIGHER_ORDER, PYTHON, QUANTIZED = "higher_order", "python", "quantized_decomposed"
+WRAPPERS = "wrap_with_set_grad_enabled", "wrap_with_autocast"
 
 # What the reader adds, so that dataflow tells all: see `aliasing`.
 WRITE_BACK = OpKind(DIALECT_NAME, "write_back", "aliasing")
@@ -59,9 +60,9 @@ class Variant(IntEnum):
     """A kind's `version`. ATen has no opsets, but an argument can change what passes may assume of an op."""
 
     PLAIN = 0
-    ALTERED = 1  # It scales an operand, or is transposed.
-    DRAWING = 2  # It has dropout inside.
-    AUTOCAST = 3
+    ALTERED = -1  # It scales an operand, or is transposed.
+    DRAWING = -2  # It has dropout inside.
+    AUTOCAST = -3
 
 
 class Notes(NamedTuple):

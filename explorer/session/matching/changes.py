@@ -52,8 +52,8 @@ def _own_changes(diff: Diff, old: Node, new: Node) -> Iterator[Change]:
     if not same_op(old, new):
         yield Change("op", label, f"{old.op} → {new.op}")
         return  # Its ports and attributes are another op's.
-    if old.kind != new.kind:
-        ends = (f"{node.kind.domain} {node.kind.version or ''}".strip() for node in (old, new))
+    if old.kind != new.kind and min(old.kind.version, new.kind.version) >= 0:
+        ends = (f"{node.kind.domain} {node.kind.opset or ''}".strip() for node in (old, new))
         yield Change("version", label, " → ".join(ends))
     moved = [
         f"{side} {port}: {value_text(before, was)} → {value_text(after, now)}"

@@ -61,7 +61,7 @@ def node_details(graph: Graph, key: NodeId) -> NodeDetails | None:
         return Port(name, value, record.name, type_text(graph, value), peers, constant)
 
     return NodeDetails(
-        kind=node.kind,
+        kind=node.kind._replace(version=node.kind.opset),
         name=node.name,
         category=meaning(node.kind).category,
         attrs={name: attribute_text(attribute) for name, attribute in node.attrs.items()},

@@ -1,5 +1,8 @@
 """Shapes, results and passes, held against what torch itself computes."""
 
+import random
+from contextlib import nullcontext
+
 import numpy as np
 import pytest
 
@@ -56,8 +59,8 @@ def test_it_runs_as_eager_and_has_its_shapes_at_several_sizes(name, programs):
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_every_shared_pass_keeps_the_results(name, programs):
-    session = explorer.explore(FOLDER / f"{name}.pt2", STANDARD).run()
+def test_every_pass_keeps_the_results(name, programs):
+    session = explorer.explore(FOLDER / f"{name}.pt2", ["inline_wrappers", *STANDARD]).run()
     validate(session.graph.ir)
     assert_runs_as_eager(session.graph, name, programs)
     if not name.endswith("_core"):
@@ -80,3 +83,58 @@ def test_a_watched_tensor_is_as_it_was_when_it_was_made(name, programs):
     seen = explorer.Runner(graph).infer(feed(graph, inputs), watch=list(wanted))
     for key, array in wanted.items():
         assert_close(seen[key], array, key)
+
+
+VIEWS = (
+    lambda x: x[1:] if len(x) > 1 else x[:],
+    lambda x: x[..., ::2],
+    lambda x: x[-1] if x.dim() > 1 else x[None],
+    lambda x: x.transpose(0, -1),
+    lambda x: x.reshape(-1),
+    lambda x: x.flatten(max(x.dim() - 2, 0)),
+    lambda x: x.contiguous(),
+    lambda x: x.float(),
+    lambda x: x.double(),
+    lambda x: x.chunk(2, -1)[-1],
+    lambda x: x.detach(),
+    lambda x: x.clone(),
+    lambda x: x * 2,
+)
+WRITES = (
+    lambda x, y: x.add_(1),
+    lambda x, y: x.mul_(y.mean()),
+    lambda x, y: x.clamp_(min=y.min()),
+    lambda x, y: x.masked_fill_(x > y.mean(), 2),
+    lambda x, y: x.copy_(x.flip(0)),
+    lambda x, y: x.__setitem__(0, y.max()),
+)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_random_views_and_writes_run_as_eager(seed):
+    import torch
+
+    class Scrambling(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.register_buffer("held", torch.arange(24.0).reshape(2, 3, 4))
+
+        def forward(self, x):
+            chance, made = random.Random(seed), [x + 1, self.held]
+            for _ in range(14):
+                if chance.random() < 0.6:
+                    made.append(chance.choice(VIEWS)(chance.choice(made[-4:])))
+                    continue
+                with torch.no_grad() if chance.random() < 0.3 else nullcontext():
+                    target = chance.choice(made)
+                    chance.choice(WRITES)(
+                        target, target if not torch.is_grad_enabled() else chance.choice(made)
+                    )
+            return [each + 1 for each in made]
+
+    module, x = Scrambling(), torch.linspace(-2, 2, 24).reshape(4, 3, 2)
+    runner = explorer.explore(module, args=(x,)).run().runner
+    for _ in range(2):
+        results = runner.infer({"x": x.numpy()})
+        for got, wanted in zip(results.values(), module(x), strict=True):
+            assert_close(got, wanted.numpy())

@@ -114,6 +114,9 @@ def test_branches_loops_and_wrappers_have_bodies():
         "map_impl": ["body_graph"],
         "wrap_with_autocast": ["body"],
     }
+    inlined = explorer.explore(FOLDER / "flow.pt2").run().graph
+    narrow = inlined.outputs[-1].producer.inputs[0].producer
+    assert (narrow.op, narrow.version, narrow.outputs[0].dtype) == ("linear", 0, ml_dtypes.bfloat16)
 
 
 @pytest.mark.parametrize("name", ["state", "state_core"])

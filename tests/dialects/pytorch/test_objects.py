@@ -25,10 +25,11 @@ def module(torch):
         def __init__(self):
             super().__init__()
             self.linear, self.norm = torch.nn.Linear(3, 3), torch.nn.BatchNorm1d(3)
-            self.calls, self.log, self.fails = 0, [], False
+            self.calls, self.log, self.fails, self.plain = 0, [], False, torch.zeros(1)
 
         def forward(self, x, pair=(), *, scale=1.0):
             self.calls += 1
+            self.plain.add_(1)
             self.log.append("called")
             if self.fails and x.sum() > 0:
                 return x
@@ -69,8 +70,10 @@ def test_opening_a_module_does_not_change_it(module, torch, fails):
         ):
             explorer.explore(module, args=(x,))
     else:
-        explorer.explore(module, args=(x,)).run().runner.infer()
-    assert (module.calls, module.log, module.training) == (0, [], True)
+        runner = explorer.explore(module, args=(x,)).run().runner
+        runner.infer()
+        assert runner.state["plain"] == 1
+    assert (module.calls, module.log, module.training, module.plain.item()) == (0, [], True, 0)
     assert all(torch.equal(each, before[key]) for key, each in module.state_dict().items())
     assert torch.equal(random_state, torch.get_rng_state())
 
@@ -83,6 +86,23 @@ def test_a_graph_keeps_the_weights_that_it_was_opened_with(torch):
     again = {"model": module, "model_args": x}
     exec(session.run().to_python(), again)
     assert again["session"].graph.nodes[0].op == "linear"
+
+
+@pytest.mark.parametrize("dtype", ["bool", "bfloat16", "complex64", "uint8"])
+def test_a_buffer_of_any_type_is_a_variable(torch, dtype):
+    class Keeping(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.register_buffer("last", torch.zeros(2, dtype=getattr(torch, dtype)))
+
+        def forward(self, x):
+            before = self.last.clone()
+            self.last.copy_(x)
+            return before
+
+    runner, feed = explorer.Runner(explorer.load(Keeping(), args=torch.ones(2))), {"x": np.ones(2, "f4")}
+    first, second = (runner.infer(feed)["clone"] for _ in range(2))
+    assert (first.tolist(), second.tolist(), second.dtype.name) == ([0, 0], [1, 1], dtype)
 
 
 def test_a_module_without_data_opens_without_weights(torch):
