@@ -4,6 +4,7 @@ import gc
 import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from explorer.api.elements import Node, node_of
@@ -30,6 +31,7 @@ from explorer.support.errors import ArgumentError, ExplorerError
 
 if TYPE_CHECKING:
     from explorer.session.measurements.profiling.result import Profile
+    from explorer.session.unfused import Unfused
     from explorer.widget.widget import ExplorerWidget
 
 
@@ -234,6 +236,16 @@ class Session(Closing):
             if self.ir.checked_index(index) != self.index:
                 self.ir.goto(index)
         return found.with_nodes(node_of)
+
+    def unfused(self, before: int = 0, after: int | None = None) -> list["Unfused"]:
+        """The places in step `before` that stayed apart, though their likes were fused by step `after`."""
+        from explorer.session.unfused import find_unfused, fusions_between
+
+        indexes = before, self.index if after is None else after
+        old, new = (self.ir.steps[self.ir.checked_index(index)].graph for index in indexes)
+        return [
+            each.with_nodes(partial(node_of, old)) for each in find_unfused(old, fusions_between(old, new))
+        ]
 
     def read_profile(self, path: str | os.PathLike[str], inputs: GivenInputs = None) -> "Profile":
         """Put on the current step a profile that a runtime wrote elsewhere. `inputs` only give the sizes."""

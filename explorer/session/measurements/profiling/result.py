@@ -5,6 +5,7 @@ import os
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from typing import Any, NamedTuple, Self
 
 from explorer.ir.graph import Graph
@@ -16,6 +17,7 @@ from explorer.session.measurements import Overlay, TableRow
 from explorer.session.measurements.profiling.attribution import heaviest
 from explorer.session.measurements.profiling.comparison import Comparison
 from explorer.session.measurements.profiling.work import Work
+from explorer.session.unfused import Fusion, Unfused, find_unfused
 from explorer.support.arguments import user_path
 from explorer.support.errors import ExplorerError, UnknownNameError
 from explorer.support.grouping import grouped
@@ -68,6 +70,7 @@ class Profile:
     baseline: "Profile | None" = None
     comparison: Comparison | None = None
     later: Sequence["Profile"] = field(default=())  # The phases after this one.
+    _convert: Callable[[Graph, NodeId], Any] | None = None
 
     @property
     def seconds(self) -> float:
@@ -108,6 +111,15 @@ class Profile:
     def peak_kernel(self) -> Kernel | None:
         peak = self._work.peak
         return next((each for each in self.kernels if peak and each.order == peak[1]), None)
+
+    @cached_property
+    def unfused(self) -> list[Unfused]:
+        """The places that repeat what became one kernel elsewhere, but did not."""
+        own = (
+            Fusion(each.op, [node.id for node in each.nodes]) for each in self.kernels if not each.is_overhead
+        )
+        found, convert = find_unfused(self.graph, own), self._convert
+        return [each.with_nodes(partial(convert, self.graph)) for each in found] if convert else found
 
     def by_node(self) -> dict[NodeId, float]:
         """A kernel's time goes to its heaviest nodes: to a Conv, not to the ReLU that is fused with it."""
@@ -156,7 +168,7 @@ class Profile:
             self.baseline and self.baseline.with_nodes(convert),
             [each.with_nodes(convert) for each in self.later],
         )
-        return replace(self, kernels=kernels, baseline=baseline, later=later)
+        return replace(self, kernels=kernels, baseline=baseline, later=later, _convert=convert)
 
     def to_dict(self) -> dict[str, Any]:
         """As JSON can hold it."""
@@ -176,6 +188,7 @@ class Profile:
                 for each in self.kernels
             ],
             "scopes": {"/".join(scope): seconds for scope, seconds in self.by_scope().items()},
+            "unfused": [*map(repr, self.unfused)],
             "comparison": comparison,
             "baseline": self.baseline and self.baseline.to_dict(),
             "later": [each.to_dict() for each in self.later],
@@ -240,6 +253,7 @@ class Profile:
             for each in self.kernels[:_LISTED]
         ]
         yield from aligned(rows)
+        yield from map(repr, self.unfused[:3])
 
     def _where(self, kernel: Kernel) -> str:
         if not (main := self._heaviest(kernel)):
