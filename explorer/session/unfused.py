@@ -235,7 +235,9 @@ class _Pattern:
         for key in node.results:
             others = [each.op for each in graph.readers(key) if each.id not in inside and _reads_data(each)]
             others += ["an output of the model"] * graph.is_output(key)
-            if len(others) < len(graph.users(key)) + graph.is_output(key) and inside.keys() & {*graph.users(key)}:
+            if len(others) < len(graph.users(key)) + graph.is_output(key) and inside.keys() & {
+                *graph.users(key)
+            }:
                 yield "also feeds ", " and ".join(sorted(set(others)))
             yield "gives ", repr(graph.type(key))
 
