@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from explorer.ir.dtypes import Array, is_float
+from explorer.ir.dtypes import Array, DType, is_float
 from explorer.ir.graph import Graph
 from explorer.ir.quantization import Quantization
 from explorer.ir.records import EMPTY, Node, ValueId
@@ -24,6 +24,7 @@ from explorer.support.grouping import grouped
 from explorer.support.walking import reachable
 
 SELECTING = MOVING | {"max_pool", "relu"}  # What they give lies on the grid of what they are given.
+_UNPACKING = {("cast", "subtract"), ("cast", "multiply"), ("subtract", "multiply")}
 _LIMITING = ("relu", "clip")
 
 
@@ -59,6 +60,7 @@ class Counterparts:
         self._by_name = {block: before.by_name(keys) for block, keys in blocks.items() if self._is_quantized}
         if not self._names_agree():
             self._by_name = {}
+        self._unpacked: set[ValueId] = set()  # The steps from codes to numbers, where they are spelt out.
         self.signal_of: dict[ValueId, Signal] = {}
         self.signals = list(self._signals())
         self._pair(known)
@@ -68,7 +70,8 @@ class Counterparts:
         if self._is_quantized and key not in self._grids:
             graph, node = self.after, self.after.producer(key)
             found = dialect_named(graph.header.dialect).quantization(graph, key)
-            if found is None and node and family(node) == "dequantize" and node.inputs[0] is not None:
+            unpacks = node is not None and (family(node) == "dequantize" or key in self._unpacked)
+            if found is None and node and unpacks and node.inputs[0] is not None:
                 found = self.grid(node.inputs[0])
             self._grids[key] = found
         return self._grids.get(key)
@@ -125,7 +128,7 @@ class Counterparts:
         graph, found = self.after, []
         for key in self.varying:
             node = graph.producer(key)
-            if node is not None and node.inputs[:1] != (None,) and self._is_link(node):
+            if node is not None and self._is_link(node):
                 signal = self.signal_of[node.inputs[0]]  # type: ignore[index]
                 signal.links.append(node)
             else:
@@ -140,13 +143,35 @@ class Counterparts:
 
     def _is_link(self, node: Node) -> bool:
         """Whether it only rounds a tensor, by fixed parameters, where the reference does not."""
-        if not (is_quantization(node) and len(node.outputs) == 1 and node.results and node.inputs):
+        if (
+            len(node.outputs) != 1
+            or not node.results
+            or not node.inputs
+            or node.inputs[0] not in self.varying
+        ):
             return False
-        if node.inputs[0] not in self.varying or any(key in self.varying for key in node.inputs[1:]):
+        if any(key in self.varying for key in node.inputs[1:]):
             return False
+        if not is_quantization(node):
+            return self._spells_out(node, node.inputs[0], node.results[0])
         key = node.results[0]
         same = self._named(key) if self._by_name else key if key in self.varying_before else None
         return same is None or not is_quantization(self.before.producer(same))
+
+    def _spells_out(self, node: Node, read: ValueId, made: ValueId) -> bool:
+        """Without a dequantising op, a quantiser's levels are cast to codes and back, shifted and scaled."""
+        last = self.after.producer(read)
+        if last is None or self.signal_of[read].source == read:
+            return False
+        if family(node) == "cast" and _is_code(self.after.type(made).dtype):
+            return is_quantization(last)
+        if family(node) == "cast":
+            unpacks = family(last) == "quantize" or _is_code(self.after.type(read).dtype)
+        else:
+            unpacks = read in self._unpacked and (family(last), family(node)) in _UNPACKING
+        if unpacks:
+            self._unpacked.add(made)
+        return unpacks
 
     def _pair(self, known: Mapping[ValueId, ValueId]) -> None:
         for signal in self.signals if self._by_name else ():
@@ -160,7 +185,7 @@ class Counterparts:
             signal.partner = _first((*map(known.get, signal.values), *same))
         claimed = {signal.partner for signal in self.signals}
         for signal in self.signals:
-            if signal.partner is not None and any(map(self.grid, signal.ends)):
+            if signal.partner is not None and (signal.links or self.grid(signal.source)):
                 self._find_bounds(signal, signal.partner, claimed)
 
     def _find_bounds(self, signal: Signal, partner: ValueId, claimed: set[ValueId | None]) -> None:
@@ -205,6 +230,10 @@ def nodes_between(
     inside = (graph.producer(key) for key in met if key == end or key not in borders)
     nodes = {node.id: node for node in inside if node is not None and node.inputs and not is_source(node)}
     return list(nodes.values()), [key for key in met if key != end and key in borders]
+
+
+def _is_code(dtype: DType | None) -> bool:
+    return dtype is not None and dtype.itemsize <= 2 and dtype.kind != "b" and not is_float(dtype)
 
 
 def _first(keys: Iterable[ValueId | None]) -> ValueId | None:

@@ -12,7 +12,7 @@ from onnx import numpy_helper, parser
 import explorer
 from benchmarks.seeded_faults import by_onnxruntime, misses
 from explorer.cli import main
-from tests.dialects.openvino.models import CORE
+from tests.dialects.openvino.models import CORE, ov
 from tests.helpers.quantized import (
     faulty_conv,
     float_model,
@@ -225,3 +225,30 @@ def test_the_first_overflow_in_simulated_half_precision_is_ranked_first():
     errors = explorer.explore(model).errors({"x": [1, 300]}, precision="f16")
     assert (errors.ranked[0].tensor, errors.ranked[0].local) == ("p", np.inf)
     assert [jump.tensor for jump in errors.jumps] == ["p"] and "f16 simulated" in repr(errors)
+
+
+def test_a_list_of_inputs_is_a_sequence_for_a_model_with_state():
+    def model(factor):
+        op = ov.opset13
+        x = op.parameter([2], np.float32, name="x")
+        held = op.read_value(op.constant(np.zeros(2, np.float32)), "total")
+        total = op.add(held, op.multiply(x, np.float32(factor), name="scale"), name="sum")
+        return ov.Model([op.result(op.negative(total))], [op.assign(total, "total")], [x])
+
+    errors = explorer.compare(model(2), model(3)).errors([{"x": [1, 2]}] * 3)
+    assert (errors.ranked[0].node.name, errors.ranked[0].local, errors.ranked[1].local) == ("scale", 0.5, 0)
+    assert layer(errors, "sum").total == pytest.approx(0.5) and not errors.notes
+
+
+@pytest.mark.parametrize("is_converted", [False, True])
+def test_pairs_that_openvino_has_spelt_out_as_casts_and_arithmetic(is_converted):
+    reference, model, inputs = float_model("conv"), faulty_conv(), samples("conv")
+    expected = explorer.compare(reference, model).errors(inputs).ranked[0]
+    converted = [CORE.read_model(each.SerializeToString()) for each in (reference, model)]
+    session = explorer.compare(converted[0] if is_converted else reference, converted[1])
+    worst, second, *_ = session.errors(inputs).ranked
+    assert (worst.tensor, worst.cause) == ("r2", "activations") and second.local < 0.05
+    assert (worst.local, worst.clipped) == pytest.approx((expected.local, expected.clipped), 1e-2)
+    if is_converted:
+        session.apply("restore_float", node="r2")
+        assert session.errors(inputs).outputs["y"] < 0.05

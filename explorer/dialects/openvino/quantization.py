@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from explorer.ir.dtypes import Array, bit_width, dtype_name
+from explorer.ir.dtypes import Array, DType, bit_width, dtype_name, is_float
 from explorer.ir.graph import GraphReader
 from explorer.ir.quantization import Quantization, limits_of, numbers, quantization, stated_quantization
 from explorer.ir.records import Node, ValueId
@@ -17,20 +17,31 @@ _NORMAL_FLOATS = np.array([
 
 
 def quantization_of(graph: GraphReader, value: ValueId) -> Quantization | None:
-    """Of a FakeQuantize's result, or of a compressed weight."""
-    tensor = graph.constant(value)
-    is_compressed = tensor is not None and tensor.dtype.kind != "b" and bit_width(tensor.dtype) <= 8
+    """Of a FakeQuantize's result, of the codes that it is cast to, or of a compressed weight."""
+    dtype = _code_type(graph, value)
 
     def stated_by(node: Node) -> Iterator[Quantization | None]:
         if node.op == "FakeQuantize" and value in node.outputs:
             yield _grid(graph, node)
-        elif node.op == "Convert" and tensor is not None and is_compressed:
-            codebook = _NORMAL_FLOATS if dtype_name(tensor.dtype) == "nf4" else None
-            limits = limits_of(tensor.dtype) or (0, (1 << bit_width(tensor.dtype)) - 1)
+        elif node.op == "Convert" and dtype is not None and value in node.inputs:
+            codebook = _NORMAL_FLOATS if dtype_name(dtype) == "nf4" else None
+            limits = limits_of(dtype) or (0, (1 << bit_width(dtype)) - 1)
             for found in _decompression(graph, node, np.zeros((), np.int32)):
                 yield found and found._replace(limits=limits, codebook=codebook)
 
     return stated_quantization(graph, value, stated_by)
+
+
+def _code_type(graph: GraphReader, value: ValueId) -> DType | None:
+    if (tensor := graph.constant(value)) is not None:
+        return tensor.dtype if tensor.dtype.kind != "b" and bit_width(tensor.dtype) <= 8 else None
+    cast, dtype = graph.producer(value), graph.type(value).dtype
+    rounding = graph.producer(cast.inputs[0]) if cast and cast.op == "Convert" and cast.inputs else None
+    return (
+        dtype
+        if rounding and rounding.op == "FakeQuantize" and dtype is not None and not is_float(dtype)
+        else None
+    )
 
 
 def _grid(graph: GraphReader, node: Node) -> Quantization | None:
