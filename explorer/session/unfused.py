@@ -130,7 +130,7 @@ def _data_path(graph: Graph, nodes: Iterable[NodeId]) -> list[Node]:
 def _only_lost_copies(op: str, nodes: Sequence[Node]) -> bool:
     """Whether the kernel is one of the nodes as it was, and the rest were merely dropped."""
     others = [node for node in nodes if node.op != op]
-    return len(others) < len(nodes) and all(meaning(node.kind).family in MOVING | CASTS for node in others)
+    return len(others) < len(nodes) and all(meaning(node.kind).family in {*MOVING, *CASTS} for node in others)
 
 
 def _common_place(graph: Graph, nodes: Sequence[Node], anchor: Node) -> str:
