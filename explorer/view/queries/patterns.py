@@ -13,6 +13,7 @@ from explorer.session.patterns import ChangePattern
 from explorer.session.patterns.instance import NOTHING, RETYPED, Instance
 from explorer.view.queries.listing import Row
 from explorer.view.style import shorten
+from explorer.view.symbols import spelling
 
 _MOST_BOXES = 10
 _MOST_LIT = 500
@@ -42,13 +43,18 @@ class PatternCard(Struct):
 def pattern_card(pattern: ChangePattern, diff: Diff) -> PatternCard:
     first, (old, new) = pattern.instances[0], pattern.sides
     if first.reason == RETYPED:
-        types = (graph.type(first.values[0]) for graph in (diff.before, diff.after))
-        texts = ("?" if each == UNKNOWN_TYPE else shorten(repr(each), 60) for each in types)
+        texts = (_type_text(graph, first.values[0]) for graph in (diff.before, diff.after))
         sketches = [Sketch([SketchBox(text, "words")], []) for text in texts]
     else:
         sketches = [_sketch(old, new, first.words[0], "removed"), _sketch(new, old, first.words[1], "added")]
     reason = "" if pattern.reason in (pattern.title, RETYPED) else shorten(pattern.reason, _LONGEST_TEXT)
     return PatternCard(shorten(pattern.title, _LONGEST_TEXT), pattern.count, reason, *sketches)
+
+
+def _type_text(graph: Graph, value: int) -> str:
+    """As an edge shows it, where that says anything."""
+    known = graph.type(value)
+    return spelling(graph).label(known) or ("?" if known == UNKNOWN_TYPE else repr(known))
 
 
 def _sketch(

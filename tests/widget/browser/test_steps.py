@@ -75,6 +75,7 @@ def test_a_finding_leads_to_the_rewrite_at_fault(show):
     screen.root.get_by_label("Findings").get_by_role("option").click()
     screen.shows_step(1).wait_for_text("Neg")
     expect(screen.root.locator(".chip")).to_have_text("At fault: spoil")
+    expect(screen.root.get_by_role("dialog", name="Verify")).to_be_hidden()
 
 
 def test_an_exported_page_tours_the_rewrites(show, fused):

@@ -48,7 +48,7 @@ export function useNewFinding(): void {
   }, [graph, verdict]);
 }
 
-function Findings() {
+function Findings({ close }: Closable) {
   const [app, view] = [useApp(), useView()];
   const { steps, verified } = app.history;
   const verdict = worstVerdict(app.history);
@@ -59,7 +59,7 @@ function Findings() {
       verdict === "different" || (verdict === "undecided" && reason !== steps[at - 1].reason),
   );
   const rows = listed.map(([at, { name, reason }]) => ({ title: name, tag: `step ${at}`, detail: reason }));
-  const open = (_: unknown, at: number) => showFinding(app, view, listed[at][0]);
+  const open = (_: unknown, at: number) => [close(), showFinding(app, view, listed[at][0])];
   return (
     <>
       <p>
@@ -95,7 +95,7 @@ export function Checks({ close }: Closable) {
     await app.busy(run(check));
     isRunning.current = false;
   };
-  if (!app.live) return <Findings />;
+  if (!app.live) return <Findings close={close} />;
   const title = "Colour each tensor of this step by how far it is from the first step's";
   return (
     <>
@@ -109,7 +109,7 @@ export function Checks({ close }: Closable) {
           Measure errors
         </button>
       </div>
-      <Findings />
+      <Findings close={close} />
     </>
   );
 }
