@@ -1,5 +1,7 @@
 """The kernel's half of seeing what a pass did."""
 
+import gc
+
 import numpy as np
 import pytest
 
@@ -95,6 +97,16 @@ def test_idle_passes_cost_no_click_in_either_direction(page_of):
     for expected in seen[-2::-1]:
         page.ask("undo_rewrite")
         assert repr(session) == expected
+
+
+def test_a_page_that_lags_behind_the_slider_still_gets_answers(page_of):
+    page = page_of(explorer.explore(conv_chain(12), ["fuse_conv_batch_norm"]).run())
+    seen = []
+    for count in range(11, 0, -1):
+        page.ask("goto_rewrite", index=1, rewrites=count)
+        seen.append(pair(page, 1))
+    gc.collect()
+    assert [page.ask("pattern_cards", **each)["cards"][0]["count"] for each in seen] == [*range(11, 0, -1)]
 
 
 def test_a_users_pass_that_does_nothing_is_not_gone_past(page_of):

@@ -1,9 +1,10 @@
 """The pass list: what the page knows of the history, and the commands that move through it."""
 
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator
 from weakref import WeakKeyDictionary
 
+from explorer.ir.graph import Graph
 from explorer.passes.base import Pass
 from explorer.plugins.dialect import dialect_named
 from explorer.session.history import History
@@ -20,6 +21,7 @@ from explorer.widget.protocol import Recorded, recorder, request
 from explorer.widget.viewer import Viewer
 
 _LONGEST_OPTIONS = 200
+_KEPT_PASSING = 100
 
 # Counting a large graph's nodes is too slow to do at every click.
 _first_summaries: WeakKeyDictionary[Step, str] = WeakKeyDictionary()
@@ -28,6 +30,8 @@ _first_summaries: WeakKeyDictionary[Step, str] = WeakKeyDictionary()
 def history_state(viewer: Viewer, revision: int) -> messages.History:
     session = viewer.session
     report = session.last_report
+    if session.current.shown is not None:
+        viewer.remembered(_passing_graphs, viewer).append(session.graph)
     return messages.History(
         revision=revision,
         title=session.graph.header.title,
@@ -47,6 +51,11 @@ def history_state(viewer: Viewer, revision: int) -> messages.History:
         naming=symbols_of(session.graph).revision,
         has_failed=viewer.session.failure is not None,
     )
+
+
+def _passing_graphs(viewer: Viewer) -> deque[Graph]:
+    """No step holds a graph between two rewrites for long, but the page may still be asking about it."""
+    return deque(maxlen=_KEPT_PASSING)
 
 
 def numbered_upcoming(session: History) -> list[tuple[Pass, int]]:

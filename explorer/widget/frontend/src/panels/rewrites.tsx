@@ -37,6 +37,7 @@ function useReplay(app: App): Scrubbing {
     for (let sent = 0; sent !== wanted.current; ) {
       sent = wanted.current;
       await follow(app.command("goto_rewrite", { index, rewrites: sent }));
+      await app.busy(view.drawn());
     }
     wanted.current = null;
   }
