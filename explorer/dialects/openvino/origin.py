@@ -1,7 +1,7 @@
 """The ONNX model that an IR was converted from, where it lies beside it.
 
 The converter drops the modules and source lines that PyTorch's exporter writes as metadata. It keeps the
-names of the nodes, and may state the name of the file. If it does not, the IR's own name is tried.
+names of most nodes and results, and may state the name of the file. If not, the IR's own name is tried.
 """
 
 from contextlib import suppress
@@ -21,6 +21,7 @@ _SAME_NAMES = 0.95
 class _Origin(NamedTuple):
     graph: Graph
     nodes: dict[str, Node]
+    producers: dict[str, Node]  # By the name of a result.
 
 
 _origins: WeakKeyDictionary[Lineage, _Origin | None] = WeakKeyDictionary()
@@ -30,8 +31,13 @@ def original(graph: GraphReader, node: Node) -> tuple[Graph, Node] | None:
     """The ONNX node that a layer was made from, with its graph."""
     if graph.lineage not in _origins:
         _origins[graph.lineage] = _origin(graph)
-    origin = _origins[graph.lineage]
-    return (origin.graph, found) if origin and (found := origin.nodes.get(_stem(node))) else None
+    if (origin := _origins[graph.lineage]) is None or not node.outputs:
+        return None
+    # A layer that was fused, or that makes an output of the model, loses its name but not its result's.
+    results = filter(None, map(graph.values.get, node.results))
+    makers = (origin.producers.get(name) for value in results for name in (value.name, *value.aliases))
+    found = origin.nodes.get(_stem(node)) or next(filter(None, makers), None)
+    return found and (origin.graph, found)
 
 
 def _origin(graph: GraphReader) -> _Origin | None:
@@ -39,15 +45,14 @@ def _origin(graph: GraphReader) -> _Origin | None:
     names = [_stem(node) for node in graph.nodes if node.name.startswith(_EXPORTED) and node.inputs]
     if not names or (source := _read_source(graph.header)) is None:
         return None
-    # A layer that makes an output of the model is named after that.
-    last = {source.values[key].name: node for key in source.main.outputs if (node := source.producer(key))}
-    nodes = last | {node.name: node for node in source.nodes}
-    return _Origin(source, nodes) if sum(map(nodes.__contains__, names)) >= _SAME_NAMES * len(names) else None
+    nodes = {node.name: node for node in source.nodes if node.name}
+    if sum(map(nodes.__contains__, names)) < _SAME_NAMES * len(names):
+        return None
+    return _Origin(source, nodes, {source.values[key].name: n for n in source.nodes for key in n.results})
 
 
 def _stem(node: Node) -> str:
-    """Of `node_conv2d/WithoutBiases`. A Result, as `logits/sink_port_0`, was made from no node."""
-    return node.name.partition("/")[0] if node.outputs else "/"
+    return node.name.partition("/")[0]  # As in `node_conv2d/WithoutBiases`.
 
 
 def _read_source(header: Header) -> Graph | None:
