@@ -91,7 +91,9 @@ def item_box(frame: Frame, item: Item, depth: int) -> Box:
         category = "shape" if item in outline.shape_arithmetic else meaning(kind).category
         box = Box("op", shorten(kind.name, _LONGEST_OP), category=category)
         if len(scope) > depth and scope[-1].rstrip("_0123456789").lower() != kind.name.lower():
-            box.sub = shorten(scope[-1], _LONGEST_NAME)
+            # Of `Conv_1_bn/batchnorm`, the outer level is the one that its author named.
+            path = "/".join(scope[depth:])
+            box.sub = shorten(path if len(path) <= _LONGEST_NAME else scope[depth], _LONGEST_NAME)
         if frame.marks.get(item) == "changed" and (was := frame.before.nodes[item].op) != kind.name:
             box.was = shorten(was, _LONGEST_OP)
     _describe_item(frame, item, box)

@@ -295,12 +295,12 @@ class Group:
         return [self._gathered("part", "", [children[index] for index in run]) for run in runs]
 
     def _is_module(self, child: Child) -> bool:
-        """Whether it is a node that makes up a module, as a Gather does an Embedding."""
+        """Whether it is a node that makes up a module or a named layer, as a Gather does an Embedding."""
         outline = self.outline
         return (
             not isinstance(child, Group)
-            and child in outline.modules
             and len(outline.scopes[child]) > self.depth
+            and (child in outline.modules or meaning(outline.nodes[child].kind).category == "layer")
             and child not in outline.shape_arithmetic
         )
 
