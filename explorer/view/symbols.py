@@ -8,6 +8,7 @@ import re
 import threading
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain, count
+from operator import attrgetter
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -65,12 +66,16 @@ class Symbols:
 
     def spelling(self, graph: Graph) -> "Spelling":
         """Names all of the graph's sizes at once, so that no name depends on what is looked at first."""
+        if (found := self._spellings.get(graph)) is not None:  # Each edge of a picture asks.
+            return found
         with self.lock:
             if (found := self._spellings.get(graph)) is None:
-                types = {id(value.declared): value.declared for value in graph.values}
-                if graph.inference is not None:
-                    types = {id(type_): type_ for type_ in (graph.type(value.id) for value in graph.values)}
-                shapes = (type_.shape or () for type_ in types.values())
+                if graph.inference is None:
+                    types = list(map(attrgetter("declared"), graph.values))
+                else:
+                    types = list(map(graph.type, map(attrgetter("id"), graph.values)))
+                distinct = dict(zip(map(id, types), types, strict=True)).values()  # Hashing them is slow.
+                shapes = (type_.shape or () for type_ in distinct)
                 sizes = [dim for dim in dict.fromkeys(chain(*shapes)) if dims.symbols(dim)]
                 self._name_symbols(graph, sizes)
                 found = self._spellings[graph] = Spelling(self, self._equalities(graph), sizes)

@@ -125,7 +125,12 @@ class _Pen:
             self.rect((_MARGIN + level * step, _MARGIN + 17), (step, 8), 0, colour)
         self.text(self.palette.quantity(scale.low), _MARGIN, _MARGIN + 34, muted)
         self.text(self.palette.quantity(scale.high), _MARGIN + width, _MARGIN + 34, muted, _FROM_RIGHT)
-        return max(width, round(text_width(title, SIZE["title"]))), 44
+        overlay = self.palette.overlay
+        sizes = ", ".join(f"{name} = {size:,}" for name, size in overlay.sizes.items())
+        notes = [f"at {sizes}"] * bool(sizes) + [f"{overlay.unknown:,} not measured"] * bool(overlay.unknown)
+        self.text(note := "; ".join(notes), _MARGIN, _MARGIN + 48, muted)
+        widths = width, text_width(title, SIZE["title"]), text_width(note, SIZE["small"])
+        return round(max(widths)), 58 if note else 44
 
     def symbols(self, entries: Sequence[Entry], width: int, top: int) -> tuple[int, int]:
         """The legend of short names, in lines below the graph. Returns its bottom right corner."""

@@ -32,7 +32,9 @@ def download(
         shown = None
         if overlay:
             amounts = dict(zip(overlay.nodes, overlay.amounts, strict=True))
-            shown = Overlay(overlay.title, amounts, overlay.unit, overlay.combine)
+            shown = Overlay(
+                overlay.title, amounts, overlay.unit, overlay.combine, overlay.sizes, overlay.unknown
+            )
         picture = picture_bytes(
             viewer.session, frame, frame.root, set(opened), suffix, Palette(theme, shown), sideways
         )

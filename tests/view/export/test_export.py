@@ -116,6 +116,15 @@ def test_shapes_are_in_short_names_with_a_legend_and_stay_inside_the_picture(tmp
     assert ' x="-' not in (tmp_path / "out.svg").read_text(encoding="utf-8")
 
 
+def test_an_overlay_says_its_sizes_and_spans_the_boxes_of_the_picture(tmp_path):
+    session = explorer.explore(examples.keypoint_detector(), [])
+    notes = [text for text in svg_texts(session, tmp_path, overlay="activations") if text.startswith("at ")]
+    assert re.fullmatch(r"at height = 224, width = 224; \d+ not measured", *notes)
+    chain = explorer.explore(relus([f"/b.{at // 3}/n{at}" for at in range(6)] + ["/last"]), [])
+    for depth, ends in (9, ["0", "8"]), (0, ["8", "24"]):
+        assert svg_texts(chain, tmp_path, overlay="flops", depth=depth)[1:3] == ends
+
+
 def test_a_png_too_tall_to_read_opens_fewer_groups_unless_told_a_depth(tmp_path):
     explorer.explore(relus([f"/b.{at // 30}/n{at}" for at in range(900)])).export(tmp_path / "out.png")
     assert struct.unpack(">II", (tmp_path / "out.png").read_bytes()[16:24])[1] < 10_000
