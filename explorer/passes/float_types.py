@@ -16,7 +16,7 @@ class Ports(NamedTuple):
 
 
 class FloatTypes(Protocol):
-    """The dialect's emitter must also spell cast, abs, less, select, add, subtract, multiply and gather."""
+    """The dialect's emitter must also spell the families that `half/rounding.py` and `loops.py` ask for."""
 
     BODIES_CAPTURE: bool  # Whether a body can read a value of the blocks around it.
 
@@ -28,6 +28,9 @@ class FloatTypes(Protocol):
 
     def holding(self, node: Node, tensor: Tensor) -> Node:
         """A constant's node, with other data."""
+
+    def stacking(self, loop: Node, returned: int) -> Node:
+        """A loop whose new last output is to stack this output of its body, over all iterations."""
 
     def kept_wide(self, node: Node) -> Node:
         """With the mark, if the format has one, that stops a runtime from narrowing it."""

@@ -52,60 +52,6 @@ def loop_of(dialect, dtype):
     return openvino.Model([ops.result(y)], [x])
 
 
-def truly_rounded(path, feeds):
-    """The outputs of a saved ONNX model for each feed, with nothing of ours in between.
-
-    Every result in f16 is made to pass through an op that onnxruntime cannot widen: a sequence of one.
-    """
-    import onnxruntime
-
-    model = onnx.shape_inference.infer_shapes(onnx.load(path))
-
-    def pin(graph):
-        narrow = {
-            each.name for each in (*graph.value_info, *graph.output) if each.type.tensor_type.elem_type == 10
-        }
-        graph.initializer.append(
-            onnx.numpy_helper.from_array(np.int64(0), zero := f"zero_{id(graph)}_{len(seen)}")
-        )
-        seen.append(graph)
-        nodes = list(graph.node)
-        for node in nodes:
-            for attribute in node.attribute:
-                if attribute.HasField("g"):
-                    pin(attribute.g)
-        made = []
-        for node in nodes:
-            made.append(node)
-            for port, name in enumerate(node.output):
-                if name in narrow and node.op_type != "Constant":
-                    node.output[port] = f"{name}/raw"
-                    made.append(onnx.helper.make_node("SequenceConstruct", [f"{name}/raw"], [f"{name}/held"]))
-                    made.append(onnx.helper.make_node("SequenceAt", [f"{name}/held", zero], [name]))
-        made = [onnx.NodeProto.FromString(node.SerializeToString()) for node in made]
-        del graph.node[:]
-        graph.node.extend(made)
-
-    seen = []
-    pin(model.graph)
-    options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    options.log_severity_level, options.intra_op_num_threads = 4, 1
-    session = onnxruntime.InferenceSession(model.SerializeToString(), options)
-    return [session.run(None, feed) for feed in feeds]
-
-
-def worst_error(got, expected):
-    """Over the outputs of each inference."""
-    errors = [
-        np.linalg.norm(np.float64(ours) - theirs) / np.linalg.norm(np.float64(theirs))
-        for turn in zip(got, expected, strict=True)
-        for ours, theirs in zip(*turn, strict=True)
-        if np.any(theirs)
-    ]
-    return float(np.max(errors, initial=0))
-
-
 def cast_pairs(graph):
     """The casts between floats that read a cast's result."""
     casts = [node for node in graph.ir.nodes if node.op in ("Cast", "Convert")]

@@ -5,9 +5,10 @@ import onnx
 import pytest
 
 import explorer
+from benchmarks.half_precision import truly_rounded, worst_error
 from explorer import ExplorerError, GraphBuilder, Runner
 from explorer.cli import main
-from tests.helpers.half import binary, cast, cast_pairs, loop_of, parsed, truly_rounded, worst_error
+from tests.helpers.half import binary, cast, cast_pairs, loop_of, parsed
 from tests.helpers.passes import normal
 from tests.helpers.random_graphs import random_graph
 from tests.helpers.truth import run_saved

@@ -98,9 +98,34 @@ def test_branches_and_functions_are_looked_into():
 
 
 @both
-def test_what_cannot_be_watched_is_said(dialect):
-    ranges = explorer.explore(loop_of(dialect, "f32")).ranges({"x": [1, 254]})
-    assert "square" in names(ranges.unmeasured) and "not measured" in repr(ranges)
+def test_every_iteration_of_a_loop_counts(dialect):
+    session = explorer.explore(loop_of(dialect, "f32"))
+    ranges = session.ranges({"x": [1, 254]})
+    assert names(ranges.overflowing("f16")) == ["square"] and ranges.largest["square"] == 257**2
+    assert not ranges.unmeasured and ranges.first_nonfinite is None
+    assert session.ranges({"x": [1, 254]}, precision="f16").first_nonfinite.name == "square"
+
+
+def test_a_nan_is_traced_to_the_iteration_that_makes_it_through_nested_loops():
+    ranges = ranges_of(
+        """g (float[1] x) => (float[1] y) <int64 n = {3}, bool go = {1}> {
+        y = Loop(n, go, x) <body = outer (int64 i, bool c, float[1] v) => (bool d, float[1] w) {
+            d = Identity(c) [early] u = Identity(v)
+            w = Loop(n, go, u) <body = inner (int64 j, bool e, float[1] a) => (bool f, float[1] b) {
+                f = Identity(e) [log] b = Log(a) }> }> }""",
+        {"x": [3]},
+    )
+    assert ranges.first_nonfinite.name == "log"
+
+
+def test_a_scan_is_looked_into():
+    ranges = ranges_of(
+        """g (float[1] x, float[3,1] rows) => (float[1] y, float[1,3] all) {
+        y, all = Scan(x, rows) <num_scan_inputs = 1, scan_output_axes = [1],
+            body = b (float[1] s, float[1] r) => (float[1] t, float[1] o) { t = Mul(s, r) o = Sin(t) }> }""",
+        {"x": [1], "rows": [[1e3], [1e3], [1e-3]]},
+    )
+    assert names(ranges.overflowing("f16")) == ["s", "t"]
 
 
 def test_variables_carry_over():
@@ -132,3 +157,11 @@ def test_bad_input_is_refused_and_keeps_the_last_measurement():
     with pytest.raises(ExplorerError, match="one of f16, bf16, f8"):
         ranges.overflowing("i8")
     assert session.ir.current.measurements["ranges"] is ranges.ir
+
+
+def test_an_infinity_that_f32_has_too_is_no_overflow():
+    text = """g (float[2] x) => (float[2] y) <float[2] places = {0, 1}, float low = {-9}> {
+        l = Log(places) k = Max(l, low) [own] a = Log(x) b = Add(a, k) e = Exp(x) y = Add(b, e) }"""
+    calm, zero, loud = (ranges_of(text, {"x": [1, each]}) for each in (2, 0, 200))
+    assert calm.first_nonfinite is None and zero.first_nonfinite.name == "own"
+    assert not zero.overflowing("f16") and names(loud.overflowing("bf16")) == ["e"]

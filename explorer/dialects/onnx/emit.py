@@ -56,6 +56,8 @@ class OnnxEmitter(Emitter):
         match family:
             case _ if family in _PLAIN and opset >= _PLAIN[family][1]:
                 return op(_PLAIN[family][0])
+            case "reduce_min" | "reduce_max" | "reduce_sum":  # Of a vector, to a vector of one.
+                return op(family.title().replace("_", ""))
             case "transpose":
                 return op("Transpose", perm=tuple(parameters["perm"]))
             case "cast" if opset >= (13 if parameters["to"] == BFLOAT16 else 6):

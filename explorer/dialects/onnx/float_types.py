@@ -61,5 +61,11 @@ def holding(node: Node, tensor: Tensor) -> Node:
     return node._replace(attrs={"value": tensor})
 
 
+def stacking(loop: Node, returned: int) -> Node:
+    """Outputs go by their places. A Scan may list something for each."""
+    lists = (name for name in ("scan_output_axes", "scan_output_directions") if name in loop.attrs)
+    return loop._replace(attrs={**loop.attrs, **{name: (*loop.attrs[name], 0) for name in lists}})
+
+
 def kept_wide(node: Node) -> Node:
     return node

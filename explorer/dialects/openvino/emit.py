@@ -54,6 +54,8 @@ class OpenVinoEmitter(Emitter):
                 like = parameters["like"]
                 pads = {name: parameters[name] for name in ("pads_begin", "pads_end")}
                 return NodeTemplate(like.kind, {**like.attrs, **pads, "auto_pad": "explicit"})
+            case "reduce_min" | "reduce_max" | "reduce_sum":  # Of a vector, to a vector of one.
+                return _op(family.title().replace("_", ""), 1, [0], keep_dims=True)
             case "transpose":
                 return _op("Transpose", 1, parameters["perm"])
             case "cast":

@@ -6,7 +6,7 @@ from explorer.dialects.openvino.attributes import dtype_of, type_name
 from explorer.dialects.openvino.markup import source_text
 from explorer.dialects.openvino.notes import extras_of
 from explorer.dialects.openvino.ops import detection
-from explorer.dialects.openvino.records import NEW_LAYER, LayerMeta
+from explorer.dialects.openvino.records import NEW_LAYER, LayerMeta, PortLink, Slicing
 from explorer.ir.dtypes import DType, same_dtype
 from explorer.ir.records import Node
 from explorer.ir.tensor import Tensor
@@ -31,6 +31,11 @@ def retyped(node: Node, old: DType, new: DType) -> Node:
 
 def holding(node: Node, tensor: Tensor) -> Node:
     return node._replace(attrs={**node.attrs, "value": tensor})
+
+
+def stacking(loop: Node, returned: int) -> Node:
+    links, link = loop.attrs["port_map"], PortLink(len(loop.outputs) - 1, returned, Slicing(axis=0))
+    return loop._replace(attrs={**loop.attrs, "port_map": links._replace(outputs=(*links.outputs, link))})
 
 
 def kept_wide(node: Node) -> Node:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from functools import cache
 from typing import Any
 
 import ml_dtypes
@@ -54,15 +55,21 @@ def convert_precision(
     conversion = _Conversion(rewriter, units, reference, "generated" if inputs is None else "the given")
     if not units.all:
         return conversion.give_up(f"no node in f32 can compute in {dtype_name(half)}")
-    if conversion.error({}) <= tolerance:
+
+    @cache
+    def extents() -> Extents:
+        return Extents(floats).measure(inferences, settings)
+
+    # Where rounding is spelt in arithmetic, compiling a trial that is bound to fail costs more than a look.
+    is_hopeful = settings.backend(floats.graph).keeps_casts or not _troubles(units, extents())
+    if is_hopeful and conversion.error({}) <= tolerance:
         return conversion.finish({})
     cannot = f"a tolerance of {tolerance:g} cannot be met in {dtype_name(half)}"
     if tolerance < (finest := reference.resolution(half)):
         raise ExplorerError(f"{cannot}: rounding an output just once makes an error of {finest:.2g}")
-    extents = Extents(floats).measure(inferences, settings)
-    troubles = _troubles(units, extents)
+    troubles = _troubles(units, extents())
     suspects = [key for key in units.all if key in troubles]
-    choice = choose(units, reference, suspects, tolerance, extents.elements * len(inferences))
+    choice = choose(units, reference, suspects, tolerance, extents().elements * len(inferences))
     if choice.error > tolerance:
         raise ExplorerError(f"{cannot}: two runs in f32 already differ by {choice.error:.2g}")
     if len(choice.kept) == len(units.all):

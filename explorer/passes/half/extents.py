@@ -11,9 +11,10 @@ import numpy as np
 
 from explorer.ir.dtypes import Array, DType, is_float
 from explorer.ir.graph import Graph
-from explorer.ir.records import Node, NodeId, ValueId
+from explorer.ir.records import MAIN, BlockId, Node, NodeId, ValueId
 from explorer.ops.meaning import family, meaning
 from explorer.passes.half.floats import Floats, inlined, is_cast
+from explorer.passes.half.loops import DIGEST_SIZE, with_digests
 from explorer.passes.half.masks import HIGHEST_MASK, Limits, carries, fill_of
 from explorer.runtime.branches import watchable_nodes
 from explorer.runtime.executor import Executor
@@ -23,12 +24,14 @@ from explorer.shapes.infer import infer
 from explorer.support.cancelling import check_cancelled
 from explorer.support.walking import reachable
 
+_POLES = "log", "divide", "reciprocal"  # Their infinities come from zeros, which is no overflow.
+
 
 @dataclass
 class Extent:
     """Masks are left out of its magnitudes."""
 
-    largest: float = 0.0  # NaNs aside.
+    largest: float = 0.0  # Infinite only where it overflowed its own type.
     faintest: float = math.inf  # The least of its largest magnitudes in each inference, if not 0.
     has_mask: bool = False
 
@@ -57,14 +60,15 @@ class Nonfinite(NamedTuple):
 class _Seen(NamedTuple):
     """One tensor in one inference."""
 
-    largest: float = 0.0
+    largest: float = 0.0  # Of the finite elements, unless it has overflowed.
     has_nan: bool = False
+    has_infinity: bool = False
     mask: Limits | None = None
     mask_is_infinite: bool = False
 
     @property
     def is_finite(self) -> bool:
-        return not self.has_nan and self.largest < math.inf
+        return not (self.has_nan or self.has_infinity)
 
 
 class Extents:
@@ -76,23 +80,25 @@ class Extents:
         self.elements = 0  # Of the weights and of the largest inference.
         self.runtime: str | None = None
         self._floats, self._graph = floats, floats.graph
+        self._probed, self._digests = with_digests(floats)
         self._reached: set[ValueId] = set()
         self._weights: dict[ValueId, _Seen] = {}
 
     def measure(self, inferences: Iterable[Mapping[str, Any]], settings: Settings) -> "Extents":
         """Variables carry over from each inference to the next."""
         graph, floats = self._graph, self._floats
-        nodes = list(watchable_nodes(graph))
         # Unpacked weights would fill the memory, and are as large as the packed ones.
-        wanted = [key for node in nodes for key in node.results if self._may_be_float(key)]
+        wanted = [key for node in watchable_nodes(graph) for key in node.results if self._may_be_float(key)]
         wanted = [key for key in wanted if not (graph.constant(key) or floats.weight(key))]
+        nodes = list(_bodies_first(graph, MAIN))
         state: dict[str, Array] = {}
-        with Executor(graph, settings) as executor:
+        with Executor(self._probed, settings) as executor:
             for inputs in inferences:
                 check_cancelled()
-                turn = executor.infer(make_feed(graph, inputs), state, wanted)
+                turn = executor.infer(make_feed(graph, inputs), state, [*wanted, *self._digests.values()])
                 state |= turn.written
-                self._add(nodes, turn.values, turn.path.aliases)
+                inner = {key: turn.values[each] for key, each in self._digests.items() if each in turn.values}
+                self._add(nodes, turn.values | inner, turn.path.aliases)
                 del turn  # Before the next one is made.
             self.runtime = executor.runtime
         self.unmeasured = [
@@ -118,18 +124,32 @@ class Extents:
         if not self.inferences:
             self._weights = dict(self._read_weights())
         seen = dict(self._weights)
-        for key in filter(arrays.__contains__, graph.main.inputs):
+        given = (key for block in graph.blocks for key in block.inputs if key not in aliases)
+        for key in filter(arrays.__contains__, given):
             seen[key] = _look(arrays[key], partial(self._input_limits, key))
-        # An If comes before its branches, and its results are theirs.
+        broken: dict[ValueId, set[ValueId]] = {}  # With what each is made from.
         for node in nodes:
             sources = {aliases.get(key, key) for key in graph.reads(node)}
+            known = [seen[each] for each in sources if each in seen]
             for key in node.results:
                 if key in arrays and key not in seen and key not in aliases:
-                    seen[key] = self._result(
-                        node, key, arrays[key], [seen[each] for each in sources if each in seen]
-                    )
-                    if not (seen[key].is_finite or self.first_nonfinite):
-                        self.first_nonfinite = self._nonfinite(key, sources, seen)
+                    seen[key] = found = self._result(node, key, arrays[key], known)
+                    broken |= {} if found.is_finite else {key: sources}
+                    if (
+                        found.has_infinity
+                        and family(node) not in _POLES
+                        and all(each.is_finite for each in known)
+                    ):
+                        seen[key] = found._replace(largest=math.inf)
+        if self._is_by_design(broken):
+            broken = {key: sources for key, sources in broken.items() if key not in self._floats.static}
+        if broken and not self.first_nonfinite:
+            first = self._earliest(list(broken), arrays)
+            is_given = (
+                each for each in sorted(broken[first]) if each not in broken and each not in self._digests
+            )
+            source = next((each for each in is_given if each in seen and not seen[each].is_finite), None)
+            self.first_nonfinite = Nonfinite(first, self.inferences, seen[first].has_nan, source)
         seen |= {key: seen[source] for key, source in aliases.items() if source in seen}
         self._reached.update(seen)
         for key, found in seen.items():
@@ -178,9 +198,27 @@ class Extents:
                 return _look(array, Limits)
         return found
 
-    def _nonfinite(self, key: ValueId, sources: set[ValueId], seen: Mapping[ValueId, _Seen]) -> Nonfinite:
-        source = next((each for each in sorted(sources) if each in seen and not seen[each].is_finite), None)
-        return Nonfinite(key, self.inferences, seen[key].has_nan, source)
+    def _is_by_design(self, broken: Mapping[ValueId, set[ValueId]]) -> bool:
+        """Whether those that follow from sizes alone never reach the data, as T5's log(0) does not."""
+        static = broken.keys() & self._floats.static if broken else set()
+        is_felt = any(sources & static for key, sources in broken.items() if key not in static)
+        return bool(static) and not is_felt and static.isdisjoint(self._graph.main.outputs)
+
+    def _earliest(self, broken: list[ValueId], arrays: Mapping[ValueId, Any]) -> ValueId:
+        """In a loop, an early node may only read what a late one made in the iteration before."""
+        if broken[0] not in self._digests:
+            return broken[0]
+
+        def loop_of(key: ValueId) -> NodeId | None:
+            return self._probed.values[self._digests[key]].producer
+
+        def iteration(key: ValueId) -> int:
+            return int(np.argmin(np.isfinite(arrays[key]).ravel())) // DIGEST_SIZE
+
+        return min(
+            (key for key in broken if key in self._digests and loop_of(key) == loop_of(broken[0])),
+            key=iteration,
+        )
 
 
 def measure_extents(graph: Graph, inferences: Iterable[Mapping[str, Any]], settings: Settings) -> Extents:
@@ -216,6 +254,13 @@ def measure_extents(graph: Graph, inferences: Iterable[Mapping[str, Any]], setti
     return found
 
 
+def _bodies_first(graph: Graph, block: BlockId) -> Iterator[Node]:
+    for node in graph.order(block):
+        for body in node.bodies.values():
+            yield from _bodies_first(graph, body)
+        yield node
+
+
 def _holds_floats(value: Any) -> bool:
     return is_float(elements(value).dtype)
 
@@ -231,7 +276,9 @@ def _look(value: Any, find_limits: Callable[[], Limits]) -> _Seen:
         return _Seen(max(abs(low), abs(high)))
     limits = find_limits()
     covered = limits.cover(array)
-    largest = float(np.fmax.reduce(np.abs(array), axis=None, where=~covered, initial=0))
+    infinite = np.isinf(array)
+    largest = float(np.fmax.reduce(np.abs(array), axis=None, where=~(covered | infinite), initial=0))
+    found = _Seen(largest, math.isnan(low), bool((infinite & ~covered).any()))
     if not covered.any():
-        return _Seen(largest, math.isnan(low))
-    return _Seen(largest, math.isnan(low), limits, bool(np.isinf(array[covered]).any()))
+        return found
+    return found._replace(mask=limits, mask_is_infinite=bool((infinite & covered).any()))

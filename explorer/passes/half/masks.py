@@ -15,7 +15,7 @@ from explorer.ops.meaning import family, meaning
 from explorer.passes.library.precision import CASTS, MOVING
 from explorer.support.walking import reachable
 
-_HUGE = 1e30  # No model computes with such a number.
+HUGE = 1e30  # No model computes with such a number.
 HIGHEST_MASK = -1e4
 _BOUNDING = "minimum", "maximum", "clip", "select", "equal", "less", "less_equal", "greater", "greater_equal"
 _CARRYING = MOVING | {
@@ -46,7 +46,7 @@ class Masks:
         moved = reachable([value], self._moved)
         readers = [node for key in moved for node in graph.readers(key) if not _moves(node)]
         if all(family(node) in _BOUNDING for node in readers):
-            return Limits(self._lowest(value), _HUGE)
+            return Limits(self._lowest(value), HUGE)
         may_mask = any(carries(node) or _is_softmax(node) for node in readers)
         return Limits(self._lowest(value)) if may_mask else Limits()
 
@@ -61,15 +61,13 @@ class Masks:
         graph = self._graph
         tensor = graph.constant(value) or fill_of(graph.producer(value))
         if tensor is None or tensor.size != 1 or not is_float(tensor.dtype):
-            return -_HUGE
-        if not -_HUGE < (number := float(tensor.array().item())) <= HIGHEST_MASK:
-            return -_HUGE
+            return -HUGE
+        if not -HUGE < (number := float(tensor.array().item())) <= HIGHEST_MASK:
+            return -HUGE
         met = reachable([value], self._carried)
         joins = [node for key in met for node in graph.readers(key) if family(node) in ("add", "select")]
         later = reachable((key for node in joins for key in node.results), self._carried)
-        return (
-            number / 2 if any(_is_softmax(node) for key in later for node in graph.readers(key)) else -_HUGE
-        )
+        return number / 2 if any(_is_softmax(node) for key in later for node in graph.readers(key)) else -HUGE
 
 
 def carries(node: Node) -> bool:

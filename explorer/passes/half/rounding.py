@@ -72,7 +72,7 @@ class Rounder:
 
         Every product is by a power of two and so exact, which makes it immune to fused multiply-adds.
         """
-        op, number, limits = self.op, self._number, ml_dtypes.finfo(dtype)
+        op, number, limits = self.op, self.number, ml_dtypes.finfo(dtype)
         shift, size = 2.0 ** (np.finfo(np.float32).nmant - limits.nmant), op("abs", value)
 
         def below(limit: float) -> ValueId:
@@ -97,7 +97,7 @@ class Rounder:
         total = self.op("add", value, larger)
         return self.op("subtract", total, self.op("subtract", total, value))
 
-    def _number(self, number: float) -> ValueId:
+    def number(self, number: float) -> ValueId:
         if (self.block, number) not in self._numbers:
             self._numbers[self.block, number] = self.constant(Tensor.of(number, FLOAT32))
         return self._numbers[self.block, number]

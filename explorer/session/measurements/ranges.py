@@ -100,8 +100,9 @@ class Ranges:
         cause = (
             "" if found.source is None else f", which reads one in '{self.graph.values[found.source].name}'"
         )
+        node = self.graph.producer(found.value)
         what = "NaN" if found.is_nan else "infinity"
-        return f"the first {what}, in inference {found.inference:,}: {self._described(found.value)}{cause}"
+        return f"the first {what}, in inference {found.inference:,}: {node and node.label}{cause}"
 
     def _counts(self, name: str) -> str:
         over, under = len(self.overflowing(name)), len(self.vanishing(name))
@@ -118,13 +119,13 @@ class Ranges:
 
     def _amount(self, key: ValueId) -> str:
         extent, fault = self.extents[key], self._fault(key)
-        if fault in ("First NaN", "Mask"):
+        if fault in ("First NaN", "First infinity", "Mask"):
             return ""
         return f"{extent.faintest if fault.startswith('Vanishes') else extent.largest:.3g}"
 
     def _described(self, key: ValueId) -> str:
         node, name = self.graph.producer(key), self.graph.values[key].name
-        return f"'{name}'" if node is None or not node.inputs else f"'{name}', of {node.label}"
+        return f"'{name}'" if node is None or not node.inputs else f"{node.op} → '{name}'"
 
     def _nodes(self, key: ValueId) -> list[Node]:
         """A weight or an input that is no node shows at its readers."""
