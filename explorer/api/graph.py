@@ -157,6 +157,12 @@ class Graph(Body):
         """Conflicts and the origins of unknown dims, most affecting first; with `everything`, each value."""
         return Text(report_text(infer(self.ir), everything))
 
+    def quantization_report(self) -> Text:
+        """A table of the tensors whose quantisation is fixed: type, scale, zero point and range."""
+        from explorer.view.queries.quantized import quantization_text  # Late: it needs msgspec.
+
+        return Text(quantization_text(self.ir))
+
     def summary(self) -> "Summary":
         """The interface, op counts and parameters."""
         from explorer.view.queries.summary import summarize  # Late: it needs msgspec.

@@ -15,6 +15,7 @@ _ASSUME = "a language model: assume one batch and one length"
 def add_commands(commands: Commands) -> None:
     parser = add_command(commands, "info", info)
     parser.add_argument("model")
+    parser.add_argument("--quantization", action="store_true", help="list the quantised tensors instead")
     parser.add_argument("--json", action="store_true")
 
     parser = add_command(commands, "shapes", shapes)
@@ -50,6 +51,7 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument("--assume", action="store_true", help=_ASSUME)
     parser.add_argument("--group", metavar="SCOPE", help="a picture: only this group")
     parser.add_argument("--depth", type=int, help="a picture: how many levels of groups to open")
+    parser.add_argument("--fold-qdq", action="store_true", default=None, help="a picture: Q/DQ as edges")
     parser.add_argument("--theme", choices=("light", "dark"), help="a picture's colours")
     parser.add_argument(
         "--left-to-right", action="store_true", default=None, help="turn the graph on its side"
@@ -60,6 +62,9 @@ def info(options: argparse.Namespace) -> None:
     """Summarise a model: its interface, ops and parameters."""
     from msgspec.structs import asdict
 
+    if options.quantization:
+        print(load(options.model).quantization_report())
+        return
     summary = load(options.model).summary()
     ports = {
         side: [{"name": each.name, "type": each.type} for each in getattr(summary, side)]
@@ -89,7 +94,7 @@ def export(options: argparse.Namespace) -> None:
     """Write an interactive page that needs no kernel, or a picture."""
     is_page = options.output.lower().endswith((".html", ".htm"))
     passes = options.passes if options.passes is not None or is_page or options.diff is not None else []
-    chosen = given_options(options, "weights", "diff", "group", "depth", "theme", "left_to_right")
+    chosen = given_options(options, "weights", "diff", "group", "depth", "theme", "fold_qdq", "left_to_right")
     session = explore(options.model, passes).run()
     if options.assume:
         if session.graph.ir.inference is None:

@@ -25,9 +25,15 @@ def same_structure(a: Graph, b: Graph) -> bool:
 class Frame:
     """Drawn as the union of both graphs, so that flipping between them moves nothing."""
 
-    def __init__(self, after: Graph, before: Graph | None = None, recent: "tuple[Frame, ...]" = ()) -> None:
-        """What `recent` frames have worked out for the same structure is used again."""
-        self.after, self.before = after, before or after
+    def __init__(
+        self, after: Graph, before: Graph | None = None, recent: "tuple[Frame, ...]" = (), folds: bool = False
+    ) -> None:
+        """What `recent` frames have worked out for the same structure is used again.
+
+        With `folds`, pairs that quantise and dequantise are drawn as edges.
+        """
+        self.after, self.before, self.folds = after, before or after, folds
+        recent = tuple(frame for frame in recent if frame.folds == folds)
         self.diff = diff_graphs(self.before, after)
         self.wirings: dict[Graph, Wiring] = {}
         known = {graph: wiring for frame in recent for graph, wiring in frame.wirings.items()}
@@ -39,7 +45,7 @@ class Frame:
         with collector_paused():
             for graph in after, self.before:
                 same = (wiring for other, wiring in known.items() if same_structure(other, graph))
-                self.wirings[graph] = known[graph] = next(same, None) or wire(graph)
+                self.wirings[graph] = known[graph] = next(same, None) or wire(graph, folds)
             self.root: Group = next(alike, None) or Group.root(self._outline())
         self.outline = self.root.outline
 

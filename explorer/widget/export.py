@@ -20,7 +20,7 @@ from explorer.view.layout.scenes import first_scenes
 from explorer.widget.page import page_html
 from explorer.widget.still import held_state, step_overlay
 
-_PICTURE_OPTIONS = ("step", "diff", "group", "depth", "theme", "overlay", "left_to_right")
+_PICTURE_OPTIONS = ("step", "diff", "group", "depth", "theme", "overlay", "fold_qdq", "left_to_right")
 _OPTIONS = {
     ".html": ("weights", "left_to_right"),
     **dict.fromkeys((".svg", ".png", ".dot"), _PICTURE_OPTIONS),
@@ -39,6 +39,7 @@ def export(session: History, path: str | os.PathLike[str], **options: Any) -> No
     `group` (a scope such as "encoder/layer.0"), `depth` (how many levels of groups to open), `theme`, and
     `overlay` (a name such as "flops" or "errors", or False; by default the step's latest measurement).
     Both take `left_to_right=True`.
+    With `fold_qdq`, it draws pairs that quantise and dequantise as edges.
     """
     target = user_path(path)
     suffix = _SYNONYMS.get(target.suffix.lower(), target.suffix.lower())
@@ -69,6 +70,7 @@ def _picture(
     theme: Theme = "light",
     overlay: str | bool | None = True,
     left_to_right: bool = False,
+    fold_qdq: bool = False,
 ) -> bytes:
     if theme not in ("light", "dark"):
         raise ExplorerError(f"there is no theme '{theme}': choose light or dark")
@@ -80,7 +82,7 @@ def _picture(
     index = session.index if step is None else step
     base = max(index % len(session.steps) - 1, 0) if diff is True else index if diff is False else diff
     change = session.diff(base, index)
-    frame = Frame(change.after, change.before)
+    frame = Frame(change.after, change.before, folds=bool(fold_qdq))
     palette = Palette(theme, step_overlay(session.steps[index], overlay))
     top = frame.root if group is None else find_group(frame, group)
     if depth is not None or suffix == ".dot":

@@ -54,11 +54,15 @@ class Viewer:
         return graph
 
     def frame(self, before: int, after: int) -> Frame:
-        """Of the graphs with these numbers."""
-        new, old = self.graph(after), self.graph(before)
+        """Of the graphs with these numbers. `~after` asks for Q/DQ pairs to be folded into edges."""
+        new, old, folds = self.graph(max(after, ~after)), self.graph(before), after < 0
         with self.lock:
-            known = (frame for frame in self._frames if frame.after is new and frame.before is old)
-            frame = next(known, None) or Frame(new, old, tuple(self._frames))
+            known = (
+                frame
+                for frame in self._frames
+                if (frame.after, frame.before, frame.folds) == (new, old, folds)
+            )
+            frame = next(known, None) or Frame(new, old, tuple(self._frames), folds)
             self._frames = [frame, *(other for other in self._frames if other is not frame)][:_KEPT_FRAMES]
             return frame
 

@@ -47,6 +47,7 @@ def captions_of(net: Net, x: float, y: float, sideways: bool) -> list[Caption]:
         (net.was or "", "old type"),
         (net.label, "type" if net.was is None else "new type"),
         (f"↳ {net.stubs:,}" if net.stubs else "", "stubs"),
+        (net.note, "type"),
     ]
     said = [line for line in lines if line[0] and net.side][:2]
     if sideways:

@@ -13,6 +13,7 @@ from explorer.view.frame import Frame
 from explorer.view.layout.boxes import Box, group_box, item_box, signal_name
 from explorer.view.layout.groups import Group
 from explorer.view.layout.wiring import BEFORE, CONTROL, Item, Sides
+from explorer.view.queries.quantized import edge_note
 from explorer.view.style import shorten
 from explorer.view.symbols import legend, spelling
 
@@ -119,4 +120,6 @@ class _Writer:
                 look["color"] = self._colours[SIDE_COLOURS[sides]]
             text = "" if value == CONTROL else spelling(graph).label(graph.type(value))
             self.labels.add(text)
+            if value != CONTROL and frame.outline.quantizes:
+                text = f"{text} {edge_note(graph, value)}".strip()
             self.dot.edge(start, end, _label(text), **look)

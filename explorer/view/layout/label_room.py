@@ -19,7 +19,7 @@ _TURN = 4
 
 def label_reach(net: "Net") -> float:
     """From its wire to where the next thing may stand. 0 if there is nothing to write."""
-    lines = net.label if net.was is None else f"◆ {net.label or '?'}", net.was or ""
+    lines = net.label if net.was is None else f"◆ {net.label or '?'}", net.was or net.note
     width = max(28.0 * bool(net.stubs), *(text_width(line, SIZE["small"]) for line in lines))
     return width and SIZE["labelGap"] + width + SIZE["labelMargin"]
 

@@ -38,6 +38,12 @@ class Outline:
         return marking | {item for item in self.wiring.links if item < 0}
 
     @cached_property
+    def quantizes(self) -> bool:
+        """Whether any edge may carry codes."""
+        known = map(meaning, self._kinds)
+        return any(each.category == "quantize" or each.family.startswith("integer_") for each in known)
+
+    @cached_property
     def passthroughs(self) -> set[Item]:
         return self._of_kinds(lambda known: known.family == "passthrough")
 

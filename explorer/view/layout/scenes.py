@@ -19,6 +19,7 @@ from explorer.view.layout.groups import OUTSIDE, Group, Signal, values_of
 from explorer.view.layout.label_room import choose_sides, widen_for_labels
 from explorer.view.layout.placement import Columns, Rows, choose_columns, choose_rows
 from explorer.view.layout.wiring import CONTROL, Sides
+from explorer.view.queries.quantized import edge_note
 from explorer.view.style import SIZE
 from explorer.view.symbols import spelling
 
@@ -47,6 +48,7 @@ class Net(Struct, omit_defaults=True):
     start: int = 0
     stops: tuple[int | None, ...] = ()
     was: str | None = None  # The label before the step, if a type changed. It may be empty.
+    note: str = ""  # A second line, for the quantisation.
     stubs: int = 0  # How many more readers show it as a stub.
     side: int = 1  # Of its wire, for the label: 1 is right, -1 left, and 0 leaves it to the tooltip.
 
@@ -206,6 +208,7 @@ def _net(frame: Frame, boxes: list[Box], bundle: Bundle, drawn: tuple[int, ...])
     elif (value := values[0]) != CONTROL:
         graph = frame.after if value in frame.after.values else frame.before
         net.label = spelling(graph).label(graph.type(value))
+        net.note = edge_note(graph, value) if frame.outline.quantizes else ""
         if value in frame.old_types:
             was = spelling(frame.before).label(frame.old_types[value])
             net.was = None if was == net.label else was

@@ -16,6 +16,7 @@ from explorer.ops.meaning import Trait, meaning
 from explorer.runtime.weights import CONVERSIONS, UNPACKING
 from explorer.support.grouping import grouped
 from explorer.support.walking import postorder
+from explorer.view.layout.folding import find_folds
 
 Item: TypeAlias = int
 Sides: TypeAlias = int  # Which of the two graphs hold something.
@@ -63,11 +64,13 @@ class Wiring:
     hosted: dict[Item, list[NodeId]]  # The nodes behind an item's rows. A shared one goes to one reader.
     presentation: Presentation
     sides: dict[Item, Sides] = field(default_factory=dict)  # Only of items that one graph lacks.
+    folded: dict[ValueId, ValueId] = field(default_factory=dict)  # By the codes on an edge, what they are of.
 
 
-def wire(graph: Graph) -> Wiring:
-    told = presentation_of(graph)
-    inlined, hidden = find_inlined(graph, told.weights)
+def wire(graph: Graph, folds: bool = False) -> Wiring:
+    """With `folds`, what only quantises and dequantises gets no box, and goes with the box before it."""
+    told, pairs = presentation_of(graph), list(find_folds(graph)) if folds else []
+    inlined, hidden = find_inlined(graph, told.weights, {fold.nodes[0].id for fold in pairs})
     members: dict[BlockId, list[Item]] = {block.id: [] for block in graph.blocks}
     links: dict[Item, list[Link]] = {}
     hosted: dict[Item, list[NodeId]] = {}
@@ -113,6 +116,16 @@ def wire(graph: Graph) -> Wiring:
                 else:
                     measured.append((item, value))
 
+    folded: dict[ValueId, ValueId] = {}
+    for real, codes, nodes in pairs:
+        if real in arriving and not any(node.id in hidden for node in nodes):
+            item, folded[codes] = arriving[real][0], folded.get(arriving[real][1], real)
+            for node in nodes:
+                hidden[node.id], arriving[node.outputs[0]] = node, (item, codes, BOTH)
+                hosted.setdefault(item, []).append(node.id)
+                for parameter in node.inputs[1:]:
+                    host(item, parameter)
+
     for block in graph.blocks:
         listed = members[block.id]
         unmarked = dict.fromkeys(key for key in block.outputs if key not in told.weights or key in arriving)
@@ -133,11 +146,11 @@ def wire(graph: Graph) -> Wiring:
     for key, listed in members.items():
         if _runs_backwards(listed, links):
             members[key] = _in_order(dict.fromkeys(listed), links)
-    return Wiring(members, links, inlined, hosted, told)
+    return Wiring(members, links, inlined, hosted, told, folded=folded)
 
 
 def find_inlined(
-    graph: Graph, weights: Mapping[ValueId, ValueId] = EMPTY
+    graph: Graph, weights: Mapping[ValueId, ValueId] = EMPTY, quantizers: Collection[NodeId] = ()
 ) -> tuple[dict[ValueId, ValueId], dict[NodeId, Node]]:
     """Constants and what only converts them, with the nodes that need no box on that account."""
     inlined = {value.id: value.id for value in graph.values if value.tensor and value.producer is None}
@@ -157,7 +170,9 @@ def find_inlined(
         elif node.inputs and (first := node.inputs[0]) is not None:
             family = meaning(node.kind).family
             is_converted = inlined[first] != first and first not in weights
-            converts = family in CONVERSIONS or (family in UNPACKING and is_converted)
+            converts = (
+                family in CONVERSIONS or (family in UNPACKING and is_converted) or node.id in quantizers
+            )
             if converts and all(value is None or value in inlined for value in node.inputs):
                 inlined[output], hidden[node.id] = inlined[first], node
     return inlined, hidden
@@ -211,4 +226,4 @@ def unite(before: Wiring, after: Wiring) -> Wiring:
     old_told, told = before.presentation, after.presentation
     aside = {key: title for key, title in old_told.aside.items() if key not in after.links} | {**told.aside}
     told = Presentation(told.weights, aside, {**old_told.titles, **told.titles})
-    return Wiring(members, links, after.inlined, hosted, told, sides)
+    return Wiring(members, links, after.inlined, hosted, told, sides, before.folded | after.folded)

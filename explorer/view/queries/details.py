@@ -11,6 +11,7 @@ from explorer.ops.meaning import meaning
 from explorer.runtime.weights import weight_of
 from explorer.view.labels import attribute_text, constant_label, port_name
 from explorer.view.layout.wiring import Item, input_item
+from explorer.view.queries.quantized import Grid, grid_of
 
 _MOST_LISTED = 200
 
@@ -24,6 +25,7 @@ class Port(Struct, omit_defaults=True):
     type: str
     peers: list[Peer]  # Those at the other end.
     constant: str = ""
+    grid: str = ""  # Its quantisation.
 
 
 class NodeDetails(Struct):
@@ -48,6 +50,7 @@ class ValueDetails(Struct):
     producers: list[Peer]
     readers: list[Peer]
     problems: list[str]
+    grid: Grid | None = None
 
 
 def node_details(graph: Graph, key: NodeId) -> NodeDetails | None:
@@ -58,7 +61,10 @@ def node_details(graph: Graph, key: NodeId) -> NodeDetails | None:
     def port(name: str, value: ValueId, peers: list[Peer]) -> Port:
         record = graph.values[value]
         constant = "" if record.tensor is None else constant_label(record.tensor)
-        return Port(name, value, record.name, type_text(graph, value), peers, constant)
+        grid = grid_of(graph, value)
+        return Port(
+            name, value, record.name, type_text(graph, value), peers, constant, grid.line if grid else ""
+        )
 
     return NodeDetails(
         kind=node.kind._replace(version=node.kind.opset),
@@ -101,6 +107,7 @@ def value_details(graph: Graph, key: ValueId) -> ValueDetails | None:
         producers=_producers(graph, key),
         readers=_readers(graph, key),
         problems=[problem.message for problem in graph.problems if problem.value == key],
+        grid=grid_of(graph, key),
     )
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from explorer.ir.variables import variables
 from explorer.support.garbage_collection import collector_paused
 from explorer.view.labels import state_labels
+from explorer.view.layout.folding import find_folds
 from explorer.view.layout.scenes import Scene, all_groups, build_scene, first_scenes
 from explorer.widget.jobs import Throttle
 from explorer.widget.messages import RunnerChanged
@@ -83,6 +84,8 @@ def _observe_runner(viewer: Viewer) -> Throttle:
 def record(viewer: Viewer, weights: bool) -> Iterator[Recorded]:
     numbers = [viewer.number(step.graph) for step in viewer.session.steps]
     pairs = dict.fromkeys([*zip([numbers[0], *numbers], numbers, strict=False), (numbers[-1], numbers[-1])])
+    if any(any(find_folds(viewer.graph(number))) for number in dict.fromkeys(numbers)):
+        pairs |= dict.fromkeys([(before, ~after) for before, after in pairs])
     for before, after in pairs:
         frame = viewer.frame(before, after)
         for group in all_groups(frame):

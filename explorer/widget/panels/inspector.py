@@ -6,6 +6,7 @@ from explorer.ir.graph import Graph
 from explorer.ir.records import NodeId, OpKind, ValueId
 from explorer.plugins.dialect import dialect_named
 from explorer.view.queries import details
+from explorer.view.queries.quantized import grid_of
 from explorer.widget.protocol import Recorded, recorder, request
 from explorer.widget.viewer import Viewer
 
@@ -59,4 +60,11 @@ def _touched(before: Graph | None, after: Graph) -> tuple[list[NodeId], list[Val
             values.update(value for value in (*node.inputs, *node.outputs) if value is not None)
     for value in filter(None, map(after.values.get, values)):
         nodes.update(after.users(value.id), () if value.producer is None else (value.producer,))
+    # A tensor's quantisation lies in the constants of the nodes around it.
+    ports = (
+        key for node in filter(None, map(after.nodes.get, nodes)) for key in (*node.inputs, *node.results)
+    )
+    for key in [key for key in ports if key is not None and key not in values and grid_of(after, key)]:
+        values.add(key)
+        nodes.update(after.users(key), () if (maker := after.producer(key)) is None else (maker.id,))
     return sorted(nodes), sorted(values)

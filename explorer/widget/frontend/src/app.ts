@@ -77,6 +77,8 @@ export class App {
   selection: Target | null = null;
   lit: Lit | null = null;
   base: Base = null;
+  /** Whether pairs that quantise and dequantise are drawn as edges. */
+  folds = false;
   /** A part of the current graph that is shown alone. */
   region: NamedGraph | null = null;
 
@@ -98,11 +100,13 @@ export class App {
     const kept = memory.keep("app", () => ({
       index: this.history.index,
       mode: this.mode,
+      folds: this.folds,
       selection: this.selection,
     }));
     // A kernel keeps the step itself.
     this.history = this.latest = kept && !live ? { ...history, index: kept.index } : history;
     this.mode = kept?.mode ?? this.mode;
+    this.folds = kept?.folds ?? false;
     this.selection = kept?.selection ?? null;
   }
 
@@ -246,6 +250,11 @@ export class App {
     this.reframe(() => {
       this.region = region;
     });
+  }
+
+  fold(folds: boolean): void {
+    this.folds = folds;
+    this.emit("frame");
   }
 
   setMode(mode: Mode): void {

@@ -12,6 +12,7 @@ import { followVariables } from "./graph/variables";
 import { useApp, useView } from "./hooks";
 import { Glance } from "./panels/glance";
 import { Message } from "./panels/output";
+import { FoldSwitch } from "./panels/quantized";
 import { RewriteTools } from "./panels/rewrites";
 import { TraceEnding } from "./trace-ending";
 
@@ -48,6 +49,7 @@ export function Stage({ children }: Parent) {
         <div class="step-tools">
           <Modes />
           <RewriteTools />
+          <FoldSwitch />
         </div>
         <IdleNotice />
         <TraceEnding />

@@ -23,14 +23,14 @@ export interface Room {
 const CLEAR_OF_RINGS = 5;
 const ABOVE_THE_WIRE = 2;
 
-export const labelWidth = ({ label, was, stubs }: Net): number =>
+export const labelWidth = ({ label, was, note, stubs }: Net): number =>
   Math.max(
     widthOf(was === undefined ? label : `◆ ${label || "?"}`, SMALL),
-    widthOf(was ?? "", SMALL),
+    widthOf(was || note || "", SMALL),
     stubs ? 28 : 0,
   );
 
-const labelHeight = ({ was, stubs }: Net): number => SIZE.labelLine * (was || stubs ? 2 : 1);
+const labelHeight = ({ was, note, stubs }: Net): number => SIZE.labelLine * (was || note || stubs ? 2 : 1);
 
 /** Sideways a box's wires are too close for text between them, so only the outer two have labels. */
 export function labelRooms(nets: Net[], sideways: boolean): Room[] {

@@ -231,6 +231,7 @@ export class Painter extends BoxPainter {
       lines.push([`◆ ${net.label || "?"}`, colours.refined]);
     } else lines.push([mode === "before" ? (net.was ?? net.label) : net.label, colours.muted]);
     if (net.stubs && lines.length === 1) lines.push([`↳ ${count(net.stubs)}`, colours.accent]);
+    if (net.note && lines.length === 1) lines.push([net.note, colours.muted]);
     const written = lines.filter(([text]) => text && label.w);
     // Above a wire that runs sideways, the last line is the one next to it.
     const spare = label.y < y ? label.h - written.length * SIZE.labelLine : source.stacked ? 2 : 0;

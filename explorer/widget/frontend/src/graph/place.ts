@@ -12,7 +12,7 @@ export interface Place {
   camera?: { graphs: string; middle: [number, number]; zoom: number };
 }
 
-const graphsOf = (app: App): string => `${app.before} ${app.after}`;
+const graphsOf = (app: App): string => `${app.before} ${app.after}${app.folds ? " folded" : ""}`;
 
 export function placeOf(app: App, { viewport, open, dimShapes }: GraphView, allOpen: boolean): Place {
   const { sideways, moved, area, zoom } = viewport;

@@ -106,6 +106,7 @@ function describe(view: GraphView, { box: placed, row, net }: Hit): string[] {
     const label = net.was === undefined ? net.label : `${net.was || "?"} → ${net.label || "?"}`;
     return [
       label,
+      net.note ?? "",
       ...namesIn(view, [net.label, net.was ?? ""]).map((entry) => entry.join(" = ")),
       net.stubs ? `Also read by ${plural(net.stubs, "distant box", "distant boxes")}` : "",
     ].filter(Boolean);

@@ -102,7 +102,8 @@ export class GraphView {
 
   /** Those of the graphs that the app now asks for. The pairs last used are kept. */
   private wantedScenes(): Scenes {
-    const { before, after } = this.app;
+    // The complement of a graph's number stands for it with its Q/DQ pairs folded.
+    const [before, after] = [this.app.before, this.app.folds ? ~this.app.after : this.app.after];
     const key = `${before} ${after}`;
     const scenes = this.frames.get(key) ?? new Scenes(this.app, { before, after });
     this.frames.delete(key);
@@ -112,7 +113,8 @@ export class GraphView {
   }
 
   private showFrame(): void {
-    const isRespelt = this.naming !== this.app.history.naming && !!this.root;
+    const isRefolded = !!this.root && this.scenes.graphs.after < 0 !== this.app.folds;
+    const isRespelt = isRefolded || (this.naming !== this.app.history.naming && !!this.root);
     const keepsPlace = this.placeKeepers > 0 || !!this.kept || isRespelt;
     this.naming = this.app.history.naming;
     this.change(async () => {
@@ -312,7 +314,7 @@ export class GraphView {
 
   /** Open the groups around it, in place of those opened for the step before. Gives its items. */
   private async uncoverFirstChange(scenes: Scenes): Promise<number[] | undefined> {
-    const { graphs } = scenes;
+    const graphs = { ...scenes.graphs, after: Math.max(scenes.graphs.after, ~scenes.graphs.after) };
     const found = graphs.before !== graphs.after && (await this.app.ask("first_change", graphs));
     if (!found) return;
     const { nodes = [], values = [], mark, title } = found.row;

@@ -11,6 +11,7 @@ import { Constant } from "./constant";
 import { MARKS, RowContent } from "./listing";
 import { Model } from "./model";
 import { Metadata, ModulePath, Stack } from "./origin";
+import { GridFacts } from "./quantized";
 import { SideTypes, useSideTypes } from "./side-types";
 import { Trace, useTraceKeys } from "./trace";
 import { WhyLink } from "./why";
@@ -130,6 +131,7 @@ function ValuePage({ value, shown, old, graph, status }: Compared<ValueDetails> 
         <Fact name="also named">{shown.aliases.join(", ")}</Fact>
       </dl>
       {!shown.constant && <WhyLink />}
+      <GridFacts grid={shown.grid} />
       <Section title="Made by">{peerLinks(app, "←", shown.producers)}</Section>
       <Section title="Read by">{peerLinks(app, "→", shown.readers)}</Section>
       {shown.constant && <Constant graph={graph} value={value} name={shown.name} />}
@@ -166,7 +168,7 @@ const renamed = (old: Port[], now: Port[]): Port[] =>
 function Ports({ title, arrow, now, old }: { title: string; arrow: string; now: Port[]; old: Port[] }) {
   const app = useApp();
   const [was, is] = [old, now].map((ports) => new Map(ports.map((each) => [each.port, each])));
-  const row = ({ port, value, name, constant, peers }: Port) => (
+  const row = ({ port, value, name, constant, grid, peers }: Port) => (
     <div class="port" key={port}>
       <span class="muted">{port}</span>
       <Link class="link name" title={name} onClick={() => app.select({ value })}>
@@ -176,6 +178,7 @@ function Ports({ title, arrow, now, old }: { title: string; arrow: string; now: 
         <TypeText value={value} old={was.get(port)?.type} now={is.get(port)?.type} />
         {constant?.startsWith("=") && ` ${constant}`}
       </span>
+      {grid && <small class="muted">{grid}</small>}
       <div class="peers">{constant === undefined && peerLinks(app, arrow, peers)}</div>
     </div>
   );

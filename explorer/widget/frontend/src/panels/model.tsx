@@ -5,6 +5,7 @@ import { Fact, Fold, Link, problems, Section } from "../controls";
 import { useApp } from "../hooks";
 import type { Summary } from "../messages";
 import { count, quantity } from "../words";
+import { QuantizedTensors } from "./quantized";
 
 /** The first few, and the rest behind a fold. */
 function folded(items: ComponentChild[], most = 6): ComponentChild[] {
@@ -56,6 +57,7 @@ export function Model(model: Summary) {
       </dl>
       <Section title="Inputs">{folded(model.inputs.map(terminal))}</Section>
       <Section title="Outputs">{folded(model.outputs.map(terminal))}</Section>
+      <QuantizedTensors />
       <Section title="Ops">{folded(Object.entries(model.ops).map(op), 12)}</Section>
       <details hidden={!properties.length}>
         <summary>Properties</summary>
