@@ -347,6 +347,8 @@ def rarer(self, x):
     coding = 0.05, 3, -100, 100, torch.int8
     by_channel = torch.tensor([0.1, 0.2, 0.3, 0.4]), None, 1, -127, 127, torch.int8
     return (
+        *(x.diff(0, prepend=x[:, :1]), x[0].masked_scatter(x[:2] > 0, x), x.sum().topk(1)[0]),
+        *(x[:2].flatten().stft(4, return_complex=each) for each in (False, True)),
         ops.dequantize_per_tensor(ops.quantize_per_tensor(x, *coding), *coding),
         ops.dequantize_per_channel((x * 9).to(torch.int8), *by_channel),
         *(torch.hstack([x, x]), torch.hstack([x[0], x[:, 0]]), torch.vstack([x, x[0]]), x.histc(5)),

@@ -113,7 +113,7 @@ def _class_loss(op: Op) -> Sequence[Dim]:
 
 def _without_axis(op: Op) -> Sequence[Dim]:
     shape = _broadcast(op)
-    axis = normal_axis(argument(op, "dim", 1), len(shape))
+    axis = normal_axis(argument(op, "dim", 1), max(len(shape), 1))
     return [*shape[:axis], *shape[axis + 1 :]]
 
 

@@ -23,12 +23,12 @@ from explorer.dialects.pytorch.ops.arguments import (
 from explorer.dialects.pytorch.records import stem
 from explorer.ir import dims
 from explorer.ir.dims import Dim
-from explorer.ir.dtypes import FLOAT32, INT64, is_narrow_float
+from explorer.ir.dtypes import FLOAT32, INT64, DType, is_narrow_float
 from explorer.ir.facts import Fact
 from explorer.ir.types import Shape, Type
 from explorer.ops import costs, elements, linear, windows
 from explorer.ops.elementwise import broadcast_shapes, same_shape
-from explorer.ops.meaning import Fixed, Meaning
+from explorer.ops.meaning import UNTOLD, Fixed, Meaning
 from explorer.ops.op import Conflict, Each, Op, Rule, Undecided, agree, normal_axis, replaced
 
 
@@ -160,7 +160,7 @@ def _statistics_type(op: Op, shape: Sequence[Dim]) -> Type:
 
 def _batch_norm(op: Op) -> Each:
     shape = op.shape()
-    for port in filter(op.has, range(1, 5)):
+    for port in filter(op.has, range(1, 5) if 0 not in shape else ()):
         agree(shape[1], op.shape(port, 1)[0], "the channels", 0, port)
     # Outside training, devices and versions differ on whether statistics are returned.
     saved = _statistics_type(op, [shape[1] if op.param("training") else dims.UNKNOWN_DIM])
@@ -243,14 +243,22 @@ def _distances(op: Op) -> Sequence[Dim]:
     return [*broadcast_shapes(a[:-2], b[:-2]), a[-2], b[-2]]
 
 
-def _short_time_fourier(op: Op) -> Sequence[Dim]:
+def _short_time_fourier(op: Op) -> Type:
     *batch, length = op.shape()
     size = whole(op, "n_fft")
     length += 2 * (size // 2) if op.node.op == "stft.center" and argument(op, "center", True) else 0
     frames = dims.floor_divide(length - size, argument(op, "hop_length", size // 4)) + 1
-    if not argument(op, "return_complex") or any(known_dtype(op, port).kind == "c" for port in tensors(op)):
-        raise Undecided
-    return [*batch, size // 2 + 1 if argument(op, "onesided", True) else size, frames]
+    is_complex = any(known_dtype(op, port).kind == "c" for port in tensors(op))
+    shape = [*batch, size // 2 + 1 if argument(op, "onesided", not is_complex) else size, frames]
+    if argument(op, "return_complex", is_complex):
+        return Type(complex_of(known_dtype(op)), Shape(shape))
+    return Type(real(known_dtype(op)), Shape([*shape, 2]))
+
+
+def _einsum_type(op: Op) -> DType | None:
+    """Integers are widened or not, by the way that torch finds to sum them."""
+    dtype = known_dtype(op)
+    return dtype if dtype == INT64 or dtype.kind not in "iub" else None
 
 
 _WEIGHTED = ("input", "weight", "bias")
@@ -282,7 +290,7 @@ ROWS = {
     "addmm": _ADDED,
     **rows("baddbmm addmv", _ADDED.but(family="")),
     "outer": typed(Meaning("", "math", rule=lambda op: [*op.shape(0, 1), *op.shape(1, 1)]), promoted),
-    "einsum": linear.EINSUM,
+    "einsum": typed(linear.EINSUM, _einsum_type),
     "tensordot": Meaning("", "layer", rule=_tensordot),
     "scaled_dot_product_attention": _ATTENTION,
     "_scaled_dot_product_flash_attention_for_cpu": _ATTENTION.but(
@@ -336,7 +344,7 @@ ROWS = {
     **rows("cdist _cdist_forward", Meaning("", "layer", rule=_distances, flops=costs.by_last_axis)),
     **rows("inverse linalg_inv", Meaning("", "layer", rule=same_shape)),
     "_fft_c2c": Meaning("", "layer", rule=same_shape),
-    "stft": typed(Meaning("", "layer", rule=_short_time_fourier), lambda op: complex_of(known_dtype(op))),
+    "stft": Meaning("", "layer", rule=_short_time_fourier, dtypes=(UNTOLD,)),
     **rows(
         "fake_quantize_per_tensor_affine fake_quantize_per_channel_affine",
         Meaning("", "quantize", rule=same_shape),

@@ -229,6 +229,8 @@ def _diagonal(op: Op) -> Sequence[Dim]:
 
 
 def _diff(op: Op) -> Sequence[Dim]:
+    if not whole(op, "n", 1):
+        return op.shape()
     axis = axis_of(op, default=-1)
     shape = _joined(op, list(map(op.shape, tensors(op))), axis)
     return replaced(shape, axis, dims.maximum(shape[axis] - whole(op, "n", 1), 0))
@@ -404,10 +406,11 @@ ROWS = {
     "masked_select": _data(
         lambda op: [dims.up_to(dims.product(broadcast_shapes(op.shape(), op.shape(1))))], sized_by_data=True
     ),
+    "masked_scatter": _data(lambda op: broadcast_shapes(op.shape(), op.shape(1))),
     "nonzero": creation.NON_ZERO_ROWS.but(rule=_found),
     **rows(
         """index_put _unsafe_index_put index_copy index_add index_fill index_reduce scatter scatter_add
-        scatter_reduce select_scatter slice_scatter diagonal_scatter as_strided_scatter masked_scatter copy
+        scatter_reduce select_scatter slice_scatter diagonal_scatter as_strided_scatter copy
         put fill zero fill_diagonal""",
         _SCATTER,
     ),
@@ -419,7 +422,9 @@ ROWS = {
         replication_pad2d replication_pad3d""",
         _PAD.reading(mode=lambda op: op.node.attrs.get("mode", op.node.op.partition("_")[0])),
     ),
-    "topk": indexing.TOP_K.reading(k=named("k"), axis=named("dim")),
+    "topk": indexing.TOP_K.but(rule=lambda op: op.shape() and indexing.TOP_K.infer(op)).reading(
+        k=named("k"), axis=named("dim")
+    ),
     "one_hot": indexing.ONE_HOT.but(rule=_one_hot, dtypes=(INT64,)),
     "bucketize": typed(_data(same_shape), _index_type),
     "searchsorted.Tensor": typed(_data(_as_other), _index_type),
