@@ -56,6 +56,11 @@ class PyTorch(Dialect):
 
         return meaning(kind)
 
+    def documentation(self, kind: OpKind) -> str | None:
+        from .records import DOCUMENTATION
+
+        return DOCUMENTATION.get(kind)
+
     def provenance(self, graph: GraphReader, node: Node) -> Provenance:
         from .notes import provenance
 

@@ -144,7 +144,7 @@ class _Store:
         self._is_big_endian = order in self._members and _member(archive, order) == b"big"
 
     def problems(self) -> list[Problem]:
-        advice = "; save the program again with torch 2.9 or later" if self._is_old else ""
+        advice = "; save the program again with a current torch" if self._is_old else ""
         return [
             Problem(
                 "weights",

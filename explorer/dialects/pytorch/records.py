@@ -25,6 +25,12 @@ WRAPPERS = "wrap_with_set_grad_enabled", "wrap_with_autocast"
 # What the reader adds, so that dataflow tells all: see `aliasing`.
 WRITE_BACK = OpKind(DIALECT_NAME, "write_back", "aliasing")
 UNFOLLOWED_WRITE = OpKind(DIALECT_NAME, "unfollowed_write", "aliasing")
+DOCUMENTATION = {
+    WRITE_BACK: "The program wrote in place to a view of the first input. This yields that input afterwards: "
+    "a copy in which the part that the op `view` selects holds `src`.",
+    UNFOLLOWED_WRITE: "The program wrote in place to memory that the first input shares, by a way that is "
+    "not followed. This stands for the tensor afterwards, and cannot be run.",
+}
 # Attributes of our own.
 UPDATED = "updated_inputs"  # The inputs whose new values follow the operator's results.
 VIEW, VIEW_RESULT = "view", "view_result"  # Of a write-back: the op that made the view, and which result.

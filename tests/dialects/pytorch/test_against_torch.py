@@ -8,8 +8,10 @@ import pytest
 
 import explorer
 from explorer.ir.validate import validate
+from explorer.ops.meaning import meaning
 from explorer.passes.library.standard import STANDARD
 from explorer.shapes.infer import infer
+from explorer.view.queries.costs import flops, measure
 from tests.dialects.pytorch.stored import FOLDER, NAMES, without_stored_types
 from tests.helpers.shape_truth import wrong_facts
 
@@ -83,6 +85,28 @@ def test_a_watched_tensor_is_as_it_was_when_it_was_made(name, programs):
     seen = explorer.Runner(graph).infer(feed(graph, inputs), watch=list(wanted))
     for key, array in wanted.items():
         assert_close(seen[key], array, key)
+
+
+@pytest.mark.parametrize("name", ["images", "images_core", "sequences"])
+def test_layers_cost_what_torch_counts(name, programs):
+    from torch.nn.attention import SDPBackend, sdpa_kernel
+    from torch.utils.flop_counter import FlopCounterMode
+
+    case = programs.CASES[name.removesuffix("_core")]
+    inputs = case.inputs(programs.SIZES[1])
+    with FlopCounterMode(display=False) as counter, sdpa_kernel(SDPBackend.MATH):
+        case.module()(*inputs)
+    graph = explorer.load(FOLDER / f"{name}.pt2")
+    graph = graph.infer_shapes({key: each.shape for key, each in feed(graph, inputs).items()}).ir
+    amounts, _ = measure(graph, flops, {})
+    layers = [node for node in graph.nodes if meaning(node.kind).category == "layer"]
+    # torch does not count the product of a matrix and a vector.
+    counted = [
+        node
+        for node in layers
+        if graph.type(node.inputs[-1] or node.inputs[0]).shape != (8,) or node.op != "matmul"
+    ]
+    assert sum(amounts.get(node.id, 0) for node in counted) == counter.get_total_flops()
 
 
 VIEWS = (
