@@ -109,8 +109,11 @@ def _either_convolution(op: Op) -> Any:
     return (windows.TRANSPOSED_CONVOLUTION if argument(op, "transposed") else windows.CONVOLUTION).infer(op)
 
 
-def _either_cost(op: costs.Sized) -> int:
-    return (costs.transposed_convolution if op.param("transposed") else costs.convolution)(op)
+def _convolution_cost(op: costs.Sized) -> int:
+    """Every weight meets every pixel. The channels are found from the end, since there may be no batch."""
+    weights, is_transposed = op.input(1), "transpose" in op.node.op or op.param("transposed")
+    image = op.input(0) if is_transposed else op.result
+    return 2 * math.prod(weights) * math.prod(image) // max(image[1 - len(weights)], 1)
 
 
 def _pool(base: Meaning) -> Meaning:
@@ -270,7 +273,7 @@ _ATTENTION = Meaning(
     rule=_attention,
     flops=_attention_cost,
 )
-_CONVOLUTION = _windowed(windows.CONVOLUTION.but(inputs=_WEIGHTED))
+_CONVOLUTION = _windowed(windows.CONVOLUTION.but(inputs=_WEIGHTED, flops=_convolution_cost))
 _BATCH_NORM = linear.BATCH_NORM.but(rule=_batch_norm, inputs=(*_WEIGHTED, "mean", "variance")).reading(
     epsilon=named("eps")
 )
@@ -297,8 +300,11 @@ ROWS = {
         rule=lambda op: Each([_attention(op), _attention(op)[:-1]]), dtypes=(0, "sum_type")
     ).reading(sum_type=lambda op: FLOAT32 if is_narrow_float(op.dtype()) else op.dtype()),
     **_in_each_rank("conv{}d", _CONVOLUTION),
-    **_in_each_rank("conv_transpose{}d", _windowed(windows.TRANSPOSED_CONVOLUTION.but(inputs=_WEIGHTED))),
-    **rows("convolution _convolution", _windowed(_CONVOLUTION, _either_convolution).but(flops=_either_cost)),
+    **_in_each_rank(
+        "conv_transpose{}d",
+        _windowed(windows.TRANSPOSED_CONVOLUTION.but(inputs=_WEIGHTED, flops=_convolution_cost)),
+    ),
+    **rows("convolution _convolution", _windowed(_CONVOLUTION, _either_convolution)),
     **_in_each_rank("max_pool{}d max_pool{}d_with_indices", _pool(windows.MAX_POOL)),
     **_in_each_rank("avg_pool{}d", _pool(windows.AVERAGE_POOL)),
     **_in_each_rank("adaptive_avg_pool{}d _adaptive_avg_pool{}d adaptive_max_pool{}d", _ADAPTIVE),
