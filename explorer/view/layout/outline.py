@@ -117,5 +117,5 @@ class Outline:
 
     def module(self, item: Item, depth: int) -> Module | None:
         """The one that this many levels of the item's scope lead to."""
-        modules = self.modules.get(item)
-        return modules[depth - 1 - len(self.scopes[item])] if modules else None
+        modules, below = self.modules.get(item, ()), len(self.scopes[item]) - depth
+        return modules[-1 - below] if below < len(modules) else None

@@ -229,3 +229,14 @@ def test_paddles_numbering_stacks_from_the_bare_name():
 def test_openvinos_names_for_an_exported_program_are_no_scopes():
     graph = drawing([("Relu", ["x"], "relu_3/aten.relu.default/Relu")])
     assert graph.nodes[0].scope == ()
+
+
+def test_a_few_modules_among_named_scopes_may_gain_a_level():
+    e, x = Exporter(), "x"
+    for name in (f"block_{block}_{part}" for block in range(6) for part in "abc"):
+        x = e.linear(x, name)
+    for at in range(300):
+        x = e.op("Neg", [x], told=False)
+        e.nodes[-1].name = f"/tail{at // 100}/Neg"
+    found = tree(explorer.load(e.model()))
+    assert found["/block ×6/block_2"] == [f"block_2_{part} Linear" for part in "abc"]

@@ -84,3 +84,9 @@ def test_python_and_the_page_agree_on_the_direction(notebook):
     with notebook.page.expect_download() as download:
         screen.click("Export").click("Graphviz (DOT)")
     assert "rankdir=LR" in download.value.path().read_text()
+
+
+def test_turning_brings_the_selected_node_to_the_middle(show):
+    screen = show(explorer.explore(explorer.examples.conv_net(), [])).click_text("MaxPool").press("l")
+    (x, y), size = screen.place("MaxPool"), screen.canvas.bounding_box()
+    assert abs(x - size["width"] / 2) < 60 > abs(y - size["height"] / 2)

@@ -266,10 +266,13 @@ export class GraphView {
   turn(wanted = () => !this.viewport.sideways): void {
     this.change(() => {
       if (wanted() === this.viewport.sideways) return;
-      const anchors = this.selectedBox() ? this.anchors() : [];
       this.app.sideways = this.viewport.sideways = !this.viewport.sideways;
+      const { viewport } = this;
+      const { zoom } = viewport;
       this.placed.clear();
-      this.rearrange(anchors);
+      this.rearrange([]);
+      const selected = this.selectedBox();
+      if (selected) viewport.set(viewport.framing(selected, zoom, zoom));
     });
   }
 
