@@ -332,12 +332,11 @@ class History:
             other = None if against is None else self.steps[self.checked_index(against)]
             chosen = replace(self.runner.settings, **settings)
             found = measure_profile(timed.graph, other.graph if other else None, inputs, chosen, **options)
-            if other is not None and found.baseline is not None:
-                other.keep(
-                    "time",
-                    replace(found.baseline, later=[each.baseline for each in found.later if each.baseline]),
+            if other is not None and (baseline := found.baseline) is not None:
+                _keep_profile(
+                    other, replace(baseline, later=[each.baseline for each in found.later if each.baseline])
                 )
-            timed.keep("time", found)
+            _keep_profile(timed, found)
             return found
 
     def read_profile(self, path: Path, inputs: GivenInputs) -> "Profile":
@@ -544,3 +543,10 @@ def _is_redefined(step: Step) -> bool:
     """Whether the user's code for it has changed since it ran."""
     ran = {each.function for each in step.user_passes}
     return step.applied is not None and any(each.function not in ran for each in _user_passes(step.applied))
+
+
+def _keep_profile(step: Step, profile: "Profile") -> None:
+    """Each phase colours the graph in its own way."""
+    for each in profile.later:
+        step.keep(f"time, {each.phase}", each)
+    step.keep("time", profile)

@@ -10,11 +10,9 @@ from explorer.ir.records import BlockId, Node, NodeId
 from explorer.ir.types import Shape
 from explorer.ops.apply import NO_ANSWER
 from explorer.ops.costs import Cost, Sized
-from explorer.ops.meaning import Trait, meaning
+from explorer.ops.meaning import meaning
 from explorer.ops.op import Undecided
 from explorer.view.layout.wiring import find_inlined
-
-_FREE_FAMILIES = ("identity", "cast", "cast_like", "resize")
 
 
 def measure(
@@ -70,19 +68,3 @@ def activation_bytes(sized: Sized) -> int:
                 raise Undecided
             total += prod(sized.shape(value)) * dtype.itemsize
     return total
-
-
-def flops(sized: Sized) -> int:
-    """A multiply-add is two."""
-    known = meaning(sized.node.kind)
-    if known.flops is not None:
-        return known.flops(sized)
-    if known.family in _FREE_FAMILIES:
-        return 0
-    if known.category in ("reduce", "pool"):
-        return prod(sized.input(0))
-    if known.category in ("math", "activation", "normalization") or Trait.ELEMENTWISE in known.traits:
-        return prod(sized.result)
-    if known.category in ("layer", "unknown"):
-        raise Undecided
-    return 0

@@ -61,6 +61,7 @@ def overlay(
         known = ", ".join([*KINDS, *measurements])
         raise ExplorerError(f"there is no overlay '{kind}' of this step: choose from {known}")
     # Imported late: the first picture needs neither.
+    from explorer.ops.costs import flops
     from explorer.view.queries import costs
     from explorer.view.queries.usual_sizes import usual_sizes
 
@@ -76,7 +77,7 @@ def overlay(
     }
     followed = {name: dims.evaluate(size, usual | taken) for name, size in following.items()}
     every = usual | {name: size for name, size in followed.items() if size is not None} | taken
-    cost, unit = (costs.flops, "") if kind == "flops" else (costs.activation_bytes, "B")
+    cost, unit = (flops, "") if kind == "flops" else (costs.activation_bytes, "B")
     amounts, unmeasured = costs.measure(graph, cost, every, repeats=kind == "flops")
     return Overlay(KINDS[kind], amounts, unit, "sum", taken, len(unmeasured), unmeasured)
 

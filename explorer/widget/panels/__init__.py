@@ -14,6 +14,7 @@ from explorer.widget.panels import (  # noqa: F401
     numbers,
     origins,
     pipeline,
+    profile,
     quantized,
     shapes,
     state,

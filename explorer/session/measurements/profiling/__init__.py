@@ -70,7 +70,7 @@ def measure_profile(
         return replace(found[0], later=found[1:])
 
     if (given := input_sequence(graph, inputs)) is not None:
-        return measure(given)
+        return replace(measure(given), inputs=given)
     random = np.random.default_rng(whole_number(seed, "seed"))
     types = map(graph.type, graph.required_inputs)
     takes_images = any(

@@ -13,6 +13,7 @@ from explorer.ir.provenance import Scope
 from explorer.ir.records import Node, NodeId
 from explorer.ir.text import aligned, counted
 from explorer.ops.places import place_of
+from explorer.runtime.inputs import GivenInputs, listing
 from explorer.session.measurements import Overlay, TableRow
 from explorer.session.measurements.profiling.attribution import heaviest
 from explorer.session.measurements.profiling.comparison import Comparison
@@ -70,6 +71,7 @@ class Profile:
     baseline: "Profile | None" = None
     comparison: Comparison | None = None
     later: Sequence["Profile"] = field(default=())  # The phases after this one.
+    inputs: GivenInputs = None  # As they were given, to profile another step on.
     _convert: Callable[[Graph, NodeId], Any] | None = None
 
     @property
@@ -121,11 +123,32 @@ class Profile:
         found, convert = find_unfused(self.graph, own), self._convert
         return [each.with_nodes(partial(convert, self.graph)) for each in found] if convert else found
 
+    @property
+    def input_texts(self) -> list[str]:
+        return [f"{name} {'×'.join(map(str, shape)) or 'scalar'}" for name, shape in self.shapes.items()]
+
+    @property
+    def comparison_text(self) -> str | None:
+        if self.comparison is None or self.baseline is None:
+            return None
+        told = repr(self.comparison)
+        return f"{told[0].upper()}{told[1:]}; the baseline takes {duration(self.baseline.seconds)}."
+
+    def main_nodes(self, kernel: Kernel) -> list[Node]:
+        """Those that take the kernel's time."""
+        return heaviest([self.graph.nodes[node.id] for node in kernel.nodes])
+
+    def place(self, kernel: Kernel) -> str:
+        """The module that it is in, or else a name."""
+        if not (main := self.main_nodes(kernel)):
+            return kernel.name
+        return "/".join(place_of(self.graph, main[0]).scope) or self.graph.name_of(main[0])
+
     def by_node(self) -> dict[NodeId, float]:
         """A kernel's time goes to its heaviest nodes: to a Conv, not to the ReLU that is fused with it."""
         found = defaultdict[NodeId, float](float)
         for kernel in self.kernels:
-            for node in (nodes := self._heaviest(kernel)):
+            for node in (nodes := self.main_nodes(kernel)):
                 found[node.id] += kernel.seconds / len(nodes)
         return dict(found)
 
@@ -219,13 +242,9 @@ class Profile:
 
     def _lines(self) -> Iterator[str]:
         yield self._heading()
-        if self.shapes:
-            shapes = [
-                f"{name} {'×'.join(map(str, shape)) or 'scalar'}" for name, shape in self.shapes.items()
-            ]
-            yield f"inputs: {', '.join(shapes[:4])}" + f" and {len(shapes) - 4} more" * (len(shapes) > 4)
-        if self.comparison and self.baseline:
-            yield f"{self.comparison!r}; the baseline takes {duration(self.baseline.seconds)}"
+        if shapes := self.input_texts:
+            yield f"inputs: {listing(shapes, most=4)}"
+        yield from filter(None, [self.comparison_text])
         total = self.kernel_seconds or 1
         parts = {
             "overhead": [each for each in self.kernels if each.is_overhead],
@@ -256,18 +275,10 @@ class Profile:
         yield from map(repr, self.unfused[:3])
 
     def _where(self, kernel: Kernel) -> str:
-        if not (main := self._heaviest(kernel)):
-            return f"'{kernel.name}'"
-        place = "/".join(place_of(self.graph, main[0]).scope) or self.graph.name_of(main[0])
-        ops = [*dict.fromkeys(self.graph.nodes[node.id].op for node in kernel.nodes)]
-        return (
-            f"overhead of {place}"
-            if kernel.is_overhead
-            else f"{place}: {' + '.join(ops[:5])}{' + …' * (len(ops) > 5)}"
-        )
-
-    def _heaviest(self, kernel: Kernel) -> list[Node]:
-        return heaviest([self.graph.nodes[node.id] for node in kernel.nodes])
+        place, ops = self.place(kernel), [*dict.fromkeys(node.op for node in kernel.nodes)]
+        if kernel.is_overhead or not ops:
+            return f"overhead of {place}" if ops else place
+        return f"{place}: {' + '.join(ops[:5])}{' + …' * (len(ops) > 5)}"
 
     def _names(self, kernel: Kernel) -> list[str]:
         return [self.graph.name_of(self.graph.nodes[node.id]) for node in kernel.nodes]
@@ -278,7 +289,7 @@ class Profile:
         yield {**on, "ph": "M", "name": "thread_name", "args": {"name": title}}
         now, opened = 0, list[dict[str, Any]]()  # In nanoseconds, so that events nest exactly.
         for kernel in sorted(self.kernels, key=lambda each: each.order):
-            scope = next((place_of(self.graph, node).scope for node in self._heaviest(kernel)), ())
+            scope = next((place_of(self.graph, node).scope for node in self.main_nodes(kernel)), ())
             while [each["name"] for each in opened] != [*scope[: len(opened)]]:
                 yield {**opened.pop(), "ph": "E", "ts": now / 1e3}
             for level in scope[len(opened) :]:

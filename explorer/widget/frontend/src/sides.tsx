@@ -7,6 +7,7 @@ import { ChangesPanel } from "./panels/changes";
 import { NodePanel } from "./panels/inspector";
 import { NumbersPanel } from "./panels/numbers";
 import { PassesPanel } from "./panels/passes";
+import { ProfilePanel } from "./panels/profile";
 import { ShapesPanel } from "./panels/shapes";
 import { StatePanel } from "./panels/state";
 
@@ -17,6 +18,7 @@ const TABS = {
   Shapes: ShapesPanel,
   State: StatePanel,
   Numbers: NumbersPanel,
+  Profile: ProfilePanel,
 };
 export type TabTitle = keyof typeof TABS;
 const TITLES = Object.keys(TABS) as TabTitle[];

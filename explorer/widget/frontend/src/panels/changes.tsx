@@ -12,6 +12,7 @@ import { FilteredList, type ListState, Rows, signed, useListState, visit } from 
 import { ERROR_KINDS } from "./numbers";
 import { Printed } from "./output";
 import { Patterns } from "./patterns";
+import { isTime } from "./profile";
 
 /** Its key is "rewrites", "differences", "declined", or the kind of a measurement. */
 type Tab = [key: string, label: string, list: () => Promise<Listing>];
@@ -32,7 +33,7 @@ async function loadChanges(app: App, base: Base, wanted: string, { text, most }:
     tabs.push(["differences", "diff", () => app.ask("difference_list", { before, after, text, most })]);
   if (declined) tabs.push(["declined", `${count(declined)} declined`, () => app.ask("declined_list", page)]);
   for (const { kind } of history.steps[step].measurements ?? [])
-    if (!ERROR_KINDS.includes(kind))
+    if (!ERROR_KINDS.includes(kind) && !isTime(kind))
       tabs.push([kind, kind, () => app.ask("measurement_list", { ...page, kind })]);
   const [tab = "", label, list] = tabs.find(([key]) => key === wanted) ?? tabs[0] ?? [];
   const listing = await list?.();
@@ -50,7 +51,10 @@ function useNewMeasurements(): void {
     if (!app.root.dataset.painted) await app.settled();
     if (!latest || seen.has(key)) return;
     seen.add(key);
-    app.emit("panel", ERROR_KINDS.includes(latest.kind) ? "Numbers" : "Changes");
+    app.emit(
+      "panel",
+      ERROR_KINDS.includes(latest.kind) ? "Numbers" : isTime(latest.kind) ? "Profile" : "Changes",
+    );
     app.emit("measurement", latest.kind);
   }
   useLayoutEffect(() => void show(), [key]);
