@@ -137,6 +137,26 @@ def test_batch_norm_joins_the_convolution(dialect, groups):
     assert reasons(step) == "the convolution's result has a second reader"
 
 
+@both
+@pytest.mark.parametrize("groups", [1, 2])
+@pytest.mark.parametrize(
+    ("scale", "shift", "left"),
+    [
+        ((1, 4, 1, 1), (4, 1, 1), 0),
+        ((), (1, 4, 1, 1), 0),
+        ((4, 1, 1), (4,), 1),
+        ((4,), (4, 1, 1), 2),
+        ((1, 1, 4, 1, 1), (), 2),
+    ],
+)
+def test_a_frozen_norm_joins_the_convolution_if_it_goes_by_channel(dialect, groups, scale, shift, left):
+    b = GraphBuilder(dialect)
+    x = convolution(b, dialect, b.input("x", "f32", ["n", 4, 5, 5]), normal(4, 4 // groups, 3, 3), groups)
+    x = b.op("Mul" if dialect == "onnx" else "Multiply", normal(*scale, seed=1), x)
+    b.output(b.op("Add", x, normal(*shift, seed=2)), "y")
+    assert len(ops(check(b, "fuse_conv_batch_norm").graph)) - 1 == max(left, dialect != "onnx")
+
+
 def test_weights_are_not_scaled_past_their_type():
     b, large = GraphBuilder(), np.full(1, 1e20, np.float32)
     x = b.op("Conv", b.op("Div", b.input("x", "f32", [1, 1, 2, 2]), large), large.reshape(1, 1, 1, 1))

@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from explorer.ir import dims
+from explorer.ir.dtypes import Array
 from explorer.ir.graph import GraphReader
 from explorer.ir.records import Node, ValueId
 from explorer.ir.types import Shape
@@ -206,7 +208,7 @@ def fuse_pad_conv(rewriter: Rewriter) -> None:
 
 @_fusion_pass
 def fuse_conv_batch_norm(rewriter: Rewriter) -> None:
-    """Fold an inference-mode batch norm into the weights of the convolution before it.
+    """Fold an inference-mode batch norm, or a frozen one's Mul and Add, into the convolution before it.
 
     Weights that others share are copied. Where convolutions have no bias, an Add takes the norm's place.
     """
@@ -219,42 +221,107 @@ def fuse_conv_batch_norm(rewriter: Rewriter) -> None:
             rewriter.matched.append(conv)
             if norm.integer("training") or any(map(graph.is_used, node.outputs[1:])):
                 raise Decline("it is in training mode")
-            if not has_one_reader(graph, result(conv)):
-                raise Decline("the convolution's result has a second reader")
-            if any(map(rewriter.annotation, (*conv.inputs[1:], *conv.outputs))):
-                raise Decline("an annotation says how the convolution is quantised")
-            _fuse_norm(rewriter, op_of(graph, conv), norm)
+            _fuse_norm(rewriter, _scalable(rewriter, conv), norm)
+    for conv in rewriter.nodes("convolution"):
+        if scaling := _constant_step(graph, conv, "multiply"):
+            with (
+                rewriter.rewrite("scaling the weights scales the result", scaling[0], conv),
+                known(graph, conv),
+            ):
+                _fuse_frozen_norm(rewriter, _scalable(rewriter, conv), *scaling)
+
+
+class _Convolution(NamedTuple):
+    op: Op
+    kernel: Array
+    outputs: tuple[int, ...]  # The axes of the kernel that make up the channels of the result.
+
+
+def _scalable(rewriter: Rewriter, node: Node) -> _Convolution:
+    graph = rewriter.graph
+    if not has_one_reader(graph, result(node)):
+        raise Decline("the convolution's result has a second reader")
+    if any(map(rewriter.annotation, (*node.inputs[1:], *node.outputs))):
+        raise Decline("an annotation says how the convolution is quantised")
+    op, kernel = op_of(graph, node), weights(graph, data(node, 1), "the weight")
+    if kernel.dtype not in (np.float32, np.float64):
+        raise Decline("the weights are too narrow to be scaled without changing results")
+    layouts = {"OI": kernel.shape[:1], "GOI": kernel.shape[:2], "IO": kernel.shape[-1:]}
+    return _Convolution(op, kernel, layouts[op.param("weights")])
 
 
 @np.errstate(all="ignore")
-def _fuse_norm(rewriter: Rewriter, conv: Op, norm: Op) -> None:
-    graph, node = rewriter.graph, conv.node
-    kernel = weights(graph, data(node, 1), "the weight")
-    if kernel.dtype not in (np.float32, np.float64):
-        raise Decline("the weights are too narrow to be scaled without changing results")
+def _fuse_norm(rewriter: Rewriter, conv: _Convolution, norm: Op) -> None:
     names = "the scale", "the bias", "the mean", "the variance"
-    operands = (weights(graph, data(norm.node, n), name) for n, name in enumerate(names, 1))
+    operands = (weights(rewriter.graph, data(norm.node, n), name) for n, name in enumerate(names, 1))
     scale, shift, mean, variance = (each.astype(float) for each in operands)
-    layout, channels_last = conv.param("weights"), bool(conv.param("channels_last"))
-    leading = {"OI": kernel.shape[:1], "GOI": kernel.shape[:2], "IO": kernel.shape[-1:]}[layout]
-    one_each = all(each.shape == (np.prod(leading),) for each in (scale, shift, mean, variance))
-    if not one_each or channels_last != bool(norm.param("channels_last")):
+    one_each = all(each.shape == (np.prod(conv.outputs),) for each in (scale, shift, mean, variance))
+    if not one_each or bool(conv.op.param("channels_last")) != bool(norm.param("channels_last")):
         raise Decline("its statistics are not one a channel")
     factor = scale / np.sqrt(variance + norm.param("epsilon"))
-    if conv.has(2):
-        mean = mean - weights(graph, data(node, 2), "the convolution's bias")
-    by_channel = factor if layout == "IO" else factor.reshape(leading + (1,) * (kernel.ndim - len(leading)))
-    scaled, bias = (kernel * by_channel).astype(kernel.dtype), (shift - mean * factor).astype(kernel.dtype)
-    if not (np.isfinite(scaled).all() and np.isfinite(bias).all()):
+    _scale(rewriter, conv, factor, shift - mean * factor, norm.node)
+
+
+def _constant_step(graph: GraphReader, node: Node, family: str) -> tuple[Node, ValueId] | None:
+    """The one reader of the node's result, if that is such an op with a constant; and the constant."""
+    if len(node.results) != 1 or not has_one_reader(graph, result(node)):
+        return None
+    reader = graph.readers(result(node))[0]
+    others = [each for each in reader.inputs if each is not None and each != result(node)]
+    if reader.block != node.block or meaning(reader.kind).family != family or len(others) != 1:
+        return None
+    return (reader, others[0]) if graph.constant(others[0]) else None
+
+
+def _fuse_frozen_norm(rewriter: Rewriter, conv: _Convolution, scaling: Node, scale: ValueId) -> None:
+    graph, channels = rewriter.graph, int(np.prod(conv.outputs))
+    rank = conv.kernel.ndim - len(conv.outputs) + 1
+    axis = rank - 1 if conv.op.param("channels_last") else 1
+
+    def by_channel(value: ValueId) -> Array | None:
+        array = weights(graph, value, "the constant")
+        shape = (1,) * (rank - array.ndim) + array.shape
+        fits = len(shape) == rank and shape[axis] in (1, channels) and array.size == shape[axis]
+        return (
+            np.broadcast_to(array.astype(float).ravel(), channels)
+            if fits and array.dtype == conv.kernel.dtype
+            else None
+        )
+
+    if (factor := by_channel(scale)) is None:
+        raise Decline("its factor is not one a channel")
+    adding = _constant_step(graph, scaling, "add")
+    if adding is None or (shift := by_channel(adding[1])) is None or not _takes_bias(rewriter, conv.op.node):
+        _scale(rewriter, conv, factor, None, scaling)
+    else:
+        rewriter.matched.append(adding[0])
+        _scale(rewriter, conv, factor, shift, adding[0])
+
+
+def _takes_bias(rewriter: Rewriter, conv: Node) -> bool:
+    return rewriter.emit.spell(rewriter.graph, "biased_convolution", {"like": conv}) is not None
+
+
+@np.errstate(all="ignore")
+def _scale(rewriter: Rewriter, conv: _Convolution, factor: Array, shift: Array | None, last: Node) -> None:
+    """Have the convolution give what `last` gives: its own result times the factor, plus the shift."""
+    (op, kernel, leading), node = conv, conv.op.node
+    if op.has(2):
+        own = factor * weights(rewriter.graph, data(node, 2), "the convolution's bias")
+        shift = own if shift is None else own + shift
+    is_last = op.param("weights") == "IO"
+    scaled = kernel * (factor if is_last else factor.reshape(leading + (1,) * (kernel.ndim - len(leading))))
+    made = [each.astype(kernel.dtype) for each in (scaled, shift) if each is not None]
+    if not all(np.isfinite(each).all() for each in made):
         raise Decline("the scaled weights would not be finite")
 
     inputs: list[Operand] = [
-        scaled if each == data(node, 1) and port else each for port, each in enumerate(node.inputs)
+        made[0] if each == data(node, 1) and port else each for port, each in enumerate(node.inputs)
     ]
-    if rewriter.emit.spell(graph, "biased_convolution", {"like": node}) is not None:
-        rewriter.update(node, [*inputs[:2], bias])
-        rewriter.take_over(result(norm.node), result(node))
+    if shift is None or _takes_bias(rewriter, node):
+        rewriter.update(node, inputs if shift is None else [*inputs[:2], made[1]])
+        rewriter.take_over(result(last), result(node))
     else:
         rewriter.update(node, inputs)
-        spatial_rank = 0 if channels_last else kernel.ndim - len(leading) - 1
-        rewriter.replace(norm.node, "add", [data(norm.node), bias.reshape(-1, *[1] * spatial_rank)])
+        spatial_rank = 0 if op.param("channels_last") else kernel.ndim - len(leading) - 1
+        rewriter.replace(last, "add", [data(last), made[1].reshape(-1, *[1] * spatial_rank)])

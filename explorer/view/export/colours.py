@@ -26,13 +26,15 @@ class Palette:
     def __init__(self, theme: Theme = "light", overlay: Overlay | None = None) -> None:
         self.colours: dict[str, str] = STYLE[theme]
         self.overlay = overlay or Overlay("", {})
-        self.scale = overlay and scale(list(overlay.amounts.values()))
+        self.scale = overlay and scale(list(overlay.amounts.values()), overlay.unit)
         self._nodes = sorted(self.overlay.amounts)
 
     def fit(self, closed: Iterable[Box]) -> None:
         """Spread the colours over the boxes that the picture has."""
         if self.scale:
-            self.scale = scale([amount for box in closed if (amount := self._total(box)) is not None])
+            self.scale = scale(
+                [amount for box in closed if (amount := self._total(box)) is not None], self.overlay.unit
+            )
 
     def header(self, box: Box) -> tuple[str, str, str]:
         """Fill, text and border."""
@@ -57,8 +59,9 @@ class Palette:
     def quantity(self, amount: float) -> str:
         """1234567 as "1.23 M", or as "1.23 MB"."""
         rounded = float(f"{amount:.3g}")  # First, or 999,999 would be "1000 k".
-        power = min(5, int(math.log10(max(abs(rounded), 1)) // 3))
-        return f"{rounded / 1000**power:g} {' kMGTP'[power].strip()}{self.overlay.unit}".strip()
+        least, most = (-2, 0) if self.overlay.unit == "s" else (0, 5)
+        power = max(least, min(most, int(math.log10(abs(rounded) or 1) // 3)))
+        return f"{rounded / 1000**power:g} {'µm kMGTP'[power + 2].strip()}{self.overlay.unit}".strip()
 
     def _amount(self, box: Box) -> float | None:
         """A logarithmic scale has no place for 0."""

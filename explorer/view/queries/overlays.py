@@ -33,11 +33,11 @@ class Scale(NamedTuple):
         return (at - low) / (high - low or 1)
 
 
-def scale(amounts: Collection[float]) -> Scale:
+def scale(amounts: Collection[float], unit: str = "") -> Scale:
     """For the boxes of one picture. `graph/marks.ts` does the same for those on screen."""
     smallest, high = min(amounts, default=0), max(amounts, default=0)
     least = min((amount for amount in amounts if amount > 0), default=high)
-    if smallest >= 0 and high > 100 * least:
+    if unit != "s" and smallest >= 0 and high > 100 * least:  # Of times, only the large ones matter.
         return Scale(max(least, high / 1e5), high, True)
     return Scale(min(smallest, 0) if smallest == high else smallest, high, False)
 

@@ -72,17 +72,17 @@ def measure_profile(
     if (given := input_sequence(graph, inputs)) is not None:
         return replace(measure(given), inputs=given)
     random = np.random.default_rng(whole_number(seed, "seed"))
-    types = map(graph.type, graph.required_inputs)
-    takes_images = any(
-        each.dtype is not None and is_float(each.dtype) and len(each.shape or ()) == 4 for each in types
-    )
-    takes_images &= not any(
-        each.dtype is not None and not is_float(each.dtype) for each in map(graph.type, graph.required_inputs)
-    )
-    recipes = Recipe(1, 224 if takes_images else 64), *RECIPES[1:]
+    recipes = default_recipe(graph), *RECIPES[1:]
     return first_accepted(
         recipes, lambda each: measure([generate_inputs(graph, random, each, find_slots(graph), {})])
     )[1]
+
+
+def default_recipe(graph: Graph) -> Recipe:
+    """A batch of one, at a usual size for an image or a text."""
+    types = [graph.type(key) for key in graph.required_inputs]
+    are_floats = all(each.dtype is not None and is_float(each.dtype) for each in types)
+    return Recipe(1, 224 if are_floats and any(len(each.shape or ()) == 4 for each in types) else 64)
 
 
 def read_profile(graph: Graph, path: Path, inputs: GivenInputs = None) -> Profile:

@@ -73,7 +73,7 @@ export class Heat extends Tally {
     if (!amounts.length) return;
     const [smallest, high] = [amounts[0], amounts[amounts.length - 1]];
     const least = amounts.find((amount) => amount > 0) ?? high;
-    const logarithmic = smallest >= 0 && high > 100 * least;
+    const logarithmic = this.overlay.unit !== "s" && smallest >= 0 && high > 100 * least;
     const linearLow = smallest === high ? Math.min(smallest, 0) : smallest;
     this.scale = { low: logarithmic ? Math.max(least, high / 1e5) : linearLow, high, logarithmic };
   }

@@ -12,7 +12,10 @@ const NARROWEST = 0.004; // Of the panel.
 const nodesIn = ({ nodes, parts }: ModuleBar): number[] => [...nodes, ...parts.flatMap(nodesIn)];
 
 const pathText = ([root, ...below]: ModuleBar[]): string =>
-  below.map(({ name }) => name).join("/").replace(/\/(?=\d+(\/|$))/g, ".") || root.name;
+  below
+    .map(({ name }) => name)
+    .join("/")
+    .replace(/\/(?=\d+(\/|$))/g, ".") || root.name;
 
 export function Icicle({ root }: { root: ModuleBar }) {
   const app = useApp();
