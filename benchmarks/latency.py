@@ -4,8 +4,8 @@
     python -m benchmarks.latency MODEL.onnx... [--runtime onnxruntime openvino] [--threads 1]
 
 Each output takes turns with the original, as deployed and on the same generated inputs.
-A cell is the ratio of their times, with + or - if it is slower or faster beyond the noise. Exits with 1 if ours
-is ever slower.
+A cell is the ratio of their times, with + or - if it is slower or faster beyond the noise.
+Exits with 1 if ours is ever slower.
 """
 
 import tempfile
