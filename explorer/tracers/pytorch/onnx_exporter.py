@@ -103,7 +103,7 @@ class _Stages:
     def translate(self, original: Any, program: Any, *arguments: Any, **keywords: Any) -> Any:
         def read(result: Any) -> _Result:
             self.model = result.model
-            return self.models.read(self.model), kept_names(program.graph)
+            return self.models.read(self.model, is_fresh=True), kept_names(program.graph)
 
         return self._run("translate", lambda: original(program, *arguments, **keywords), read)
 

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
+import onnx
 import onnx_ir
 import torch
 
@@ -22,8 +23,8 @@ class OnnxModels:
         self._made: dict[int, tuple[Any, Tensor]] = {}  # The large tensors that passes have made, by id.
         self._last: object = None
 
-    def read(self, model: Any) -> Graph | None:
-        """None if it is as it was the last time."""
+    def read(self, model: Any, is_fresh: bool = False) -> Graph | None:
+        """None if it is as it was the last time. One that `is_fresh` has just been translated."""
         large = {
             value: value.const_value
             for value in model.graph.initializers.values()
@@ -38,8 +39,8 @@ class OnnxModels:
         finally:
             for value, held in large.items():
                 value.const_value = held
-        if not (proto.opset_import or proto.graph.node):  # It needs none yet, but every file names one.
-            proto.opset_import.add(version=_FIRST_OPSET)
+        if is_fresh:
+            _declare_opset(proto, model)
         earlier, self._made = self._made, {}
         tensors = {value.name: self._tensor(held, earlier) for value, held in large.items()}
         last, self._last = self._last, (proto, tensors)
@@ -57,6 +58,19 @@ class OnnxModels:
             return self._weights.of(source)
         self._made[id(held)] = earlier.get(id(held)) or (held, Tensor.of(held.numpy()))
         return self._made[id(held)][1]
+
+
+def _declare_opset(proto: onnx.ModelProto, model: Any) -> None:
+    """Until it converts the version, the exporter says 18 even if it has used later ops, such as Gelu."""
+    if not (proto.opset_import or proto.graph.node):  # It needs none yet, but every file names one.
+        proto.opset_import.add(version=_FIRST_OPSET)
+    graphs = model.graph, *model.functions.values()
+    ops = {node.op_type for graph in graphs for node in graph.all_nodes() if not node.domain}
+    versions = range(_FIRST_OPSET, onnx.defs.onnx_opset_version() + 1)
+    needed = next((each for each in versions if all(onnx.defs.has(op, each) for op in ops)), _FIRST_OPSET)
+    for entry in (entry for owner in (proto, *proto.functions) for entry in owner.opset_import):
+        if not entry.domain:
+            entry.version = needed
 
 
 def _is_large(held: Any) -> bool:

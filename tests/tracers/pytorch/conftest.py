@@ -23,7 +23,7 @@ def net(torch):
         def forward(self, x, scale):
             y = self.norm(self.conv(x)).relu_().flatten(2).transpose(1, 2)
             first, second = (self.head(y) * scale).split(32, 2)
-            return first.softmax(-1), second.mean(1)
+            return first.softmax(-1), torch.nn.functional.gelu(second).mean(1)
 
     return Net().eval(), (torch.randn(2, 3, 6, 6), torch.tensor([2]))
 
