@@ -10,6 +10,7 @@ from explorer.plugins.dialect import installed_dialects
 
 _INSTALLED = re.compile(r".*/(?:site|dist)-packages/(.+)")
 _PYTHONS_OWN = re.compile(r".*/(?:lib/python[\d.]+t?|Lib)/.+|<(?:frozen|eval_with_key).*")
+_CELL = re.compile(r".*/ipykernel_\d+/\d+\.py|<ipython-input-.*")
 
 
 def own_frames(frames: Sequence[SourceFrame]) -> list[SourceFrame]:
@@ -37,4 +38,6 @@ def _classified(file: str) -> tuple[Literal["user", "library", "plumbing"], str]
         return "plumbing", label
     if installed:
         return "library", label
+    if _CELL.fullmatch(path):
+        return "user", "notebook cell"
     return "plumbing" if _PYTHONS_OWN.fullmatch(path) else "user", path.rpartition("/")[2]

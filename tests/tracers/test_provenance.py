@@ -26,7 +26,7 @@ def test_modules_and_stacks_outlive_another_tools_passes(tool, tmp_path):
         (["/home/me/onnx/net.py", "/e/site-packages/paddle/nn/a.py"], ["net.py"]),
         (
             ["/usr/lib/python3.11/runpy.py", "/e/site-packages/IPython/a.py", "<ipython-input-3>"],
-            ["<ipython-input-3>"],
+            ["notebook cell"],
         ),
         (["C:\\e\\Lib\\site-packages\\zoo\\bert.py", "tensorflow/ops/a.py"], ["zoo/bert.py"]),
         (["net.py", "/e/dist-packages/zoo/bert.py"], ["net.py", "zoo/bert.py"]),

@@ -68,7 +68,7 @@ def _declare_opset(proto: onnx.ModelProto, model: Any) -> None:
     ops = {node.op_type for graph in graphs for node in graph.all_nodes() if not node.domain}
     versions = range(_FIRST_OPSET, onnx.defs.onnx_opset_version() + 1)
     needed = next((each for each in versions if all(onnx.defs.has(op, each) for op in ops)), _FIRST_OPSET)
-    for entry in (entry for owner in (proto, *proto.functions) for entry in owner.opset_import):
+    for entry in (*proto.opset_import, *(entry for each in proto.functions for entry in each.opset_import)):
         if not entry.domain:
             entry.version = needed
 

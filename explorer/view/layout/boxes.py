@@ -143,6 +143,9 @@ def _constant_rows(frame: Frame, item: Item) -> list[BoxRow]:
     if sides != BOTH or frame.outline.before is frame.outline.after:
         return new
     old = _constants_in(frame, frame.before, item)
+    if item >= 0 and frame.before.nodes[item].op != frame.after.nodes[item].op:
+        names = {row.value: row.name for row in new}  # Another op has other names for the same operands.
+        old = [replace(row, name=names.get(row.value, row.name)) for row in old]
     gone = [replace(row, sides=BEFORE) for row in old if row not in new]
     return [row if row in old else replace(row, sides=AFTER) for row in new] + gone
 
