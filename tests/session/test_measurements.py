@@ -70,7 +70,7 @@ def test_pictures_show_a_steps_measurement(session, tmp_path, suffix):
     session.errors(FEED, after=1)
     assert HEAT[-1] in picture() and HEAT[-1] not in plain + picture(step=0) + picture(step=2)
     assert picture(overlay="errors") == picture() and picture(overlay=False) == plain
-    assert HEAT[0] in picture(step=0, overlay="flops")
+    assert HEAT[-1] in picture(step=0, overlay="flops")  # Its dearest box is at the top of the scale.
     with pytest.raises(explorer.ExplorerError, match="no overlay 'errors' of this step"):
         picture(step=0, overlay="errors")
 

@@ -40,7 +40,7 @@ def draw_dot(
     writer.add_boxes(top, opened)
     writer.add_edges()
     if entries := legend(frame.before, frame.after, among=writer.labels):
-        writer.dot.attr(label=_label(*(f"{name} = {meaning}" for name, meaning in entries)))
+        writer.dot.attr(label=_label(*(f"{name}  {meaning}" for name, meaning in entries)))
     return writer.dot
 
 

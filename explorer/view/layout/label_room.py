@@ -2,6 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
+from functools import lru_cache
 from math import ceil, inf
 from typing import TYPE_CHECKING
 
@@ -19,8 +20,13 @@ _TURN = 4
 
 def label_reach(net: "Net") -> float:
     """From its wire to where the next thing may stand. 0 if there is nothing to write."""
-    lines = net.label if net.was is None else f"◆ {net.label or '?'}", net.was or net.note
-    width = max(28.0 * bool(net.stubs), *(text_width(line, SIZE["small"]) for line in lines))
+    first = net.label if net.was is None else f"◆ {net.label or '?'}"
+    return _reach(first, net.was or net.note, net.stubs > 0)
+
+
+@lru_cache(maxsize=4096)
+def _reach(first: str, second: str, has_stubs: bool) -> float:
+    width = max(28.0 * has_stubs, text_width(first, SIZE["small"]), text_width(second, SIZE["small"]))
     return width and SIZE["labelGap"] + width + SIZE["labelMargin"]
 
 
@@ -40,6 +46,8 @@ def widen_for_labels(boxes: Sequence[Box], nets: Sequence["Net"]) -> tuple[int, 
 
 def choose_sides(boxes: Sequence[Box], nets: Sequence["Net"]) -> None:
     """Best is a side that has room already, and then one that the wire does not turn to."""
+    if not any(map(label_reach, nets)):
+        return
     starts = [(boxes[net.source].row, boxes[net.source].x + net.start) for net in nets]
     lanes = [(row, x) for net in nets for row, x in enumerate(net.lanes, boxes[net.source].row + 1)]
     wires = grouped(sorted(starts + lanes))
