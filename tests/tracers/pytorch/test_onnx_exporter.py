@@ -11,7 +11,7 @@ import pytest
 import explorer
 from explorer.cli import main
 from explorer.view.frame import Frame
-from explorer.view.layout.boxes import item_box
+from explorer.view.layout.scenes import build_scene
 
 pytestmark = [pytest.mark.framework("torch"), pytest.mark.filterwarnings("ignore::FutureWarning")]
 
@@ -41,7 +41,8 @@ def test_the_stages_are_steps_of_one_session_that_ends_as_the_exporter_does(torc
     conv = next(node for node in session.steps[3].graph.nodes if node.op == "Conv")
     assert conv.scope == ("conv",)
     assert "self.conv(x)" in conv.source[0].code
-    rows = item_box(Frame(session.steps[3].graph.ir, session.steps[2].graph.ir), conv.id, 0).rows
+    frame = Frame(session.steps[3].graph.ir, session.steps[2].graph.ir)
+    rows = next(box.rows for box in build_scene(frame, frame.root).boxes if box.item == conv.id)
     assert [row.name for row in rows] == ["W", "B"]  # And not also struck out under their old names.
     # The steps share one copy of each weight.
     assert len({id(step.graph.ir.find_value("conv.weight").tensor) for step in session.steps[:5]}) == 1
