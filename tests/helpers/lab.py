@@ -1,6 +1,7 @@
 """A real JupyterLab on the loopback interface, behind a base URL as JupyterHub would serve it."""
 
 import os
+import re
 import secrets
 import socket
 import subprocess
@@ -157,7 +158,9 @@ class Workspace:
             self.page.evaluate(
                 "id => jupyterapp.serviceManager.sessions.shutdown(id).catch(() => {})", session["id"]
             )
-        errors, self.page.errors[:] = list(self.page.errors), []
+        # JupyterLab and its widget manager have errors of their own when a kernel is absent or restarts.
+        errors = [each for each in self.page.errors if re.search("ir-explorer/|blob:", each.stack or "")]
+        self.page.errors.clear()
         assert not errors, errors
 
     def command(self, command, **arguments):

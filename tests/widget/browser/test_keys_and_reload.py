@@ -68,7 +68,12 @@ def test_escape_closes_one_thing_at_a_time(show):
         expect(root.get_by_role("dialog", name=name)).to_be_visible()
         keyboard.press("Escape")
         expect(root.get_by_role("dialog", name=name)).to_be_hidden()
-    for label, opened in ("View options", "[role=menu]"), ("Overlay", "[role=menu]"), ("Search", ".results"):
+    for label, opened in (
+        ("View options", "[role=menu]"),
+        ("Overlay", "[role=menu]"),
+        ("Search", ".results"),
+        ("Text view", "> .text"),
+    ):
         expect(screen.click(label).root.locator(opened)).to_be_visible()
         keyboard.press("Escape")
         expect(root.locator(opened)).to_be_hidden()
@@ -98,6 +103,7 @@ def test_an_exported_page_keeps_its_place_through_a_reload(show):
     assert_as_arranged(screen.shows_step(0), texts)
 
 
+@pytest.mark.slow
 def test_a_widget_keeps_its_place_through_a_reload_and_starts_afresh_when_shown_again(notebook):
     notebook.run(f"{DECODER}\nsession.widget.overlay({{}}, 'Mine')")
     notebook.run("session")

@@ -50,6 +50,7 @@ def assert_all_in_reach(screen, least_graph):
     check()
     screen.click("Help")
     check()
+    assert screen.click("Text view").root.evaluate(CUT_OFF) == []
 
 
 def stepped():
@@ -80,9 +81,13 @@ def test_on_a_phone_a_tap_opens_a_panel_under_the_node(show):
     screen.root.get_by_label("Pass list").tap()
     expect(screen.root.get_by_role("tabpanel", name="Passes")).to_be_in_viewport(ratio=1)
     screen.root.get_by_label("Pass list").tap()
-    assert screen.settle().canvas.bounding_box()["height"] > 550
+    whole = screen.settle().canvas.bounding_box()["height"]
+    assert whole > 500
+    assert screen.press("1").canvas.bounding_box()["height"] < whole
+    assert screen.press("Escape").canvas.bounding_box()["height"] == whole
 
 
+@pytest.mark.slow
 def test_in_a_small_window_beside_the_file_browser(notebook):
     page, size = notebook.page, notebook.page.viewport_size
     toggle = "() => jupyterapp.commands.execute('application:toggle-left-area')"

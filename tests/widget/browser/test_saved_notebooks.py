@@ -70,8 +70,6 @@ def test_it_reopens_as_last_seen_trusted_or_not_with_a_new_kernel_or_none(worksp
     path = f"{workspace.folder.name}/a.ipynb"
     workspace.command("docmanager:open", path=path, kernelPreference={"shouldStart": False})
     assert_shows(page, seen)
-    # The widget manager fails in any notebook that has no kernel.
-    page.errors[:] = [error for error in page.errors if "jupyterlab-manager" not in error.stack]
 
 
 def test_a_restart_or_closing_leaves_the_picture_and_other_widgets_are_as_ever(workspace):

@@ -43,6 +43,7 @@ function Layout() {
   const toggleHelp = () => setHelp(!hasHelp);
   useKeys();
   useDismissal(hasHelp, toggleHelp);
+  useDismissal(hasText, () => setText(false));
   useConfigs();
   return (
     <>

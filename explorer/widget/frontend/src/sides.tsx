@@ -2,7 +2,7 @@
 
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Parent } from "./controls";
-import { InSight, useAction, useApp, useEvent, useRemembered } from "./hooks";
+import { InSight, useAction, useApp, useDismissal, useEvent, useRemembered } from "./hooks";
 import { ChangesPanel } from "./panels/changes";
 import { NodePanel } from "./panels/inspector";
 import { NumbersPanel } from "./panels/numbers";
@@ -25,7 +25,8 @@ const TITLES = Object.keys(TABS) as TabTitle[];
 
 // Below these widths of the page, a side starts folded.
 const ROOMY = { left: 640, right: 880 };
-const ROOM_FOR_BOTH = 860; // In a page narrower still, frame.css puts the open side under the graph.
+const ROOM_FOR_BOTH = 860;
+const ROOM_BESIDE = 640; // In a narrower page, frame.css puts the open side under the graph.
 
 /** Which sides are open: those that the user has asked for, or else those that there is room for. */
 export function useSides() {
@@ -37,6 +38,7 @@ export function useSides() {
   const showLeft = (left: boolean) =>
     setChosen({ left, right: left && isCrowded && right ? false : chosen.right });
   const showRight = (right: boolean) => setChosen({ right, left: right && isCrowded ? false : chosen.left });
+  useDismissal(width > 0 && width < ROOM_BESIDE && (left || right), () => setChosen({}));
   useEvent("width", setWidth);
   useEvent("panel", () => showRight(true));
   useEvent("select", (target) => target && chosen.right === undefined && showRight(true));
