@@ -70,6 +70,13 @@ def test_only_what_overflows_stays_and_says_why(dialect, tmp_path):
         assert 1e-4 < session.errors(X, precision=precision).tensors["y"] < 2e-3
 
 
+def test_nodes_that_stay_for_one_reason_are_one_pattern():
+    model = parsed("""g (float[2] x) => (float[2] y) {
+        a = Mul(x, x) b = Sqrt(a) c = Add(b, b) d = Mul(c, c) e = Sqrt(d) y = Log(e) }""")
+    patterns = converted(model, {"x": np.float32([3, 900])}).steps[1].patterns
+    assert sorted(each.count for each in patterns) == [1, 2, 2]
+
+
 def test_the_judge_sees_what_onnxruntime_hides(tmp_path):
     model = parsed("g (float16[1] x) => (float16[1] y) { s = Mul(x, x) y = Sqrt(s) }")
     onnx.save(model, tmp_path / "m.onnx")

@@ -1,6 +1,7 @@
 """Half precision on a CPU rounds after every op, whether or not anything is watched."""
 
 import numpy as np
+import onnx
 import pytest
 
 import explorer
@@ -155,3 +156,9 @@ def test_a_pass_that_mixes_up_types_is_still_caught():
     session = explorer.explore(b.build(), pipeline=[])
     session.apply(spoil)
     assert session.verify().verdict == "different"
+
+
+def test_a_model_without_the_default_opset_is_simulated():
+    model = onnx.parser.parse_model("""<ir_version: 8, opset_import: ["ai.onnx.ml": 1]>
+        g (float[1] x) => (float[1] y) { y = ai.onnx.ml.Scaler<offset = [0.0], scale = [300.0]>(x) }""")
+    assert Runner(model, precision="f16").infer({"x": [300]})["y"] == np.inf

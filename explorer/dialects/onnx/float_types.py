@@ -40,7 +40,7 @@ def _ports(kind: OpKind, inputs: int, outputs: int, dtype: DType) -> Ports | Non
         [listed[min(port, len(listed) - 1)].type_str for port in range(count if listed else 0)]
         for listed, count in ((schema.inputs, inputs), (schema.outputs, outputs))
     )
-    is_free = kind.name in ("If", "Loop", "ConstantOfShape")
+    is_free = kind.name in ("If", "Loop", "ConstantOfShape", "OptionalGetElement")
     found = Ports(
         [port for port, name in enumerate(read) if name in able],
         [port for port, name in enumerate(made) if name in able and (is_free or name in read)],

@@ -144,6 +144,7 @@ def _prepared(rewriter: Rewriter) -> Floats:
         if (made := floats.dtype(node.outputs[0])) is not None:
             with rewriter.rewrite("it is to keep its type when the other tensor changes", node):
                 rewriter.replace(node, "cast", node.inputs[:1], to=made)
+    rewriter.at = None  # What fails from here on is no one node's fault.
     return Floats(_inferred(rewriter))
 
 

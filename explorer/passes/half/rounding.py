@@ -14,6 +14,8 @@ from explorer.ir.types import Type
 from explorer.passes.emitter import emitter
 from explorer.runtime.errors import UnsupportedError
 
+_OPSET = 13  # The first that has bf16.
+
 
 class Rounder:
     """Adds nodes to a draft that is only run, so it keeps no journal."""
@@ -21,6 +23,8 @@ class Rounder:
     def __init__(self, graph: Graph, keeps_casts: bool) -> None:
         """`keeps_casts` is whether the runtime carries out a cast to a narrow type and back."""
         self.draft = Draft(graph)
+        if not graph.header.opsets.get(""):  # All its ops are of other domains.
+            self.draft.header = graph.header._replace(opsets={**graph.header.opsets, "": _OPSET})
         self.block, self.position = graph.main.id, 0  # Of the nodes that are added next.
         self._emit = emitter(graph)
         self._keeps_casts = keeps_casts

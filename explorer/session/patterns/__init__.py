@@ -20,7 +20,7 @@ __all__ = ["ChangePattern", "find_patterns", "pattern_lines"]
 
 _MOST_NAMED = 8  # Kinds of op on one side of a title.
 # Names, lists and numbers, by which the reasons of one rule differ.
-_PARTICULARS = re.compile(r"(?<!\w)'.*?'(?!\w)|\[.*\]|(?<![\w-])[#-]?\d[\d.,]*(?![\w-])")
+_PARTICULARS = re.compile(r"(?<!\w)'.*?'(?!\w)|\[.*\]|(?<![\w-])[#-]?\d[\d.,]*(?:e[+-]\d+)?(?![\w-])")
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -281,7 +281,7 @@ def _summary_text(counts: tuple[tuple[OpKind, int], ...], counted: bool) -> str:
 def signal_name(frame: Frame, signal: Signal, others: int = 0) -> str:
     """What ports and stubs call a value: its own name if a person chose it, else its producer's."""
     outline, (source, value) = frame.outline, signal
-    name = "" if value == CONTROL else outline.value(value).name
+    name = "" if value == CONTROL else outline.value(outline.wiring.folded.get(value, value)).name
     if source not in outline.terminals and ("/" in name or _MADE_UP.fullmatch(name)):
         scope, op = (
             outline.scopes.get(source) if outline.modules else name_scope(outline.name(source)),

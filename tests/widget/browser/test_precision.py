@@ -50,3 +50,11 @@ def test_ranges_and_the_reasons_of_a_conversion_are_shown(show):
     screen.press("p").shows_step(0)
     expect(screen.panel("Changes")).to_contain_text("Overflows f16")
     expect(screen.root).to_contain_text("Largest magnitude")
+
+
+def test_folding_holds_through_a_step_in_a_notebook(notebook, tmp_path):
+    explorer.load(quantized_model("conv", "QDQ")).save(path := tmp_path / "int8.onnx")
+    screen = notebook.show(f"explorer.explore({str(path)!r}, pipeline=['infer_shapes'])")
+    screen.click(FOLD).click("Next pass").shows_step(1)
+    screen.press("e", "f").wait_for_text("MaxPool")
+    assert not any("QuantizeLinear" in text for text in screen.texts())
