@@ -74,7 +74,7 @@ def test_nodes_that_stay_for_one_reason_are_one_pattern():
     model = parsed("""g (float[2] x) => (float[2] y) {
         a = Mul(x, x) b = Sqrt(a) c = Add(b, b) d = Mul(c, c) e = Sqrt(d) y = Log(e) }""")
     patterns = converted(model, {"x": np.float32([3, 900])}).steps[1].patterns
-    assert sorted(each.count for each in patterns) == [1, 2, 2]
+    assert [each.count for each in patterns if "stays" in each.reason] == [2, 2]
 
 
 def test_the_judge_sees_what_onnxruntime_hides(tmp_path):

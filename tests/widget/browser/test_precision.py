@@ -5,6 +5,7 @@ from playwright.sync_api import expect
 
 import explorer
 from explorer import examples
+from tests.helpers.browser import Screen
 from tests.helpers.half import parsed
 from tests.helpers.quantized import quantized_model
 
@@ -54,7 +55,8 @@ def test_ranges_and_the_reasons_of_a_conversion_are_shown(show):
 
 def test_folding_holds_through_a_step_in_a_notebook(notebook, tmp_path):
     explorer.load(quantized_model("conv", "QDQ")).save(path := tmp_path / "int8.onnx")
-    screen = notebook.show(f"explorer.explore({str(path)!r}, pipeline=['infer_shapes'])")
+    notebook.run(f"explorer.explore({str(path)!r}, pipeline=['infer_shapes'])")
+    screen = Screen(notebook.page)
     screen.click(FOLD).click("Next pass").shows_step(1)
     screen.press("e", "f").wait_for_text("MaxPool")
     assert not any("QuantizeLinear" in text for text in screen.texts())
