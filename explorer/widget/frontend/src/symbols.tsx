@@ -30,8 +30,16 @@ export function Symbols() {
   const { entries = [], assumed = [], is_own } = legend ?? {};
   useLayoutEffect(() => void meanings.set(view, new Map(entries)), [legend]);
   const [seen, setSeen] = useState("");
-  const look = () => namesIn(view, entries.length ? labelsInView(view) : []).map(([name]) => name);
-  useOnScreen(() => setSeen(look().join(" ")), [legend]);
+  const [isAnyOpen, setAnyOpen] = useState(false);
+  useOnScreen(() => {
+    const labels = symbolic ? [...labelsInView(view)] : [];
+    setSeen(
+      namesIn(view, labels)
+        .map(([name]) => name)
+        .join(" "),
+    );
+    setAnyOpen(labels.some((label) => label.includes("?")));
+  }, [legend]);
   /** The name whose field has the focus; empty for none, and null while the card is closed. */
   const [opened, open] = useState<string | null>(null);
   const strip = useRef<HTMLDivElement>(null);
@@ -53,7 +61,11 @@ export function Symbols() {
     <div class="symbols" role="group" aria-label="Symbols" ref={strip}>
       <div class="names">
         {(shown.length ? shown : explained.slice(0, 3)).map(entry)}
-        {legend && !entries.length && <span class="muted">? is a size that the file leaves open</span>}
+        {legend && !entries.length && (
+          <span class="muted">
+            {isAnyOpen ? "? is a size that the file leaves open" : "No symbols at this step"}
+          </span>
+        )}
       </div>
       {assumed.length > 0 ? (
         <span class="assumed" title={[...assumed, ONLY_DISPLAYED].join("\n")}>
