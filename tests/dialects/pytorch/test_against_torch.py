@@ -8,10 +8,11 @@ import pytest
 
 import explorer
 from explorer.ir.validate import validate
+from explorer.ops.costs import flops
 from explorer.ops.meaning import meaning
 from explorer.passes.library.standard import STANDARD
 from explorer.shapes.infer import infer
-from explorer.view.queries.costs import flops, measure
+from explorer.view.queries.costs import measure
 from tests.dialects.pytorch.stored import FOLDER, NAMES, without_stored_types
 from tests.helpers.shape_truth import wrong_facts
 
