@@ -66,7 +66,7 @@ def test_opens_the_tour_which_shows_its_pictures_and_runs_offline(browser, tmp_p
 
         page.locator(".jp-CodeCell .cm-content").first.click()
         page.keyboard.press("Control+Enter")
-        assert "Conv" in Screen(page).click("Next pass").shows_step(2).texts()
+        assert "Conv" in Screen(page).click("Next pass").shows_step(1).texts()
 
         page.get_by_role("tab", name="Extension Manager").click()
         page.get_by_text("jupyterlab-manager").first.wait_for(state="attached")
