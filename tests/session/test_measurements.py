@@ -90,7 +90,7 @@ def test_a_new_kind_needs_no_plumbing(session, tmp_path):
     ((_, table),) = Page(session).recorded("measurement_list")
     assert (table["summary"], table["rows"][0]["nodes"]) == ("Slowest first", [Times.node.id])
     session.export(tmp_path / "a.svg")
-    assert ">2.5 ks<" in (tmp_path / "a.svg").read_text()
+    assert ">2500 s<" in (tmp_path / "a.svg").read_text()
 
 
 def test_what_counts_as_a_difference_in_elements_alone():
