@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from explorer.api.graph import Graph
-from explorer.api.parsing import to_attribute, to_constant, to_dtype, to_shape, to_type
 from explorer.dialects.names import UniqueNames
 from explorer.ir import graph as ir
 from explorer.ir.draft import Draft
@@ -16,6 +15,7 @@ from explorer.ir.types import UNKNOWN_TYPE, Type
 from explorer.ir.validate import validate
 from explorer.ops.passthrough import DOMAIN as PASSTHROUGH_DOMAIN
 from explorer.passes.emitter import emitter
+from explorer.passes.parsing import to_attribute, to_constant, to_dtype, to_shape, to_type
 from explorer.plugins.dialect import installed_dialects
 from explorer.shapes.seeds import ShapeRequest
 from explorer.support.arguments import expect, whole_number

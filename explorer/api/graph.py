@@ -2,18 +2,19 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from explorer.api.elements import Body, Node, Value, Variable, node_of
 from explorer.api.symbols import Symbols
-from explorer.dialects.files import read_model, write_model
+from explorer.dialects.files import read_model
 from explorer.ir import records, text
 from explorer.ir.graph import Graph as IrGraph
 from explorer.ir.text import counted
 from explorer.ir.variables import variable_type, variables
 from explorer.plugins.dialect import dialect_named
+from explorer.session.saving import save_model
 from explorer.shapes.infer import infer
 from explorer.shapes.report import report_text
 from explorer.shapes.why import Explanation
@@ -69,6 +70,8 @@ class Hits(list[Node]):
 class Graph(Body):
     """An immutable model. `ir` is the graph of ids underneath."""
 
+    _loaded: IrGraph | None = field(default=None, compare=False)  # What it was made from.
+
     @property
     def dialect(self) -> str:
         return self.ir.header.dialect
@@ -112,7 +115,7 @@ class Graph(Body):
 
         `equal` lists the names of dims that passes may take for one size wherever they stand.
         """
-        return Graph(infer(self.ir, inputs, variable_rule, equal))
+        return Graph(infer(self.ir, inputs, variable_rule, equal), _loaded=self._loaded or self.ir)
 
     def value(self, name: str) -> Value:
         """The value with this name or alias."""
@@ -169,9 +172,12 @@ class Graph(Body):
 
         return summarize(self.ir)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model in its own format. Saving over the source is safe."""
-        write_model(self.ir, path)
+    def save(self, path: str | os.PathLike[str], *, check: bool = True) -> None:
+        """Write the model in its own format. Saving over the source is safe.
+
+        With `check`, a model that a runtime would refuse is not saved, unless it was loaded that way.
+        """
+        save_model(self.ir, self._loaded or self.ir, path, check)
 
     def to_text(self) -> str:
         return text.graph_text(self.ir)

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from explorer.api.parsing import to_type
 from explorer.ir.dtypes import Array
 from explorer.ir.types import Type
 from explorer.ops.passthrough import Language, set_language
+from explorer.passes.parsing import to_type
 from explorer.support.errors import ExplorerError
 
 Handler = Callable[..., Any]

@@ -6,7 +6,6 @@ from typing import Any, NoReturn, overload
 
 from explorer.api.elements import Node, Value
 from explorer.api.graph import Graph
-from explorer.api.parsing import to_attribute, to_constant
 from explorer.ir import graph as ir
 from explorer.ir import records
 from explorer.ir.tensor import Tensor
@@ -14,6 +13,7 @@ from explorer.ops.meaning import UNKNOWN_OP, Trait, meaning
 from explorer.passes import registry
 from explorer.passes.base import Condition, Definition, Pass, Phase
 from explorer.passes.journal import Decline, Source
+from explorer.passes.parsing import to_attribute, to_constant
 from explorer.passes.pattern import Found, Pattern
 from explorer.passes.rewriter import Rewriter
 from explorer.support.errors import ExplorerError, PassError

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from explorer.api.elements import Node, node_of
+from explorer.api.elements import Node, Value, node_of
 from explorer.api.graph import Graph, Text
 from explorer.api.passes import model_pass
 from explorer.api.ranges import Ranges
@@ -15,6 +15,7 @@ from explorer.api.runner import RUNNER_OPTIONS
 from explorer.api.steps import Diff, Origin, Step
 from explorer.passes import registry
 from explorer.passes.base import Pass
+from explorer.passes.edits.naming import node_reference, tensor_reference
 from explorer.runtime.inputs import GivenInputs
 from explorer.runtime.runner import Runner
 from explorer.session.fixed_sizes import fixing_step
@@ -132,6 +133,10 @@ class Session(Closing):
         """
         if callable(wanted):
             wanted = model_pass(wanted, options)
+        elif registry.find(wanted, self.graph.dialect).is_edit:
+            if at is not None:
+                raise ArgumentError("an edit names what it changes in its own options, so it takes no `at`")
+            options = {name: self._by_name(each) for name, each in options.items()}
         if at is not None:
             nodes = frozenset(self.graph._ids(at))
             wanted = replace(registry.find(wanted, self.graph.dialect), at=nodes)
@@ -334,6 +339,18 @@ class Session(Closing):
         lines = [ir.graph.header.title]
         lines += [f"{'●' if n == ir.index else '✓'} {n} {each!r}" for n, each in enumerate(self.steps)]
         return "\n".join(lines + [f"○ {each!r}" for each in ir.upcoming])
+
+    def _by_name(self, given: Any) -> Any:
+        """An edit keeps names, not nodes and values, so that it applies to the next export too."""
+        graph = self.ir.graph
+        if isinstance(given, Node):
+            return node_reference(graph, graph.nodes[self.graph._id(given)])
+        if isinstance(given, Value):
+            is_here = given._graph.lineage is graph.lineage and given.id in graph.values
+            return tensor_reference(graph, graph.values[given.id]) if is_here else given.name
+        if isinstance(given, list | tuple) and any(isinstance(each, Node | Value) for each in given):
+            return list(map(self._by_name, given))
+        return given
 
     def _id_in_any_step(self, node: Node | str) -> int:
         if isinstance(node, Node) and node._graph.lineage is self.ir.graph.lineage:

@@ -81,7 +81,7 @@ class Step(Immutable):
 
     def __init__(self, ir: Point) -> None:
         self._whole = ir
-        self._graph = Graph(ir.graph)
+        self._graph = Graph(ir.graph, _loaded=ir.loaded)
 
     @property
     def ir(self) -> Point:
@@ -95,7 +95,7 @@ class Step(Immutable):
     @property
     def graph(self) -> Graph:
         if self._graph.ir is not self.ir.graph:  # The step has grown or shrunk by a rewrite.
-            self._graph = Graph(self.ir.graph)
+            self._graph = Graph(self.ir.graph, _loaded=self.ir.loaded)
         return self._graph
 
     @property

@@ -15,7 +15,7 @@ def add_command(
     commands: Commands, name: str, run: Callable[[argparse.Namespace], int | None]
 ) -> argparse.ArgumentParser:
     """The function's docstring is the command's help."""
-    parser = commands.add_parser(name, help=run.__doc__, description=run.__doc__)
+    parser = commands.add_parser(name, help=run.__doc__, description=run.__doc__, allow_abbrev=False)
     parser.set_defaults(command=run)
     return parser
 
@@ -44,3 +44,10 @@ def given_options(options: argparse.Namespace, *names: str) -> dict[str, Any]:
 
 def comma_list(text: str) -> list[str]:
     return list(filter(None, map(str.strip, text.split(","))))
+
+
+def named_shape(text: str) -> tuple[str, str]:
+    name, equals, shape = text.rpartition("=")
+    if not equals:
+        raise argparse.ArgumentTypeError(f"'{text}' is not NAME=SHAPE, as in x=1,3,224,224")
+    return name, shape

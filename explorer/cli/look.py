@@ -5,7 +5,7 @@ import json
 
 from explorer.api.graph import load
 from explorer.api.opening import explore
-from explorer.cli.common import Commands, add_command, comma_list, given_options
+from explorer.cli.common import Commands, add_command, comma_list, given_options, named_shape
 from explorer.ir.text import aligned
 from explorer.shapes.report import report_json
 
@@ -24,7 +24,7 @@ def add_commands(commands: Commands) -> None:
         "--input",
         action="append",
         default=[],
-        type=_named_shape,
+        type=named_shape,
         metavar="x=1,3,h,w",
         help="set an input's shape",
     )
@@ -101,10 +101,3 @@ def export(options: argparse.Namespace) -> None:
             session.apply("infer_shapes")
         session.graph.symbols.assume()
     session.export(options.output, **chosen)
-
-
-def _named_shape(text: str) -> tuple[str, str]:
-    name, equals, shape = text.rpartition("=")
-    if not equals:
-        raise argparse.ArgumentTypeError(f"'{text}' is not NAME=SHAPE, as in x=1,3,224,224")
-    return name, shape

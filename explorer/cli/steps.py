@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from contextlib import redirect_stdout, suppress
 from typing import Any
 
+from explorer.api.graph import load
 from explorer.api.opening import compare, explore
 from explorer.api.passes import list_passes
 from explorer.api.session import Session
@@ -19,16 +20,22 @@ from explorer.cli.common import (
     add_runtime_options,
     comma_list,
     given_options,
+    named_shape,
     runtime_options,
 )
+from explorer.cli.pass_options import typed_passes, with_settings
 from explorer.ir.text import aligned, counted
+from explorer.passes.base import Pass
+from explorer.passes.library.inference import infer_shapes
 from explorer.plugins.dialect import DIALECTS
 from explorer.plugins.tracer import TRACERS, Option
+from explorer.runtime.inputs import read_arrays
 from explorer.session.history import Progress
 from explorer.session.matching.changes import list_changes
 from explorer.session.patterns import pattern_lines
 from explorer.session.step import Step
 from explorer.session.tracing.recorder import TraceError
+from explorer.support.arguments import user_path
 from explorer.support.errors import ArgumentError
 
 _EXIT_CODES = {"equal": 0, "different": 1, "undecided": 3}
@@ -41,7 +48,24 @@ def add_commands(commands: Commands) -> None:
 
     parser = add_command(commands, "run", run)
     parser.add_argument("model")
-    parser.add_argument("--passes", type=comma_list, metavar="A,B", help="in place of the default pipeline")
+    parser.add_argument(
+        "--passes", action="append", metavar="A,B(X=1)", help="in place of the default pipeline, with options"
+    )
+    parser.add_argument(
+        "--set",
+        action="append",
+        default=[],
+        metavar="PASS.OPTION=VALUE",
+        help="an option of one of the passes",
+    )
+    parser.add_argument(
+        "--input",
+        action="append",
+        default=[],
+        type=named_shape,
+        metavar="NAME=SHAPE",
+        help="an input's shape, as in x=1,3,n",
+    )
     parser.add_argument("--transformations-config", metavar="FILE.json", help="a Model Optimizer config")
     parser.add_argument(
         "--equal", type=comma_list, metavar="A,B", help="names of dims that are one size wherever they stand"
@@ -114,28 +138,43 @@ def passes(options: argparse.Namespace) -> None:
 def run(options: argparse.Namespace) -> int:
     """Apply passes to a model, and optionally verify and save it."""
     config, settings = options.transformations_config, runtime_options(options)
-    session = explore(options.model, options.passes, transformations_config=config, **settings)
+    shapes, graph = dict(options.input), load(options.model) if options.passes else options.model
+    listed = typed_passes(options.passes, graph.dialect) if options.passes else None
+    session = explore(graph, listed, transformations_config=config, **settings)
     shared = given_options(options, "inputs", "dtype", "tolerance")
-    taken = {name for each in session.pipeline for name in shared if name in each.defaults}
-    for name in sorted(shared.keys() - taken - {"inputs"}):
+    takers = [each for each in session.pipeline if _takes_data(each)]
+    for name in sorted(shared.keys() - {name for each in takers for name in each.defaults} - {"inputs"}):
         raise ArgumentError(f"--{name} is for convert_precision, which is not among the passes")
-    if taken:
-        session.pipeline = [
-            each.with_options(**{name: shared[name] for name in taken if name in each.defaults})
-            for each in session.pipeline
-        ]
-    if options.equal:
-        session.apply("infer_shapes", equal=options.equal)
+    pipeline = [
+        each.with_options(
+            **{name: shared[name] for name in shared if name in each.defaults and _takes_data(each)}
+        )
+        for each in with_settings(session.pipeline, options.set)
+    ]
+    for each in pipeline:
+        each.check_complete()
+    for path in options.inputs or ():
+        read_arrays(user_path(path))
+    session.pipeline = pipeline
+    if start := {name: given for name, given in (("inputs", shapes), ("equal", options.equal)) if given}:
+        session.apply("infer_shapes", **start)
     session.run()
     _print_table([([step.name, f"{step.seconds:.2f} s", step.summary], step) for step in session.ir.steps])
     print(f"{counted(len(session.graph.nodes), 'node')} left")
     verdict, steps = "equal", session.ir.steps[1:]
     # A pass that takes inputs has held itself to them, and its rewrites say how.
-    checked = [step for step in steps if step.applied and "inputs" in step.applied.defaults]
+    checked = [
+        step
+        for step in steps
+        if step.applied and _takes_data(step.applied) and "inputs" in step.applied.defaults
+    ]
     for step in checked:
         for rewrite in step.rewrites:
             nodes = (step.graph.nodes[key].label for key in rewrite.matched if key in step.graph.nodes)
             print(": ".join([*nodes, rewrite.reason]))
+    for step in steps:
+        for missed in step.declined if step.applied and step.applied.is_edit else ():
+            print(f"{step.name}: {missed!r}")
     if (options.verify or options.inputs is not None) and not (checked and checked == steps):
         report = session.verify(options.inputs)
         print(report)
@@ -145,6 +184,11 @@ def run(options: argparse.Namespace) -> int:
     elif options.output is not None:
         session.graph.save(options.output)
     return _EXIT_CODES[verdict]
+
+
+def _takes_data(given: Pass) -> bool:
+    """Others mean names or shapes by `inputs`, and an edit's `dtype` is its own."""
+    return not given.is_edit and given.function is not infer_shapes.function
 
 
 def diff(options: argparse.Namespace) -> int:

@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from difflib import get_close_matches
 from numbers import Integral, Real
 from typing import Any, Literal, NamedTuple
 
@@ -76,6 +77,8 @@ class Pass:
     changes_results: bool | Callable[[Mapping[str, Any]], bool] = False  # Verification starts afresh.
     concerns: Callable[[Graph], bool] = lambda graph: True  # If not, a default pipeline leaves it out.
     built_in: bool = True
+    is_edit: bool = False  # It changes what its options name, and may leave the model broken.
+    required: tuple[str, ...] = ()  # The options that it cannot do without.
     at: frozenset[NodeId] | None = None  # The only nodes at which it may start a rewrite.
     definition: Definition | None = None
     model_function: Callable[..., Any] | None = None  # The function from model to model that it stands for.
@@ -92,11 +95,18 @@ class Pass:
         for name, given in options.items():
             if name not in self.defaults:
                 known = ", ".join(self.defaults) or "none"
-                raise PassError(f"pass '{self.name}' has no option '{name}' (its options: {known})")
+                hint = "".join(
+                    f"; did you mean '{each}'?" for each in get_close_matches(name, self.defaults, 1)
+                )
+                raise PassError(f"pass '{self.name}' has no option '{name}' (its options: {known}){hint}")
             kind, words = _OPTION_KINDS.get(type(self.defaults[name]), (object, ""))
             if not isinstance(given, kind):
                 raise PassError(f"pass '{self.name}': {name} is {words}, not {given!r}")
         return replace(self, options={**self.options, **_detached(options)}) if options else self
+
+    def check_complete(self) -> None:
+        if missing := [name for name in self.required if name not in self.options]:
+            raise PassError(f"pass '{self.name}' needs {' and '.join(f'`{name}`' for name in missing)}")
 
     def switched(self, enabled: bool) -> "Pass":
         return replace(self, enabled=enabled)
@@ -129,7 +139,7 @@ def _detached(given: Any) -> Any:
         return given.copy()
     if type(given) is dict:
         return {key: _detached(each) for key, each in given.items()}
-    return [_detached(each) for each in given] if type(given) is list else given
+    return type(given)(map(_detached, given)) if type(given) in (list, tuple) else given
 
 
 def graph_pass(name: str | None = None, **declared: Any) -> Callable[[PassFunction], Pass]:

@@ -1,6 +1,6 @@
 """How a shared pass writes nodes in a dialect's own words."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from explorer.ir.dtypes import Array
@@ -44,6 +44,22 @@ class Emitter:
     def kind(self, graph: GraphReader, op: str, domain: str) -> OpKind:
         """The op of this name, in the version that the model uses."""
         return OpKind(self.dialect.name, op, domain)
+
+    def ops(self, graph: GraphReader) -> Iterable[str]:
+        """The names to offer for a misspelt op."""
+        return (node.op for node in graph.nodes)
+
+    def attribute_examples(self, kind: OpKind) -> Mapping[str, Any] | None:
+        """A value of the right type for each attribute of the op. None if the format does not list them."""
+        return None
+
+    def attribute(self, kind: OpKind, name: str, value: Any) -> Any:
+        """A user's value for an attribute, as the format spells it."""
+        return value
+
+    def fault(self, graph: GraphReader, node: Node) -> str | None:
+        """Why a runtime may refuse the node, by its attributes and element types. It ends a sentence."""
+        return None
 
     def constant(self, graph: GraphReader, tensor: Tensor) -> NodeTemplate | None:
         """The node that holds a constant; None where constants need no node."""

@@ -9,6 +9,7 @@ from typing import cast
 
 from explorer.ir.graph import Graph
 from explorer.passes.base import Pass
+from explorer.passes.edits import NODE_EDITS
 from explorer.passes.library.inference import infer_shapes
 from explorer.passes.pipeline import ANCHORS, order_passes
 from explorer.plugins.dialect import Dialect, DialectPasses, dialect_named, dialects_where
@@ -87,7 +88,8 @@ def listed_pipeline(wanted: Iterable[str | Pass | Iterable[Pass]], dialect: str)
 
 
 def _own(dialect: Dialect) -> DialectPasses:
-    return dialect.passes() or DialectPasses([infer_shapes])
+    default, others = dialect.passes() or DialectPasses([infer_shapes])
+    return DialectPasses(default, (*others, *NODE_EDITS))
 
 
 def _suits(each: Pass, dialect: str | None) -> bool:

@@ -18,7 +18,7 @@ from explorer.passes.journal import Declined, Edit, Place, Rewrite, Source, repl
 from explorer.passes.printing import Printed, keeping_output
 from explorer.passes.retyping import Retypings
 from explorer.passes.rewriter import Evaluator, Rewriter
-from explorer.shapes.infer import infer
+from explorer.shapes.infer import infer, inferred_aside
 from explorer.support.errors import Cancelled, ExplorerError
 from explorer.support.garbage_collection import collector_paused
 from explorer.support.walking import reachable
@@ -90,7 +90,9 @@ def run_pass(
         with collector_paused(), keeping_output(printed, lambda: rewriter.at if rewriter else None):
             if (reason := applied.skip_reason(graph)) is not None:
                 return Outcome(applied, graph, graph, (), skipped=reason, printed=printed)
-            start = infer(graph) if applied.needs_shapes else graph
+            applied.check_complete()
+            start = inferred_aside(graph) if applied.is_edit else graph  # A page may have inferred it.
+            start = infer(start) if applied.needs_shapes else start
             rewriter = Rewriter(start, evaluator, tick)
             rewriter.first = first or start
             whole = rewriter.run(applied)
@@ -102,7 +104,7 @@ def run_pass(
             if fault := _find_fault(start, result, look_for_cycles=not applied.built_in):
                 raise ExplorerError(f"it left an invalid graph: {fault}")
             result = _without_solved_problems(start, result)
-            if result.inference is not None and result.nodes is not start.nodes:
+            if result.inference is not None and (applied.is_edit or result.nodes is not start.nodes):
                 result = infer(result)
             if not (applied.built_in or applied.starts_baseline) and (fault := _find_conflict(start, result)):
                 raise ExplorerError(f"it left an invalid graph: {fault}")

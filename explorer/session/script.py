@@ -71,6 +71,11 @@ def _holds_data(value: Any) -> bool:
     return any(map(_holds_data, items))
 
 
+def _holds_numpy(value: Any) -> bool:
+    items = value.values() if isinstance(value, Mapping) else value if isinstance(value, list | tuple) else ()
+    return isinstance(value, np.ndarray | np.generic | np.dtype | type) or any(map(_holds_numpy, items))
+
+
 def _opened(line: list[Step]) -> list[Step]:
     """The loaded graph, and the steps of a trace or comparison."""
     return list(takewhile(lambda step: step.applied is None, line))
@@ -165,6 +170,7 @@ class _Script:
     def _options(self, writer: SourceWriter, applied: Pass) -> list[str]:
         def spelt(name: str, value: Any) -> str:
             is_plain = applied.built_in and not _holds_data(value)
+            is_plain &= not (applied.is_edit and _holds_numpy(value))  # Its element type counts.
             return literal(value) if is_plain else self._or_named(writer, value, name)
 
         return [f"{name}={spelt(name, value)}" for name, value in applied.options.items()]

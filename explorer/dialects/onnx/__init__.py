@@ -86,12 +86,14 @@ class Onnx(Dialect):
         return OnnxEmitter(self)
 
     def passes(self) -> DialectPasses:
+        from explorer.passes.edits import INTERFACE_EDITS
         from explorer.passes.half.conversion import convert_precision
         from explorer.passes.library.restoring import restore_float
         from explorer.passes.library.standard import STANDARD
         from explorer.passes.stateful import make_stateful, make_stateless
 
-        return DialectPasses(STANDARD, (make_stateful, make_stateless, restore_float, convert_precision))
+        others = make_stateful, make_stateless, restore_float, convert_precision, *INTERFACE_EDITS
+        return DialectPasses(STANDARD, others)
 
     def warm_up(self) -> None:
         from . import ops, reader  # noqa: F401

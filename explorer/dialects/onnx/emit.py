@@ -1,6 +1,6 @@
 """How shared passes spell their ops in ONNX, within the opset that the model already has."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from explorer.dialects.onnx import float_types
 from explorer.dialects.onnx.attributes import constant_tensor
 from explorer.dialects.onnx.notes import annotations_of, has_notes
+from explorer.dialects.onnx.ops import schemas
 from explorer.dialects.onnx.records import BlockOrigin
 from explorer.dialects.onnx.tensors import Sparse
 from explorer.dialects.onnx.types import code_of
@@ -17,6 +18,7 @@ from explorer.ir.records import BlockId, Node, OpKind, Value
 from explorer.ir.tensor import Tensor
 from explorer.passes.emitter import Branch, Emitter, NodeTemplate
 from explorer.passes.journal import Journal
+from explorer.passes.parsing import to_dtype
 
 # Families with nothing to spell but a name, and the first opset in which they broadcast as today.
 _PLAIN = {
@@ -44,6 +46,20 @@ class OnnxEmitter(Emitter):
 
     def kind(self, graph: GraphReader, op: str, domain: str) -> OpKind:
         return OpKind("onnx", op, domain, graph.header.opsets.get(domain, 1))
+
+    def ops(self, graph: GraphReader) -> Iterable[str]:
+        return schemas.op_names(graph.header.opsets.get("", 1))
+
+    def attribute_examples(self, kind: OpKind) -> Mapping[str, Any] | None:
+        return schemas.attribute_examples(kind)
+
+    def attribute(self, kind: OpKind, name: str, value: Any) -> Any:
+        is_type = isinstance(value, np.dtype | type) or (name in ("to", "dtype") and isinstance(value, str))
+        dtype = to_dtype(value) if is_type and kind.version >= 6 else None
+        return value if dtype is None else code_of(dtype)
+
+    def fault(self, graph: GraphReader, node: Node) -> str | None:
+        return schemas.fault(graph, node)
 
     def spell(self, graph: GraphReader, family: str, parameters: Mapping[str, Any]) -> NodeTemplate | None:
         opset = graph.header.opsets.get("", 0)

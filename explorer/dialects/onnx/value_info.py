@@ -103,6 +103,7 @@ class ValueInfoWriter:
         if entry.name != name:
             entry.name = name
         as_read = own is not None and type_ is value.declared and self._read(own.type) == type_
+        as_read &= own is not None and (template is own or own.name == name)  # Not a former namesake's entry.
         if not as_read and _can_be_written(type_) and self._read(entry.type) != type_:
             write_type(entry.type, type_)
 

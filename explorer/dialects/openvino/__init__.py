@@ -76,6 +76,7 @@ class OpenVino(Dialect):
         return OpenVinoEmitter(self)
 
     def passes(self) -> DialectPasses:
+        from explorer.passes.edits import INTERFACE_EDITS
         from explorer.passes.half.conversion import convert_precision
         from explorer.passes.library.restoring import restore_float
         from explorer.passes.library.standard import STANDARD
@@ -87,7 +88,8 @@ class OpenVino(Dialect):
         idle = ("inline_functions", "eliminate_dropout", "fuse_matmul_add")
         default = [each for each in STANDARD if each.name not in idle]
         return DialectPasses(
-            default, (make_stateful, make_stateless, restore_float, low_latency, convert_precision)
+            default,
+            (make_stateful, make_stateless, restore_float, low_latency, convert_precision, *INTERFACE_EDITS),
         )
 
     def variables(self) -> VariableAccess:

@@ -7,11 +7,13 @@ import numpy as np
 
 from explorer.dialects.openvino import float_types
 from explorer.dialects.openvino.attributes import type_name
-from explorer.dialects.openvino.records import DIALECT_NAME, PORT_MAPS, PortMeta
+from explorer.dialects.openvino.records import DIALECT_NAME, PORT_MAPS, LayerMeta, PortMeta
+from explorer.ir.dtypes import dtype_name
 from explorer.ir.graph import GraphReader
 from explorer.ir.records import Node, OpKind, Value
 from explorer.ir.tensor import Tensor
 from explorer.ir.types import UNKNOWN_TYPE, Type
+from explorer.ops.meaning import meaning
 from explorer.passes.emitter import Branch, Emitter, NodeTemplate
 from explorer.passes.journal import Decline
 
@@ -27,6 +29,25 @@ class OpenVinoEmitter(Emitter):
 
     def kind(self, graph: GraphReader, op: str, domain: str) -> OpKind:
         return OpKind(DIALECT_NAME, op, domain, 0 if domain else graph.header.opsets.get("") or _OPSET)
+
+    def attribute(self, kind: OpKind, name: str, value: Any) -> Any:
+        is_type = isinstance(value, np.dtype | type)
+        return type_name(np.dtype(value)) if is_type else value
+
+    def fault(self, graph: GraphReader, node: Node) -> str | None:
+        about = meaning(node.kind)
+        if about.family in ("matmul", "convolution", "concat"):
+            known = (graph.type(key).dtype for key in node.inputs if key is not None)
+            if len(names := sorted({dtype_name(each) for each in known if each is not None})) > 1:
+                return f"needs one element type, but has {' and '.join(names)}"
+        if isinstance(node.meta, LayerMeta) and about.category not in ("interface", "constant", "state"):
+            # No schema says which words an attribute takes, or which can be left out.
+            for name, was in node.meta.data.decoded.items():
+                if name not in node.attrs:
+                    return f"lacks the attribute '{name}'"
+                if isinstance(was, str) and node.attrs[name] != was:
+                    return f"does not take {node.attrs[name]!r} for '{name}'"
+        return None
 
     def constant(self, graph: GraphReader, tensor: Tensor) -> NodeTemplate | None:
         return _op("Const", 1, value=tensor)

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from itertools import chain, pairwise
 from typing import Any
 
-from explorer.runtime.inputs import GivenInputs, input_sequence
+from explorer.runtime.inputs import GivenInputs, input_names, input_sequence
 from explorer.runtime.program import Settings
 from explorer.session.step import Step
 from explorer.session.verification.doubts import Doubt, Severity, joined_clues, remaining
@@ -49,9 +49,16 @@ def verify(
     baselines = [index for index, step in enumerate(steps) if index == 0 or step.starts_baseline]
     for start, end in pairwise([*baselines, len(steps)]):
         part = {index: steps[index] for index in range(start, end)}
+        following = steps[end].applied if end < len(steps) else None
+        if len(part) == 1 and following and following.is_edit:  # It may be broken, and nothing rests on it.
+            reason = "meant to change results" if start else "later steps start from it"
+            settle(StepVerdict(start, steps[start].name, "baseline", reason))
+            continue
         for may_hurry in True, False:
             verifier = Verifier(part, tolerance, settings, settle)
-            verifier.verify(sequence, seed, may_hurry=may_hurry)
+            verifier.verify(
+                sequence and _as_named_in(steps[: start + 1], sequence), seed, may_hurry=may_hurry
+            )
             if not verifier.was_too_hasty:
                 break
         runtimes |= verifier.runtimes
@@ -80,6 +87,16 @@ def verify(
     source = f"generated inputs (seed {seed})" if sequence is None else "the given inputs"
     in_order = tuple(verdicts[index] for index in range(len(steps)))
     return Report(in_order, ", ".join(runtimes) or None, source, witnesses)
+
+
+def _as_named_in(steps: Sequence[Step], sequence: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """The inputs for the last of these steps, if edits have renamed some or cut them away."""
+    if not any(step.applied and step.applied.is_edit for step in steps):
+        return sequence
+    graph = steps[-1].graph
+    keys = {name: key for step in steps for name, key in input_names(step.graph).items()}
+    names = {name: graph.values[key].name if key in graph.main.inputs else None for name, key in keys.items()}
+    return [{new: data for name, data in each.items() if (new := names.get(name, name))} for each in sequence]
 
 
 def _are_serious(doubts: Sequence[Doubt]) -> bool:

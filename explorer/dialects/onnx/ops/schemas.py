@@ -8,11 +8,14 @@ from typing import Any
 import onnx
 from onnx import defs, helper, numpy_helper, shape_inference
 
-from explorer.dialects.onnx.types import read_type, write_type
+from explorer.dialects.onnx.types import DTYPES, code_of, read_type, write_type
 from explorer.ir import dims
 from explorer.ir.dims import Dim
-from explorer.ir.records import OpKind
+from explorer.ir.dtypes import dtype_name
+from explorer.ir.graph import GraphReader
+from explorer.ir.records import Node, OpKind
 from explorer.ir.tensor import Tensor
+from explorer.ir.text import counted
 from explorer.ir.types import Type
 from explorer.ops.op import Each, Op, Undecided, is_symbolic
 from explorer.support.errors import ExplorerError
@@ -31,6 +34,61 @@ def schema_of(kind: OpKind) -> defs.OpSchema | None:
 def documentation(kind: OpKind) -> str | None:
     schema = schema_of(kind)
     return inspect.cleandoc(schema.doc) if schema and schema.doc else None
+
+
+def op_names(opset: int) -> list[str]:
+    every = defs.get_all_schemas_with_history()
+    return sorted({each.name for each in every if not each.domain and each.since_version <= opset})
+
+
+def attribute_examples(kind: OpKind) -> dict[str, Any] | None:
+    """Without those that hold graphs, which are bodies here."""
+    if (schema := schema_of(kind)) is None:
+        return None
+    tensor = Tensor.of(0)
+    single = {
+        "INT": 0,
+        "FLOAT": 0.0,
+        "STRING": "",
+        "TENSOR": tensor,
+        "SPARSE_TENSOR": tensor,
+        "TYPE_PROTO": Type(),
+    }
+    examples = single | {f"{name}S": (each,) for name, each in single.items()}
+    sorts = {name: str(each.type).rpartition(".")[2] for name, each in schema.attributes.items()}
+    return {name: examples[sort] for name, sort in sorts.items() if sort in examples}
+
+
+def fault(graph: GraphReader, node: Node) -> str | None:
+    """How the node breaks its schema, as the end of a sentence about it."""
+    if (schema := schema_of(node.kind)) is None or node.kind.dialect != "onnx":
+        return None
+    for name, attribute in schema.attributes.items():
+        if attribute.required and name not in node.attrs and name not in node.bodies:
+            return f"lacks the attribute '{name}'"
+    for name in node.attrs.keys() - schema.attributes.keys():
+        return f"cannot have the attribute '{name}'"
+    for ports, least, most, what in (
+        (node.inputs, schema.min_input, schema.max_input, "input"),
+        (node.outputs, schema.min_output, schema.max_output, "output"),
+    ):
+        if not least <= len(ports) <= most:
+            limit = f"at least {least}" if len(ports) < least else f"at most {most}"
+            return f"has {counted(len(ports), what)}, but takes {limit}"
+    bound: dict[str, str] = {}
+    for at, key in enumerate(node.inputs):
+        port, type_ = (
+            schema.inputs[min(at, len(schema.inputs) - 1)],
+            Type() if key is None else graph.type(key),
+        )
+        if type_.dtype is None or type_.containers or type_.dtype not in DTYPES.values():
+            continue
+        name = dtype_name(type_.dtype)
+        if f"tensor({onnx.TensorProto.DataType.Name(code_of(type_.dtype)).lower()})" not in port.types:
+            return f"does not take {name} as its input {port.name}"
+        if port.is_homogeneous and bound.setdefault(port.type_str, name) != name:
+            return f"needs one element type, but has {bound[port.type_str]} and {name}"
+    return None
 
 
 class PortNames(Sequence[str]):

@@ -21,7 +21,7 @@ def to_dtype(given: Any) -> DType | None:
         return None
     try:
         dtype: DType = np.dtype(_SHORT_NAMES.get(given, given))
-    except TypeError:
+    except (TypeError, ValueError, SyntaxError):
         raise ExplorerError(f"{given!r} is not an element type; try 'f32' or a numpy dtype") from None
     return dtype
 
