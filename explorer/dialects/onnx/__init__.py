@@ -92,7 +92,9 @@ class Onnx(Dialect):
         from explorer.passes.library.standard import STANDARD
         from explorer.passes.stateful import make_stateful, make_stateless
 
-        others = make_stateful, make_stateless, restore_float, convert_precision, *INTERFACE_EDITS
+        from .opset import set_opset
+
+        others = make_stateful, make_stateless, restore_float, convert_precision, set_opset, *INTERFACE_EDITS
         return DialectPasses(STANDARD, others)
 
     def warm_up(self) -> None:

@@ -8,6 +8,10 @@ from explorer.passes.base import Condition, Pass, graph_pass
 from explorer.passes.edits.declared import redeclarations
 from explorer.passes.rewriter import Rewriter
 
+IS_ASKED = Condition(
+    lambda graph, options: any(each is not None for each in options.values()), "it was given no options"
+)
+
 
 def edit(*required: str, **declared: Any) -> Callable[[Callable[..., None]], Pass]:
     """Make an edit of a function, which cannot do without the `required` options."""
@@ -21,11 +25,7 @@ def edit(*required: str, **declared: Any) -> Callable[[Callable[..., None]], Pas
                     for key, type_ in types.items():
                         rewriter.put_value(key, rewriter.graph.values[key]._replace(declared=type_))
 
-        is_asked = Condition(
-            lambda graph, options: any(each is not None for each in options.values()),
-            "it was given no options",
-        )
-        made = graph_pass(needs_shapes=True, changes_results=True, conditions=(is_asked,), **declared)(
+        made = graph_pass(needs_shapes=True, changes_results=True, conditions=(IS_ASKED,), **declared)(
             function
         )
         return replace(made, function=run, is_edit=True, required=required)

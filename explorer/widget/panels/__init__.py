@@ -6,6 +6,7 @@ from explorer.widget.panels import (  # noqa: F401
     checks,
     configs,
     constants,
+    editing,
     exporting,
     finding,
     history,

@@ -2,6 +2,7 @@
 
 import type { Memory } from "./memory";
 import type { History, NamedGraph, StepInfo, Target } from "./messages";
+import type { EditRequest } from "./panels/editing";
 import type { Popup } from "./panels/popup";
 import type { TabTitle } from "./sides";
 import {
@@ -51,6 +52,8 @@ export interface Events extends Omit<KernelEvents, "target" | "lit"> {
   /** The right-hand panel with this title is to be shown. */
   panel: TabTitle;
   popup: Popup;
+  /** The menu of edits is to open. */
+  edit: EditRequest;
   /** Something went wrong. An empty one takes the last away. */
   message: string;
   /** The page is now this wide. */

@@ -29,6 +29,8 @@ export const ICONS = {
   up: "M4 10l4-4 4 4",
   down: "M4 6l4 4 4-4",
   text: "M2.5 3.5h8M5 6.5h8.5M5 9.5h6M2.5 12.5h5",
+  pencil: "M3 13l.7-3L11 2.7 13.3 5 6 12.3z",
+  more: "M3 8h.6M7.7 8h.6M12.4 8h.6",
   funnel: "M2 3h12L9.5 8.5V13l-3-1.5v-3z",
   code: "M5.5 4.5 2 8l3.5 3.5M10.5 4.5 14 8l-3.5 3.5",
 };

@@ -9,6 +9,7 @@ import { HelpCard, useKeys } from "./keys";
 import { Legend, OverlayMenu, useOverlay } from "./legend";
 import { ExportMenu, ViewMenu } from "./menus";
 import { useConfigs } from "./panels/configs";
+import { EditMenu } from "./panels/editing";
 import { Popups } from "./panels/popup";
 import { ProgressCard } from "./panels/progress";
 import { SearchBox, SearchResults, useSearch } from "./search";
@@ -31,6 +32,7 @@ export function Explorer({ app, view }: { app: App; view: GraphView }) {
       <Layout />
       <ProgressCard />
       <Popups />
+      <EditMenu />
     </Page.Provider>
   );
 }

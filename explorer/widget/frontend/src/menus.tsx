@@ -4,6 +4,8 @@ import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { IconButton, type IconName } from "./controls";
 import { download, fromBase64 } from "./files";
 import { useAction, useApp, useDismissal, useFocusLeaving, useView } from "./hooks";
+import { SaveModel } from "./panels/editing";
+import { openPopup } from "./panels/popup";
 
 interface Choice {
   label: string;
@@ -88,7 +90,9 @@ export function ExportMenu() {
     const file = await app.command("download", { suffix, weights, ...shown });
     if (file) download(app.history.title.replace(/\.\w+$/, "") + suffix, fromBase64(file));
   }
-  const choices = () =>
-    FORMATS.map(([suffix, label, weights]) => ({ label, run: () => save(suffix, weights) }));
+  const choices = () => [
+    { label: "Save model", run: () => openPopup(app, "Save model", SaveModel) },
+    ...FORMATS.map(([suffix, label, weights]) => ({ label, run: () => save(suffix, weights) })),
+  ];
   return <Menu label="Export" icon="download" choices={choices} />;
 }

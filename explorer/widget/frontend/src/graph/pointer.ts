@@ -80,6 +80,19 @@ export function handlePointer(app: App, view: GraphView): HTMLElement {
     click(hit(event));
     hover({ around: [] });
   };
+  canvas.oncontextmenu = (event) => {
+    const { box: placed, row, net } = hit(event);
+    const box = placed?.box;
+    const value = row?.value ?? (net ?? box)?.values?.[0];
+    const item = row?.item ?? (box?.group ? undefined : box?.item);
+    const target = value !== undefined && value >= 0 ? { value } : item !== undefined && itemTarget(item);
+    if (!target || !app.live || app.region) return;
+    event.preventDefault();
+    pressed.clear();
+    hover({ around: [] });
+    app.select(target);
+    app.emit("edit", { target, x: event.clientX, y: event.clientY });
+  };
   canvas.onpointercancel = (event) => pressed.delete(event.pointerId);
   canvas.onpointerleave = () => hover({ around: [] });
   canvas.addEventListener(

@@ -3,11 +3,12 @@
 import type { App } from "../app";
 import { Fact, Link, Note, problems, Section } from "../controls";
 import { useAnswer, useApp } from "../hooks";
-import type { NodeDetails, NodeEvent, Origin, Port, ValueDetails } from "../messages";
+import type { NodeDetails, NodeEvent, Origin, Port, Target, ValueDetails } from "../messages";
 import { categoryColour } from "../theme";
 import { Capture } from "./captures";
 import { ConfigLinks } from "./configs";
 import { Constant } from "./constant";
+import { Editable, EditButton } from "./editing";
 import { MARKS, RowContent } from "./listing";
 import { Model } from "./model";
 import { Metadata, ModulePath, Stack } from "./origin";
@@ -73,10 +74,23 @@ function NodePage({ node, events, origin, shown, old, graph, status }: NodeFacts
   const { kind, name, attrs, inputs, outputs } = shown;
   const [, op, domain, version] = kind;
   const constant = !inputs.length && outputs.find((port) => port.constant !== undefined);
-  const attributes = Object.keys({ ...old.attrs, ...attrs }).map((name) => (
-    <Fact name={name}>{changed(old.attrs[name], attrs[name])}</Fact>
-  ));
   const isThere = status !== "removed";
+  const isOp = isThere && !["interface", "constant"].includes(shown.category);
+  const attributes = Object.keys({ ...old.attrs, ...attrs }).map((name) => {
+    const [text, content] = [attrs[name] ?? "", changed(old.attrs[name], attrs[name])];
+    const edit = { action: "set_attribute", option: "value", fixed: { attribute: name } };
+    return (
+      <Fact name={name}>
+        {isOp && !text.endsWith("…") ? (
+          <Editable target={{ node }} label={name} text={text} {...edit}>
+            {content}
+          </Editable>
+        ) : (
+          content
+        )}
+      </Fact>
+    );
+  });
   const capture = ({ value, port }: Port) => (
     <Capture key={value} value={value} port={outputs.length > 1 && port} />
   );
@@ -87,8 +101,9 @@ function NodePage({ node, events, origin, shown, old, graph, status }: NodeFacts
         {changed(old.kind[1], op)}
         <small>{[domain, version ? `opset ${version}` : ""].join(" ")}</small>
         {status && statusTag(status)}
+        {isThere && <EditButton target={{ node }} />}
       </h3>
-      {name && <p class="name">{breakable(name)}</p>}
+      {name && <Name name={name} target={isOp && { node }} />}
       {origin && <ModulePath {...origin} />}
       {problems(shown.problems)}
       <Section title="Attributes">{attributes.length > 0 && <dl>{attributes}</dl>}</Section>
@@ -118,8 +133,11 @@ function ValuePage({ value, shown, old, graph, status }: Compared<ValueDetails> 
   const app = useApp();
   return (
     <>
-      <h3>{[shown.role, status && statusTag(status)]}</h3>
-      <p class="name">{breakable(shown.name)}</p>
+      <h3>
+        {[shown.role, status && statusTag(status)]}
+        {status !== "removed" && <EditButton target={{ value }} />}
+      </h3>
+      <Name name={shown.name} target={status !== "removed" && { value }} />
       {problems(shown.problems)}
       <dl>
         <Fact name="type">
@@ -137,6 +155,17 @@ function ValuePage({ value, shown, old, graph, status }: Compared<ValueDetails> 
       {shown.constant && <Constant graph={graph} value={value} name={shown.name} />}
       {status !== "removed" && <Capture value={value} />}
     </>
+  );
+}
+
+function Name({ name, target }: { name: string; target: Target | false }) {
+  const content = <p class="name">{breakable(name)}</p>;
+  return target ? (
+    <Editable target={target} label="the name" text={name} action="rename" option="new">
+      {content}
+    </Editable>
+  ) : (
+    content
   );
 }
 

@@ -1,0 +1,220 @@
+"""Moving a model to another opset.
+
+ONNX's converter is given one node at a time. So weights stay on disk, values keep their ids, and a node that
+cannot be converted is named.
+"""
+
+from collections.abc import Sequence
+from numbers import Integral
+
+import onnx
+from onnx import ModelProto, NodeProto, defs, helper, numpy_helper, version_converter
+
+from explorer.dialects.onnx.attributes import constant_tensor, read_attribute, write_attribute
+from explorer.dialects.onnx.ops.schemas import fault, schema_of
+from explorer.dialects.onnx.tensor_writer import TensorWriter
+from explorer.dialects.onnx.tensors import TensorReader
+from explorer.dialects.onnx.types import write_type
+from explorer.ir import dims
+from explorer.ir.records import Node, NodeId, OpKind, ValueId
+from explorer.ir.tensor import SMALL_BYTES, Tensor
+from explorer.ops.apply import apply_rule, known_op
+from explorer.passes.base import graph_pass
+from explorer.passes.edits.base import IS_ASKED
+from explorer.passes.rewriter import Rewriter
+from explorer.support.errors import ArgumentError, PassError
+
+_OLDEST = 7
+# From opset 13 on, new versions of an op only add types, inputs and attributes, but for these.
+_REDEFINED = ("GridSample", "RoiAlign", "GroupNormalization", "DFT", "BatchNormalization")
+
+
+@graph_pass(only_if_listed=True, needs_shapes=True, conditions=(IS_ASKED,))
+def set_opset(rewriter: Rewriter, *, version: int | None = None) -> None:
+    """Convert the model to another version of the default opset.
+
+    An op that the opset lacks is spelt out, if ONNX defines it by other ops.
+    """
+    newest, graph = defs.onnx_opset_version(), rewriter.graph
+    if not isinstance(version, Integral) or not _OLDEST <= int(version) <= newest:
+        raise ArgumentError(f"`version` is a whole number from {_OLDEST} to {newest}, not {version!r}")
+    if graph.header.opsets.get("") == version:
+        return
+    if graph.header.functions:
+        raise PassError("the model has functions, with opsets of their own; apply inline_functions first")
+    with rewriter.rewrite(f"the model moves to opset {version}"):
+        waiting = [node.id for node in reversed(list(rewriter.start.walk()))]
+        while waiting:
+            node = graph.nodes.get(waiting.pop())
+            if (
+                node
+                and (node.kind.dialect, node.kind.domain) == ("onnx", "")
+                and node.kind.version != version
+            ):
+                rewriter.at, rewriter.matched = node, [node]
+                waiting += reversed(_convert(rewriter, node, int(version)))
+        rewriter.put_header(graph.header._replace(opsets={**graph.header.opsets, "": int(version)}))
+
+
+def _convert(rewriter: Rewriter, node: Node, version: int) -> list[NodeId]:
+    """Returns the nodes that were made in its place."""
+    moved = node._replace(kind=node.kind._replace(version=version))
+    old, new = schema_of(node.kind), schema_of(moved.kind)
+    if old is None or (new is not None and new.since_version == old.since_version):
+        rewriter.put_node(node.id, moved)
+        return []
+    if new is None:
+        return _spell_out(rewriter, node, old, version)
+    is_additive = min(old.since_version, new.since_version) >= 13 and node.op not in _REDEFINED
+    if node.bodies or node.op == "Constant":
+        is_additive = node.op != "Scan" or min(old.since_version, new.since_version) > 8
+    elif (converted := _converted(rewriter, node, version)) is not None:
+        made = _splice(rewriter, node, converted.graph.node, converted.graph.initializer, version)
+        for key in made:
+            _check(rewriter, rewriter.graph.nodes[key], version)
+        return []
+    if not is_additive:
+        raise PassError(f"ONNX's converter cannot take it from opset {node.kind.version} to {version}")
+    reader, attrs, inputs = TensorReader(None), dict(node.attrs), list(node.inputs)
+    for name in (attrs.keys() & old.attributes.keys()) - new.attributes.keys():
+        default = old.attributes[name].default_value
+        if (default.type and read_attribute(default, reader) == attrs[name]) or _is_idle(
+            rewriter, node, name
+        ):
+            del attrs[name]
+    while inputs and inputs[-1] is None:
+        inputs.pop()
+    rewriter.put_node(node.id, moved := moved._replace(attrs=attrs, inputs=tuple(inputs)))
+    _check(rewriter, moved, version)
+    return []
+
+
+def _is_idle(rewriter: Rewriter, node: Node, attribute: str) -> bool:
+    """Whether the node does the same without the attribute."""
+    graph, inputs = rewriter.graph, [key for key in node.inputs if key is not None]
+    if (node.op, attribute) == ("Split", "num_outputs"):
+        shape = graph.type(inputs[0]).shape
+        size = shape[node.attrs.get("axis", 0)] if shape else None
+        return isinstance(size, int) and size % len(node.outputs) == 0
+    if (node.op, attribute) == ("Reshape", "allowzero"):
+        target = graph.constant(inputs[1])
+        return target is not None and 0 not in target.array()
+    return False
+
+
+def _check(rewriter: Rewriter, node: Node, version: int) -> None:
+    if cause := fault(rewriter.graph, node):
+        raise PassError(f"in opset {version} it {cause}")
+
+
+def _converted(rewriter: Rewriter, node: Node, version: int) -> ModelProto | None:
+    try:
+        return version_converter.convert_version(_alone(rewriter, node), version)
+    except (RuntimeError, version_converter.ConvertError, onnx.shape_inference.InferenceError):
+        return None
+
+
+def _alone(rewriter: Rewriter, node: Node) -> ModelProto:
+    """A model of this one node. Its small constants are there, for those that become attributes."""
+    graph, model = rewriter.graph, ModelProto(ir_version=onnx.IR_VERSION)
+    model.opset_import.add(domain="", version=node.kind.version)
+    proto = model.graph.node.add(op_type=node.op)
+    proto.input.extend("" if key is None else f"in{port}" for port, key in enumerate(node.inputs))
+    proto.output.extend("" if key is None else f"out{port}" for port, key in enumerate(node.outputs))
+    for name, value in node.attrs.items():
+        write_attribute(proto.attribute.add(name=name), value, node.kind, TensorWriter())
+    for entries, names, keys in (
+        (model.graph.input, proto.input, node.inputs),
+        (model.graph.output, proto.output, node.outputs),
+    ):
+        for name, key in zip(names, keys, strict=True):
+            tensor = graph.constant(key)
+            if tensor is not None and tensor.nbytes <= SMALL_BYTES and not tensor.missing:
+                model.graph.initializer.append(numpy_helper.from_array(tensor.array(), name))
+            elif key is not None:
+                entry, type_ = entries.add(name=name), graph.type(key).with_dims(dims.loosened)
+                if type_.dtype is not None:
+                    write_type(entry.type, type_)
+    return model
+
+
+def _spell_out(rewriter: Rewriter, node: Node, schema: defs.OpSchema, version: int) -> list[NodeId]:
+    """By the function that defines the op, whose nodes are then converted in their turn."""
+    alone, graph = _alone(rewriter, node).graph.node[0], rewriter.graph
+    types = [onnx.TypeProto() for _ in node.inputs]
+    for proto, key in zip(types, node.inputs, strict=True):
+        if key is not None and graph.type(key).dtype is not None:
+            write_type(proto, graph.type(key).with_dims(dims.loosened))
+    function = onnx.FunctionProto()
+    if opsets := schema.context_dependent_function_opset_versions:  # type: ignore[attr-defined]
+        arguments = min(opsets), alone.SerializeToString(), [each.SerializeToString() for each in types]
+        function.ParseFromString(schema.get_context_dependent_function_with_opset_version(*arguments))  # type: ignore[attr-defined]
+    elif opsets := schema.function_opset_versions:  # type: ignore[attr-defined]
+        function.ParseFromString(schema.get_function_with_opset_version(min(opsets)))  # type: ignore[attr-defined]
+    if not function.node or any(each.HasField("g") for inner in function.node for each in inner.attribute):
+        raise PassError(f"opset {version} has no {node.op}, and ONNX does not define it by plain ops")
+    given = {name: each.default_value for name, each in schema.attributes.items() if each.default_value.type}
+    given |= {each.name: each for each in alone.attribute}
+    names = dict.fromkeys(function.input, "") | dict(zip(function.input, alone.input, strict=False))
+    names |= {name: own for name, own in zip(function.output, alone.output, strict=False) if own}
+    protos = []
+    for inner in function.node:
+        ports = ([names.get(name, name) for name in each] for each in (inner.input, inner.output))
+        protos.append(proto := helper.make_node(inner.op_type, *ports))
+        for each in inner.attribute:
+            if (source := given.get(each.ref_attr_name) if each.ref_attr_name else each) is not None:
+                proto.attribute.append(source)
+                proto.attribute[-1].name = each.name
+    return _splice(rewriter, node, protos, (), function.opset_import[0].version)
+
+
+def _splice(
+    rewriter: Rewriter,
+    node: Node,
+    protos: Sequence[NodeProto],
+    initializers: Sequence[onnx.TensorProto],
+    version: int,
+) -> list[NodeId]:
+    """Put nodes of opset `version` in the node's place. They name its ports as `_alone` does."""
+    graph, reader = rewriter.graph, TensorReader(None)
+    values: dict[str, ValueId | None] = {"": None} | {
+        f"in{port}": key for port, key in enumerate(node.inputs)
+    }
+    results = {f"out{port}": key for port, key in enumerate(node.outputs)}
+    stem, made = graph.name_of(node), []
+
+    def hold(name: str, tensor: Tensor) -> None:
+        values[name] = rewriter.operand(Tensor.of(tensor.array()), node, f"{stem}_{name}")
+
+    for initializer in initializers:
+        if initializer.name not in values:
+            hold(initializer.name, reader.read(initializer)[0])
+    for index, proto in enumerate(protos):
+        attrs = {each.name: read_attribute(each, reader) for each in proto.attribute}
+        if (
+            proto.op_type == "Constant"
+            and proto.output[0] not in results
+            and (held := constant_tensor(attrs))
+        ):
+            hold(proto.output[0], held)
+            continue
+        kind, inputs = OpKind("onnx", proto.op_type, "", version), [values[name] for name in proto.input]
+        if kind.name == node.op and [results.get(name) for name in proto.output] == list(node.outputs):
+            new = node._replace(kind=kind, inputs=tuple(inputs), attrs=attrs)
+            rewriter.put_node(node.id, new)
+            values |= results
+            made.append(node.id)
+            continue
+        title = f"{stem}_{index}_{kind.name}"
+        new = rewriter.add_node(kind, inputs, attrs, near=node, outputs=len(proto.output), name=title)
+        for key, fact in zip(new.results, apply_rule(known_op(graph, new))[0], strict=True):
+            rewriter.put_fact(key, fact)
+        for name, key in zip(proto.output, new.results, strict=True):
+            if (result := results.get(name)) is not None:
+                rewriter.take_over(result, key)
+            values[name] = key if result is None else result
+        values[""] = None
+        made.append(new.id)
+    if node.id not in made:
+        rewriter.remove(node)
+    return made

@@ -1,0 +1,49 @@
+"""`set_opset` keeps the results, on onnxruntime."""
+
+import onnx
+import pytest
+
+import explorer
+from explorer import ExplorerError, GraphBuilder, examples
+from tests.helpers.passes import check, normal, ops
+
+
+def attention_parts():
+    b = GraphBuilder("onnx", "parts", opset=20)
+    x = b.op("LayerNormalization", b.input("x", "f32", ["n", 4, 6]), normal(6), normal(6, seed=1), axis=-1)
+    left, right = b.op("Split", b.op("Gelu", x), axis=2, num_outputs=2, outputs=2)
+    x = b.op("Reshape", b.op("Softmax", b.op("Mul", left, right), axis=1), [-1, 12], allowzero=1)
+    b.output(b.op("Unsqueeze", b.op("ReduceMean", x, [1]), [0]), "y")
+    return b
+
+
+@pytest.mark.parametrize("version", [13, 14, 17, 18, 21])
+def test_results_stay_and_missing_ops_are_spelt_out(version, tmp_path):
+    graph = check(attention_parts(), "set_opset", version=version).graph
+    graph.save(path := tmp_path / "model.onnx")
+    onnx.checker.check_model(path, full_check=True)
+    assert [each.version for each in onnx.load(path).opset_import] == [version]
+    assert ("Gelu" in ops(graph), "LayerNormalization" in ops(graph)) == (version >= 20, version >= 17)
+
+
+def test_an_old_model_moves_up_with_its_softmax_as_it_was_meant():
+    b = GraphBuilder("onnx", "old", opset=11)
+    b.output(b.op("Unsqueeze", b.op("Softmax", b.input("x", "f32", [2, 3, 4]), axis=1), axes=[0]), "y")
+    assert "Flatten" in ops(check(b, "set_opset", version=18).graph)
+
+
+def test_verify_checks_it():
+    session = explorer.explore(examples.conv_net(), pipeline=[])
+    session.apply("set_opset", version=21)
+    assert session.verify()
+
+
+def test_a_node_that_cannot_be_converted_is_named():
+    b = GraphBuilder("onnx", "new")
+    b.output(b.op("Trilu", b.input("x", "f32", [3, 3]), name="mask"), "y")
+    session = explorer.explore(b.build())
+    with pytest.raises(ExplorerError, match="Trilu 'mask': opset 13 has no Trilu"):
+        session.apply("set_opset", version=13)
+    with pytest.raises(ExplorerError, match="a whole number from 7"):
+        session.apply("set_opset", version="17")
+    assert len(session.steps) == 1

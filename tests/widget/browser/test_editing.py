@@ -1,0 +1,58 @@
+"""Editing a model in the widget."""
+
+from playwright.sync_api import expect
+
+from tests.helpers.browser import Screen
+
+MODEL = """
+b = explorer.GraphBuilder("onnx", "net")
+x = b.op("Relu", b.input("x", "f32", [2, 4]), name="relu")
+b.output(b.op("Softmax", b.op("Tanh", x, name="tanh"), axis=1, name="softmax"), "y")
+s = explorer.explore(b.build(), pipeline=[])
+s
+"""
+
+
+def right_click(screen, text):
+    x, y = screen.place(text)
+    screen.canvas.click(position={"x": x, "y": y}, button="right")
+    return screen.settle()
+
+
+def test_edits_are_steps_and_the_result_is_saved(notebook, tmp_path):
+    notebook.outputs(MODEL)
+    screen, keys = Screen(notebook.page), notebook.page.keyboard
+    right_click(screen, "Tanh").click("Remove node").shows_step(1)
+
+    screen.click_text("Softmax").click("Edit axis")
+    keys.type("last")
+    keys.press("Enter")
+    expect(screen.root).to_contain_text("is a whole number")
+    screen.root.get_by_label("axis", exact=True).fill("0")
+    keys.press("Enter")
+    screen.shows_step(2).click("Edit the name")
+    keys.type("never")
+    keys.press("Escape")
+    screen.click("Edit the name")
+    keys.type("last")
+    keys.press("Enter")
+
+    screen.shows_step(3).click("Edits").click("Insert a node after")
+    keys.type("Sqrt")
+    keys.press("Enter")
+    screen.shows_step(4).click("Export").click("Save model")
+    screen.root.get_by_label("File to save the model in").fill(str(path := tmp_path / "edited.onnx"))
+    expect(screen.click("Save").root.get_by_role("dialog")).to_contain_text("Saved")
+    expect(screen.click("Save").root.get_by_role("dialog")).to_contain_text("exists already")
+    expect(screen.click("Replace").root.get_by_role("dialog")).to_contain_text("Saved")
+    saved = f"g = explorer.load({str(path)!r}); print([n.op for n in g.nodes], g.node('last').attrs['axis'])"
+    assert notebook.run(saved) == "['Relu', 'Softmax', 'Sqrt'] 0"
+
+
+def test_an_edge_has_a_menu(notebook):
+    notebook.outputs(MODEL)
+    screen = Screen(notebook.page)
+    (x, top), (_, bottom) = screen.place("Relu"), screen.place("Tanh")
+    screen.canvas.click(position={"x": x, "y": (top + bottom) / 2}, button="right")
+    screen.settle().click("Cut: end the model here").shows_step(1)
+    assert notebook.run("print([each.name for each in s.graph.outputs])") == "['relu']"
