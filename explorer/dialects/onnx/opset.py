@@ -5,8 +5,10 @@ cannot be converted is named.
 """
 
 from collections.abc import Sequence
+from functools import lru_cache
 from numbers import Integral
 
+import numpy as np
 import onnx
 from onnx import ModelProto, NodeProto, defs, helper, numpy_helper, version_converter
 
@@ -16,9 +18,12 @@ from explorer.dialects.onnx.tensor_writer import TensorWriter
 from explorer.dialects.onnx.tensors import TensorReader
 from explorer.dialects.onnx.types import write_type
 from explorer.ir import dims
+from explorer.ir.dtypes import INT64
+from explorer.ir.facts import Fact
 from explorer.ir.records import Node, NodeId, OpKind, ValueId
 from explorer.ir.tensor import SMALL_BYTES, Tensor
-from explorer.ops.apply import apply_rule, known_op
+from explorer.ir.types import Shape, Type
+from explorer.ops.apply import apply_rule, known_op, proven_fact
 from explorer.passes.base import graph_pass
 from explorer.passes.edits.base import IS_ASKED
 from explorer.passes.rewriter import Rewriter
@@ -65,14 +70,20 @@ def _convert(rewriter: Rewriter, node: Node, version: int) -> list[NodeId]:
         return []
     if new is None:
         return _spell_out(rewriter, node, old, version)
+    if node.op == "Shape" and version < 15 and node.attrs:
+        return _slice_shape(rewriter, node)
     is_additive = min(old.since_version, new.since_version) >= 13 and node.op not in _REDEFINED
     if node.bodies or node.op == "Constant":
         is_additive = node.op != "Scan" or min(old.since_version, new.since_version) > 8
-    elif (converted := _converted(rewriter, node, version)) is not None:
+    elif (converted := _converted(_alone(rewriter, node).SerializeToString(), version)) is not None:
         made = _splice(rewriter, node, converted.graph.node, converted.graph.initializer, version)
         for key in made:
             _check(rewriter, rewriter.graph.nodes[key], version)
         return []
+    if not is_additive and new.since_version < 13 < old.since_version:  # The converter may know the rest.
+        _convert(rewriter, node, 13)
+        if node.id in rewriter.graph.nodes and rewriter.graph.nodes[node.id].kind.version == 13:
+            return [node.id]
     if not is_additive:
         raise PassError(f"ONNX's converter cannot take it from opset {node.kind.version} to {version}")
     reader, attrs, inputs = TensorReader(None), dict(node.attrs), list(node.inputs)
@@ -82,11 +93,24 @@ def _convert(rewriter: Rewriter, node: Node, version: int) -> list[NodeId]:
             rewriter, node, name
         ):
             del attrs[name]
+    for port, formal in enumerate(old.inputs[: len(inputs)]):  # Axes were attributes before they were inputs.
+        if formal.name in new.attributes and (known := _content(rewriter, inputs[port])):
+            attrs[formal.name], inputs[port] = known, None
     while inputs and inputs[-1] is None:
         inputs.pop()
     rewriter.put_node(node.id, moved := moved._replace(attrs=attrs, inputs=tuple(inputs)))
     _check(rewriter, moved, version)
     return []
+
+
+def _slice_shape(rewriter: Rewriter, node: Node) -> list[NodeId]:
+    whole = rewriter.add_node(node.kind, node.inputs, near=node)
+    (result,), rank = whole.results, rewriter.graph.type(node.inputs[0] or 0).shape
+    rewriter.put_fact(result, Fact(Type(INT64, Shape([dims.UNKNOWN_DIM if rank is None else len(rank)]))))
+    ends = node.attrs.get("start", 0), node.attrs.get("end", np.iinfo(np.int64).max)
+    inputs = [result, *(np.array([each], np.int64) for each in ends)]
+    kind = node.kind._replace(name="Slice")
+    return [whole.id, rewriter.add_node(kind, inputs, near=node, outputs=node.outputs, name=node.name).id]
 
 
 def _is_idle(rewriter: Rewriter, node: Node, attribute: str) -> bool:
@@ -97,9 +121,14 @@ def _is_idle(rewriter: Rewriter, node: Node, attribute: str) -> bool:
         size = shape[node.attrs.get("axis", 0)] if shape else None
         return isinstance(size, int) and size % len(node.outputs) == 0
     if (node.op, attribute) == ("Reshape", "allowzero"):
-        target = graph.constant(inputs[1])
-        return target is not None and 0 not in target.array()
+        return 0 not in (_content(rewriter, inputs[1]) or (0,))
     return False
+
+
+def _content(rewriter: Rewriter, key: ValueId | None) -> tuple[int, ...]:
+    """The elements of a small tensor, if they are the same in every run."""
+    content = None if key is None else proven_fact(rewriter.graph, key).content
+    return () if content is None or content.dtype.hasobject else tuple(content.ravel().tolist())
 
 
 def _check(rewriter: Rewriter, node: Node, version: int) -> None:
@@ -107,9 +136,11 @@ def _check(rewriter: Rewriter, node: Node, version: int) -> None:
         raise PassError(f"in opset {version} it {cause}")
 
 
-def _converted(rewriter: Rewriter, node: Node, version: int) -> ModelProto | None:
+@lru_cache(maxsize=256)
+def _converted(model: bytes, version: int) -> ModelProto | None:
+    """Remembered, since each call takes milliseconds and a model repeats its layers."""
     try:
-        return version_converter.convert_version(_alone(rewriter, node), version)
+        return version_converter.convert_version(ModelProto.FromString(model), version)
     except (RuntimeError, version_converter.ConvertError, onnx.shape_inference.InferenceError):
         return None
 

@@ -13,11 +13,12 @@ def attention_parts():
     x = b.op("LayerNormalization", b.input("x", "f32", ["n", 4, 6]), normal(6), normal(6, seed=1), axis=-1)
     left, right = b.op("Split", b.op("Gelu", x), axis=2, num_outputs=2, outputs=2)
     x = b.op("Reshape", b.op("Softmax", b.op("Mul", left, right), axis=1), [-1, 12], allowzero=1)
-    b.output(b.op("Unsqueeze", b.op("ReduceMean", x, [1]), [0]), "y")
+    b.output(b.op("Unsqueeze", b.op("ReduceMean", x, b.op("Abs", [1])), [0]), "y")
+    b.output(b.op("Shape", left, start=1, end=-1), "length")
     return b
 
 
-@pytest.mark.parametrize("version", [13, 14, 17, 18, 21])
+@pytest.mark.parametrize("version", [11, 13, 14, 17, 18, 21])
 def test_results_stay_and_missing_ops_are_spelt_out(version, tmp_path):
     graph = check(attention_parts(), "set_opset", version=version).graph
     graph.save(path := tmp_path / "model.onnx")
