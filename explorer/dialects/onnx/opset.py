@@ -26,12 +26,13 @@ from explorer.ir.types import Shape, Type
 from explorer.ops.apply import apply_rule, known_op, proven_fact
 from explorer.passes.base import graph_pass
 from explorer.passes.edits.base import IS_ASKED
+from explorer.passes.emitter import Operand
 from explorer.passes.rewriter import Rewriter
 from explorer.support.errors import ArgumentError, PassError
 
 _OLDEST = 7
 # From opset 13 on, new versions of an op only add types, inputs and attributes, but for these.
-_REDEFINED = ("GridSample", "RoiAlign", "GroupNormalization", "DFT", "BatchNormalization")
+_REDEFINED = ("GridSample", "RoiAlign", "GroupNormalization", "DFT")
 
 
 @graph_pass(only_if_listed=True, needs_shapes=True, conditions=(IS_ASKED,))
@@ -70,23 +71,30 @@ def _convert(rewriter: Rewriter, node: Node, version: int) -> list[NodeId]:
         return []
     if new is None:
         return _spell_out(rewriter, node, old, version)
+    is_down = version < 13 <= node.kind.version
+    if (node.op.endswith("Softmax") and is_down) or (
+        node.op == "Hardmax" and (version < 13) != (node.kind.version < 13)
+    ):
+        rewriter.put_node(node.id, moved._replace(attrs={"axis": _last_axis(rewriter, node)}))
+        return []
+    if node.op == "Constant" and version < 12 and (held := constant_tensor(node.attrs)):
+        moved = moved._replace(attrs={"value": held})
     if node.op == "Shape" and version < 15 and node.attrs:
         return _slice_shape(rewriter, node)
-    is_additive = min(old.since_version, new.since_version) >= 13 and node.op not in _REDEFINED
+    is_additive = min(node.kind.version, version) >= 13 and node.op not in _REDEFINED
+    is_additive &= node.op != "BatchNormalization" or len(node.outputs) == 1
     if node.bodies or node.op == "Constant":
         is_additive = node.op != "Scan" or min(old.since_version, new.since_version) > 8
     elif (converted := _converted(_alone(rewriter, node).SerializeToString(), version)) is not None:
         made = _splice(rewriter, node, converted.graph.node, converted.graph.initializer, version)
         for key in made:
             _check(rewriter, rewriter.graph.nodes[key], version)
-        return []
-    if not is_additive and new.since_version < 13 < old.since_version:  # The converter may know the rest.
-        _convert(rewriter, node, 13)
-        if node.id in rewriter.graph.nodes and rewriter.graph.nodes[node.id].kind.version == 13:
-            return [node.id]
+        return made
+    if not is_additive and version < 13 < node.kind.version:  # The converter may know the rest.
+        return [*_convert(rewriter, node, 13), node.id]
     if not is_additive:
         raise PassError(f"ONNX's converter cannot take it from opset {node.kind.version} to {version}")
-    reader, attrs, inputs = TensorReader(None), dict(node.attrs), list(node.inputs)
+    reader, attrs, inputs = TensorReader(None), dict(moved.attrs), list(node.inputs)
     for name in (attrs.keys() & old.attributes.keys()) - new.attributes.keys():
         default = old.attributes[name].default_value
         if (default.type and read_attribute(default, reader) == attrs[name]) or _is_idle(
@@ -103,12 +111,22 @@ def _convert(rewriter: Rewriter, node: Node, version: int) -> list[NodeId]:
     return []
 
 
+def _last_axis(rewriter: Rewriter, node: Node) -> int:
+    """Before opset 13 these ops work on all axes from theirs on, which ONNX's converter overlooks."""
+    shape = rewriter.graph.type(node.inputs[0] or 0).shape
+    axis = node.attrs.get("axis", -1 if node.kind.version >= 13 else 1)
+    last = -1 if shape is None else len(shape) - 1
+    if axis not in (-1, last):
+        raise PassError(f"its axis {axis} is not the last, so opset 13 changes its meaning")
+    return last
+
+
 def _slice_shape(rewriter: Rewriter, node: Node) -> list[NodeId]:
     whole = rewriter.add_node(node.kind, node.inputs, near=node)
     (result,), rank = whole.results, rewriter.graph.type(node.inputs[0] or 0).shape
     rewriter.put_fact(result, Fact(Type(INT64, Shape([dims.UNKNOWN_DIM if rank is None else len(rank)]))))
     ends = node.attrs.get("start", 0), node.attrs.get("end", np.iinfo(np.int64).max)
-    inputs = [result, *(np.array([each], np.int64) for each in ends)]
+    inputs: list[Operand] = [result, *(np.array([each], np.int64) for each in ends)]
     kind = node.kind._replace(name="Slice")
     return [whole.id, rewriter.add_node(kind, inputs, near=node, outputs=node.outputs, name=node.name).id]
 
@@ -121,7 +139,12 @@ def _is_idle(rewriter: Rewriter, node: Node, attribute: str) -> bool:
         size = shape[node.attrs.get("axis", 0)] if shape else None
         return isinstance(size, int) and size % len(node.outputs) == 0
     if (node.op, attribute) == ("Reshape", "allowzero"):
-        return 0 not in (_content(rewriter, inputs[1]) or (0,))
+        source, target = proven_fact(graph, inputs[0]).type.shape or (), proven_fact(graph, inputs[1]).content
+        # Without it a 0 copies the source's dim, which is harmless where that is the same size.
+        return target is not None and all(
+            size == -1 or dims.lowest(size) > 0 or (axis < len(source) and dims.same(size, source[axis]))
+            for axis, size in enumerate(target.ravel().tolist())
+        )
     return False
 
 
@@ -190,12 +213,12 @@ def _spell_out(rewriter: Rewriter, node: Node, schema: defs.OpSchema, version: i
     names |= {name: own for name, own in zip(function.output, alone.output, strict=False) if own}
     protos = []
     for inner in function.node:
-        ports = ([names.get(name, name) for name in each] for each in (inner.input, inner.output))
-        protos.append(proto := helper.make_node(inner.op_type, *ports))
+        inputs, outputs = ([names.get(name, name) for name in each] for each in (inner.input, inner.output))
+        protos.append(bound := helper.make_node(inner.op_type, inputs, outputs))
         for each in inner.attribute:
             if (source := given.get(each.ref_attr_name) if each.ref_attr_name else each) is not None:
-                proto.attribute.append(source)
-                proto.attribute[-1].name = each.name
+                bound.attribute.append(source)
+                bound.attribute[-1].name = each.name
     return _splice(rewriter, node, protos, (), function.opset_import[0].version)
 
 

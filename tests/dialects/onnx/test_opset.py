@@ -12,7 +12,7 @@ def attention_parts():
     b = GraphBuilder("onnx", "parts", opset=20)
     x = b.op("LayerNormalization", b.input("x", "f32", ["n", 4, 6]), normal(6), normal(6, seed=1), axis=-1)
     left, right = b.op("Split", b.op("Gelu", x), axis=2, num_outputs=2, outputs=2)
-    x = b.op("Reshape", b.op("Softmax", b.op("Mul", left, right), axis=1), [-1, 12], allowzero=1)
+    x = b.op("Reshape", b.op("Softmax", b.op("Mul", left, right), axis=2), [-1, 12], allowzero=1)
     b.output(b.op("Unsqueeze", b.op("ReduceMean", x, b.op("Abs", [1])), [0]), "y")
     b.output(b.op("Shape", left, start=1, end=-1), "length")
     return b
@@ -48,3 +48,10 @@ def test_a_node_that_cannot_be_converted_is_named():
     with pytest.raises(ExplorerError, match="a whole number from 7"):
         session.apply("set_opset", version="17")
     assert len(session.steps) == 1
+
+
+def test_a_softmax_whose_meaning_would_change_is_refused():
+    b = GraphBuilder("onnx", "new")
+    b.output(b.op("Softmax", b.input("x", "f32", [2, 3, 4]), axis=1), "y")
+    with pytest.raises(ExplorerError, match="axis 1 is not the last"):
+        explorer.explore(b.build()).apply("set_opset", version=11)
