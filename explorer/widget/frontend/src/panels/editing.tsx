@@ -141,16 +141,18 @@ function EditForm({ on, offer, close }: Closable & { on: Subject; offer: EditOff
   const submit = async () => (await apply(app, on, offer.action, texts)) && close();
   return (
     <Form submit={submit}>
-      {fields.map(({ option, label, hint }) => (
-        <Labelled label={label}>
-          <Field
-            label={label}
-            placeholder={hint}
-            value={texts[option]}
-            edit={(text) => setTexts({ ...texts, [option]: text })}
-          />
-        </Labelled>
-      ))}
+      <div class="fields">
+        {fields.map(({ option, label, hint }) => (
+          <Labelled label={label}>
+            <Field
+              label={label}
+              placeholder={hint}
+              value={texts[option]}
+              edit={(text) => setTexts({ ...texts, [option]: text })}
+            />
+          </Labelled>
+        ))}
+      </div>
       <div class="buttons">
         <button class="primary" type="submit" aria-label="Apply the edit">
           Apply
@@ -168,9 +170,11 @@ export function SaveModel() {
   const replace = !!saved?.is_taken;
   return (
     <Form submit={async () => setSaved(await app.command("save_current", { path, replace }))}>
-      <Labelled label="File">
-        <Field label="File to save the model in" value={path} edit={setPath} />
-      </Labelled>
+      <div class="fields">
+        <Labelled label="File">
+          <Field label="File to save the model in" value={path} edit={setPath} />
+        </Labelled>
+      </div>
       <div class="buttons">
         <button class="primary" type="submit" aria-label={replace ? "Replace" : "Save"}>
           {replace ? "Replace" : "Save"}
