@@ -14,7 +14,7 @@ from explorer.ir.graph import Graph as IrGraph
 from explorer.ir.text import counted
 from explorer.ir.variables import variable_type, variables
 from explorer.plugins.dialect import dialect_named
-from explorer.session.saving import save_model
+from explorer.session.saving import Descent, save_model
 from explorer.shapes.infer import infer
 from explorer.shapes.report import report_text
 from explorer.shapes.why import Explanation
@@ -70,7 +70,7 @@ class Hits(list[Node]):
 class Graph(Body):
     """An immutable model. `ir` is the graph of ids underneath."""
 
-    _loaded: IrGraph | None = field(default=None, compare=False)  # What it was made from.
+    _descent: Descent | None = field(default=None, compare=False)  # None if it is as it was loaded.
 
     @property
     def dialect(self) -> str:
@@ -115,7 +115,7 @@ class Graph(Body):
 
         `equal` lists the names of dims that passes may take for one size wherever they stand.
         """
-        return Graph(infer(self.ir, inputs, variable_rule, equal), _loaded=self._loaded or self.ir)
+        return Graph(infer(self.ir, inputs, variable_rule, equal), _descent=self._descent or Descent(self.ir))
 
     def value(self, name: str) -> Value:
         """The value with this name or alias."""
@@ -177,7 +177,7 @@ class Graph(Body):
 
         With `check`, a model that a runtime would refuse is not saved, unless it was loaded that way.
         """
-        save_model(self.ir, self._loaded or self.ir, path, check)
+        save_model(self.ir, self._descent or Descent(self.ir), path, check)
 
     def to_text(self) -> str:
         return text.graph_text(self.ir)

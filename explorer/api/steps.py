@@ -10,6 +10,7 @@ from explorer.ir import diff, graph, records, text
 from explorer.passes.journal import Declined, Rewrite
 from explorer.session.matching.changes import Change, list_changes
 from explorer.session.patterns import ChangePattern, find_patterns, pattern_lines
+from explorer.session.saving import descent_of
 from explorer.session.step import Step as Point
 
 _REPR_LINES = 40
@@ -81,7 +82,7 @@ class Step(Immutable):
 
     def __init__(self, ir: Point) -> None:
         self._whole = ir
-        self._graph = Graph(ir.graph, _loaded=ir.loaded)
+        self._graph = Graph(ir.graph, _descent=descent_of(ir))
 
     @property
     def ir(self) -> Point:
@@ -95,7 +96,7 @@ class Step(Immutable):
     @property
     def graph(self) -> Graph:
         if self._graph.ir is not self.ir.graph:  # The step has grown or shrunk by a rewrite.
-            self._graph = Graph(self.ir.graph, _loaded=self.ir.loaded)
+            self._graph = Graph(self.ir.graph, _descent=descent_of(self.ir))
         return self._graph
 
     @property

@@ -56,14 +56,6 @@ class Step:
         return self.outcome.applied if self.outcome else None
 
     @property
-    def loaded(self) -> Graph:
-        """The last graph up to here that a file or another tool gave, and no pass of ours made."""
-        step = self
-        while step.applied is not None and step.parent is not None:
-            step = step.parent
-        return step.graph
-
-    @property
     def verdict(self) -> str | None:
         return self.found.verdict if self.found else None
 

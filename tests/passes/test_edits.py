@@ -241,6 +241,30 @@ def test_a_clash_of_element_types_is_not_saved(session, tmp_path):
         session.graph.save(tmp_path / f"broken{SUFFIXES[session.graph.dialect]}")
 
 
+def test_the_runtime_judges_what_no_schema_can(session, tmp_path):
+    path, is_onnx = tmp_path / f"new{SUFFIXES[session.graph.dialect]}", session.graph.dialect == "onnx"
+    op, attribute, word = (
+        ("Einsum", "equation", "ab->ba") if is_onnx else ("Gelu", "approximation_mode", "ERF")
+    )
+    session.apply("insert_node", tensor="scores", op=op, attributes={attribute: word}, name="new")
+    session.graph.save(path)
+    session.apply("set_attribute", node="new", attribute=attribute, value="???")
+    with pytest.raises(ExplorerError, match=f"would refuse it: .*{op} 'new'"):
+        session.graph.save(path)
+
+
+def test_a_conflict_in_a_node_that_the_runtime_drops_is_saved(session, results):
+    session.apply("insert_node", tensor="sum", op="Add", operands=[normal(5)], reader="relu")
+    session.apply("reconnect", node="relu", input=0, tensor="sum")
+    assert session.graph.problems
+    if session.graph.dialect == "onnx":  # It runs unread nodes too.
+        with pytest.raises(ExplorerError, match="would refuse it: Add"):
+            results(session, x=X)
+    else:
+        session.graph.save(path := session.graph.ir.header.path.with_name("unread.xml"))
+        np.testing.assert_allclose(run_file(path, [{"x": X}])[0][0], softmax(RELU), atol=1e-5)
+
+
 def test_saving_updates_the_types_that_any_pass_left_stale(tmp_path, results):
     b = GraphBuilder("onnx", "net")
     b.output(b.op("Relu", b.op("MatMul", b.input("x", "f32", [2, 4]), b.constant(W, "weight"))), "y")

@@ -7,7 +7,7 @@ import numpy as np
 
 from explorer.dialects.openvino import float_types
 from explorer.dialects.openvino.attributes import type_name
-from explorer.dialects.openvino.records import DIALECT_NAME, PORT_MAPS, LayerMeta, PortMeta
+from explorer.dialects.openvino.records import DIALECT_NAME, PORT_MAPS, PortMeta
 from explorer.ir.dtypes import dtype_name
 from explorer.ir.graph import GraphReader
 from explorer.ir.records import Node, OpKind, Value
@@ -40,13 +40,6 @@ class OpenVinoEmitter(Emitter):
             known = (graph.type(key).dtype for key in node.inputs if key is not None)
             if len(names := sorted({dtype_name(each) for each in known if each is not None})) > 1:
                 return f"needs one element type, but has {' and '.join(names)}"
-        if isinstance(node.meta, LayerMeta) and about.category not in ("interface", "constant", "state"):
-            # No schema says which words an attribute takes, or which can be left out.
-            for name, was in node.meta.data.decoded.items():
-                if name not in node.attrs:
-                    return f"lacks the attribute '{name}'"
-                if isinstance(was, str) and node.attrs[name] != was:
-                    return f"does not take {node.attrs[name]!r} for '{name}'"
         return None
 
     def constant(self, graph: GraphReader, tensor: Tensor) -> NodeTemplate | None:

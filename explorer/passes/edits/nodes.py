@@ -28,6 +28,8 @@ from explorer.support.walking import reachable
 def remove_node(rewriter: Rewriter, *, node: str | None = None) -> None:
     """Remove a node. Its readers take its first input, and what only it needed goes too."""
     graph, found = rewriter.graph, _inner_node(rewriter.start, node)
+    if meaning(found.kind).category == "state":  # A runtime wants its reader and writer as a pair.
+        raise PassError(f"{found.label} belongs to a variable; apply make_stateless to be rid of those")
     source = next(iter(meaning(found.kind).pick(found.inputs)), None)
     used = [key for key in found.results if graph.is_used(key)]
     if len(used) > 1:

@@ -11,7 +11,7 @@ from explorer.ir.records import MAIN, NodeId, ValueId
 from explorer.ops.meaning import meaning
 from explorer.passes import registry
 from explorer.passes.edits.naming import node_reference, tensor_reference
-from explorer.session.saving import save_model
+from explorer.session.saving import descent_of, save_model
 from explorer.support.arguments import user_path
 from explorer.support.errors import ArgumentError, ExplorerError
 from explorer.widget.protocol import request
@@ -162,5 +162,5 @@ def save_current(viewer: Viewer, path: str, replace: bool) -> SavedModel:
     target, step = user_path(path), viewer.session.current
     if is_taken := target.exists() and not replace:
         return SavedModel(str(target), is_taken)
-    save_model(step.graph, step.loaded, target)
+    save_model(step.graph, descent_of(step), target)
     return SavedModel(str(target), is_taken)
