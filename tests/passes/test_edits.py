@@ -149,7 +149,7 @@ def test_a_constant_comes_from_a_file_in_its_own_type(session, results, tmp_path
         ("remove_outputs", {"names": ["scores"]}, "no output left"),
         ("cut", {"inputs": ["relu"], "outputs": ["sum"]}, "do not depend on 'relu'"),
         ("remove_node", {"node": "rleu"}, "did you mean 'relu'"),
-        ("insert_node", {"tensor": "sum", "op": "Reluu"}, "did you mean 'Relu'"),
+        ("insert_node", {"tensor": "sum", "op": "Sigmod"}, "did you mean 'Sigmoid'"),
         ("reconnect", {"node": "sum", "input": 0, "tensor": "relu"}, "cycle"),
         ("reconnect", {"node": "sum", "input": 7, "tensor": "x"}, "inputs 0 to 1"),
         ("set_attribute", {"node": "softmax", "attribute": "axs", "value": 0}, "did you mean 'axis'"),

@@ -1,12 +1,13 @@
 """How shared passes spell their ops in OpenVINO IR."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
 from explorer.dialects.openvino import float_types
 from explorer.dialects.openvino.attributes import type_name
+from explorer.dialects.openvino.ops import NAMES
 from explorer.dialects.openvino.records import DIALECT_NAME, PORT_MAPS, PortMeta
 from explorer.ir.dtypes import dtype_name
 from explorer.ir.graph import GraphReader
@@ -29,6 +30,9 @@ class OpenVinoEmitter(Emitter):
 
     def kind(self, graph: GraphReader, op: str, domain: str) -> OpKind:
         return OpKind(DIALECT_NAME, op, domain, 0 if domain else graph.header.opsets.get("") or _OPSET)
+
+    def ops(self, graph: GraphReader) -> Iterable[str]:
+        return NAMES
 
     def attribute(self, kind: OpKind, name: str, value: Any) -> Any:
         is_type = isinstance(value, np.dtype | type)

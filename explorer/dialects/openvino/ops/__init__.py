@@ -6,6 +6,7 @@ from explorer.ops.meaning import Meaning
 
 # A row is keyed by the op's name, with `-N` if it holds only from opset N on.
 _ROWS = arithmetic.ROWS | movement.ROWS | layers.ROWS | detection.ROWS | control.ROWS
+NAMES = sorted({name.partition("-")[0] for name in _ROWS})
 _NEWEST_OPSET = 17
 # OpenVINO looks names up without regard to case, and files spell some both ways: ReLU, Relu.
 _BY_NAME = {name.lower(): row for name, row in _ROWS.items()}
