@@ -215,7 +215,8 @@ def _print_changes(step: Step, is_summary: bool) -> dict[str, Any]:
     kinds = Counter(each.kind for each in changes)
     counts = ", ".join(f"{count:,} {kind}" for kind, count in kinds.items())
     print(f"{before} → {step.name}: {counts or 'no change'}")
-    for line in (*filter(None, [step.note]), *(() if is_summary else changes)):
+    patterns = pattern_lines(step.patterns, _MOST_PATTERNS)
+    for line in (*filter(None, [step.note]), *patterns, *(() if is_summary else changes)):
         print(f"  {line}")
     listed = {} if is_summary else {"changes": [each._asdict() for each in changes]}
     return {"before": before, "after": step.name, "note": step.note, "counts": kinds, **listed}

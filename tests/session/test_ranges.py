@@ -145,7 +145,7 @@ def test_memory_does_not_grow_with_the_inputs(tmp_path):
         session.ranges([path] * count)
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
-    assert peaks[2] < 1.5 * peaks[1]
+    assert peaks[2] < peaks[1] + 3_000_000  # Keeping one tensor an input would take 12 MB.
 
 
 def test_bad_input_is_refused_and_keeps_the_last_measurement():

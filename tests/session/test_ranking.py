@@ -170,7 +170,8 @@ def test_memory_does_not_grow_with_the_inputs(tmp_path):
             tracemalloc.stop()
 
     peak(1)
-    assert peak(20) < peak(2) + 200_000
+    # A few tensors may be in flight on the adding thread. Keeping one an input would take 8 MB.
+    assert peak(40) < peak(2) + 2_000_000
 
 
 def test_inputs_that_do_not_fit_leave_the_session_as_it_was():
@@ -210,7 +211,8 @@ def test_the_command_prints_the_ranking_or_json(tmp_path, capsys):
     command = ["diff", *paths[:2], "--errors", "--inputs", paths[2], "--inputs", paths[2]]
     assert main([*command, "--summary"]) == 1
     lines = capsys.readouterr().out.splitlines()
-    assert lines[3].split()[:2] == ["own", "total"] and lines[4].endswith("activations  Conv 'C2' → 'r2'")
+    heading = [line.split()[:2] for line in lines].index(["own", "total"])
+    assert lines[heading + 1].endswith("activations  Conv 'C2' → 'r2'")
     assert main([*command, "--json"]) == 1
     found = json.loads(capsys.readouterr().out, parse_constant=pytest.fail)
     worst = explorer.compare(*paths[:2]).errors(paths[2]).ranked[0]

@@ -16,6 +16,7 @@ def test_a_page_records_what_is_declared_as_recorded_and_in_the_declared_form(pa
     ran = explorer.explore(examples.tiny_decoder(layers=1)).run()
     ran.runner.infer({"token": [[1]]})
     ran.errors()
+    ran.profile(repeats=1)
     traced = explorer.trace(examples.conv_net(), "onnxruntime")
     forms = {name: get_type_hints(each.handle)["return"] for name, each in REQUESTS.items()}
     forms |= {name: get_args(each.__orig_class__)[1] for name, each in TABLES.items()}

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from explorer.dialects.files import imported_framework, saved_copy
-from explorer.dialects.openvino.origin import original
 from explorer.dialects.openvino.records import LayerMeta
 from explorer.ir.graph import Graph, GraphReader
 from explorer.ir.provenance import Place, Provenance
@@ -62,6 +61,8 @@ class OpenVino(Dialect):
         return provenance(graph, node)
 
     def place(self, graph: GraphReader, node: Node) -> Place | None:
+        from .origin import original
+
         made_from = original(graph, node)
         return made_from and dialect_named("onnx").place(*made_from)
 
