@@ -106,6 +106,8 @@ def _precision(arguments: _Arguments) -> str:
         for side in (arguments.input_type_shape, arguments.output_type_shape)
     )
     name = result if first in ("", "bool", "int32", "int64") else first
+    if arguments.op_name.startswith("DynamicQuantize"):  # It is given floats, and computes with their codes.
+        name = "uint8"
     return _TYPES.get(name, name.replace("uint", "u").replace("int", "i"))
 
 

@@ -82,10 +82,10 @@ def spread(found: Histograms) -> Spread:
 
 def _ranked(layer: LayerError, stands_out: bool) -> RankedLayer:
     source = layer.source and f"{layer.source.file.rpartition('/')[2]}:{layer.source.line}"
-    module = None if layer.module is None else layer.module or layer.module_class
+    node = None if layer.module is None else f"At {layer.node.op}"
     return RankedLayer(
-        layer.node.op,
-        layer.tensor,
+        layer.module_class or layer.node.op,
+        layer.module or layer.tensor,
         layer.value,
         layer.node.id,
         _figure(layer.local),
@@ -95,7 +95,7 @@ def _ranked(layer: LayerError, stands_out: bool) -> RankedLayer:
         layer.parts,
         layer.clipped,
         layer.cause,
-        ", ".join(filter(None, (module, source, layer.note))),
+        ", ".join(filter(None, (node, source, layer.note))),
         layer.local <= ROUNDING,
         stands_out,
     )

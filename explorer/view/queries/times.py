@@ -4,7 +4,6 @@ from msgspec import Struct
 
 from explorer.ir.provenance import Scope
 from explorer.ir.records import NodeId
-from explorer.ops.places import place_of
 from explorer.session.measurements.profiling.result import Kernel, Profile
 from explorer.support.grouping import grouped
 
@@ -103,7 +102,7 @@ def _levels(scope: Scope) -> Scope:
 
 def _modules(profile: Profile) -> ModuleBar:
     graph, seconds = profile.graph, profile.by_node()
-    scopes = [(_levels(place_of(graph, node).scope), node.id) for node in graph.walk() if node.id in seconds]
+    scopes = [(_levels(profile.scopes[node.id]), node.id) for node in graph.walk() if node.id in seconds]
     least = _SMALLEST * profile.kernel_seconds
 
     def bar(name: str, members: list[tuple[Scope, NodeId]], depth: int) -> ModuleBar:

@@ -134,6 +134,16 @@ class Profile:
         told = repr(self.comparison)
         return f"{told[0].upper()}{told[1:]}; the baseline takes {duration(self.baseline.seconds)}."
 
+    @cached_property
+    def scopes(self) -> dict[NodeId, Scope]:
+        """Of the kernels' nodes. One that has none, as a quantiser's, takes that of another in its kernel."""
+        found: dict[NodeId, Scope] = {}
+        for kernel in sorted(self.kernels, key=lambda each: each.is_overhead):
+            own = {node.id: place_of(self.graph, self.graph.nodes[node.id]).scope for node in kernel.nodes}
+            shared = next(filter(None, reversed(own.values())), ())
+            found |= {key: scope or shared for key, scope in own.items() if key not in found}
+        return found
+
     def main_nodes(self, kernel: Kernel) -> list[Node]:
         """Those that take the kernel's time."""
         return heaviest([self.graph.nodes[node.id] for node in kernel.nodes])
@@ -142,7 +152,7 @@ class Profile:
         """The module that it is in, or else a name."""
         if not (main := self.main_nodes(kernel)):
             return kernel.name
-        return "/".join(place_of(self.graph, main[0]).scope) or self.graph.name_of(main[0])
+        return "/".join(self.scopes[main[0].id]) or self.graph.name_of(main[0])
 
     def by_node(self) -> dict[NodeId, float]:
         """A kernel's time goes to its heaviest nodes: to a Conv, not to the ReLU that is fused with it."""
@@ -156,7 +166,7 @@ class Profile:
         """The slowest first. Each scope includes those inside it, and `()` is the whole."""
         found = defaultdict[Scope, float](float)
         for key, seconds in self.by_node().items():
-            scope = place_of(self.graph, self.graph.nodes[key]).scope
+            scope = self.scopes[key]
             for depth in range(1, len(scope) + 1):
                 found[scope[:depth]] += seconds
         return {(): self.kernel_seconds} | dict(sorted(found.items(), key=lambda item: -item[1]))
@@ -289,7 +299,7 @@ class Profile:
         yield {**on, "ph": "M", "name": "thread_name", "args": {"name": title}}
         now, opened = 0, list[dict[str, Any]]()  # In nanoseconds, so that events nest exactly.
         for kernel in sorted(self.kernels, key=lambda each: each.order):
-            scope = next((place_of(self.graph, node).scope for node in self.main_nodes(kernel)), ())
+            scope = next((self.scopes[node.id] for node in self.main_nodes(kernel)), ())
             while [each["name"] for each in opened] != [*scope[: len(opened)]]:
                 yield {**opened.pop(), "ph": "E", "ts": now / 1e3}
             for level in scope[len(opened) :]:
