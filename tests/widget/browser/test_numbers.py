@@ -59,3 +59,17 @@ def test_measuring_from_a_file_and_restoring_a_layer(notebook, tmp_path):
     expect(panel.get_by_role("option").first).not_to_contain_text("r2")
     screen.press("p")
     expect(panel.get_by_role("option").first).to_contain_text("r2")
+
+
+@pytest.mark.framework("torch")
+def test_errors_against_a_module_name_it_and_its_line(show):
+    from tests.session.reference import models
+
+    model, x = models.make("Transformer")
+    with models.broken(model, "epsilon"):
+        session = explorer.explore(model, args=(x,))
+    session.errors({"x": x.numpy()}, reference=model)
+    panel = show(session).panel("Numbers")
+    expect(panel.get_by_role("option")).to_have_count(1)
+    expect(panel.get_by_label("Layer", exact=True)).to_contain_text("blocks.0.norm")
+    expect(panel.get_by_label("Layer", exact=True)).to_contain_text("At layer_norm, models.py:")
