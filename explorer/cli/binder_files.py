@@ -82,6 +82,8 @@ def _write_wheel(folder: Path) -> Path:
     for path in sorted(_JUPYTER_DATA.rglob("*.*")):
         if path.is_file():
             files[f"{stem}.data/data/{path.relative_to(_JUPYTER_DATA).as_posix()}"] = path.read_bytes()
+    preloaded = "share/jupyter/labextensions/ir-explorer/static/page.js"
+    files[f"{stem}.data/data/{preloaded}"] = files["explorer/widget/page.js"]
     for name in "METADATA", "WHEEL", "entry_points.txt", "licenses/LICENSE":
         files[f"{stem}.dist-info/{name}"] = (installed.read_text(name) or "").encode()
     record = f"{stem}.dist-info/RECORD"

@@ -2,13 +2,14 @@
 
 import base64
 import gzip
+import hashlib
 from pathlib import Path
 
 # It does not wait at the top level, since anywidget gives up on a module that takes two seconds to load.
 _UNPACKER = """
-const text = atob("%s"), bytes = new Uint8Array(text.length);
-for (let at = 0; at < text.length; at++) bytes[at] = text.charCodeAt(at);
-const page = (async () => {
+const page = globalThis.irExplorerPages?.["%s"] ?? (async () => {
+  const text = atob("%s"), bytes = new Uint8Array(text.length);
+  for (let at = 0; at < text.length; at++) bytes[at] = text.charCodeAt(at);
   const unpacked = new Response(new Response(bytes).body.pipeThrough(new DecompressionStream("gzip")));
   const url = URL.createObjectURL(new Blob([await unpacked.arrayBuffer()], { type: "text/javascript" }));
   return import(url).finally(() => URL.revokeObjectURL(url));
@@ -22,5 +23,10 @@ def page_code() -> str:
 
 
 def packed_page_code() -> str:
-    """A module of less than half the size, since every widget sends its own copy."""
-    return _UNPACKER % base64.b64encode(gzip.compress(page_code().encode(), 6, mtime=0)).decode()
+    """A module of less than half the size, since every widget sends its own copy.
+
+    It is not unpacked where the JupyterLab extension has loaded the very same code ahead.
+    """
+    code = page_code().encode()
+    packed = base64.b64encode(gzip.compress(code, 6, mtime=0)).decode()
+    return _UNPACKER % (hashlib.sha256(code).hexdigest()[:16], packed)

@@ -1,4 +1,5 @@
 import json
+from hashlib import sha256
 from pathlib import Path
 from zipfile import ZipFile
 
@@ -28,5 +29,10 @@ def test_the_wheel_carries_the_extension(tmp_path):
             folder = "share/jupyter/labextensions/ir-explorer"
             manifest = json.loads(archive.read(data[f"{folder}/package.json"]))
             assert f"{folder}/{manifest['jupyterlab']['_build']['load'].partition('?')[0]}" in data
+            page = archive.read("explorer/widget/page.js")
+            assert archive.read(data[f"{folder}/static/page.js"]) == page
+            assert sha256(page).hexdigest()[:16].encode() in archive.read(
+                data[f"{folder}/static/remoteEntry.js"]
+            )
             config = json.loads(archive.read(data["etc/jupyter/jupyter_server_config.d/ir-explorer.json"]))
             assert config["ServerApp"]["jpserver_extensions"] == {server.__name__: True}

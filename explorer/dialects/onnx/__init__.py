@@ -98,8 +98,9 @@ class Onnx(Dialect):
         return DialectPasses(STANDARD, others)
 
     def warm_up(self) -> None:
-        from . import ops, reader  # noqa: F401
+        from . import modules, ops, reader  # noqa: F401
 
+        self.passes()
         if conv := ops.meaning(OpKind(self.name, "Conv", "", 1)):
             len(conv.inputs)  # Port names come from a registry that fills on first use.
 

@@ -26,7 +26,9 @@ await build({
 
 const extension = "../../jupyter/data/share/jupyter/labextensions/ir-explorer";
 const entry = "static/remoteEntry.js";
+const digest = (path) => createHash("sha256").update(readFileSync(path)).digest("hex").slice(0, 16);
 await build({
+  define: { PAGE_DIGEST: JSON.stringify(digest("../page.js")) },
   entryPoints: ["src/lab/entry.ts"],
   outfile: `${extension}/${entry}`,
   bundle: true,
@@ -36,7 +38,7 @@ await build({
 });
 
 // Browsers are told to keep an extension's files for a year, so the address changes with the code.
-const hash = createHash("sha256").update(readFileSync(`${extension}/${entry}`)).digest("hex").slice(0, 16);
+const hash = digest(`${extension}/${entry}`);
 const manifest = {
   name: "ir-explorer",
   version: readFileSync("../../../pyproject.toml", "utf8").match(/^version = "(.*)"/m)[1],

@@ -55,27 +55,28 @@ if (recording) {
 export { RecordedSource };
 
 const CLEARING_MS = 500;
-let views = 0; // Each widget loads this module for itself.
+const views = new Map<string, number>(); // By widget: in JupyterLab they share this module.
 
 /** Tell the kernel when the last output that shows the widget is cleared, so that it can free the session. */
 function render({ model, el }: { model: Model; el: HTMLElement }): () => void {
   // A widget that is shown anew starts afresh.
-  const memory = new Memory(`ir-explorer ${trait(model, "_key")}`, () => model.get("_displays"));
+  const key = trait(model, "_key");
+  const memory = new Memory(`ir-explorer ${key}`, () => model.get("_displays"));
   const unmount = mount(el, new KernelSource(model), memory);
   let cell: Element | null = null;
   const observer = new ResizeObserver(() => {
     cell = el.closest(".jp-Cell") ?? cell;
   });
   observer.observe(el);
-  views++;
+  views.set(key, (views.get(key) ?? 0) + 1);
   return () => {
     unmount();
     observer.disconnect();
-    views--;
+    views.set(key, (views.get(key) ?? 1) - 1);
     const cleared = { type: "Cleared", displays: trait(model, "_displays") } as const;
     // A cell that is cut or moved, or whose notebook is closed, may come back with its output.
     setTimeout(() => {
-      if (views || !cell?.isConnected) return;
+      if (views.get(key) || !cell?.isConnected) return;
       memory.forget();
       try {
         model.send(cleared, undefined, []);

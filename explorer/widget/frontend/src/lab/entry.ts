@@ -38,6 +38,15 @@ const container = {
   },
 };
 
-const host = window as { _JUPYTERLAB?: Record<string, unknown> };
+declare const PAGE_DIGEST: string;
+const host = window as { _JUPYTERLAB?: Record<string, unknown>; irExplorerPages?: Record<string, unknown> };
+
+// A widget of the same build takes the page's code from here, ready compiled, and need not unpack its own.
+const page = new URL(`page.js?v=${PAGE_DIGEST}`, (document.currentScript as HTMLScriptElement).src);
+import(page.href).then(
+  (module) => Object.assign(host, { irExplorerPages: { [PAGE_DIGEST]: module } }),
+  console.warn,
+);
+
 host._JUPYTERLAB ??= {};
 host._JUPYTERLAB["ir-explorer"] = container;
