@@ -22,7 +22,7 @@ def run(tool: str, name: str, path: Path) -> None:
     import torch
     import transformers
 
-    model = transformers.AutoModel.from_pretrained(name, return_dict=False).eval()
+    model = transformers.AutoModel.from_pretrained(name).eval()
     image = torch.randn(1, 3, 224, 224, generator=torch.Generator().manual_seed(0))
     if tool == "explorer":
         import explorer
