@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn, Self
 
 from explorer.api.elements import Node, Value, node_of
 from explorer.api.graph import Graph, Text
@@ -18,6 +18,7 @@ from explorer.passes.base import Pass
 from explorer.passes.edits.naming import node_reference, tensor_reference
 from explorer.runtime.inputs import GivenInputs
 from explorer.runtime.runner import Runner
+from explorer.session.copying import copied
 from explorer.session.fixed_sizes import fixing_step
 from explorer.session.history import History
 from explorer.session.measurements.errors import Errors
@@ -163,6 +164,16 @@ class Session(Closing):
             branch.activate()
         else:
             self.ir.switch(branch)
+
+    def copy(self, step: int | None = None) -> Self:
+        """A session with the same history and state, and a viewer of its own. Neither moves the other.
+
+        It stands at the index `step`, or else where this one does. No graph or weight is copied.
+        """
+        twin = type(self)(copied(self.ir))
+        if step is not None:
+            twin.goto(step)
+        return twin
 
     def diff(self, before: int | Step = 0, after: int | Step | None = None) -> Diff:
         """Between two indices of `steps`, or two steps of any branches. `after` defaults to the current."""
@@ -327,7 +338,9 @@ class Session(Closing):
         gc.collect()  # Cycles would keep its files open.
 
     def __reduce__(self) -> NoReturn:
-        raise ArgumentError("a Session cannot be copied or pickled; branch it, or keep its to_python()")
+        raise ArgumentError(
+            "a Session cannot be copied or pickled this way; use its copy(), or keep its to_python()"
+        )
 
     def _repr_mimebundle_(self, **options: Any) -> Any:
         return None if self.ir.is_closed else self.widget._repr_mimebundle_(**options)

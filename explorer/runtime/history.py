@@ -1,6 +1,7 @@
 """What went into and came out of every inference and every variable."""
 
 from collections.abc import Container, Mapping, Sequence
+from copy import deepcopy
 from itertools import islice
 from typing import NamedTuple, overload
 
@@ -103,6 +104,11 @@ class InferenceHistory(Sequence[Record]):
         self._records.append(record)
         self.first_nonfinite = before | nonfinite if nonfinite else before
         self._store.trim()
+
+    def copy(self) -> "InferenceHistory":
+        """It has a budget of its own. Graphs and arrays are never changed, so they are shared."""
+        graphs, latest = (each.graph for each in self._records), (each for each, _ in self._latest.values())
+        return deepcopy(self, {id(each): each for each in (*graphs, *latest, *self._store.arrays)})
 
     def truncate(self, length: int) -> None:
         if length < len(self):

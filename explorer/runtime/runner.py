@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMapping
 from contextlib import contextmanager
 from itertools import islice
-from typing import Any, NoReturn
+from typing import Any, NoReturn, Self
 
 import numpy as np
 
@@ -144,6 +144,17 @@ class Runner(Closing):
             self._settle([*self._held.items(), *self._aside])
         self._observers.notify()
 
+    def copy(self) -> Self:
+        """A runner with the same state and history, which goes on by itself. The two share their arrays."""
+        twin = object.__new__(type(self))
+        with self._lock:
+            vars(twin).update(vars(self))
+            twin.history, twin._generated = self.history.copy(), set(self._generated)
+            if self._latest is not None and self.history and self._latest[0] is self.history[-1]:
+                twin._latest = twin.history[-1], self._latest[1]
+        twin._built, twin._observers, twin._lock = None, Observers(), threading.RLock()
+        return twin
+
     def observe(self, callback: Callable[[], object]) -> Callable[[], None]:
         """Call `callback` after every change. Returns the function that ends that."""
         return self._observers.add(callback)
@@ -155,7 +166,7 @@ class Runner(Closing):
                 self._built.close()
 
     def __reduce__(self) -> NoReturn:
-        raise ArgumentError("a Runner cannot be copied or pickled; its snapshot() can")
+        raise ArgumentError("a Runner cannot be copied or pickled this way; use its copy() or its snapshot()")
 
     def __repr__(self) -> str:
         variables = counted(len(self.state), "variable")

@@ -137,6 +137,10 @@ class Store:
         self.bytes = 0
         self._costs: OrderedDict[_Buffer, int] = OrderedDict()
 
+    @property
+    def arrays(self) -> list[Array | None]:
+        return [buffer.array for buffer in self._costs]
+
     def sample(self, value: object, *, copy: bool) -> Sample:
         """Without `copy`, nobody may change the array afterwards."""
         array, buffer = elements(value), _Buffer()

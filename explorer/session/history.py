@@ -60,7 +60,6 @@ class History:
         runner_options: Mapping[str, Any] = EMPTY,
     ) -> None:
         passes = tuple(registry.default_pipeline(graph) if pipeline is None else pipeline)
-        self.lock = threading.RLock()
         self.line = [Step(name, graph, seconds=seconds, plan=Plan(passes))]  # The current branch.
         self.index = 0
         self.failure: PassFailedError | None = None  # Of the last command, if a pass failed in it.
@@ -69,12 +68,17 @@ class History:
         # The call that remakes the steps that no pass of ours made, without the runner's options.
         self.opening: str | None = None
         self.runner_options = runner_options
-        self.on_progress: list[Callable[[Progress], None]] = []
         self._tips = [self.line[0]]  # The last step of each branch.
+        self.stand_alone(Runner(graph, **runner_options))
+
+    def stand_alone(self, runner: Runner) -> None:
+        """Make all that a copy must not share."""
+        self.lock = threading.RLock()
+        self.on_progress: list[Callable[[Progress], None]] = []
         self._observers = Observers()
         self.on_close = Observers()
         self.is_closed = False
-        self.runner = Runner(graph, **runner_options)  # It follows the current step.
+        self.runner = runner  # It follows the current step.
         self.cancelled = threading.Event()
         self._depth = 0  # Of `changing` blocks.
 
