@@ -12,10 +12,10 @@ from explorer.session.matching.pairing import Pairing, Side, pair_by_name, pair_
 from explorer.session.matching.renumber import Renumbering
 from explorer.session.matching.repair import repair
 from explorer.session.matching.structure import pair_by_structure
-from explorer.session.matching.values import complete
+from explorer.session.matching.values import Match, complete
 from explorer.support.garbage_collection import collector_paused
 
-__all__ = ["align"]
+__all__ = ["Match", "align", "find_match", "renumbered"]
 
 _FEW = 100  # Among so few nodes, shuffled names can agree by chance.
 
@@ -32,35 +32,48 @@ def align(
     `keep` replaces each tensor that is not shared. If `after` `descends` from `before`, its nodes keep their
     provenance. `origins` gives, by name, the result in `before` that each of some results is known to be.
     """
-    graph = _matched(before, after, keep, descends, origins)
+    with collector_paused():
+        return renumbered(before, after, find_match(before, after, origins), keep, descends)
+
+
+def renumbered(
+    before: Graph,
+    after: Graph,
+    match: Match,
+    keep: Callable[[Tensor], Tensor] = lambda tensor: tensor,
+    descends: bool = False,
+) -> Graph:
+    """The second half of `align`."""
+    graph = Renumbering(before, after, match, keep, descends).graph()
     is_ordered = dialect_named(graph.header.dialect).has_ordered_ports
     return graph if is_ordered else _with_ports_as_in(before, graph)
 
 
-def _matched(
-    before: Graph, after: Graph, keep: Callable[[Tensor], Tensor], descends: bool, origins: Mapping[str, str]
-) -> Graph:
-    with collector_paused():
-        old, new = Side(before), Side(after)
-        named, size = Pairing(old, new, trusts_names=True), min(len(old.vertices), len(new.vertices))
-        pair_by_origin(named, origins)
-        pair_by_name(named)
-        few_names = 2 * len(named.old_of) < size
+def find_match(before: Graph, after: Graph, origins: Mapping[str, str] = EMPTY) -> Match:
+    """The first half of `align`."""
+    old, new = Side(before), Side(after)
+    named, size = Pairing(old, new, trusts_names=True), min(len(old.vertices), len(new.vertices))
+    pair_by_origin(named, origins)
+    pair_by_name(named)
+    few_names = 2 * len(named.old_of) < size
 
-        def finish(pairing: Pairing) -> Graph:
-            settled = set(pairing.old_of)
-            pair_by_structure(pairing)
-            if few_names or size < _FEW:
-                repair(pairing, settled)
-            return Renumbering(before, after, complete(pairing), keep, descends).graph()
+    def finish(pairing: Pairing) -> Match:
+        settled = set(pairing.old_of)
+        pair_by_structure(pairing)
+        if few_names or size < _FEW:
+            repair(pairing, settled)
+        return complete(pairing)
 
-        result = finish(named)
-        may_be_equal = size < _FEW and len(old.vertices) == len(new.vertices)
-        if origins or not (few_names or may_be_equal) or not (edits := _edits(before, result)):
-            return result
-        # Exporters number their nodes, so a name may well have passed to another node.
-        nameless = finish(Pairing(old, new, trusts_names=False))
-        return nameless if _edits(before, nameless) < (edits if few_names else 1) else result
+    def cost(match: Match) -> int:
+        return _edits(before, Renumbering(before, after, match, lambda tensor: tensor, False).graph())
+
+    result = finish(named)
+    may_be_equal = size < _FEW and len(old.vertices) == len(new.vertices)
+    if origins or not (few_names or may_be_equal) or not (edits := cost(result)):
+        return result
+    # Exporters number their nodes, so a name may well have passed to another node.
+    nameless = finish(Pairing(old, new, trusts_names=False))
+    return nameless if cost(nameless) < (edits if few_names else 1) else result
 
 
 def _edits(before: Graph, after: Graph) -> int:

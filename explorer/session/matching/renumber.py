@@ -78,10 +78,11 @@ class Renumbering:
         equal_attrs: dict[tuple[int, int], bool] = {}
         with_tensors: dict[int, bool] = {}
         dialect, position = dialect_named(self._after.header.dialect), 0
+        is_first = not any(self._before.blocks)  # With nothing before it, the order is the file's.
         for node in sorted(self._after.nodes, key=attrgetter("block", "position")):
             key, name, kind, inputs, outputs, attrs, block, _, bodies, controls, meta, inherited = node
             key, inputs, outputs = node_ids[key], tuple(map(value_id, inputs)), tuple(map(value_id, outputs))
-            old = earlier(key)
+            old, position = earlier(key), node.position if is_first else position
             if (holds := with_tensors.get(id(attrs))) is None:
                 holds = with_tensors[id(attrs)] = any(isinstance(each, Tensor) for each in attrs.values())
             if holds:
