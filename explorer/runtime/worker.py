@@ -49,6 +49,7 @@ _FOLDERS = (
     "XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME",
 )  # fmt: skip
 _POLL_SECONDS = 0.05
+_STACK_FOLLOWS = "*** Check failure stack trace"  # Abseil prints this after the cause.
 
 
 class Worker(Closing):
@@ -274,7 +275,8 @@ class _Process:
         how = f"exited with code {code}"
         if code < 0:
             how = f"was stopped by signal {-code} ({signal.strsignal(-code)})"
-        said = read_log(self._log).strip().splitlines()[-1:] if self._log.exists() else []
+        log = read_log(self._log) if self._log.exists() else ""
+        said = log.partition(_STACK_FOLLOWS)[0].strip().splitlines()[-1:]
         words = "".join(f", after printing: {line[:500]}" for line in said)
         return f"the worker process ({self._python}) {how}{words}; the next call starts a new one"
 
