@@ -153,6 +153,15 @@ def chain(nodes: int) -> onnx.ModelProto:
     return _model(lines, ["x0"], [f"x{len(ops)}"])
 
 
+def branches(nodes: int) -> onnx.ModelProto:
+    """Parallel branches of four nodes, which one node joins."""
+    lanes = range(nodes // 4)
+    lane = "k{0} = Constant <value = float {{{0}}}> () a{0} = Mul (x0, k{0})"
+    lane += " b{0} = Identity (a{0}) c{0} = Tanh (b{0})"
+    joined = f"y = Sum ({', '.join(f'c{at}' for at in lanes)})"
+    return _model([*map(lane.format, lanes), joined], ["x0"], ["y"])
+
+
 def fan(nodes: int) -> onnx.ModelProto:
     """One value with very many readers, which one node joins. Some are equal, idle or constant."""
     kinds = ["Elu <alpha = {}.5> (x0)", "Relu (x0)", "Identity (x0)", "Neg (half)"]
@@ -186,6 +195,28 @@ def bodies(nodes: int) -> onnx.ModelProto:
     count = nodes // 8
     lines = [_repeated(_BODIES.replace("CONDITION", ("yes", "positive")[at % 2]), at) for at in range(count)]
     return _model(lines, ["x0"], [f"x{count}"])
+
+
+def nested(nodes: int, depth: int = 20) -> onnx.ModelProto:
+    """Loops within Loops. Each counts, grows a tensor, and reads the counts of those around it."""
+
+    def loop(level: int, data: str, result: str) -> str:
+        at = f"$level{level}__"
+        inner = loop(level + 1, f"{at}in", f"{at}inner") if level < depth else f"{at}inner = Tanh ({at}in)"
+        around = f"$level{level - 1}__sum" if level > 1 else "unit"
+        return f"""{at}counted, {at}grown, {result} = Loop (two, yes, unit, one, {data}) <
+            body = {at}body (int64 {at}i, bool {at}go, float {at}count, int64[?] {at}list, {_DATA} {at}in)
+                => (bool {at}on, float {at}next, int64[?] {at}longer, {_DATA} {at}out) {{
+                {at}on = Identity ({at}go)
+                {at}next = Add ({at}count, unit)
+                {at}sum = Add ({at}count, {around})
+                {at}longer = Concat <axis = 0> ({at}list, one)
+                {inner}
+                {at}out = Mul ({at}inner, {at}sum)
+            }}>"""
+
+    count = max(1, nodes // (6 * depth))
+    return _model([_repeated(loop(1, "IN", "OUT"), at) for at in range(count)], ["x0"], [f"x{count}"])
 
 
 def openvino(nodes: int) -> explorer.Graph:
@@ -229,7 +260,20 @@ def paddle(nodes: int) -> explorer.Graph:
 
 MAKERS: dict[str, Callable[[int], onnx.ModelProto | explorer.Graph]] = {
     maker.__name__: maker
-    for maker in (layers, unnamed, chain, fan, ports, split, bodies, openvino, tensorflow, paddle)
+    for maker in (
+        layers,
+        unnamed,
+        chain,
+        branches,
+        fan,
+        ports,
+        split,
+        bodies,
+        nested,
+        openvino,
+        tensorflow,
+        paddle,
+    )
 }
 _SUFFIXES = {"openvino": ".xml", "tensorflow": ".pb", "paddle": ".pdmodel"}
 

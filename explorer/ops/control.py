@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import zip_longest
 from math import prod
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -20,6 +20,8 @@ from explorer.ops import costs
 from explorer.ops.apply import op_of
 from explorer.ops.meaning import UNTOLD, Meaning, meaning
 from explorer.ops.op import Conflict, Each, Op, Undecided, agree, is_symbolic, normal_axis
+
+Iteration: TypeAlias = Callable[[Sequence[Fact]], Sequence[Fact]]
 
 _EXACT_ROUNDS = 3
 BACK_EDGE = "back_edge"  # The family that closes a loop made as a cycle of the dataflow, as in TensorFlow 1.
@@ -67,15 +69,57 @@ def _chosen(condition: Fact, then: Fact, otherwise: Fact) -> Fact:
     return joined._replace(type=Type(joined.type.dtype, shape))
 
 
-def settle(carried: Sequence[Fact], iterate: Callable[[Sequence[Fact]], Sequence[Fact]]) -> list[Fact]:
+def settle_loop(op: Op, carried: Sequence[Fact], iterate: Iteration) -> list[Fact]:
+    """`settle`, for a node with a body.
+
+    Each round of an outer loop visits it again, knowing no more than the last time. What it lost then it
+    would lose again, so it starts without that. Otherwise the rounds would multiply at each level.
+    """
+    earlier = list(zip(carried, op.settled or [(fact, fact) for fact in carried], strict=True))
+    start = [_without_losses(fact, *then) for fact, then in earlier]
+    # What fills a list may have changed since, so that is only a guess.
+    guess = [
+        final if fact.items is not None and same_fact(fact, first) else plain
+        for plain, (fact, (first, final)) in zip(start, earlier, strict=True)
+    ]
+    holds = not _same_facts(guess, start) and _same_facts(guess, _widened(guess, iterate))
+    found = guess if holds else settle(start, iterate)
+    op.settled = list(zip(carried, found, strict=True))
+    return found
+
+
+def _without_losses(fact: Fact, first: Fact, final: Fact) -> Fact:
+    """The fact, less what an earlier visit lost on the way from `first` to `final`."""
+    if same_fact(first, final) or fact.items is not None or first.items is not None:
+        return fact
+    joined = either(fact, final)
+    now, was, became, either_one = (each.type.shape for each in (fact, first, final, joined))
+    if became is not None and either_one is None:  # It has another rank now.
+        return fact
+    if now and was and became and either_one:
+        axes = zip(now, was, became, either_one, strict=True)
+        shape = Shape(dim if before == after else lost for dim, before, after, lost in axes)
+        return Fact(Type(joined.type.dtype, shape, joined.type.containers))
+    return joined
+
+
+def _same_facts(a: Sequence[Fact], b: Sequence[Fact]) -> bool:
+    return all(map(same_fact, a, b))
+
+
+def _widened(carried: Sequence[Fact], iterate: Iteration) -> list[Fact]:
+    return [either(old, new) for old, new in zip(carried, iterate(carried), strict=True)]
+
+
+def settle(carried: Sequence[Fact], iterate: Iteration) -> list[Fact]:
     """What holds of a loop's carried values at every iteration. `iterate` gives their next facts."""
     current, rounds = list(carried), 0
     while True:
-        widened = [either(old, new) for old, new in zip(current, iterate(current), strict=True)]
+        widened = _widened(current, iterate)
         rounds += 1
         if rounds > _EXACT_ROUNDS:
             widened = [_unbounded(old, new) for old, new in zip(current, widened, strict=True)]
-        if all(map(same_fact, current, widened)):
+        if _same_facts(current, widened):
             return widened
         current = widened
 
@@ -133,7 +177,7 @@ def _loop(op: Op) -> Each:
         results[:] = op.run_body("body", [counter, *carried])
         return [carried[0] if truth(results[0]) else Fact(carried[0].type), *results[1 : len(carried)]]
 
-    going, *final = settle([going, *initial], iterate)
+    going, *final = settle_loop(op, [going, *initial], iterate)
     limit: Any = op.dim("limit") if op.has(0) else dims.ANY_INTEGER
     if truth(going) and not dims.is_anonymous(limit):
         count = dims.maximum(limit, 0)
@@ -164,7 +208,7 @@ def _scan(op: Op) -> Each:
         results[:] = op.run_body("body", [*carried, *slices])
         return results[:states]
 
-    final = settle([op.fact(index) for index in range(states)], iterate)
+    final = settle_loop(op, [op.fact(index) for index in range(states)], iterate)
     axes = op.ints("scan_output_axes") or [0] * (len(results) - states)
     scans = zip(results[states:], axes, strict=True)
     return Each([*final, *(stacked(fact, count, axis) for fact, axis in scans)])

@@ -59,7 +59,7 @@ class Op:
 
     __slots__ = (
         "_bodies", "_made_up", "assumed", "exact", "graph", "inputs", "meaning", "node", "operands",
-        "partial", "results",
+        "partial", "results", "settled",
     )  # fmt: skip
 
     def __init__(
@@ -73,6 +73,8 @@ class Op:
     ) -> None:
         self.graph, self.node, self.meaning = graph, node, meaning
         self.inputs = inputs  # As the node lists them. None is an omitted one.
+        # Of a loop that has been visited before: each carried value's first and final fact of that time.
+        self.settled: Sequence[tuple[Fact, Fact]] = ()
         self.operands = inputs if meaning.operands is None else meaning.pick(inputs)
         self.results: Sequence[Type] = ()  # For the kernel: what the rule found.
         self.partial = False  # Whether `array` may give object arrays of dims.

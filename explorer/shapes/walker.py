@@ -40,6 +40,8 @@ class Context:
     agreeing: set[tuple[int, int]] = field(default_factory=set)  # Ids of shared facts and stored types.
     # By question: a function's results, its first conflict, and the objects whose ids are in the key.
     calls: dict[tuple[object, ...], tuple[list[Fact], list[str], object]] = field(default_factory=dict)
+    # `Op.settled` for the next round of an outer loop: by the calls that lead there, the node and its life.
+    loops: dict[tuple[object, ...], Sequence[tuple[Fact, Fact]]] = field(default_factory=dict)
     depth: int = 0
     visits: int = 0
 
@@ -73,6 +75,7 @@ class Walker:
         self.given: set[ValueId | None] = set()  # Inputs of blocks, which may have nodes of their own.
         self.omitted: set[ValueId] = set()  # Inputs of the function that this call leaves out.
         self._call = call
+        self._path: tuple[object, ...] = ()  # The calls that lead here.
         self._reasons = Reasons(self.graph, self.facts)
         self._live = True
         self._pinned = context.settings.pinned
@@ -118,6 +121,8 @@ class Walker:
         check_cancelled()
         about = meaning(node.kind)
         function = self.graph.called(node)
+        if not self.context.depth:
+            self.context.loops.clear()
         if function is not None and about is UNKNOWN_OP:
             return self._run_function(node, function, inputs, key)
         if node.bodies:
@@ -220,7 +225,10 @@ class Walker:
             return self._run_block(node.bodies[name], given, live)
 
         op = Op(self.graph, node, about, inputs, run, self.context.settings.exact)
+        loops, place = self.context.loops, (*self._path, node.id, self._live)
+        op.settled = loops.get(place, ())
         facts, conflict = apply_rule(op)
+        loops[place] = op.settled
         self.context.outcomes.assumed.update(op.assumed)
         for name in list(idle):
             run(name, (), True)
@@ -268,6 +276,7 @@ class Walker:
         """A function's own values get no facts, since each call gives them others."""
         if key not in self.context.calls:
             inner = Walker(self.context, Table(), node)
+            inner._path = (*self._path, node.id, self._live)
             ports = self.graph.blocks[function].inputs
             inner.omitted = {port for at, port in enumerate(ports) if at >= len(inputs) or not inputs[at]}
             results = inner._run_block(function, [fact or UNKNOWN_FACT for fact in inputs], True)

@@ -88,7 +88,7 @@ def _iterate(op: Op) -> list[Fact]:
         results[:] = op.run_body("body", given)
         return [results[edge.result] for edge in edges]
 
-    control.settle([first[edge.parameter] for edge in edges], step)
+    control.settle_loop(op, [first[edge.parameter] for edge in edges], step)
     return results
 
 

@@ -38,14 +38,14 @@ def _legacy_while(op: Op) -> Each:
         results[:] = op.run_body("sub_block", carried)
         return results
 
-    settled = control.settle(start, iterate)
+    settled = control.settle_loop(op, start, iterate)
     ends = zip(op.inputs, settled, results, strict=True)
     return Each([last if first is None else held for first, held, last in ends])
 
 
 def _while(op: Op) -> Each:
     start = [op.fact(port) for port in range(1, len(op.inputs))]
-    return Each(control.settle(start, lambda carried: op.run_body("body", carried)[1:]))
+    return Each(control.settle_loop(op, start, lambda carried: op.run_body("body", carried)[1:]))
 
 
 def _if(op: Op) -> Each:

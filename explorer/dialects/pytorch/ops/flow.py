@@ -26,8 +26,8 @@ def _cond(op: Op) -> Each:
 def _while(op: Op) -> Each:
     """Operands: the carried values, then those that stay the same."""
     given, count = _operands(op), len(op.graph.blocks[op.node.bodies["body_graph"]].outputs)
-    final = control.settle(
-        given[:count], lambda carried: op.run_body("body_graph", [*carried, *given[count:]])
+    final = control.settle_loop(
+        op, given[:count], lambda carried: op.run_body("body_graph", [*carried, *given[count:]])
     )
     op.run_body("cond_graph", [*final, *given[count:]])
     return with_updates(op, final)
@@ -47,7 +47,7 @@ def _scan(op: Op) -> Each:
         results[:] = op.run_body("body_graph", [*states, *given[carried:]])
         return results[:carried]
 
-    final = control.settle(given[:carried], iterate)
+    final = control.settle_loop(op, given[:carried], iterate)
     return with_updates(op, [*final, *(control.stacked(fact, count) for fact in results[carried:])])
 
 

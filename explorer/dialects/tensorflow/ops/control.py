@@ -15,7 +15,7 @@ from explorer.ir.facts import Fact
 from explorer.ir.types import Shape, Type
 from explorer.ops import costs
 from explorer.ops.apply import forget
-from explorer.ops.control import BACK_EDGE, branch, either, settle
+from explorer.ops.control import BACK_EDGE, branch, either, settle_loop
 from explorer.ops.meaning import Meaning, Trait
 from explorer.ops.op import Conflict, Each, Op, Output, Rule, Undecided
 
@@ -40,7 +40,7 @@ def _case(op: Op) -> Each:
 
 
 def _while(op: Op) -> Each:
-    final = settle(_facts(op), lambda carried: op.run_body("body", carried))
+    final = settle_loop(op, _facts(op), lambda carried: op.run_body("body", carried))
     op.run_body("cond", final)
     return Each(final)
 
