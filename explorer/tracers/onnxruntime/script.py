@@ -1,14 +1,21 @@
 """onnxruntime saves a model only when it has done optimising, so it is run again for each step.
 
 Its log says which optimisers act at a level. They are switched on one after another, in that order.
+The run that is logged has the process to itself, so its times are true, and a crash names its level.
 """
 
 from __future__ import annotations
 
+import os
 import re
-from collections.abc import Collection
+import shutil
+import tempfile
+from collections import deque
+from collections.abc import Collection, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from datetime import datetime
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -35,8 +42,9 @@ _RULES = {
     "ClipQuantRewrite": "Clip", "ReluQuantRewrite": "Relu",
 }  # fmt: skip
 _LOADING = "loading alone fills in default attributes and makes Constant nodes initializers"
-# A dump of a whole level, and one with all the rules, wait while those that lead up to them are made.
-_OF_LEVEL, _OF_RULES, _OF_STEP = (Path(name, "dump.onnx") for name in ("level", "rules", "step"))
+_OF_LEVEL = Path("level", "dump.onnx")  # It waits while those that lead up to it are made.
+_MOST_THREADS = 4
+_WEIGHTS_AT_ONCE = 1 << 30  # Bytes, over all threads. A run holds them two or three times.
 _STAMP = re.compile(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d\.\d{6}")
 _BEGUN = re.compile(r"Applying graph transformer (\S+) on step")
 _ENDED = re.compile(r"GraphTransformer (\S+) modified: ([01])")
@@ -70,18 +78,23 @@ class _Level:
         start = _OF_LEVEL.read_bytes() if self._name != LEVELS[0] else b""
         survey = self._survey()
         own = [name for name in survey.seconds if name not in earlier and self._name != LEVELS[0]]
-        off, acting = set(own), [name for name in survey.acting if name in own]
+        acting = [name for name in survey.acting if name in own]
         idle = [name for name in own if name not in acting]
         is_idle = not acting and survey.dump is not None and survey.dump.read_bytes() == start
-        if own and self._name != LEVELS[1] and not is_idle:
-            # An optimiser that two levels share has one switch for both.
-            events.finished(f"{self._name}: optimisers of earlier levels", None, self._run(off))
-        for name in acting:
+        # An optimiser that two levels share has one switch for both.
+        repeats = bool(own) and self._name != LEVELS[1] and not is_idle
+        offs = [{*idle, *acting[count:]} for count in range(len(acting) + 1)]
+        threads = self._threads(survey.dump)
+        dumps = self._run_each(offs if repeats else offs[1:], threads)
+        if repeats:
+            events.finished(f"{self._name}: optimisers of earlier levels", None, next(dumps))
+        for name, off in zip(acting, offs[1:], strict=True):
             while idle and own.index(idle[0]) < own.index(name):
                 events.finished(idle[0], survey.seconds[idle.pop(0)], None)
             events.started(name)
-            off.remove(name)
-            dump = self._trace_rules(off, start) if name == _RULE_SET else self._run(off)
+            dump = next(dumps)
+            if name == _RULE_SET:
+                self._trace_rules(off, start, dump.read_bytes(), threads)
             events.finished(name, survey.seconds[name], dump)
         for name in idle:
             events.finished(name, survey.seconds[name], None)
@@ -91,18 +104,42 @@ class _Level:
         events.finished(self._name, sum(survey.seconds.values()), dump, always=True, note=note)
         return set(own)
 
-    def _trace_rules(self, off: set[str], start: bytes) -> Path:
-        """Switch the rules on, likeliest first, until the model is what all of them make. Returns that."""
-        end = self._run(off, _OF_RULES).read_bytes()
-        model = self._run({*off, *_RULES}).read_bytes()
-        if model != start:
-            events.finished(f"{_RULE_SET}: other rules", None, _OF_STEP)
-        waiting = sorted(_RULES, key=lambda rule: _counts(model, rule) == _counts(end, rule))
-        while waiting and model != end:
-            rule, previous = waiting.pop(0), model
-            if (model := self._run({*off, *waiting}).read_bytes()) != previous:
-                events.finished(rule, None, _OF_STEP)
-        return _OF_RULES
+    def _trace_rules(self, off: set[str], model: bytes, end: bytes, threads: int) -> None:
+        """Switch the rules on, likeliest first, until the model is what all of them make."""
+        likely = [rule for rule in _RULES if _counts(model, rule) != _counts(end, rule)]
+        rules = list(dict.fromkeys([*likely, *_RULES]))
+        offs = [{*off, *rules[count:]} for count in range(len(rules) + 1)]
+        ahead = len(likely) + 1
+        dumps = chain(self._run_each(offs[:ahead], threads), self._run_each(offs[ahead:], 0))
+        for name in f"{_RULE_SET}: other rules", *rules:
+            previous, dump = model, next(dumps)
+            if (model := dump.read_bytes()) != previous:
+                events.finished(name, None, dump)
+            if model == end:
+                break
+
+    def _threads(self, dump: Path | None) -> int:
+        """How many runs may be under way at once, beside the reading of a dump."""
+        if dump is None or _runtime.provider_for(self._settings) != "CPUExecutionProvider":
+            return 0
+        size = sum(path.stat().st_size for path in dump.parent.iterdir())
+        return min(os.cpu_count() or 1, _MOST_THREADS, _WEIGHTS_AT_ONCE // size)
+
+    def _run_each(self, offs: list[set[str]], ahead: int) -> Iterator[Path]:
+        """Their dumps, in order. Each lasts until the next is asked for, and `ahead` more are being made."""
+        folder = Path(tempfile.mkdtemp(dir="."))
+        try:
+            with ThreadPoolExecutor(max(ahead, 1)) as pool:
+                runs = (
+                    pool.submit(self._run, off, folder / str(at) / "dump.onnx") for at, off in enumerate(offs)
+                )
+                begun = deque(islice(runs, ahead))
+                for _ in offs:
+                    begun.extend(islice(runs, 1))
+                    yield (dump := begun.popleft().result())
+                    events.discard(dump.parent)
+        finally:
+            shutil.rmtree(folder)
 
     def _survey(self) -> _Survey:
         """If it fails, the optimiser under way counts as acting, and will fail again in its turn."""
@@ -129,7 +166,7 @@ class _Level:
             raise RuntimeError("no optimiser can be read from its log, so its steps are unknown")
         return survey
 
-    def _run(self, off: Collection[str], dump: Path = _OF_STEP, verbose: bool = False) -> Path:
+    def _run(self, off: Collection[str], dump: Path, verbose: bool = False) -> Path:
         dump.parent.mkdir(exist_ok=True)
         events.discard(dump.parent)
         options = onnxruntime.SessionOptions()
