@@ -73,6 +73,15 @@ class Executor(Closing):
                 )
         return Execution(known, read, {name: known[key] for name, key in writes.items()}, path)
 
+    def prepare(self) -> None:
+        """Compile what a plain inference will need, if the model says enough of its inputs."""
+        graph, passed_on = self.graph, self._runnable[1]
+        types = {key: graph.type(key) for key in graph.required_inputs} | self._read_types
+        writes = (slot.written for slot in self.slots.values() if slot.written is not None)
+        if all(each.dtype is not None and each.shape is not None for each in types.values()):
+            outputs = [passed_on.get(key, key) for key in (*graph.main.outputs, *writes)]
+            self._program(self._start, types, outputs, is_whole=True).load()
+
     def compute(self, known: Feed, wanted: Iterable[ValueId], is_whole: bool = False) -> dict[ValueId, Array]:
         return self._compute(self._start, known, wanted, is_whole)
 
@@ -105,16 +114,22 @@ class Executor(Closing):
         known = {source: known[key] for source, key in fed.items()}
         if all(source in known for source in sources.values()):  # As a merged decoder's condition is.
             return {key: known[source] for key, source in sources.items()}
-        signature = path, frozenset(types.items()), frozenset(sources.values())
+        program = self._program(path, types, list(sources.values()), is_whole)
+        results = program.run(known)
+        self.runtime = program.runtime or self.runtime
+        return {key: results[source] for key, source in sources.items()}
+
+    def _program(
+        self, path: Path, types: Mapping[ValueId, Type], outputs: list[ValueId], is_whole: bool
+    ) -> Program:
+        signature = path, frozenset(types.items()), frozenset(outputs)
         program = self._programs.pop(signature, None) or Program(
-            path.graph, types, sources.values(), self._settings, is_whole
+            path.graph, types, outputs, self._settings, is_whole
         )
         self._programs[signature] = program
         if len(self._programs) > _KEPT_PROGRAMS:
             self._programs.pop(next(iter(self._programs))).close()
-        results = program.run(known)
-        self.runtime = program.runtime or self.runtime
-        return {key: results[source] for key, source in sources.items()}
+        return program
 
     def close(self) -> None:
         while self._programs:

@@ -16,7 +16,7 @@ from explorer.runtime.errors import RunError, UnsupportedError
 from explorer.runtime.inputs import Feed, unsized_type_of
 from explorer.runtime.passthrough import unwrapped
 from explorer.runtime.program import Compiled, Settings, with_inputs
-from explorer.runtime.worker import REMOTE, shared_worker
+from explorer.runtime.worker import REMOTE
 
 
 class Timing(NamedTuple):
@@ -35,7 +35,7 @@ def time_models(
     repeats: int | None,
 ) -> list[list[Timing]]:
     """For each model, and each of its inferences, which run in a row from empty state."""
-    with ExitStack() as stack, (worker := shared_worker(settings.python)).turn():
+    with ExitStack() as stack, (worker := settings.worker).turn():
         loaded = [
             stack.enter_context(_Profiled(graph, feeds[0], settings, threads)) for graph, feeds in models
         ]

@@ -55,8 +55,12 @@ class Settings:
         if self.runtime is not None:
             BACKENDS.named(self.runtime)
 
+    @property
+    def worker(self) -> Worker:
+        return shared_worker(self.python)
+
     def backend(self, graph: Graph) -> Backend:
-        return choose(graph.header.dialect, self.runtime, shared_worker(self.python))[0]
+        return choose(graph.header.dialect, self.runtime, self.worker)[0]
 
     @property
     def type_name(self) -> str | None:
@@ -64,10 +68,13 @@ class Settings:
         return self.precision and self.precision.replace("FP", "f").replace("BF", "bf")
 
     @property
+    def is_cpu(self) -> bool:
+        return (self.device or "CPU").lower().removesuffix("executionprovider") == "cpu"
+
+    @property
     def simulates(self) -> bool:
         """Whether narrow floats are rounded after every op by us, and not left to the runtime."""
-        is_cpu = (self.device or "CPU").lower().removesuffix("executionprovider") == "cpu"
-        return is_cpu and (self.type_name in HALVES or not (self.precision or self.optimize))
+        return self.is_cpu and (self.type_name in HALVES or not (self.precision or self.optimize))
 
     def for_script(self) -> dict[str, Any]:
         given = () if self.extensions is None else self.extensions
@@ -105,7 +112,7 @@ class Compiled(Closing):
         self.key = next(_keys)
 
     def load(self) -> Worker:
-        worker, lacking = shared_worker(self._settings.python), None
+        worker, lacking = self._settings.worker, None
         with worker.turn():
             if self._home is None:
                 worker.discard_if_dead()
@@ -122,7 +129,7 @@ class Compiled(Closing):
         return worker
 
     def run(self, inputs: list[Array]) -> list[Array]:
-        with shared_worker(self._settings.python).turn():
+        with self._settings.worker.turn():
             self._check_weights()
             try:
                 outputs: list[Array] = self.load().call(_PROGRAMS, "run", self.key, inputs)
@@ -220,6 +227,11 @@ class Program(Closing):
     @property
     def runtime(self) -> str | None:
         return self._engine.runtime
+
+    def load(self) -> None:
+        """Compile it before the first run."""
+        if isinstance(self._engine, Compiled) and self._computed:
+            self._engine.load()
 
     def run(self, feed: Mapping[ValueId, Array]) -> dict[ValueId, Array]:
         results = self._compute(feed) if self._computed else {}

@@ -1,7 +1,7 @@
 """Running whole graphs on the same inputs, state and random draws."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cache, partial
 from typing import Any, NamedTuple, TypeVar
@@ -22,6 +22,7 @@ from explorer.runtime.program import Settings
 from explorer.runtime.samples import identical
 from explorer.runtime.slots import Slot, find_slots
 from explorer.session.verification.change import find_region
+from explorer.session.verification.head_start import HeadStart
 from explorer.session.verification.tolerance import Strain, is_blank
 from explorer.session.verification.values import PLAIN, Style
 from explorer.support.walking import reachable
@@ -90,6 +91,7 @@ class Trial:
         self._settings = settings
         self._links: dict[str, _Link] = {}
         self._inferences = 1
+        self._head_start: HeadStart | None = None
         # Variables can only stand for inputs and outputs where the interface changes.
         by_interface = {(graph.lineage, graph.main.inputs): graph for graph in graphs}
         for graph in dict.fromkeys((*by_interface.values(), graphs[0])):
@@ -151,11 +153,18 @@ class Trial:
     def executor(self, graph: Graph) -> Executor:
         return Executor(graph, self._settings, self._carried(graph))
 
+    @contextmanager
+    def expecting(self, graph: Graph) -> Iterator[None]:
+        """The graph will be run later in the block, so it may be compiled meanwhile."""
+        with HeadStart(graph, self._settings, self._carried(graph)) as self._head_start:
+            yield
+
     def _keeping(
         self, graph: Graph, wanted: Collection[ValueId], run: Callable[[Executor, list[ValueId]], T]
     ) -> T:
         kept = [key for key in wanted if key in graph.values and graph.values[key].block == MAIN]
-        with self.executor(graph) as executor:
+        ready = self._head_start.take(graph) if self._head_start and not kept else None
+        with ready or self.executor(graph) as executor:
             try:
                 return run(executor, kept)
             except RunError as error:

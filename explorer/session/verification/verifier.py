@@ -5,6 +5,7 @@ values needs no run of its own. The whole graph is run where they do not, and at
 """
 
 from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import cache
 from itertools import repeat
@@ -80,13 +81,17 @@ class Verifier:
         If that shows anything, `was_too_hasty` is set, and the verdicts are worth nothing.
         """
         self._random, self._is_search = np.random.default_rng(seed), search is not None
+        graphs = [step.graph for step in self._steps.values()]
+        changed = [region for region in self._regions.values() if not _changes_nothing(region)]
         if inputs is None:
-            graphs = [step.graph for step in self._steps.values()]
             clues = clues or Clues(Change(graphs[0], graphs[-1]).marks)
-            changed = [region for region in self._regions.values() if not _changes_nothing(region)]
             scope: Scope = "whole" if None in changed else "regions" if changed else "nothing"
             self._prober = Prober(graphs, seed, clues, self._settings, search=search, scope=scope)
             self._is_hasty = may_hurry and scope == "regions"
+        with self._trial.expecting(graphs[-1]) if changed else nullcontext():
+            self._go_through(inputs)
+
+    def _go_through(self, inputs: Inferences | None) -> None:
         started = False
         for index in self._steps:
             check_cancelled()

@@ -6,9 +6,11 @@ import pytest
 import explorer
 from explorer import ExplorerError, GraphBuilder, examples
 from explorer.passes.stateful import make_stateful, make_stateless
+from explorer.runtime.program import Compiled
 from explorer.runtime.runner import Runner
+from explorer.runtime.worker import shared_worker
 from explorer.session.step import Step
-from explorer.session.verification import verify
+from explorer.session.verification import head_start, verify
 from explorer.support.cancelling import cancellable
 from explorer.support.errors import Cancelled
 from tests.helpers.shared import shared_file
@@ -266,3 +268,26 @@ def test_progress_and_cancel():
 def test_bad_arguments_are_errors(options):
     with pytest.raises(ExplorerError):
         verified(chain(length=1), **options)
+
+
+@pytest.mark.parametrize("wrong", [None, "triple3"])
+def test_a_large_last_graph_is_compiled_in_a_second_worker(monkeypatch, wrong):
+    homes, compile_ = [], Compiled._compile
+    monkeypatch.setattr(Compiled, "_compile", lambda *given: homes.append(given[2]) or compile_(*given))
+    monkeypatch.setattr(head_start, "LEAST_NODES", 10)
+    monkeypatch.setattr(head_start.os, "cpu_count", lambda: 2)
+    report = verified(chain(), tripling(wrong=wrong))
+    assert report.verdict == ("different" if wrong else "equal")
+    assert {each.pid for each in homes if each is not shared_worker()} == {None}  # Used, and stopped.
+
+
+def test_the_second_worker_spares_the_first_a_compilation(monkeypatch):
+    homes, compile_ = [], Compiled._compile
+    monkeypatch.setattr(Compiled, "_compile", lambda *given: homes.append(given[2]) or compile_(*given))
+    monkeypatch.setattr(head_start.os, "cpu_count", lambda: 2)
+    session = explorer.explore(examples.tiny_decoder()).run()
+    alone, count = session.verify(), len(homes)
+    homes.clear()
+    monkeypatch.setattr(head_start, "LEAST_NODES", 10)
+    assert session.verify().steps == alone.steps
+    assert homes.count(shared_worker()) == count - 1
