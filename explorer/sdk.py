@@ -15,14 +15,15 @@ from explorer.passes.emitter import Emitter, NodeTemplate
 from explorer.passes.library.standard import STANDARD
 from explorer.plugins.backend import Backend, Staged
 from explorer.plugins.dialect import Dialect, DialectPasses
+from explorer.plugins.dumps import Dump, Dumps, Failure
 from explorer.plugins.tracer import Option, Recorder, Tracer
 from explorer.support.errors import ModelError
 from explorer.support.saving import replacing
 
 __all__ = [
-    "MAIN", "STANDARD", "Attribute", "Backend", "Block", "Dialect", "DialectPasses", "Emitter", "Graph",
-    "GraphReader", "Header", "Input", "Meaning", "ModelError", "Module", "Node", "NodeTemplate", "OpKind",
-    "Option", "Place", "Presentation", "Provenance", "Quantization", "Recorder", "Shape", "SourceFrame",
-    "Staged", "Stored", "Tensor", "Tracer", "Type", "Value", "WeightFile", "dims", "elementwise", "indexing",
-    "linear", "reduction", "replacing", "reshaping", "windows",
+    "MAIN", "STANDARD", "Attribute", "Backend", "Block", "Dialect", "DialectPasses", "Dump", "Dumps",
+    "Emitter", "Failure", "Graph", "GraphReader", "Header", "Input", "Meaning", "ModelError", "Module",
+    "Node", "NodeTemplate", "OpKind", "Option", "Place", "Presentation", "Provenance", "Quantization",
+    "Recorder", "Shape", "SourceFrame", "Staged", "Stored", "Tensor", "Tracer", "Type", "Value", "WeightFile",
+    "dims", "elementwise", "indexing", "linear", "reduction", "replacing", "reshaping", "windows",
 ]  # fmt: skip

@@ -2,19 +2,21 @@
 
 import os
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from explorer.api.graph import capture_options, load
+from explorer.api.recorded import Trace
 from explorer.api.runner import RUNNER_OPTIONS
 from explorer.api.session import Session
-from explorer.dialects.files import file_of
+from explorer.dialects.files import file_of, read_dumps
 from explorer.ir import graph as ir
 from explorer.passes import registry
 from explorer.passes.base import Pass
 from explorer.passes.config.entries import read_config
 from explorer.passes.config.transformations import transformations_config as CONFIG_PASS
 from explorer.session.comparison import append_model, is_dump_folder, models_in, step_names
+from explorer.session.dumps.history import DumpHistory
 from explorer.session.history import History
 from explorer.session.script import literal
 from explorer.support.arguments import check_options, user_path
@@ -31,7 +33,7 @@ def explore(
     dynamic_shapes: Any = None,
     **runner_options: Any,
 ) -> Session:
-    """Open a path, a Graph or a framework's in-memory model.
+    """Open a path, a Graph or a framework's in-memory model, or a compiler's log or folder of dumps.
 
     `pipeline` replaces the dialect's default passes. `transformations_config` is a Model Optimizer
     JSON file for the pass of that name. A `torch.nn.Module` is captured on `args` and `kwargs`, with
@@ -39,9 +41,11 @@ def explore(
     """
     check_options("explore", runner_options, RUNNER_OPTIONS)
     capture = capture_options(args=args, kwargs=kwargs, dynamic_shapes=dynamic_shapes)
-    if is_dump_folder(model) and not capture:
+    session = None if capture else _open_dumps(model, runner_options)
+    if session is None and not capture and is_dump_folder(model):
         session = compare(model, **runner_options)
-        listed = registry.listed_pipeline(pipeline or [], session.graph.dialect)
+    if session is not None:
+        listed = registry.listed_pipeline(pipeline or [], session.ir.graph.header.dialect)
         session.pipeline = _configured(listed, transformations_config)
         return session
     started = time.perf_counter()
@@ -57,6 +61,17 @@ def explore(
         keywords = "".join(f", {name}=model_{name}" for name in capture)
         history.opening = f"explorer.explore(model, pipeline=[]{keywords})"
     return Session(history)
+
+
+def _open_dumps(source: Any, runner_options: Mapping[str, Any]) -> Session | None:
+    """It stands at the first dump, or where the compiler failed."""
+    if (found := read_dumps(source)) is None:
+        return None
+    history = DumpHistory(found, path := user_path(source), runner_options)
+    history.opening = f"explorer.explore({literal(path)})"
+    if found.failure is not None:
+        history.goto(-1)
+    return Trace(history)
 
 
 def _configured(passes: list[Pass], config: str | os.PathLike[str] | None) -> list[Pass]:
@@ -77,6 +92,9 @@ def compare(*models: object, **runner_options: Any) -> Session:
     check_options("compare", runner_options, RUNNER_OPTIONS)
     folder = None
     if len(models) == 1 and isinstance(models[0], str | os.PathLike):
+        if (session := _open_dumps(models[0], runner_options)) is not None:
+            session.goto(-1)
+            return session
         folder = user_path(models[0])
         models = tuple(models_in(folder))
     if len(models) < 2:

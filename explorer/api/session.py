@@ -13,6 +13,7 @@ from explorer.api.passes import model_pass
 from explorer.api.ranges import Ranges
 from explorer.api.runner import RUNNER_OPTIONS
 from explorer.api.steps import Diff, Origin, Step
+from explorer.ir.graph import GraphReader
 from explorer.passes import registry
 from explorer.passes.base import Pass
 from explorer.passes.edits.naming import node_reference, tensor_reference
@@ -106,7 +107,7 @@ class Session(Closing):
         done = self.ir.line[-1].plan.at
         if isinstance(upcoming, Pipeline) and upcoming[:done] == self.pipeline[:done]:
             upcoming = upcoming[done:]  # As after `+=`: the whole pipeline, and not only what is left.
-        self.ir.plan(registry.listed_pipeline(upcoming, self.graph.dialect))
+        self.ir.plan(registry.listed_pipeline(upcoming, self.ir.graph.header.dialect))
 
     def step(self) -> Step | None:
         """Apply the next pass, or redo. None at the end."""
@@ -257,8 +258,8 @@ class Session(Closing):
         """The places in step `before` that stayed apart, though their likes were fused by step `after`."""
         from explorer.session.unfused import find_unfused, fusions_between
 
-        indexes = before, self.index if after is None else after
-        old, new = (self.ir.steps[self.ir.checked_index(index)].graph for index in indexes)
+        change = self.ir.diff(before, self.index if after is None else after)
+        old, new = change.before, change.after
         return [
             each.with_nodes(partial(node_of, old)) for each in find_unfused(old, fusions_between(old, new))
         ]
@@ -305,7 +306,7 @@ class Session(Closing):
 
     def origin(self, node: Node | str) -> Origin:
         """The step and rewrite that made a node."""
-        index, rewrite = self.ir.origin(self._id_in_any_step(node))
+        index, rewrite = self.ir.origin(*self._in_any_step(node))
         return Origin(self._wrap(self.ir.steps[index]), rewrite)
 
     def to_python(self) -> str:
@@ -365,10 +366,10 @@ class Session(Closing):
             return list(map(self._by_name, given))
         return given
 
-    def _id_in_any_step(self, node: Node | str) -> int:
+    def _in_any_step(self, node: Node | str) -> tuple[int, GraphReader]:
         if isinstance(node, Node) and node._graph.lineage is self.ir.graph.lineage:
-            return node.id
-        return self.graph._id(node)
+            return node.id, node._graph
+        return self.graph._id(node), self.ir.graph
 
     def _wrap(self, ir: Point) -> Step:
         ir = ir.whole or ir

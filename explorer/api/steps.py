@@ -1,6 +1,7 @@
 """Steps and their diffs, as users see them."""
 
-from collections.abc import Sequence
+import weakref
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -8,10 +9,14 @@ from explorer.api.elements import Immutable, Node, Value, node_of
 from explorer.api.graph import Graph
 from explorer.ir import diff, graph, records, text
 from explorer.passes.journal import Declined, Rewrite
+from explorer.session.dumps.step import DumpStep
 from explorer.session.matching.changes import Change, list_changes
 from explorer.session.patterns import ChangePattern, find_patterns, pattern_lines
 from explorer.session.saving import descent_of
 from explorer.session.step import Step as Point
+from explorer.support.errors import ModelError
+
+UNREAD = "not read yet"
 
 _REPR_LINES = 40
 _PRINTED_PATTERNS = 12
@@ -82,7 +87,7 @@ class Step(Immutable):
 
     def __init__(self, ir: Point) -> None:
         self._whole = ir
-        self._graph = Graph(ir.graph, _descent=descent_of(ir))
+        self._graph: Callable[[], Graph | None] = lambda: None
 
     @property
     def ir(self) -> Point:
@@ -95,14 +100,20 @@ class Step(Immutable):
 
     @property
     def graph(self) -> Graph:
-        if self._graph.ir is not self.ir.graph:  # The step has grown or shrunk by a rewrite.
-            self._graph = Graph(self.ir.graph, _descent=descent_of(self.ir))
-        return self._graph
+        now, graph = self.ir.graph, self._graph()
+        self._check_readable()
+        if graph is None or graph.ir is not now:  # The step may have grown or shrunk by a rewrite.
+            graph = Graph(now, _descent=descent_of(self.ir))
+            # A long log would fill the memory if its steps held their graphs.
+            self._graph = weakref.ref(graph) if isinstance(self.ir, DumpStep) else lambda: graph
+        return graph
 
     @property
     def diff(self) -> Diff:
         """Against the step before."""
-        return Diff(self.ir.diff)
+        found = self.ir.diff
+        self._check_readable()
+        return Diff(found)
 
     @property
     def seconds(self) -> float:
@@ -139,14 +150,20 @@ class Step(Immutable):
         return self.ir.verdict
 
     def __repr__(self) -> str:
-        return f"{self.name}: {self.ir.summary}" + (f" ({self.ir.note})" if self.ir.note else "")
+        name = self.name + (f" on {self.ir.scope}" if self.ir.scope else "")
+        return f"{name}: {self.ir.known_summary or UNREAD}" + (f" ({self.ir.note})" if self.ir.note else "")
 
     def __str__(self) -> str:
-        return _with_patterns(repr(self), self.ir.patterns)
+        patterns = self.ir.patterns  # After which the summary is known.
+        return _with_patterns(repr(self), patterns)
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
         """As a cell's last line it shows its patterns. In a list it takes one line."""
         return {"text/plain": str(self)}
+
+    def _check_readable(self) -> None:
+        if self.ir.error is not None:
+            raise ModelError(f"the dump after {self.name} cannot be read: {self.ir.error}")
 
 
 class Origin(NamedTuple):

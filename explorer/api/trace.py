@@ -7,63 +7,26 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
 from importlib import import_module
-from typing import Any, NamedTuple
+from typing import Any
 
 from explorer.api.graph import Graph, load
 from explorer.api.opening import source_of
+from explorer.api.recorded import Trace
 from explorer.api.runner import RUNNER_OPTIONS
-from explorer.api.session import Session
-from explorer.api.steps import Diff, Step
 from explorer.dialects.files import file_of
 from explorer.ir import graph as ir
 from explorer.plugins.tracer import TRACERS
+from explorer.session.dumps.tracing import trace_dumps
 from explorer.session.history import Progress
 from explorer.session.script import literal
 from explorer.session.tracing.in_process import trace_in_process
+from explorer.session.tracing.recorded import RecordedHistory
 from explorer.session.tracing.recorder import TracedHistory
 from explorer.support.errors import ExplorerError
 
 _WHERE_STEPS_ARE = (
     "The steps so far are in this exception's `session`; after a cell, `sys.last_value.session`."
 )
-
-
-class PassRun(NamedTuple):
-    """One turn of one of the tool's passes."""
-
-    name: str
-    seconds: float | None  # None where the tool does not say.
-    step: Step | None  # None if it was idle.
-
-    def __repr__(self) -> str:
-        took = "" if self.seconds is None else f" ({self.seconds * 1e3:,.1f} ms)"
-        return f"{self.name}{took}: {self.step.ir.summary if self.step else 'idle'}"
-
-
-class Trace(Session):
-    """A session whose steps are the passes of another tool that changed the model."""
-
-    ir: TracedHistory
-
-    @property
-    def passes(self) -> list[PassRun]:
-        """Every pass that the tool ran, in order."""
-        return [PassRun(each.name, each.seconds, self._wrap_any(each.step)) for each in self.ir.passes]
-
-    @property
-    def idle(self) -> list[PassRun]:
-        return [each for each in self.passes if each.step is None]
-
-    @property
-    def untraced(self) -> Diff | None:
-        """From the trace's last graph to what the tool gives when left alone. None if that is unknown."""
-        ir = self.ir
-        return Diff(ir.diff(ir.traced[-1] if ir.traced else 0, ir.untraced)) if ir.untraced else None
-
-    def __repr__(self) -> str:
-        if self.ir.is_closed:
-            return super().__repr__()
-        return f"{super().__repr__()}\n{len(self.idle):,} of {len(self.passes):,} passes were idle"
 
 
 def trace(
@@ -85,7 +48,11 @@ def trace(
         name: each for name, each in options.items() if name in RUNNER_OPTIONS - found.options.keys()
     }
     own = {name: each for name, each in options.items() if name not in for_runner}
-    history: TracedHistory | None = None
+    history: RecordedHistory | None = None
+
+    def opened(dumps: RecordedHistory) -> None:
+        nonlocal history
+        history = dumps
 
     def begin(graph: ir.Graph) -> TracedHistory:
         nonlocal history
@@ -100,7 +67,9 @@ def trace(
     try:
         with ExitStack() as stack:
             listener = progress or _notebook_line(stack, found.name)
-            if found.run is None:
+            if found.dumps is not None:
+                trace_dumps(begin(load(model).ir), opened, cancel)
+            elif found.run is None:
                 begin(load(model).ir).trace(cancel)
             else:
                 given = (file_of(model.ir) or model.ir) if isinstance(model, Graph) else model

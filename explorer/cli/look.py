@@ -6,6 +6,7 @@ import json
 from explorer.api.graph import load
 from explorer.api.opening import explore
 from explorer.cli.common import Commands, add_command, comma_list, given_options, named_shape
+from explorer.dialects.files import read_dumps
 from explorer.ir.text import aligned
 from explorer.shapes.report import report_json
 
@@ -59,9 +60,12 @@ def add_commands(commands: Commands) -> None:
 
 
 def info(options: argparse.Namespace) -> None:
-    """Summarise a model: its interface, ops and parameters."""
+    """Summarise a model: its interface, ops and parameters. Of dumps, list the steps."""
     from msgspec.structs import asdict
 
+    if not (options.quantization or options.json) and read_dumps(options.model):
+        print(explore(options.model))
+        return
     if options.quantization:
         print(load(options.model).quantization_report())
         return

@@ -12,8 +12,9 @@ from typing import Any
 from explorer.api.graph import load
 from explorer.api.opening import compare, explore
 from explorer.api.passes import list_passes
+from explorer.api.recorded import Trace
 from explorer.api.session import Session
-from explorer.api.trace import Trace, trace
+from explorer.api.trace import trace
 from explorer.cli.common import (
     Commands,
     add_command,
@@ -34,7 +35,7 @@ from explorer.session.history import Progress
 from explorer.session.matching.changes import list_changes
 from explorer.session.patterns import pattern_lines
 from explorer.session.step import Step
-from explorer.session.tracing.recorder import TraceError
+from explorer.session.tracing.recorded import TraceError
 from explorer.support.arguments import user_path
 from explorer.support.errors import ArgumentError
 
@@ -206,7 +207,7 @@ def diff(options: argparse.Namespace) -> int:
         found |= errors.to_dict() if errors is not None else {}
         found |= {"verdict": report.verdict} if (report := session.ir.last_report) else {}
         print(json.dumps(found, indent=2))
-    return int(any(step.diff for step in session.steps)) if code is None else code
+    return int(any(step.diff for step in session.ir.steps)) if code is None else code
 
 
 def _print_changes(step: Step, is_summary: bool) -> dict[str, Any]:

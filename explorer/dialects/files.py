@@ -13,6 +13,7 @@ from weakref import WeakSet
 from explorer.dialects.declarations import restore_declarations, with_declarations
 from explorer.ir.graph import Graph
 from explorer.plugins.dialect import DIALECTS, Dialect, dialect_named, dialects_where, installed_dialects
+from explorer.plugins.dumps import Dumps
 from explorer.support.arguments import check_options, user_path
 from explorer.support.errors import ModelError
 from explorer.support.garbage_collection import collector_paused
@@ -32,6 +33,8 @@ def read_model(source: object, **options: Any) -> Graph:
         if str(source).startswith(("http://", "https://")):
             raise ModelError(f"{source}: nothing is fetched from the network; download the file first")
         path = user_path(source)
+        if (found := read_dumps(path)) and (count := sum(bool(each.read) for each in found.passes)) > 1:
+            raise ModelError(f"{path}: not one model, but {count:,} steps of dumps; open it with explore")
         try:
             if path.is_dir():
                 path = _only_model_in(path)
@@ -40,6 +43,29 @@ def read_model(source: object, **options: Any) -> Graph:
             raise ModelError(f"{path}: {error.strerror or error}") from error
         _as_read.add(graph)
         return graph
+
+
+def read_dumps(source: object) -> Dumps | None:
+    """None unless it is the path of a log or folder that a dialect knows as a series of dumps."""
+    if not isinstance(source, str | os.PathLike):
+        return None
+    path = user_path(source)
+    try:
+        asked = installed_dialects() if path.is_dir() or path.is_file() else []
+        if path.is_file() and (named := dialects_with_suffix(path)):
+            asked = [
+                each for each in asked if each in named or path.name.lower().endswith(each.dump_suffixes)
+            ]
+        for dialect in asked:
+            try:
+                if (found := dialect.dumps(path)) is not None:
+                    return found
+            except Exception as error:  # Another package's fault must not keep the file from the others.
+                if DIALECTS.is_built_in(dialect.name) or isinstance(error, ModelError):
+                    raise
+    except OSError as error:
+        raise ModelError(f"{path}: {error.strerror or error}") from error
+    return None
 
 
 def file_of(graph: Graph) -> Path | None:

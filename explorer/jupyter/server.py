@@ -13,7 +13,8 @@ def model_suffixes() -> dict[str, list[str]]:
     """A double click opens those that are `own`. The `generic` ones are only offered under Open With."""
     suffixes = {suffix for each in installed_dialects() for suffix in each.suffixes + each.other_suffixes}
     generic = suffixes & _GENERIC.union(*MimeTypes().types_map)
-    return {"own": sorted(suffixes - generic), "generic": sorted(generic)}
+    logs = {suffix for each in installed_dialects() for suffix in each.dump_suffixes} - suffixes
+    return {"own": sorted(suffixes - generic), "generic": sorted(generic | logs)}
 
 
 def _jupyter_server_extension_points() -> list[dict[str, str]]:

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from explorer.ops.meaning import Meaning
     from explorer.passes.base import Pass
     from explorer.passes.emitter import Emitter
+    from explorer.plugins.dumps import Dumps
     from explorer.runtime.eager import Eager
     from explorer.runtime.slots import SlotFinder
 
@@ -37,6 +38,7 @@ class Dialect:
 
     suffixes: tuple[str, ...] = ()  # Lower case; a whole file name for formats that have no extension.
     other_suffixes: tuple[str, ...] = ()  # Of its less usual encodings. Other formats may use them too.
+    dump_suffixes: tuple[str, ...] = ()  # Of its logs, which are mostly those of other files too.
     # A pattern for its files' first bytes. It is needed for a zip, which is otherwise refused. A file of any
     # other name that starts so is read too, if `recognises` says that it is the dialect's.
     signature: bytes | None = None
@@ -57,6 +59,13 @@ class Dialect:
     def read_file(self, path: Path) -> Graph:
         """Never infers, and never runs code from the file."""
         raise ModelError(f"{path}: the {self.name} dialect reads no files")
+
+    def dumps(self, path: Path) -> Dumps | None:
+        """If a file or folder is a compiler's series of dumps: its passes, without parsing any model.
+
+        It is asked of every folder, and of files that have one of its suffixes or no dialect's.
+        """
+        return None
 
     def write_file(self, graph: Graph, path: Path) -> None:
         raise ModelError(f"{path}: a graph of the {self.name} dialect cannot be saved")

@@ -56,6 +56,9 @@ class Tracer:
     options: Mapping[str, Option] = field(default_factory=dict)
     # Makes the script's `model`, with its files in the folder. For None, that is the saved graph's path.
     stage: Callable[["Graph", Path], object | None] = lambda graph, folder: None
+    # For a tool that writes a log or folder of dumps itself: a name for it. The script gets the whole path as
+    # the keyword `dumps`. However the script ends, what is there is opened by `Dialect.dumps`.
+    dumps: str | None = None
     keeps_names: bool = True  # False if it numbers new values differently in each run.
     offers_passes: bool = False  # Its script's `apply(model, settings, name)` runs one, and returns a dump.
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from explorer.ir.diff import Diff, diff_graphs
-from explorer.ir.graph import Graph
+from explorer.ir.graph import Graph, GraphReader
 from explorer.ir.records import EMPTY, NodeId
 from explorer.passes import registry
 from explorer.passes.base import Pass
@@ -49,6 +49,9 @@ class Progress(NamedTuple):
 
 class History:
     """Every change holds `lock`: some JupyterLab versions handle clicks on another thread."""
+
+    # Whether asking a step for its graph or diff may parse a dump. What lists the steps must then not ask.
+    reads_on_demand = False
 
     def __init__(
         self,
@@ -118,19 +121,34 @@ class History:
 
     def diff(self, before: int | Step, after: int | Step) -> Diff:
         """Between indices of the current branch, or steps of any."""
-        old, new = (
-            end if isinstance(end, Step) else self.steps[self.checked_index(end)] for end in (before, after)
-        )
+        old, new = self.step_at(before), self.step_at(after)
         if old.graph.lineage is not new.graph.lineage:
             raise ExplorerError("these steps belong to different sessions; use explorer.compare for that")
         return diff_graphs(old.graph, new.graph)
 
-    def origin(self, node: NodeId) -> tuple[int, Rewrite | None]:
-        """The index of the step that made a node, and the rewrite within it."""
-        steps = self.steps
-        index = next((index for index, step in enumerate(steps) if node in step.graph.nodes), 0)
-        made_it = (each for each in steps[index].rewrites if node in each.node_changes())
-        return index, next(made_it, None)
+    def origin(self, node: NodeId, graph: GraphReader | None = None) -> tuple[int, Rewrite | None]:
+        """The index of the step that made a node of `graph`, and the rewrite within it."""
+        return self._origin_among(node, range(len(self.line)))
+
+    @property
+    def followed(self) -> range:
+        """The steps through which the current graph's nodes are known."""
+        return range(len(self.line))
+
+    def follow(self, node: NodeId) -> None:
+        """Have `followed` reach from the step that made a node to the one that removed it."""
+
+    def at_hand(self, steps: list[Step]) -> list[Step]:
+        """Those whose graphs cost nothing to get, and share their ids with the current one."""
+        return steps
+
+    @contextmanager
+    def all_read(self) -> Iterator[None]:
+        """For whoever walks the branch: inside, all of its steps are at hand."""
+        yield
+
+    def step_at(self, place: int | Step) -> Step:
+        return place if isinstance(place, Step) else self.steps[self.checked_index(place)]
 
     def checked_index(self, index: int) -> int:
         if not isinstance(index, Integral) or not -len(self.steps) <= index < len(self.steps):
@@ -279,7 +297,7 @@ class History:
         **settings: Any,
     ) -> Report:
         """Run the branch's steps against each other, and mark each with its verdict."""
-        with self.changing(), cancellable(self.cancelled):
+        with self.changing(), cancellable(self.cancelled), self.all_read():
             # The step after one that is partly shown did not start from that part.
             steps, settled = self.steps if self.index == len(self.line) - 1 else self.line, set()
 
@@ -298,10 +316,10 @@ class History:
     ) -> Errors:
         """Measure how far each tensor of step `after` is from that of `before`, and keep it with `after`."""
         with self.changing(), cancellable(self.cancelled):
-            old, new = (self.steps[self.checked_index(index)] for index in (before, after))
+            change = self.diff(before, after)
             settings = self.runner.settings, replace(self.runner.settings, **after_settings)
-            found = measure_errors(old.graph, new.graph, inputs, seed, settings)
-            keep_errors(new, found)
+            found = measure_errors(change.before, change.after, inputs, seed, settings)
+            keep_errors(self.step_at(after), found)
             return found
 
     def errors_against(
@@ -406,6 +424,12 @@ class History:
                     if self.runner.graph is not self.graph:
                         self.runner.switch(self.graph)
                     self._observers.notify()
+
+    def _origin_among(self, node: NodeId, indexes: range) -> tuple[int, Rewrite | None]:
+        steps = self.steps
+        index = next((index for index in indexes if node in steps[index].graph.nodes), 0)
+        made_it = (each for each in steps[index].rewrites if node in each.node_changes())
+        return index, next(made_it, None)
 
     def _run_next(self) -> Step:
         """A phase that restarts runs its passes many times over, so it records a repeat only if that acts."""

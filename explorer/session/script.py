@@ -19,7 +19,7 @@ from explorer.runtime.inputs import type_of
 from explorer.session.history import History
 from explorer.session.python_source import NoSourceError, SourceWriter
 from explorer.session.step import Step
-from explorer.session.tracing.recorder import TracedHistory
+from explorer.session.tracing.recorded import RecordedHistory
 
 _LONGEST_LIST = 64
 
@@ -107,14 +107,14 @@ class _Script:
             self._needs.append(f"`{name}` is the {what} that the session was opened on.")
         options = "".join(f", {name}={literal(value)}" for name, value in history.runner_options.items())
         opening = f"session = {call.removesuffix(')')}{options})"
-        trace = history if isinstance(history, TracedHistory) else None
+        trace = history if isinstance(history, RecordedHistory) else None
         is_cut_short = trace is not None and not trace.is_complete
         if is_cut_short:
             self.lines += ["try:", f"    {opening}", "except explorer.ExplorerError as error:"]
         self.lines.append("    session = error.session" if is_cut_short else opening)
         if trace is not None and last is trace.untraced:
             self.lines.append("session.switch(1)")
-        elif is_cut_short or last is not _opened(history.branches[0])[-1]:
+        elif is_cut_short or history.reads_on_demand or last is not _opened(history.branches[0])[-1]:
             self.lines.append(f"session.goto({len(last.line()) - 1})")
 
     def repeat(self, step: Step) -> None:

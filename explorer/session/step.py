@@ -3,10 +3,11 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from explorer.ir.diff import Diff, diff_graphs
 from explorer.ir.graph import Graph
+from explorer.ir.records import NodeId
 from explorer.ir.text import counted, diff_summary
 from explorer.passes.base import Pass
 from explorer.passes.journal import Declined, Rewrite, replay, rewind
@@ -20,6 +21,12 @@ if TYPE_CHECKING:
     from explorer.session.verification.report import StepVerdict
 
 
+class NodeChanges(NamedTuple):
+    added: Sequence[NodeId]
+    changed: Sequence[NodeId]
+    removed: Sequence[NodeId]
+
+
 @dataclass(eq=False, repr=False)
 class Step:
     name: str
@@ -31,6 +38,7 @@ class Step:
     from_pipeline: bool = False
     shown: int | None = None  # While it is stepped rewrite by rewrite, how many have been made.
     note: str | None = None
+    scope: str = ""  # What another tool's pass ran on, or was part of.
     found: "StepVerdict | None" = None  # By the last verification.
     user_passes: tuple[Pass, ...] = ()  # Those that it ran, as they were defined then.
     # If single rewrites alone have made it, the plan that it began with. Undoing them all withdraws it.
@@ -66,6 +74,15 @@ class Step:
         return self._diff
 
     @property
+    def node_changes(self) -> NodeChanges:
+        return NodeChanges(self.diff.added, self.diff.changed, self.diff.removed)
+
+    @property
+    def error(self) -> str | None:
+        """Why its own graph cannot be had, once that is known. Another step's then stands in."""
+        return None
+
+    @property
     def rewrites(self) -> Sequence[Rewrite]:
         return self.outcome.rewrites[: self.shown] if self.outcome else ()
 
@@ -83,6 +100,10 @@ class Step:
     @property
     def printed(self) -> Sequence[Printed]:
         return self.outcome.printed if self.outcome else ()
+
+    @property
+    def is_idle(self) -> bool:
+        return self.parent is not None and not (self.diff or self.note or self.shown)
 
     @property
     def is_worth_a_look(self) -> bool:
@@ -113,6 +134,11 @@ class Step:
         if self.shown is None or not self.outcome:
             return diff_summary(self.diff)
         return f"{diff_summary(self.diff)} (rewrite {self.shown:,} of {len(self.outcome.rewrites):,})"
+
+    @property
+    def known_summary(self) -> str:
+        """For lists of steps. It is empty if a dump would have to be parsed for it."""
+        return self.summary
 
     def graph_after(self, rewrites: int) -> Graph:
         """The graph once the step's first `rewrites` rewrites are made."""

@@ -81,10 +81,11 @@ class Measured(Struct):
 
 class StepInfo(Struct, omit_defaults=True):
     name: str
-    graph: int  # The number by which requests name it.
+    graph: int  # The number by which requests name it. Below 0 if the step is to be read on demand.
     summary: str
     seconds: float
     options: str = ""
+    scope: str = ""
     off: bool = False
     idle: bool = False
     dull: bool = False  # "Next pass" goes past it.
@@ -115,6 +116,8 @@ class History(Struct):
     symbolic: bool  # Whether the model has sizes that are not numbers, and so a legend of them.
     naming: int  # It changes when sizes are renamed or assumed equal, and with it the number of every graph.
     has_failed: bool  # Whether a pass failed in the last command.
+    on_demand: bool  # Whether only the kernel can go to another step, or compare with it.
+    followed: tuple[int, int]  # The first and last step through which the nodes on screen are known.
 
 
 class Opening(Struct):

@@ -33,7 +33,7 @@ def page_html(session: History, weights: bool = False, left_to_right: bool = Fal
     viewer = Viewer(session)
     answers: dict[str, int] = {}  # Most steps leave most answers as they were, so each is kept once.
     numbers: dict[str, dict[str, int]] = defaultdict(dict)
-    with session.lock, session.line[session.index].seen_whole(), collector_paused():
+    with session.lock, session.all_read(), session.line[session.index].seen_whole(), collector_paused():
         history = history_state(viewer, revision=0)
         for record in RECORDERS:
             for name, key, answer in record(viewer, weights):

@@ -23,7 +23,7 @@ class Identified(Protocol):
 
 def _graphs(session: History) -> list[Graph]:
     """The current graph, then the others: what a step removed is still on screen."""
-    return [session.graph, *(step.graph for step in reversed(session.steps))]
+    return [session.graph, *(step.graph for step in reversed(session.at_hand(session.steps)))]
 
 
 def parse_target(text: str) -> Target | None:

@@ -40,7 +40,8 @@ def still_bundle(viewer: Viewer, opened: Collection[str], sideways: bool = False
     for role, values in ("input", graph.required_inputs), ("output", graph.main.outputs):
         lines += [f"{role} {graph.values[v].name}: {graph.type(v)}" for v in values[:_MOST_TERMINALS]]
         lines += [f"and {len(values) - _MOST_TERMINALS:,} more {role}s"] * (len(values) > _MOST_TERMINALS)
-    steps = [f"{step.name}: {step.summary}" for step in session.steps[1 : session.index + 1] if step.diff]
+    acted = (step for step in session.steps[1 : session.index + 1] if not step.is_idle)
+    steps = [f"{step.name}: {summary}" for step in acted if (summary := step.known_summary)]
     now = [f"{session.current.name}: {session.current.summary}"] if session.index else []
     with viewer.lock:
         frame = viewer.step_frame(session.index)

@@ -29,6 +29,7 @@ class Viewer:
         self.lock = threading.RLock()  # Held while frames are read: they fill in as they are used.
         self.upload = BytesIO()  # The file that the page last sent.
         self.region: Graph | None = None  # Shown alone. No step holds it.
+        self.compared: Graph | None = None  # Matched with the current step. No step holds it.
         self.on_close: list[Callable[[], None]] = []
         self._next_number = count()
         self._naming = 0
@@ -83,4 +84,4 @@ class Viewer:
             self.on_close.pop()()
         self._frames.clear()
         self._remembered.clear()
-        self.upload, self.region = BytesIO(), None
+        self.upload, self.region, self.compared = BytesIO(), None, None

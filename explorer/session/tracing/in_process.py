@@ -8,7 +8,8 @@ from explorer.ir.graph import Graph
 from explorer.ir.records import EMPTY, NodeId
 from explorer.plugins.tracer import Tracer
 from explorer.session.tracing.foreign import adopt
-from explorer.session.tracing.recorder import PassRun, TracedHistory
+from explorer.session.tracing.recorded import PassRun
+from explorer.session.tracing.recorder import TracedHistory
 from explorer.support.cancelling import cancellable, check_cancelled
 
 

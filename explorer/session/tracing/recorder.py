@@ -4,46 +4,23 @@ import os
 import threading
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 from explorer.ir.diff import diff_graphs
 from explorer.ir.graph import Graph
 from explorer.ir.records import NodeId, Problem
 from explorer.ir.text import diff_summary
-from explorer.ops.frames import own_frames
-from explorer.ops.places import place_of, provenance_of
 from explorer.plugins.tracer import Tracer
 from explorer.runtime.errors import MissingRuntimeError, RunError
 from explorer.runtime.worker import Worker
-from explorer.session.history import History
 from explorer.session.step import Step
 from explorer.session.tracing.foreign import call_script, check_takes, read_dump
+from explorer.session.tracing.recorded import Ending, PassRun, RecordedHistory, TraceError
 from explorer.support.cancelling import cancellable
 from explorer.support.errors import ExplorerError, ModelError
 
 
-class TraceError(RunError):
-    """The traced tool failed or crashed."""
-
-
-class PassRun(NamedTuple):
-    """One turn of one of a tool's passes."""
-
-    name: str
-    seconds: float | None  # None where the tool does not say.
-    step: Step | None  # None if it was idle.
-
-
-class Ending(NamedTuple):
-    """Why the tool got no further than a step."""
-
-    step: Step
-    what: str
-    cause: str
-    node: NodeId | None
-
-
-class TracedHistory(History):
+class TracedHistory(RecordedHistory):
     def __init__(
         self, graph: Graph, tool: Tracer, options: Mapping[str, Any], runner_options: Mapping[str, Any]
     ) -> None:
@@ -51,22 +28,18 @@ class TracedHistory(History):
             known = ", ".join(tool.options) or "none"
             raise ExplorerError(f"a trace of {tool.name} has no option '{name}' (its options: {known})")
         check_takes(tool, graph)
-        super().__init__(graph, [], runner_options=runner_options)
+        super().__init__(graph, [], runner_options)
         self.tool = tool
         self.options = {name: options.get(name, each.default) for name, each in tool.options.items()}
-        self.passes: list[PassRun] = []
-        self.traced: list[Step] = []  # The tool's steps, whichever branch is current.
-        self.untraced: Step | None = None  # What the tool gives when left alone, if that could be had.
-        self.is_complete = False  # Whether the tool neither failed nor was stopped.
-        self.ending: Ending | None = None  # If it failed.
 
-    def trace(self, cancel: threading.Event | None = None) -> None:
-        """Whatever it raises, the steps so far stay."""
+    def trace(self, cancel: threading.Event | None = None, **keywords: Any) -> None:
+        """Whatever it raises, the steps so far stay. The script gets the `keywords` with its options."""
+        options = self.options | keywords
         settings, recorder = self.runner.settings, _Recorder(self)
         with self.changing(), cancellable(cancel or self.cancelled), Worker(settings.python) as worker:
             scratch = f"{worker.folder}{os.sep}"
             try:
-                call_script(self.tool, "trace", self.graph, worker, settings, self.options, recorder.hear)
+                call_script(self.tool, "trace", self.graph, worker, settings, options, recorder.hear)
             except MissingRuntimeError:
                 raise
             except (RunError, OSError) as error:
@@ -81,19 +54,12 @@ class TracedHistory(History):
         failed = f"{self.tool.name} failed" + (f" in {place}" if place else "")
         record = None if node is None else graph.nodes[node]
         step.note = failed + (f", at {record.label}" if record else "") + f": {cause}"
-        message = f"{graph.header.title}: {step.note}"
         with self.changing():
-            self.ending = Ending(step, failed, cause, node)
-            if record is None:
-                return TraceError(message)
-            problem = Problem("failure", f"{failed}: {cause}", node)
-            step.graph = replace(graph, problems=(problem, *graph.problems))
-        where = [f"in module {module.path}" for module in place_of(graph, record).modules[-1:] if module.path]
-        where += [
-            f"at {each.file}:{each.line}{f': {each.code}' if each.code else ''}"
-            for each in own_frames(provenance_of(graph, record).source)[-1:]
-        ]
-        return TraceError("\n  ".join([message, *where]))
+            self.ending = Ending(step, failed, cause)
+            if record is not None:
+                problem = Problem("failure", f"{failed}: {cause}", node)
+                step.graph = replace(graph, problems=(problem, *graph.problems))
+        return self.ending.error()
 
     def add_step(
         self, name: str, graph: Graph, seconds: float, always: bool = False, note: str = ""

@@ -23,6 +23,7 @@ _MOST_LIT = 500
 _LONGEST_DETAIL = 400
 
 Verb: TypeAlias = Literal["added", "removed", "changed"]
+_VERBS: tuple[Verb, ...] = "added", "changed", "removed"
 
 
 class Difference(NamedTuple):
@@ -115,13 +116,14 @@ def value_row(graph: Graph, key: ValueId) -> Row:
     return Row(title, name=value.name, values=[key], nodes=[producer.id] if producer else ())
 
 
-def node_events(steps: Sequence[Step], only: NodeId | None = None) -> dict[NodeId, list[NodeEvent]]:
-    """Which steps made, changed and removed each node, or only one."""
+def node_events(
+    steps: Sequence[Step], only: NodeId | None = None, among: range | None = None
+) -> dict[NodeId, list[NodeEvent]]:
+    """Which steps made, changed and removed each node, or only one. The first step `among` is the start."""
     events: dict[NodeId, list[NodeEvent]] = {}
-    for index, step in enumerate(steps):
-        diff = step.diff
-        groups: dict[Verb, Sequence[NodeId]] = {"added": diff.added, "changed": diff.changed}
-        groups["removed"] = diff.removed
+    for index in (among or range(len(steps)))[1:]:
+        step = steps[index]
+        groups = dict(zip(_VERBS, step.node_changes, strict=True))
         verbs = {key: verb for verb, keys in groups.items() for key in keys if only in (None, key)}
         causes: dict[NodeId, Rewrite] = {}
         for rewrite in step.rewrites if verbs else ():

@@ -64,10 +64,11 @@ def branch_steps(viewer: Viewer) -> list[NamedGraph]:
     """The steps that only other branches have."""
     seen, found = set(viewer.session.line), []
     for branch, line in enumerate(viewer.session.branches, 1):
+        at_hand = set(viewer.session.at_hand(line))
         found += [
             NamedGraph(viewer.number(step.graph), f"branch {branch}, step {index}: {step.name}")
             for index, step in enumerate(line)
-            if step not in seen
+            if step in at_hand and step not in seen
         ]
         seen.update(line)
     return found
@@ -75,7 +76,20 @@ def branch_steps(viewer: Viewer) -> list[NamedGraph]:
 
 @request("recorded")
 def node_events(viewer: Viewer, node: NodeId) -> list[changes.NodeEvent]:
-    return changes.node_events(viewer.session.steps, node).get(node, [])
+    return changes.node_events(viewer.session.steps, node, viewer.session.followed).get(node, [])
+
+
+@request("command")
+def follow_node(viewer: Viewer, node: NodeId) -> None:
+    viewer.session.follow(node)
+
+
+@request("command")
+def compared_step(viewer: Viewer, index: int) -> NamedGraph:
+    """A step that is read on demand, with the ids of the current one."""
+    session = viewer.session
+    viewer.compared = session.diff(index, session.index).before
+    return NamedGraph(viewer.number(viewer.compared), f"step {index}: {session.step_at(index).name}")
 
 
 def _step(viewer: Viewer, index: int) -> Step:

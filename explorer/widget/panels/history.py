@@ -10,7 +10,7 @@ from explorer.plugins.dialect import dialect_named
 from explorer.session.history import History
 from explorer.session.script import outline, to_python
 from explorer.session.step import Step
-from explorer.session.tracing.recorder import TracedHistory
+from explorer.session.tracing.recorded import RecordedHistory
 from explorer.view.queries.changes import rewrite_row
 from explorer.view.queries.listing import Row
 from explorer.view.style import shorten
@@ -30,6 +30,8 @@ _first_summaries: WeakKeyDictionary[Step, str] = WeakKeyDictionary()
 def history_state(viewer: Viewer, revision: int) -> messages.History:
     session = viewer.session
     report = session.last_report
+    if session.reads_on_demand:
+        _ = session.current.diff  # What is on screen must be read.
     if session.current.shown is not None:
         viewer.remembered(_passing_graphs, viewer).append(session.graph)
     return messages.History(
@@ -38,7 +40,7 @@ def history_state(viewer: Viewer, revision: int) -> messages.History:
         format=dialect_named(session.graph.header.dialect).title,
         suffix=dialect_named(session.graph.header.dialect).suffix_for(session.graph),
         index=session.index,
-        steps=[_step_info(viewer, step) for step in session.steps],
+        steps=[_step_info(viewer, index, step) for index, step in enumerate(session.steps)],
         upcoming=[
             messages.Upcoming(each.name, nth, _options_text(each), off=not each.enabled)
             for each, nth in numbered_upcoming(session)
@@ -50,6 +52,8 @@ def history_state(viewer: Viewer, revision: int) -> messages.History:
         symbolic=has_symbols(session.steps[0].graph, session.graph),
         naming=symbols_of(session.graph).revision,
         has_failed=viewer.session.failure is not None,
+        on_demand=session.reads_on_demand,
+        followed=(session.followed[0], session.followed[-1]),
     )
 
 
@@ -67,19 +71,21 @@ def numbered_upcoming(session: History) -> list[tuple[Pass, int]]:
     return numbered[len(numbered) - len(session.upcoming) :]
 
 
-def _step_info(viewer: Viewer, step: Step) -> messages.StepInfo:
+def _step_info(viewer: Viewer, index: int, step: Step) -> messages.StepInfo:
+    is_far = viewer.session.reads_on_demand and viewer.session.index not in (index, index + 1)
     if step.parent is None and step not in _first_summaries:
         _first_summaries[step] = step.summary
     whole = step.whole or step
     found = step.found or whole.found
     return messages.StepInfo(
         name=step.name,
-        graph=viewer.number(step.graph),
-        summary=_first_summaries.get(step) or step.summary,
+        graph=~index if is_far else viewer.number(step.graph),
+        summary=_first_summaries.get(step) or step.known_summary,
         seconds=step.seconds,
         options=_options_text(step.applied) if step.applied else "",
         off=step.applied is not None and not step.applied.enabled,
-        idle=step.parent is not None and not (step.diff or step.note or step.shown),
+        scope=step.scope,
+        idle=step.is_idle,
         dull=step.parent is not None and not step.is_worth_a_look,
         inside=step is not whole,
         printed=len(step.printed),
@@ -109,7 +115,7 @@ def _idle_totals(session: History) -> dict[int, tuple[int, float | None]]:
 def idle_runs(session: History) -> dict[int, list[tuple[str, float | None]]]:
     """For a trace: the names and times of the tool's idle passes, by the step that they follow."""
     runs: dict[int, list[tuple[str, float | None]]] = {}
-    if isinstance(session, TracedHistory):
+    if isinstance(session, RecordedHistory):
         places = {step: index for index, step in enumerate(session.steps)}
         index: int | None = None if session.untraced in places else 0
         for name, seconds, made in session.passes:

@@ -29,7 +29,8 @@ def _worst(errors: Errors) -> list[ValueId]:
 def numbers(viewer: Viewer, step: int) -> queries.Numbers | None:
     if (errors := _errors_of(viewer, step)) is None:
         return None
-    names = (each.name for each in viewer.session.steps if errors.runs and each.graph is errors.runs.before)
+    steps = viewer.session.at_hand(viewer.session.steps)
+    names = (each.name for each in steps if errors.runs and each.graph is errors.runs.before)
     name = next(names, "the reference")
     return queries.numbers(errors, "the loaded model" if name == "load" else name)
 

@@ -118,7 +118,7 @@ def why_shape(viewer: Viewer, graph: int, value: ValueId, axis: int | None) -> l
 @request("live")
 def sizes_fixed(viewer: Viewer, step: int) -> tuple[int, list[str]] | None:
     """The step, up to this one, that built sizes of the inputs into the graph; and those inputs."""
-    found = fixing_step(viewer.session.steps[: step + 1])
+    found = None if viewer.session.reads_on_demand else fixing_step(viewer.session.steps[: step + 1])
     return found and (found.step, [f"{name} {shape}" for name, shape in found.inputs.items()])
 
 

@@ -86,10 +86,8 @@ def failure(viewer: Viewer) -> Failure | None:
 
 
 def _step_between(viewer: Viewer, old: Graph, new: Graph) -> Step | None:
-    steps = viewer.session.steps
-    return next(
-        (each for each in steps if each.parent and (each.parent.graph, each.graph) == (old, new)), None
-    )
+    steps = (each for each in viewer.session.at_hand(viewer.session.steps) if each.graph is new)
+    return next((each for each in steps if each.parent and each.parent.graph is old), None)
 
 
 def _patterns(viewer: Viewer, before: int, after: int) -> tuple[Diff, Sequence[ChangePattern]]:

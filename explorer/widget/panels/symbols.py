@@ -43,7 +43,8 @@ def assume(viewer: Viewer, likely: bool) -> None:
     symbols_of(session.graph).assume(session.graph, likely)
     if not likely or session.graph.inference is not None:
         return
-    later = (at for at, step in enumerate(session.steps) if at > session.index and step.graph.inference)
+    ours = ((at, step) for at, step in enumerate(session.steps) if at > session.index and step.applied)
+    later = (at for at, step in ours if step.graph.inference)
     acting = (each.name for each in session.upcoming if each.skip_reason(session.graph) is None)
     if (index := next(later, None)) is not None:
         session.goto(index)

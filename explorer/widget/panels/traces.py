@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from explorer.ir.records import NodeId
-from explorer.session.tracing.recorder import TracedHistory
+from explorer.session.tracing.recorded import RecordedHistory
 from explorer.widget.protocol import Recorded, recorder, request
 from explorer.widget.viewer import Viewer
 
@@ -18,13 +18,15 @@ class TraceEnding(Struct):
 
 @request("recorded")
 def trace_ending(viewer: Viewer, step: int) -> TraceEnding | None:
-    """None unless the tool failed right after this step."""
+    """None unless the tool failed right after this step, or left no readable dump of it."""
     session = viewer.session
-    ending = session.ending if isinstance(session, TracedHistory) else None
-    if ending is None or ending.step not in session.steps[step : step + 1]:
-        return None
-    node = None if ending.node is None else (ending.node, ending.step.graph.nodes[ending.node].op)
-    return TraceEnding(ending.what, ending.cause, node)
+    ending = session.ending if isinstance(session, RecordedHistory) else None
+    for shown in session.steps[step : step + 1]:
+        if ending is not None and ending.step is shown:
+            return TraceEnding(ending.what, ending.cause, (node := ending.node) and (node.id, node.op))
+        if shown.error is not None:
+            return TraceEnding("This dump cannot be read, so another is shown", shown.error, None)
+    return None
 
 
 @recorder

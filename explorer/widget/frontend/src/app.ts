@@ -89,6 +89,8 @@ export class App {
   private runningJobs = 0;
   /** How many `goto`s the kernel has yet to answer. */
   private pendingMoves = 0;
+  /** The step that the kernel is reading, or is to read next. */
+  private heading: number | null = null;
   /** What the kernel last said, which `history` is ahead of while there are moves. */
   private latest: History;
 
@@ -210,7 +212,8 @@ export class App {
 
   /** A recorded step is shown at once, even while the kernel is busy. */
   async goto(index: number): Promise<void> {
-    if (index < 0 || index >= this.history.steps.length || index === this.history.index) return;
+    if (index < 0 || index >= this.history.steps.length || index === this.place) return;
+    if (this.history.on_demand) return this.read(index);
     // Only the kernel has the whole of a step that is shown in part.
     if (this.live && this.step.inside) return void (await this.command("goto", { index }));
     this.adopt({ ...this.history, index });
@@ -221,10 +224,29 @@ export class App {
     this.receive(this.latest);
   }
 
+  /** The step from which the next move counts. */
+  get place(): number {
+    return this.heading ?? this.history.index;
+  }
+
+  /** Of the steps that are asked for while the kernel reads one, only the last is read. */
+  private async read(index: number): Promise<void> {
+    const isReading = this.heading !== null;
+    this.heading = index;
+    this.emit("history", this.history);
+    if (isReading) return;
+    for (let asked = -1; asked !== this.heading; ) {
+      asked = this.heading;
+      await this.command("goto", { index: asked });
+    }
+    this.heading = null;
+    this.emit("history", this.history);
+  }
+
   /** The nearest step in that direction that did or said something. Past the last, the number of steps. */
   stepWorthALook(by: number): number {
-    const { index, steps } = this.history;
-    let at = index + by;
+    const { steps } = this.history;
+    let at = this.place + by;
     while (steps[at]?.dull) at += by;
     return at;
   }
@@ -239,13 +261,15 @@ export class App {
   nextOne(): void {
     const { index, steps } = this.history;
     if (this.live && (index === steps.length - 1 || this.step.inside)) this.command("step");
-    else this.goto(index + 1);
+    else this.goto(this.place + 1);
   }
 
   /** Compare the current step with another, or with null, the one before it. Needs a kernel. */
-  compare(base: Base): void {
+  async compare(base: Base): Promise<void> {
+    const isFar = typeof base === "number" && this.history.on_demand;
+    const found = isFar ? await this.command("compared_step", { index: base }) : base;
     this.reframe(() => {
-      this.base = base;
+      this.base = found ?? null;
     });
   }
 

@@ -9,7 +9,7 @@ export function StepTools() {
   const toPrevious = () => app.goto(app.stepWorthALook(-1));
   const toEnd = () => (app.live ? app.command("run") : app.goto(app.history.steps.length - 1));
   useAction("Forward by one pass, even an idle one", ["N"], () => app.nextOne());
-  useAction("Back by one pass, even an idle one", ["P"], () => app.goto(app.history.index - 1));
+  useAction("Back by one pass, even an idle one", ["P"], () => app.goto(app.place - 1));
   // Not `disabled`, which would drop the keyboard's focus.
   const [back, forward] = [{ "aria-disabled": !index }, { "aria-disabled": !app.hasNext }];
   return (

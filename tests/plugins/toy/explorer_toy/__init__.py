@@ -1,4 +1,4 @@
-"""The three objects that the entry points name."""
+"""The objects that the entry points name."""
 
 from pathlib import Path
 
@@ -16,11 +16,17 @@ OPS = {
 
 class Toy(sdk.Dialect):
     suffixes = (".toy",)
+    dump_suffixes = (".log",)
 
     def read_file(self, path: Path) -> sdk.Graph:
         from explorer_toy.files import read
 
         return read(path)
+
+    def dumps(self, path: Path) -> sdk.Dumps | None:
+        from explorer_toy.logs import read_log
+
+        return read_log(path)
 
     def write_file(self, graph: sdk.Graph, path: Path) -> None:
         from explorer_toy.files import write
@@ -58,4 +64,12 @@ TRACER = sdk.Tracer(
     script=Path(__file__).with_name("compiler.py"),
     options={"careless": sdk.Option(False, "also drop each ramp, which is wrong")},
     offers_passes=True,
+)
+LOG_TRACER = sdk.Tracer(
+    name="toylog",
+    requirement="explorer-toy",
+    dialects=("toy",),
+    script=Path(__file__).with_name("logging_compiler.py"),
+    options={"passes": sdk.Option(None, "the passes to run")},
+    dumps="passes.log",
 )

@@ -217,7 +217,9 @@ function Ports({ title, arrow, now, old }: { title: string; arrow: string; now: 
 /** Which passes made, changed and removed the node. */
 function NodeHistory({ node, events }: NodeEvents) {
   const app = useApp();
-  const { steps } = app.history;
+  const { steps, followed } = app.history;
+  const has = (wanted: string) => events.some(({ verb }) => verb === wanted);
+  const isPartial = (followed[0] > 0 && !has("added")) || (followed[1] < steps.length - 1 && !has("removed"));
   const event = ({ step, verb, row }: NodeEvent) => (
     <div class="event">
       <Link onClick={() => app.goto(step).then(() => app.reveal({ node }))}>
@@ -230,7 +232,14 @@ function NodeHistory({ node, events }: NodeEvents) {
       )}
     </div>
   );
-  return <Section title="History">{events.filter(({ step }) => steps[step]).map(event)}</Section>;
+  const rows = events.filter(({ step }) => steps[step]).map(event);
+  const more = (
+    <div class="event">
+      <span class="muted">Known for steps {followed.join(" to ")}. </span>
+      <Link onClick={() => app.command("follow_node", { node })}>Follow it through the others</Link>
+    </div>
+  );
+  return <Section title="History">{isPartial ? [...rows, more] : rows}</Section>;
 }
 
 function Documentation({ kind }: Pick<NodeDetails, "kind">) {

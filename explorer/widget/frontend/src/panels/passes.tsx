@@ -108,14 +108,14 @@ function Steps({ hidesIdle }: { hidesIdle: boolean }) {
 function Step({ at }: { at: number }) {
   const app = useApp();
   const { steps, index } = app.history;
-  const { name, summary, seconds, idle, verdict, reason, note, options } = steps[at];
+  const { name, summary, seconds, idle, verdict, reason, note, options, scope } = steps[at];
   const onClick = ({ shiftKey }: MouseEvent) => {
     if (!shiftKey || !app.live) return app.goto(at);
     app.compare(at);
     app.emit("panel", "Changes");
   };
   const lines = [
-    `${at}. ${name}${options ? `(${options})` : ""}`,
+    `${at}. ${name}${options ? `(${options})` : ""}${scope ? ` on ${scope}` : ""}`,
     summary,
     note,
     verdict && `${verdict}: ${reason}`,
@@ -124,6 +124,7 @@ function Step({ at }: { at: number }) {
     "pass",
     idle && "idle",
     at > index && "undone",
+    at === app.place && at !== index && "base",
     at === app.base && at !== index && "base",
   );
   return (
@@ -142,7 +143,8 @@ function Step({ at }: { at: number }) {
       ) : (
         !idle && <small class="end time">{duration(seconds)}</small>
       )}
-      {(summary !== "no change" || at === index) && (
+      {scope && <small class="line">{scope}</small>}
+      {summary && (summary !== "no change" || at === index) && (
         <small class="line">{idle ? summary : signed(summary)}</small>
       )}
       {(note || options) && <small class="line">{note ?? options}</small>}
