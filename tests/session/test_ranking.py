@@ -254,3 +254,13 @@ def test_pairs_that_openvino_has_spelt_out_as_casts_and_arithmetic(is_converted)
     if is_converted:
         session.apply("restore_float", node="r2")
         assert session.errors(inputs).outputs["y"] < 0.05
+
+
+def test_the_error_by_depth_does_not_dip_where_only_sizes_are_worked_out():
+    b = explorer.GraphBuilder()
+    x = b.op("Tanh", b.input("x", "f32", ["batch", 4]), name="first")
+    rows = b.op("Gather", b.op("Shape", x), [0])
+    b.output(b.op("Exp", b.op("Reshape", x, b.op("Concat", rows, [2, 2], axis=0))), "y")
+    levels = explorer.explore(b.build()).errors(precision="bf16").by_depth()
+    assert [each.layer.node.op for each in levels] == ["Tanh", "Reshape", "Exp"]
+    assert all(each.total > 0 for each in levels)

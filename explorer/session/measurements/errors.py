@@ -13,6 +13,8 @@ from explorer.ir.graph import Graph
 from explorer.ir.provenance import SourceFrame
 from explorer.ir.records import Node, NodeId, ValueId
 from explorer.ir.text import aligned
+from explorer.ops.creation import MEASURING
+from explorer.ops.meaning import meaning
 from explorer.runtime.distance import ROUNDING, Distance
 from explorer.session.measurements import Overlay, TableRow
 from explorer.session.measurements.histograms import Histograms, measure_histograms
@@ -121,9 +123,14 @@ class Errors:
         return [jump for jump in found if jump.upstream < math.inf]  # After an overflow, nothing is right.
 
     def by_depth(self) -> list[Level]:
-        """The error along the model. A layer's depth is the most layers on a path from an input to it."""
+        """The error along the model. A layer's depth is the most layers on a path from an input to it.
+
+        Layers that only work out sizes are left out: no error passes through them.
+        """
         graph, levels = self.graph, dict[int, list[LayerError]]()
-        layers = grouped((layer.node.id, layer) for layer in self.layers)
+        sizing = _sizing_nodes(graph)
+        shown = (each for each in self.layers if each.local or each.total or each.node.id not in sizing)
+        layers = grouped((layer.node.id, layer) for layer in shown)
         depths: dict[ValueId, int] = {}
         for node in graph.walk():
             depth = max((depths.get(key, 0) for key in graph.reads(node)), default=0) + (node.id in layers)
@@ -281,3 +288,16 @@ def _cells(layer: LayerError) -> tuple[str, str, str, str, str, str, str]:
         layer.cause or "",
         f"{layer.node.label} → '{layer.tensor}'",
     )
+
+
+def _sizing_nodes(graph: Graph) -> set[NodeId]:
+    """Those whose results follow from constants and from the sizes of tensors."""
+    found: set[NodeId] = set()
+    for node in graph.walk():
+        what, values = meaning(node.kind), (graph.values[key] for key in graph.reads(node))
+        is_source = what.category in ("interface", "state")
+        if what.family in MEASURING or (
+            not is_source and all(each.tensor is not None or each.producer in found for each in values)
+        ):
+            found.add(node.id)
+    return found
