@@ -5,6 +5,7 @@ import type { App } from "./app";
 import { Tool } from "./controls";
 import type { GraphView } from "./graph/view";
 import { Page, useApp, useDismissal, useRemembered } from "./hooks";
+import { KernelNotice } from "./kernel-notice";
 import { HelpCard, useKeys } from "./keys";
 import { Legend, OverlayMenu, useOverlay } from "./legend";
 import { ExportMenu, ViewMenu } from "./menus";
@@ -73,6 +74,7 @@ function Layout() {
           aria-pressed={right}
         />
       </header>
+      <KernelNotice />
       <div class="middle">
         <LeftSide isOpen={left} />
         <div class="centre">

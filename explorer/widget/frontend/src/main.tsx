@@ -4,8 +4,10 @@ import { render as draw } from "preact";
 import { App } from "./app";
 import { Explorer } from "./explorer";
 import { GraphView } from "./graph/view";
+import { watchKernel } from "./kernel";
 import { holdFocus } from "./keys";
 import type { Root } from "./lab/contract";
+import type { Watched } from "./lab/jupyterlab";
 import { Memory } from "./memory";
 import { RecordedSource } from "./offline/source";
 import { KernelSource, type Model, type Source, trait } from "./source";
@@ -54,6 +56,27 @@ if (recording) {
 // So that a test can put questions to a recording.
 export { RecordedSource };
 
+/** A page that has missed answers starts again when the server is back, and keeps its place as in a reload. */
+function mountLive(host: HTMLElement, model: Model, memory: () => Memory): () => void {
+  let source = new KernelSource(model);
+  let unmount = mount(host, source, memory());
+  const { kernel } = model.widget_manager ?? {};
+  if (!kernel?.statusChanged || !kernel.connectionStatusChanged) return unmount;
+  const unwatch = watchKernel(kernel as Watched, (loss) => {
+    source.hear(loss);
+    if (source.loss || !source.hasMissed) return;
+    source.close();
+    unmount();
+    host.querySelector(".explorer")?.remove();
+    source = new KernelSource(model);
+    unmount = mount(host, source, memory());
+  });
+  return () => {
+    unwatch();
+    unmount();
+  };
+}
+
 const CLEARING_MS = 500;
 const views = new Map<string, number>(); // By widget: in JupyterLab they share this module.
 
@@ -61,8 +84,8 @@ const views = new Map<string, number>(); // By widget: in JupyterLab they share 
 function render({ model, el }: { model: Model; el: HTMLElement }): () => void {
   // A widget that is shown anew starts afresh.
   const key = trait(model, "_key");
-  const memory = new Memory(`ir-explorer ${key}`, () => model.get("_displays"));
-  const unmount = mount(el, new KernelSource(model), memory);
+  const memory = () => new Memory(`ir-explorer ${key}`, () => model.get("_displays"));
+  const unmount = mountLive(el, model, memory);
   let cell: Element | null = null;
   const observer = new ResizeObserver(() => {
     cell = el.closest(".jp-Cell") ?? cell;
@@ -77,7 +100,7 @@ function render({ model, el }: { model: Model; el: HTMLElement }): () => void {
     // A cell that is cut or moved, or whose notebook is closed, may come back with its output.
     setTimeout(() => {
       if (views.get(key) || !cell?.isConnected) return;
-      memory.forget();
+      memory().forget();
       try {
         model.send(cleared, undefined, []);
       } catch {} // The kernel has gone, or has closed the widget.

@@ -1,5 +1,7 @@
 /** Where answers come from: a kernel, or the recording in an exported page. */
 
+import type { Loss } from "./kernel";
+import type { Watched } from "./lab/jupyterlab";
 import type { Asked, Cleared, History, KernelEvent, Reply, Requests, Target, Traits } from "./messages";
 
 export type RequestName = keyof Requests;
@@ -20,7 +22,10 @@ type Followed = (typeof FOLLOWED)[number];
 
 /** What the kernel says unasked: an event, or that a trait has changed. */
 export type SourceEvent =
-  KernelEvent | { [Name in Followed]: [Name, Traits[`_${Name}`]] }[Followed] | ["turn", boolean];
+  | KernelEvent
+  | { [Name in Followed]: [Name, Traits[`_${Name}`]] }[Followed]
+  | ["turn", boolean]
+  | ["kernel", Loss | null];
 
 export const sameTarget = (a: Target | null, b: Target | null): boolean =>
   JSON.stringify(a) === JSON.stringify(b);
@@ -41,6 +46,8 @@ export interface Source {
 
 /** The part of anywidget's model that is used here. Traits are JSON. */
 export interface Model {
+  /** Not every host has one. */
+  readonly widget_manager?: { kernel?: Partial<Watched> | null };
   get(trait: keyof Traits): string;
   set(trait: keyof Traits, value: string): void;
   save_changes(): void;
@@ -62,7 +69,33 @@ export class KernelSource implements Source {
     { resolve(answer: unknown): void; reject(error: Error): void }
   >();
 
+  private listener: (...event: SourceEvent) => void = () => {};
+  loss: Loss | null = null;
+  /** Whether the page has gone without an answer for want of a kernel. */
+  hasMissed = false;
+
   constructor(private readonly model: Model) {}
+
+  /** Nothing is left waiting. Only a server that was out of reach can come back. */
+  hear(loss: Loss | null): void {
+    if (loss === this.loss || (this.loss && this.loss !== "unreachable")) return;
+    this.loss = loss;
+    this.listener("kernel", loss);
+    if (!loss) return;
+    this.listener("progress", null);
+    for (const { reject } of this.waiting.values()) reject(this.missed());
+    this.waiting.clear();
+  }
+
+  close(): void {
+    this.listener = () => {};
+  }
+
+  /** It has no message, since the page's notice says it all. */
+  private missed(): Error {
+    this.hasMissed = true;
+    return new Error();
+  }
 
   get history(): History {
     return trait(this.model, "_history");
@@ -74,6 +107,7 @@ export class KernelSource implements Source {
       const { before, after, scenes } = trait(this.model, "_opening");
       if (before === params.before && after === params.after) return Promise.resolve(scenes);
     }
+    if (this.loss) return Promise.reject(this.missed());
     const id = `${this.name}${this.sent++}`;
     return new Promise((resolve, reject) => {
       this.waiting.set(id, { resolve, reject });
@@ -82,8 +116,7 @@ export class KernelSource implements Source {
   }
 
   select(target: Target | null): void {
-    this.model.set("_target", JSON.stringify(target));
-    this.model.save_changes();
+    this.set("_target", target);
   }
 
   get sideways(): boolean {
@@ -91,11 +124,17 @@ export class KernelSource implements Source {
   }
 
   turn(sideways: boolean): void {
-    this.model.set("left_to_right", JSON.stringify(sideways));
-    this.model.save_changes();
+    this.set("left_to_right", sideways);
   }
 
-  listen(listener: (...event: SourceEvent) => void): void {
+  private set<Name extends keyof Traits>(name: Name, value: Traits[Name]): void {
+    this.model.set(name, JSON.stringify(value));
+    if (!this.loss) this.model.save_changes();
+  }
+
+  listen(given: (...event: SourceEvent) => void): void {
+    this.listener = given;
+    const listener = (...event: SourceEvent) => this.listener(...event);
     this.model.on("change:left_to_right", () => listener("turn", this.sideways));
     for (const name of FOLLOWED) {
       const tell = () => listener(...([name, trait(this.model, `_${name}`)] as SourceEvent));

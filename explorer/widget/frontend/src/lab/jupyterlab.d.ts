@@ -4,6 +4,13 @@ type Json = Record<string, unknown>;
 
 export interface Signal<Value = unknown> {
   connect(slot: (sender: unknown, value: Value) => void): void;
+  disconnect(slot: (sender: unknown, value: Value) => void): void;
+}
+
+/** A kernel, or a document's link to whichever kernel it has. */
+export interface Watched {
+  statusChanged: Signal<string>;
+  connectionStatusChanged: Signal<string>;
 }
 
 export interface Message<Content = Json> {
@@ -19,7 +26,7 @@ export interface Comm {
   send(data: Json, metadata?: Json, buffers?: ArrayBuffer[]): void;
 }
 
-export interface Kernel {
+export interface Kernel extends Watched {
   name: string;
   anyMessage: Signal<{ msg: Message }>;
   hasComm(id: string): boolean;
@@ -67,11 +74,9 @@ export interface Context {
   pathChanged: Signal;
   fileChanged: Signal;
   model: { dirty: boolean; cells: { changed: Signal }; toJSON(): { cells: { outputs?: Output[] }[] } };
-  sessionContext: {
+  sessionContext: Watched & {
     session: { kernel: Kernel | null } | null;
     kernelChanged: Signal;
-    statusChanged: Signal<string>;
-    connectionStatusChanged: Signal<string>;
   };
 }
 

@@ -12,7 +12,10 @@ export class CommModel implements Model {
   private unsaved: Record<string, unknown> = {};
   private readonly listeners: [event: string, Listener][] = [];
 
-  constructor(private readonly comm: Comm) {
+  constructor(
+    private readonly comm: Comm,
+    readonly widget_manager: Model["widget_manager"],
+  ) {
     this.ready = new Promise((resolve) => {
       comm.onMsg = ({ content: { data }, buffers = [] }) => {
         if (data.method === "custom") this.emit("msg:custom", data.content, buffers);

@@ -3,12 +3,16 @@
  * parked in the output's metadata, so that any reader of notebooks shows the picture that goes with it.
  */
 
+import { LOSSES, type Loss, watchKernel } from "../kernel";
 import type { Root } from "./contract";
 import type { Context, Message, NotebookPanel, Output } from "./jupyterlab";
 
 const WIDGET = "application/vnd.jupyter.widget-view+json";
 const MARK = "ir-explorer";
 const UNMARKED_PICTURE = /<img alt="[^"]* nodes" width="\d+" src="data:image\/svg/; // As version 0.1.0 saved it.
+const NOTICE = /^<div role="alert".*?<\/div>/s;
+const NOTICE_STYLE = `margin: 0 0 8px; padding: 8px 12px; border-left: 4px solid var(--jp-warn-color1);
+  background: var(--jp-layout-color2); color: var(--jp-ui-font-color1)`;
 
 type View = { model_id: string };
 
@@ -36,9 +40,18 @@ function parked(output: Output, node?: HTMLElement): Output {
   return { ...output, data, metadata: { ...output.metadata, [MARK]: { view: viewOf(output) } } };
 }
 
+/** Says over the picture why the viewer has gone. Without a loss, takes that away. */
+function explained(output: Output, loss?: Loss): Output {
+  const html = String(output.data?.["text/html"] ?? "");
+  if (!loss && !NOTICE.test(html)) return output;
+  const [what, advice] = loss ? LOSSES[loss] : [];
+  const notice = loss ? `<div role="alert" style="${NOTICE_STYLE}"><b>${what}</b> ${advice}</div>` : "";
+  return { ...output, data: { ...output.data, "text/html": notice + html.replace(NOTICE, "") } };
+}
+
 const revived = (output: Output): Output => ({
   ...output,
-  data: { ...output.data, [WIDGET]: viewOf(output) },
+  data: { ...explained(output).data, [WIDGET]: viewOf(output) },
 });
 
 export function keepPictures(panel: NotebookPanel, { model, ready, sessionContext }: Context): void {
@@ -61,8 +74,12 @@ export function keepPictures(panel: NotebookPanel, { model, ready, sessionContex
     const saved = toJSON();
     for (const { cell, at, node, id } of viewers()) {
       const { outputs } = saved.cells[cell] ?? {};
-      if (outputs?.[at]?.data?.[WIDGET] && viewOf(outputs[at])?.model_id === id)
-        saved.cells[cell].outputs = outputs.with(at, parked(outputs[at], node));
+      const output = outputs?.[at];
+      if (output && viewOf(output)?.model_id === id)
+        saved.cells[cell].outputs = outputs.with(
+          at,
+          output.data?.[WIDGET] ? parked(output, node) : explained(output),
+        );
     }
     return saved;
   };
@@ -70,11 +87,11 @@ export function keepPictures(panel: NotebookPanel, { model, ready, sessionContex
   const kernel = () => sessionContext.session?.kernel;
   let listed = new Set<string>(); // The widgets that the kernel had when it was last asked.
   const isInKernel = (id: string) => listed.has(id) || !!kernel()?.hasComm(id);
-  function update(isLive = isInKernel): void {
+  function update(isLive = isInKernel, loss?: Loss): void {
     for (const { at, area, output, node, id, isShown } of [...viewers()]) {
       if (isShown === isLive(id)) continue;
       const { dirty } = model;
-      area.model.set(at, isShown ? parked(output, node) : revived(output));
+      area.model.set(at, isShown ? explained(parked(output, node), loss) : revived(output));
       model.dirty = dirty;
     }
   }
@@ -85,9 +102,9 @@ export function keepPictures(panel: NotebookPanel, { model, ready, sessionContex
     listed = new Set(Object.keys((await asked?.catch(() => null))?.content.comms ?? {}));
     update();
   }
-  function lose(): void {
+  function lose(loss: Loss): void {
     listed.clear();
-    update(() => false);
+    update(() => false, loss);
   }
   function refresh(): void {
     update();
@@ -109,10 +126,10 @@ export function keepPictures(panel: NotebookPanel, { model, ready, sessionContex
     due = setTimeout(() => panel.content.widgets.length && update());
   });
   sessionContext.kernelChanged.connect(() => {
-    lose();
+    lose("stopped");
     askKernel();
     kernel()?.anyMessage.connect(parkIfClosed);
   });
-  sessionContext.connectionStatusChanged.connect((_, status) => status === "connected" && askKernel());
-  sessionContext.statusChanged.connect((_, status) => /restarting|dead/.test(status) && lose());
+  // A server that is out of reach may come back, so its viewers stay, and say so themselves.
+  watchKernel(sessionContext, (loss) => (loss ? loss !== "unreachable" && lose(loss) : askKernel()));
 }

@@ -80,8 +80,9 @@ export class Tab {
     let turn = this.show(Object.assign(element("div", `Opening ${this.name}…`, NOTICE), { role: "status" }));
     try {
       this.session ??= this.start();
-      const comm = await this.openWidget((await this.session).kernel);
-      const model = new CommModel(comm);
+      const { kernel } = await this.session;
+      const comm = await this.openWidget(kernel);
+      const model = new CommModel(comm, { kernel });
       await model.ready;
       const url = URL.createObjectURL(new Blob([model.get("_esm")], { type: "text/javascript" }));
       const page = await import(url).finally(() => URL.revokeObjectURL(url));
