@@ -19,14 +19,22 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+MODULES = {"mlir": "iree"}  # Where a framework is not imported by its name.
+
+
 def pytest_addoption(parser):
     parser.addoption("--framework", help="run the tests of this framework and format; a skip fails")
     parser.addoption("--slow", action="store_true", help="also run the tests that are marked slow")
 
 
+def is_installed(framework):
+    return find_spec(MODULES.get(framework, framework)) is not None
+
+
 def pytest_collection(session):
     if wanted := session.config.getoption("framework"):
-        import_module(wanted)  # A broken install must not pass as a run of skipped modules.
+        # A broken install must not pass as a run of skipped modules.
+        import_module(MODULES.get(wanted, wanted))
 
 
 def pytest_collection_modifyitems(config, items):
@@ -43,9 +51,9 @@ def pytest_collection_modifyitems(config, items):
         items[:] = [item for item in items if not item.get_closest_marker("slow")]
     for item in items:
         for name in needs[item]:
-            item.add_marker(pytest.mark.skipif(not find_spec(name), reason=f"{name} is not installed"))
+            item.add_marker(pytest.mark.skipif(not is_installed(name), reason=f"{name} is not installed"))
         for name in (name for mark in item.iter_markers("without_framework") for name in mark.args):
-            item.add_marker(pytest.mark.skipif(bool(find_spec(name)), reason=f"{name} is installed"))
+            item.add_marker(pytest.mark.skipif(is_installed(name), reason=f"{name} is installed"))
 
 
 @pytest.hookimpl(wrapper=True)

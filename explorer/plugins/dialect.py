@@ -46,6 +46,8 @@ class Dialect:
     object_options: tuple[str, ...] = ()  # The keywords that `read_object` takes.
     has_ordered_ports = True  # Callers may take an input or output by its place, and not only by name.
     has_named_outputs = True  # False if their names are made up anew each time, and only their places count.
+    # The types that its files store are part of the program, and so hold whatever the inputs' shapes are.
+    has_binding_types = False
     builder_opset: int | None = None  # The default of GraphBuilder, which is offered only if there is one.
 
     def __init__(self, name: str, title: str) -> None:

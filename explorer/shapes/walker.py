@@ -79,7 +79,8 @@ class Walker:
         self._reasons = Reasons(self.graph, self.facts)
         self._live = True
         self._pinned = context.settings.pinned
-        self._uses_stored = not (context.settings.exact or context.settings.inputs or call)
+        self._binds = dialect_named(self.graph.header.dialect).has_binding_types
+        self._uses_stored = self._binds or not (context.settings.exact or context.settings.inputs or call)
 
     def visit(self, nodes: Sequence[Node]) -> None:
         """The hot loop: for most nodes, one look-up of an answer that an earlier node got."""
@@ -186,7 +187,7 @@ class Walker:
     def _completed(self, value: ValueId, fact: Fact, trusted: bool) -> Fact:
         declared = self.graph.values[value].declared
         is_complete = fact.type.dtype is not None and not is_open(fact.type)
-        if self.context.settings.exact or declared is UNKNOWN_TYPE or is_complete:
+        if (self.context.settings.exact and not self._binds) or declared is UNKNOWN_TYPE or is_complete:
             return fact
         type_ = completed(fact.type, declared, self.context.names, trusted)
         if type_ == fact.type:

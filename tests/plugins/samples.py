@@ -24,6 +24,7 @@ class Sample(NamedTuple):
     lacks: tuple[str, ...] = ()  # Of "read", "save", "rewrite", "passes", "run", "state" and "object".
     saved_as: str | None = None  # The suffix to save by, if not that of its file.
     needs: str | None = None  # The framework without which it does not run.
+    read_by: str | None = None  # The framework without which it is not even read.
 
     @property
     def runs(self):
@@ -70,6 +71,23 @@ def exported(folder):
     return a.output(a.op("relu.default", "y", ["n", 2], self=scaled)).save(folder / "sample.pt2")
 
 
+def module(folder):
+    (path := folder / "sample.mlir").write_text(f"""
+!rows = !torch.vtensor<[?,2],f32>
+!one = !torch.vtensor<[1],f32>
+func.func @main(%x: !torch.vtensor<[?,3],f32>) -> !rows {{
+  %w = torch.vtensor.literal(dense<{WEIGHT.tolist()}> : tensor<3x2xf32>) : !torch.vtensor<[3,2],f32>
+  %half = torch.vtensor.literal(dense<0.5> : tensor<1xf32>) : !one
+  %four = torch.vtensor.literal(dense<4.0> : tensor<1xf32>) : !one
+  %product = torch.aten.mm %x, %w : !torch.vtensor<[?,3],f32>, !torch.vtensor<[3,2],f32> -> !rows
+  %scale = torch.aten.mul.Tensor %half, %four : !one, !one -> !one
+  %scaled = torch.aten.mul.Tensor %product, %scale : !rows, !one -> !rows
+  %y = torch.aten.relu %scaled : !rows -> !rows
+  return %y : !rows
+}}""")
+    return path
+
+
 def toy(folder):
     (path := folder / "sample.toy").write_bytes((Path(__file__).parent / "toy" / path.name).read_bytes())
     return path
@@ -84,5 +102,6 @@ SAMPLES = {
     "pytorch": Sample(exported, ("save", "object"), needs="torch"),
     "tensorflow": Sample(graph_def, ("state",)),
     "canonical": Sample(canonical, ("read", "state", "object"), saved_as=".onnx"),
+    "mlir": Sample(module, ("save", "rewrite", "passes", "run", "state", "object"), read_by="mlir"),
     "toy": Sample(toy, ("state", "object")),
 }

@@ -22,7 +22,12 @@ from explorer.plugins.dialect import DIALECTS, Dialect
 from tests.plugins.samples import SAMPLES, X, Y
 
 
-@pytest.fixture(params=DIALECTS)
+def marked(name):
+    framework = name in SAMPLES and SAMPLES[name].read_by
+    return pytest.param(name, marks=[pytest.mark.framework(framework)] if framework else [])
+
+
+@pytest.fixture(params=list(map(marked, DIALECTS)))
 def dialect(request):
     return DIALECTS[request.param]
 

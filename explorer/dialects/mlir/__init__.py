@@ -1,0 +1,72 @@
+"""MLIR: text and bytecode of any dialect, and JAX's lowerings from memory."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from explorer.ir.graph import Graph, GraphReader
+from explorer.ir.presentation import Presentation
+from explorer.ir.provenance import Place, Provenance
+from explorer.ir.quantization import Quantization
+from explorer.ir.records import Node, OpKind, ValueId
+from explorer.ops.meaning import Meaning
+from explorer.plugins.dialect import Dialect
+
+# By the last part of its name. A compiled program is XLA's, and no longer MLIR.
+_CLASSES = ("Lowered", "Traced", "Exported", "PjitFunction", "Module")
+
+
+class Mlir(Dialect):
+    suffixes = (".mlir", ".mlirbc")
+    signature = rb"ML\xefR"
+    object_packages = ("jax", "jaxlib", "iree", "torch_mlir", "mlir")
+    object_options = ("args", "kwargs")
+    has_named_outputs = False
+    has_binding_types = True
+
+    def recognises(self, path: Path) -> bool:
+        return True
+
+    def read_file(self, path: Path) -> Graph:
+        from .reader import read_file
+
+        return read_file(path)
+
+    def owns(self, model: object) -> bool:
+        return type(model).__name__ in _CLASSES and super().owns(model)
+
+    def read_object(self, model: object, options: Mapping[str, Any]) -> Graph:
+        from .lowerings import read_object
+
+        return read_object(model, **options)
+
+    def meaning(self, kind: OpKind) -> Meaning | None:
+        from .ops.table import meaning
+
+        return meaning(kind)
+
+    def provenance(self, graph: GraphReader, node: Node) -> Provenance:
+        from .locations import provenance
+
+        return provenance(graph, node)
+
+    def place(self, graph: GraphReader, node: Node) -> Place | None:
+        from .locations import place
+
+        return place(node)
+
+    def presentation(self, graph: Graph) -> Presentation:
+        from .presentation import presentation
+
+        return presentation(graph)
+
+    def quantization(self, graph: GraphReader, value: ValueId) -> Quantization | None:
+        from .types import quantization_in
+
+        return quantization_in(str(graph.values[value].meta))
+
+    def same_meta(self, old: Any, new: Any) -> bool:
+        return True  # A location is no part of what an op does.
+
+
+DIALECT = Mlir("mlir", "MLIR")
