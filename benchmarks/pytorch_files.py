@@ -14,14 +14,10 @@ import json
 import statistics
 import subprocess
 import sys
-import tempfile
 from pathlib import Path
 
+from benchmarks.first_picture import first_pictures
 from benchmarks.timing import command_line
-from benchmarks.viewer import measure
-from benchmarks.viewer_peers import PEERS, opening_seconds
-from tests.helpers.browser import chromium, new_page
-from tests.helpers.lab import Notebook, jupyterlab
 
 _LOAD = """
 import resource, sys, time, {package}
@@ -56,16 +52,9 @@ def main() -> None:
         loading("load", "explorer.load", path) | loading("torch_load", "torch.export.load", path)
         for _ in range(options.runs)
     ]
-    with tempfile.TemporaryDirectory() as home, chromium() as browser, jupyterlab(Path(home)) as url:
-        for run in runs:
-            notebook = Notebook(new_page(browser, height=900, noting_texts=False), url)
-            run["open_s"] = measure(notebook, path, interact=False)["open_s"]
-            notebook.page.evaluate("() => jupyterapp.shell.currentWidget.sessionContext.shutdown()")
-            notebook.page.close()
-            if options.peers:
-                run["netron_s"] = opening_seconds(browser, options.peers, PEERS["netron"], path)
+    (pictures,) = first_pictures([path], options.runs, options.peers)
     medians = {key: round(statistics.median(run[key] for run in runs), 3) for key in runs[0]}
-    print(json.dumps({"model": path.name, **medians}))
+    print(json.dumps({"model": path.name, **medians, **pictures}))
 
 
 if __name__ == "__main__":
