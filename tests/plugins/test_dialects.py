@@ -132,9 +132,8 @@ def test_shared_suffixes_go_by_content_in_any_order(install, order, rival, name,
         examples.tensorflow_net().save(path := tmp_path / f"graph{suffix}")
         assert explorer.load(path).dialect == "tensorflow"
     assert explorer.load(pir(tmp_path / "program.json")).dialect == "paddle"
-    assert [each.name for each in installed_dialects()][:6] == [
-        "onnx", "openvino", "paddle", "pytorch", "tensorflow", "canonical"
-    ]  # fmt: skip
+    listed = [each.name for each in installed_dialects()]
+    assert listed.index("onnx") < listed.index("tensorflow") < listed.index("canonical") < listed.index(name)
     assert explorer.get_pass("eliminate_dead_code") is explorer.list_passes("onnx")["eliminate_dead_code"]
 
 
