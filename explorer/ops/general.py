@@ -11,7 +11,7 @@ from explorer.ir import dims
 from explorer.ir.dims import Dim
 from explorer.ir.types import Shape, Type
 from explorer.ops import costs
-from explorer.ops.meaning import UNTOLD, Meaning
+from explorer.ops.meaning import UNTOLD, Meaning, Trait
 from explorer.ops.op import Conflict, Each, Op, agree
 
 
@@ -124,6 +124,8 @@ REDUCE_WINDOW = GENERAL_REDUCE.but(
     rule=_reduce_window,
     flops=lambda op: prod(op.result) * prod(op.param("window_dimensions") or ()),
 )
+# It hands its inputs to the function that it goes by, whose ops have the cost.
+CALL = Meaning("call", "control", Trait.NONE)
 BROADCAST_IN_DIM = Meaning("broadcast_in_dim", "layout")
 # It only runs its one body on its inputs, so an op is the same op inside it or outside.
 FUSION = Meaning("fusion", "control", rule=_fusion, dtypes=(UNTOLD,))

@@ -124,7 +124,7 @@ class Walker:
         function = self.graph.called(node)
         if not self.context.depth:
             self.context.loops.clear()
-        if function is not None and about is UNKNOWN_OP:
+        if function is not None and (about is UNKNOWN_OP or about.family == "call"):
             return self._run_function(node, function, inputs, key)
         if node.bodies:
             return self._run_bodies(node, about, inputs)

@@ -9,6 +9,7 @@ from explorer.ir.presentation import Presentation
 from explorer.ir.provenance import Place, Provenance
 from explorer.ir.quantization import Quantization
 from explorer.ir.records import Node, OpKind, ValueId
+from explorer.ir.variables import VariableAccess
 from explorer.ops.meaning import Meaning
 from explorer.plugins.dialect import Dialect
 
@@ -64,6 +65,11 @@ class Mlir(Dialect):
         from .types import quantization_in
 
         return quantization_in(str(graph.values[value].meta))
+
+    def variables(self) -> VariableAccess:
+        from . import variables
+
+        return variables
 
     def same_meta(self, old: Any, new: Any) -> bool:
         return True  # A location is no part of what an op does.

@@ -36,6 +36,7 @@ class Origin(NamedTuple):
     location: Location
     listing: Listing | None = None
     is_aside: bool = False  # It lies in the module, beside the function that is the model.
+    touches_state: bool = False  # It loads or stores a global that may change.
 
 
 def name_of(location: Location) -> str:
@@ -46,6 +47,11 @@ def name_of(location: Location) -> str:
 def _chosen(location: Location) -> str:
     names = location[0]
     return next((name for name in names if "/" in name), "".join(names[:1]))[:_LONGEST_NAME]
+
+
+def is_placed(node: Node) -> bool:
+    """Whether its location tells its scope, if only that it has none."""
+    return "/" in node.name or (isinstance(node.meta, Origin) and "/" in _chosen(node.meta.location))
 
 
 def place(node: Node) -> Place | None:

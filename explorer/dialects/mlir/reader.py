@@ -36,7 +36,10 @@ _BODY_NAMES = {
     "cond_if": ("then", "else"), "If": ("then", "else"), "select_and_scatter": ("select", "scatter"),
 }  # fmt: skip
 _RETURNS = ("return", "yield", "Yield", "Return", "condition", "terminator", "fetch", "output", "_end")
-_PORT_NAMES = ("jax.result_info", "jax.arg_info", "iree.abi.name", "ml_program.identifier", "onnx.name")
+_PORT_NAMES = (
+    "jax.result_info", "jax.arg_info", "iree.abi.name", "ml_program.identifier", "onnx.name",
+    "tf_saved_model.index_path",
+)  # fmt: skip
 _LIST = "torch.prim.ListConstruct"
 _DATA = ("value", "values", "torch.onnx.value")
 
@@ -44,7 +47,8 @@ _DATA = ("value", "values", "torch.onnx.value")
 def read_file(path: Path) -> Graph:
     file = WeightFile(path)
     document = parse_file(path)
-    return _Reader(document, path, file, Listing(str(path), document.text)).graph(path, "")
+    listing = Listing(str(path), document.text) if document.text else None
+    return _Reader(document, path, file, listing).graph(path, "")
 
 
 def read_text(text: str | bytes, path: Path | None = None, title: str = "") -> Graph:
@@ -59,7 +63,7 @@ class _Reader:
         self._document, self._source, self._listing = document, source, listing
         self._attributes = AttributeReader(document.attributes, source, file)
         module = document.root
-        while len(inner := top_level(module)) == 1 and inner[0][0] == "builtin.module":
+        while len(inner := top_level(module)) == 1 and inner[0][0].endswith(".module"):
             module = inner[0]
         self._module, self._symbols = module, Symbols(module, self._attributes)
         self._nodes: list[Node] = []
@@ -122,7 +126,7 @@ class _Reader:
         for values, listed in (block.inputs, "arg_attrs"), (block.outputs, "res_attrs"):
             for value, told in zip(values, attrs.get(listed) or (), strict=False):
                 if listed == "arg_attrs" or self._values[value].producer is not None:
-                    self._rename(value, next((name for key, name in told if key in _PORT_NAMES), ""))
+                    self._rename(value, _port_name(told))
 
     def _rename(self, key: int, name: object) -> None:
         if name and isinstance(name, str) and (value := self._values[key]).name != name:
@@ -224,6 +228,8 @@ class _Reader:
         target = self._symbols.targets.get(id(op))
         if target is not None and target.is_function:
             kind = self._call(op_name, target) or kind
+        elif target is not None and target.is_variable:
+            origin = origin._replace(touches_state=True)
         elif target is not None and outputs:
             self._hold(outputs[0], target.constant, target.attrs["sym_name"])
         elif op_name == NAMED_BY_ATTRIBUTE and isinstance(attrs.get("name"), str):
@@ -305,6 +311,11 @@ class _Reader:
             with np.errstate(all="ignore"):
                 return Tensor.of(np.array(value).astype(dtype))
         return None
+
+
+def _port_name(attributes: Sequence[tuple[str, Any]]) -> str:
+    name = next((value for key, value in attributes if key in _PORT_NAMES), "")
+    return ".".join(map(str, name)) if isinstance(name, tuple) else str(name)
 
 
 def _returns(op: Operation) -> bool:

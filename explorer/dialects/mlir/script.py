@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import io
 import mmap
-import os
 import pickle
 import re
 from contextlib import suppress
@@ -18,6 +17,7 @@ _mlir.globals.dialect_search_modules = []
 
 _BYTECODE = b"ML\xefR"
 _LARGE = 4096  # Data of more bytes stays in the file.
+_TAIL = 1 << 16  # The resources end within so many bytes of the end.
 _CUT = "explorer_cut_"
 _DISGUISE = "explorer_unchecked_"
 _OWN_FILE = "-"  # What the parser calls its input.
@@ -47,10 +47,18 @@ def parse(source: str | bytes) -> bytes:
         return pickle.dumps(_document(data, True))
 
 
+def start() -> None:
+    """Calling it loads this script."""
+
+
 def _document(data: Bytes, is_file: bool) -> tuple[Any, ...]:
     is_portable = data[:4] == _BYTECODE and b"StableHLO_v" in data[:32]
     if is_portable or (data[:4] != _BYTECODE and b"vhlo.func_v1" in data[:4096]):
-        return _Copy(_through_jax(data[:], True), data, is_file).document()
+        try:
+            text = _through_jax(data[:], True)
+        except ValueError as error:
+            raise ValueError("its StableHLO artifact is damaged, or newer than the installed jax") from error
+        return _Copy(text, data, is_file).document()
     try:
         return _Copy(data, data, is_file).document()
     except _UnknownSyntax as error:
@@ -62,15 +70,20 @@ def _document(data: Bytes, is_file: bool) -> tuple[Any, ...]:
 
 def _through_jax(data: bytes, is_portable: bool) -> bytes:
     """The generic form of what only JAX's copy of MLIR can read."""
-    os.environ["JAX_PLATFORMS"] = "cpu"
-    from jax.interpreters.mlir import make_ir_context
+    # Importing `jax` for its own context would take ten times as long.
     from jaxlib.mlir import ir as jax_ir
-    from jaxlib.mlir.dialects import stablehlo
+    from jaxlib.mlir._mlir_libs import _chlo, _jax_mlir_ext, _mlirHlo, _sdy, _stablehlo
 
-    with make_ir_context() as context:
+    with jax_ir.Context() as context:
+        _jax_mlir_ext.register_dialects(registry := jax_ir.DialectRegistry())
+        context.append_dialect_registry(registry)
+        context.load_all_available_dialects()
+        for dialect in _chlo, _sdy, _stablehlo:
+            dialect.register_dialect(context)
+        _mlirHlo.register_mhlo_dialect(context)
         context.allow_unregistered_dialects = True
         if is_portable:
-            module = stablehlo.deserialize_portable_artifact(context, data)
+            module = _stablehlo.deserialize_portable_artifact(context, data)
         else:
             module = jax_ir.Module.parse(data)
         return bytes(
@@ -84,17 +97,12 @@ class _UnknownSyntax(ValueError):
 
 def _without_resources(text: Bytes, spans: dict[str, Span]) -> int:
     """Where the text ends and its resources begin. The bindings give no way to their data."""
-    start = text.rfind(b"{-#")
-    if start < 0 or text[max(start - 1, 0) : start].strip():
+    if b"#-}" not in text[-_TAIL:] or (start := text.find(b"\n{-#")) < 0:
         return len(text)
     at = start
-    while found := _RESOURCE.search(text, at):
-        if (at := text.find(b'"', found.end())) < 0:
-            break
+    while (found := _RESOURCE.search(text, at)) and (at := text.find(b'"', found.end())) >= 0:
         spans[found[1].decode().strip('"')] = found.end() + 8, at  # Its alignment comes first.
         at += 1
-    if at < 0 or text.find(b"#-}", at) < 0:
-        raise ValueError("the file is cut off among its resources")
     return start
 
 
@@ -169,6 +177,8 @@ class _Copy:
             return _parsed(self._text)
         except ir.MLIRError as error:
             message, location = _complaint(error)
+        if _UNKNOWN_SYNTAX.search(message):
+            raise self._refusal(message, location)
         if "dense_resource" in message or "constraint" in message:  # The op may insist on dense data.
             with suppress(ir.MLIRError):
                 return _parsed(source[:end])
@@ -262,7 +272,7 @@ class _Copy:
             return (), ((location.filename, location.start_line, location.start_col),)
         if isinstance(location, ir.NameLoc):
             names, frames = self._location(location.child_loc)
-            name = location.name_str
+            name = location.name_str.removeprefix(_DISGUISE)
             return names if name.endswith(":") else (name,), frames  # As in "Conv2D:", the op's type.
         if isinstance(location, ir.CallSiteLoc):
             names, frames = self._location(location.callee)

@@ -25,11 +25,13 @@ class Symbol(NamedTuple):
         return "function_type" in self.attrs and any(self.op[5])
 
     @property
+    def is_variable(self) -> bool:
+        return "is_mutable" in self.attrs
+
+    @property
     def constant(self) -> Tensor | None:
         """The data of a global that never changes."""
-        is_fixed = (
-            "constant" in self.attrs if self.op[0] == "memref.global" else "is_mutable" not in self.attrs
-        )
+        is_fixed = "constant" in self.attrs if self.op[0] == "memref.global" else not self.is_variable
         value = self.attrs.get("initial_value", self.attrs.get("value"))
         return value if is_fixed and isinstance(value, Tensor) else None
 
@@ -42,12 +44,13 @@ class Symbols:
         self._symbols: dict[SymbolPath, Symbol] = {}
         self._references: list[tuple[Operation, str, SymbolPath, int]] = []
         self._collect(module, (), 0)
-        self.targets: dict[int, Symbol] = {}  # By op, the function that it calls or the global that it loads.
+        self.targets: dict[int, Symbol] = {}  # By op, the function that it calls or the global that it uses.
         calls: dict[int, list[int]] = {}
         for op, reference, scope, function in self._references:
             if target := self._resolve(reference, scope):
                 self.targets[id(op)] = target
-                calls.setdefault(function, []).append(id(target.op))
+                if not target.is_variable:
+                    calls.setdefault(function, []).append(id(target.op))
         functions = [id(each.op) for each in self._symbols.values() if each.is_function]
         called = {callee for caller, callees in calls.items() for callee in callees if callee != caller}
         self.entry = self._entry(module, called)
@@ -76,7 +79,7 @@ class Symbols:
             if found := self._symbols.get(full := scope[:depth] + path):
                 if isinstance(exported := found.attrs.get("function_ref"), str):
                     found = self._symbols.get((*full[:-1], exported[1:]), found)
-                return found if found.is_function or found.constant else None
+                return found if found.is_function or found.is_variable or found.constant else None
         return None
 
     def _entry(self, module: Operation, called: set[int]) -> Operation | None:
@@ -101,7 +104,9 @@ def global_of(attrs: Mapping[str, Any]) -> Any:
 
 def _reference(name: str, attrs: Mapping[str, Any]) -> str | None:
     found = (
-        global_of(attrs) if name in LOADS else next((attrs[key] for key in _CALLEES if key in attrs), None)
+        global_of(attrs)
+        if name in LOADS + STORES
+        else next((attrs[key] for key in _CALLEES if key in attrs), None)
     )
     if isinstance(found, tuple) and found:  # One entry point for each target.
         found = found[0]

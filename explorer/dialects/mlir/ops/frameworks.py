@@ -2,7 +2,7 @@
 
 from math import prod
 
-from explorer.dialects.mlir.ops.rows import Rows, rows, stated
+from explorer.dialects.mlir.ops.rows import Rows, broadcast, rows, stated
 from explorer.ops import costs, elementwise, linear
 from explorer.ops.meaning import Attribute
 
@@ -45,7 +45,7 @@ TOSA: Rows = {
     **rows("rescale", "quantize", rule=elementwise.same_shape),
     **rows("table", "math", rule=elementwise.same_shape),
     # Their further operands are zero points and shifts.
-    "mul": stated(elementwise.MULTIPLY).but(rule=elementwise.broadcast_all, operands=slice(2)),
+    "mul": stated(elementwise.MULTIPLY).but(rule=broadcast, operands=slice(2)),
     "negate": stated(elementwise.NEGATE),
 }
 TORCH: Rows = {
@@ -67,7 +67,7 @@ ONNX: Rows = {
     **rows("Gemm", "layer", flops=_gemm),
     **rows("Conv ConvInteger", "layer", flops=_filters_first),
     **rows("ConvTranspose", "layer", flops=_torch_transposed),
-    **rows("Max Min Sum", "math", elementwise.POINTWISE, rule=elementwise.broadcast_all),
+    **rows("Max Min Sum", "math", elementwise.POINTWISE, rule=broadcast),
 }
 TFLITE: Rows = {
     "batch_matmul": _MATMUL.reading(transpose_a=Attribute("adj_x"), transpose_b=Attribute("adj_y")),

@@ -1,10 +1,10 @@
 """Finding an op's meaning by its name."""
 
 from explorer.dialects.mlir.ops import frameworks, linalg, stablehlo, words
-from explorer.dialects.mlir.ops.rows import Rows, alike, rows
+from explorer.dialects.mlir.ops.rows import Rows, alike, broadcast, rows
 from explorer.dialects.mlir.symbols import LOADS, STORES
 from explorer.ir.records import OpKind
-from explorer.ops import costs, creation, elementwise
+from explorer.ops import costs, creation, general
 from explorer.ops.meaning import Meaning, Trait
 
 BLOCK = "block"  # Our own node, at the start of a basic block.
@@ -23,7 +23,8 @@ def _steps(op: costs.Sized) -> int:
     return len(range(*(int(each.array()) for each in bounds if each))) if all(bounds) else costs.unknown(op)
 
 
-_CALL = Meaning("", "control", Trait.NONE)
+_PLAIN_CALLS = ("func.call", "util.call", "stablehlo.composite")
+_DISPATCH = Meaning("", "control", Trait.NONE)  # Its function takes other arguments than it does.
 _WHOLE_NAMES: Rows = {
     **dict.fromkeys(CONSTANTS, creation.CONSTANT),
     **rows(
@@ -35,9 +36,11 @@ _WHOLE_NAMES: Rows = {
     ),
     **rows("scf.for", "control", Trait.NONE, iterations=_steps),
     **rows("affine.for", "control", Trait.NONE, iterations=costs.unknown),
-    **rows(" ".join(LOADS), "data", Trait.NONE),
-    **rows(" ".join(STORES), "data", Trait.SINK),
-    **rows("util.global ml_program.global memref.global", "data", Trait.NONE),
+    **rows(" ".join(LOADS), "state", Trait.NONE),
+    **rows(" ".join(STORES), "state", Trait.SINK),
+    **rows("util.global ml_program.global memref.global cf.assert", "data", Trait.NONE),
+    **rows("affine.apply affine.min affine.max hal.buffer_view.dim", "shape"),
+    **rows("sdy.sharding_constraint", "layout", rule=alike),
     # These change what is known of a type, which the file states.
     **rows("tensor.cast memref.cast", "layout"),
 }
@@ -73,7 +76,7 @@ _IREE_TENSORS = ("flow.tensor.", "hal.tensor.", "iree_tensor_ext.dispatch.tensor
 
 def meaning(kind: OpKind) -> Meaning | None:
     if kind.domain not in ("", NAMED_BY_ATTRIBUTE):
-        return _CALL
+        return general.CALL if kind.domain in _PLAIN_CALLS else _DISPATCH
     if kind.name in _WHOLE_NAMES:
         return _WHOLE_NAMES[kind.name]
     dialect, _, name = kind.name.partition(".")
@@ -91,5 +94,5 @@ def meaning(kind: OpKind) -> Meaning | None:
     if name in own or word not in words.POINTWISE:
         return own.get(name) or words.OTHERS.get(word)
     # CHLO's ops may say which axes they broadcast along.
-    rule = None if dialect == "chlo" and "broadcast_" in name else elementwise.broadcast_all
+    rule = None if dialect == "chlo" and "broadcast_" in name else broadcast
     return words.POINTWISE[word].but(rule=rule if broadcasts else alike)
