@@ -134,7 +134,7 @@ def test_the_node_panel_keeps_its_controls_through_steps(opened):
     press(screen, "Enter")
     panel = screen.panel("Node")
     panel.get_by_text("About Conv").click()
-    depth = panel.get_by_label("How far to trace")
+    depth = panel.get_by_label("How far to highlight")
     depth.focus()
     scroll(panel, 30)
     for chosen in "1", "2":

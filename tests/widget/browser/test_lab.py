@@ -94,7 +94,7 @@ def test_save_as_writes_what_is_lit_now(notebook, tmp_path):
     screen = Screen(notebook.page)
     notebook.run("session.widget.selected = 'block2/Relu'")
     screen.panel("Node")
-    screen.click("Trace producers").press("w")
+    screen.click("Highlight producers").press("w")
     screen.root.get_by_label("File to save the region in").fill(str(tmp_path / "region.onnx"))
     screen.click_button("Save as")
     expect(screen.panel("Node")).to_contain_text("Saved")

@@ -28,9 +28,9 @@ async function isolate(app: App): Promise<void> {
 
 export function useTraceKeys(): void {
   const app = useApp();
-  useAction("Trace producers", ["u"], () => trace(app, app.selectedNode, "producers", null));
-  useAction("Trace consumers", ["w"], () => trace(app, app.selectedNode, "consumers", null));
-  useAction("Isolate what is lit", ["i"], () => isolate(app), app.live);
+  useAction("Highlight producers", ["u"], () => trace(app, app.selectedNode, "producers", null));
+  useAction("Highlight consumers", ["w"], () => trace(app, app.selectedNode, "consumers", null));
+  useAction("Isolate what is highlighted", ["i"], () => isolate(app), app.live);
 }
 
 export function Trace({ node }: { node: number }) {
@@ -43,17 +43,17 @@ export function Trace({ node }: { node: number }) {
     if (way) trace(app, node, way, Number(DEPTHS[depth]) || null);
   };
   const button = (way: Way) => (
-    <button aria-label={`Trace ${way}`} onClick={() => run(way, depth)}>
+    <button aria-label={`Highlight ${way}`} onClick={() => run(way, depth)}>
       {way}
     </button>
   );
   return (
-    <Section title="Trace">
+    <Section title="Highlight">
       <div class="buttons trace">
         {button("producers")}
         {button("consumers")}
         <Select
-          aria-label="How far to trace"
+          aria-label="How far to highlight"
           options={DEPTHS}
           chosen={depth}
           choose={(at) => run(lastWay, at)}
@@ -73,10 +73,10 @@ function RegionButtons({ nodes }: { nodes: number[] }) {
   return (
     <>
       <div class="buttons">
-        <button title="Show the lit nodes alone (i)" onClick={() => isolate(app)}>
+        <button title="Show the highlighted nodes alone (i)" onClick={() => isolate(app)}>
           Isolate
         </button>
-        <button title="Save the lit nodes as a model" onClick={save}>
+        <button title="Save the highlighted nodes as a model" onClick={save}>
           Save as
         </button>
         <Field label="File to save the region in" size={11} value={path} edit={setPath} />
