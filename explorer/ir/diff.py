@@ -30,7 +30,7 @@ class Diff:
     after: Graph
     added: tuple[NodeId, ...] = ()
     removed: tuple[NodeId, ...] = ()
-    changed: tuple[NodeId, ...] = ()  # In op, attributes, ports, weights, or its bodies' ports.
+    changed: tuple[NodeId, ...] = ()  # In op, attributes, ports, weights, block, or its bodies' ports.
     retyped: tuple[ValueId, ...] = ()
     added_initializers: tuple[ValueId, ...] = ()
     removed_initializers: tuple[ValueId, ...] = ()
@@ -38,6 +38,11 @@ class Diff:
     @cached_property
     def ports(self) -> list[PortChange]:
         return _port_changes(self.before, self.after)
+
+    @cached_property
+    def moved(self) -> list[NodeId]:
+        """Those of the changed nodes that are in another block, as after being fused."""
+        return [key for key in self.changed if self.before.nodes[key].block != self.after.nodes[key].block]
 
     def __bool__(self) -> bool:
         edits = self.added, self.removed, self.changed, self.retyped
@@ -124,7 +129,7 @@ def same_attributes(a: Mapping[str, Any], b: Mapping[str, Any]) -> bool:
 
 def _same_node(a: Node, b: Node) -> bool:
     same_wiring = (a.kind, a.inputs, a.outputs, a.controls) == (b.kind, b.inputs, b.outputs, b.controls)
-    return same_wiring and a.bodies == b.bodies and same_attributes(a.attrs, b.attrs)
+    return same_wiring and (a.block, a.bodies) == (b.block, b.bodies) and same_attributes(a.attrs, b.attrs)
 
 
 def _port_changes(before: Graph, after: Graph) -> list[PortChange]:

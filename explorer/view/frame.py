@@ -10,6 +10,7 @@ from explorer.ir.records import MAIN, NodeId, ValueId
 from explorer.ir.types import Type
 from explorer.ir.variables import variables
 from explorer.support.garbage_collection import collector_paused
+from explorer.view.layout.doubles import doubles_of, with_doubles
 from explorer.view.layout.groups import Group
 from explorer.view.layout.outline import Outline
 from explorer.view.layout.wiring import AFTER, Item, Wiring, output_item, source_item, unite, wire
@@ -35,6 +36,9 @@ class Frame:
         self.after, self.before, self.folds = after, before or after, folds
         recent = tuple(frame for frame in recent if frame.folds == folds)
         self.diff = diff_graphs(self.before, after)
+        doubles = doubles_of(self.diff)
+        self.earlier = with_doubles(self.before, doubles)  # As it is drawn.
+        self.doubled = {double: key for key, double in doubles.items()}  # The node that each stands for.
         self.wirings: dict[Graph, Wiring] = {}
         known = {graph: wiring for frame in recent for graph, wiring in frame.wirings.items()}
         alike = (
@@ -43,7 +47,7 @@ class Frame:
             if same_structure(frame.after, after) and same_structure(frame.before, self.before)
         )
         with collector_paused():
-            for graph in after, self.before:
+            for graph in after, self.earlier:
                 same = (wiring for other, wiring in known.items() if same_structure(other, graph))
                 self.wirings[graph] = known[graph] = next(same, None) or wire(graph, folds)
             self.root: Group = next(alike, None) or Group.root(self._outline())
@@ -52,7 +56,7 @@ class Frame:
     def _outline(self) -> Outline:
         if same_structure(self.before, self.after):
             return Outline(self.after, self.after, self.wirings[self.after])
-        return Outline(self.before, self.after, unite(self.wirings[self.before], self.wirings[self.after]))
+        return Outline(self.earlier, self.after, unite(self.wirings[self.earlier], self.wirings[self.after]))
 
     @cached_property
     def marks(self) -> dict[Item, Mark]:
@@ -62,7 +66,7 @@ class Frame:
             if item < 0:
                 marks[item] = "added" if side == AFTER else "removed"
         marks.update(dict.fromkeys(self.diff.added, "added"))
-        marks.update(dict.fromkeys(self.diff.removed, "removed"))
+        marks.update(dict.fromkeys((*self.diff.removed, *self.doubled), "removed"))
         return marks
 
     @cached_property

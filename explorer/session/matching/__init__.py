@@ -1,6 +1,7 @@
 """Giving a graph the ids of another that it shares none with, so that the two can be diffed."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 
 from explorer.ir.diff import diff_graphs
 from explorer.ir.draft import Draft
@@ -8,6 +9,7 @@ from explorer.ir.graph import Graph
 from explorer.ir.records import EMPTY, MAIN, ValueId
 from explorer.ir.tensor import Tensor
 from explorer.plugins.dialect import dialect_named
+from explorer.session.matching.fusions import match_through_fusions
 from explorer.session.matching.pairing import Pairing, Side, pair_by_name, pair_by_origin
 from explorer.session.matching.renumber import Renumbering
 from explorer.session.matching.repair import repair
@@ -51,6 +53,10 @@ def renumbered(
 
 def find_match(before: Graph, after: Graph, origins: Mapping[str, str] = EMPTY) -> Match:
     """The first half of `align`."""
+    return match_through_fusions(before, after, partial(_match, origins=origins))
+
+
+def _match(before: Graph, after: Graph, origins: Mapping[str, str]) -> Match:
     old, new = Side(before), Side(after)
     named, size = Pairing(old, new, trusts_names=True), min(len(old.vertices), len(new.vertices))
     pair_by_origin(named, origins)

@@ -13,7 +13,9 @@ from explorer.ir.tensor import Tensor
 from explorer.ir.text import attribute_text, port_text, value_text
 from explorer.session.matching.pairing import same_op
 
-Kind = Literal["removed", "added", "op", "rewired", "attribute", "weight", "version", "type", "interface"]
+Kind = Literal[
+    "removed", "added", "op", "moved", "rewired", "attribute", "weight", "version", "type", "interface"
+]
 
 
 class Change(NamedTuple):
@@ -47,11 +49,20 @@ def node_changes(diff: Diff, key: NodeId) -> list[Change]:
     return found or [Change("rewired", old.label, "its body or function takes or returns other tensors")]
 
 
+def move_text(diff: Diff, key: NodeId) -> str:
+    old, new = (graph.blocks[graph.nodes[key].block].owner for graph in (diff.before, diff.after))
+    left = [] if old is None else [f"out of {diff.before.nodes[old].label}"]
+    return " and ".join(left if new is None else [*left, f"into {diff.after.nodes[new].label}"])
+
+
 def _own_changes(diff: Diff, old: Node, new: Node) -> Iterator[Change]:
     before, after, label = diff.before, diff.after, old.label
     if not same_op(old, new):
         yield Change("op", label, f"{old.op} → {new.op}")
         return  # Its ports and attributes are another op's.
+    if old.block != new.block:
+        yield Change("moved", label, move_text(diff, old.id))
+        return  # Inside a body, it reads and makes that body's tensors.
     if old.kind != new.kind and min(old.kind.version, new.kind.version) >= 0:
         ends = (f"{node.kind.domain} {node.kind.opset or ''}".strip() for node in (old, new))
         yield Change("version", label, " → ".join(ends))

@@ -92,7 +92,8 @@ class Renumbering:
                 bodies = MappingProxyType({name: block_ids[body] for name, body in bodies.items()})
             if controls:
                 controls = tuple(map(node_ids.__getitem__, controls))
-            if old is not None:
+            block = block_ids[block]
+            if old is not None and old.block == block:
                 position = old.position
                 if attrs is not old.attrs:
                     pair = id(old.attrs), id(node.attrs)
@@ -107,7 +108,6 @@ class Renumbering:
                 if attrs is old.attrs and same_wiring and dialect.same_meta(old.meta, meta):
                     yield old
                     continue
-            block = block_ids[block]
             if self._descends:
                 inherited = node.inherited or self._dropped(node, old, outputs)
             yield new(

@@ -14,6 +14,7 @@ from explorer.ir.graph import Graph
 from explorer.ir.records import Node, NodeId, ValueId
 from explorer.ir.types import Type
 from explorer.session.patterns.instance import CONSTANT, NOTHING, RETYPED, Instance, in_order, is_constant
+from explorer.session.patterns.moves import moved_places
 from explorer.support.grouping import grouped
 from explorer.support.walking import reachable
 
@@ -22,8 +23,13 @@ _MOST_NAMED = 4  # Attributes.
 
 def edited_places(diff: Diff) -> Iterator[Instance]:
     before, after = diff.before, diff.after
-    alterations = {key: why for key in diff.changed if (why := _alteration(diff, key))}
+    yield from (moves := list(moved_places(diff)))
+    told = {node.id: node for each in moves for node in (*each.before, *each.after)}
+    told |= {key: before.nodes[key] for key in diff.moved}
+    alterations = {key: why for key in diff.changed if key not in told and (why := _alteration(diff, key))}
     old, new = _ops(before, diff.removed, alterations), _ops(after, diff.added, alterations)
+    if told:
+        old, new = ({key: node for key, node in side.items() if key not in told} for side in (old, new))
     twins = _twins(diff, old, new, alterations)
     links = [*twins, *_to_readers(before, old, after, twins), *_to_readers(after, new, before, twins)]
     near = grouped([*links, *((b, a) for a, b in links)])

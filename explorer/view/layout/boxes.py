@@ -139,10 +139,10 @@ def _text_row(name: str, text: str) -> BoxRow:
 def _constant_rows(frame: Frame, item: Item) -> list[BoxRow]:
     """Of both graphs: a row that only one has is marked with its side."""
     sides = frame.outline.wiring.sides.get(item, BOTH)
-    new = _constants_in(frame, frame.before if sides == BEFORE else frame.after, item)
+    new = _constants_in(frame, frame.earlier if sides == BEFORE else frame.after, item)
     if sides != BOTH or frame.outline.before is frame.outline.after:
         return new
-    old = _constants_in(frame, frame.before, item)
+    old = _constants_in(frame, frame.earlier, item)
     if item >= 0 and frame.before.nodes[item].op != frame.after.nodes[item].op:
         names = {row.value: row.name for row in new}  # Another op has other names for the same operands.
         old = [replace(row, name=names.get(row.value, row.name)) for row in old]

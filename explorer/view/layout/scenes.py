@@ -83,7 +83,17 @@ def build_scene(frame: Frame, group: Group, is_outermost: bool = False) -> Scene
     for net, way in zip(nets, columns.routes, strict=True):
         net.start, net.lanes, net.stops = way
     choose_sides(boxes, nets)
+    for box in boxes if frame.doubled else ():
+        _name_real_nodes(box, frame.doubled)
     return Scene(boxes, nets)
+
+
+def _name_real_nodes(box: Box, doubled: Mapping[int, int]) -> None:
+    """Both boxes of a node that moved are that node, to whoever picks or colours one."""
+    box.item = box.item and doubled.get(box.item, box.item)
+    for row in box.rows:
+        row.item = row.item and doubled.get(row.item, row.item)
+    box.hosted = [doubled.get(each, each) for each in box.hosted]
 
 
 def _take_bearings(frame: Frame, group: Group) -> None:

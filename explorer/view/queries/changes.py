@@ -13,7 +13,7 @@ from explorer.ir.graph import Graph
 from explorer.ir.records import Node, NodeId, ValueId
 from explorer.ir.text import port_text
 from explorer.passes.journal import Declined, Rewrite, Source
-from explorer.session.matching.changes import node_changes
+from explorer.session.matching.changes import move_text, node_changes
 from explorer.session.step import Step
 from explorer.view.queries.listing import Row
 from explorer.view.style import shorten
@@ -131,8 +131,11 @@ def node_events(
                 if place == "node" and key in verbs and (verbs[key] != "added" or key not in causes):
                     causes[key] = rewrite
         rows = {each: replace(rewrite_row(each, step), nodes=()) for each in set(causes.values())}
+        moved = set(step.diff.moved) if "changed" in verbs.values() else ()
         for key, verb in verbs.items():
             row = rows[causes[key]] if key in causes else None
+            if row is None and key in moved:
+                row = Row(f"moved {move_text(step.diff, key)}")
             events.setdefault(key, []).append(NodeEvent(index, verb, row))
     return events
 
