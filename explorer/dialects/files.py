@@ -51,7 +51,8 @@ def read_dumps(source: object) -> Dumps | None:
         return None
     path = user_path(source)
     try:
-        asked = installed_dialects() if path.is_dir() or path.is_file() else []
+        exists = path.is_dir() or path.is_file()
+        asked = [each for each in installed_dialects() if exists or path.name.startswith(each.dump_prefixes)]
         if path.is_file() and (named := dialects_with_suffix(path)):
             asked = [
                 each for each in asked if each in named or path.name.lower().endswith(each.dump_suffixes)

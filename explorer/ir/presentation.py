@@ -17,6 +17,8 @@ class Presentation(NamedTuple):
     # The nodes that the inference does not need, bodies included, each with the title of its group.
     aside: Mapping[NodeId, str] = EMPTY
     titles: Mapping[NodeId, str] = EMPTY  # For calls, whose op does not say what they call.
+    # The nodes whose scope is not known, and whose names say nothing of it. They go with their readers.
+    unplaced: frozenset[NodeId] = frozenset()
 
 
 _known: WeakKeyDictionary[Graph, Presentation] = WeakKeyDictionary()

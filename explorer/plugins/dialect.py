@@ -38,6 +38,8 @@ class Dialect:
 
     suffixes: tuple[str, ...] = ()  # Lower case; a whole file name for formats that have no extension.
     other_suffixes: tuple[str, ...] = ()  # Of its less usual encodings. Other formats may use them too.
+    # How names start that are no file, but pick one series from a folder that holds several.
+    dump_prefixes: tuple[str, ...] = ()
     dump_suffixes: tuple[str, ...] = ()  # Of its logs, which are mostly those of other files too.
     # A pattern for its files' first bytes. It is needed for a zip, which is otherwise refused. A file of any
     # other name that starts so is read too, if `recognises` says that it is the dialect's.
@@ -65,7 +67,8 @@ class Dialect:
     def dumps(self, path: Path) -> Dumps | None:
         """If a file or folder is a compiler's series of dumps: its passes, without parsing any model.
 
-        It is asked of every folder, and of files that have one of its suffixes or no dialect's.
+        It is asked of every folder, of files that have one of its suffixes or no dialect's, and of names
+        with one of its `dump_prefixes`.
         """
         return None
 

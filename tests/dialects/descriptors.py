@@ -1,14 +1,16 @@
 """Writes a dialect's descriptors.binpb from the installed framework.
 
-python -m tests.dialects.descriptors tensorflow|paddle
+python -m tests.dialects.descriptors tensorflow|paddle|hlo
 """
 
+import mmap
 import sys
 from importlib import import_module
 from pathlib import Path
 
 from google.protobuf.descriptor_pb2 import FieldDescriptorProto as Field
-from google.protobuf.descriptor_pb2 import FileDescriptorSet
+from google.protobuf.descriptor_pb2 import FileDescriptorProto, FileDescriptorSet
+from google.protobuf.internal.decoder import _DecodeVarint
 
 MODULES = {
     "tensorflow": ["tensorflow.core.protobuf.saved_model_pb2", "tensorflow.core.protobuf.tensor_bundle_pb2"],
@@ -22,6 +24,8 @@ def stored_at(dialect):
 
 def compiled(dialect):
     """The framework's files, each after those that it imports."""
+    if dialect == "hlo":
+        return inside_jaxlib("xla/service/hlo.proto")
     found = FileDescriptorSet()
 
     def add(file):
@@ -35,6 +39,26 @@ def compiled(dialect):
     for file in found.file:
         for _, message in nested(file.package, file.message_type):
             loosen(message, has_closed_enums=file.syntax in ("", "proto2"))
+    return found
+
+
+def inside_jaxlib(name):
+    """jaxlib has no generated Python, but its library holds each descriptor, which ends at a zero byte."""
+    found = FileDescriptorSet()
+    (library,) = Path(import_module("jaxlib").__file__).parent.glob("libjax_common.*")
+
+    def add(name):
+        if all(each.name != name for each in found.file):
+            start = end = data.find(b"\n%c%s\x12" % (len(name), name.encode()))
+            while data[end] & 7 == 2:
+                end = sum(_DecodeVarint(data, end + 1))
+            file = FileDescriptorProto.FromString(data[start:end])
+            for imported in file.dependency:
+                add(imported)
+            found.file.append(file)
+
+    with library.open("rb") as opened, mmap.mmap(opened.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        add(name)
     return found
 
 

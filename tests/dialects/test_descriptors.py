@@ -14,7 +14,12 @@ def fields(descriptors):
     }
 
 
-@pytest.mark.parametrize("name", [pytest.param(each, marks=pytest.mark.framework(each)) for each in MODULES])
+FRAMEWORKS = {**{name: name for name in MODULES}, "hlo": "mlir"}
+
+
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=pytest.mark.framework(each)) for name, each in FRAMEWORKS.items()]
+)
 def test_the_stored_descriptors_agree_with_the_framework(name):
     ours, theirs = fields(FileDescriptorSet.FromString(stored_at(name).read_bytes())), fields(compiled(name))
     shared = ours.keys() & theirs.keys()  # Its release may be older or newer.

@@ -9,6 +9,7 @@ import numpy as np
 
 import explorer
 from explorer.ir import dims
+from tests.dialects.hlo.modules import Module
 from tests.dialects.pytorch.archives import Archive
 from tests.dialects.tensorflow.models import Net
 
@@ -88,6 +89,18 @@ func.func @main(%x: !torch.vtensor<[?,3],f32>) -> !rows {{
     return path
 
 
+def hlo(folder):
+    m = Module()
+    m.begin("main")
+    contracted = {"lhs_contracting_dimensions": [1], "rhs_contracting_dimensions": [0]}
+    x, weight = m.parameter("x", X.shape), m.constant("w", WEIGHT)
+    product = m.op("dot", "product", Y.shape, x, weight, dot_dimension_numbers=contracted)
+    scale = m.op("multiply", "scale", (), m.constant("half", 0.5), m.constant("four", 4))
+    scaled = m.op("multiply", "scaled", Y.shape, product, m.op("broadcast", "scales", Y.shape, scale))
+    m.op("maximum", "y", Y.shape, scaled, m.op("broadcast", "zeros", Y.shape, m.constant("zero", 0)))
+    return m.save(folder / "sample.hlo.pb")
+
+
 def toy(folder):
     (path := folder / "sample.toy").write_bytes((Path(__file__).parent / "toy" / path.name).read_bytes())
     return path
@@ -103,5 +116,6 @@ SAMPLES = {
     "tensorflow": Sample(graph_def, ("state",)),
     "canonical": Sample(canonical, ("read", "state", "object"), saved_as=".onnx"),
     "mlir": Sample(module, ("save", "rewrite", "passes", "run", "state", "object"), read_by="mlir"),
+    "hlo": Sample(hlo, ("save", "rewrite", "passes", "run", "state", "object")),
     "toy": Sample(toy, ("state", "object")),
 }

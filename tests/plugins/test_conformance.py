@@ -133,12 +133,13 @@ def test_the_default_passes_keep_its_results(sample, model):
 
 
 def test_a_users_pass_rewrites_it(dialect, sample, model):
-    @explorer.rewrite("relu(x)")
+    session = explorer.explore(model)
+    before = work(session.graph)
+
+    @explorer.rewrite("maximum(x, _)" if "maximum" in before else "relu(x)")
     def twice(match, x):
         return match.op(match.node.op, match.op(match.node.op, x))
 
-    session = explorer.explore(model)
-    before = work(session.graph)
     if "rewrite" in sample.lacks:
         with pytest.raises(ExplorerError, match=f"can be added to a graph of the {dialect.name} dialect"):
             session.apply(twice)

@@ -41,7 +41,9 @@ def trace_dumps(
     model = run.graph
     # The reader holds the folder, so that it lasts as long as any step may need it.
     start = Dump("load", lambda: (folder, model)[1])
-    dumps = Dumps([start, *found.passes[_is_dump_of(model, found.passes[0]) :]], failure)
+    dumps = Dumps(
+        [start, *found.passes[any(_is_dump_of(model, each) for each in found.passes[:1]) :]], failure
+    )
     history = DumpHistory(dumps, model.header.path, run.runner_options, run.tool.name)
     history.opening, history.is_complete = run.opening, stopped is None and failure is None
     opened(history)

@@ -106,6 +106,7 @@ class Outline:
         nodes, is_terminal = self.nodes, self.terminals.__contains__
         terminals = {item: self.terminal_name(item) for item in filter(is_terminal, members)}
         names = {item: nodes[item].name or self.name(item) for item in members if item not in terminals}
+        names |= dict.fromkeys(self.wiring.presentation.unplaced.intersection(names), "")
         working, inlined = [nodes[item] for item in names], self.wiring.inlined
         gone = [] if self.before is self.after else [n for n in working if n.id not in self.after.nodes]
         told = told_places(self.before, gone, {})

@@ -16,7 +16,7 @@ _CROWD = 64
 _LONG_LIST = 16
 _SMALLEST_BLOCK = 3
 _AFTER_NUMBER = re.compile(r"(?:(?<=\d)|(?<=\d[a-z]))_(?=(?:\d{1,9}_)?[A-Za-z])")
-_LEADING_WORD = re.compile(r"[^\d./:]*")
+_LEADING_WORD = re.compile(r"[^\d./:\[]*")
 
 
 def shared_scope(scopes: Collection[Scope]) -> Scope:
@@ -39,15 +39,21 @@ def block_scopes(
     crowd = [
         item for item in terminals if families[item] and sizes[families[item]] > _CROWD and not links[item]
     ]
+    # So do the parts of one nested argument, such as `params['dense']['kernel']`, if those share a scope.
+    parts = [item for item, name in terminals.items() if "[" in name and sizes[families[item]] >= _FAMILY]
+    parts = [item for item in parts if not links[item]]
     # Among modules, a name such as `node_view` or `conv/WithoutBiases` tells nothing.
     by_modules = sum(bool(place.modules) for place in told.values()) * _TOLD_SHARE > len(names)
-    found = dict.fromkeys(crowd) | (dict.fromkeys(names) if by_modules else _named_scopes(names))
+    found = dict.fromkeys(crowd + parts) | (dict.fromkeys(names) if by_modules else _named_scopes(names))
     found |= {item: place.scope for item, place in told.items()}
     scopes = {item: scope for item, scope in found.items() if scope is not None}
     if nameless := [item for item, scope in found.items() if scope is None]:
         if scopes:
             _adopt(nameless, scopes, terminals, links)
         scopes = dict.fromkeys(nameless, ()) | scopes
+    for item in parts:
+        if not scopes[item]:
+            del scopes[item]
     kept = {item: (f"{word}*",) if word and sizes[word] >= _FAMILY else () for item, word in families.items()}
     return kept | (_unwrapped(scopes, 1) if by_modules else _by_prefix(_unwrapped(scopes, _WRAPPER_SHARE)))
 

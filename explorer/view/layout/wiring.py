@@ -173,9 +173,15 @@ def find_inlined(
             converts = (
                 family in CONVERSIONS or (family in UNPACKING and is_converted) or node.id in quantizers
             )
-            if converts and all(value is None or value in inlined for value in node.inputs):
+            # A number that is spread over a shape is still that number to whoever reads the picture.
+            is_splat = family == "broadcast_in_dim" and _is_number(graph, inlined[first])
+            if (converts or is_splat) and all(value is None or value in inlined for value in node.inputs):
                 inlined[output], hidden[node.id] = inlined[first], node
     return inlined, hidden
+
+
+def _is_number(graph: Graph, value: ValueId) -> bool:
+    return (tensor := graph.values[value].tensor) is not None and tensor.size == 1
 
 
 def _runs_backwards(order: list[Item], links: Mapping[Item, list[Link]]) -> bool:
@@ -225,5 +231,6 @@ def unite(before: Wiring, after: Wiring) -> Wiring:
     }
     old_told, told = before.presentation, after.presentation
     aside = {key: title for key, title in old_told.aside.items() if key not in after.links} | {**told.aside}
-    told = Presentation(told.weights, aside, {**old_told.titles, **told.titles})
+    unplaced = old_told.unplaced | told.unplaced
+    told = Presentation(told.weights, aside, {**old_told.titles, **told.titles}, unplaced)
     return Wiring(members, links, after.inlined, hosted, told, sides, before.folded | after.folded)

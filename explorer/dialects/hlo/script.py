@@ -1,0 +1,8 @@
+"""XLA's own parser. It runs in a worker, since it aborts the process on some bad input."""
+
+from jaxlib import xla_client
+
+
+def parse(text: str) -> bytes:
+    """An HloModuleProto."""
+    return bytes(xla_client.hlo.hlo_module_from_text(text).as_serialized_hlo_module_proto())
