@@ -48,6 +48,8 @@ def trace(
         name: each for name, each in options.items() if name in RUNNER_OPTIONS - found.options.keys()
     }
     own = {name: each for name, each in options.items() if name not in for_runner}
+    # A tool that runs in this process captures a function or a module by itself.
+    capture = {name: own.pop(name) for name in ("args", "kwargs") if name in own and found.run is None}
     history: RecordedHistory | None = None
 
     def opened(dumps: RecordedHistory) -> None:
@@ -58,6 +60,7 @@ def trace(
         nonlocal history
         history = TracedHistory(graph, found, own, for_runner)
         keywords = "".join(f", {name}={_spelt(name, each)}" for name, each in own.items())
+        keywords += "".join(f", {name}=model_{name}" for name in capture)
         history.opening = f"explorer.trace({source_of(graph, 'model')}, {found.name!r}{keywords})"
         if listener is not None:
             history.on_progress.append(listener)
@@ -68,9 +71,9 @@ def trace(
         with ExitStack() as stack:
             listener = progress or _notebook_line(stack, found.name)
             if found.dumps is not None:
-                trace_dumps(begin(load(model).ir), opened, cancel)
+                trace_dumps(begin(load(model, **capture).ir), opened, cancel)
             elif found.run is None:
-                begin(load(model).ir).trace(cancel)
+                begin(load(model, **capture).ir).trace(cancel)
             else:
                 given = (file_of(model.ir) or model.ir) if isinstance(model, Graph) else model
                 trace_in_process(found, given, own, begin, cancel)

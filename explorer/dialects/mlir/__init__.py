@@ -12,6 +12,7 @@ from explorer.ir.records import Node, OpKind, ValueId
 from explorer.ir.variables import VariableAccess
 from explorer.ops.meaning import Meaning
 from explorer.plugins.dialect import Dialect
+from explorer.plugins.dumps import Dumps
 
 # By the last part of its name. A compiled program is XLA's, and no longer MLIR.
 _CLASSES = ("Lowered", "Traced", "Exported", "PjitFunction", "Module")
@@ -19,6 +20,7 @@ _CLASSES = ("Lowered", "Traced", "Exported", "PjitFunction", "Module")
 
 class Mlir(Dialect):
     suffixes = (".mlir", ".mlirbc")
+    dump_suffixes = (".log", ".txt", ".err", ".out")
     signature = rb"ML\xefR"
     object_packages = ("jax", "jaxlib", "iree", "torch_mlir", "mlir")
     object_options = ("args", "kwargs")
@@ -30,8 +32,19 @@ class Mlir(Dialect):
 
     def read_file(self, path: Path) -> Graph:
         from .reader import read_file
+        from .source import with_source
 
-        return read_file(path)
+        return with_source(read_file(path), path.absolute())
+
+    def dumps(self, path: Path) -> Dumps | None:
+        from .log_file import has_header
+
+        # A build may print much before its first dump, but a large model must not be searched to its end.
+        if not path.is_file() or not has_header(path, 1 << (26 if path.suffix in self.dump_suffixes else 20)):
+            return None
+        from .log import read_log
+
+        return read_log(path)
 
     def owns(self, model: object) -> bool:
         return type(model).__name__ in _CLASSES and super().owns(model)

@@ -49,6 +49,11 @@ def parse_file(path: Path) -> Document:
 
 def parse(content: str | bytes, source: object) -> Document:
     """`source` is what errors name."""
+    return Document(*pickle.loads(PARSER.call(source, "parse", plain(content))))
+
+
+def plain(content: str | bytes) -> bytes:
+    """Bytecode as it is, and text as UTF-8 without colour codes."""
     if isinstance(content, bytes):
         encoding = next((name for mark, name in _MARKS.items() if content.startswith(mark)), None)
         content = content.decode(encoding, "replace") if encoding else content
@@ -56,4 +61,4 @@ def parse(content: str | bytes, source: object) -> Document:
         content = content.encode(errors="replace")
     if not content.startswith(BYTECODE) and b"\x1b" in content:
         content = _COLOUR.sub(b"", content)
-    return Document(*pickle.loads(PARSER.call(source, "parse", content)))
+    return content

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from explorer.dialects.mlir.reader import read_text
+from explorer.dialects.mlir.source import with_source
 from explorer.ir.graph import Graph
 from explorer.support.errors import ArgumentError, ModelError
 
@@ -11,7 +12,8 @@ from explorer.support.errors import ArgumentError, ModelError
 def read_object(
     model: Any, args: Sequence[Any] | None = None, kwargs: Mapping[str, Any] | None = None
 ) -> Graph:
-    return read_text(module_text(model, args, kwargs, generic=True))
+    text = module_text(model, args, kwargs, generic=True)
+    return with_source(read_text(text), text)
 
 
 def module_text(

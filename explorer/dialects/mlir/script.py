@@ -39,6 +39,10 @@ Bytes = bytes | mmap.mmap
 Span = tuple[int, int]
 
 
+def warm_up() -> None:
+    """Loading this script takes longer than most parses."""
+
+
 def parse(source: str | bytes) -> bytes:
     """From a file's path, or its content. Pickled here, since the worker's own way looks at each object."""
     if isinstance(source, bytes):
@@ -369,5 +373,7 @@ class _Copy:
 
 def _complaint(error: Any) -> tuple[str, Any]:
     for diagnostic in error.error_diagnostics:
-        return diagnostic.message.strip().replace(_DISGUISE, "")[:1000], diagnostic.location
+        found = diagnostic.location
+        location = ir.Location.from_attr(found.attr, found.context)  # Only so has it the class of its kind.
+        return diagnostic.message.strip().replace(_DISGUISE, "")[:1000], location
     return str(error), None

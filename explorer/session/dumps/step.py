@@ -47,7 +47,7 @@ class DumpStep(Step):
     def note(self) -> str | None:
         is_after_gap = not self.error and self.index - 1 in self.chain.parsed.errors
         gap = "the dump before it cannot be read, so this also shows what that pass did" * is_after_gap
-        return "; ".join(filter(None, [self._note, self.error, gap])) or None
+        return "; ".join(filter(None, dict.fromkeys([self._note, self.error, gap]))) or None
 
     @note.setter
     def note(self, note: str | None) -> None:
