@@ -19,7 +19,7 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
-MODULES = {"mlir": "iree"}  # Where a framework is not imported by its name.
+MODULES = {"mlir": "iree", "tflite": "ai_edge_litert"}  # Where a framework is not imported by its name.
 
 
 def pytest_addoption(parser):

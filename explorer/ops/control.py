@@ -188,6 +188,13 @@ def _loop(op: Op) -> Each:
     return Each([*final, *(stacked(unless_skipped(op, fact, count), count) for fact in scans)])
 
 
+def _while(op: Op) -> Each:
+    initial = [op.fact(index) for index in range(len(op.operands))]
+    final = settle_loop(op, initial, lambda carried: op.run_body("body", carried))
+    op.run_body("cond", final)
+    return Each(final)
+
+
 def _scan(op: Op) -> Each:
     scanned = op.integer("num_scan_inputs")
     states = len(op.operands) - scanned
@@ -233,6 +240,8 @@ IF = Meaning("if", "control", rule=_if, dtypes=(UNTOLD,))
 LOOP = Meaning(
     "loop", "control", rule=_loop, dtypes=(UNTOLD,), iterations=lambda op: trip_count(op, op.body.outputs[:1])
 )
+# Operands: the carried values, which its bodies "cond" and "body" both take.
+WHILE = Meaning("", "control", rule=_while, dtypes=(UNTOLD,), iterations=costs.unknown)
 # Operands: states, then scanned tensors. Parameters: num_scan_inputs, scan_input_axes, scan_output_axes.
 SCAN = Meaning("scan", "control", rule=_scan, dtypes=(UNTOLD,), iterations=slice_count)
 

@@ -42,6 +42,11 @@ def _filled(op: Op) -> Array:
     return np.full(result_shape(op), value, dtype)
 
 
+def filled_like(value: int) -> Meaning:
+    traits = Trait.PURE | Trait.READS_TYPE_ONLY
+    return Meaning("", "shape", traits, rule=same_shape, kernel=lambda op: np.full(result_shape(op), value))
+
+
 def _range_limits(op: Op) -> list[Any]:
     return [op.dim(name) for name in ("start", "stop", "step")]
 

@@ -188,6 +188,12 @@ def _floored_divide(a: Array, b: Array) -> Any:
     return a / b if a.dtype.kind == "f" else a // _checked_divisor(b)
 
 
+def _floored_whole(a: Array, b: Array) -> Any:
+    if a.dtype.kind == "f":
+        raise Undecided
+    return a // _checked_divisor(b)
+
+
 def _power(a: Array, b: Array) -> Any:
     if b.dtype.kind in "iu" and (b != b.astype(np.float64).astype(b.dtype)).any():
         raise Undecided  # Rounding would lose whether it is odd.
@@ -294,6 +300,7 @@ MODULO = _stepped(binary("modulo")).but(
         kernel(lambda a, b: np.mod(a, _checked_divisor(b)), dims.modulo),
     ),
 )
+FLOOR_DIVIDE = binary("", _floored_whole, dims.floor_divide)
 POWER = approximate(binary("power", _power, elements.power)).but(rule=broadcast_all)
 SUM = variadic("sum", _folding(np.add), _folding(operator.add))
 MINIMUM = variadic("minimum", _without_nans(_folding(np.minimum)), _folding(dims.minimum))

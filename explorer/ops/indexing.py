@@ -9,7 +9,7 @@ from explorer.ir import dims
 from explorer.ir.dims import Dim
 from explorer.ir.dtypes import INT64, Array
 from explorer.ops.elementwise import check_dtypes, same_shape
-from explorer.ops.meaning import Meaning
+from explorer.ops.meaning import Meaning, Source
 from explorer.ops.op import Conflict, Each, Op, Undecided, agree, replaced, unknown_dims
 from explorer.ops.reshaping import result_shape
 
@@ -365,3 +365,36 @@ def _taken(op: Op) -> Any:
 # Parameters: starts, ends, steps; from_start, to_end, ellipsis, new_axes and single_indices, each listing
 # the subscripts that it applies to; keeps_first, as in `slice_span`.
 STRIDED_SLICE = Meaning("strided_slice", "data", rule=_strided_slice, kernel=_taken, symbolic=True)
+
+
+def _bits(mask: str) -> Source:
+    return lambda op: tuple(bit for bit in range(64) if op.node.attrs.get(mask, 0) >> bit & 1)
+
+
+# The same, where attributes mark those subscripts by a bit for each.
+MASKED_SLICE = STRIDED_SLICE.reading(
+    from_start=_bits("begin_mask"),
+    to_end=_bits("end_mask"),
+    ellipsis=_bits("ellipsis_mask"),
+    new_axes=_bits("new_axis_mask"),
+    single_indices=_bits("shrink_axis_mask"),
+)
+
+
+def _slice_by_size(op: Op) -> list[Dim]:
+    starts, sizes = op.dims("begin"), op.dims("size")
+    return [
+        size if dims.lowest(size) >= 0 else dim - start if size == -1 else dims.UNKNOWN_DIM
+        for dim, start, size in zip(op.shape(0, len(sizes)), starts, sizes, strict=True)
+    ]
+
+
+def _sliced_by_size(op: Op) -> Any:
+    starts = op.ints("begin")
+    if min(starts, default=0) < 0:
+        raise Undecided
+    return op.array()[tuple(slice(at, at + size) for at, size in zip(starts, result_shape(op), strict=True))]
+
+
+# Parameters: begin; size, in which -1 is all that is left.
+SLICE_BY_SIZE = _data("", _slice_by_size, _sliced_by_size)

@@ -52,15 +52,30 @@ def bypass_writers(graph: Graph) -> tuple[Graph, dict[ValueId, ValueId]]:
         return own.bypass_writers(graph)
     passed_on: dict[ValueId, ValueId] = {}
     for variable in variables(graph).values():
-        cannot = f"{graph.header.title} cannot be run: the variable '{variable.id}'"
+        check_outside_bodies(graph, variable)
         writers = [graph.nodes[key] for key in variable.writers]
-        if inner := [key for key in (*variable.readers, *variable.writers) if graph.nodes[key].block != MAIN]:
-            raise CompileError(f"{cannot} is used inside a body, by {graph.nodes[inner[0]].label}")
         if len({node.inputs for node in writers}) > 1:
-            raise CompileError(f"{cannot} is written by {' and '.join(node.label for node in writers[:4])}")
+            raise _refusal(
+                graph, variable, f"is written by {' and '.join(node.label for node in writers[:4])}"
+            )
         for node in writers:
             if node.inputs and node.inputs[0] is not None:
                 passed_on |= dict.fromkeys(node.results, node.inputs[0])
+    return passing_on(graph, passed_on)
+
+
+def check_outside_bodies(graph: Graph, variable: Variable) -> None:
+    for node in map(graph.nodes.__getitem__, (*variable.readers, *variable.writers)):
+        if node.block != MAIN:
+            raise _refusal(graph, variable, f"is used inside a body, by {node.label}")
+
+
+def _refusal(graph: Graph, variable: Variable, cause: str) -> CompileError:
+    return CompileError(f"{graph.header.title} cannot be run: the variable '{variable.id}' {cause}")
+
+
+def passing_on(graph: Graph, passed_on: dict[ValueId, ValueId]) -> tuple[Graph, dict[ValueId, ValueId]]:
+    """The graph in which the readers of these values take what each finally stands for, and what that is."""
     for key in passed_on:
         while passed_on[key] in passed_on:
             passed_on[key] = passed_on[passed_on[key]]

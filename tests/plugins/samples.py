@@ -1,7 +1,6 @@
 """A small model for each dialect, which the conformance suite puts through everything."""
 
 from collections.abc import Callable
-from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,9 +8,11 @@ import numpy as np
 
 import explorer
 from explorer.ir import dims
+from tests.conftest import is_installed
 from tests.dialects.hlo.modules import Module
 from tests.dialects.pytorch.archives import Archive
 from tests.dialects.tensorflow.models import Net
+from tests.dialects.tflite.models import Model
 
 X = np.float32([[1, 2, 3], [-1, 0, 4]])
 WEIGHT = np.float32([[1, 0], [0, 2], [1, -1]])
@@ -29,7 +30,7 @@ class Sample(NamedTuple):
 
     @property
     def runs(self):
-        return "run" not in self.lacks and (self.needs is None or find_spec(self.needs) is not None)
+        return "run" not in self.lacks and (self.needs is None or is_installed(self.needs))
 
 
 def built(dialect, suffix, matmul, multiply, relu, **attrs):
@@ -101,6 +102,13 @@ def hlo(folder):
     return m.save(folder / "sample.hlo.pb")
 
 
+def flatbuffer(folder):
+    g = Model().main
+    product = g.op("FULLY_CONNECTED", g.input("x", [-1, 3]), WEIGHT.T, None)
+    scaled = g.op("MUL", product, g.op("MUL", np.float32([0.5]), np.float32([4])))
+    return g.output(g.op("RELU", scaled, out=g.tensor("y", [-1, 2]))).save(folder, "sample.tflite")
+
+
 def toy(folder):
     (path := folder / "sample.toy").write_bytes((Path(__file__).parent / "toy" / path.name).read_bytes())
     return path
@@ -117,5 +125,6 @@ SAMPLES = {
     "canonical": Sample(canonical, ("read", "state", "object"), saved_as=".onnx"),
     "mlir": Sample(module, ("save", "rewrite", "passes", "run", "state", "object"), read_by="mlir"),
     "hlo": Sample(hlo, ("save", "rewrite", "passes", "run", "state", "object")),
+    "tflite": Sample(flatbuffer, ("save", "object"), needs="tflite"),
     "toy": Sample(toy, ("state", "object")),
 }

@@ -15,7 +15,7 @@ from explorer.ir.facts import Fact
 from explorer.ir.types import Shape, Type
 from explorer.ops import costs
 from explorer.ops.apply import forget
-from explorer.ops.control import BACK_EDGE, branch, either, settle_loop
+from explorer.ops.control import BACK_EDGE, WHILE, branch, either
 from explorer.ops.meaning import Meaning, Trait
 from explorer.ops.op import Conflict, Each, Op, Output, Rule, Undecided
 
@@ -37,12 +37,6 @@ def _case(op: Op) -> Each:
         raise Undecided
     results = [op.run_body(name, _facts(op, 1)) for name in op.node.bodies]
     return Each([reduce(either, each) for each in zip(*results, strict=True)])
-
-
-def _while(op: Op) -> Each:
-    final = settle_loop(op, _facts(op), lambda carried: op.run_body("body", carried))
-    op.run_body("cond", final)
-    return Each(final)
 
 
 def _with_bodies(family: str, rule: Rule, *needed: str) -> Meaning:
@@ -101,7 +95,7 @@ ROWS = {
     "PartitionedCall StatefulPartitionedCall": CALL,
     "If StatelessIf": _with_bodies("if", _if, "then_branch", "else_branch"),
     "Case StatelessCase": _with_bodies("", _case, "branches[0]"),
-    "While StatelessWhile": _with_bodies("", _while, "cond", "body").but(iterations=costs.unknown),
+    "While StatelessWhile": _with_bodies("", WHILE.infer, "cond", "body").but(iterations=costs.unknown),
     "Switch RefSwitch _SwitchN Enter RefEnter Exit RefExit LoopCond": steering(Op.fact),
     "NextIteration RefNextIteration": steering(_next_iteration).but(family=BACK_EDGE),
     "Merge RefMerge": steering(_merge),

@@ -12,10 +12,8 @@ from explorer.ir.dims import Dim
 from explorer.ir.types import Shape, Type
 from explorer.ops import costs, creation, elementwise, indexing, linear, reduction, reshaping
 from explorer.ops.elementwise import same_shape
-from explorer.ops.indexing import STRIDED_SLICE
 from explorer.ops.meaning import Attribute, Category, Fixed, Input, Meaning, Source, Trait
 from explorer.ops.op import Each, Op, Rule, Undecided, only_if, unknown_dims
-from explorer.ops.reshaping import result_shape
 
 
 def _stated_shape(op: Op) -> Shape | None:
@@ -38,21 +36,6 @@ def _equality(op: Op) -> Any:
         if not all(1 in (a, b) or dims.same(a, b) for a, b in pairs):
             raise Undecided
     return elementwise.EQUAL.infer(op)
-
-
-def _slice_by_size(op: Op) -> list[Dim]:
-    starts, sizes = op.dims("begin"), op.dims("size")
-    return [
-        size if dims.lowest(size) >= 0 else dim - start if size == -1 else dims.UNKNOWN_DIM
-        for dim, start, size in zip(op.shape(0, len(sizes)), starts, sizes, strict=True)
-    ]
-
-
-def _sliced_by_size(op: Op) -> Any:
-    starts = op.ints("begin")
-    if min(starts, default=0) < 0:
-        raise Undecided
-    return op.array()[tuple(slice(at, at + size) for at, size in zip(starts, result_shape(op), strict=True))]
 
 
 def _shapes_of(op: Op) -> Each:
@@ -116,24 +99,9 @@ def _reducing(row: Meaning) -> Meaning:
     )
 
 
-def _bits(mask: str) -> Source:
-    return lambda op: tuple(bit for bit in range(64) if op.node.attrs.get(mask, 0) >> bit & 1)
-
-
 def _padding(mode: str, value: Source) -> Meaning:
     begin, end = (lambda op: op.input(1)[::2]), (lambda op: op.input(1)[1::2])
     return _first(indexing.PAD, pads_begin=begin, pads_end=end, mode=Fixed(mode), value=value)
-
-
-def _floor_divide(a: np.ndarray, b: np.ndarray) -> object:
-    if a.dtype.kind == "f" or not b.all():
-        raise Undecided
-    return a // b
-
-
-def _filled_like(value: int) -> Meaning:
-    filled = _rule(same_shape, "shape").but(traits=Trait.PURE | Trait.READS_TYPE_ONLY)
-    return filled.but(kernel=lambda op: np.full(result_shape(op), value))
 
 
 def _select(op: Op) -> Shape:
@@ -163,7 +131,7 @@ _ELEMENTWISE = {
     "Sub": elementwise.SUBTRACT,
     "Mul": elementwise.MULTIPLY,
     "RealDiv Div": elementwise.DIVIDE,
-    "FloorDiv": elementwise.binary("", _floor_divide, dims.floor_divide),
+    "FloorDiv": elementwise.FLOOR_DIVIDE,
     "FloorMod": elementwise.MODULO.reading(floored=Fixed(True)),
     "Mod TruncateMod": elementwise.MODULO,
     "Pow": elementwise.POWER,
@@ -226,20 +194,8 @@ _LAYOUT = {
     "SplitV": _first(indexing.SPLIT, sizes=Input(1), axis=Input(2)),
     "Pack": indexing.STACK,
     "Unpack": indexing.UNSTACK,
-    "Slice": _first(_rule(_slice_by_size), begin=Input(1), size=Input(2)).but(
-        kernel=_sliced_by_size, symbolic=True
-    ),
-    "StridedSlice": _first(
-        STRIDED_SLICE,
-        starts=Input(1),
-        ends=Input(2),
-        steps=Input(3),
-        from_start=_bits("begin_mask"),
-        to_end=_bits("end_mask"),
-        ellipsis=_bits("ellipsis_mask"),
-        new_axes=_bits("new_axis_mask"),
-        single_indices=_bits("shrink_axis_mask"),
-    ),
+    "Slice": _first(indexing.SLICE_BY_SIZE, begin=Input(1), size=Input(2)),
+    "StridedSlice": _first(indexing.MASKED_SLICE, starts=Input(1), ends=Input(2), steps=Input(3)),
     "Pad": _padding("constant", Fixed(0)),
     "PadV2": _padding("constant", Input(2)),
     "MirrorPad": _padding("mirror", Fixed(0)),
@@ -262,8 +218,8 @@ _SIZES = {
     "Size": creation.SIZE_OF,
     "Rank": creation.RANK_OF,
     "Fill": creation.FILL.reading(shape=Input(0), value=Input(1)),
-    "ZerosLike": _filled_like(0),
-    "OnesLike": _filled_like(1),
+    "ZerosLike": creation.filled_like(0),
+    "OnesLike": creation.filled_like(1),
     "Range": creation.RANGE.reading(start=Input(0), stop=Input(1), step=Input(2)),
     "LinSpace": _rule(lambda op: [op.input(2)], "shape"),
     "BroadcastArgs BroadcastGradientArgs": _rule(lambda op: unknown_dims(1), "shape"),
