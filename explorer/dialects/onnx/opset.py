@@ -23,7 +23,7 @@ from explorer.ir.facts import Fact
 from explorer.ir.records import Node, NodeId, OpKind, ValueId
 from explorer.ir.tensor import SMALL_BYTES, Tensor
 from explorer.ir.types import Shape, Type
-from explorer.ops.apply import apply_rule, known_op, proven_fact
+from explorer.ops.apply import apply_rule, constant_fact, known_fact, known_op, proven_fact
 from explorer.passes.base import graph_pass
 from explorer.passes.edits.base import IS_ASKED
 from explorer.passes.emitter import Operand
@@ -33,6 +33,7 @@ from explorer.support.errors import ArgumentError, PassError
 _OLDEST = 7
 # From opset 13 on, new versions of an op only add types, inputs and attributes, but for these.
 _REDEFINED = ("GridSample", "RoiAlign", "GroupNormalization", "DFT")
+_REDEFINED_BY_13 = ("Dropout", "QuantizeLinear", "DequantizeLinear")  # The same, from opset 11 to 13.
 
 
 @graph_pass(only_if_listed=True, needs_shapes=True, conditions=(IS_ASKED,))
@@ -75,13 +76,26 @@ def _convert(rewriter: Rewriter, node: Node, version: int) -> list[NodeId]:
     if (node.op.endswith("Softmax") and is_down) or (
         node.op == "Hardmax" and (version < 13) != (node.kind.version < 13)
     ):
-        rewriter.put_node(node.id, moved._replace(attrs={"axis": _last_axis(rewriter, node)}))
-        return []
+        return _along_last_axis(rewriter, node, moved)
+    if node.op == "Reshape" and version < 14 and not _is_idle(rewriter, node, "allowzero"):
+        return _without_zeros(rewriter, node)
+    if node.op in ("Max", "Min") and version < 12 and len(node.inputs) == 2:
+        dtype = rewriter.graph.type(node.results[0]).dtype
+        if dtype is not None and dtype.kind in "iu":
+            return _by_comparing(rewriter, node)
+    if node.op == "Resize" and version < 13 == node.kind.version:  # Its roi and scales were not optional.
+        given = [*node.inputs, None, None][: max(len(node.inputs), 3)]
+        filled = [
+            np.zeros(0, np.float32) if key is None and port < 3 else key for port, key in enumerate(given)
+        ]
+        node = rewriter.update(node, filled)
+        moved = node._replace(kind=moved.kind)
     if node.op == "Constant" and version < 12 and (held := constant_tensor(node.attrs)):
         moved = moved._replace(attrs={"value": held})
     if node.op == "Shape" and version < 15 and node.attrs:
         return _slice_shape(rewriter, node)
     is_additive = min(node.kind.version, version) >= 13 and node.op not in _REDEFINED
+    is_additive |= 11 <= version < node.kind.version <= 13 and node.op not in _REDEFINED_BY_13
     is_additive &= node.op != "BatchNormalization" or len(node.outputs) == 1
     if node.bodies or node.op == "Constant":
         is_additive = node.op != "Scan" or min(old.since_version, new.since_version) > 8
@@ -111,14 +125,55 @@ def _convert(rewriter: Rewriter, node: Node, version: int) -> list[NodeId]:
     return []
 
 
-def _last_axis(rewriter: Rewriter, node: Node) -> int:
+def _along_last_axis(rewriter: Rewriter, node: Node, moved: Node) -> list[NodeId]:
     """Before opset 13 these ops work on all axes from theirs on, which ONNX's converter overlooks."""
     shape = rewriter.graph.type(node.inputs[0] or 0).shape
     axis = node.attrs.get("axis", -1 if node.kind.version >= 13 else 1)
     last = -1 if shape is None else len(shape) - 1
-    if axis not in (-1, last):
-        raise PassError(f"its axis {axis} is not the last, so opset 13 changes its meaning")
-    return last
+    if axis in (-1, last):
+        rewriter.put_node(node.id, moved._replace(attrs={"axis": last}))
+        return []
+    if shape is None or node.kind.version < 13:
+        raise PassError(f"its axis {axis} may not be the last, so opset 13 changes its meaning")
+    order, turn = list(range(len(shape))), moved.kind._replace(name="Transpose")
+    order[axis], order[last] = last, order[axis]
+    turned = rewriter.add_node(turn, node.inputs, {"perm": tuple(order)}, near=node)
+    inner = rewriter.add_node(moved.kind, turned.outputs, {"axis": last}, near=node)
+    name = f"{rewriter.graph.name_of(node)}_back"
+    rewriter.add_node(turn, inner.outputs, turned.attrs, near=node, outputs=node.outputs, name=name)
+    rewriter.remove(node)
+    rewriter.put_node(inner.id, inner._replace(name=node.name))
+    return []
+
+
+def _without_zeros(rewriter: Rewriter, node: Node) -> list[NodeId]:
+    """Without `allowzero` a 0 copies a dim, but a -1 in its place comes out as 0. Two of them are refused."""
+    data, target = node.inputs
+    made: list[Node] = []
+    if sizes := _content(rewriter, target):
+        if sizes.count(0) > 1:
+            raise PassError("its target has several zeros, which takes the `allowzero` of opset 14")
+        new: Operand = np.array([size or -1 for size in sizes], np.int64)
+    else:
+        made.append(_beside(rewriter, node, "Equal", target, np.array(0, np.int64)))
+        made.append(_beside(rewriter, node, "Cast", *made[-1].results, to=onnx.TensorProto.INT64))
+        made.append(_beside(rewriter, node, "Sub", target, *made[-1].results))
+        (new,) = made[-1].results
+    return [each.id for each in (*made, rewriter.update(node, [data, new], {}))]
+
+
+def _by_comparing(rewriter: Rewriter, node: Node) -> list[NodeId]:
+    """Before opset 12, Max and Min take no integers."""
+    wins = _beside(rewriter, node, "Greater" if node.op == "Max" else "Less", *node.inputs)
+    kind, inputs = node.kind._replace(name="Where"), [*wins.results, *node.inputs]
+    return [wins.id, rewriter.add_node(kind, inputs, near=node, outputs=node.outputs, name=node.name).id]
+
+
+def _beside(rewriter: Rewriter, node: Node, op: str, *inputs: Operand, **attrs: int) -> Node:
+    """A new node of the same opset, with the type that converting it in its turn needs."""
+    new = rewriter.add_node(node.kind._replace(name=op), inputs, attrs, near=node)
+    rewriter.put_fact(new.results[0], apply_rule(known_op(rewriter.graph, new))[0][0])
+    return new
 
 
 def _slice_shape(rewriter: Rewriter, node: Node) -> list[NodeId]:
@@ -139,7 +194,11 @@ def _is_idle(rewriter: Rewriter, node: Node, attribute: str) -> bool:
         size = shape[node.attrs.get("axis", 0)] if shape else None
         return isinstance(size, int) and size % len(node.outputs) == 0
     if (node.op, attribute) == ("Reshape", "allowzero"):
+        if not node.attrs.get("allowzero"):
+            return True
         source, target = proven_fact(graph, inputs[0]).type.shape or (), proven_fact(graph, inputs[1]).content
+        if target is not None and -1 in target.ravel().tolist():  # ONNX then allows no 0.
+            return True
         # Without it a 0 copies the source's dim, which is harmless where that is the same size.
         return target is not None and all(
             size == -1 or dims.lowest(size) > 0 or (axis < len(source) and dims.same(size, source[axis]))
@@ -150,7 +209,10 @@ def _is_idle(rewriter: Rewriter, node: Node, attribute: str) -> bool:
 
 def _content(rewriter: Rewriter, key: ValueId | None) -> tuple[int, ...]:
     """The elements of a small tensor, if they are the same in every run."""
-    content = None if key is None else proven_fact(rewriter.graph, key).content
+    if key is None:
+        return ()
+    is_new = key not in rewriter.start.values and rewriter.graph.constant(key) is None  # No proof has it.
+    content = (known_fact if is_new else proven_fact)(rewriter.graph, key).content
     return () if content is None or content.dtype.hasobject else tuple(content.ravel().tolist())
 
 
@@ -238,7 +300,9 @@ def _splice(
     stem, made = graph.name_of(node), []
 
     def hold(name: str, tensor: Tensor) -> None:
-        values[name] = rewriter.operand(Tensor.of(tensor.array()), node, f"{stem}_{name}")
+        values[name] = key = rewriter.operand(held := Tensor.of(tensor.array()), node, f"{stem}_{name}")
+        assert key is not None
+        rewriter.put_fact(key, constant_fact(held))
 
     for initializer in initializers:
         if initializer.name not in values:
