@@ -1,6 +1,7 @@
 """Python source for values, and for the user's functions with all that they refer to."""
 
 import ast
+import base64
 import builtins
 import inspect
 import linecache
@@ -16,7 +17,10 @@ from typing import Any
 
 import numpy as np
 
+from explorer.ir.dtypes import Array
+
 _MOST_ELEMENTS = 10_000
+_MOST_PACKED_BYTES = 64 << 20
 _UNBOUND = object()
 
 
@@ -33,6 +37,7 @@ class SourceWriter:
         self.names: dict[str, object] = {}
         self._bound, self._reserved = bound, set(reserved)
         self._within: set[int] = set()
+        self.packs_arrays = False  # Whether an array that is too large to list is given as its bytes.
 
     def spell(self, value: Any) -> str:
         """Raises NoSourceError."""
@@ -75,6 +80,8 @@ class SourceWriter:
             return self.call(self.spell(np.zeros), value.shape, value.dtype)
         if kind is np.ndarray and value.size <= _MOST_ELEMENTS:
             return self.call(self.spell(np.array), value.tolist(), value.dtype)
+        if kind is np.ndarray and self.packs_arrays and not value.dtype.hasobject:
+            return self._packed(value)
         if isinstance(value, os.PathLike):
             return self.call(f"{self._imported('pathlib')}.Path", os.fspath(value))
         if kind is partial:
@@ -82,6 +89,12 @@ class SourceWriter:
         if is_dataclass(value) and not isinstance(value, type):
             return self.call(self.spell(kind), **{f.name: getattr(value, f.name) for f in fields(value)})
         raise NoSourceError
+
+    def _packed(self, array: Array) -> str:
+        if array.nbytes > _MOST_PACKED_BYTES:
+            raise NoSourceError
+        data = self.call(self.spell(base64.b64decode), base64.b64encode(array.tobytes()).decode())
+        return f"{self.spell(np.frombuffer)}({data}, {self.spell(array.dtype)}).reshape({array.shape})"
 
     def _imported(self, module: str) -> str:
         package, line = module.partition(".")[0], f"import {module}"

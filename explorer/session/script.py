@@ -173,6 +173,7 @@ class _Script:
             is_plain &= not (applied.is_edit and _holds_numpy(value))  # Its element type counts.
             return literal(value) if is_plain else self._or_named(writer, value, name)
 
+        writer.packs_arrays = applied.is_edit  # Its arrays are a part of the model.
         return [f"{name}={spelt(name, value)}" for name, value in applied.options.items()]
 
     def _or_named(self, writer: SourceWriter, value: Any, name: str) -> str:
