@@ -296,11 +296,13 @@ def test_a_static_model_takes_another_batch(dialect, size, tmp_path, results):
     assert_gives(results(session, x=data), y=singles)
 
 
-def test_what_else_holds_the_batch_is_named(tmp_path):
-    b = GraphBuilder("onnx", "net")
-    b.output(b.op("Concat", normal(1, 1, 6), b.input("x", "f32", [1, 5, 6]), axis=1, name="with_token"), "y")
-    (missed,) = stored(b, "onnx", tmp_path).apply("set_batch", size="N").declined
-    assert missed.node.name == "with_token" and "baked in" in missed.reason
+def test_the_script_holds_a_large_array_as_it_was_given(session, results):
+    weight = np.asfortranarray(normal(4, 3000))
+    session.apply("cut", outputs=["product"])
+    session.apply("set_constant", tensor="weight", data=(given := weight.copy("F")))
+    given[:] = 0
+    exec(session.to_python(), scope := {})
+    assert_gives(results(scope["session"], x=X), product=X @ weight)
 
 
 def test_the_command_takes_options_and_shapes(session, tmp_path):

@@ -58,6 +58,8 @@ class OpenVinoEmitter(Emitter):
                 return _op("Result", 1)
             case "initial_state":
                 return _op("Broadcast", 3, mode="numpy")
+            case "expand":
+                return _op("Broadcast", 3, mode="bidirectional")
             case "shape_of":
                 return _op("ShapeOf", 3, output_type="i64")
             case "reshape":

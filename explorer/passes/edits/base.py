@@ -4,9 +4,11 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+from explorer.ir.draft import Draft
 from explorer.passes.base import Condition, Pass, graph_pass
 from explorer.passes.edits.declared import redeclarations
 from explorer.passes.rewriter import Rewriter
+from explorer.shapes.infer import infer
 
 IS_ASKED = Condition(
     lambda graph, options: any(each is not None for each in options.values()), "it was given no options"
@@ -20,7 +22,11 @@ def edit(*required: str, **declared: Any) -> Callable[[Callable[..., None]], Pas
         def run(rewriter: Rewriter, **options: Any) -> None:
             function(rewriter, **options)
             rewriter.at = None
-            if rewriter.rewrites and (types := redeclarations(rewriter.start, rewriter.graph.freeze())):
+            if not rewriter.rewrites:
+                return
+            after = infer(rewriter.graph.freeze())
+            rewriter.graph = Draft(after)  # So that the step need not infer all this again.
+            if types := redeclarations(rewriter.start, after):
                 with rewriter.rewrite("the declared types follow the edit", prune=False):
                     for key, type_ in types.items():
                         rewriter.put_value(key, rewriter.graph.values[key]._replace(declared=type_))

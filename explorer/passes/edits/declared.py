@@ -17,10 +17,11 @@ def redeclarations(before: Graph, after: Graph) -> dict[ValueId, Type]:
     before, after = infer(before), infer(after)
     assert before.inference is not None and after.inference is not None
     stored = after.inference.stored
-    keys = (
-        key for key in before.facts.changed_keys(after.facts) if key in before.values and key in after.values
-    )
-    stale = {key for key in keys if before.type(key) != after.type(key)}
+    changed = (key for key, was, now in before.facts.changes(after.facts) if was and now)
+    if not stored:  # Then only a value that declares a type is of interest, and most declare none.
+        ports = _ports(after)
+        changed = (key for key in changed if after.values[key].declared is not UNKNOWN_TYPE or key in ports)
+    stale = {key for key in changed if before.type(key) != after.type(key)}
     if before.inference.inputs and not after.inference.inputs:  # Those shapes had set all declarations aside.
         stale = {value.id for value in after.values}
     if stored and (sources := [*stale, *(key for key in _remade(before, after) if key in stored)]):

@@ -141,7 +141,9 @@ def _cell(op: Op) -> list[Dim]:
 
 def _sequence(op: Op) -> Each:
     batch, length, _ = op.shape(0, 3)
-    agree(batch, op.shape(1, 3)[0], "the batches", 0, 1)
+    for port, name in enumerate(op.meaning.inputs):
+        if name in ("H", "C", "sequence_lengths") and op.has(port) and (given := op.fact(port).type.shape):
+            agree(batch, given[0], "the batches", 0, port)
     state = [batch, 2 if word(op, "direction") == "bidirectional" else 1, _hidden_size(op)]
     return Each([[*state[:2], length, state[2]], state, state])
 
