@@ -71,11 +71,29 @@ def _spread(field: Any, value: Message) -> Iterator[tuple[str, Any]]:
     elif name == "frontend_attributes":
         yield from ((f"frontend.{key}", text) for key, text in sorted(value.map.items()))
     elif name == "sharding":
-        yield name, _plain(field, value) or "type: REPLICATED"
+        yield name, _sharding_text(value) or _plain(field, value)
     elif name == "precision_config" and not (value.algorithm or any(value.operand_precision)):
         return
     elif text := _plain(field, value):
         yield name, text
+
+
+def _sharding_text(sharding: Message) -> str:
+    """As HLO text spells the usual ones. Empty for any other."""
+    told = {field.name: _plain(field, value) for field, value in sharding.ListFields()}
+    told.pop("metadata", None)
+    kind, devices = told.pop("type", "REPLICATED"), told.pop("tile_assignment_devices", ())
+    tiles, order = told.pop("tile_assignment_dimensions", ()), told.pop("iota_transpose_perm", ())
+    mesh = told.pop("iota_reshape_dims", ())
+    last = " last_tile_dim_replicate" * told.pop("replicate_on_last_tile_dim", False)
+    if told or kind != "OTHER":
+        return "" if told else " device=".join([kind.lower(), *map(str, devices)])
+    turned = f"T({_joined(order)})" * (list(order) != sorted(order))
+    return f"devices=[{_joined(tiles)}]{f'<=[{_joined(mesh)}]{turned}' if mesh else _joined(devices)}{last}"
+
+
+def _joined(numbers: Sequence[int]) -> str:
+    return ",".join(map(str, numbers))
 
 
 def _window(axes: Sequence[Message]) -> Iterator[tuple[str, Any]]:

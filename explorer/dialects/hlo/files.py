@@ -9,7 +9,7 @@ from typing import Any
 from google.protobuf.message import DecodeError
 
 from explorer.dialects.hlo.reader import read_module
-from explorer.dialects.hlo.records import LEFT_OUT
+from explorer.dialects.hlo.records import LEFT_OUT, Original
 from explorer.dialects.hlo.schema import Message, messages
 from explorer.dialects.parsing import Parser
 from explorer.dialects.raw import MAX_PROTO_BYTES
@@ -20,7 +20,8 @@ _PARSER = Parser(Path(__file__).with_name("script.py"), "ir-explorer[mlir]")
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _LEFT_OUT = re.compile(r"constant\((?:\{\.\.\.\}|\([^()]*\{\.\.\.\}[^()]*\))\)")
 _ENTRY = re.compile(r"^\s*ENTRY\b", re.MULTILINE)
-_DIAGNOSTIC = re.compile(r"was parsing (\d+):(\d+): error: (?:Syntax error:\n)?(.*)")
+# One that ends in a colon only announces the next.
+_DIAGNOSTIC = re.compile(r"was parsing (\d+):(\d+): error: (?:Syntax error:\n)?(.*[^:\n])$", re.MULTILINE)
 
 
 def read_file(path: Path) -> Graph:
@@ -36,6 +37,21 @@ def read_object(model: Any) -> Graph:
     if hasattr(model, "runtime_executable"):
         model = model.runtime_executable().hlo_modules()[0]
     return read_module(messages.HloModuleProto.FromString(model.as_serialized_hlo_module_proto()), None)
+
+
+def module_of(graph: Graph) -> bytes:
+    """The HloModuleProto that the graph was read from, for the compiler."""
+    original, title = graph.header.meta, graph.header.title
+    if not isinstance(original, Original) or original.nodes() is not graph.nodes:
+        raise ModelError(
+            f"{title}: only a module as it was loaded can be compiled, since HLO cannot be saved"
+        )
+    if LEFT_OUT.encode() in original.module:
+        raise ModelError(
+            f"{title}: it cannot be compiled, since its large constants are printed as {{...}}; "
+            "dump it again with --xla_dump_large_constants"
+        )
+    return original.module
 
 
 def _decoded(data: bytes, path: Path) -> Message:
