@@ -3,7 +3,6 @@
 import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 import nbformat
 from nbclient import NotebookClient
@@ -18,7 +17,7 @@ _METADATA = {
 }
 
 
-def executed(path: Path, folder: Path, **client_options: Any) -> NotebookNode:
+def executed(path: Path, folder: Path) -> NotebookNode:
     """The notebook after a run in `folder`. A cell that fails raises."""
     client = NotebookClient(
         nbformat.read(path, as_version=4),
@@ -27,7 +26,6 @@ def executed(path: Path, folder: Path, **client_options: Any) -> NotebookNode:
         record_timing=False,
         coalesce_streams=True,
         resources={"metadata": {"path": str(folder)}},
-        **client_options,
     )
     return client.execute()
 
