@@ -1,6 +1,7 @@
 """MLIR: text and bytecode of any dialect, and JAX's lowerings from memory."""
 
 from collections.abc import Mapping
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -86,6 +87,13 @@ class Mlir(Dialect):
 
     def same_meta(self, old: Any, new: Any) -> bool:
         return True  # A location is no part of what an op does.
+
+    def warm_up(self) -> None:
+        """Starting the parser takes longer than drawing a small module. Only its users have it installed."""
+        if find_spec("iree"):
+            from .document import PARSER
+
+            PARSER.start("warm_up")
 
 
 DIALECT = Mlir("mlir", "MLIR")

@@ -1,6 +1,7 @@
 """From a parsed module to a graph."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,7 @@ from explorer.ir.graph import Graph
 from explorer.ir.records import EMPTY, MAIN, Block, BlockId, Header, Node, NodeId, OpKind, Problem, Value
 from explorer.ir.tensor import Tensor
 from explorer.ir.weight_file import WeightFile
+from explorer.ops.apply import MALFORMED
 from explorer.support.errors import ModelError
 from explorer.support.garbage_collection import collector_paused
 from explorer.support.walking import postorder
@@ -48,14 +50,28 @@ def read_file(path: Path) -> Graph:
     file = WeightFile(path)
     document = parse_file(path)
     listing = Listing(str(path), document.text) if document.text else None
-    return _Reader(document, path, file, listing).graph(path, "")
+    with _refusing(path):
+        return _Reader(document, path, file, listing).graph(path, "")
 
 
 def read_text(text: str | bytes, path: Path | None = None, title: str = "") -> Graph:
     """From text or bytecode in memory. `path` is the file that it was taken from, if any."""
     source = path or Path(title or "the module")
     with collector_paused():
-        return _Reader(parse(text, source), source, None, None).graph(path, title)
+        document = parse(text, source)
+        with _refusing(source):
+            return _Reader(document, source, None, None).graph(path, title)
+
+
+@contextmanager
+def _refusing(source: Path) -> Iterator[None]:
+    """Nothing has checked the attributes of an op that the parser does not know."""
+    try:
+        yield
+    except RecursionError as error:
+        raise ModelError(f"{source}: its regions or attributes are nested too deeply") from error
+    except MALFORMED as error:
+        raise ModelError(f"{source}: an op has attributes that do not fit it ({error})") from error
 
 
 class _Reader:
@@ -127,10 +143,15 @@ class _Reader:
             for value, told in zip(values, attrs.get(listed) or (), strict=False):
                 if listed == "arg_attrs" or self._values[value].producer is not None:
                     self._rename(value, _port_name(told))
+        for at, value in enumerate(block.outputs):
+            if self._values[value].name[:1].isdigit():
+                self._rename(value, f"result[{at}]" if len(block.outputs) > 1 else "result")
 
     def _rename(self, key: int, name: object) -> None:
         if name and isinstance(name, str) and (value := self._values[key]).name != name:
-            self._values[key] = value._replace(name=name, aliases=(*value.aliases, value.name))
+            # A result's number is no alias, since it differs in each dump.
+            aliases = (*value.aliases, value.name) if value.producer is None else ()
+            self._values[key] = value._replace(name=name, aliases=aliases)
 
     def _id(self, number: int) -> int:
         """A value may be read before it is made."""

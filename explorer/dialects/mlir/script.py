@@ -19,10 +19,12 @@ _BYTECODE = b"ML\xefR"
 _LARGE = 4096  # Data of more bytes stays in the file.
 _TAIL = 1 << 16  # The resources end within so many bytes of the end.
 _CUT = "explorer_cut_"
-_DISGUISE = "explorer_unchecked_"
+_DISGUISE = "explorer_unchecked_"  # Put before a dialect's name, it makes the verifier pass an op by.
 _OWN_FILE = "-"  # What the parser calls its input.
 _GENERIC_OP = re.compile(rb'"(?=\w+\.[\w.$]+"\s*\()(?<!loc\(")')
 _DIALECT_ATTRIBUTE = re.compile(rb"#(?=\w+[.<])")
+_OLD_TOSA = re.compile(rb'(?<![\w"#!.])(tosa\.\w+) *((?:%[\w$.#-]+,? *)*)(\{[^{}]*\})?\s*(?=:\s*\()')
+_OLD_ENUM = re.compile(rb"mode = ([A-Z_]+)\b")
 _RESOURCE = re.compile(rb'("[^"\n]*"|[\w$.-]+)\s*:\s*"0x')
 _RESULT_NAMES = re.compile(rb"((?:%[\w$.:-]+[\s,]*)+)=\s*$")
 _VALUE_NAME = re.compile(rb"%([\w$.-]+)(?::(\d+))?")
@@ -49,10 +51,6 @@ def parse(source: str | bytes) -> bytes:
         return pickle.dumps(_document(source, False))
     with open(source, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
         return pickle.dumps(_document(data, True))
-
-
-def start() -> None:
-    """Calling it loads this script."""
 
 
 def _document(data: Bytes, is_file: bool) -> tuple[Any, ...]:
@@ -125,6 +123,17 @@ def _without_large_constants(text: Bytes, end: int, spans: dict[str, Span]) -> b
     return b"".join([*pieces, text[done:end]])
 
 
+def _as_generic(op: re.Match[bytes]) -> bytes:
+    """TOSA's own syntax has changed. It used to be the generic form, less its quotes and brackets."""
+
+    def enum(found: re.Match[bytes]) -> bytes:
+        is_rounding, is_nan = b"ROUND" in found[1], found[1] in (b"PROPAGATE", b"IGNORE")
+        kind = b"rounding" if is_rounding else b"nan" if is_nan else b"resize"
+        return b"mode = #tosa.%b_mode<%b>" % (kind, found[1])
+
+    return b'"%b"(%b) %b ' % (op[1], op[2], _OLD_ENUM.sub(enum, op[3] or b""))
+
+
 def _parsed(source: bytes) -> Any:
     context = ir.Context(load_on_create_dialects=[])
     context.enable_multithreading(False)
@@ -149,7 +158,6 @@ class _Copy:
         self._locations: dict[Any, Any] = {}
         self._registered: dict[str, bool] = {}
         self._fault: tuple[str, Any] | None = None
-        self._is_disguised = False
 
     def document(self) -> tuple[Any, ...]:
         module = self._module()
@@ -174,19 +182,27 @@ class _Copy:
             try:
                 return _parsed(source[:])
             except ir.MLIRError as error:
-                raise ValueError(f"its bytecode cannot be read: {_complaint(error)[0]}") from None
+                causes = "cut off, damaged or from another version of MLIR"
+                raise ValueError(f"the bytecode is {causes}: {_complaint(error)[0]}") from None
         end = _without_resources(source, self._spans)
         self._text = _without_large_constants(source, end, self._spans)
         try:
             return _parsed(self._text)
         except ir.MLIRError as error:
             message, location = _complaint(error)
+        text = self._text
+        if "custom op 'tosa." in message:
+            text = _OLD_TOSA.sub(_as_generic, text)
+            try:
+                return _parsed(text)
+            except ir.MLIRError as error:
+                message, location = _complaint(error)
         if _UNKNOWN_SYNTAX.search(message):
             raise self._refusal(message, location)
-        if "dense_resource" in message or "constraint" in message:  # The op may insist on dense data.
+        if self._spans and "constraint" in message:  # The op may insist on dense data.
             with suppress(ir.MLIRError):
                 return _parsed(source[:end])
-        text = _GENERIC_OP.sub(f'"{_DISGUISE}'.encode(), self._text)
+        text = _GENERIC_OP.sub(f'"{_DISGUISE}'.encode(), text)
         for attempt in text, _DIALECT_ATTRIBUTE.sub(f"#{_DISGUISE}".encode(), text):
             try:
                 module = _parsed(attempt)
@@ -194,7 +210,7 @@ class _Copy:
                 if _UNKNOWN_SYNTAX.search(_complaint(error)[0]):
                     message, location = _complaint(error)
                 continue
-            self._fault, self._is_disguised = (message, location), True
+            self._fault = message, location
             return module
         raise self._refusal(message, location)
 
@@ -217,7 +233,10 @@ class _Copy:
         name, values, location = op.name, self._values, self._location(op.location)
         operands = tuple([values.setdefault(each, len(values)) for each in op.operands])
         results = tuple(map(self._value, op.results, self._result_names(op, location)))
-        named = op.attributes.items()
+        try:
+            named = op.attributes.items()
+        except TypeError:
+            named = [_held(op.attributes[at]) for at in range(len(op.attributes))]
         if self._has_properties and not self._is_registered(name):
             named += self._properties(op)
         attributes = tuple([(key, self._attribute(each)) for key, each in named])
@@ -245,7 +264,7 @@ class _Copy:
     def _argument(self, value: Any) -> tuple[int, Any]:
         location = self._location(value.location)
         line, column = self._own_place(location)
-        found = None if self._is_disguised else _VALUE_NAME.match(line, column)
+        found = _VALUE_NAME.match(line, column)
         return self._value(value, found[1].decode() if found else None), location
 
     def _result_names(self, op: Any, location: Any) -> list[str | None]:
@@ -304,7 +323,7 @@ class _Copy:
                 depth += {"{": 1, "}": -1}.get(token[0], 0)
                 if not depth:
                     found = ir.Attribute.parse(text[opening.end() : token.end()], self._context)
-                    return [(each.name, each.attr) for each in found]
+                    return list(map(_held, found))
         return []
 
     def _attribute(self, attribute: Any) -> int:
@@ -314,6 +333,8 @@ class _Copy:
         return index
 
     def _plain(self, attribute: Any) -> Any:
+        if isinstance(attribute, str) and attribute.startswith("dense<"):
+            return [attribute.rpartition("> : ")[2], "", self._printed_elements(attribute)]
         if isinstance(attribute, ir.DenseElementsAttr):
             return [self._printed(attribute.type), "", self._elements(attribute)]
         if isinstance(attribute, ir.BoolAttr | ir.FloatAttr):
@@ -327,9 +348,10 @@ class _Copy:
         if isinstance(attribute, _SEQUENCES):
             return tuple(attribute)
         if isinstance(attribute, ir.ArrayAttr):
-            return tuple(map(self._plain, attribute))
+            with suppress(TypeError):  # See `_held`.
+                return tuple(map(self._plain, attribute))
         if isinstance(attribute, ir.DictAttr):
-            return {each.name: self._plain(each.attr) for each in attribute}
+            return {name: self._plain(each) for name, each in map(_held, attribute)}
         if isinstance(attribute, ir.FlatSymbolRefAttr):
             return f"@{attribute.value}"
         if isinstance(attribute, ir.SymbolRefAttr):
@@ -349,7 +371,9 @@ class _Copy:
         if not attribute.is_splat:
             with suppress(BufferError, TypeError, ValueError):  # Of a type that Python's buffers lack.
                 return self._placed(bytes(memoryview(attribute)))
-        text = str(attribute)
+        return self._printed_elements(str(attribute))
+
+    def _printed_elements(self, text: str) -> Any:
         text = text[len("dense<") : text.rindex("> : ")]
         return self._placed(bytes.fromhex(text[3:-1])) if text.startswith('"0x') else text
 
@@ -369,6 +393,14 @@ class _Copy:
                     self._searched = at + len(data)
                     return at, len(data), False
         return data
+
+
+def _held(named: Any) -> tuple[str, Any]:
+    """The bindings cannot hand over a tensor of complex numbers, but they can print it."""
+    try:
+        return named.name, named.attr
+    except TypeError:
+        return named.name, repr(named)[len(f"NamedAttribute({named.name}=") : -1]
 
 
 def _complaint(error: Any) -> tuple[str, Any]:

@@ -25,7 +25,7 @@ _NARROW_FLOAT = re.compile(r"f(\d)(E\w+)")
 _SHAPED = re.compile(r"(?:tensor|memref|vector)<(\*x|(?:(?:\d+|\?|\[\d+\])x)*)(.*)>", re.DOTALL)
 _TORCH_TENSOR = re.compile(r"!torch\.v?tensor(?:<(?:\*|\[([-\d?,]*)\]),(.*)>)?")
 _WRAPPED = re.compile(r"!\w+\.dispatch\.tensor<\w+:(.*)>")
-_UNIFORM = re.compile(r"!quant\.uniform<(\w+)(?:<(-?\d+):(-?\d+)>)?:\w+(?::(\d+))?, \{?([^{}]*)\}?>")
+_UNIFORM = re.compile(r"!quant\.uniform<(\w+)(?:<(-?\d+):(-?\d+)>)?:\w+(?::(\d+))?, \{?([^{}>]*)\}?>")
 _STORAGE = re.compile(r"!quant\.(?:uniform|any)<(\w+)")
 
 

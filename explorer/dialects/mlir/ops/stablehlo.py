@@ -13,6 +13,7 @@ from explorer.ir.dtypes import INT32, INT64
 from explorer.ir.records import Node
 from explorer.ir.tensor import Tensor
 from explorer.ops import costs, elementwise, general, indexing, linear, reshaping
+from explorer.ops.elementwise import same_shape
 from explorer.ops.meaning import Attribute, Meaning, Trait
 from explorer.ops.op import Op, Undecided, only_if
 
@@ -99,7 +100,7 @@ _CONVOLUTION = _listing(
 _RESHAPE = Meaning(
     "reshape",
     "layout",
-    rule=lambda op: op.dims("shape"),
+    rule=lambda op: op.param("shape"),
     kernel=lambda op: op.array().reshape(op.ints("shape")),
     symbolic=True,
 )
@@ -133,15 +134,15 @@ OPS: Rows = {
     **rows("dynamic_broadcast_in_dim", "layout", rule=_given_shape(1), family="expand"),
     **rows("dynamic_iota", "shape", rule=_given_shape(0), family="range"),
     **rows("while", "control", Trait.NONE, iterations=_trips),
-    **rows("sort select_and_scatter", "data", flops=costs.unknown, iterations=costs.free),
-    **rows("scatter", "data", iterations=costs.free),
+    **rows("sort select_and_scatter", "data", rule=same_shape, flops=costs.unknown, iterations=costs.free),
+    **rows("scatter reverse dynamic_update_slice", "data", rule=same_shape, iterations=costs.free),
     **rows("map", "control", iterations=costs.each_element),
     **rows("fft cholesky triangular_solve", "layer"),
     **rows("batch_norm_inference batch_norm_training batch_norm_grad", "normalization"),
     **rows("rng rng_bit_generator", "data", Trait.RANDOM),
-    **rows("uniform_quantize uniform_dequantize", "quantize", rule=elementwise.same_shape),
+    **rows("uniform_quantize uniform_dequantize", "quantize", rule=same_shape),
     **rows("bitcast_convert tuple get_tuple_element optimization_barrier set_dimension_size", "layout"),
-    **rows("real_dynamic_slice dynamic_slice dynamic_update_slice dynamic_pad dynamic_gather", "data"),
+    **rows("real_dynamic_slice dynamic_slice dynamic_pad dynamic_gather", "data"),
     **rows(
         "all_gather all_reduce all_to_all collective_broadcast collective_permute reduce_scatter send recv "
         "infeed outfeed after_all partition_id replica_id",

@@ -88,7 +88,9 @@ def meaning(kind: OpKind) -> Meaning | None:
     if dialect not in _DIALECTS:
         return None
     if dialect == "torch":  # As in torch.aten.add.Tensor.
-        name = name.partition(".")[2].partition(".")[0]
+        name, _, overload = name.partition(".")[2].partition(".")
+        if overload == "t" or overload.endswith("_list"):  # It works on lists.
+            name = "list_construct"
     own, broadcasts = _DIALECTS[dialect]
     word = name.removeprefix("broadcast_" if dialect == "chlo" else "").replace("_", "").lower()
     if name in own or word not in words.POINTWISE:

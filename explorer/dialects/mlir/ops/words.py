@@ -71,9 +71,9 @@ OTHERS: Rows = {
         "reduce",
     ),
     **rows(
-        "reshape view unsafeview flatten unflatten squeeze unsqueeze expanddims transpose permute t expand "
-        "broadcast broadcastto tile repeat identity dropout collapseshape expandshape shapecast bitcast "
-        "splat reinterpretcast subview import export barrier",
+        "reshape view unsafeview flatten unflatten collapse squeeze unsqueeze expanddims transpose permute t "
+        "expand broadcast broadcastto tile repeat identity dropout collapseshape expandshape shapecast "
+        "bitcast splat reinterpretcast subview import export barrier",
         "layout",
     ),
     **rows(
@@ -84,8 +84,8 @@ OTHERS: Rows = {
         "data",
     ),
     **rows("load store alloc alloca dealloc copy clone transferread transferwrite", "data", Trait.NONE),
-    **rows("shape size dim rank", "shape", family="shape_of"),
-    **rows("iota range arange full zeros ones fill constantofshape", "shape"),
+    **rows("shape shapeastensor size dim rank", "shape", family="shape_of"),
+    **rows("item numtotensor int iota range arange full zeros ones fill constantofshape", "shape"),
     **rows(
         "quantize dequantize quantizelinear dequantizelinear dynamicquantizelinear quantizepertensor "
         "quantizeperchannel qcast dcast scast",
