@@ -5,7 +5,7 @@ import hashlib
 import json
 import shlex
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from importlib import metadata
 from pathlib import Path
 from urllib.parse import quote
@@ -16,7 +16,8 @@ from packaging.utils import canonicalize_name
 
 from explorer.support.errors import ExplorerError
 
-_NAME, _EXTRA = "ir-explorer", "run"
+_NAME = "ir-explorer"
+_EXTRAS, _TUTORIAL_EXTRAS = ("run",), ("run", "mlir")
 _PACKAGE = Path(__file__).resolve().parents[1]
 _JUPYTER_DATA = _PACKAGE / "jupyter" / "data"
 _BINDER_PLATFORM = {
@@ -35,15 +36,17 @@ def write_binder(root: Path, notebook: str | None, *, replace: bool) -> list[Pat
         raise ExplorerError(f"{root} has a .binder folder, and Binder refuses one beside binder/")
     if not replace and any(folder.glob("*")):
         raise ExplorerError(f"{folder} exists already; --force replaces its files")
-    lines = [f"{name}=={version}" for name, version in sorted(pins().items())]
+    is_ours = root == _PACKAGE.parent
+    extras = _TUTORIAL_EXTRAS if is_ours else _EXTRAS
+    lines = [f"{name}=={version}" for name, version in sorted(pins(extras).items())]
     folder.mkdir(exist_ok=True)
     # Any other repository carries a copy, so that it needs no address to install this version from.
-    wheels = [] if root == _PACKAGE.parent else [_write_wheel(folder)]
+    wheels = [] if is_ours else [_write_wheel(folder)]
     source = f"./binder/{wheels[0].name}" if wheels else "."
     heading = "# Written by `explorer binder --write`. JupyterLab comes with Binder's image."
     texts = {
         "runtime.txt": [f"python-{sys.version_info.major}.{sys.version_info.minor}"],
-        "requirements.txt": [heading, f"{source}[{_EXTRA}]", *lines],
+        "requirements.txt": [heading, f"{source}[{','.join(extras)}]", *lines],
     }
     if notebook:
         config = json.dumps({"LabApp": {"default_url": f"/lab/tree/{quote(notebook)}"}})
@@ -58,9 +61,9 @@ def write_binder(root: Path, notebook: str | None, *, replace: bool) -> list[Pat
     return [folder / name for name in texts] + wheels
 
 
-def pins() -> dict[str, str]:
+def pins(extras: Iterable[str]) -> dict[str, str]:
     """The installed version of all that the package needs on Binder. What is not installed is left open."""
-    versions, seen, waiting = {}, set(), [(_NAME, _EXTRA)]
+    versions, seen, waiting = {}, set(), [(_NAME, extra) for extra in extras]
     while waiting:
         name, extra = wanted = waiting.pop()
         if wanted in seen or name == _FROM_THE_IMAGE:

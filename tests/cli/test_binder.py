@@ -141,12 +141,13 @@ def test_our_own_binder_pins_what_the_package_needs():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     found = pins(ROOT / "binder")
     python = (ROOT / "binder" / "runtime.txt").read_text().strip().removeprefix("python-")
-    for needed in map(Requirement, project["dependencies"] + project["optional-dependencies"]["run"]):
+    extras = project["optional-dependencies"]
+    for needed in map(Requirement, project["dependencies"] + extras["run"] + extras["mlir"]):
         if needed.marker and not needed.marker.evaluate({"python_version": python}):
             continue
         version = found.get(canonicalize_name(needed.name))
         is_pinned = version is not None and version in needed.specifier
         assert is_pinned or needed.name == "jupyterlab", f"{needed}: run `explorer binder --write --force`"
     text = (ROOT / "binder" / "requirements.txt").read_text()
-    assert ".[run]" in text.splitlines() and "://" not in text
+    assert ".[run,mlir]" in text.splitlines() and "://" not in text
     assert "/lab/tree/notebooks/01-tour.ipynb" in (ROOT / "binder" / "postBuild").read_text()

@@ -5,6 +5,7 @@ Each needs the tool that it shows: the extra `run`, `torch` or `mlir`.
 
 import io
 import os
+import subprocess
 import sys
 import zipfile
 from pathlib import Path
@@ -75,7 +76,26 @@ def pytorch():
             target.writestr(zipfile.ZipInfo(member), data, zipfile.ZIP_DEFLATED, 9)
 
 
+def mlir():
+    import jax
+    from iree.compiler.tools.binaries import find_tool
+
+    from tests.examples.perceptron import perceptron
+
+    shapes = (8, 64), (64, 32), (32,), (32, 10), (10,)
+    jax.config.update("jax_hlo_source_file_canonicalization_regex", r".*/")
+    lowered = jax.jit(perceptron).lower(*(np.zeros(shape, np.float32) for shape in shapes))
+    (FOLDER / "perceptron.mlir").write_text(lowered.as_text(debug_info=True), encoding="utf-8")
+    command = [
+        *(find_tool("iree-compile"), "perceptron.mlir", "--compile-to=flow", "-o", os.devnull),
+        *("--iree-hal-target-device=local", "--iree-hal-local-target-device-backends=vmvx"),
+        *("--mlir-print-ir-after-all", "--mlir-print-ir-after-change", "--mlir-disable-threading"),
+    ]
+    with (FOLDER / "perceptron.log").open("wb") as log:
+        subprocess.run(command, cwd=FOLDER, stderr=log, check=True)
+
+
 if __name__ == "__main__":
-    makers = {each.__name__: each for each in (int8, pytorch)}
+    makers = {each.__name__: each for each in (int8, pytorch, mlir)}
     for wanted in sys.argv[1:] or makers:
         makers[wanted]()
