@@ -8,6 +8,8 @@ from explorer.ir.provenance import Scope
 _DEEPEST = 16
 _WRAPPED = re.compile(r"((?:\w+\()+)([^()]*)\)+")
 _LEVEL = re.compile(r"(?:\w+\()+[^()]*\)+|[^/]+")  # A slash between brackets ends no level.
+# These only repeat that an op lies in the body that it lies in.
+_BODIES = re.compile(r"/(?:while/(?:body|cond)|cond/branch_\d+_fun|closed_call)(?=/|$)")
 _CALLS = ("jit", "pjit")
 
 
@@ -20,7 +22,7 @@ def jax_scope(name: str) -> Scope:
 @lru_cache(maxsize=4096)
 def _levels(path: str) -> Scope:
     scope: list[str] = []
-    for at, level in enumerate(_LEVEL.findall(path)[:_DEEPEST]):
+    for at, level in enumerate(_LEVEL.findall(_BODIES.sub("", f"/{path}"))[:_DEEPEST]):
         if not (wrapped := _WRAPPED.fullmatch(level)):
             scope.append(level)
             continue

@@ -5,7 +5,8 @@ from typing import Any
 
 from google.protobuf import text_format
 
-from explorer.dialects.hlo.schema import Message
+from explorer.dialects.hlo.schema import Message, messages
+from explorer.dialects.hlo.tensors import leaves
 from explorer.dialects.raw import text_or_bytes
 
 # What the node's other parts say, or only a message's own numbering.
@@ -49,6 +50,8 @@ def _plain(field: Any, value: Any) -> Any:
         return text_or_bytes(value)
     if not isinstance(value, int | float | str) and not hasattr(value, "ListFields"):
         return tuple(_plain(field, each) for each in value)
+    if isinstance(value, messages.ShapeProto):
+        return ", ".join(f"{each.type}{each.layout}" for each in leaves(value))
     if field.message_type is not None:
         return text_format.MessageToString(value, as_one_line=True, use_short_repeated_primitives=True)
     named = field.enum_type and field.enum_type.values_by_number.get(value)

@@ -30,6 +30,7 @@ def fill(folder, module, **dumps):
         ("jit(f)/transpose(jvp(layer0))/mlp/dot_general", ("transpose(jvp)", "layer0", "mlp")),
         ("jit(f)/jvp(a/b)/add;jit(f)/c/mul", ("jvp", "a", "b")),
         ("jit(<lambda>)/vmap()/add", ("vmap",)),
+        ("jit(f)/rnn/while/body/closed_call/cell/tanh", ("rnn", "cell")),
         ("add", ()),
     ],
 )
