@@ -1,0 +1,1 @@
+"""Makes the pictures and printed outputs of the manual."""
