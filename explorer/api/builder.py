@@ -64,6 +64,7 @@ class GraphBuilder:
         return port
 
     def constant(self, data: Any, name: str | None = None) -> Port:
+        """Add an array or a number as a constant."""
         tensor = to_constant(data, None)
         name = self._unique(name or "constant")
         holder = self._emit.constant(self._draft, tensor)
@@ -135,6 +136,7 @@ class GraphBuilder:
     def output(
         self, value: Port, name: str | None = None, dtype: Any = None, shape: ShapeRequest = None
     ) -> None:
+        """Make a value an output, under `name` if one is given."""
         draft = self._draft
         record = draft.values[self._id(value, "")]
         if name is not None and name != record.name:
@@ -168,6 +170,7 @@ class GraphBuilder:
             self._scopes.pop()
 
     def build(self) -> Graph:
+        """Check what was built, and return it as a Graph."""
         graph = self._draft.freeze()
         if any(block.id != MAIN and block.owner is None for block in graph.blocks):
             raise ExplorerError(f"{graph.header.title}: a body() was never given to an op as an attribute")

@@ -50,10 +50,12 @@ class Value(Immutable):
 
     @property
     def name(self) -> str:
+        """Its name in the file."""
         return self._record.name
 
     @property
     def aliases(self) -> tuple[str, ...]:
+        """Its other names, each of which `Graph.value` also finds."""
         return self._record.aliases
 
     @property
@@ -63,11 +65,15 @@ class Value(Immutable):
 
     @property
     def dtype(self) -> DType | None:
+        """numpy's, or that of ml_dtypes for a narrow type. None if it is unknown."""
         return self.type.dtype
 
     @property
     def shape(self) -> Shape | None:
-        """None if the rank is unknown."""
+        """The latest known shape: integers and symbolic dims, or None if the rank is unknown.
+
+        `shape.evaluate({"batch": 2})` puts sizes in place of the symbols.
+        """
         return self.type.shape
 
     @property
@@ -94,11 +100,13 @@ class Value(Immutable):
 
     @property
     def producer(self) -> "Node | None":
+        """The node that gives it. None for an input, or a weight that has no node."""
         record = self._graph.producer(self.id)
         return None if record is None else Node(self._graph, record)
 
     @property
     def consumers(self) -> tuple["Node", ...]:
+        """The nodes that read it."""
         return tuple(node_of(self._graph, key) for key in self._graph.users(self.id))
 
     def why(self, axis: int | None = None) -> Explanation:
@@ -116,6 +124,8 @@ class Value(Immutable):
 
 
 class Node(Immutable):
+    """One use of an op in a graph."""
+
     __slots__ = ("_graph", "_record")
 
     def __init__(self, owner: graph.GraphReader, record: records.Node) -> None:
@@ -128,6 +138,7 @@ class Node(Immutable):
 
     @property
     def name(self) -> str:
+        """Its name in the file."""
         return self._record.name
 
     @property
@@ -142,18 +153,22 @@ class Node(Immutable):
 
     @property
     def domain(self) -> str:
+        """The op's namespace, such as "com.microsoft"."""
         return self._record.kind.domain
 
     @property
     def version(self) -> int:
+        """The opset that the op belongs to."""
         return self._record.kind.opset
 
     @property
     def dialect(self) -> str:
+        """The format that the op belongs to."""
         return self._record.kind.dialect
 
     @property
     def attrs(self) -> Mapping[str, Any]:
+        """Its attributes by name, read-only."""
         return FrozenDict(self._record.attrs)
 
     @property
@@ -183,6 +198,7 @@ class Node(Immutable):
 
     @property
     def outputs(self) -> tuple[Value | None, ...]:
+        """An omitted output is None."""
         return self._values(self._record.outputs)
 
     @property
@@ -192,6 +208,7 @@ class Node(Immutable):
 
     @property
     def bodies(self) -> dict[str, "Body"]:
+        """Its branches or loop bodies, by name."""
         return {name: Body(_frozen(self._graph), block) for name, block in self._record.bodies.items()}
 
     def _provenance(self) -> Provenance:
@@ -211,7 +228,11 @@ class Node(Immutable):
 
 
 class Variable(NamedTuple):
-    """State that lasts from one inference to the next."""
+    """State that lasts from one inference to the next.
+
+    It has an `id`, a `dtype`, its latest known `shape` and its `declared` type. `readers` and `writers` are
+    the nodes that read and assign it.
+    """
 
     id: str
     dtype: DType | None
@@ -244,6 +265,7 @@ class Body(Immutable):
 
     @property
     def outputs(self) -> tuple[Value, ...]:
+        """Its results, in order."""
         return tuple(Value(self.ir, key) for key in self.ir.blocks[self._block].outputs)
 
     def __repr__(self) -> str:

@@ -68,16 +68,21 @@ class Hits(list[Node]):
 
 @dataclass(frozen=True, repr=False)
 class Graph(Body):
-    """An immutable model. `ir` is the graph of ids underneath."""
+    """A model, which never changes. `print(graph)` gives all of it as text.
+
+    `ir` is the graph of ids underneath.
+    """
 
     _descent: Descent | None = field(default=None, compare=False)  # None if it is as it was loaded.
 
     @property
     def dialect(self) -> str:
+        """Its format, such as "onnx" or "openvino"."""
         return self.ir.header.dialect
 
     @property
     def name(self) -> str:
+        """What the file calls it."""
         return self.ir.header.name
 
     @property
@@ -87,10 +92,12 @@ class Graph(Body):
 
     @property
     def functions(self) -> dict[str, Body]:
+        """The model's own functions, by name."""
         return {name: Body(self.ir, block) for (_, name), block in self.ir.header.functions.items()}
 
     @cached_property
     def variables(self) -> Mapping[str, Variable]:
+        """The state that it keeps between inferences, by id."""
         found = {}
         for name, each in variables(self.ir).items():
             known = variable_type(self.ir, each)
@@ -180,6 +187,7 @@ class Graph(Body):
         save_model(self.ir, self._descent or Descent(self.ir), path, check)
 
     def to_text(self) -> str:
+        """The whole graph, with a line for each node."""
         return text.graph_text(self.ir)
 
     def to_networkx(self) -> "networkx.MultiDiGraph[int]":
@@ -197,6 +205,7 @@ class Graph(Body):
         return result
 
     def to_graphviz(self) -> "graphviz.Digraph":
+        """The graph for Graphviz to draw."""
         from explorer.view.export.dot import to_graphviz
 
         return to_graphviz(self.ir)

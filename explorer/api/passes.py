@@ -52,6 +52,7 @@ def list_passes(dialect: str | None = None) -> dict[str, Pass]:
 
 
 def get_pass(name: str) -> Pass:
+    """The pass of this name. Its `with_options` and `switched` give copies for a pipeline."""
     return registry.find(name)
 
 

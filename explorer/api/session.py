@@ -81,6 +81,7 @@ class Session(Closing):
 
     @property
     def graph(self) -> Graph:
+        """The graph at the current step."""
         return self._wrap(self.ir.current).graph
 
     @property
@@ -95,6 +96,7 @@ class Session(Closing):
 
     @property
     def branches(self) -> list[Branch]:
+        """Every line of history. Applying a pass after an undo starts a new one."""
         return [Branch(self, line) for line in self.ir.branches]
 
     @property
@@ -150,9 +152,11 @@ class Session(Closing):
         return self
 
     def undo(self) -> Step | None:
+        """Go back one step, which stays in `steps`. None at the start."""
         return self._wrap_any(self.ir.undo())
 
     def redo(self) -> Step | None:
+        """Go forward to a step that was undone. None if there is none."""
         return self._wrap_any(self.ir.redo())
 
     def goto(self, index: int, *, rewrites: int | None = None) -> Step:

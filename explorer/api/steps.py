@@ -46,6 +46,7 @@ class Diff(Immutable):
 
     @cached_property
     def removed(self) -> list[Node]:
+        """The nodes that only the earlier step has."""
         return _outermost(self.ir.before, self.ir.removed)
 
     @cached_property
@@ -55,6 +56,7 @@ class Diff(Immutable):
 
     @cached_property
     def retyped(self) -> list[tuple[Value, Value]]:
+        """Before and after, for values whose type or shape differs."""
         return [(Value(self.ir.before, key), Value(self.ir.after, key)) for key in self.ir.retyped]
 
     @property
@@ -96,10 +98,12 @@ class Step(Immutable):
 
     @property
     def name(self) -> str:
+        """That of the pass, or of the model in a comparison."""
         return self.ir.name
 
     @property
     def graph(self) -> Graph:
+        """What the pass made."""
         now, graph = self.ir.graph, self._graph()
         self._check_readable()
         if graph is None or graph.ir is not now:  # The step may have grown or shrunk by a rewrite.
@@ -117,6 +121,7 @@ class Step(Immutable):
 
     @property
     def seconds(self) -> float:
+        """How long the pass took."""
         return self.ir.seconds
 
     @property

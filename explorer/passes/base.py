@@ -60,6 +60,8 @@ class Definition(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Pass:
+    """A named change to a graph, with its options and its place in a pipeline."""
+
     name: str
     function: PassFunction
     doc: str = ""

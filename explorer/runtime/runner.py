@@ -68,10 +68,12 @@ class Runner(Closing):
 
     @property
     def graph(self) -> Graph:
+        """The graph that it runs."""
         return self._graph
 
     @property
     def state(self) -> "State":
+        """What each variable holds, by id. Assign to an entry to set it."""
         return State(self)
 
     def infer(self, inputs: Inputs | None = None, *, watch: str | Iterable[str] = ()) -> dict[str, Array]:

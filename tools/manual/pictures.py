@@ -10,6 +10,10 @@ FOR_REFERENCE: dict[str, Pose] = {}
 
 TIDY = "Lay out the result alone"
 MINILM = "session = explorer.explore('minilm.onnx')"
+STEPPED = """[
+    explorer.get_pass('set_opset').with_options(version=20),
+    'simplify_shapes', 'fuse_layer_norm', 'fuse_gelu', 'merge_duplicate_constants', 'eliminate_dead_code',
+]"""
 QUANTIZED = """
 session = explorer.compare('minilm.onnx', 'minilm_q.onnx')
 ids = [101, 2009, 2499, 2006, 2026, 3698, 1012, 102]
@@ -18,7 +22,8 @@ inputs = {'input_ids': [ids], 'attention_mask': [[1] * 8], 'token_type_ids': [[0
 DINOV2 = """
 import torch, transformers
 torch.manual_seed(0)
-model, image = transformers.AutoModel.from_pretrained('facebook/dinov2-small').eval(), torch.randn(1, 3, 224, 224)
+model = transformers.AutoModel.from_pretrained('facebook/dinov2-small').eval()
+image = torch.randn(1, 3, 224, 224)
 session = explorer.explore(model, args=(image,))
 """
 OTHER_EPSILON = """
@@ -96,13 +101,10 @@ def editing(studio: Studio) -> None:
 @picture(FOR_REFERENCE)
 def stepping(studio: Studio) -> None:
     """The README's animation."""
-    screen = studio.show(f"{MINILM}\nsession.apply('set_opset', version=20).graph.save('minilm_20.onnx')")
-    screen = studio.show("session = explorer.explore('minilm_20.onnx')")
+    screen = studio.show(f"{MINILM}\nsession.pipeline = {STEPPED}")
     studio.frame(2)
-    for _ in range(2):
-        screen.click("Next pass")
-    studio.frame(2)
-    for _ in range(2):
+    screen.click("Next pass")
+    for _ in range(3):
         screen.click("Next pass")
         studio.frame(2.5)
     for side in "before", "after":
@@ -139,9 +141,9 @@ def origins(studio: Studio) -> None:
 
 @picture(FOR_REFERENCE)
 def groups(studio: Studio) -> None:
-    screen = studio.show(DINOV2).click("Pass list").click("Side panel")
+    screen = studio.show(DINOV2).click("Pass list")
     studio.select("session.graph.search('op:gelu scope:layer.1')[0]")
-    screen.press("Escape", "-", "-")
+    screen.press("Escape", "-")
 
 
 @picture(FOR_REFERENCE)
