@@ -154,12 +154,15 @@ def chain(nodes: int) -> onnx.ModelProto:
 
 
 def branches(nodes: int) -> onnx.ModelProto:
-    """Parallel branches of four nodes, which one node joins."""
-    lanes = range(nodes // 4)
-    lane = "k{0} = Constant <value = float {{{0}}}> () a{0} = Mul (x0, k{0})"
-    lane += " b{0} = Identity (a{0}) c{0} = Tanh (b{0})"
-    joined = f"y = Sum ({', '.join(f'c{at}' for at in lanes)})"
-    return _model([*map(lane.format, lanes), joined], ["x0"], ["y"])
+    """Parallel branches of one op, between a Split and a Concat."""
+    parts, results = (", ".join(f"{letter}{at}" for at in range(nodes)) for letter in "pb")
+    lines = [
+        f"times = Constant <value = int64[3] {{1, 1, {nodes}}}> () wide = Tile (x0, times)",
+        f"{parts} = Split <axis = 2, num_outputs = {nodes}> (wide)",
+        *(f"b{at} = Relu (p{at})" for at in range(nodes)),
+        f"all = Concat <axis = 2> ({results}) mean = ReduceMean (all, last) y = Add (x0, mean)",
+    ]
+    return _model(lines, ["x0"], ["y"])
 
 
 def fan(nodes: int) -> onnx.ModelProto:

@@ -6,6 +6,8 @@ Each model gets a fresh kernel and page for each run, and the medians are printe
 
 import_s     `import explorer`, which in a notebook also loads the widget and the readers
 open_s       from executing `explorer.explore(path)` until the graph is drawn; the imports are done before
+cold_s       the same for one cell that also does the import, in a new kernel
+expand_s     Expand all
 pan_ms       the slowest mean time between frames, with every group open, over five zooms down to the fit
 zoom_ms      the same while zooming
 step_s       moving to a recorded step that changed the structure
@@ -19,11 +21,14 @@ With `--peers`, Netron and Model Explorer open each model too; benchmarks/viewer
 import json
 import statistics
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import onnx
 from onnx import TensorProto, helper
+from playwright.sync_api import Browser
 
 from benchmarks.models import GENERATED, present
 from benchmarks.timing import command_line
@@ -97,7 +102,9 @@ def measure(notebook: Notebook, path: Path, interact: bool) -> dict[str, float]:
     screen.press("Escape", "Backspace")
     found["group_s"] = page.evaluate(TIMED % PRESS, "Enter")
 
-    screen.press("Escape", "e")
+    screen.press("Escape")
+    found["expand_s"] = page.evaluate(TIMED % PRESS, "e")
+    screen.settle()
     pans, zooms = [], []
     for keys in [], "--", "---", "-" * 8, "f":
         screen.press(*keys)
@@ -110,6 +117,22 @@ def measure(notebook: Notebook, path: Path, interact: bool) -> dict[str, float]:
     screen.settle()
     found["step_s"] = page.evaluate(TIMED % PRESS, "n")
     return found
+
+
+def cold_seconds(notebook: Notebook, path: Path) -> float:
+    notebook.page.wait_for_timeout(2000)
+    return float(
+        notebook.page.evaluate(TIMED % RUN_CELL, f"import explorer; explorer.explore({str(path)!r})")
+    )
+
+
+@contextmanager
+def new_notebook(browser: Browser, url: str) -> Iterator[Notebook]:
+    """With a page and a kernel of its own."""
+    notebook = Notebook(new_page(browser, height=900, noting_texts=False), url)
+    yield notebook
+    notebook.page.evaluate("() => jupyterapp.shell.currentWidget.sessionContext.shutdown()")
+    notebook.page.close()
 
 
 def main() -> None:
@@ -126,10 +149,10 @@ def main() -> None:
         for name, path in paths.items():
             runs = []
             for _ in range(options.runs):
-                notebook = Notebook(new_page(browser, height=900, noting_texts=False), url)
-                runs.append(measure(notebook, path, name not in OPEN_ONLY))
-                notebook.page.evaluate("() => jupyterapp.shell.currentWidget.sessionContext.shutdown()")
-                notebook.page.close()
+                with new_notebook(browser, url) as notebook:
+                    runs.append(measure(notebook, path, name not in OPEN_ONLY))
+                with new_notebook(browser, url) as notebook:
+                    runs[-1]["cold_s"] = cold_seconds(notebook, path)
                 for peer in PEERS if options.peers and name not in OPEN_ONLY else ():
                     runs[-1][f"{peer}_s"] = opening_seconds(browser, options.peers, PEERS[peer], path)
             medians = {key: round(statistics.median(run[key] for run in runs), 3) for key in runs[0]}

@@ -1,8 +1,8 @@
 """A copy-on-write array indexed by id, so that a step costs what it changed."""
 
 from collections.abc import Iterator, Sequence
-from itertools import chain, zip_longest
-from operator import itemgetter
+from itertools import chain, compress, count, zip_longest
+from operator import is_not, itemgetter
 from typing import Generic, TypeVar
 
 T = TypeVar("T")
@@ -53,9 +53,8 @@ class Table(Generic[T]):
         absent: list[T | None] = [None] * _SIZE
         for number, (ours, theirs) in enumerate(zip_longest(self._pages, other._pages, fillvalue=absent)):
             if ours is not theirs:
-                for offset in range(_SIZE):
-                    if ours[offset] is not theirs[offset]:
-                        yield number << _BITS | offset, ours[offset], theirs[offset]
+                entries = zip(count(number << _BITS), ours, theirs)
+                yield from compress(entries, map(is_not, ours, theirs))
 
 
 class TableDraft(Table[T]):

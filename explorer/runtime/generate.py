@@ -77,7 +77,7 @@ def first_accepted(recipes: Sequence[Recipe], run: Callable[[Recipe], T]) -> tup
 
 def generate_inputs(
     graph: Graph,
-    random: np.random.Generator,
+    random: "np.random.Generator",
     recipe: Recipe,
     slots: Mapping[str, Slot],
     state: Mapping[str, Array],
@@ -236,11 +236,11 @@ def is_length(name: str) -> bool:
     return bool(re.search(r"len(gth)?s?(\b|_)", name.lower()))
 
 
-def ordinary_values(sizes: Sizes, key: ValueId, random: np.random.Generator) -> Array:
+def ordinary_values(sizes: Sizes, key: ValueId, random: "np.random.Generator") -> Array:
     return np.asarray(_values(sizes, key, random)).astype(sizes.graph.type(key).dtype)
 
 
-def _values(sizes: Sizes, key: ValueId, random: np.random.Generator) -> Any:
+def _values(sizes: Sizes, key: ValueId, random: "np.random.Generator") -> Any:
     graph, recipe, shape = sizes.graph, sizes.recipe, sizes.shapes[key]
     name, dtype = graph.values[key].name.lower(), graph.type(key).dtype
     assert dtype is not None

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 from itertools import groupby
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from explorer.ir import dims
 from explorer.ir.dims import Dim
@@ -35,6 +35,10 @@ class Place(NamedTuple):
     value: ValueId
     axis: int | None = None
     element: int | None = None  # A flat index.
+
+
+# By node and place among its inputs: the facts of its outputs if that size were another.
+Probes: TypeAlias = dict[tuple[NodeId, Place], dict[ValueId | None, Fact]]
 
 
 class Link(NamedTuple):
@@ -95,9 +99,13 @@ def obscurest_axis(shape: Shape) -> int:
     return min(range(len(shape)), key=lambda at: (dims.is_resolved(shape[at]), isinstance(shape[at], int)))
 
 
-def link_at(graph: Graph, place: Place) -> tuple[Link, list[Place]]:
-    """One link of a chain in an inferred graph, and the places that it comes from."""
-    sources = [] if _reason(graph, place) and not _is_mixed(graph, place) else _causes(graph, place)
+def link_at(graph: Graph, place: Place, probes: Probes | None = None) -> tuple[Link, list[Place]]:
+    """One link of a chain in an inferred graph, and the places that it comes from.
+
+    Whoever asks about many places of one graph keeps `probes`, since one probe answers for all of a Split.
+    """
+    arises = _reason(graph, place) and not _is_mixed(graph, place)
+    sources = [] if arises else _causes(graph, place, {} if probes is None else probes)
     return _link(graph, place, sources), sources
 
 
@@ -168,7 +176,7 @@ def _sizes(fact: Fact) -> Sequence[Dim] | None:
     return [dim for type_ in (fact.type, *(fact.items or ())) for dim in type_.shape or ()]
 
 
-def _causes(graph: Graph, place: Place) -> list[Place]:
+def _causes(graph: Graph, place: Place, probes: Probes) -> list[Place]:
     node, values = _feeding(graph, place.value)
     size = _size_at(known_fact(graph, place.value), place)
     if size is None:
@@ -183,7 +191,7 @@ def _causes(graph: Graph, place: Place) -> list[Place]:
     }
     has_handles = any(_is_handle(known_fact(graph, value)) for value in (place.value, *values))
     if node is not None and not node.bodies and not has_handles and len(sizes) <= _MAX_PROBES:
-        if felt := _by_probing(graph, node, place, size, sizes):
+        if felt := _by_probing(graph, node, place, size, sizes, probes):
             return felt
         if not wanted and place.element is None and meaning(node.kind).category in ("shape", "reduce"):
             return []  # The op sets the size itself.
@@ -203,11 +211,15 @@ def _feeding(graph: Graph, value: ValueId) -> tuple[Node | None, list[ValueId]]:
     return node, [source for source in dict.fromkeys(sources) if source is not None]
 
 
-def _by_probing(graph: Graph, node: Node, place: Place, size: Any, sizes: dict[Place, Any]) -> list[Place]:
+def _by_probing(
+    graph: Graph, node: Node, place: Place, size: Any, sizes: dict[Place, Any], probes: Probes
+) -> list[Place]:
     answers = {}
     # Those that it may be a copy of come first, since finding that ends the search.
     for candidate in sorted(sizes, key=lambda each: sizes[each] != size):
-        answers[candidate] = _probed(graph, node, candidate, place)
+        if (node.id, candidate) not in probes:
+            probes[node.id, candidate] = _probed(graph, node, candidate)
+        answers[candidate] = _size_at(probes[node.id, candidate][place.value], place)
         if answers[candidate] == _PROBE and sizes[candidate] == size:
             return [candidate]
     felt = [each for each in sizes if dims.symbol_atoms(_PROBE) <= _atoms(answers[each])]
@@ -257,7 +269,7 @@ def _places(fact: Fact, value: ValueId) -> Iterator[tuple[Place, Any]]:
     yield from ((Place(value, axis), dim) for axis, dim in enumerate(_sizes(fact) or ()))
 
 
-def _probed(graph: Graph, node: Node, candidate: Place, place: Place) -> Any:
+def _probed(graph: Graph, node: Node, candidate: Place) -> dict[ValueId | None, Fact]:
     fact = known_fact(graph, candidate.value)
     if fact.content is not None and candidate.element is not None:
         content = fact.content.astype(object)
@@ -271,4 +283,4 @@ def _probed(graph: Graph, node: Node, candidate: Place, place: Place) -> Any:
         for value in node.inputs
     ]
     facts, _ = apply_rule(Op(graph, node, meaning(node.kind), inputs))
-    return _size_at(facts[node.outputs.index(place.value)], place)
+    return dict(zip(node.outputs, facts, strict=True))

@@ -46,8 +46,16 @@ def constant_label(tensor: Tensor) -> str:
 def array_label(array: Array) -> str:
     if not 0 < array.size <= _LISTED_ELEMENTS:
         return _size_label(array.dtype, array.shape)
-    elements = [_element_text(element) for element in array.reshape(-1).tolist()]
-    return list_text(elements, _LONGEST_LIST) if array.ndim else elements[0]
+    if array.dtype.kind in "iu":  # Floats that are equal may read differently: 0 and -0.
+        return _integers_label(array.ndim, *array.ravel().tolist())
+    return _elements_label(array.ndim, *array.ravel().tolist())
+
+
+def _elements_label(rank: int, *elements: object) -> str:
+    return list_text(map(_element_text, elements), _LONGEST_LIST) if rank else _element_text(elements[0])
+
+
+_integers_label = lru_cache(maxsize=4096)(_elements_label)
 
 
 @lru_cache(maxsize=4096)

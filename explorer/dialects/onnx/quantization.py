@@ -46,8 +46,10 @@ _PORTS = {
 
 def quantization_of(graph: GraphReader, value: ValueId) -> Quantization | None:
     def stated_by(node: Node) -> Iterator[Quantization | None]:
+        if not (ports := _ports(node)) and node.op not in _WEIGHTS:
+            return  # Each input of a wide Concat asks.
         given = dict(enumerate(node.inputs))
-        for codes, scale, zero_point, axis in _ports(node):
+        for codes, scale, zero_point, axis in ports:
             is_about_it = value in node.outputs[:1] if codes is None else value == given.get(codes)
             if is_about_it and (step := given.get(scale)) is not None:
                 found = _read(graph, step, given.get(zero_point), axis, node.attrs.get("block_size", 0))

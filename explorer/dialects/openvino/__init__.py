@@ -106,8 +106,5 @@ class OpenVino(Dialect):
     def meta_with_attributes(self, meta: Any, attrs: Mapping[str, Any]) -> Any:
         return meta._replace(data=meta.data._replace(decoded=attrs)) if isinstance(meta, LayerMeta) else meta
 
-    def warm_up(self) -> None:
-        from . import low_latency, ops, reader, variables  # noqa: F401
-
 
 DIALECT = OpenVino("openvino", "OpenVINO IR")

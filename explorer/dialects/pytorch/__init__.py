@@ -86,9 +86,5 @@ class PyTorch(Dialect):
 
         return DialectPasses(DEFAULT)
 
-    def warm_up(self) -> None:
-        from . import archive, notes, passes  # noqa: F401
-        from .ops import table  # noqa: F401
-
 
 DIALECT = PyTorch("pytorch", "PyTorch")

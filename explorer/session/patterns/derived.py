@@ -34,12 +34,13 @@ def edited_places(diff: Diff) -> Iterator[Instance]:
     links = [*twins, *_to_readers(before, old, after, twins), *_to_readers(after, new, before, twins)]
     near = grouped([*links, *((b, a) for a, b in links)])
     seen: set[NodeId] = set()
+    folded = _folded_values(diff)
     for key in sorted(old | new, key=lambda key: (old.get(key) or new[key]).position):
         if key not in seen:
             seen.update(members := reachable([key], lambda each: near.get(each, ())))
             was, now = ([side[each] for each in members if each in side] for side in (old, new))
             reason = "; ".join(sorted({alterations[each] for each in members if each in alterations}))
-            is_folded = not now and any(_is_folded(diff, node) for node in was)
+            is_folded = not now and any(value in folded for node in was for value in node.results)
             yield Instance(was, now, reason, (NOTHING, CONSTANT if is_folded else NOTHING))
     yield from _constants(diff, old, new, alterations)
 
@@ -148,14 +149,16 @@ def _to_readers(
             yield node.id, place
 
 
-def _is_folded(diff: Diff, node: Node) -> bool:
-    """Whether a constant now stands where its result did."""
+def _folded_values(diff: Diff) -> set[ValueId | None]:
+    """The results of ops in whose place a constant now stands."""
     before, after = diff.before, diff.after
-    stand_ins: list[ValueId | None] = [value for value in node.results if value in after.values]
-    for reader in before.consumers(node):
-        if (now := after.nodes.get(reader.id)) is not None:
-            stand_ins += [new for old, new in _moved_ports(reader, now) if old in node.results]
-    return any(after.constant(value) is not None for value in stand_ins)
+    made = (value for key in (*diff.removed, *diff.changed) for value in before.nodes[key].results)
+    stand_ins: list[tuple[ValueId | None, ValueId | None]] = [
+        (key, key) for key in made if key in after.values
+    ]
+    for key in diff.changed:
+        stand_ins += _moved_ports(before.nodes[key], after.nodes[key])
+    return {was for was, now in stand_ins if after.constant(now) is not None}
 
 
 def _constants(

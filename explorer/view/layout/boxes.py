@@ -18,6 +18,7 @@ from explorer.view.frame import Frame, Mark
 from explorer.view.labels import constant_label, port_name
 from explorer.view.layout.groups import Group, Signal, values_of
 from explorer.view.layout.modules import class_title
+from explorer.view.layout.outline import Outline
 from explorer.view.layout.wiring import AFTER, BEFORE, BOTH, CONTROL, Item, Sides, is_input, item_value
 from explorer.view.style import SIZE, list_text, shorten, text_width
 
@@ -104,13 +105,16 @@ def _describe_item(frame: Frame, item: Item, box: Box) -> None:
     wiring = frame.outline.wiring
     box.item = item
     box.variable = frame.variables.get(item)
-    box.rows = _identity_rows(frame, item) + _constant_rows(frame, item)
+    box.rows = _constant_rows(frame, item)
+    if box.variable or item in frame.outline.passthroughs:
+        box.rows[:0] = _identity_rows(frame, item)
     box.hosted = wiring.hosted.get(item) or ()
     box.sides = wiring.sides.get(item, BOTH)
     box.mark = frame.marks.get(item)
     if box.mark is None and frame.marks and any(each in frame.marks for each in box.hosted):
         box.mark = "changed"  # They have no box of their own to be marked.
-    box.problems = _problem_count(frame, (item, *box.hosted))
+    if frame.problems:
+        box.problems = _problem_count(frame, (item, *box.hosted))
 
 
 def _problem_count(frame: Frame, items: Iterable[Item]) -> int:
@@ -152,10 +156,13 @@ def _constant_rows(frame: Frame, item: Item) -> list[BoxRow]:
 
 def _constants_in(frame: Frame, graph: Graph, item: Item) -> list[BoxRow]:
     """Those that a node reads, or the one that a node or an output is."""
-    inlined, weights = frame.wirings[graph].inlined, frame.wirings[graph].presentation.weights
+    wiring = frame.wirings[graph]
+    inlined, weights = wiring.inlined, wiring.presentation.weights
     if item < 0:
         shown = [] if is_input(item) or item_value(item) not in inlined else [("value", item_value(item))]
     elif (node := graph.nodes[item]).inputs:
+        if inlined.keys().isdisjoint(node.inputs):
+            return []
         shown = [(port_name(node, port), value) for port, value in enumerate(node.inputs) if value in inlined]
     else:
         shown = [("value", value) for value in node.results]
@@ -280,7 +287,13 @@ def _summary_text(counts: tuple[tuple[OpKind, int], ...], counted: bool) -> str:
 
 def signal_name(frame: Frame, signal: Signal, others: int = 0) -> str:
     """What ports and stubs call a value: its own name if a person chose it, else its producer's."""
-    outline, (source, value) = frame.outline, signal
+    outline = frame.outline
+    if (name := outline.signal_names.get(signal)) is None:
+        name = outline.signal_names[signal] = _signal_name(outline, *signal)
+    return f"{name} +{others:,}" if others else name
+
+
+def _signal_name(outline: Outline, source: Item, value: ValueId) -> str:
     name = "" if value == CONTROL else outline.value(outline.wiring.folded.get(value, value)).name
     if source not in outline.terminals and ("/" in name or _MADE_UP.fullmatch(name)):
         scope, op = (
@@ -289,7 +302,7 @@ def signal_name(frame: Frame, signal: Signal, others: int = 0) -> str:
         )
         name = f"{scope[-1]}/{op}" if scope else op
         name = name if len(name) <= _LONGEST_NAME else op
-    return shorten(name, _LONGEST_NAME) + (f" +{others:,}" if others else "")
+    return shorten(name, _LONGEST_NAME)
 
 
 def port_box(frame: Frame, kind: Literal["in", "out"], signals: Sequence[Signal], sides: Sides) -> Box:
@@ -313,21 +326,32 @@ def measure(box: Box) -> None:
     """Set `w` and `h`. Widths come in steps, so that blocks that differ by a digit share a layout."""
     if box.passing:
         return
-    title, small, kind = SIZE["title"], SIZE["small"], box.kind
     rows = box.rows
     if len(rows) > _MOST_ROWS:
         rest = len(rows) - _MOST_ROWS + 1
         rows[_MOST_ROWS - 1 :] = [BoxRow("more", f"{rest:,} more", "")]
-    sub = text_width(box.sub, small)
-    if kind == "group":
-        width, height = max(title_width(box) + 48, sub), SIZE["groupHeader"]
-    elif kind in ("in", "out"):
-        width, height = text_width(box.title, small) - 6, SIZE["port"]
-    else:
-        named = max(text_width(box.title, title), text_width(box.was, title))
-        width, height = named + (sub and sub + 8), SIZE["header" if kind == "op" else "pill"]
+    width, height = _header_size(box.kind, box.title, box.was, box.role, box.sub)
     for row in rows:
-        needed = text_width(row.name, small) + text_width(row.text, small) + (12 if row.sides == BOTH else 20)
-        width = max(width, _VARIABLE_WIDTH if row.kind == "variable" else needed)
-    box.w = max(56, ceil((width + 2 * SIZE["inset"]) / 8) * 8)
-    box.h = height + (len(rows) * SIZE["row"] + 4 if rows else 0)
+        width = max(width, _row_width(row.kind, row.name, row.text, row.sides))
+    box.w, box.h = width, height + (len(rows) * SIZE["row"] + 4 if rows else 0)
+
+
+def _stepped(width: float) -> int:
+    return max(56, ceil((width + 2 * SIZE["inset"]) / 8) * 8)
+
+
+@lru_cache(maxsize=4096)
+def _header_size(kind: str, title: str, was: str, role: str, sub: str) -> tuple[int, int]:
+    below = text_width(sub, SIZE["small"])
+    if kind == "group":
+        return _stepped(max(title_width(Box("group", title, role=role)) + 48, below)), SIZE["groupHeader"]
+    if kind in ("in", "out"):
+        return _stepped(text_width(title, SIZE["small"]) - 6), SIZE["port"]
+    named = max(text_width(title, SIZE["title"]), text_width(was, SIZE["title"]))
+    return _stepped(named + (below and below + 8)), SIZE["header" if kind == "op" else "pill"]
+
+
+@lru_cache(maxsize=4096)
+def _row_width(kind: str, name: str, text: str, sides: Sides) -> int:
+    needed = text_width(name, SIZE["small"]) + text_width(text, SIZE["small"]) + (12 if sides == BOTH else 20)
+    return _stepped(_VARIABLE_WIDTH if kind == "variable" else needed)

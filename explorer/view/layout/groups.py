@@ -105,8 +105,10 @@ class Group:
             for source, value, sides in links[item]:
                 start = owner.get(source, OUTSIDE)
                 if start != reader or source == item:
-                    readers = flows.setdefault((source, value), (start, {}))[1]
-                    readers[reader] = readers.get(reader, 0) | sides
+                    if (flow := flows.get((source, value))) is None:
+                        flows[source, value] = start, {reader: sides}
+                    else:
+                        flow[1][reader] = flow[1].get(reader, 0) | sides
         for signal, sides in self.exports.items():
             flows.setdefault(signal, (owner[signal[0]], {}))[1][OUTSIDE] = sides
         return flows
@@ -123,7 +125,10 @@ class Group:
     def _divide(self) -> list[Child]:
         if self.kind != "scope":
             self.outline.assign_scopes(self.members)
-        return self._in_parts(self._glue_gathered(self._repeats_stacked(self._stacked(self._by_scope()))))
+        children = self._by_scope()
+        if len(children) >= _SMALLEST_STACK:
+            children = self._repeats_stacked(self._stacked(children))
+        return self._in_parts(self._glue_gathered(children))
 
     def _needs(self, children: Sequence[Child]) -> Needs:
         """What each child reads of earlier ones. A link from a later one closes a loop, and is left out."""

@@ -22,6 +22,7 @@ class Outline:
         self.scopes: dict[Item, Scope] = {}  # Filled as blocks are opened.
         # The same. Counted from the end, they are the modules of an item's levels.
         self.modules: dict[Item, tuple[Module, ...]] = {}
+        self.signal_names: dict[tuple[Item, ValueId], str] = {}  # A value may cross many borders.
         self._kinds = {node.kind for node in self.nodes.values()}
 
     def value(self, value: ValueId) -> Value:

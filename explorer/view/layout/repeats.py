@@ -1,6 +1,7 @@
 """Finding stretches of a dataflow order that repeat, where no name says so."""
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
+from functools import lru_cache
 from itertools import groupby, pairwise
 
 import numpy as np
@@ -23,7 +24,7 @@ def repeats(tokens: Sequence[Hashable], find_needs: Callable[[], Needs]) -> list
     needs: Needs | None = None
     waiting = [range(len(text))]
     for part in waiting:
-        for period, stretches in _candidates(text[part.start : part.stop]):
+        for period, stretches in _candidates(text[part.start : part.stop].tobytes()):
             needs = find_needs() if needs is None else needs
             shifted = (range(part.start + each.start, part.start + each.stop) for each in stretches)
             if series := [one for each in shifted for one in _series(each, period, needs)]:
@@ -45,8 +46,10 @@ def whole_repeats(tokens: Sequence[Hashable]) -> int:
     return next((count // period for period in periods if tokens[period:] == tokens[:-period]), 1)
 
 
-def _candidates(text: NDArray[np.int64]) -> list[tuple[int, list[range]]]:
+@lru_cache(maxsize=64)  # Layers repeat, and so do their groups from step to step.
+def _candidates(packed: bytes) -> list[tuple[int, list[range]]]:
     """Periods with the stretches that have them. The one that covers most comes first."""
+    text = np.frombuffer(packed, np.int64)
     if len(text) < _FEWEST_REPEATS * _SHORTEST_BLOCK:
         return []
     phrases = np.zeros(len(text) - _PHRASE + 1, np.int64)

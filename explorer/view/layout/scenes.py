@@ -21,7 +21,7 @@ from explorer.view.layout.placement import Columns, Rows, choose_columns, choose
 from explorer.view.layout.wiring import CONTROL, Sides
 from explorer.view.queries.quantized import edge_note
 from explorer.view.style import SIZE
-from explorer.view.symbols import spelling
+from explorer.view.symbols import Spelling, spelling
 
 # A source box, its readers, and what it sends.
 Bundle: TypeAlias = tuple[int, dict[int, Sides], list[Signal]]
@@ -67,7 +67,8 @@ def build_scene(frame: Frame, group: Group, is_outermost: bool = False) -> Scene
     ]
     bundles, ports = _bundles(frame, group, boxes)
     rows = _rows(group, boxes, bundles, ports)
-    nets = [_net(frame, boxes, bundle, drawn) for bundle, (_, drawn) in zip(bundles, rows.drawn, strict=True)]
+    spelt, wired = spelling(frame.after), zip(bundles, rows.drawn, strict=True)
+    nets = [_net(frame, spelt, boxes, bundle, drawn) for bundle, (_, drawn) in wired]
     if group.passing and not is_outermost:
         _drop_pills(group, boxes, bundles, nets)
     for box in boxes:
@@ -208,16 +209,16 @@ def _share_ports(
     return [list(chain(*listed[at : at + together])) for at in range(0, len(listed), together)]
 
 
-def _net(frame: Frame, boxes: list[Box], bundle: Bundle, drawn: tuple[int, ...]) -> Net:
+def _net(frame: Frame, spelt: Spelling, boxes: list[Box], bundle: Bundle, drawn: tuple[int, ...]) -> Net:
     """The readers that no wire is drawn to get a stub."""
     source, readers, signals = bundle
     values = values_of(signals)
-    net = Net(source, drawn, [readers[reader] for reader in drawn], values, lanes=(), label="")
+    net = Net(source, drawn, [*map(readers.__getitem__, drawn)], values, (), "")
     if len(values) > 1:
         net.label = f"{len(values):,} values"
     elif (value := values[0]) != CONTROL:
         graph = frame.after if value in frame.after.values else frame.before
-        net.label = spelling(graph).label(graph.type(value))
+        net.label = (spelt if graph is frame.after else spelling(graph)).label(graph.type(value))
         net.note = edge_note(graph, value) if frame.outline.quantizes else ""
         if value in frame.old_types:
             was = spelling(frame.before).label(frame.old_types[value])

@@ -1,5 +1,6 @@
 """What the inspector says of one node or value."""
 
+from functools import cached_property
 from typing import TypeAlias
 
 from msgspec import Struct
@@ -9,6 +10,7 @@ from explorer.ir.records import NodeId, OpKind, ValueId
 from explorer.ir.types import UNKNOWN_TYPE
 from explorer.ops.meaning import meaning
 from explorer.runtime.weights import weight_of
+from explorer.support.grouping import grouped
 from explorer.view.labels import attribute_text, constant_label, port_name
 from explorer.view.layout.wiring import Item, input_item
 from explorer.view.queries.quantized import Grid, grid_of
@@ -54,72 +56,91 @@ class ValueDetails(Struct):
 
 
 def node_details(graph: Graph, key: NodeId) -> NodeDetails | None:
-    node = graph.nodes.get(key)
-    if node is None:
-        return None
-
-    def port(name: str, value: ValueId, peers: list[Peer]) -> Port:
-        record = graph.values[value]
-        constant = "" if record.tensor is None else constant_label(record.tensor)
-        grid = grid_of(graph, value)
-        return Port(
-            name, value, record.name, type_text(graph, value), peers, constant, grid.line if grid else ""
-        )
-
-    return NodeDetails(
-        kind=node.kind._replace(version=node.kind.opset),
-        name=node.name,
-        category=meaning(node.kind).category,
-        attrs={name: attribute_text(attribute) for name, attribute in node.attrs.items()},
-        inputs=[
-            port(port_name(node, at), value, _producers(graph, value))
-            for at, value in enumerate(node.inputs[:_MOST_LISTED])
-            if value is not None
-        ],
-        outputs=[
-            port(str(at), value, _readers(graph, value))
-            for at, value in enumerate(node.outputs[:_MOST_LISTED])
-            if value is not None
-        ],
-        controls=[(first, graph.nodes[first].op) for first in node.controls[:_MOST_LISTED]],
-        problems=[problem.message for problem in graph.problems if problem.node == key],
-    )
+    return Details(graph).node(key)
 
 
 def value_details(graph: Graph, key: ValueId) -> ValueDetails | None:
-    value = graph.values.get(key)
-    if value is None:
-        return None
-    item = value.producer
-    if item is None:
-        item = input_item(key) if value.tensor is None else next(iter(graph.users(key)), None)
-    is_constant = value.tensor is not None or weight_of(graph, key) is not None
-    is_input = key in graph.blocks[value.block].inputs
-    interface = "Input" if is_input else "Output" if graph.is_output(key) else ""
-    return ValueDetails(
-        role=interface or ("Constant" if is_constant else "Value"),
-        name=value.name,
-        aliases=value.aliases,
-        type=type_text(graph, key),
-        declared=None if value.declared in (UNKNOWN_TYPE, graph.type(key)) else repr(value.declared),
-        constant=is_constant,
-        item=item,
-        producers=_producers(graph, key),
-        readers=_readers(graph, key),
-        problems=[problem.message for problem in graph.problems if problem.value == key],
-        grid=grid_of(graph, key),
-    )
+    return Details(graph).value(key)
 
 
-def type_text(graph: Graph, value: ValueId) -> str:
-    known = graph.type(value)
-    return "type not known" if known == UNKNOWN_TYPE else repr(known)
+class Details:
+    """Of one graph. An exported page asks about all of it, so what many nodes share is worked out once."""
 
+    def __init__(self, graph: Graph) -> None:
+        self._graph = graph
+        self._node_problems = grouped((problem.node, problem.message) for problem in graph.problems)
+        self._value_problems = grouped((problem.value, problem.message) for problem in graph.problems)
+        self._type_texts: dict[int, str] = {}  # By the id of a type, which the graph keeps alive.
+        self._ports: dict[ValueId, tuple[str, str, str, str]] = {}
 
-def _producers(graph: Graph, value: ValueId) -> list[Peer]:
-    producer = graph.producer(value)
-    return [] if producer is None else [(producer.id, producer.op)]
+    def node(self, key: NodeId) -> NodeDetails | None:
+        graph = self._graph
+        if (node := graph.nodes.get(key)) is None:
+            return None
+        return NodeDetails(
+            kind=node.kind if node.kind.version >= 0 else node.kind._replace(version=node.kind.opset),
+            name=node.name,
+            category=meaning(node.kind).category,
+            attrs={name: attribute_text(attribute) for name, attribute in node.attrs.items()},
+            inputs=[
+                self._port(port_name(node, at), value, self._producers(value))
+                for at, value in enumerate(node.inputs[:_MOST_LISTED])
+                if value is not None
+            ],
+            outputs=[
+                self._port(str(at), value, self._readers(value))
+                for at, value in enumerate(node.outputs[:_MOST_LISTED])
+                if value is not None
+            ],
+            controls=[(first, graph.nodes[first].op) for first in node.controls[:_MOST_LISTED]],
+            problems=self._node_problems.get(key, []),
+        )
 
+    def value(self, key: ValueId) -> ValueDetails | None:
+        graph = self._graph
+        if (value := graph.values.get(key)) is None:
+            return None
+        item, declared = value.producer, value.declared
+        if item is None:
+            item = input_item(key) if value.tensor is None else next(iter(graph.users(key)), None)
+        is_constant = value.tensor is not None or weight_of(graph, key) is not None
+        interface = "Input" if key in self._inputs else "Output" if graph.is_output(key) else ""
+        return ValueDetails(
+            role=interface or ("Constant" if is_constant else "Value"),
+            name=value.name,
+            aliases=value.aliases,
+            type=self._type_text(key),
+            declared=None if declared in (UNKNOWN_TYPE, graph.type(key)) else repr(declared),
+            constant=is_constant,
+            item=item,
+            producers=self._producers(key),
+            readers=self._readers(key),
+            problems=self._value_problems.get(key, []),
+            grid=grid_of(graph, key),
+        )
 
-def _readers(graph: Graph, value: ValueId) -> list[Peer]:
-    return [(reader, graph.nodes[reader].op) for reader in graph.users(value)[:_MOST_LISTED]]
+    @cached_property
+    def _inputs(self) -> set[ValueId]:
+        return {value for block in self._graph.blocks for value in block.inputs}
+
+    def _port(self, port: str, value: ValueId, peers: list[Peer]) -> Port:
+        if value not in self._ports:
+            record, grid = self._graph.values[value], grid_of(self._graph, value)
+            label = "" if record.tensor is None else constant_label(record.tensor)
+            self._ports[value] = record.name, self._type_text(value), label, grid.line if grid else ""
+        name, type_text, constant, line = self._ports[value]
+        return Port(port, value, name, type_text, peers, constant, line)
+
+    def _type_text(self, value: ValueId) -> str:
+        known = self._graph.type(value)
+        if id(known) not in self._type_texts:
+            self._type_texts[id(known)] = "type not known" if known == UNKNOWN_TYPE else repr(known)
+        return self._type_texts[id(known)]
+
+    def _producers(self, value: ValueId) -> list[Peer]:
+        producer = self._graph.producer(value)
+        return [] if producer is None else [(producer.id, producer.kind.name)]
+
+    def _readers(self, value: ValueId) -> list[Peer]:
+        nodes = self._graph.nodes
+        return [(reader, nodes[reader].kind.name) for reader in self._graph.users(value)[:_MOST_LISTED]]

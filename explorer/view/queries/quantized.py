@@ -38,7 +38,7 @@ class Grid(NamedTuple):
 
 
 def quantization_of(graph: Graph, value: ValueId) -> Quantization | None:
-    if not _holds_any(graph):
+    if not has_grids(graph):
         return None
     try:
         found = dialect_named(graph.header.dialect).quantization(graph, value)
@@ -49,6 +49,8 @@ def quantization_of(graph: Graph, value: ValueId) -> Quantization | None:
 
 def grid_of(graph: Graph, value: ValueId) -> Grid | None:
     """Of the value's codes, or of those that it has just been dequantised from."""
+    if not has_grids(graph):
+        return None
     found, node = quantization_of(graph, value), graph.producer(value)
     if found is None and node and family(node) == "dequantize" and node.inputs and node.inputs[0] is not None:
         value = node.inputs[0]
@@ -80,7 +82,7 @@ def edge_note(graph: Graph, value: ValueId) -> str:
 
 def quantized_values(graph: Graph) -> list[ValueId]:
     """In the order of the graph. A weight comes with the layer that reads it, wherever it is unpacked."""
-    if not _holds_any(graph):
+    if not has_grids(graph):
         return []
     hidden = find_inlined(graph, quantizers={fold.nodes[0].id for fold in find_folds(graph)})[1]
 
@@ -112,11 +114,11 @@ def quantization_text(graph: Graph) -> str:
     return "\n".join(aligned([("", "type", "scale", "zero point", "range", "scales", "tensor"), *rows]))
 
 
-def _holds_any(graph: Graph) -> bool:
+def has_grids(graph: Graph) -> bool:
     """Asking after each tensor of a float model would slow its pages down."""
-    if graph not in _holding:
-        _holding[graph] = holds_quantization(graph)
-    return _holding[graph]
+    if (found := _holding.get(graph)) is None:
+        found = _holding[graph] = holds_quantization(graph)
+    return found
 
 
 def _role(graph: Graph, value: ValueId) -> str:

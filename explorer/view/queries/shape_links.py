@@ -5,7 +5,7 @@ from typing import NamedTuple, cast
 
 from explorer.ir.graph import Graph
 from explorer.ir.records import Node, NodeId, ValueId
-from explorer.shapes.why import Place, link_at
+from explorer.shapes.why import Place, Probes, link_at
 
 
 class ShapeLink(NamedTuple):
@@ -23,10 +23,11 @@ class ShapeLinks:
         # Layers repeat, and inference shares their facts. These links lack the node's label, and have
         # the number of a port where a source has a value.
         self._alike: dict[Hashable, ShapeLink] = {}
+        self._probes: Probes = {}  # Of the graph at hand.
 
     def update(self, graph: Graph, stale: set[ValueId]) -> Iterator[tuple[Place, ShapeLink]]:
         """Work out the links of these values again, and yield those that are new."""
-        known = self.known
+        known, self._probes = self.known, {}
         old = {place: known.pop(place) for place in [*known] if place.value in stale}
         present = {value for value in stale if value in graph.values}
         waiting = [source for link in known.values() for source in link.sources if source.value in present]
@@ -45,20 +46,19 @@ class ShapeLinks:
 
     def _link(self, graph: Graph, place: Place, situation: tuple[Node, Hashable] | None) -> ShapeLink:
         if situation is None:
-            return _worked_out(graph, place)
+            return self._worked_out(graph, place)
         node, key = situation[0], (situation[1], place.axis, place.element)
         if key not in self._alike:
-            _, text, is_key, sources = _worked_out(graph, place)
+            _, text, is_key, sources = self._worked_out(graph, place)
             ports = [source._replace(value=node.inputs.index(source.value)) for source in sources]
             self._alike[key] = ShapeLink(None, text.removeprefix(node.label), is_key, ports)
         _, text, is_key, ports = self._alike[key]
         sources = [Place(cast(ValueId, node.inputs[port]), axis, element) for port, axis, element in ports]
         return ShapeLink(node.id, node.label + text, is_key, sources)
 
-
-def _worked_out(graph: Graph, place: Place) -> ShapeLink:
-    link, sources = link_at(graph, place)
-    return ShapeLink(link.node, link.text, link.is_key, sources)
+    def _worked_out(self, graph: Graph, place: Place) -> ShapeLink:
+        link, sources = link_at(graph, place, self._probes)
+        return ShapeLink(link.node, link.text, link.is_key, sources)
 
 
 def _situation(graph: Graph, value: ValueId) -> tuple[Node, Hashable] | None:

@@ -90,7 +90,7 @@ def record(viewer: Viewer, weights: bool) -> Iterator[Recorded]:
     known: dict[ValueId, object] = {}
     found: list[tuple[int, Weight]] = []
     for graph, _, values in changes_by_step(viewer):
-        for weight in filter(None, (_weight(graph, key) for key in _with_unpacked(graph, values))):
+        for weight in _with_unpacked(graph, values):
             parts = _parts(weight)
             if known.get(weight.value) != parts:
                 known[weight.value] = parts
@@ -108,17 +108,17 @@ def record(viewer: Viewer, weights: bool) -> Iterator[Recorded]:
         yield constant_details.record_as(answer, graph=number, value=weight.value, stored=False)
 
 
-def _with_unpacked(graph: Graph, values: Iterable[ValueId]) -> list[ValueId]:
+def _with_unpacked(graph: Graph, values: Iterable[ValueId]) -> Iterable[Weight]:
     """Those that are weights, and the weights that are unpacked from them or with them."""
-    found = {key: None for key in values if _weight(graph, key)}
+    found = {key: weight for key in values if (weight := _weight(graph, key))}
     pending = list(found)
     while pending:
         made = (key for reader in graph.readers(pending.pop()) for key in reader.results)
         for key in made:
-            if key not in found and weight_of(graph, key):
-                found[key] = None
+            if key not in found and (unpacked := weight_of(graph, key)):
+                found[key] = unpacked
                 pending.append(key)
-    return list(found)
+    return found.values()
 
 
 def _parts(weight: Weight) -> list[object]:

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from explorer.ir.graph import Graph
 from explorer.ir.records import NodeId, OpKind, ValueId
 from explorer.plugins.dialect import dialect_named
+from explorer.session.history import History
 from explorer.view.queries import details
-from explorer.view.queries.quantized import grid_of
+from explorer.view.queries.quantized import grid_of, has_grids
 from explorer.widget.protocol import Recorded, recorder, request
 from explorer.widget.viewer import Viewer
 
@@ -31,18 +32,23 @@ def record(viewer: Viewer, weights: bool) -> Iterator[Recorded]:
     """Details are recorded where they change: the page falls back on earlier graphs."""
     kinds: set[OpKind] = set()
     for graph, nodes, values in changes_by_step(viewer):
-        number = viewer.number(graph)
-        yield from (node_details.record(viewer, graph=number, node=node) for node in nodes)
-        yield from (value_details.record(viewer, graph=number, value=value) for value in values)
+        number, told = viewer.number(graph), details.Details(graph)
+        yield from (node_details.record_as(told.node(key), graph=number, node=key) for key in nodes)
+        yield from (value_details.record_as(told.value(key), graph=number, value=key) for key in values)
         kinds.update(graph.nodes[node].kind for node in nodes if node in graph.nodes)
     yield from (documentation.record(viewer, kind=kind) for kind in sorted(kinds))
 
 
-def changes_by_step(viewer: Viewer) -> Iterator[tuple[Graph, list[NodeId], list[ValueId]]]:
-    """Each distinct graph of the branch, with what is to be described anew."""
-    graphs = list(dict.fromkeys(step.graph for step in viewer.session.steps))
-    for earlier, graph in zip([None, *graphs], graphs, strict=False):
-        yield graph, *_touched(earlier, graph)
+def changes_by_step(viewer: Viewer) -> list[tuple[Graph, list[NodeId], list[ValueId]]]:
+    """Each distinct graph of the branch, with what is to be described anew. For a page's own viewer."""
+    return viewer.remembered(_changes_by_step, viewer.session)
+
+
+def _changes_by_step(session: History) -> list[tuple[Graph, list[NodeId], list[ValueId]]]:
+    graphs = list(dict.fromkeys(step.graph for step in session.steps))
+    return [
+        (graph, *_touched(earlier, graph)) for earlier, graph in zip([None, *graphs], graphs, strict=False)
+    ]
 
 
 def _touched(before: Graph | None, after: Graph) -> tuple[list[NodeId], list[ValueId]]:
@@ -64,7 +70,8 @@ def _touched(before: Graph | None, after: Graph) -> tuple[list[NodeId], list[Val
     ports = (
         key for node in filter(None, map(after.nodes.get, nodes)) for key in (*node.inputs, *node.results)
     )
-    for key in [key for key in ports if key is not None and key not in values and grid_of(after, key)]:
+    unlisted = (key for key in ports if key is not None and key not in values)
+    for key in [key for key in unlisted if grid_of(after, key)] if has_grids(after) else ():
         values.add(key)
         nodes.update(after.users(key), () if (maker := after.producer(key)) is None else (maker.id,))
     return sorted(nodes), sorted(values)

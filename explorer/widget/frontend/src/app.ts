@@ -221,6 +221,10 @@ export class App {
     this.pendingMoves++;
     await this.command("goto", { index });
     this.pendingMoves--;
+    // If the kernel only confirms what is shown, the panels need not ask again.
+    const { revision } = this.latest;
+    if (JSON.stringify({ ...this.history, revision }) === JSON.stringify(this.latest))
+      this.latest = Object.assign(this.history, { revision });
     this.receive(this.latest);
   }
 

@@ -1,7 +1,7 @@
 /** The graph on screen: which scenes it shows, which groups are open, and keeping the user's place. */
 
 import type { App } from "../app";
-import type { Box, Scene, Target } from "../messages";
+import type { Box, FirstChange, Scene, Target } from "../messages";
 import { spotlight } from "../panels/listing";
 import { sameTarget } from "../source";
 import { palette } from "../theme";
@@ -19,6 +19,7 @@ import { Viewport } from "./viewport";
 const KEPT_FRAMES = 8;
 const MOST_REVEALED = 12;
 const MOST_OPEN = 60000;
+const OPENED_TOGETHER = 600;
 // Scenes are fetched ahead while all is quiet, so that a busy kernel makes no difference later.
 const QUIET_MS = 600;
 const MOST_FETCHED_AHEAD = 1500;
@@ -126,11 +127,15 @@ export class GraphView {
         for (const key of Object.keys(first)) this.open.add(key);
         this.viewport.moved = false;
       }
-      await scenes.fetch(["", ...this.open]);
+      const mayMove = !keepsPlace && !(this.root && scenes === this.scenes);
+      const [, found] = await Promise.all([
+        scenes.fetch(["", ...this.open]),
+        mayMove ? this.firstChange(scenes) : null,
+      ]);
       if (this.allOpen) await this.openEverything(scenes);
       const anchors = fresh ? [] : this.anchors();
-      const stays = keepsPlace || (this.root && scenes === this.scenes) || (await this.isFollowing(scenes));
-      const first = stays ? undefined : await this.uncoverFirstChange(scenes);
+      const first =
+        found && !(await this.isFollowing(scenes)) ? await this.uncover(scenes, found) : undefined;
       // Groups are cut anew when a graph changes: follow the node that the user was looking at.
       const followed = anchors[0]?.box;
       if (!first && followed?.item !== undefined && !followed.group)
@@ -211,11 +216,34 @@ export class GraphView {
     for (const key of (await scenes.pathTo(item)) ?? []) this.setOpen(key, true);
   }
 
+  /** The kernel lays out the next groups while those that have come are placed. */
   private async openEverything(scenes: Scenes): Promise<void> {
-    for (let level = [""]; level.length && this.open.size < MOST_OPEN; ) {
-      await scenes.fetch(level);
-      for (const key of level) this.setOpen(key, true);
-      level = level.flatMap((key) => scenes.inside(key));
+    const [waiting, owners] = [[""], new Map<string, Box>()];
+    const asked: { keys: string[]; fetched: Promise<void> }[] = [];
+    const askMore = () => {
+      while (asked.length < 2 && waiting.length && this.open.size < MOST_OPEN) {
+        const keys = waiting.splice(0, OPENED_TOGETHER);
+        asked.push({ keys, fetched: scenes.fetch(keys) });
+      }
+      // Only the first failure is reported.
+      for (const { fetched } of asked) fetched.catch(() => {});
+    };
+    const isComplete = (key: string) => scenes.inside(key).every((inner) => this.placed.has(inner));
+    askMore();
+    for (let next = asked.shift(); next; next = asked.shift()) {
+      await next.fetched;
+      for (const key of next.keys) {
+        this.setOpen(key, true);
+        for (const box of scenes.get(key)?.boxes ?? []) {
+          if (!box.group) continue;
+          owners.set(box.group, box);
+          waiting.push(box.group);
+        }
+      }
+      askMore();
+      for (let key of scenes === this.scenes ? next.keys : [])
+        for (; key && scenes.get(key) && isComplete(key); key = parentKey(key))
+          this.place(key, owners.get(key));
     }
   }
 
@@ -305,7 +333,8 @@ export class GraphView {
   /** Go to where the step opens, even if a node is selected. */
   showFirstChange(): void {
     this.change(async () => {
-      const first = await this.uncoverFirstChange(this.scenes);
+      const found = await this.firstChange(this.scenes);
+      const first = found && (await this.uncover(this.scenes, found));
       if (first) this.rearrange(this.anchors(), first);
     });
   }
@@ -315,11 +344,13 @@ export class GraphView {
     return item !== undefined && !!(await scenes.pathTo(item));
   }
 
-  /** Open the groups around it, in place of those opened for the step before. Gives its items. */
-  private async uncoverFirstChange(scenes: Scenes): Promise<number[] | undefined> {
+  private async firstChange(scenes: Scenes): Promise<FirstChange | null> {
     const graphs = { ...scenes.graphs, after: Math.max(scenes.graphs.after, ~scenes.graphs.after) };
-    const found = graphs.before !== graphs.after && (await this.app.ask("first_change", graphs));
-    if (!found) return;
+    return graphs.before === graphs.after ? null : this.app.ask("first_change", graphs);
+  }
+
+  /** Open the groups around it, in place of those opened for the step before. Gives its items. */
+  private async uncover(scenes: Scenes, found: FirstChange): Promise<number[]> {
     const { nodes = [], values = [], mark, title } = found.row;
     const targets = nodes.length ? nodes.map((node) => ({ node })) : values.map((value) => ({ value }));
     const items = await this.itemsOf(targets);
