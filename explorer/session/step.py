@@ -68,9 +68,16 @@ class Step:
         return self.found.verdict if self.found else None
 
     @property
+    def before(self) -> Graph:
+        """What it is compared with. An edit's result is inferred, so it is held against an inferred graph."""
+        if self.outcome and self.applied and self.applied.is_edit:
+            return self.outcome.start
+        return (self.parent or self).graph
+
+    @property
     def diff(self) -> Diff:
         if self._diff is None or self._diff.after is not self.graph:
-            self._diff = diff_graphs((self.parent or self).graph, self.graph)
+            self._diff = diff_graphs(self.before, self.graph)
         return self._diff
 
     @property
@@ -132,8 +139,17 @@ class Step:
         if not self.diff and (unplaced := [each.reason for each in self.declined if each.node is None]):
             return f"no change: {unplaced[0]}"
         if self.shown is None or not self.outcome:
-            return diff_summary(self.diff)
+            return "; ".join([diff_summary(self.diff), *self._left_to_do()])
         return f"{diff_summary(self.diff)} (rewrite {self.shown:,} of {len(self.outcome.rewrites):,})"
+
+    def _left_to_do(self) -> list[str]:
+        """After an edit: the conflicts that it has brought about, and the nodes that it could not mend."""
+        if not (self.applied and self.applied.is_edit):
+            return []
+        known = {each.node for each in self.before.problems}
+        new = {each.node for each in self.graph.problems if each.kind == "conflict"} - known
+        conflicts = [counted(len(new), "conflict")] if new else []
+        return conflicts + ([f"{len(self.declined):,} declined"] if self.declined else [])
 
     @property
     def known_summary(self) -> str:

@@ -84,6 +84,7 @@ class StepInfo(Struct, omit_defaults=True):
     graph: int  # The number by which requests name it. Below 0 if the step is to be read on demand.
     summary: str
     seconds: float
+    before: int | None = None  # The graph that it is compared with, if not that of the step before.
     options: str = ""
     scope: str = ""
     off: bool = False

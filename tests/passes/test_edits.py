@@ -225,6 +225,7 @@ def test_a_cut_keeps_what_writes_a_variable(tmp_path):
 def test_a_broken_model_shows_its_conflict_and_is_not_saved(session, tmp_path):
     session.apply("set_constant", tensor="weight", data=W[:, :3])
     assert "Add 'sum'" in str(session.graph.problems[0])
+    assert "; 1 conflict" in repr(session.steps[-1])
     path = tmp_path / f"broken{SUFFIXES[session.graph.dialect]}"
     with pytest.raises(ExplorerError, match="would refuse it: Add 'sum'"):
         session.graph.save(path)
@@ -294,6 +295,12 @@ def test_a_static_model_takes_another_batch(dialect, size, tmp_path, results):
     singles = np.concatenate([results(session, x=each[None])["y"] for each in data])
     assert not session.apply("set_batch", size=size).declined
     assert_gives(results(session, x=data), y=singles)
+
+
+def test_an_edit_shows_only_the_types_that_it_changed():
+    b = GraphBuilder("onnx", "net")
+    b.output(b.op("Relu", b.op("Tanh", b.op("Abs", b.input("x", "f32", [2, 4])), name="tanh")), "y")
+    assert not explorer.explore(b.build(), pipeline=[]).apply("remove_node", node="tanh").diff.retyped
 
 
 def test_the_script_holds_a_large_array_as_it_was_given(session, results):

@@ -82,6 +82,7 @@ def _step_info(viewer: Viewer, index: int, step: Step) -> messages.StepInfo:
         graph=~index if is_far else viewer.number(step.graph),
         summary=_first_summaries.get(step) or step.known_summary,
         seconds=step.seconds,
+        before=viewer.number(step.before) if step.applied and step.applied.is_edit else None,
         options=_options_text(step.applied) if step.applied else "",
         off=step.applied is not None and not step.applied.enabled,
         scope=step.scope,

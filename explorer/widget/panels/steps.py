@@ -87,7 +87,7 @@ def failure(viewer: Viewer) -> Failure | None:
 
 def _step_between(viewer: Viewer, old: Graph, new: Graph) -> Step | None:
     steps = (each for each in viewer.session.at_hand(viewer.session.steps) if each.graph is new)
-    return next((each for each in steps if each.parent and each.parent.graph is old), None)
+    return next((each for each in steps if each.parent and old in (each.parent.graph, each.before)), None)
 
 
 def _patterns(viewer: Viewer, before: int, after: int) -> tuple[Diff, Sequence[ChangePattern]]:

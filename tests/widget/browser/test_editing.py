@@ -38,7 +38,11 @@ def test_edits_are_steps_and_the_result_is_saved(notebook, tmp_path):
     keys.press("Enter")
 
     screen.shows_step(3).click("Edits").click("Insert a node after")
-    keys.type("Sqrt")
+    keys.type("Sqr")
+    keys.press("Enter")
+    expect(screen.root.get_by_role("dialog")).to_contain_text("did you mean 'Sqrt'")
+    expect(screen.settle().root.locator(".message")).to_be_hidden()
+    keys.type("t")
     keys.press("Enter")
     screen.shows_step(4).click("Export").click("Save model")
     screen.root.get_by_label("File to save the model in").fill(str(path := tmp_path / "edited.onnx"))
@@ -56,3 +60,15 @@ def test_an_edge_has_a_menu(notebook):
     screen.canvas.click(position={"x": x, "y": (top + bottom) / 2}, button="right")
     screen.settle().click("Cut: end the model here").shows_step(1)
     assert notebook.run("print([each.name for each in s.graph.outputs])") == "['relu']"
+    right_click(screen, "Relu").click("Undo cut").shows_step(0)
+
+
+def test_a_long_line_of_the_script_is_shown_short_and_copied_whole(notebook):
+    notebook.outputs(MODEL)
+    notebook.run("s.apply('insert_node', tensor='y', op='Add', operands=[np.ones((9000, 2, 4))]);")
+    screen = Screen(notebook.page).shows_step(1).press("y")
+    assert len(screen.root.get_by_label("steps.py").input_value()) < 2000
+    note = "root => { root.oncopy = (event) => { root.copied = event.clipboardData.getData('text') } }"
+    screen.root.evaluate(note)
+    copied = screen.click_button("Copy").root.evaluate("root => root.copied")
+    assert str(len(copied)) == notebook.run("print(len(s.to_python()))")

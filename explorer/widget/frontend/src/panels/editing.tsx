@@ -2,7 +2,7 @@
 
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { App } from "../app";
-import { ARROW_STEPS, Field, Form, IconButton, Labelled, type Parent } from "../controls";
+import { ARROW_STEPS, Field, Form, IconButton, Labelled, type Parent, Problem } from "../controls";
 import { useApp, useDismissal, useEvent, useRemembered, useRootEvent, useStateFor } from "../hooks";
 import type { EditOffer, SavedModel, Target } from "../messages";
 import { type Closable, openPopup } from "./popup";
@@ -23,6 +23,22 @@ type Subject = ReturnType<typeof subject>;
 
 const apply = (app: App, on: Subject, action: string, texts: Record<string, string> = {}) =>
   app.command("apply_edit", { ...on, action, texts });
+
+/** Sends a form. The form shows a failure itself, since the page's message would cover it. */
+function useSending(): [
+  failure: string,
+  send: <Answer>(job: Promise<Answer>) => Promise<Answer | undefined>,
+] {
+  const app = useApp();
+  const [failure, setFailure] = useState("");
+  const send = <Answer,>(job: Promise<Answer>) => {
+    setFailure("");
+    return app.busy(job.catch((error: Error) => void setFailure(error.message)));
+  };
+  return [failure, send];
+}
+
+const Failure = ({ text }: { text: string }) => <div role="alert">{text && <Problem>{text}</Problem>}</div>;
 
 type EditableProps = { target: Target; label: string; text: string; action: string; option: string };
 
@@ -138,9 +154,12 @@ function EditForm({ on, offer, close }: Closable & { on: Subject; offer: EditOff
   const [texts, setTexts] = useState(
     Object.fromEntries(fields.map((each) => [each.option, each.text ?? ""])),
   );
-  const submit = async () => (await apply(app, on, offer.action, texts)) && close();
+  const [failure, send] = useSending();
+  const submit = async () =>
+    (await send(app.ask("apply_edit", { ...on, action: offer.action, texts }))) && close();
   return (
     <Form submit={submit}>
+      <p class="muted edited">{offer.subject}</p>
       <div class="fields">
         {fields.map(({ option, label, hint }) => (
           <Labelled label={label}>
@@ -153,6 +172,7 @@ function EditForm({ on, offer, close }: Closable & { on: Subject; offer: EditOff
           </Labelled>
         ))}
       </div>
+      <Failure text={failure} />
       <div class="buttons">
         <button class="primary" type="submit" aria-label="Apply the edit">
           Apply
@@ -168,13 +188,15 @@ export function SaveModel() {
   const [path, setPath] = useRemembered("model file", `${title.replace(/\.\w+$/, "")}_edited${suffix}`);
   const [saved, setSaved] = useStateFor<SavedModel | null | undefined>([path, app.step.graph], null);
   const replace = !!saved?.is_taken;
+  const [failure, send] = useSending();
   return (
-    <Form submit={async () => setSaved(await app.command("save_current", { path, replace }))}>
+    <Form submit={async () => setSaved(await send(app.ask("save_current", { path, replace })))}>
       <div class="fields">
         <Labelled label="File">
           <Field label="File to save the model in" value={path} edit={setPath} />
         </Labelled>
       </div>
+      <Failure text={failure} />
       <div class="buttons">
         <button class="primary" type="submit" aria-label={replace ? "Replace" : "Save"}>
           {replace ? "Replace" : "Save"}

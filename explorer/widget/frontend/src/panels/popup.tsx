@@ -8,6 +8,7 @@ import { download } from "../files";
 import { useApp, useDismissal, useEvent, useRootEvent, useStateFor } from "../hooks";
 
 const MARGIN = 8;
+const LONGEST_LINE = 20_000;
 
 export type Closable = { close(): void };
 export type Popup = { title: string; Content: ComponentType<Closable> };
@@ -84,6 +85,8 @@ function placeBeside(opener: HTMLElement, card: HTMLElement, root: HTMLElement):
   return observer;
 }
 
+const abridged = (line: string) => `${line.slice(0, 200)} … ${line.slice(-200)}`;
+
 /** Text to take away, and the buttons that copy and save it. */
 export function Copyable({ text, file }: { text: string; file: string }) {
   const area = useRef<HTMLTextAreaElement>(null);
@@ -93,10 +96,22 @@ export function Copyable({ text, file }: { text: string; file: string }) {
     // `navigator.clipboard` is absent where Jupyter is served over plain HTTP.
     setOutcome(document.execCommand("copy") ? "Copied" : "Selected: press Ctrl+C");
   };
-  const rows = Math.min(text.split("\n").length, 16);
+  // A line of megabytes, such as an array in base64, would stall the page. Copying still takes all of it.
+  const lines = text.split("\n");
+  const shown = lines.map((line) => (line.length > LONGEST_LINE ? abridged(line) : line)).join("\n");
+  const onCopy = (event: ClipboardEvent) => {
+    const { selectionStart, selectionEnd, value } = event.currentTarget as HTMLTextAreaElement;
+    const first = value.slice(0, selectionStart).split("\n").length - 1;
+    const chosen = value.slice(selectionStart, selectionEnd).split("\n");
+    const restored = (line: string, at: number) =>
+      line === abridged(lines[first + at]) ? lines[first + at] : line;
+    event.clipboardData?.setData("text/plain", chosen.map(restored).join("\n"));
+    event.preventDefault();
+  };
+  const rows = Math.min(lines.length, 16);
   return (
     <>
-      <textarea ref={area} value={text} readOnly rows={rows} wrap="off" aria-label={file} />
+      <textarea ref={area} value={shown} onCopy={onCopy} readOnly rows={rows} wrap="off" aria-label={file} />
       <div class="buttons">
         <button class="primary" onClick={copy}>
           Copy
