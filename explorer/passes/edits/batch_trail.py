@@ -13,7 +13,7 @@ from explorer.ir.types import Shape, Type
 from explorer.ops import indexing
 from explorer.ops.apply import NO_ANSWER, apply_rule, known_op
 from explorer.ops.creation import MEASURING
-from explorer.ops.meaning import family, meaning
+from explorer.ops.meaning import family, is_source, meaning
 from explorer.ops.op import Op
 from explorer.passes.edits.declared import declaring, vague_types
 from explorer.passes.edits.interface import input_type
@@ -61,7 +61,7 @@ class Trail:
         types |= {key: input_type(start, key) for key in start.main.inputs}
         types |= {key: with_batch(types[key], BATCH) for key in inputs}
         self.graph = infer(replace(declaring(start, types), inference=None))
-        self.varying = set(inputs)  # The values that depend on the samples' data.
+        self.varying = set(inputs)  # The values that depend on the samples, a variable or chance.
         self._numbered: set[ValueId] = set()  # Integers that come from a range over the batch.
         # For each merged dim, the product of what was merged in before the batch. None if that varies.
         self._leading: dict[Dim, int | None] = {BATCH: 1}
@@ -84,7 +84,7 @@ class Trail:
         """Take note of a node that is as it will stay."""
         graph, kind = self.graph, family(node)
         reads = graph.reads(node) if node.bodies else node.inputs
-        if kind not in MEASURING and not self.varying.isdisjoint(reads):
+        if is_source(node) or (kind not in MEASURING and not self.varying.isdisjoint(reads)):
             self.varying.update(node.results)
         for key in node.results:
             type_ = graph.type(key)
