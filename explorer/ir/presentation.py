@@ -19,6 +19,8 @@ class Presentation(NamedTuple):
     titles: Mapping[NodeId, str] = EMPTY  # For calls, whose op does not say what they call.
     # The nodes whose scope is not known, and whose names say nothing of it. They go with their readers.
     unplaced: frozenset[NodeId] = frozenset()
+    # Those that only hand each input on as the output in its place, such as a tuple. They need no box.
+    wires: frozenset[NodeId] = frozenset()
 
 
 _known: WeakKeyDictionary[Graph, Presentation] = WeakKeyDictionary()

@@ -28,4 +28,8 @@ def presentation(graph: Graph) -> Presentation:
     """A fusion goes by its name, as it does in a profile."""
     titles = {node.id: node.name for node in graph.nodes if node.op == "fusion"}
     unplaced = frozenset(node.id for node in graph.nodes if "/" not in _notes(node).op_name)
-    return Presentation(titles=titles, unplaced=unplaced)
+    packing = (
+        node for node in graph.nodes if node.op in ("tuple", "get-tuple-element") and not node.controls
+    )
+    wires = frozenset(node.id for node in packing if len(node.inputs) == len(node.outputs) > 0)
+    return Presentation(titles=titles, unplaced=unplaced, wires=wires)

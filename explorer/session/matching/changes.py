@@ -50,9 +50,13 @@ def node_changes(diff: Diff, key: NodeId) -> list[Change]:
 
 
 def move_text(diff: Diff, key: NodeId) -> str:
-    old, new = (graph.blocks[graph.nodes[key].block].owner for graph in (diff.before, diff.after))
-    left = [] if old is None else [f"out of {diff.before.nodes[old].label}"]
-    return " and ".join(left if new is None else [*left, f"into {diff.after.nodes[new].label}"])
+    """A node that goes deeper into a body has not left it."""
+    told = []
+    for word, graph, other in ("out of", diff.before, diff.after), ("into", diff.after, diff.before):
+        block = graph.blocks[graph.nodes[key].block]
+        if block.id not in other.enclosing(other.nodes[key].block):
+            told.append(f"{word} {block.name if block.owner is None else graph.nodes[block.owner].label}")
+    return " and ".join(told)
 
 
 def _own_changes(diff: Diff, old: Node, new: Node) -> Iterator[Change]:

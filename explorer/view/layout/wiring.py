@@ -132,6 +132,11 @@ def wire(graph: Graph, folds: bool = False) -> Wiring:
         for node in graph.order(block.id):
             if node.id in hidden:
                 continue
+            if node.id in told.wires and all(value in arriving for value in node.inputs):
+                arriving.update(zip(node.outputs, [arriving[value] for value in node.inputs], strict=True))
+                hidden[node.id] = node
+                hosted.setdefault(arriving[node.inputs[0]][0], []).append(node.id)
+                continue
             listed.append(node.id)
             connect(node.id, graph.reads(node) if node.bodies else node.inputs)
             if node.controls:

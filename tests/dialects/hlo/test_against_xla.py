@@ -9,6 +9,7 @@ import explorer
 from explorer.ir.validate import validate
 from explorer.ops.costs import flops
 from explorer.ops.meaning import meaning
+from explorer.session.matching.changes import move_text
 from explorer.view.frame import Frame
 from explorer.view.layout.groups import Group
 from explorer.view.queries.costs import measure
@@ -72,6 +73,11 @@ def test_the_summary_lists_the_ops_of_each_fusion(folder):
         assert {node.id for node in each.before} == inside
 
 
+def test_an_op_that_is_fused_inside_a_loop_has_not_left_it(folder):
+    diff = step_named(explorer.explore(folder("recurrence")), "fusion").ir.diff
+    assert {move_text(diff, key).partition(" '")[0] for key in diff.moved} == {"into fusion"}
+
+
 def test_the_transformer_reads_as_its_layers_before_and_after(folder):
     session = explorer.explore(folder("transformer"))
     for step in session.steps[0], session.steps[-1]:
@@ -79,6 +85,16 @@ def test_the_transformer_reads_as_its_layers_before_and_after(folder):
         assert [each.title for each in layers] == ["layer0", "layer1"]
         for layer in layers:
             assert [each.title for each in layer.children if isinstance(each, Group)] == ["attention", "mlp"]
+
+
+def test_tuples_are_drawn_as_wires(folder):
+    graph = explorer.explore(folder("recurrence")).graph.ir
+    wiring = Frame(graph).outline.wiring
+    (loop,) = (node for node in graph.nodes if node.op == "while")
+    assert [[link[0] for link in wiring.links[item]] for item in wiring.members[0][-2:]] == [[loop.id]] * 2
+    assert "get-tuple-element" not in {graph.nodes[item].op for item in wiring.links if item >= 0}
+    hosted = {key for keys in wiring.hosted.values() for key in keys}
+    assert {node.id for node in graph.nodes} <= hosted | wiring.links.keys()
 
 
 def test_a_node_has_its_line_of_python(folder, programs):
