@@ -23,6 +23,7 @@ def test_edits_are_steps_and_the_result_is_saved(notebook, tmp_path):
     notebook.outputs(MODEL)
     screen, keys = Screen(notebook.page), notebook.page.keyboard
     right_click(screen, "Tanh").click("Remove node").shows_step(1)
+    assert not any("◆" in text for text in screen.texts())  # No type has changed, though all are now known.
 
     screen.click_text("Softmax").click("Edit axis")
     keys.type("last")
