@@ -18,6 +18,10 @@ from explorer.ir.tensor import Stored, Tensor
 from explorer.ir.weight_file import WeightFile
 from explorer.support.errors import WeightsError
 
+DATA = ("value", "values", "torch.onnx.value", "initial_value")  # Where constants keep theirs.
+
+_LONGEST_LIST = 16
+_CONVOLUTION = re.compile(r"#(?:stablehlo|mhlo)\.conv<(\[.*\])>")
 _ENUM = re.compile(r"#\w+(?:<\w+ |\.\w+<)(\w+)>")
 _DIMENSION_NUMBERS = re.compile(r"#(?:stablehlo|mhlo)\.(?:dot|gather|scatter)<")
 _FIELD = re.compile(r"(\w+) = (?:\[([-\d, ]*)\]|(-?\d+))")
@@ -83,13 +87,21 @@ class AttributeReader:
 
 
 def _spread(name: str, value: Any) -> list[tuple[str, Any]]:
-    """The fields of StableHLO's dimension numbers become attributes of their own."""
+    """StableHLO's dimension numbers become separate attributes, and a tensor of a few integers a list."""
+    if isinstance(value, Tensor) and name not in DATA and value.dtype.kind in "iub" and not value.missing:
+        return [(name, _nested(value.array().tolist()) if 0 < value.size <= _LONGEST_LIST else value)]
+    if isinstance(value, str) and (found := _CONVOLUTION.fullmatch(value)):
+        return [(name, found[1])]
     if not (isinstance(value, str) and _DIMENSION_NUMBERS.match(value)):
         return [(name, value)]
     return [
         (field, int(one) if one else tuple(map(int, many.replace(",", " ").split())))
         for field, many, one in _FIELD.findall(value)
     ]
+
+
+def _nested(numbers: Any) -> Any:
+    return tuple(map(_nested, numbers)) if isinstance(numbers, list) else numbers
 
 
 @lru_cache(maxsize=64)

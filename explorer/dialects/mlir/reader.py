@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from explorer.dialects.mlir.attributes import AttributeReader
+from explorer.dialects.mlir.attributes import DATA, AttributeReader
 from explorer.dialects.mlir.document import (
     Attributes,
     Document,
@@ -43,7 +43,6 @@ _PORT_NAMES = (
     "tf_saved_model.index_path",
 )  # fmt: skip
 _LIST = "torch.prim.ListConstruct"
-_DATA = ("value", "values", "torch.onnx.value")
 
 
 def read_file(path: Path) -> Graph:
@@ -315,7 +314,7 @@ class _Reader:
             if result.meta != "!torch.list<int>" or None in items:
                 return None
             return Tensor.of([item.array() for item in items if item], np.dtype(np.int64))
-        value = next((attrs[name] for name in _DATA if name in attrs), None)
+        value = next((attrs[name] for name in DATA if name in attrs), None)
         if op in ("torch.constant.none", "tfl.no_value"):
             return Tensor.of("None")
         if isinstance(value, Tensor):

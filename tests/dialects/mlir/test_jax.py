@@ -82,6 +82,8 @@ def test_a_portable_artifact_has_its_weights_and_follows_its_batch(jax, tmp_path
     graph = opened(tmp_path, artifact, "model.mlirbc")
     (weight,) = [each.tensor for each in graph.ir.values if each.tensor and each.tensor.size == kernel.size]
     assert weight.stored and np.array_equal(weight.array(), kernel)
+    (attrs,) = [node.attrs for node in graph.ir.nodes if node.op == "stablehlo.convolution"]
+    assert attrs["padding"] == ((1, 1), (1, 1)) and attrs["dimension_numbers"].startswith("[b, 0, 1, f]x")
     inferred = graph.infer_shapes({graph.inputs[0].name: (5, 9, 9, 8)})
     assert inferred.outputs[0].shape == network(np.ones((5, 9, 9, 8), "f4")).shape and not inferred.problems
     with pytest.raises(ExplorerError, match="artifact is damaged"):

@@ -11,7 +11,6 @@ from explorer.ir import dims
 from explorer.ir.dims import Dim
 from explorer.ir.dtypes import INT32, INT64
 from explorer.ir.records import Node
-from explorer.ir.tensor import Tensor
 from explorer.ops import costs, elementwise, general, indexing, linear, reshaping
 from explorer.ops.elementwise import same_shape
 from explorer.ops.meaning import Attribute, Meaning, Trait
@@ -33,11 +32,11 @@ def _axis(part: int, label: str | None) -> Callable[[Op], Any]:
 
 
 def _numbers(name: str) -> Callable[[Op], Any]:
-    """Padding is a tensor, and so are most lists in MHLO."""
+    """Padding is a list of pairs, or a tensor if it is long."""
 
     def find(op: Op) -> Any:
         found = op.node.attrs.get(name)
-        return tuple(found.array().ravel().tolist()) if isinstance(found, Tensor) else found
+        return None if found is None else tuple(np.ravel(found).tolist())
 
     return find
 
