@@ -24,6 +24,7 @@ _FILE = re.compile(
 )
 _CAPABILITY = re.compile(r"\.sm_\d+$")  # Of `sm_8.0_gpu_after_optimizations`, which has a dot of its own.
 _NAMED = re.compile(r'%([\w.-]+)|loc\("([^"]+)"')
+_HELPER = re.compile(r"\.jit__(?!lambda|unnamed)")  # JAX's own, such as for random numbers, can be large.
 _START = "pipeline-start"
 _MOST_LISTED = 5
 
@@ -44,8 +45,8 @@ def find_dumps(path: Path) -> Dumps | None:
     failure = _failure(folder / DIAGNOSTIC)
     if not modules:
         return None if failure is None or start else Dumps([], failure)
-    chosen = max(modules, key=lambda name: max(each.path.stat().st_size for each in modules[name]))
-    files = sorted(modules.pop(chosen))
+    chosen, *others = sorted(modules, key=lambda name: _interest(name, modules[name]), reverse=True)
+    files = sorted(modules[chosen])
     if twice := [index for index, count in Counter(each.turn for each in files).items() if count > 1]:
         first, second = [each.path.name for each in files if each.turn == twice[0]][:2]
         raise ModelError(
@@ -53,7 +54,7 @@ def find_dumps(path: Path) -> Dumps | None:
             "empty the folder, and compile again"
         )
     passes = list(_passes(files))
-    passes[0] = passes[0]._replace(note=_advice(chosen, sorted(modules), files, folder))
+    passes[0] = passes[0]._replace(note=_advice(chosen, others, files, folder))
     return Dumps(passes, failure)
 
 
@@ -72,6 +73,10 @@ def _modules(folder: Path) -> dict[str, list[_File]]:
             file = _File(float("inf"), "after optimizations", "", path)
         found[path.name.removesuffix(told["form"])] = _CAPABILITY.sub("", told["module"]), file
     return grouped(found.values())
+
+
+def _interest(module: str, files: Sequence[_File]) -> tuple[bool, int]:
+    return not _HELPER.search(module), min(files).path.stat().st_size
 
 
 def _passes(files: Sequence[_File]) -> Iterator[Dump]:
@@ -103,8 +108,8 @@ def _advice(chosen: str, others: Sequence[str], files: Sequence[_File], folder: 
     if others:
         listed = ", ".join([*others[:_MOST_LISTED], *["…"] * (len(others) > _MOST_LISTED)])
         told.append(
-            f"{chosen} is the largest of {len(others) + 1:,} modules. To see another ({listed}), "
-            f"open {folder.name}/{others[0].partition('.')[0]} and so on"
+            f"this is {chosen}, one of {len(others) + 1:,} modules. The others are {listed}; "
+            f"to see the first, open {folder.name}/{others[0]}"
         )
     if not any(each.pipeline for each in files):
         told.append("for a step after each pass, also give XLA --xla_dump_hlo_pass_re=.*")

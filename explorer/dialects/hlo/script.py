@@ -5,4 +5,5 @@ from jaxlib import xla_client
 
 def parse(text: str) -> bytes:
     """An HloModuleProto."""
-    return bytes(xla_client.hlo.hlo_module_from_text(text).as_serialized_hlo_module_proto())
+    home = getattr(xla_client, "hlo", xla_client._xla)  # Newer releases have moved it.
+    return bytes(home.hlo_module_from_text(text).as_serialized_hlo_module_proto())

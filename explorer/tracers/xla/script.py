@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Any
 
 import jax
-from jax.extend import backend, mlir
+from jax.extend import backend
+from jaxlib._jax import mlir
 
 from explorer.tracers import events
 

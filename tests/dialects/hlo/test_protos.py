@@ -74,8 +74,9 @@ def test_a_folder_has_a_step_for_each_pass_that_changed_something(tmp_path):
 def test_the_largest_module_opens_unless_another_is_named(tmp_path):
     fill(tmp_path, "module_0001.small", a=["abs"], b=["sine"])
     fill(tmp_path, "module_0002.large.17", a=["tanh", "abs"], b=["tanh"])
+    fill(tmp_path, "module_0000.jit__normal", a=["tanh", "abs", "sine"])
     session = explorer.explore(tmp_path)
-    assert "module_0002.large.17 is the largest of 2 modules" in session.steps[0].ir.note
+    assert "this is module_0002.large.17, one of 3 modules" in session.steps[0].ir.note
     assert "module_0001.small" in session.steps[0].ir.note and len(session.graph.nodes) == 3
     for start in "module_0001", "module_0001.small":
         assert [node.op for node in explorer.explore(tmp_path / start).graph.nodes] == ["parameter", "abs"]
