@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 from explorer.ir.graph import Graph
 from explorer.ir.records import MAIN, BlockId, Node, NodeId, Value, ValueId
 from explorer.ir.tensor import Tensor
+from explorer.plugins.dialect import dialect_named
 
 Side: TypeAlias = Literal["input", "output"]
 Verb: TypeAlias = Literal["added", "removed", "renamed", "replaced", "stored", "reordered"]
@@ -137,10 +138,13 @@ def _port_changes(before: Graph, after: Graph) -> list[PortChange]:
     old, new = before.main, after.main
     if old is new and before.values is after.values:
         return []
-    return [
+    changes = [
         *_side_changes("input", _ports(before, old.inputs), _ports(after, new.inputs)),
         *_side_changes("output", _ports(before, old.outputs), _ports(after, new.outputs)),
     ]
+    if changes and not dialect_named(after.header.dialect).has_lasting_names:
+        return [each for each in changes if each.verb != "renamed"]
+    return changes
 
 
 def _ports(graph: Graph, keys: tuple[ValueId, ...]) -> dict[_Port, Value]:

@@ -50,6 +50,8 @@ class Dialect:
     has_named_outputs = True  # False if their names are made up anew each time, and only their places count.
     # The types that its files store are part of the program, and so hold whatever the inputs' shapes are.
     has_binding_types = False
+    # False if its values are numbered anew whenever it is printed. Two graphs are then matched by structure.
+    has_lasting_names = True
     builder_opset: int | None = None  # The default of GraphBuilder, which is offered only if there is one.
 
     def __init__(self, name: str, title: str) -> None:

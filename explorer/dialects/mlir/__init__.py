@@ -26,6 +26,7 @@ class Mlir(Dialect):
     object_packages = ("jax", "jaxlib", "iree", "torch_mlir", "mlir")
     object_options = ("args", "kwargs")
     has_named_outputs = False
+    has_lasting_names = False
     has_binding_types = True
 
     def recognises(self, path: Path) -> bool:

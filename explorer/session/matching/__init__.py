@@ -13,7 +13,7 @@ from explorer.session.matching.fusions import match_through_fusions
 from explorer.session.matching.pairing import Pairing, Side, pair_by_name, pair_by_origin
 from explorer.session.matching.renumber import Renumbering
 from explorer.session.matching.repair import repair
-from explorer.session.matching.structure import pair_by_structure
+from explorer.session.matching.structure import pair_by_structure, pair_in_order
 from explorer.session.matching.values import Match, complete
 from explorer.support.garbage_collection import collector_paused
 
@@ -58,6 +58,12 @@ def find_match(before: Graph, after: Graph, origins: Mapping[str, str] = EMPTY) 
 
 def _match(before: Graph, after: Graph, origins: Mapping[str, str]) -> Match:
     old, new = Side(before), Side(after)
+    if old.is_renamed and new.is_renamed:
+        pairing = Pairing(old, new, trusts_names=False)
+        pair_in_order(pairing)
+        pair_by_structure(pairing)
+        repair(pairing, ())
+        return complete(pairing)
     named, size = Pairing(old, new, trusts_names=True), min(len(old.vertices), len(new.vertices))
     pair_by_origin(named, origins)
     pair_by_name(named)

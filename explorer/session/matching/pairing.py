@@ -8,6 +8,7 @@ from typing import TypeVar
 from explorer.ir.graph import Graph
 from explorer.ir.records import MAIN, Node, NodeId, OpKind, Value, ValueId
 from explorer.ir.tensor import Tensor
+from explorer.plugins.dialect import dialect_named
 from explorer.session.matching.weights import fingerprint
 
 _INPUT, _OUTPUT = OpKind("", "input"), OpKind("", "output")
@@ -27,6 +28,7 @@ class Side:
 
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
+        self.is_renamed = not dialect_named(graph.header.dialect).has_lasting_names
         self.values: dict[ValueId | None, Value] = {value.id: value for value in graph.values}
         self.tensors: dict[ValueId | None, Tensor] = {
             key: value.tensor for key, value in self.values.items() if value.tensor is not None
@@ -58,6 +60,12 @@ class Side:
         name = self.values[key].name
         self.vertices[vertex] = Node(vertex, name, kind, reads, makes, {"place": place}, block)
 
+    def marks(self, node: Node) -> object:
+        """Where names do not last, a node is told from its likes by its place in the source and its types."""
+        if not self.is_renamed or node.id < 0:
+            return None
+        return node.name, *[self.values[key].declared for key in node.results]
+
     @cached_property
     def makers(self) -> dict[ValueId | None, Port]:
         return {
@@ -80,6 +88,7 @@ class Side:
 class Pairing:
     def __init__(self, old: Side, new: Side, trusts_names: bool) -> None:
         self.old, self.new, self.trusts_names = old, new, trusts_names
+        self.is_renamed = old.is_renamed and new.is_renamed
         self.old_of: dict[NodeId, NodeId] = {}
         self.new_of: dict[NodeId, NodeId] = {}
         self.origins: dict[ValueId, ValueId] = {}  # From new to old, where the tool has told.

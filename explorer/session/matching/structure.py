@@ -8,11 +8,13 @@ import heapq
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from itertools import count, islice
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from explorer.ir.records import Node, NodeId
 from explorer.ir.tensor import Tensor
 from explorer.session.matching.pairing import Pairing, Side, same_op, unique
+from explorer.support.grouping import grouped
 
 # For each unpaired vertex: its neighbours, each with the ports at both ends of the edge.
 _Links = dict[NodeId, list[tuple[NodeId, int, int]]]
@@ -64,6 +66,8 @@ def _describe(side: Side, free: list[Node], identities: Mapping[NodeId, int]) ->
             text = texts[id(node.attrs)] = _attribute_text(side, node.attrs)
         constants = [(port, tensors[key]) for port, key in enumerate(node.inputs) if key in tensors]
         form = label = hash((node.kind.name, text))
+        if side.is_renamed:
+            label = hash((label, side.marks(node)))
         for port, each in constants:
             form, label = hash((form, port, each.shape)), hash((label, port, side.fingerprint(each)))
         forms[node.id], labels[node.id] = form, label
@@ -124,6 +128,23 @@ def _dataflow_order(ups: _Links, downs: _Links) -> list[NodeId]:
                 if not waiting[reader]:
                     order.append(reader)
     return order
+
+
+def pair_in_order(pairing: Pairing) -> None:
+    """A pass leaves the ops that it does not touch in their order. So if there are as many of one kind
+    after it as before, the first is the first."""
+
+    def kinds(side: Side) -> dict[Hashable, list[NodeId]]:
+        texts = {id(node.attrs): node.attrs for node in side.vertices.values()}
+        told = {key: _attribute_text(side, attrs) for key, attrs in texts.items()}
+        nodes = sorted((node for node in side.vertices.values() if node.id >= 0), key=attrgetter("position"))
+        return grouped(((node.op, told[id(node.attrs)], side.marks(node)), node.id) for node in nodes)
+
+    olds = kinds(pairing.old)
+    for kind, news in kinds(pairing.new).items():
+        if len(olds.get(kind, ())) == len(news):
+            for old, new in zip(olds[kind], news, strict=True):
+                pairing.pair(old, new)
 
 
 def pair_by_structure(pairing: Pairing) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import NamedTuple
 
 from explorer.ir.records import MAIN, BlockId, Node, NodeId, Value, ValueId
+from explorer.session.matching.blocks import moved_nodes, pair_blocks, renamed_calls
 from explorer.session.matching.pairing import Pairing, Side, same_op
 
 _TELLING_SIZE = 16  # Smaller constants are equal by chance.
@@ -21,34 +22,21 @@ class Match(NamedTuple):
 
 def complete(pairing: Pairing) -> Match:
     old, new = pairing.old, pairing.new
-    blocks = _pair_blocks(pairing)
+    blocks = pair_blocks(pairing)
+    if moved := moved_nodes(pairing, blocks) if pairing.is_renamed else set():
+        blocks = pair_blocks(pairing, moved)
     pairs = [(old.vertices[was], new.vertices[now]) for now, was in pairing.old_of.items()]
-    pairs = [(was, now) for was, now in pairs if blocks.get(now.block) == was.block]
-    nodes = {now.id: was.id for was, now in pairs if now.id >= 0}
+    pairs = [(was, now) for was, now in pairs if blocks.get(now.block) == was.block or now.id in moved]
+    calls = renamed_calls(pairing, blocks) if pairing.is_renamed else []
+    nodes = {now.id: was.id for was, now in (*pairs, *calls) if now.id >= 0}
     # The ports of two different ops say nothing of each other.
-    values = _Values(pairing, blocks, nodes).pair([pair for pair in pairs if same_op(*pair)])
+    values = _Values(pairing, blocks, nodes).pair([pair for pair in pairs if same_op(*pair)] + calls)
     for key in new.tensors:  # Constant nodes are no vertices, and follow their values.
         if key in values and values[key] in old.tensors:
             was, now = old.graph.producer(values[key]), new.graph.producer(key)
             if was and now and same_op(was, now) and not (was.id in old.vertices or now.id in new.vertices):
                 nodes[now.id] = was.id
     return Match(nodes, values, blocks)
-
-
-def _pair_blocks(pairing: Pairing) -> dict[BlockId, BlockId]:
-    before, after = pairing.old.graph, pairing.new.graph
-    functions = before.header.functions
-    pairs = [(MAIN, MAIN)]
-    pairs += [(block, functions[name]) for name, block in after.header.functions.items() if name in functions]
-    owners: dict[BlockId, list[Node]] = {}
-    for key in dict.fromkeys(block.owner for block in after.blocks):
-        if key is not None and key in pairing.old_of:
-            owners.setdefault(after.nodes[key].block, []).append(after.nodes[key])
-    for new, old in pairs:
-        for now in owners.get(new, ()):
-            if (was := before.nodes[pairing.old_of[now.id]]).block == old:
-                pairs += [(body, was.bodies[name]) for name, body in now.bodies.items() if name in was.bodies]
-    return dict(pairs)
 
 
 class _Values:
