@@ -149,4 +149,4 @@ def _symbol(name: bytes) -> str:
 
 
 def _lines(outline: Outline) -> list[str]:
-    return outline.plain_text().decode(errors="replace").split("\n")[1:]
+    return [line.strip() for line in outline.plain_text().decode(errors="replace").split("\n")]

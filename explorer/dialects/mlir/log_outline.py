@@ -23,7 +23,7 @@ _NAME = re.compile(rb' *"?([\w.]*)')
 _SYMBOL = re.compile(rb' *[\w.]+ (?:\w+ )*@("[^"\n]*"|[\w$.-]+)')
 _GENERIC_SYMBOL = re.compile(rb'\bsym_name = ("[^"\n]*")')
 _IS_FUNCTION = re.compile(r"func|initializer|^$")
-_LOCATION = re.compile(rb' loc\((?:[^"%{=\n-]++|"(?:[^"\\\n]++|\\.)*+")*+')
+_LOCATION = re.compile(rb' loc\((?:[^"%{=\n)-]++|\)|"(?:[^"\\\n]++|\\.)*+")*\)')
 _LOCAL_NAME = re.compile(rb"%[\w$.-]+")
 # What is printed otherwise in a module than by itself: indentation, default dialects, an attribute's name.
 _SPELLING = re.compile(rb"\n *(?:builtin\.|func\.)?|\(#[\w.]+(?=<)")
@@ -139,7 +139,10 @@ class Outline:
             return _ALIAS_USE.sub(lambda found: meaning(found[0]), text)
 
         text = _LOCATION.sub(b"", b"\n".join(filter(None, self.own_text())))
-        return _SPELLING.sub(lambda found: found[0][:1], b"\n" + (expanded(text) if aliases else text))
+        return expanded(text) if aliases else text
+
+    def _comparable_text(self) -> bytes:
+        return _SPELLING.sub(lambda found: found[0][:1], b"\n" + self.plain_text())
 
     def is_same(self, other: "Outline") -> bool:
         """Whether they differ at most in locations, and in how they are printed."""
@@ -157,12 +160,12 @@ class Outline:
 
     @cached_property
     def _digest(self) -> bytes:
-        return hashlib.sha1(self.plain_text(), usedforsecurity=False).digest()
+        return hashlib.sha1(self._comparable_text(), usedforsecurity=False).digest()
 
     @cached_property
     def _nameless_digest(self) -> bytes:
         """In the generic form, a function's values are numbered on from those of the one before it."""
-        text = self.plain_text()
+        text = self._comparable_text()
         if not text.startswith(b'\n"'):
             return self._digest
         numbers: dict[bytes, int] = {}
@@ -172,7 +175,7 @@ class Outline:
     def features(self) -> set[str] | set[bytes]:
         """What tells it from others of its name."""
         if self.is_leaf:
-            return set(_LOCAL_NAME.sub(b"", self.plain_text()).split(b"\n"))
+            return set(_LOCAL_NAME.sub(b"", self._comparable_text()).split(b"\n"))
         return self._symbols
 
     @cached_property

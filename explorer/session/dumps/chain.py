@@ -171,7 +171,17 @@ class Chain:
         elif index + 1 in self._ids:
             self.link(index + 1)
         else:
-            self._ids[index] = carried(self._ids[self.focus], self._match(self.focus, index), self._lineage)
+            self._ids[index] = carried(self._ids[self.focus], self._far_match(index), self._lineage)
+
+    def _far_match(self, index: int) -> IdMap:
+        """Much may have happened in between, so a node must have kept its name and types too."""
+        link, old, new = self._match(self.focus, index), *map(self.parsed.graph, (self.focus, index))
+        for node in new.nodes:
+            if (key := int(link.nodes[node.id])) != NONE:
+                was = old.nodes[key]
+                if (was.name, *map(old.type, was.results)) != (node.name, *map(new.type, node.results)):
+                    link.nodes[node.id] = NONE
+        return link
 
     def _join(self, index: int, partners: IdMap) -> None:
         """Make one run of those on both sides of a new link."""

@@ -63,6 +63,7 @@ def _match(before: Graph, after: Graph, origins: Mapping[str, str]) -> Match:
         pair_in_order(pairing)
         pair_by_structure(pairing)
         repair(pairing, ())
+        pair_in_order(pairing)  # Repairing gives up on an op whose neighbours have all changed.
         return complete(pairing)
     named, size = Pairing(old, new, trusts_names=True), min(len(old.vertices), len(new.vertices))
     pair_by_origin(named, origins)

@@ -134,14 +134,14 @@ def pair_in_order(pairing: Pairing) -> None:
     """A pass leaves the ops that it does not touch in their order. So if there are as many of one kind
     after it as before, the first is the first."""
 
-    def kinds(side: Side) -> dict[Hashable, list[NodeId]]:
-        texts = {id(node.attrs): node.attrs for node in side.vertices.values()}
-        told = {key: _attribute_text(side, attrs) for key, attrs in texts.items()}
-        nodes = sorted((node for node in side.vertices.values() if node.id >= 0), key=attrgetter("position"))
+    def kinds(side: Side, free: list[Node]) -> dict[Hashable, list[NodeId]]:
+        shared = {id(node.attrs): node.attrs for node in free}
+        told = {key: _attribute_text(side, attrs) for key, attrs in shared.items()}
+        nodes = sorted((node for node in free if node.id >= 0), key=attrgetter("position"))
         return grouped(((node.op, told[id(node.attrs)], side.marks(node)), node.id) for node in nodes)
 
-    olds = kinds(pairing.old)
-    for kind, news in kinds(pairing.new).items():
+    olds, now = map(kinds, (pairing.old, pairing.new), pairing.unpaired())
+    for kind, news in now.items():
         if len(olds.get(kind, ())) == len(news):
             for old, new in zip(olds[kind], news, strict=True):
                 pairing.pair(old, new)

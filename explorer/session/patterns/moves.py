@@ -26,7 +26,11 @@ def moved_places(diff: Diff) -> Iterator[Instance]:
         sources = dict.fromkeys(before.nodes[node.id].block for node in nodes)
         owners = (before.blocks[each].owner for each in sources)
         emptied = [before.nodes[key] for key in owners if key is not None and key not in after.nodes]
-        if (owner := after.blocks[block].owner) is None or _is_around(diff, block, sources):
+        if (owner := after.blocks[block].owner) is None and block not in before.blocks:
+            ops = _ops([*nodes, *copies.get(block, ())])
+            yield Instance(emptied or _ops(nodes), ops, "moved into a new function")
+            continue
+        if owner is None or _is_around(diff, block, sources):
             yield Instance(emptied, _ops(nodes), "moved out of a body")
             continue
         was = [*_ops([*nodes, *copies.get(block, ())]), *filter(None, [before.nodes.get(owner)])]

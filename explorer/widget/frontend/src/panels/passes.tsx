@@ -3,7 +3,7 @@
 import type { ComponentChild } from "preact";
 import { useContext, useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { App } from "../app";
-import { ARROW_STEPS, classes, Section, Select, scrollWithin, Tool } from "../controls";
+import { ARROW_STEPS, classes, Field, Note, Section, Select, scrollWithin, Tool } from "../controls";
 import { InSight, useAnswer, useApp, useEvent, useStateFor } from "../hooks";
 import { count, duration } from "../words";
 import { Checks, useNewFinding, VERDICT_MARKS, worstVerdict } from "./checks";
@@ -12,6 +12,9 @@ import { addPass, editPass } from "./pipeline";
 import { Copyable, openPopup } from "./popup";
 import { UpcomingPasses } from "./upcoming";
 
+/** A longer list gets a filter, and numbers its steps. */
+const MANY_STEPS = 30;
+
 async function showPython(app: App): Promise<void> {
   const source = await app.busy(app.ask("python_source"));
   if (source) openPopup(app, "These steps in Python", () => <Copyable text={source} file="steps.py" />);
@@ -19,13 +22,14 @@ async function showPython(app: App): Promise<void> {
 
 export function PassesPanel() {
   const app = useApp();
-  const { index, branches, branch } = app.history;
+  const { index, steps, branches, branch } = app.history;
+  const [filter, setFilter] = useState("");
   const [hidesIdle, setHidesIdle] = useState(true);
   const list = useRef<HTMLDivElement>(null);
   useLayoutEffect(() => {
     const current = list.current?.querySelector('[aria-current="true"]');
     for (const row of [current?.nextElementSibling, current]) scrollWithin(list.current, row);
-  }, [index, useContext(InSight)]);
+  }, [index, filter, useContext(InSight)]);
   useNewFinding();
   const verdict = worstVerdict(app.history);
   const toggleIdle = () => setHidesIdle(!hidesIdle);
@@ -40,9 +44,12 @@ export function PassesPanel() {
         {app.live && branches.length > 1 && (
           <Select aria-label="Branch" chosen={branch} {...{ options, choose }} />
         )}
+        {(steps.length > MANY_STEPS || filter) && (
+          <Field label="Filter the passes" placeholder="Filter" value={filter} edit={setFilter} />
+        )}
       </div>
       <div class="steps" ref={list} onKeyDown={focusByArrow}>
-        <Steps hidesIdle={hidesIdle} />
+        {filter.trim() ? <FoundSteps filter={filter} /> : <Steps hidesIdle={hidesIdle} />}
         {app.live && <UpcomingPasses />}
         {app.live && <OwnPasses />}
       </div>
@@ -69,6 +76,16 @@ function focusByArrow(event: KeyboardEvent): void {
   const stops = [...(event.currentTarget as Element).querySelectorAll<HTMLElement>("button:not([role])")];
   const target = event.target as HTMLElement;
   stops[stops.indexOf((target.role ? target.nextSibling : target) as HTMLElement) + by]?.focus();
+}
+
+/** Those with each word in their name, scope or note. */
+function FoundSteps({ filter }: { filter: string }) {
+  const words = filter.toLowerCase().split(/\s+/);
+  const found = [...useApp().history.steps.entries()].filter(([at, { name, scope = "", note }]) => {
+    const text = `${name} ${scope} ${note ?? ""}`.toLowerCase();
+    return String(at) === filter.trim() || words.every((word) => text.includes(word));
+  });
+  return found.length ? found.map(([at]) => <Step key={at} at={at} />) : <Note>No step matches.</Note>;
 }
 
 function Steps({ hidesIdle }: { hidesIdle: boolean }) {
@@ -141,7 +158,7 @@ function Step({ at }: { at: number }) {
           {VERDICT_MARKS[verdict]}
         </span>
       ) : (
-        !idle && <small class="end time">{duration(seconds)}</small>
+        !idle && <small class="end time">{duration(seconds) || (steps.length > MANY_STEPS && at)}</small>
       )}
       {scope && <small class="line">{scope}</small>}
       {summary && (summary !== "no change" || at === index) && (
