@@ -36,7 +36,9 @@ export function collect(root: Placed, test: (placed: PlacedBox) => boolean): Pla
 /** The item's own box, or the closed group that hides it. */
 export function findItem(root: Placed, item: number): PlacedBox | undefined {
   const holding = collect(root, ({ box }) => holds(box, item));
-  return holding.find(({ box, inner }) => !inner || box.item === item) ?? holding.at(-1);
+  // A function's ops are in each of its calls, of which only one may be open.
+  const own = holding.find(({ box }) => !box.group || box.item === item);
+  return own ?? holding.find(({ inner }) => !inner) ?? holding.at(-1);
 }
 
 export function findGroup(root: Placed, key: string): PlacedBox | undefined {
