@@ -6,6 +6,7 @@ from functools import partial
 from numbers import Integral
 from typing import Any
 
+from explorer.session.excerpt import excerpt
 from explorer.session.history import History
 from explorer.support.arguments import expect, user_path, whole_number
 from explorer.support.errors import ExplorerError
@@ -22,7 +23,7 @@ from explorer.widget.still import held_state, step_overlay
 
 _PICTURE_OPTIONS = ("step", "diff", "group", "depth", "theme", "overlay", "fold_qdq", "left_to_right")
 _OPTIONS = {
-    ".html": ("weights", "left_to_right"),
+    ".html": ("weights", "left_to_right", "steps"),
     **dict.fromkeys((".svg", ".png", ".dot"), _PICTURE_OPTIONS),
 }
 _SYNONYMS = {".htm": ".html", ".gv": ".dot"}
@@ -34,10 +35,11 @@ _READABLE_ZOOM = 0.7
 def export(session: History, path: str | os.PathLike[str], **options: Any) -> None:
     """The format follows the suffix.
 
-    A page takes `weights=True`, to include large constants. A picture takes `step` (an index; the current
-    one by default), `diff` (True for what the step changed, or the index of the step to compare with),
-    `group` (a scope such as "encoder/layer.0"), `depth` (how many levels of groups to open), `theme`, and
-    `overlay` (a name such as "flops" or "errors", or False; by default the step's latest measurement).
+    A page takes `weights=True`, to include large constants, and `steps`, a range of indexes.
+    A picture takes `step` (an index; the current one by default), `diff` (True for what the step changed, or
+    the index of the step to compare with), `group` (a scope such as "encoder/layer.0"), `depth` (how many
+    levels of groups to open), `theme`, and `overlay` (a name such as "flops" or "errors", or False; by
+    default the step's latest measurement).
     Both take `left_to_right=True`.
     With `fold_qdq`, it draws pairs that quantise and dequantise as edges.
     """
@@ -50,6 +52,8 @@ def export(session: History, path: str | os.PathLike[str], **options: Any) -> No
             f"{target}: '{strange[0]}' is no option for {suffix}; it takes {', '.join(_OPTIONS[suffix])}"
         )
     expect(options.get("left_to_right", False), bool, "left_to_right is True or False")
+    if (steps := options.pop("steps", None)) is not None:
+        session = excerpt(session, steps)
     try:
         with replacing(target) as (file,):
             if suffix == ".html":

@@ -17,7 +17,11 @@ TOY = Path(__file__).parents[1] / "plugins" / "toy"
 
 @pytest.fixture
 def parsed(monkeypatch):
-    """Installs the toy. Gives the list of the texts that have been parsed as dumps."""
+    return install_toy(monkeypatch)
+
+
+def install_toy(monkeypatch):
+    """Gives the list of the texts that have been parsed as dumps."""
     monkeypatch.syspath_prepend(TOY)
     plugins = (DIALECTS, "toy", "DIALECT"), (BACKENDS, "toyrun", "BACKEND"), (TRACERS, "toylog", "LOG_TRACER")
     for group, name, attribute in plugins:

@@ -10,6 +10,7 @@ import explorer
 from explorer.cli import main
 from explorer.ir.graph import Graph
 from explorer.jupyter.server import model_suffixes
+from explorer.session.excerpt import excerpt
 from tests.helpers.requests import Page
 from tests.helpers.toy_logs import TOY, parsed, random_steps, write_log  # noqa: F401
 
@@ -221,3 +222,15 @@ def test_a_tool_that_fails_keeps_its_steps(last, message):
     session = caught.value.session
     assert [node.op for node in session.steps[1].diff.removed] == ["copy"]
     assert "except explorer.ExplorerError" in session.to_python()
+
+
+def test_a_page_of_some_steps_parses_only_those(log, parsed, tmp_path):
+    session = explorer.explore(log)
+    session.goto(33)
+    session.export(tmp_path / "page.html", steps=range(28, 33))
+    assert len(set(parsed)) == 8
+    part = excerpt(session.ir, range(28, 33))
+    assert [step.summary for step in part.steps[1:]] == [step.summary for step in session.ir.steps[28:33]]
+    for steps in range(0), range(50, 70), range(1, 9, 2), [1, 2]:
+        with pytest.raises(explorer.ExplorerError, match=r"steps is a range|no step 69"):
+            session.export(tmp_path / "page.html", steps=steps)

@@ -7,6 +7,14 @@ from tests.dialects.mlir.test_logs import FAILING
 
 pytestmark = pytest.mark.framework("mlir")
 
+TWO_PRODUCTS = """
+func.func @main(%x: tensor<8x4xf32>, %v: tensor<4x6xf32>, %w: tensor<6x2xf32>) -> tensor<8x2xf32> {
+  %0 = stablehlo.dot %x, %v : (tensor<8x4xf32>, tensor<4x6xf32>) -> tensor<8x6xf32>
+  %1 = stablehlo.dot %0, %w : (tensor<8x6xf32>, tensor<6x2xf32>) -> tensor<8x2xf32>
+  return %1 : tensor<8x2xf32>
+}
+"""
+
 
 def ops(graph):
     return {node.op for node in graph.ir.nodes}
@@ -55,3 +63,18 @@ def test_onnx_goes_through_the_importer():
     b.output(b.op("Relu", b.input("x", "f32", [4])), "y")
     session = explorer.trace(b.build(), "iree", compile_to="input")
     assert session.steps[1].name == "iree-import-onnx" and "linalg.generic" in ops(session.graph)
+
+
+def test_an_op_keeps_its_identity_into_its_dispatch_and_its_executable(tmp_path):
+    (path := tmp_path / "model.mlir").write_text(TWO_PRODUCTS)
+    session = explorer.trace(path, "iree")
+    steps = {step.name.removesuffix("Pass"): step for step in session.steps}
+    formed = steps["FormDispatchRegions"]
+    assert [repr(each) for each in formed.patterns] == ["linalg.matmul → flow.dispatch.region, ×2: moved into its body"]
+    assert not steps["AnnotateDispatches"].diff.added
+    assert not any("renamed" in step.ir.summary for step in session.steps)
+    products = [
+        {node.id: node.meta.location for node in step.graph.ir.nodes if node.op == "linalg.matmul"}
+        for step in (formed, session.steps[-1])
+    ]
+    assert len(products[0]) == 2 and products[0] == products[1]
