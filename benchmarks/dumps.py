@@ -79,7 +79,8 @@ def log_of(model: Path | None, folder: Path) -> Path:
 
 def main() -> None:
     if sys.argv[1:2] == ["--measure"]:
-        return measure(Path(sys.argv[2]))
+        measure(Path(sys.argv[2]))
+        return
     given = Path(sys.argv[1]) if sys.argv[1:] else None
     with tempfile.TemporaryDirectory() as name:
         log = given if given and given.suffix != ".mlir" else log_of(given, Path(name))

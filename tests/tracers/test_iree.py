@@ -70,7 +70,9 @@ def test_an_op_keeps_its_identity_into_its_dispatch_and_its_executable(tmp_path)
     session = explorer.trace(path, "iree")
     steps = {step.name.removesuffix("Pass"): step for step in session.steps}
     formed = steps["FormDispatchRegions"]
-    assert [repr(each) for each in formed.patterns] == ["linalg.matmul → flow.dispatch.region, ×2: moved into its body"]
+    assert [repr(each) for each in formed.patterns] == [
+        "linalg.matmul → flow.dispatch.region, ×2: moved into its body"
+    ]
     assert not steps["AnnotateDispatches"].diff.added
     assert not any("renamed" in step.ir.summary for step in session.steps)
     products = [
