@@ -1,6 +1,6 @@
 """One point in a history."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
@@ -14,6 +14,7 @@ from explorer.passes.journal import Declined, Rewrite, replay, rewind
 from explorer.passes.pipeline import Plan
 from explorer.passes.printing import Printed
 from explorer.passes.running import Outcome
+from explorer.session.matching.changes import move_text
 from explorer.session.measurements import Measurement
 from explorer.session.patterns import ChangePattern, find_patterns
 
@@ -25,6 +26,11 @@ class NodeChanges(NamedTuple):
     added: Sequence[NodeId]
     changed: Sequence[NodeId]
     removed: Sequence[NodeId]
+    moves: Mapping[NodeId, str]  # Out of what and into what, for those that are now in another block.
+
+    @classmethod
+    def of(cls, diff: Diff) -> "NodeChanges":
+        return cls(diff.added, diff.changed, diff.removed, {key: move_text(diff, key) for key in diff.moved})
 
 
 @dataclass(eq=False, repr=False)
@@ -82,7 +88,7 @@ class Step:
 
     @property
     def node_changes(self) -> NodeChanges:
-        return NodeChanges(self.diff.added, self.diff.changed, self.diff.removed)
+        return NodeChanges.of(self.diff)
 
     @property
     def error(self) -> str | None:

@@ -38,6 +38,7 @@ class Link:
 
     partners: IdMap
     changed: Column = field(default_factory=lambda: np.zeros(0, np.int32))  # As the dump is parsed.
+    moves: dict[int, str] = field(default_factory=dict)  # By the same ids.
     summary: str = ""
     is_idle: bool = False
 
@@ -98,8 +99,10 @@ class Chain:
             if not (link := self.links[index]).summary:
                 diff = diff_graphs(self.graph(index - 1), self.graph(index))
                 self._keep(index).diff = diff
-                changed = np.flatnonzero(np.isin(self._ids[index].nodes, diff.changed)).astype(np.int32)
-                self.links[index] = link = Link(link.partners, changed, diff_summary(diff), not diff)
+                ids, moves = self._ids[index].nodes, NodeChanges.of(diff).moves
+                changed = np.flatnonzero(np.isin(ids, diff.changed)).astype(np.int32)
+                moves = {at: moves[key] for at in changed.tolist() if (key := int(ids[at])) in moves}
+                self.links[index] = link = Link(link.partners, changed, moves, diff_summary(diff), not diff)
             return link
 
     def run(self, index: int) -> range:
@@ -130,8 +133,9 @@ class Chain:
         with self._lock:
             link, old, new = self.link(index), self._ids[index - 1].nodes, self._ids[index].nodes
             partners = link.partners.nodes
-            parts = new[partners == NONE], new[link.changed], np.delete(old, partners[partners != NONE])
-            return NodeChanges(*(each.tolist() for each in parts))
+            added, removed = new[partners == NONE], np.delete(old, partners[partners != NONE])
+            moves = {int(new[at]): text for at, text in link.moves.items()}
+            return NodeChanges(added.tolist(), new[link.changed].tolist(), removed.tolist(), moves)
 
     def locate(self, graph: GraphReader, node: NodeId) -> tuple[int, NodeId] | None:
         """The dump that a graph was given out for, and the id that its node now has."""

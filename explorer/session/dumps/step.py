@@ -37,7 +37,7 @@ class DumpStep(Step):
 
     @property
     def node_changes(self) -> NodeChanges:
-        return self.chain.node_changes(self.index) if self.index else NodeChanges((), (), ())
+        return self.chain.node_changes(self.index) if self.index else NodeChanges((), (), (), {})
 
     @property
     def error(self) -> str | None:

@@ -19,6 +19,7 @@ from explorer.support.grouping import grouped
 from explorer.support.walking import reachable
 
 _MOST_NAMED = 4  # Attributes.
+_COPIED = "reads a copy of its constant"
 
 
 def edited_places(diff: Diff) -> Iterator[Instance]:
@@ -101,10 +102,14 @@ def _alteration(diff: Diff, key: NodeId) -> str:
     if names:
         return f"{', '.join(names) if len(names) <= _MOST_NAMED else 'attributes'} changed"
     moved = _moved_ports(old, new)
-    for was, now in moved:
-        is_new_constant = now is not None and now not in before.values and after.constant(now) is not None
-        if is_new_constant and (was is None or before.constant(was) is not None):
-            return "constants changed"
+    swapped = [
+        (before.constant(was), data)
+        for was, now in moved
+        if now is not None and now not in before.values and (data := after.constant(now)) is not None
+        if was is None or before.constant(was) is not None
+    ]
+    if swapped:
+        return _COPIED if all(same_attribute(*pair) for pair in swapped) else "constants changed"
     if any(
         (was is None or was in after.values) and (now is None or now in before.values) for was, now in moved
     ):
@@ -127,7 +132,7 @@ def _twins(
     # An op that took the one before it into itself reads past it. So only the other readers tell.
     for key in diff.changed:
         was, now = before.nodes[key], after.nodes[key]
-        if altered.get(key, "constants changed") == "constants changed":
+        if altered.get(key, _COPIED) in (_COPIED, "constants changed"):
             same += _moved_ports(was, now)
     same += [(each.old.id, each.new.id) for each in diff.ports if each.old and each.new]
     makers = ((before.producer(was), after.producer(now)) for was, now in same)

@@ -13,7 +13,7 @@ from explorer.ir.graph import Graph
 from explorer.ir.records import Node, NodeId, ValueId
 from explorer.ir.text import port_text
 from explorer.passes.journal import Declined, Rewrite, Source
-from explorer.session.matching.changes import move_text, node_changes
+from explorer.session.matching.changes import node_changes
 from explorer.session.step import Step
 from explorer.view.queries.listing import Row
 from explorer.view.style import shorten
@@ -23,7 +23,6 @@ _MOST_LIT = 500
 _LONGEST_DETAIL = 400
 
 Verb: TypeAlias = Literal["added", "removed", "changed"]
-_VERBS: tuple[Verb, ...] = "added", "changed", "removed"
 
 
 class Difference(NamedTuple):
@@ -123,7 +122,8 @@ def node_events(
     events: dict[NodeId, list[NodeEvent]] = {}
     for index in (among or range(len(steps)))[1:]:
         step = steps[index]
-        groups = dict(zip(_VERBS, step.node_changes, strict=True))
+        added, changed, removed, moves = step.node_changes
+        groups: dict[Verb, Sequence[NodeId]] = {"added": added, "changed": changed, "removed": removed}
         verbs = {key: verb for verb, keys in groups.items() for key in keys if only in (None, key)}
         causes: dict[NodeId, Rewrite] = {}
         for rewrite in step.rewrites if verbs else ():
@@ -131,11 +131,10 @@ def node_events(
                 if place == "node" and key in verbs and (verbs[key] != "added" or key not in causes):
                     causes[key] = rewrite
         rows = {each: replace(rewrite_row(each, step), nodes=()) for each in set(causes.values())}
-        moved = set(step.diff.moved) if "changed" in verbs.values() else ()
         for key, verb in verbs.items():
             row = rows[causes[key]] if key in causes else None
-            if row is None and key in moved:
-                row = Row(f"moved {move_text(step.diff, key)}")
+            if row is None and key in moves:
+                row = Row(f"moved {moves[key]}")
             events.setdefault(key, []).append(NodeEvent(index, verb, row))
     return events
 

@@ -272,7 +272,7 @@ export class App {
 
   /** Compare the current step with another, or with null, the one before it. Needs a kernel. */
   async compare(base: Base): Promise<void> {
-    const isFar = typeof base === "number" && this.history.on_demand;
+    const isFar = typeof base === "number" && this.history.steps[base].graph < 0;
     const found = isFar ? await this.command("compared_step", { index: base }) : base;
     this.reframe(() => {
       this.base = found ?? null;

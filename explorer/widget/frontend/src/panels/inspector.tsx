@@ -24,7 +24,8 @@ export function NodePanel() {
   const { selectedNode: node, selectedValue: value, before, after } = app;
   const loadPage = async () =>
     node !== undefined ? nodePage(app, node) : value !== undefined && valuePage(app, value);
-  const [page] = useAnswer(() => app.busy(loadPage()), [node, value, before, after, app.history.index]);
+  const { index, followed } = app.history;
+  const [page] = useAnswer(() => app.busy(loadPage()), [node, value, before, after, index, ...followed]);
   const loadModel = () => app.ask("summary", { graph: after }).catch((error: Error) => error.message);
   const [model] = useAnswer(!app.selection && loadModel, [after], { background: true });
   useTraceKeys();
