@@ -5,7 +5,7 @@ import hashlib
 import json
 import shlex
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from importlib import metadata
 from pathlib import Path
 from urllib.parse import quote
@@ -17,7 +17,6 @@ from packaging.utils import canonicalize_name
 from explorer.support.errors import ExplorerError
 
 _NAME = "ir-explorer"
-_EXTRAS, _TUTORIAL_EXTRAS = ("run",), ("run", "mlir")
 _PACKAGE = Path(__file__).resolve().parents[1]
 _JUPYTER_DATA = _PACKAGE / "jupyter" / "data"
 _BINDER_PLATFORM = {
@@ -37,8 +36,8 @@ def write_binder(root: Path, notebook: str | None, *, replace: bool) -> list[Pat
     if not replace and any(folder.glob("*")):
         raise ExplorerError(f"{folder} exists already; --force replaces its files")
     is_ours = root == _PACKAGE.parent
-    extras = _TUTORIAL_EXTRAS if is_ours else _EXTRAS
-    lines = [f"{name}=={version}" for name, version in sorted(pins(extras).items())]
+    extra = "tutorials" if is_ours else "run"
+    lines = [f"{name}=={version}" for name, version in sorted(pins(extra).items())]
     folder.mkdir(exist_ok=True)
     # Any other repository carries a copy, so that it needs no address to install this version from.
     wheels = [] if is_ours else [_write_wheel(folder)]
@@ -46,7 +45,7 @@ def write_binder(root: Path, notebook: str | None, *, replace: bool) -> list[Pat
     heading = "# Written by `explorer binder --write`. JupyterLab comes with Binder's image."
     texts = {
         "runtime.txt": [f"python-{sys.version_info.major}.{sys.version_info.minor}"],
-        "requirements.txt": [heading, f"{source}[{','.join(extras)}]", *lines],
+        "requirements.txt": [heading, f"{source}[{extra}]", *lines],
     }
     if notebook:
         config = json.dumps({"LabApp": {"default_url": f"/lab/tree/{quote(notebook)}"}})
@@ -61,9 +60,9 @@ def write_binder(root: Path, notebook: str | None, *, replace: bool) -> list[Pat
     return [folder / name for name in texts] + wheels
 
 
-def pins(extras: Iterable[str]) -> dict[str, str]:
+def pins(own_extra: str) -> dict[str, str]:
     """The installed version of all that the package needs on Binder. What is not installed is left open."""
-    versions, seen, waiting = {}, set(), [(_NAME, extra) for extra in extras]
+    versions, seen, waiting = {}, set(), [(_NAME, own_extra)]
     while waiting:
         name, extra = wanted = waiting.pop()
         if wanted in seen or name == _FROM_THE_IMAGE:

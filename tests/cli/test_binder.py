@@ -149,5 +149,5 @@ def test_our_own_binder_pins_what_the_package_needs():
         is_pinned = version is not None and version in needed.specifier
         assert is_pinned or needed.name == "jupyterlab", f"{needed}: run `explorer binder --write --force`"
     text = (ROOT / "binder" / "requirements.txt").read_text()
-    assert ".[run,mlir]" in text.splitlines() and "://" not in text
+    assert ".[tutorials]" in text.splitlines() and "://" not in text
     assert "/lab/tree/notebooks/01-tour.ipynb" in (ROOT / "binder" / "postBuild").read_text()
