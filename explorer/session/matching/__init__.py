@@ -56,7 +56,8 @@ def find_match(before: Graph, after: Graph, origins: Mapping[str, str] = EMPTY) 
     return match_through_fusions(before, after, partial(_match, origins=origins))
 
 
-def _match(before: Graph, after: Graph, origins: Mapping[str, str]) -> Match:
+def _match(before: Graph, after: Graph, renamed: int, origins: Mapping[str, str]) -> Match:
+    """So many nodes are known to have been `renamed`, which casts no doubt on the names of the others."""
     old, new = Side(before), Side(after)
     if old.is_renamed and new.is_renamed:
         pairing = Pairing(old, new, trusts_names=False)
@@ -68,7 +69,7 @@ def _match(before: Graph, after: Graph, origins: Mapping[str, str]) -> Match:
     named, size = Pairing(old, new, trusts_names=True), min(len(old.vertices), len(new.vertices))
     pair_by_origin(named, origins)
     pair_by_name(named)
-    few_names = 2 * len(named.old_of) < size
+    few_names = 2 * len(named.old_of) < size - renamed
 
     def finish(pairing: Pairing) -> Match:
         settled = set(pairing.old_of)

@@ -10,12 +10,13 @@ from explorer.ops.meaning import family
 from explorer.session.matching.values import Match
 
 
-def match_through_fusions(before: Graph, after: Graph, find: Callable[[Graph, Graph], Match]) -> Match:
-    """`find` is given the graphs as they would be with no op fused."""
+def match_through_fusions(before: Graph, after: Graph, find: Callable[[Graph, Graph, int], Match]) -> Match:
+    """`find` is given the graphs as they would be with no op fused, and how many ops were newly fused."""
     old, new = _fusions(before), _fusions(after)
     if not (old or new):
-        return find(before, after)
-    match = find(_flattened(before, old), _flattened(after, new))
+        return find(before, after, 0)
+    fused = sum(node.block in new for node in after.nodes) - sum(node.block in old for node in before.nodes)
+    match = find(_flattened(before, old), _flattened(after, new), max(fused, 0))
     taken = set(match.values.values())
 
     def pair(was: ValueId, now: ValueId) -> None:
