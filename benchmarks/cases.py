@@ -14,12 +14,14 @@ import onnx
 
 import explorer
 from benchmarks.timing import Clock, children_time
-from explorer.ir.diff import diff_graphs
+from explorer.ir.diff import Diff, diff_graphs
 from explorer.ir.draft import Draft
+from explorer.session.patterns import find_patterns
 from explorer.shapes.equalities import likely_equalities
 from explorer.view.frame import Frame
-from explorer.view.layout.scenes import first_scenes
+from explorer.view.layout.scenes import all_groups, build_scene, first_scenes
 from explorer.view.queries.overlays import KINDS, overlay
+from explorer.view.queries.text_lines import line_runs
 from explorer.view.symbols import Symbols
 from tests.helpers.scrambling import scrambled
 
@@ -77,6 +79,8 @@ class Subject:
         yield from self._passes()
         yield from self._comparisons()
         yield from self._views(["html", "svg", "dot", *["png"] * is_usual])
+        yield from self._panels()
+        yield from self._edits()
         if self.loaded.variables:
             yield from self._state()
         if is_usual:
@@ -172,6 +176,50 @@ class Subject:
         yield Case("export networkx", lambda: _fresh(self.inferred).to_networkx)
         for suffix in suffixes:
             yield Case(f"export {suffix}", partial(export, f".{suffix}"))
+
+    def _panels(self) -> Iterator[Case]:
+        def pipeline() -> explorer.Session:
+            return explorer.explore(_fresh(self.loaded)).run()
+
+        def of_steps() -> Job:
+            steps = pipeline().steps
+            return lambda: [step.ir.patterns for step in steps]
+
+        def whole_diff() -> Diff:
+            return diff_graphs(_fresh(self.loaded).ir, _fresh(self.session.graph).ir)
+
+        def all_scenes() -> Job:
+            frame = Frame(_fresh(self.inferred).ir)
+            return lambda: [build_scene(frame, group) for group in all_groups(frame)]
+
+        yield Case("text view", lambda: partial(line_runs, diff_graphs(*[_fresh(self.inferred).ir] * 2)))
+        yield Case("text view of a diff", lambda: partial(line_runs, whole_diff()))
+        yield Case("rewrite summaries of every step", of_steps)
+        yield Case("rewrite summary of a diff", lambda: partial(find_patterns, whole_diff()))
+        yield Case("expand all", all_scenes)
+        yield Case("page of the pipeline", lambda: partial(pipeline().export, self.copy.with_suffix(".html")))
+
+    def _edits(self) -> Iterator[Case]:
+        """Each with its diff, on a graph that has been inferred, as one on screen has."""
+
+        def edit(name: str) -> Job:
+            session = explorer.explore(_fresh(self.inferred), [])
+            nodes = session.graph.nodes
+            later = [each for each in nodes[len(nodes) // 2 :] if each.inputs and each.outputs]
+            usual = (each for each in later if each.op != "Assign")
+            node = min(usual, key=lambda each: each.inputs[0].shape != each.outputs[0].shape)
+            tensor = node.outputs[0].name
+            options: dict[str, dict[str, object]] = {
+                "rename": {"names": {tensor: "renamed"}},
+                "add_outputs": {"names": [tensor]},
+                "remove_node": {"node": node},
+                "cut": {"outputs": [tensor]},
+                "set_batch": {"size": 2},
+            }
+            return lambda: session.apply(name, at=None, **options[name]).ir.summary
+
+        for name in "rename", "add_outputs", "remove_node", "cut", "set_batch":
+            yield Case(f"edit {name}", partial(edit, name))
 
     def _state(self) -> Iterator[Case]:
         def stateful() -> Job:

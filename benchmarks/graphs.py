@@ -5,7 +5,7 @@ Weights are tiny, so that a timing measures the graph.
 
 import re
 from collections.abc import Callable
-from itertools import cycle, islice
+from itertools import accumulate, cycle, islice
 from pathlib import Path
 from typing import Any
 
@@ -145,6 +145,18 @@ def unnamed(nodes: int) -> onnx.ModelProto:
     return layers(nodes, named=False)
 
 
+def modules(nodes: int) -> onnx.ModelProto:
+    """As PyTorch's exporter writes it: metadata tells each node's modules, and its name tells nothing."""
+    model = layers(nodes)
+    for at, node in enumerate(model.graph.node):
+        parts = node.name.split("/")[1:-1]
+        paths = accumulate(parts, lambda outer, name: f"{outer}.{name}")
+        around = (f"{path}: nn.{name.partition('.')[0].title()}" for path, name in zip(paths, parts, strict=True))
+        node.metadata_props.add(key="namespace", value="/".join([": Model", *around, f"op_{at}: aten.op"]))
+        node.name = f"node_{node.op_type}_{at}"
+    return model
+
+
 def chain(nodes: int) -> onnx.ModelProto:
     """As deep as it is large. Its first half is one run of ops that merge or cancel."""
     merging = islice(cycle(["Transpose <perm = [1, 0, 2]>", "Identity"]), nodes // 8 * 4)
@@ -266,6 +278,7 @@ MAKERS: dict[str, Callable[[int], onnx.ModelProto | explorer.Graph]] = {
     for maker in (
         layers,
         unnamed,
+        modules,
         chain,
         branches,
         fan,
