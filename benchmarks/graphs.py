@@ -151,7 +151,9 @@ def modules(nodes: int) -> onnx.ModelProto:
     for at, node in enumerate(model.graph.node):
         parts = node.name.split("/")[1:-1]
         paths = accumulate(parts, lambda outer, name: f"{outer}.{name}")
-        around = (f"{path}: nn.{name.partition('.')[0].title()}" for path, name in zip(paths, parts, strict=True))
+        around = (
+            f"{path}: nn.{name.partition('.')[0].title()}" for path, name in zip(paths, parts, strict=True)
+        )
         node.metadata_props.add(key="namespace", value="/".join([": Model", *around, f"op_{at}: aten.op"]))
         node.name = f"node_{node.op_type}_{at}"
     return model

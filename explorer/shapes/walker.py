@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from itertools import chain
 
 from explorer.ir.dims import Dim
-from explorer.ir.facts import UNKNOWN_FACT, Fact, Inference, Origin
+from explorer.ir.facts import UNKNOWN_FACT, Fact, Inference, Origin, same_fact
 from explorer.ir.graph import Graph, GraphReader
 from explorer.ir.polynomial import Atom
 from explorer.ir.records import BlockId, Node, NodeId, Problem, ValueId
@@ -78,6 +78,7 @@ class Walker:
         self._path: tuple[object, ...] = ()  # The calls that lead here.
         self._reasons = Reasons(self.graph, self.facts)
         self._live = True
+        self._last_visits: dict[NodeId, tuple[bool, list[Fact | None], Outcome]] = {}
         self._pinned = context.settings.pinned
         self._binds = dialect_named(self.graph.header.dialect).has_binding_types
         self._uses_stored = self._binds or not (context.settings.exact or context.settings.inputs or call)
@@ -127,7 +128,7 @@ class Walker:
         if function is not None and (about is UNKNOWN_OP or about.family == "call"):
             return self._run_function(node, function, inputs, key)
         if node.bodies:
-            return self._run_bodies(node, about, inputs)
+            return self._through_bodies(node, about, inputs)
         outcomes = self.context.outcomes
         op = Op(self.graph, node, about, inputs, exact=self.context.settings.exact)
         outcome = outcomes.known[key] = outcomes.work_out(op)
@@ -217,6 +218,14 @@ class Walker:
     def _report(self, problem: Problem) -> None:
         if self._live and problem.node is not None:
             self.problems.setdefault(problem.node, []).append(problem)
+
+    def _through_bodies(self, node: Node, about: Meaning, inputs: list[Fact | None]) -> Outcome:
+        """Where an outer loop's round has changed nothing that it reads, the last visit's facts stand."""
+        read = [*inputs, *map(self.facts.__getitem__, self.graph.captures(node.id))]
+        last = self._last_visits.get(node.id)
+        if last is None or last[0] != self._live or not all(map(same_fact, last[1], read)):
+            last = self._last_visits[node.id] = self._live, read, self._run_bodies(node, about, inputs)
+        return last[2]
 
     def _run_bodies(self, node: Node, about: Meaning, inputs: list[Fact | None]) -> Outcome:
         idle = dict(node.bodies)

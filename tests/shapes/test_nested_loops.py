@@ -24,7 +24,7 @@ def rounds(monkeypatch):
 
 def test_twenty_levels_take_few_rounds_and_lose_no_shape(rounds):
     graph = infer(read_model(nested(1, depth=20)))
-    assert len(rounds) < 5 * 20**2
+    assert len(rounds) < 20**2
     assert type_of(graph, "layers0__level20__out") == type_of(graph, "x1") == "f32[batch, length, 8]"
 
 
@@ -106,4 +106,5 @@ def test_as_much_is_known_as_when_each_loop_starts_afresh(seed, monkeypatch):
     text = random_nest(random.Random(seed))
     found = knowledge(inferred(text))
     monkeypatch.setattr(control, "settle_loop", lambda _, *given: control.settle(*given))
+    monkeypatch.setattr(Walker, "_through_bodies", Walker._run_bodies)
     assert found == knowledge(inferred(text))
