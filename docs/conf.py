@@ -30,9 +30,9 @@ def add_contents(_: Sphinx, page: str, source: list[str]) -> None:
         return
     listed = set()
     for section in source[0].split("\n## ")[1:]:
-        links = dict.fromkeys(re.findall(r"\]\((\w[\w/-]*)\.(?:md|rst)\)", section))
-        if pages := [each for each in links if each not in listed]:
-            listed.update(pages)
+        links = re.findall(r"\[([^]]+)\]\((\w[\w/-]*)\.(?:md|rst)\)", section)
+        if pages := [f"{text} <{target}>" for text, target in links if target not in listed]:
+            listed.update(target for _, target in links)
             caption = section.partition("\n")[0]
             source[0] += "\n".join(["\n```{toctree}", ":hidden:", f":caption: {caption}", *pages, "```\n"])
 

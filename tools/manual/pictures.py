@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from tools.manual.studio import Studio
+from tools.manual.studio import DOCS, Studio
 
 Pose = Callable[[Studio], None]
 FOR_GUIDES: dict[str, Pose] = {}
@@ -25,6 +25,12 @@ torch.manual_seed(0)
 model = transformers.AutoModel.from_pretrained('facebook/dinov2-small').eval()
 image = torch.randn(1, 3, 224, 224)
 session = explorer.explore(model, args=(image,))
+"""
+TRANSFORMER = f"""
+import sys, jax
+sys.path.append({str(DOCS.parent)!r})
+from tests.dialects.hlo import programs
+lowered = jax.jit(programs.transformer).lower(*programs.transformer_inputs(4))
 """
 OTHER_EPSILON = """
 torch.onnx.export(model, (image,), 'dinov2_export.onnx', verbose=False)
@@ -156,3 +162,22 @@ def quantized(studio: Studio) -> None:
 def reference(studio: Studio) -> None:
     screen = studio.show(f"{DINOV2}\n{OTHER_EPSILON}").click("Pass list")
     screen.panel("Numbers").get_by_text("norm2").first.click()
+
+
+@picture(FOR_REFERENCE)
+def mlir(studio: Studio) -> None:
+    screen = studio.show(f"{TRANSFORMER}\nsession = explorer.explore(lowered)").click("Pass list")
+    studio.select("session.graph.search('op:*dot_general scope:mlp')[0]")
+    screen.press("Escape")
+
+
+@picture(FOR_REFERENCE)
+def xla(studio: Studio) -> None:
+    screen = studio.show(f"{TRANSFORMER}\nsession = explorer.trace(lowered, 'xla')")
+    studio.run("session.goto([step.name for step in session.steps].index('fusion'));")
+    screen.settle().panel("Changes")
+
+
+@picture(FOR_REFERENCE)
+def tflite(studio: Studio) -> None:
+    studio.show("session = explorer.explore('dtln_noise_suppression.tflite')").click("Pass list")
