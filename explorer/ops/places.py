@@ -12,7 +12,18 @@ def place_of(graph: GraphReader, node: Node) -> Place:
     if (told := told_place(graph, node)) is not None:
         return told
     marks_an_output = not node.outputs and meaning(node.kind).category == "interface"
-    return Place(() if marks_an_output else name_scope(node.name) or ())  # As in `logits/sink_port_0`.
+    if marks_an_output:  # As in `logits/sink_port_0`.
+        return Place(())
+    return Place(name_scope(placing_name(graph, node)) or ())
+
+
+def placing_name(graph: GraphReader, node: Node) -> str:
+    """A compiler may name a fused node after its op, as `Gelu_token_0`. Its result then still has a path."""
+    name = node.name
+    if "/" not in name and name.startswith(node.op) and node.outputs and node.outputs[0] is not None:
+        result = graph.values[node.outputs[0]].name
+        return result if "/" in result else name
+    return name
 
 
 def told_place(graph: GraphReader, node: Node) -> Place | None:

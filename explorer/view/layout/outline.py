@@ -8,6 +8,7 @@ from explorer.ir.graph import Graph
 from explorer.ir.provenance import Module, Scope
 from explorer.ir.records import BlockId, Value, ValueId
 from explorer.ops.meaning import Meaning, meaning
+from explorer.ops.places import placing_name
 from explorer.view.layout.modules import told_places
 from explorer.view.layout.scopes import block_scopes
 from explorer.view.layout.wiring import Item, Wiring, item_value
@@ -106,7 +107,7 @@ class Outline:
     def _assign_scopes(self, members: Sequence[Item]) -> None:
         nodes, is_terminal = self.nodes, self.terminals.__contains__
         terminals = {item: self.terminal_name(item) for item in filter(is_terminal, members)}
-        names = {item: nodes[item].name or self.name(item) for item in members if item not in terminals}
+        names = {item: self._placing_name(item) for item in members if item not in terminals}
         names |= dict.fromkeys(self.wiring.presentation.unplaced.intersection(names), "")
         working, inlined = [nodes[item] for item in names], self.wiring.inlined
         gone = [] if self.before is self.after else [n for n in working if n.id not in self.after.nodes]
@@ -116,6 +117,13 @@ class Outline:
         )
         self.modules |= {item: place.modules for item, place in told.items() if place.modules}
         self.scopes |= block_scopes(names, told, terminals, self.wiring.links)
+
+    def _placing_name(self, item: Item) -> str:
+        node = self.nodes[item]
+        if "/" in node.name:
+            return node.name
+        graph = self.after if node.id in self.after.nodes else self.before
+        return placing_name(graph, graph.nodes[node.id]) or self.name(item)
 
     def module(self, item: Item, depth: int) -> Module | None:
         """The one that this many levels of the item's scope lead to."""

@@ -240,3 +240,14 @@ def test_a_few_modules_among_named_scopes_may_gain_a_level():
         e.nodes[-1].name = f"/tail{at // 100}/Neg"
     found = tree(explorer.load(e.model()))
     assert found["/block ×6/block_2"] == [f"block_2_{part} Linear" for part in "abc"]
+
+
+def test_a_fused_node_that_is_named_after_its_op_stays_in_its_scope():
+    nodes, last = [], "x"
+    for scope, fused in ("a", "Relu"), ("b", "Relu_token_0"):
+        for op, name in ("Neg", f"/{scope}/Neg"), ("Relu", fused), ("Abs", f"/{scope}/Abs"):
+            nodes.append(helper.make_node(op, [last], [last := f"/{scope}/{op}_output_0"], name))
+    graph = explorer.load(onnx_model(nodes))
+    assert [node.scope for node in graph.nodes] == [("a",)] * 3 + [("b",)] * 3
+    groups = [child for child in Frame(graph.ir).root.children if isinstance(child, Group)]
+    assert [(group.title, len(group.members)) for group in groups] == [("a", 3), ("b", 3)]
