@@ -57,7 +57,7 @@ def source(studio: Studio) -> None:
 @picture(FOR_GUIDES)
 def trace(studio: Studio) -> None:
     screen = studio.show("session.goto([step.name for step in session.steps].index('GeluFusionL2') - 1);")
-    screen.click("Next pass")
+    screen.click("Next pass").root.get_by_label("Patterns").get_by_role("button").first.click()
 
 
 @picture(FOR_GUIDES)
