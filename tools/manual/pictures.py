@@ -179,5 +179,12 @@ def xla(studio: Studio) -> None:
 
 
 @picture(FOR_REFERENCE)
+def iree(studio: Studio) -> None:
+    screen = studio.show("session = explorer.explore(explorer.examples.path('perceptron.log'))")
+    studio.run("session.goto([step.name for step in session.steps].index('FormDispatchRegionsPass'));")
+    screen.settle().panel("Changes")
+
+
+@picture(FOR_REFERENCE)
 def tflite(studio: Studio) -> None:
     studio.show("session = explorer.explore('dtln_noise_suppression.tflite')").click("Pass list")
