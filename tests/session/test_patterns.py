@@ -97,3 +97,8 @@ def test_the_commands_print_the_patterns(tmp_path, capsys):
     for command in ["run", a, "-o", b], ["diff", a, b, "--summary"], ["trace", a, "onnxruntime"]:
         main(command)
         assert "Conv + BatchNormalization → Conv, ×3" in capsys.readouterr().out
+
+
+def test_a_change_to_every_kind_of_op_is_titled_by_its_reason():
+    step = explorer.explore(examples.conv_net(), []).apply("set_opset", version=21)
+    assert edits(step.patterns) == [("the model moves to opset 21", 1)]

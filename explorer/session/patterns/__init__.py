@@ -41,6 +41,9 @@ class ChangePattern:
     @property
     def title(self) -> str:
         first = self.instances[0]
+        old, new = (Counter(node.op for node in nodes) for nodes in self.sides)
+        if old == new and len(old) > _MOST_NAMED and self.reason:
+            return self.reason  # One long list, twice over, would say nothing.
         sides = [_ops_text(nodes) or word for nodes, word in zip(self.sides, first.words, strict=True)]
         return " → ".join(sides) if any(sides) else self.reason
 
