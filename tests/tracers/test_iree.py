@@ -59,8 +59,8 @@ def test_what_iree_refuses_is_told(tmp_path):
 
 
 def test_onnx_goes_through_the_importer():
-    b = explorer.GraphBuilder("onnx")
-    b.output(b.op("Relu", b.input("x", "f32", [4])), "y")
+    b = explorer.GraphBuilder("onnx", opset=11)  # IREE refuses an Unsqueeze with its axes as an attribute.
+    b.output(b.op("Relu", b.op("Unsqueeze", b.input("x", "f32", [4]), axes=[0])), "y")
     session = explorer.trace(b.build(), "iree", compile_to="input")
     assert session.steps[1].name == "iree-import-onnx" and "linalg.generic" in ops(session.graph)
 

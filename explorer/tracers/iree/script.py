@@ -20,6 +20,7 @@ _PRINTING = (
 )
 _DUMPING = "--mlir-print-ir-after-all", "--mlir-print-ir-after-change", "--mlir-disable-threading"
 _PASS = re.compile(rb"IR Dump After (?:\S*::)?(\w+)")
+_OLDEST_OPSET = 17  # IREE has no lowerings for many older ops.
 _PIPE_BYTES = 1 << 16
 _TOLD_BYTES = 2000
 
@@ -32,8 +33,7 @@ def trace(
     os.chdir(path.parent)
     if path.suffix == ".onnx":
         events.started(first := "iree-import-onnx")
-        path = path.with_suffix(".mlir")
-        _run([sys.executable, "-m", "iree.compiler.tools.import_onnx", model, "-o", path.name])
+        path = _imported(path)
     source = os.path.join(os.curdir, path.name) if path.name.startswith("-") else path.name
     # The first passes print single functions, which need a module to be put back into.
     module = _run([find_tool("iree-opt"), source, *_PRINTING])
@@ -53,6 +53,16 @@ def trace(
         ended = f"signal {-run.returncode}" if run.returncode < 0 else f"exit code {run.returncode}"
         told = last.rstrip().rpartition(b"\n\n")[2].decode(errors="replace").strip()
         raise RuntimeError(f"iree-compile ended with {ended}" + f": {told}" * (run.returncode > 0))
+
+
+def _imported(model: Path) -> Path:
+    import onnx
+
+    opsets = onnx.load(model, load_external_data=False).opset_import
+    is_old = any(each.version < _OLDEST_OPSET for each in opsets if each.domain in ("", "ai.onnx"))
+    command = [sys.executable, "-m", "iree.compiler.tools.import_onnx", model.name, "-o", "model.mlir"]
+    _run(command + [f"--opset-version={_OLDEST_OPSET}"] * is_old)
+    return model.with_name("model.mlir")
 
 
 def _copy(output: IO[bytes], log: IO[bytes]) -> tuple[bytes, bool]:
