@@ -24,7 +24,8 @@ _SEPARATOR = r"(?:/|(?:\\\\)+)"  # JSON doubles a backslash, and so did any repr
 _STARTS_A_WORD = r"(?:(?<![\w.+/\\-]{0})|(?<=\\[nt]{0})|(?<=file://{0}))"
 _DRIVE = rf":(?<=[A-Za-z]:){_STARTS_A_WORD.format('.:')}(?:(?:\\\\)+|/(?={_NAME}/))"
 _SHARE = rf"\\(?<=[\s\"'=(]\\)(?:\\){{3}}{_NAME}\\\\(?={_NAME}\\\\)"  # As in \\server\share\a.py.
-_ROOT = re.compile(rf"/{_STARTS_A_WORD.format('/')}({_NAME})/")
+# After a bracket, as in `jit(f)/layer0/add`, it is a scope.
+_ROOT = re.compile(rf"/{_STARTS_A_WORD.format('/')}(?<![)\]]/)({_NAME})/")
 # A stack says where its paths end, so their folders may have any name.
 _STACK_FOLDERS = re.compile(r'File \\+"((?:/|\w:|\\\\)[^"]*(?:/|\\\\))[^"/\\]+\\+"')
 _MORE = re.compile(rf"{_NAME}{_SEPARATOR}")

@@ -1,8 +1,11 @@
+import threading
+
 import numpy as np
 import pytest
 
 import explorer
 from explorer.cli import main
+from explorer.widget.folders import without_folders
 from tests.dialects.mlir.test_logs import FAILING
 
 pytestmark = pytest.mark.framework("mlir")
@@ -34,6 +37,8 @@ def test_a_jitted_function_is_followed_to_its_dispatches(tmp_path):
     assert "mlp" in tanh.name
     assert "args=model_args" in session.to_python()
     session.export(tmp_path / "page.html")
+    scope = '"jit(layer)/mlp/tanh"'  # It is no path, of which a page drops the folders.
+    assert without_folders(scope, session.ir) == scope
 
 
 def test_a_failure_keeps_the_steps_and_marks_the_op(tmp_path, capsys):
@@ -80,3 +85,12 @@ def test_an_op_keeps_its_identity_into_its_dispatch_and_its_executable(tmp_path)
         for step in (formed, session.steps[-1])
     ]
     assert len(products[0]) == 2 and products[0] == products[1]
+
+
+def test_cancelling_keeps_the_steps_so_far(tmp_path):
+    (path := tmp_path / "model.mlir").write_text(TWO_PRODUCTS)
+    cancel = threading.Event()
+    with pytest.raises(explorer.ExplorerError, match="cancelled") as caught:
+        explorer.trace(path, "iree", compile_to="end", progress=lambda _: cancel.set(), cancel=cancel)
+    session = caught.value.session
+    assert session.ir.ending is None and "stablehlo.dot" in ops(session.steps[0].graph)

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from functools import partial
-from operator import eq
 from pathlib import Path
 from typing import NoReturn
 
@@ -86,31 +85,43 @@ class _Passes:
     def _whole(self, index: int, dump: Placed) -> Iterator[Dump]:
         entry, read = dump.entry, partial(self._modules.read, index)
         ended = self._ended(dump) if self._only_before else []
+        is_partial = any(len(place) < len(dump.place) for place, _ in ended)
         if not index:
             note = "the log starts inside the module, so each function is as it first prints it"
             yield Dump("load" if entry.is_before else entry.name, read, note=note * bool(dump.place))
         elif dump.is_change and not dump.is_first:
-            name, scope = entry.name, _scope(dump.place, entry)
+            name, scope, note = entry.name, _scope(dump.place, entry), ""
             if entry.is_before:
                 name = " + ".join(dict.fromkeys(each.name for _, each in ended)) or f"before {entry.name}"
-                scope = _scope(*ended[0]) if len(ended) == 1 else ""
-            yield Dump(name, read, scope, "", partial(self._modules.differing_lines, index))
+                if is_partial:
+                    note = "the log shows only this part of the result here; the rest is as before the pass"
+                else:
+                    scope = _scope(*ended[0]) if len(ended) == 1 else ""
+            yield Dump(name, read, scope, note, partial(self._modules.differing_lines, index))
         elif entry.is_before:
-            yield from (Dump(each.name, None) for _, each in ended)
+            yield from (Dump(each.name, None) for _, each in ended if not is_partial)
         elif not entry.has_failed:
             yield Dump(entry.name, None)
 
     def _ended(self, dump: Placed) -> list[tuple[Place, Entry]]:
         """With no dumps after passes, what one did shows when its place is next printed."""
-        shown = [place for place in self._begun if all(map(eq, place, dump.place))]
-        ended = [(place, self._begun.pop(place)) for place in shown]
+        depth = len(dump.place)
+        ended = [
+            (place, self._begun.pop(place)) for place in list(self._begun) if place[:depth] == dump.place
+        ]
+        # A pass on what lies around it has yet to show the rest of its work.
+        around = (dump.place[:outer] for outer in reversed(range(depth)))
+        ended = ended or [(place, self._begun[place]) for place in around if place in self._begun][:1]
         self._begun[dump.place] = dump.entry
         return ended
 
     def _incomplete(self, entry: Entry) -> Dump:
         file = self._log.file
-        fault = "the log is cut off in" if entry is file.entries[-1] else "no whole op is printed in"
-        message = f"{file.path.name}: {fault} the dump at line {entry.line:,}"
+        dump = f"the dump at line {entry.line:,}"
+        mixed = f"{dump} is not whole; if threads printed it, add --mlir-disable-threading"
+        message = (
+            f"{file.path.name}: {f'the log is cut off in {dump}' if entry is file.entries[-1] else mixed}"
+        )
 
         def refuse() -> NoReturn:
             raise ModelError(message)

@@ -226,3 +226,11 @@ def test_a_model_with_one_header_is_a_model_and_a_log_may_have_any_name(run, cap
         path = path.rename(path.with_name(name))
         assert main(["info", str(path)]) == 0
         assert "on @twice" in capsys.readouterr().out
+
+
+def test_a_modules_pass_that_is_seen_through_its_functions_keeps_its_name(run):
+    pipeline = "builtin.module(cse,func.func(cse),cse)"
+    module = MODULE.replace("math.exp %b", "math.exp %a")
+    session = explorer.explore(run("--mlir-print-ir-before-all", pipeline=pipeline, module=module))
+    assert story(session) == [STORY[0], ("CSE", "@twice", ["arith.negf"])]
+    assert "only this part" in repr(session.steps[2])
