@@ -16,10 +16,10 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from benchmarks.timing import command_line
-from benchmarks.viewer import measure
+from benchmarks.viewer import measure, new_notebook
 from benchmarks.viewer_peers import PEERS, opening_seconds
-from tests.helpers.browser import chromium, new_page
-from tests.helpers.lab import Notebook, jupyterlab
+from tests.helpers.browser import chromium
+from tests.helpers.lab import jupyterlab
 
 
 def first_pictures(paths: Sequence[Path], runs: int, peers: str | None) -> Iterator[dict[str, float]]:
@@ -27,10 +27,8 @@ def first_pictures(paths: Sequence[Path], runs: int, peers: str | None) -> Itera
         for path in paths:
             found = []
             for _ in range(runs):
-                notebook = Notebook(new_page(browser, height=900, noting_texts=False), url)
-                found.append(measure(notebook, path.resolve(), interact=False))
-                notebook.page.evaluate("() => jupyterapp.shell.currentWidget.sessionContext.shutdown()")
-                notebook.page.close()
+                with new_notebook(browser, url) as notebook:
+                    found.append(measure(notebook, path.resolve(), interact=False))
                 if peers:
                     found[-1]["netron_s"] = opening_seconds(browser, peers, PEERS["netron"], path)
             yield {key: round(statistics.median(run[key] for run in found), 3) for key in found[0]}

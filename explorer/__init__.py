@@ -2,10 +2,10 @@
 
 import sys
 
-from explorer.support.garbage_collection import collector_paused as _collector_paused
+from explorer.support.garbage_collection import made_to_last as _made_to_last
 
 # Importing makes no garbage, yet sets off collections that take a sixth of its time.
-with _collector_paused():
+with _made_to_last():
     from explorer import examples
     from explorer.api.builder import GraphBuilder
     from explorer.api.config import config_entry, config_matches, replacement

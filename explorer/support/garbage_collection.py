@@ -15,3 +15,13 @@ def collector_paused() -> Iterator[None]:
     finally:
         if was_enabled:
             gc.enable()
+
+
+@contextmanager
+def made_to_last() -> Iterator[None]:
+    """For importing. What is made joins the oldest objects at once, without being searched for garbage."""
+    with collector_paused():
+        yield
+        if not gc.get_freeze_count():  # What a program has frozen must stay so.
+            gc.freeze()
+            gc.unfreeze()

@@ -44,7 +44,7 @@ class Style(NamedTuple):
 PLAIN = Style()
 
 
-def endless_styles(random: np.random.Generator, marks: Sequence[Mark]) -> Iterator[Style]:
+def endless_styles(random: "np.random.Generator", marks: Sequence[Mark]) -> Iterator[Style]:
     """The most telling first."""
     largest = max([1e8, *(1e4 * abs(each) for each in _numbers(marks) if math.isfinite(each))])
     yield from (Style("marked"), Style("normal", 1e3), Style("normal", largest), Style("spiky", 1e5))
@@ -59,7 +59,7 @@ def endless_styles(random: np.random.Generator, marks: Sequence[Mark]) -> Iterat
 
 
 def draw(
-    style: Style, shape: Shape, dtype: DType, marks: Sequence[Mark], random: np.random.Generator
+    style: Style, shape: Shape, dtype: DType, marks: Sequence[Mark], random: "np.random.Generator"
 ) -> Array:
     """For a value that may be anything of its type."""
     if dtype.hasobject:
@@ -78,7 +78,7 @@ def draw(
 
 
 def _integers(
-    style: Style, shape: Shape, low: int, high: int, marks: Sequence[Mark], random: np.random.Generator
+    style: Style, shape: Shape, low: int, high: int, marks: Sequence[Mark], random: "np.random.Generator"
 ) -> Array:
     """From `low` to `high`, both included."""
     high = min(high, 2**63 - 1)
@@ -98,7 +98,7 @@ def _integers(
 
 
 def _indices(
-    style: Style, shape: Shape, low: int, high: int, marks: Sequence[Mark], random: np.random.Generator
+    style: Style, shape: Shape, low: int, high: int, marks: Sequence[Mark], random: "np.random.Generator"
 ) -> Array:
     """Rows of a table: in no order, with as few repeats as there is room for, and with the first and last."""
     count, rows = math.prod(shape), high - low + 1
@@ -111,7 +111,7 @@ def _indices(
     return np.reshape(np.roll(picked, 1) if np.all(picked[:-1] <= picked[1:]) else picked, shape)
 
 
-def _mask(style: Style, shape: Shape, random: np.random.Generator) -> Array:
+def _mask(style: Style, shape: Shape, random: "np.random.Generator") -> Array:
     """Padded rows and holes. Each row keeps its first place: attention over nothing has no right answer."""
     if math.prod(shape) <= 1:
         is_always_set = len(shape) > 1 or not style.is_extreme
@@ -127,7 +127,7 @@ def _mask(style: Style, shape: Shape, random: np.random.Generator) -> Array:
 
 
 def _floats(
-    style: Style, shape: Shape, dtype: DType, marks: Sequence[float], random: np.random.Generator
+    style: Style, shape: Shape, dtype: DType, marks: Sequence[float], random: "np.random.Generator"
 ) -> Array:
     if math.prod(shape) > _MOST_DRAWN:
         return np.resize(_floats(style, (_MOST_DRAWN,), dtype, marks, random), shape)
@@ -155,7 +155,7 @@ def _numbers(marks: Sequence[Mark]) -> list[float]:
     return [each for each in numbers if abs(each) <= _LARGEST or not math.isfinite(each)]
 
 
-def _mixed(often: Array, seldom: Array, shape: Shape, random: np.random.Generator) -> Array:
+def _mixed(often: Array, seldom: Array, shape: Shape, random: "np.random.Generator") -> Array:
     """As many of the first as fit in two thirds of the places."""
     count = math.prod(shape)
     picked = random.choice(seldom, count)
@@ -170,7 +170,7 @@ class InputValues:
     """Elements for each input, as wide as its use allows."""
 
     def __init__(
-        self, graph: Graph, marks: Sequence[Mark], random: np.random.Generator, widest: float
+        self, graph: Graph, marks: Sequence[Mark], random: "np.random.Generator", widest: float
     ) -> None:
         self.is_tame = False  # Whether integers stay small and plausible.
         self._graph, self._marks, self._random, self._widest = graph, marks, random, widest

@@ -51,7 +51,7 @@ class WideCheck:
         change: Change,
         tolerance: Tolerance,
         settings: Settings,
-        random: np.random.Generator,
+        random: "np.random.Generator",
     ) -> None:
         self._region, self._change, self._tolerance = region, change, tolerance
         self._settings, self._random = settings, random
