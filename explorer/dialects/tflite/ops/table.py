@@ -10,7 +10,7 @@ from explorer.ir.dtypes import FLOAT32, INT32, INT64, UINT8
 from explorer.ops import costs, creation, elementwise, general, indexing, linear, reduction, reshaping
 from explorer.ops.elementwise import broadcast_all, same_shape
 from explorer.ops.meaning import Attribute, Category, Fixed, Input, Meaning, Source
-from explorer.ops.op import Each, Op, Rule, Undecided, unknown_dims
+from explorer.ops.op import Each, Op, Rule, Undecided, only_if, unknown_dims
 
 
 def _rule(rule: Rule, category: Category = "data") -> Meaning:
@@ -58,11 +58,19 @@ def _target_shape(op: Op) -> Any:
     return () if shape == (0,) else shape
 
 
-def _slice_ends(op: Op) -> Any:
-    """With `offset`, they count from the starts."""
-    if op.node.attrs.get("offset"):
-        return tuple(start + length for start, length in zip(op.input(1), op.input(2), strict=True))
-    return op.input(2)
+def _strided_slice(op: Op) -> Any:
+    """With `offset` the ends are lengths, which LiteRT neither clamps nor gets right beside a mask."""
+    if not op.param("offset"):
+        return indexing.MASKED_SLICE.infer(op)
+    lengths, steps = op.dims("ends"), op.ints("steps")
+    is_masked = any(each for name, each in op.node.attrs.items() if name.endswith("_mask"))
+    if (
+        is_masked
+        or len(lengths) != len(op.shape())
+        or min(map(dims.lowest, (*lengths, *steps)), default=0) < 0
+    ):
+        raise Undecided
+    return [dims.ceil_divide(length, step) for length, step in zip(lengths, steps, strict=True)]
 
 
 def _bitcast(op: Op) -> list[Dim]:
@@ -182,8 +190,11 @@ _LAYOUT = {
     "PACK": indexing.STACK,
     "UNPACK": indexing.UNSTACK,
     "SLICE": _first(indexing.SLICE_BY_SIZE, begin=Input(1), size=Input(2)),
-    "STRIDED_SLICE": indexing.MASKED_SLICE.reading(starts=Input(1), ends=_slice_ends, steps=Input(3)).but(
-        operands=(0,), inputs=("input", "begin", "end", "strides")
+    "STRIDED_SLICE": only_if(
+        lambda op: not op.param("offset"),
+        _first(indexing.MASKED_SLICE, starts=Input(1), ends=Input(2), steps=Input(3)).but(
+            rule=_strided_slice
+        ),
     ),
     "STABLEHLO_SLICE": indexing.SLICE.reading(
         starts=Attribute("start_indices"), ends=Attribute("limit_indices"), steps=Attribute("strides")
