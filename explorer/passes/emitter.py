@@ -35,6 +35,7 @@ class Emitter:
     has_aliases = False  # A value can answer to several names.
     rounds_by_neighbours = False  # Whether its runtime rounds a narrow float depends on the ops around it.
     folds_with_other_kernels = False  # Its runtime does not fold constants with the kernels that it runs.
+    tensors_carry_scales = False  # Then an op that quantises or dequantises takes nothing but its data.
     borrows_state_from: str | None = None  # The dialect whose ops hold its variables, if it has none itself.
     float_types: FloatTypes | None = None  # Without it, half precision is neither simulated nor converted to.
 

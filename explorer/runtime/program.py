@@ -158,8 +158,11 @@ class Compiled(Closing):
     def _compile(self, backend: Backend, worker: Worker) -> None:
         for tensor in (value.tensor for value in self._graph.values):
             if tensor is not None and tensor.missing and tensor.stored is not None:
-                title, path = self._graph.header.title, tensor.stored.file.path
-                raise WeightsError(f"{title} cannot be run: its weights ({path}) are missing")
+                header, file = self._graph.header, tensor.stored.file
+                cause = f"; the file {file.fault}" if file.path == header.path else ""
+                raise WeightsError(
+                    f"{header.title} cannot be run: its weights ({file.path}) are missing{cause}"
+                )
         settings = self._settings.for_script() | self._flags
         worker.run_cleanups()  # Dropped models make room first.
         self.key = next(_keys)

@@ -221,13 +221,13 @@ class _Subgraph:
     def _options(self, node: Node, notes: OpNotes) -> Fields:
         table = "" if node.kind.domain else notes.options
         attrs = {name: each for name, each in node.attrs.items() if name != UPDATED_INPUTS}
-        if not (table or node.kind.domain) and (given := frozenset(attrs) - {OUTPUT_TYPE}):
+        if not (table or node.kind.domain) and (given := frozenset(attrs) - {OUTPUT_TYPE, *notes.fixed}):
             table = table_for(node.op, given)
         known = schema.fields(table) if table else {}
-        for name in (attrs.keys() | notes.from_blob.keys()) - {*known, OUTPUT_TYPE}:
-            if name not in notes.from_blob:
+        for name in (attrs.keys() | notes.fixed.keys()) - {*known, OUTPUT_TYPE}:
+            if name not in notes.fixed:
                 raise ModelError(f"{node.label} has no option '{name}'")
-            if not same_attribute(attrs.get(name), notes.from_blob[name]):
+            if not same_attribute(attrs.get(name), notes.fixed[name]):
                 raise ModelError(f"{node.label} is run only with the '{name}' that its file gives")
         if not table:
             return {"CustomOptions": np.frombuffer(notes.blob, np.uint8) if notes.blob else None}

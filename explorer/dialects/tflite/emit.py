@@ -7,7 +7,7 @@ import numpy as np
 
 from explorer.dialects.tflite import schema
 from explorer.dialects.tflite.notes import tensor_notes
-from explorer.dialects.tflite.records import ACTIVATION
+from explorer.dialects.tflite.records import ACTIVATION, OUTPUT_TYPE
 from explorer.ir.graph import Graph, GraphReader
 from explorer.ir.records import Node, NodeId, OpKind
 from explorer.passes.emitter import Branch, Emitter, NodeTemplate
@@ -15,6 +15,7 @@ from explorer.passes.emitter import Branch, Emitter, NodeTemplate
 
 class TFLiteEmitter(Emitter):
     has_aliases = True
+    tensors_carry_scales = True
     borrows_state_from = "openvino"
 
     def kind(self, graph: GraphReader, op: str, domain: str) -> OpKind:
@@ -28,7 +29,9 @@ class TFLiteEmitter(Emitter):
             return NodeTemplate(
                 self.kind(graph, "TRANSPOSE", ""), {}, (np.array(parameters["perm"], np.int32),)
             )
-        return None
+        if family == "quantize":
+            return NodeTemplate(self.kind(graph, "QUANTIZE", ""), {OUTPUT_TYPE: parameters["dtype"]})
+        return NodeTemplate(self.kind(graph, "DEQUANTIZE", "")) if family == "dequantize" else None
 
     def branch(self, graph: GraphReader, node: Node, taken: bool) -> Branch:
         return Branch("then" if taken else "else", node.inputs[1:], range(len(node.outputs)))

@@ -9,12 +9,13 @@ from explorer.passes.library.control_flow import decide_ifs
 from explorer.passes.library.dead_code import eliminate_dead_code
 from explorer.passes.library.folding import fold_constants
 from explorer.passes.library.inference import infer_shapes
+from explorer.passes.library.restoring import restore_float
 from explorer.passes.rewriter import Rewriter
 from explorer.support.errors import PassError
 
 
 @graph_pass(dialects=(DIALECT_NAME,), stage="Front")
-def select_signature(rewriter: Rewriter, *, signature: str) -> None:
+def select_signature(rewriter: Rewriter, *, signature: str = "") -> None:
     """Make another signature's subgraph the main graph, so that it can be run, and drop the rest."""
     start = rewriter.start
     others = {node.name: node for node in start.order() if node.kind == SUBGRAPH}
@@ -54,4 +55,4 @@ DEFAULT = (
     duplicates.eliminate_common_subexpressions,
     eliminate_dead_code,
 )
-OTHERS = (select_signature,)
+OTHERS = (select_signature, restore_float)

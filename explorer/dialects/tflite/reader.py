@@ -14,7 +14,7 @@ from explorer.dialects.tflite.notes import node_name
 from explorer.dialects.tflite.ops import usual_types
 from explorer.dialects.tflite.ops.layers import RECURRENT
 from explorer.dialects.tflite.properties import read_properties
-from explorer.dialects.tflite.records import DIALECT_NAME, OUTPUT_TYPE, SUBGRAPH, UPDATED_INPUTS
+from explorer.dialects.tflite.records import DIALECT_NAME, OUTPUT_TYPE, SUBGRAPH, UPDATED_INPUTS, OpNotes
 from explorer.dialects.tflite.subgraphs import (
     Operator,
     Signature,
@@ -54,9 +54,7 @@ def read_file(path: Path) -> Graph:
         subgraphs = read_subgraphs(source, model, buffers)
         signatures = read_signatures(source, model, subgraphs)
         properties = read_properties(source, model, buffers, signatures)
-        main = next(
-            (each.key for each in signatures if each.subgraph == 0), None
-        )  # It is the header's `meta`.
+        main = next((each.key for each in signatures if each.subgraph == 0), None)
         header = Header(DIALECT_NAME, path.stem, path, properties=MappingProxyType(properties), meta=main)
         return _Model(file, subgraphs, signatures).graph(header)
     except Damaged as error:
@@ -126,8 +124,8 @@ class _Model:
         meta: object = None,
     ) -> NodeId:
         key = len(self.nodes)
-        # Inference works once for all nodes that share their attributes. A tensor's text leaves its data out.
-        if attrs and not any(isinstance(each, Tensor) for each in attrs.values()):
+        # Inference works once for all nodes that share their attributes.
+        if attrs and not (isinstance(meta, OpNotes) and meta.fixed):
             attrs = self._attrs.setdefault(repr(attrs), attrs)
         # A table is filled by the subgraph that runs once, so a part of the model that has it needs that too.
         controls = (self.initializer,) if kind.name == "HASHTABLE" and self.initializer is not None else ()

@@ -1,7 +1,10 @@
 """What a TFLite file says beside the computation, as it is kept in the `meta` of records."""
 
+import hashlib
 from collections.abc import Mapping
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from explorer.ir.dtypes import DType, opaque_dtype
 from explorer.ir.records import EMPTY, Node, OpKind
@@ -17,6 +20,8 @@ SUBGRAPH = OpKind(DIALECT_NAME, "SUBGRAPH")
 # Attributes that are no options.
 OUTPUT_TYPE = "output_type"  # Where the op and its inputs do not tell it. With several outputs, a tuple.
 UPDATED_INPUTS = "updated_inputs"  # The variable tensors whose new values are the node's last outputs.
+# An op's result depends on these too, so whatever compares two nodes has to see them. They are only shown.
+QUANTIZATION = ("input_quantization", "output_quantization", "intermediate_quantization")
 ACTIVATION = "fused_activation_function"
 
 
@@ -34,6 +39,17 @@ class Grid(NamedTuple):
     axis: int = 0
     blocks: Blocks | None = None
     is_understood: bool = True
+
+    def as_attribute(self) -> Any:
+        """Equal only for equal ones."""
+        if self.blocks is not None:
+            return f"blocks of {self.blocks.size}", *filter(None, self.blocks[1:])
+        if len(self.scale) == 4 and len(self.zero_point) <= 8:
+            zero = int.from_bytes(self.zero_point, "little", signed=True)
+            code = f"(q{'−' if zero > 0 else '+'}{abs(zero)})" if zero else "q"
+            return f"{np.frombuffer(self.scale, '<f4')[0]!s}·{code}"
+        digest = hashlib.sha256(b"%d %b%b" % (self.axis, self.scale, self.zero_point)).hexdigest()
+        return f"{len(self.scale) // 4} scales #{digest[:10]}" if self.is_understood else "unknown"
 
 
 class TensorNotes(NamedTuple):
@@ -76,8 +92,8 @@ class OpNotes(NamedTuple):
     # Of the tensors that it reads. They stand in for those of a value that is cut off from its producer.
     inputs: tuple[TensorNotes | None, ...] = ()
     intermediates: tuple[Intermediate, ...] = ()
-    blob: bytes = b""  # A custom or composite op's own options,
-    from_blob: Mapping[str, Any] = EMPTY  # and the attributes that were read from those.
+    blob: bytes = b""  # A custom or composite op's own options.
+    fixed: Mapping[str, Any] = EMPTY  # The attributes that tell of the blob or of tensors, and cannot be set.
     is_understood: bool = True  # False if it has options that are newer than the bindings.
 
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from explorer.dialects.tflite import schema
 from explorer.dialects.tflite.options import Options, blob_as_attribute, blob_attributes, read_options
-from explorer.dialects.tflite.records import CUSTOM, DIALECT_NAME, Intermediate, OpNotes
+from explorer.dialects.tflite.records import CUSTOM, DIALECT_NAME, QUANTIZATION, Intermediate, OpNotes
 from explorer.dialects.tflite.tables import Damaged, Source, numbers, text
 from explorer.dialects.tflite.tensors import Entry, read_entries
 from explorer.ir.records import EMPTY, OpKind
@@ -111,20 +111,25 @@ def _operator(
     given = [each for each in (*inputs, *outputs) if each != -1]
     _check((*given, *inner), len(tensors), f"{_label(kind, index)} names tensor")
     options = Options(blob=_custom_options(source, table)) if kind.domain else read_options(source, table)
-    from_blob: Mapping[str, Any] = EMPTY
+    fixed: dict[str, Any] = {}
     if options.blob:
         found = blob_attributes(options.blob)
-        from_blob = {"custom_options": blob_as_attribute(options.blob)} if found is None else found
+        found = {"custom_options": blob_as_attribute(options.blob)} if found is None else found
+        fixed = {f"attributes.{key}" if key in options.attrs else key: each for key, each in found.items()}
+    for name, ports in zip(QUANTIZATION, (inputs, outputs, inner), strict=True):
+        grids = [tensors[each].notes.grid if each >= 0 else None for each in ports]
+        if any(grids):
+            fixed[name] = tuple([grid.as_attribute() if grid else "-" for grid in grids])
     notes = OpNotes(
         index,
         options.table,
         tuple([tensors[each].notes if each >= 0 else None for each in inputs]),
         tuple([Intermediate(tensors[each].type.dtype, tensors[each].notes) for each in inner]),
         options.blob,
-        from_blob,
+        fixed or EMPTY,
         options.is_understood,
     )
-    attrs = MappingProxyType({**from_blob, **options.attrs})
+    attrs = MappingProxyType({**options.attrs, **fixed} if fixed else options.attrs)
     mutating = numbers(table.MutatingVariableInputsAsNumpy())
     return Operator(kind, inputs, outputs, attrs, options.subgraphs, mutating, notes)
 

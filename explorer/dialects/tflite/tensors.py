@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import pairwise
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -129,9 +130,10 @@ def _constant(
     is_plain = sparsity is None and not dtype.hasobject and bit_width(dtype) >= 8
     if is_plain:
         stored = stored._replace(size=needed)
+    decode = partial(_decode, source.file.path, name)
     if stored.size <= SMALL_BYTES:
-        return Tensor(dtype, shape, _decode, meta=Encoding(source.read(stored.offset, stored.size), sparsity))
-    return Tensor(dtype, shape, None if is_plain else _decode, stored, Encoding(stored, sparsity))
+        return Tensor(dtype, shape, decode, meta=Encoding(source.read(stored.offset, stored.size), sparsity))
+    return Tensor(dtype, shape, None if is_plain else decode, stored, Encoding(stored, sparsity))
 
 
 def _sparsity(source: Source, table: Any) -> Sparsity:
@@ -156,7 +158,7 @@ def _sparsity(source: Source, table: Any) -> Sparsity:
     return Sparsity(numbers(table.TraversalOrderAsNumpy()), numbers(table.BlockMapAsNumpy()), tuple(levels))
 
 
-def _decode(tensor: Tensor) -> Array:
+def _decode(path: Path, name: str, tensor: Tensor) -> Array:
     assert isinstance(tensor.meta, Encoding)
     held, sparsity = tensor.meta
     data = held.read() if isinstance(held, Stored) else held
@@ -166,10 +168,7 @@ def _decode(tensor: Tensor) -> Array:
             return _densified(elements, sparsity, tensor.shape)
         return elements[: tensor.size].reshape(tensor.shape)
     except (ValueError, IndexError, ZeroDivisionError) as error:
-        where = f"{held.file.path}: " if isinstance(held, Stored) else ""
-        raise WeightsError(
-            f"{where}the data of a tensor of type {tensor.type} is damaged ({error})"
-        ) from None
+        raise WeightsError(f"{path}: the data of the tensor '{name}' is damaged ({error})") from None
 
 
 def _elements(data: bytes, dtype: DType) -> Array:

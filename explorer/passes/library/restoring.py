@@ -197,8 +197,8 @@ class _Copy:
         rewriter, grid = self._rewriter, self._pairs.grid(codes)
         if grid is None or grid.block_size:
             raise Decline(f"the quantisation of '{self._pairs.after.values[codes].name}' is not a plain one")
-        kind, attrs, _ = rewriter.spell(way, {"axis": grid.axis})
         zero_point = np.array(grid.zero_point, self._pairs.after.type(codes).dtype)
-        ports = given, np.array(grid.scale), zero_point
+        kind, attrs, _ = rewriter.spell(way, {"axis": grid.axis, "dtype": zero_point.dtype})
+        ports = (given,) if rewriter.emit.tensors_carry_scales else (given, np.array(grid.scale), zero_point)
         name = f"{self._pairs.after.values[codes].name}_{kind.name}"
         return rewriter.add_node(kind, ports, attrs, near=self._near, outputs=outputs, name=name).results[0]

@@ -279,6 +279,7 @@ def _plain(number: float) -> float | str:
 
 
 def _cells(layer: LayerError) -> tuple[str, str, str, str, str, str, str]:
+    is_listing = layer.tensor.startswith(f"{layer.node.name};")
     return (
         f"{layer.local:.2g}",
         f"{layer.total:.2g}",
@@ -286,7 +287,8 @@ def _cells(layer: LayerError) -> tuple[str, str, str, str, str, str, str]:
         f"{layer.cosine:.4f}",
         f"{layer.clipped:.2%}" if layer.clipped else "",
         layer.cause or "",
-        f"{layer.node.label} → '{layer.tensor}'",
+        # A converter may name a tensor after all the ops that it has fused, of which the node has the first.
+        layer.node.label if is_listing else f"{layer.node.label} → '{layer.tensor}'",
     )
 
 

@@ -26,6 +26,10 @@ from explorer.session.measurements.paired_runs import Turn
 from explorer.session.measurements.pieces import Pieces
 from explorer.support.closing import Closing
 
+_CANCELLING = ("add", "subtract", "reduce_sum", "reduce_mean")
+_STEP = 1 / 256  # Of an 8-bit quantiser, as a share of the largest number.
+_SUSPECT = 0.01  # No smaller error is worth a look at whether it is only noise.
+
 
 @dataclass
 class Tally:
@@ -42,6 +46,7 @@ class Tally:
     unrounded: float = 0.0  # The part of `local.difference` that is there before activations are rounded.
     clipped: int = 0
     size: int = 0
+    is_noise: bool | None = None  # Whether in every run, both models give only what rounding leaves of a 0.
 
     @property
     def cause(self) -> Cause | None:
@@ -64,6 +69,7 @@ class _Layer(NamedTuple):
     tallies: list[Tally]
     is_given: bool  # Its source is an input or the like, so only its quantiser runs.
     rounding: Literal["none", "codes", "dynamic"]  # Of its inputs.
+    inputs: list[ValueId]  # In the reference.
 
 
 class OwnErrors(Closing):
@@ -152,7 +158,8 @@ class OwnErrors(Closing):
         for end in ends:
             is_rounded = end != signal.source or pairs.grid(end) is not None or rounding == "dynamic"
             self._tallies.setdefault(end, Tally(principal, members, value, end, has_weights, is_rounded))
-        return _Layer(signal, [self._tallies[end] for end in ends], is_given, rounding)
+        partners = [self._ports[key].partner for key in inputs]
+        return _Layer(signal, [self._tallies[end] for end in ends], is_given, rounding, partners)
 
     def _round_reference(
         self, signal: Signal, nodes: list[Node], inputs: list[ValueId]
@@ -195,9 +202,37 @@ class OwnErrors(Closing):
         return right if port.form is None else _rounded_dynamically(right)
 
     def _add(self, turn: Turn, results: Mapping[ValueId, Array], remade: Mapping[ValueId, Array]) -> None:
+        terms: dict[ValueId, float] = {}
         with np.errstate(all="ignore"):
             for layer in self._layers:
                 self._tally(layer, turn, results, remade)
+                self._note_noise(layer, turn, results, terms)
+
+    def _note_noise(
+        self, layer: _Layer, turn: Turn, results: Mapping[ValueId, Array], terms: dict[ValueId, float]
+    ) -> None:
+        """A sum that cancels, such as the mean of centred data, has no relative error that means anything.
+
+        Nor has what is made of such sums alone. `terms` has, for each of those, the size of what cancelled.
+        """
+        if (partner := layer.signal.partner) is None:
+            return
+        known = turn.old.values
+        for tally in layer.tallies:
+            size = 0.0
+            if tally.local.is_comparable and tally.local.error > _SUSPECT and layer.inputs:
+                if all(key in terms for key in layer.inputs):
+                    size = min(terms[key] for key in layer.inputs)
+                elif family(tally.node) in _CANCELLING and is_float(known[partner].dtype):
+                    size = min(_largest(known[key]) for key in layer.inputs)
+            is_noise = (
+                0 < size < np.inf
+                and _largest(known[partner]) <= ROUNDING * size
+                and _largest(self.counterparts.real(tally.end, results[tally.end])) <= _STEP * size
+            )
+            tally.is_noise = is_noise and tally.is_noise is not False
+            if is_noise:
+                terms[partner] = size
 
     def _tally(
         self, layer: _Layer, turn: Turn, results: Mapping[ValueId, Array], remade: Mapping[ValueId, Array]
@@ -241,6 +276,10 @@ class OwnErrors(Closing):
             # An integer op rounds within. The two errors are independent, so their squares add up.
             found -= Distance().add(expected, grid.real(grid.codes(expected, source.dtype))).difference
         return found
+
+
+def _largest(array: Array) -> float:
+    return float(np.abs(array).max(initial=0))
 
 
 def _is_given(graph: Graph, key: ValueId) -> bool:

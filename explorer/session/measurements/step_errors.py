@@ -87,8 +87,11 @@ class _Measuring:
                 errors[key] = max(known)
         worst: dict[ValueId, Tally] = {}  # Of the quantised copies of each result.
         for tally in sorted(self._tallies.values(), key=lambda each: each.local.error):
-            if tally.local.is_comparable and tally.end in errors:
+            if tally.local.is_comparable and tally.end in errors and not tally.is_noise:
                 worst[tally.value] = tally
+        if noise := [each.node.label for each in self._tallies.values() if each.is_noise]:
+            more = f" and {len(noise) - 1} more" * (len(noise) > 1)
+            self.notes.append(f"not ranked, since both models give 0 but for rounding: {noise[0]}{more}")
         places = {node.id: place for place, node in enumerate(graph.walk())}
         layers = [
             _row(graph, tally, errors[tally.end])

@@ -14,6 +14,7 @@ from explorer.ir.dtypes import Array, is_float
 from explorer.ir.graph import Graph
 from explorer.ir.records import MAIN, Node, ValueId
 from explorer.ops.meaning import Trait, meaning
+from explorer.plugins.dialect import dialect_named
 from explorer.runtime.errors import CompileError, InputError, MissingRuntimeError, RunError
 from explorer.runtime.executor import Execution, Executor
 from explorer.runtime.generate import RECIPES, Recipe, first_accepted, generate_inputs
@@ -293,12 +294,25 @@ def _translated(given: Mapping[str, Any], source: Graph, target: Graph) -> dict[
     named = {}
     for name, data in given.items():
         if name in new:
-            named[name] = data
+            named[name] = _requantized(data, source, old.get(name), target, new[name])
         elif len(source.required_inputs) == len(target.required_inputs):
             key = by_place.get(old.get(name, -1))
             if key is not None and key not in claimed:
-                named[target.values[key].name] = data
+                named[target.values[key].name] = _requantized(data, source, old[name], target, key)
     return named
+
+
+def _requantized(data: Any, source: Graph, was: ValueId | None, target: Graph, now: ValueId) -> Any:
+    """Where one model takes codes and the other real numbers, each gets what stands for the same."""
+    if was is None or (theirs := source.type(was).dtype) is None or (ours := target.type(now).dtype) is None:
+        return data
+    if is_float(theirs) and not is_float(ours):
+        grid = dialect_named(target.header.dialect).quantization(target, now)
+        return data if grid is None else grid.codes(np.asarray(data), ours)
+    if is_float(ours) and not is_float(theirs):
+        grid = dialect_named(source.header.dialect).quantization(source, was)
+        return data if grid is None else grid.real(np.asarray(data))
+    return data
 
 
 def _same_zeros(slots: Mapping[str, Slot], reference: Run | None) -> dict[str, Array]:

@@ -108,7 +108,9 @@ CASES = [
     Case("SELECT", "n:?", "n h", "n h"),
     Case("SELECT_V2", "n 1:?", "h", ""),
     *(Case("CONV_2D", IMAGE, w(6, 3, 2, 4), w(6), options="Conv2D", **how) for how in (*WINDOWS, DILATED)),
-    Case("CONV_2D", IMAGE, w(6, 1, 1, 2), w(6), options="Conv2D", **WINDOWS[0], fused_activation_function=RELU),
+    Case(
+        "CONV_2D", IMAGE, w(6, 1, 1, 2), w(6), options="Conv2D", **WINDOWS[0], fused_activation_function=RELU
+    ),
     *(
         Case("DEPTHWISE_CONV_2D", IMAGE, w(1, 3, 2, 8), w(8), options="DepthwiseConv2D", **how)
         for how in (*WINDOWS, DILATED)
@@ -120,7 +122,12 @@ CASES = [
         case
         for how in WINDOWS
         for case in each(
-            "MAX_POOL_2D AVERAGE_POOL_2D L2_POOL_2D", IMAGE, options="Pool2D", filter_height=3, filter_width=2, **how
+            "MAX_POOL_2D AVERAGE_POOL_2D L2_POOL_2D",
+            IMAGE,
+            options="Pool2D",
+            filter_height=3,
+            filter_width=2,
+            **how,
         )
     ),
     Case("FULLY_CONNECTED", "n h 6", w(5, 3), w(5)),
@@ -166,8 +173,15 @@ CASES = [
     Case("RNN", "2 3", *rnn(), options="RNN", fused_activation_function=TANH),
     Case("UNIDIRECTIONAL_SEQUENCE_RNN", "2 h 3", *rnn(), options="SequenceRNN"),
     Case(
-        "BIDIRECTIONAL_SEQUENCE_RNN", "2 h 3", *rnn(), *rnn(5), None, None, None,
-        out="f4 f4", options="BidirectionalSequenceRNN",
+        "BIDIRECTIONAL_SEQUENCE_RNN",
+        "2 h 3",
+        *rnn(),
+        *rnn(5),
+        None,
+        None,
+        None,
+        out="f4 f4",
+        options="BidirectionalSequenceRNN",
     ),
     Case("SVDF", "2 3", w(8, 3), w(8, 5), w(4), State((2, 40)), options="SVDF", rank=2),
     Case("RESHAPE", "n h 6", i(3, -1, 2)),
@@ -215,8 +229,14 @@ CASES = [
     Case("UNIQUE", "h:i4", out="i4 i8", options="Unique", idx_out_type=type_code("i8"), known=False),
     Case("NON_MAX_SUPPRESSION_V4", *BOXES, out="i4 i4"),
     Case("NON_MAX_SUPPRESSION_V5", *BOXES, np.float32(0), out="i4 f4 i4"),
-    *(Case("LSH_PROJECTION", w(3, 2), "h:i4", out="i4", options="LSHProjection", type=kind) for kind in (1, 2)),
-    *(Case("SHAPE", "n h w", out=dtype, options="Shape", out_type=type_code(dtype)) for dtype in ("i4", "i8")),
+    *(
+        Case("LSH_PROJECTION", w(3, 2), "h:i4", out="i4", options="LSHProjection", type=kind)
+        for kind in (1, 2)
+    ),
+    *(
+        Case("SHAPE", "n h w", out=dtype, options="Shape", out_type=type_code(dtype))
+        for dtype in ("i4", "i8")
+    ),
     Case("RANK", "n h", out="i4"),
     Case("FILL", i(2, 3), ""),
     Case("RANGE", np.int32(7), np.int32(-1), np.int32(-3), out="i4"),
@@ -226,7 +246,13 @@ CASES = [
         case
         for keep in (False, True)
         for case in (
-            *each("SUM MEAN REDUCE_PROD REDUCE_MAX REDUCE_MIN", "n h w", i(-1, 0), options="Reducer", keep_dims=keep),
+            *each(
+                "SUM MEAN REDUCE_PROD REDUCE_MAX REDUCE_MIN",
+                "n h w",
+                i(-1, 0),
+                options="Reducer",
+                keep_dims=keep,
+            ),
             *each("REDUCE_ALL REDUCE_ANY", "n h:?", np.int32(1), out="?", options="Reducer", keep_dims=keep),
         )
     ),
@@ -238,11 +264,18 @@ CASES = [
     Case("SEGMENT_SUM", "3 h", i(0, 0, 1), known=False),
     *each(
         "UNSORTED_SEGMENT_SUM UNSORTED_SEGMENT_PROD UNSORTED_SEGMENT_MAX UNSORTED_SEGMENT_MIN",
-        "3 h", i(1, 0, 1), np.int32(4),
+        "3 h",
+        i(1, 0, 1),
+        np.int32(4),
     ),
     Case("RFFT2D", "n h w", i(4, 8), out="c8"),
     Case(
-        "STABLEHLO_PAD", "n h", np.float32(0), options="StablehloPad",
-        edge_padding_low=np.int64([1, -1]), edge_padding_high=np.int64([0, 2]), interior_padding=np.int64([2, 1]),
+        "STABLEHLO_PAD",
+        "n h",
+        np.float32(0),
+        options="StablehloPad",
+        edge_padding_low=np.int64([1, -1]),
+        edge_padding_high=np.int64([0, 2]),
+        interior_padding=np.int64([2, 1]),
     ),
-]  # fmt: skip
+]
