@@ -115,6 +115,10 @@ class History:
         """Every line of history, oldest first."""
         return [tip.line() for tip in self._tips]
 
+    def distinct_graphs(self) -> list[Graph]:
+        """Of the current branch in order, with the inferred ones that edits started from."""
+        return list(dict.fromkeys(graph for step in self.steps for graph in (step.before, step.graph)))
+
     @property
     def branch(self) -> int:
         return self._tips.index(self.line[-1])

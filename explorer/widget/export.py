@@ -84,8 +84,8 @@ def _picture(
     expect(overlay, str | bool | None, "an overlay is named by text")
     depth = None if depth is None else whole_number(depth, "depth")
     index = session.index if step is None else step
-    base = max(index % len(session.steps) - 1, 0) if diff is True else index if diff is False else diff
-    change = session.diff(base, index)
+    base = index if diff is False else diff
+    change = session.step_at(index).diff if diff is True else session.diff(base, index)
     frame = Frame(change.after, change.before, folds=bool(fold_qdq))
     palette = Palette(theme, step_overlay(session.steps[index], overlay))
     top = frame.root if group is None else find_group(frame, group)

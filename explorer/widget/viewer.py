@@ -68,8 +68,12 @@ class Viewer:
             return frame
 
     def step_frame(self, index: int) -> Frame:
-        steps = self.session.steps
-        return self.frame(self.number(steps[max(index - 1, 0)].graph), self.number(steps[index].graph))
+        step = self.session.steps[index]
+        return self.frame(self.number(step.before), self.number(step.graph))
+
+    def step_pairs(self) -> list[tuple[int, int]]:
+        """For each step, the numbers of the graph that it is compared with and of its own."""
+        return [(self.number(step.before), self.number(step.graph)) for step in self.session.steps]
 
     def remembered(self, make: Callable[[About], Made], about: About) -> Made:
         """`make(about)`, which is kept until `make` is asked about another object."""

@@ -82,15 +82,15 @@ def _observe_runner(viewer: Viewer) -> Throttle:
 
 @recorder
 def record(viewer: Viewer, weights: bool) -> Iterator[Recorded]:
-    numbers = [viewer.number(step.graph) for step in viewer.session.steps]
-    pairs = dict.fromkeys([*zip([numbers[0], *numbers], numbers, strict=False), (numbers[-1], numbers[-1])])
-    if any(any(find_folds(viewer.graph(number))) for number in dict.fromkeys(numbers)):
+    steps = viewer.step_pairs()
+    pairs = dict.fromkeys([*steps, (steps[-1][1], steps[-1][1])])
+    if any(any(find_folds(graph)) for graph in viewer.session.distinct_graphs()):
         pairs |= dict.fromkeys([(before, ~after) for before, after in pairs])
     for before, after in pairs:
         frame = viewer.frame(before, after)
         for group in all_groups(frame):
             yield _SCENES.record((before, after, group.key), build_scene(frame, group))
-    index = viewer.session.index
-    yield opening.record(viewer, before=numbers[max(index - 1, 0)], after=numbers[index])
+    before, after = steps[viewer.session.index]
+    yield opening.record(viewer, before=before, after=after)
     if variables(viewer.session.graph):
         yield variable_values.record(viewer)

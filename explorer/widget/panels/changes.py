@@ -108,7 +108,7 @@ def record(viewer: Viewer, weights: bool) -> Iterator[Recorded]:
     graphs = list(dict.fromkeys(numbers))
     others = permutations(graphs, 2) if len(graphs) <= _FEW_GRAPHS else ((graphs[0], each) for each in graphs)
     pairs = dict.fromkeys(others, _ROWS_OF_A_PAIR)
-    pairs |= dict.fromkeys(pairwise(numbers), RECORDED_ROWS)
+    pairs |= dict.fromkeys([*pairwise(numbers), *viewer.step_pairs()[1:]], RECORDED_ROWS)
     for (before, after), most in pairs.items():
         answer = difference_list.handle(viewer, before, after, most=most)
         yield difference_list.record_as(answer, before=before, after=after)

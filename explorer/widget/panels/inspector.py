@@ -45,7 +45,7 @@ def changes_by_step(viewer: Viewer) -> list[tuple[Graph, list[NodeId], list[Valu
 
 
 def _changes_by_step(session: History) -> list[tuple[Graph, list[NodeId], list[ValueId]]]:
-    graphs = list(dict.fromkeys(step.graph for step in session.steps))
+    graphs = session.distinct_graphs()
     return [
         (graph, *_touched(earlier, graph)) for earlier, graph in zip([None, *graphs], graphs, strict=False)
     ]

@@ -18,7 +18,7 @@ def node_origin(viewer: Viewer, graph: int, node: NodeId) -> Origin | None:
 @recorder
 def record(viewer: Viewer, weights: bool) -> Iterator[Recorded]:
     """Few steps change where a node came from."""
-    graphs = list(dict.fromkeys(step.graph for step in viewer.session.steps))
+    graphs = viewer.session.distinct_graphs()
     edits = [(graphs[0], list(graphs[0].nodes))]
     edits += [(b, [new for _, _, new in a.nodes.changes(b.nodes) if new]) for a, b in pairwise(graphs)]
     latest: dict[NodeId, Origin | None] = {}

@@ -149,7 +149,7 @@ def _inferred(viewer: Viewer, number: int) -> Graph:
 @recorder
 def record_side_types(viewer: Viewer, weights: bool) -> Iterator[Recorded]:
     known: dict[ValueId, SideType] = {}
-    for graph in dict.fromkeys(step.graph for step in viewer.session.steps):
+    for graph in viewer.session.distinct_graphs():
         found = find_side_types(graph, (value.id for value in graph.values))
         changes = {
             key: found.get(key) for key in sorted({*known, *found}) if found.get(key) != known.get(key)

@@ -107,7 +107,7 @@ def record(viewer: Viewer, weights: bool) -> Iterator[Recorded]:
     steps = viewer.session.steps
     yield from (printed_list.record(viewer, step=at) for at in range(len(steps)))
     numbers = [viewer.number(step.graph) for step in steps]
-    for before, after in dict.fromkeys([*pairwise(numbers), (numbers[0], numbers[-1])]):
+    for before, after in dict.fromkeys([*pairwise(numbers), *viewer.step_pairs(), (numbers[0], numbers[-1])]):
         if before != after:
             yield first_change.record(viewer, before=before, after=after)
             found = pattern_cards.handle(viewer, before, after)

@@ -1,7 +1,6 @@
 """The legend of short names, and the assumption that is stated in it."""
 
 from collections.abc import Iterator
-from itertools import pairwise
 
 from msgspec import Struct
 
@@ -63,6 +62,6 @@ def rename_size(viewer: Viewer, name: str, new: str) -> bool:
 
 @recorder
 def record(viewer: Viewer, weights: bool) -> Iterator[Recorded]:
-    numbers = [viewer.number(step.graph) for step in viewer.session.steps]
-    for before, after in dict.fromkeys(pairwise([numbers[0], *numbers, numbers[-1]])):
+    steps = viewer.step_pairs()
+    for before, after in dict.fromkeys([*steps, (steps[-1][1], steps[-1][1])]):
         yield symbol_legend.record(viewer, before=before, after=after)

@@ -1,7 +1,6 @@
 """The text view."""
 
 from collections.abc import Iterator
-from itertools import pairwise
 
 from explorer.ir.diff import diff_graphs
 from explorer.ir.graph import Graph
@@ -54,6 +53,6 @@ def record(viewer: Viewer, weights: bool) -> Iterator[Recorded]:
             for sheet, lines in grouped((line[0] // _SHEET, line) for line in new).items():
                 yield _SHEETS.record((number, kind, sheet), dict(lines))
             known |= texts
-    for before, after in dict.fromkeys(pairwise(viewer.number(step.graph) for step in viewer.session.steps)):
+    for before, after in dict.fromkeys(viewer.step_pairs()):
         if before != after:
             yield text_outline.record(viewer, before=before, after=after)

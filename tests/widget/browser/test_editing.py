@@ -2,6 +2,7 @@
 
 from playwright.sync_api import expect
 
+import explorer
 from tests.helpers.browser import Screen
 
 MODEL = """
@@ -52,6 +53,16 @@ def test_edits_are_steps_and_the_result_is_saved(notebook, tmp_path):
     expect(screen.click("Replace").root.get_by_role("dialog")).to_contain_text("Saved")
     saved = f"g = explorer.load({str(path)!r}); print([n.op for n in g.nodes], g.node('last').attrs['axis'])"
     assert notebook.run(saved) == "['Relu', 'Softmax', 'Sqrt'] 0"
+
+
+def test_a_page_and_a_picture_of_a_first_edit_mark_only_what_it_changed(show, tmp_path):
+    exec(MODEL, made := {"explorer": explorer})
+    (session := made["s"]).apply("remove_node", node="tanh")
+    session.export(picture := tmp_path / "edit.svg", diff=True)
+    assert "Tanh" in picture.read_text("utf-8") and "→" not in picture.read_text("utf-8")
+    screen = show(session).shows_step(1).click_text("Tanh")
+    assert not any("◆" in text or "→" in text for text in screen.texts())
+    expect(screen.root.locator("aside.right")).to_contain_text("tanh")
 
 
 def test_an_edge_has_a_menu(notebook):

@@ -166,7 +166,7 @@ export class App {
   graphOf(base: Base): number {
     const { steps, index } = this.history;
     const { before } = steps[index];
-    if (base === null && this.live && typeof before === "number") return before;
+    if (base === null && typeof before === "number") return before;
     const chosen = base ?? Math.max(index - 1, 0);
     return (typeof chosen === "number" ? steps[chosen] : chosen).graph;
   }

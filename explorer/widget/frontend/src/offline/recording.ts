@@ -26,7 +26,8 @@ export class Recording {
 
   /** The branch's graphs as far as this one. */
   upTo(graph: number): number[] {
-    const graphs = [...new Set(this.contents.history.steps.map((step) => step.graph))];
+    const { steps } = this.contents.history;
+    const graphs = [...new Set(steps.flatMap((step) => [step.before ?? step.graph, step.graph]))];
     return graphs.slice(0, graphs.indexOf(graph) + 1);
   }
 
