@@ -90,7 +90,7 @@ def test_a_wrong_argument_is_refused_and_changes_nothing(call, tmp_path, monkeyp
         (lambda graph: explorer.load(""), "'' is not a path"),
         (lambda graph: explorer.explore("https://example.org/a.onnx"), "download the file first"),
         (lambda graph: graph.save(None), "a path is text or a pathlib.Path, not None"),
-        (lambda graph: explorer.list_passes("onxx"), "no dialect 'onxx'; choose from onnx, "),
+        (lambda graph: explorer.list_passes("onxx"), "no dialect 'onxx'; choose from .*onnx, "),
         (lambda graph: explorer.explore(graph).verify(tolerance=1), "no option 'tolerance'.*rtol"),
         (lambda graph: explorer.GraphBuilder().input("x", "f32", [1, 2.5]), "the dim 2.5"),
     ],

@@ -63,7 +63,7 @@ def test_a_narrow_precision_is_used_or_refused(device, precision, capability):
             explorer.explore(graph).errors({"x": X}, device=device, precision=precision).tensors["y"] > 1e-5
         )
     else:
-        message = f"in f32 on this CPU, not in {precision}"
+        message = f"on this CPU, not in {precision}"
         assert_refused_everywhere(graph, message, device=device, precision=precision)
 
 

@@ -46,13 +46,28 @@ def _window(lowering: Lowering) -> dict[str, Any]:
     return {**window, "padding": "EXPLICIT", "explicit_paddings": (0, 0, *pads, 0, 0)}
 
 
-def _convolution(op: str, layout: str, theirs: str) -> Rule:
-    def lower(lowering: Lowering, feature: ValueId, weights: ValueId) -> ValueId:
-        image = lowering.transposed(feature, _TO_NHWC)
-        kernel = lowering.transposed(weights, reordering(layout, theirs))
-        return lowering.transposed(lowering.op(op, image, kernel, **_window(lowering)), _TO_NCHW)
+def _pads_as_same(lowering: Lowering, reach: Sequence[int]) -> bool:
+    spatial = (lowering.type().shape or unknown_dims(4))[2:]
+    return list(map(same_padding, spatial, reach, lowering.attribute("strides"))) == _pairs(lowering)
 
-    return lower
+
+def _convolution(lowering: Lowering, feature: ValueId, weights: ValueId) -> ValueId:
+    image = lowering.transposed(feature, _TO_NHWC)
+    kernel = lowering.transposed(weights, reordering("OIHW", "HWIO"))
+    return lowering.transposed(lowering.op("Conv2D", image, kernel, **_window(lowering)), _TO_NCHW)
+
+
+def _depthwise(lowering: Lowering, feature: ValueId, weights: ValueId) -> ValueId:
+    """Never with EXPLICIT padding: with oneDNN, TensorFlow aborts when it fuses that with a BiasAdd."""
+    image, window = lowering.transposed(feature, _TO_NHWC), _window(lowering)
+    kernel = lowering.transposed(weights, reordering("CMHW", "HWCM"))
+    if window.pop("explicit_paddings", None):
+        spread = zip((lowering.type(1).shape or unknown_dims(4))[2:], window["dilations"][1:3], strict=True)
+        reach = [(size - 1) * dilation + 1 for size, dilation in spread if isinstance(size, int)]
+        window["padding"] = "SAME" if _pads_as_same(lowering, reach) else "VALID"
+        if window["padding"] == "VALID":
+            image = lowering.op("Pad", image, _integers([(0, 0), *_pairs(lowering), (0, 0)]))
+    return lowering.transposed(lowering.op("DepthwiseConv2dNative", image, kernel, **window), _TO_NCHW)
 
 
 def _transposed(lowering: Lowering, feature: ValueId, weights: ValueId) -> ValueId:
@@ -66,9 +81,8 @@ def _transposed(lowering: Lowering, feature: ValueId, weights: ValueId) -> Value
 
 def _pool(op: str) -> Rule:
     def lower(lowering: Lowering, feature: ValueId) -> ValueId:
-        window, given = _window(lowering), (lowering.attribute("window"), lowering.attribute("strides"))
-        spatial = (lowering.type().shape or unknown_dims(4))[2:]
-        if window["padding"] != "VALID" and list(map(same_padding, spatial, *given)) == _pairs(lowering):
+        window = _window(lowering)
+        if window["padding"] != "VALID" and _pads_as_same(lowering, lowering.attribute("window")):
             window = {"ksize": window["ksize"], "strides": window["strides"], "padding": "SAME"}
         elif window["padding"] != "VALID" and op == "AvgPool":
             raise ModelError(f"{lowering.node.label} has a padding that TensorFlow's AvgPool lacks")
@@ -112,8 +126,8 @@ _RULES: dict[str, Rule] = {
     "ReLU6": _activation("Relu6"),
     "Tanh": _activation("Tanh"),
     "MatMul": renamed("MatMul"),
-    "Conv2D": _convolution("Conv2D", "OIHW", "HWIO"),
-    "DepthwiseConv2D": _convolution("DepthwiseConv2dNative", "CMHW", "HWCM"),
+    "Conv2D": _convolution,
+    "DepthwiseConv2D": _depthwise,
     "TransposedConv2D": _transposed,
     "MaxPool2D": _pool("MaxPool"),
     "AvgPool2D": _pool("AvgPool"),

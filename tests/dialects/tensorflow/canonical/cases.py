@@ -109,6 +109,9 @@ _VARIANTS = {
     "AvgPool2D with no padding": lambda n: pool(n, "AvgPool", padding="VALID"),
     "FeatureBiasAdd from a norm": lambda n: n.Relu(norm(n, n.BiasAdd(convolution(n), n.weights(6)), 6)),
     "FeatureBiasAdd from a depthwise norm": lambda n: norm(n, convolution(n, "DepthwiseConv2dNative"), 24),
+    "DepthwiseConv2D with dilations": lambda n: convolution(
+        n, "DepthwiseConv2dNative", dilations=(1, 2, 2, 1)
+    ),
     "EltwiseMul from a norm with channels first": lambda n: norm(
         n, n.input("x", 1, 3, 2, 3), 3, data_format="NCHW"
     ),
@@ -122,12 +125,22 @@ _VARIANTS = {
     ),
 }
 CASES = _BY_OP | _VARIANTS
+# OpenVINO cannot read these, so only TensorFlow can say what they give.
+ALL_CASES = CASES | {
+    "FeatureBiasAdd from a depthwise norm with uneven padding": lambda n: norm(
+        n,
+        convolution(
+            n, "DepthwiseConv2dNative", padding="EXPLICIT", explicit_paddings=(0, 0, 2, 0, 1, 3, 0, 0)
+        ),
+        24,
+    ),
+}
 
 
 def build(case):
     """The GraphDef, the ops that its canonical form must hold, and inputs for it."""
     net = Net()
-    CASES[case](net)
+    ALL_CASES[case](net)
     random = np.random.default_rng(1)
     inputs = {
         node.name: random.uniform(

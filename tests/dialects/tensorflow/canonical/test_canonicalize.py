@@ -8,7 +8,7 @@ import pytest
 import explorer
 from explorer.dialects.tensorflow import canonicalizers
 from explorer.ir.dims import UNKNOWN_DIM
-from tests.dialects.tensorflow.canonical.cases import CASES, build
+from tests.dialects.tensorflow.canonical.cases import ALL_CASES, CASES, build
 from tests.dialects.tensorflow.models import I32, Net
 from tests.helpers.shared import shared_file
 
@@ -58,7 +58,7 @@ def test_each_op_turns_canonical_and_keeps_its_numbers(case, tmp_path):
 
 
 @pytest.mark.framework("tensorflow")
-@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize("case", ALL_CASES)
 def test_both_lowerings_match_tensorflow(case, tmp_path):
     graph_def, _, inputs = build(case)
     graph = canonical(graph_def).graph
