@@ -279,7 +279,8 @@ def _plain(number: float) -> float | str:
 
 
 def _cells(layer: LayerError) -> tuple[str, str, str, str, str, str, str]:
-    is_listing = layer.tensor.startswith(f"{layer.node.name};")
+    # A converter may name a tensor after all the ops that it has fused, of which the node has the first.
+    has_its_name = layer.node.name in (layer.tensor, layer.tensor.partition(";")[0])
     return (
         f"{layer.local:.2g}",
         f"{layer.total:.2g}",
@@ -287,8 +288,7 @@ def _cells(layer: LayerError) -> tuple[str, str, str, str, str, str, str]:
         f"{layer.cosine:.4f}",
         f"{layer.clipped:.2%}" if layer.clipped else "",
         layer.cause or "",
-        # A converter may name a tensor after all the ops that it has fused, of which the node has the first.
-        layer.node.label if is_listing else f"{layer.node.label} → '{layer.tensor}'",
+        layer.node.label if has_its_name else f"{layer.node.label} → '{layer.tensor}'",
     )
 
 
