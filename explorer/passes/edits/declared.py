@@ -36,13 +36,8 @@ def fresh_types(graph: Graph, stale: Collection[ValueId]) -> dict[ValueId, Type]
     vague = vague_types(graph, stale)
     if not graph.inference.stored.isdisjoint(vague):
         graph = infer(declaring(graph, vague))
-    ports = _ports(graph)
-    return {
-        key: declarable(graph, key, type_)
-        if key in ports
-        else Type(graph.type(key).dtype, None, type_.containers)
-        for key, type_ in vague.items()
-    }
+    types = {key: Type(graph.type(key).dtype, None, type_.containers) for key, type_ in vague.items()}
+    return types | declarable(graph, {key: vague[key] for key in _ports(graph) if key in vague})
 
 
 def vague_types(graph: Graph, keys: Collection[ValueId]) -> dict[ValueId, Type]:
@@ -58,15 +53,18 @@ def vague_types(graph: Graph, keys: Collection[ValueId]) -> dict[ValueId, Type]:
     return types
 
 
-def declarable(graph: Graph, key: ValueId, otherwise: Type = UNKNOWN_TYPE) -> Type:
-    """The inferred type, in sizes and the names that the inputs declare, which alone a file can use."""
-    known = graph.type(key)
+def declarable(graph: Graph, fallbacks: Mapping[ValueId, Type]) -> dict[ValueId, Type]:
+    """The inferred types, in sizes and the names that the inputs declare, which alone a file can use."""
     named = {dim for each in graph.main.inputs for dim in graph.values[each].declared.shape or ()}
-    shape = known.shape and Shape(
-        dim if isinstance(dim, int) or dim in named else dims.UNKNOWN_DIM for dim in known.shape
-    )
-    dtype = otherwise.dtype if known.dtype is None else known.dtype
-    return Type(dtype, otherwise.shape if shape is None else shape, known.containers)
+    types = {}
+    for key, fallback in fallbacks.items():
+        known = graph.type(key)
+        shape = known.shape and Shape(
+            dim if isinstance(dim, int) or dim in named else dims.UNKNOWN_DIM for dim in known.shape
+        )
+        dtype = fallback.dtype if known.dtype is None else known.dtype
+        types[key] = Type(dtype, fallback.shape if shape is None else shape, known.containers)
+    return types
 
 
 def declaring(graph: Graph, types: Mapping[ValueId, Type]) -> Graph:

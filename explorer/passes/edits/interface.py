@@ -121,10 +121,12 @@ def _set_outputs(rewriter: Rewriter, outputs: Sequence[ValueId]) -> None:
         for reader in graph.readers(key):
             if reader.block == MAIN and _is_mark(reader):
                 rewriter.remove(reader)
-    for key in new - old:
+    added, fed = new - old, set(graph.main.inputs)
+    types = declarable(rewriter.start, {key: graph.values[key].declared for key in added if key not in fed})
+    for key in added:
         value = graph.values[key]
-        if key not in graph.main.inputs:
-            rewriter.put_value(key, value._replace(declared=declarable(rewriter.start, key, value.declared)))
+        if key in types:
+            rewriter.put_value(key, value._replace(declared=types[key]))
         if mark := rewriter.emit.spell(graph, "output", {}):
             name = naming.unused_name(graph, f"{value.name}/sink_port_0")
             rewriter.add_node(mark.kind, [key], mark.attrs, near=beside(rewriter, key), outputs=0, name=name)
