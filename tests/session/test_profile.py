@@ -106,7 +106,7 @@ def test_a_stateful_model_tells_the_prompt_from_a_token():
     assert list(profile.phases) == ["prompt", "token"] and "token: " in repr(profile)
     assert profile.token.shapes == {"input_ids": (1, 1), "attention_mask": (1, 301)}
     for each, tokens, length in (profile, 300, 300), (profile.token, 1, 301):
-        product = next(kernel for kernel in each.kernels if "MatMul" in ops(kernel))
+        product = next(one for one in each.kernels if "MatMul" in ops(one) and not one.is_overhead)
         assert product.flops == pytest.approx(2 * tokens * length * 64, rel=0.02)
 
 
