@@ -82,34 +82,35 @@ def test_escape_closes_one_thing_at_a_time(show):
 
 
 def arrange(screen):
-    """Returns what is then on the canvas."""
+    """Returns what is then on the canvas, and where one of the boxes is."""
     screen.press("c").click_text(next(text for text in screen.texts() if text.startswith("layer")))
     screen.panel("Shapes")
     screen.root.get_by_label("Search", exact=True).fill("op:MatMul")
-    return screen.settle().press("o", "Shift+ArrowDown", "-").texts()
+    return screen.settle().press("o", "Shift+ArrowDown", "-").texts(), screen.place("layers.1")
 
 
-def assert_as_arranged(screen, texts):
+def assert_as_arranged(screen, texts, place):
     expect(screen.root.get_by_label("Search", exact=True)).to_have_value("op:MatMul")
     expect(screen.root.get_by_label("Legend", exact=True)).to_contain_text("Parameters")
     expect(screen.root.get_by_role("tabpanel", name="Shapes")).to_be_visible()
     assert screen.settle().texts() == texts
+    assert screen.place("layers.1") == pytest.approx(place, abs=1)
 
 
 def test_an_exported_page_keeps_its_place_through_a_reload(show):
     screen = show(explorer.explore(examples.tiny_decoder(layers=6), ["infer_shapes"]).run())
-    texts = arrange(screen.press("p"))
+    texts, place = arrange(screen.press("p"))
     screen.page.reload()
-    assert_as_arranged(screen.shows_step(0), texts)
+    assert_as_arranged(screen.shows_step(0), texts, place)
 
 
 @pytest.mark.slow
 def test_a_widget_keeps_its_place_through_a_reload_and_starts_afresh_when_shown_again(notebook):
     notebook.run(f"{DECODER}\nsession.widget.overlay({{}}, 'Mine')")
     notebook.run("session")
-    texts = arrange(Screen(notebook.page))
+    texts, place = arrange(Screen(notebook.page))
     notebook.reload()
-    assert_as_arranged(Screen(notebook.page), texts)
+    assert_as_arranged(Screen(notebook.page), texts, place)
     notebook.run_again()
     expect(notebook.page.get_by_label("Legend", exact=True)).to_contain_text("Mine")
     expect(notebook.page.locator(".explorer").get_by_label("Search", exact=True)).to_have_value("")
