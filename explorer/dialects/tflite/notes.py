@@ -16,6 +16,8 @@ from explorer.ir.records import Node, NodeId, ValueId
 
 # PyTorch's converter names a tensor after its modules: `models.Net/torch.nn.modules.conv.Conv2d_conv1;`.
 _MODULE = re.compile(r"((?:\w+\.)+_?[^\W_]+)(?:_(\w+))?")
+# Where the converter has lost a name it gives that of its own op, whose dialect is no scope.
+_CONVERTER_OP = re.compile(r"(?:tfl|vhlo|stablehlo|arith)\.[^/]+")
 
 
 def node_name(tensor: str) -> str:
@@ -26,6 +28,8 @@ def node_name(tensor: str) -> str:
 def place(graph: GraphReader, node: Node) -> Place | None:
     if node.name.startswith(("jit(", "pjit(")):
         return Place(jax_scope(node.name))
+    if _CONVERTER_OP.fullmatch(node.name.rpartition("/")[0]):  # As in `tfl.pseudo_qconst/Assign`.
+        return Place(())
     return _module_place(node.name) if "." in node.name and "/" in node.name else None
 
 
@@ -61,7 +65,8 @@ def presentation(graph: Graph) -> Presentation:
             titles[node.id] = node.name
             inner = (each for body in node.bodies.values() for each in graph.walk(body))
             aside |= {each.id: "other subgraphs" for each in (node, *inner)}
-    return Presentation(aside=aside, titles=titles)
+    unplaced = frozenset(node.id for node in graph.nodes if _CONVERTER_OP.fullmatch(node.name))
+    return Presentation(aside=aside, titles=titles, unplaced=unplaced)
 
 
 def tensor_notes(graph: GraphReader, key: ValueId) -> TensorNotes:

@@ -15,6 +15,8 @@ from explorer.ir.tensor import Tensor
 from explorer.ir.validate import validate
 from explorer.ir.weight_file import WeightFile
 from explorer.jupyter.server import model_suffixes
+from explorer.view.frame import Frame
+from explorer.view.layout.scenes import all_groups
 from tests.dialects.tflite import nets
 from tests.dialects.tflite.cases import IMAGE, RELU6, VALID, Case, w
 from tests.dialects.tflite.models import Model, grid, strings, table
@@ -222,11 +224,25 @@ def test_metadata_and_packed_files_are_listed(tmp_path):
             ("layer1.0", "conv_a"),
         ),
         ("StatefulPartitionedCall:0", ()),
+        ("tfl.pseudo_qconst/Assign", ()),
     ],
 )
 def test_scopes_come_from_the_names_of_tensors(load, name, scope):
     g = Model().main
     assert load(g.output(g.op("NEG", g.input("x", [1]), out=g.tensor(name)))).nodes[0].scope == scope
+
+
+def test_ops_that_the_converter_named_go_with_their_readers(load):
+    g = Model().main
+    x = g.input("x", [1])
+    for layer in "first", "second":
+        for name in *(f"tfl.neg_{layer}{at}" for at in range(3)), f"{layer}/Neg":
+            x = g.op("NEG", x, out=g.tensor(name))
+    groups = all_groups(Frame(load(g.output(x)).ir))
+    assert {group.title: len(group.members) for group in groups if group.kind == "scope"} == {
+        "first": 4,
+        "second": 4,
+    }
 
 
 def test_passes_leave_fused_activations_and_quantised_tensors_alone(load):
