@@ -25,11 +25,14 @@ def node_name(tensor: str) -> str:
     return tensor.partition(";")[0] or tensor
 
 
+def writer_name(variable: str) -> str:
+    scope = variable.partition(".")[2] if _CONVERTER_OP.fullmatch(variable) else variable
+    return f"{scope}/Assign"
+
+
 def place(graph: GraphReader, node: Node) -> Place | None:
     if node.name.startswith(("jit(", "pjit(")):
         return Place(jax_scope(node.name))
-    if _CONVERTER_OP.fullmatch(node.name.rpartition("/")[0]):  # As in `tfl.pseudo_qconst/Assign`.
-        return Place(())
     return _module_place(node.name) if "." in node.name and "/" in node.name else None
 
 

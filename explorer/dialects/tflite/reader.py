@@ -10,7 +10,7 @@ import tflite
 
 from explorer.dialects.names import UniqueNames
 from explorer.dialects.tflite.emit import TFLiteEmitter
-from explorer.dialects.tflite.notes import node_name
+from explorer.dialects.tflite.notes import node_name, writer_name
 from explorer.dialects.tflite.ops import usual_types
 from explorer.dialects.tflite.ops.layers import RECURRENT
 from explorer.dialects.tflite.properties import read_properties
@@ -167,7 +167,7 @@ class _Block:
         for tensor, first in self._variables.items():
             name = self._model.values[first].name
             kind, attrs, _ = _emitter().variable_writer(name)
-            self._model.node(f"{name}/Assign", kind, (self._latest[tensor],), (), attrs, self._key)
+            self._model.node(writer_name(name), kind, (self._latest[tensor],), (), attrs, self._key)
         return inputs, outputs
 
     def _value(self, tensor: int, data: Tensor | None = None) -> ValueId:

@@ -224,7 +224,6 @@ def test_metadata_and_packed_files_are_listed(tmp_path):
             ("layer1.0", "conv_a"),
         ),
         ("StatefulPartitionedCall:0", ()),
-        ("tfl.pseudo_qconst/Assign", ()),
     ],
 )
 def test_scopes_come_from_the_names_of_tensors(load, name, scope):
@@ -243,6 +242,11 @@ def test_ops_that_the_converter_named_go_with_their_readers(load):
         "first": 4,
         "second": 4,
     }
+
+
+@pytest.mark.parametrize("path", shared_files("corpus/tflite/*.tflite"))
+def test_no_group_is_named_after_the_converters_dialect(path):
+    assert "tfl" not in {group.title for group in all_groups(Frame(explorer.load(path).ir))}
 
 
 def test_passes_leave_fused_activations_and_quantised_tensors_alone(load):
